@@ -1,0 +1,19 @@
+"""The two ways in which mmlabelcheck stops."""
+
+
+class LabelCheckError(ValueError):
+    """Labels do not fit the config."""
+
+    # One argument and no attributes: a DataLoader rebuilds a worker's error from its text alone.
+    __module__ = 'mmlabelcheck'
+
+
+class CannotRun(ValueError):
+    """The request cannot be carried out, for a reason that the user can mend."""
+
+
+def describe(error: BaseException) -> str:
+    """An exception as one line."""
+    text = ' '.join(str(error).split())
+    text = text if len(text) <= 400 else text[:400] + '...'
+    return f'{type(error).__name__}: {text}' if text else type(error).__name__

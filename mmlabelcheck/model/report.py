@@ -1,0 +1,189 @@
+"""Findings, and the report that holds them."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field
+from typing import Any, Mapping, NamedTuple, Sequence
+
+from .setup import UNSET, Patch, Setting
+
+SCHEMA = 1
+ERROR, WARNING, INFO = SEVERITIES = ('error', 'warning', 'info')
+MOST_SAMPLES = 20
+
+
+def plain(value: Any) -> Any:
+    """A config value as JSON data."""
+    if isinstance(value, Mapping):
+        return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, (list, tuple)):
+        return [plain(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return str(value)
+    return value if value is None or isinstance(value, (str, int, float)) else str(value)
+
+
+class Table(NamedTuple):
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+
+
+@dataclass(frozen=True)
+class Sample:
+    path: str
+    detail: str = ''
+    # The rest says what to draw.
+    image: str | None = None
+    decoder: str | None = None  # set where the path is a mask
+    values: tuple[float, ...] = ()
+    boxes: tuple[tuple[str, float, float, float, float], ...] = ()
+    relative: bool = False  # the boxes are fractions of the image's size
+    names: Mapping[float, str] = field(default_factory=dict)  # by stored value
+    storage: Mapping[str, Any] | None = None
+
+
+@dataclass(frozen=True)
+class Fix:
+    """A change of the config. Several fixes on one finding are competing readings."""
+
+    summary: str
+    patch: Patch
+    name: str = ''  # what `fix --choose` takes
+    cost: str = ''
+    verified: bool = False
+    reveals: tuple[str, ...] = ()  # faults that this one was hiding
+    before: tuple[Setting, ...] = ()
+    cfg_options: str | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            'summary': self.summary,
+            'set': plain({key: new for key, new in self.patch.items() if new is not UNSET}),
+            'unset': [key for key, new in self.patch.items() if new is UNSET],
+            'verified': self.verified,
+            'name': self.name,
+            'cost': self.cost,
+            'reveals': list(self.reveals),
+            'cfg_options': self.cfg_options,
+        }
+
+
+@dataclass(frozen=True)
+class Conversion:
+    """A run of `mmlabelcheck convert` that repairs the data."""
+
+    source: str
+    destination: str
+    options: tuple[str, ...] = ()
+    command: str = ''
+    patch: Patch = field(default_factory=dict)  # makes the config read the new files
+    cfg_options: str | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        return {'command': self.command, 'set': plain(self.patch), 'cfg_options': self.cfg_options}
+
+
+@dataclass(frozen=True)
+class Finding:
+    rule: str
+    severity: str
+    message: str
+    notes: tuple[str, ...] = ()
+    splits: tuple[str, ...] = ()
+    count: int = 0
+    config: tuple[Setting, ...] = ()
+    samples: tuple[Sample, ...] = ()
+    fixes: tuple[Fix, ...] = ()
+    conversions: tuple[Conversion, ...] = ()
+    table: Table | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            'rule': self.rule,
+            'severity': self.severity,
+            'message': self.message,
+            'notes': list(self.notes),
+            'splits': list(self.splits),
+            'count': self.count,
+            'config': [
+                {
+                    'key': setting.key,
+                    'value': plain(setting.value),
+                    'file': setting.file,
+                    'line': setting.line,
+                    'origin': setting.origin,
+                }
+                for setting in self.config
+            ],
+            'samples': [{'path': sample.path, 'detail': sample.detail} for sample in self.samples],
+            'fixes': [fix.to_dict() for fix in self.fixes],
+            'conversions': [conversion.to_dict() for conversion in self.conversions],
+            'table': plain(self.table._asdict()) if self.table else None,
+        }
+
+
+class Coverage(NamedTuple):
+    checked: int
+    total: int
+
+
+@dataclass(frozen=True)
+class Tally:
+    """One split's labels per class, after the config's mapping."""
+
+    unit: str  # 'pixels' or 'boxes'
+    classes: Sequence[str]
+    counts: Sequence[int]
+    images: Sequence[int]
+    stored: int  # all that the files hold
+    ignored: int
+    dropped: int  # for pixels: out of range
+    reasons: Mapping[str, Mapping[str, int]]  # why, and the files' name or value -> count
+    image_pixels: Sequence[int] = ()  # all pixels of the masks in which each class occurs
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            'unit': self.unit,
+            'classes': list(self.classes),
+            'counts': list(self.counts),
+            'images': list(self.images),
+            'stored': self.stored,
+            'trained': sum(self.counts),
+            'ignored': self.ignored,
+            'dropped': self.dropped,
+            'reasons': plain(self.reasons),
+        }
+
+
+@dataclass(frozen=True)
+class Report:
+    """The result of a check. ``to_dict()`` and ``ok`` are its public interface."""
+
+    findings: tuple[Finding, ...] = ()
+    coverage: Mapping[str, Coverage] = field(default_factory=dict)
+    not_checked: tuple[str, ...] = ()
+    tallies: Mapping[str, Tally] = field(default_factory=dict)
+    unused_ignores: tuple[str, ...] = ()
+    silenced: int = 0
+    subject: str = ''
+    fix_command: str | None = None
+    strict: bool = False
+
+    def at(self, *severities: str) -> tuple[Finding, ...]:
+        return tuple(finding for finding in self.findings if finding.severity in severities)
+
+    @property
+    def ok(self) -> bool:
+        """Whether there is no error; in a strict check, no warning either."""
+        return not self.at(ERROR) and not (self.strict and self.at(WARNING))
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            'schema': SCHEMA,
+            'coverage': {split: coverage._asdict() for split, coverage in self.coverage.items()},
+            'findings': [finding.to_dict() for finding in self.findings],
+            'not_checked': list(self.not_checked),
+            'labels': {split: tally.to_dict() for split, tally in self.tallies.items()},
+            'unused_ignores': list(self.unused_ignores),
+        }
