@@ -1,0 +1,1 @@
+"""Read label files into a Census."""

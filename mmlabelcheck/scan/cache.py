@@ -1,0 +1,126 @@
+"""Per-file results in SQLite. Whatever goes wrong with it costs a rescan and nothing else."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import io
+import json
+import os
+import sqlite3
+import threading
+import zlib
+from typing import Any, Sequence
+
+import numpy as np
+
+from ..model.census import Annotations, BoxFile, Category, Flaw, ImageFile, MaskFile
+
+# Raise this whenever a reader's result changes. Each version has a file of its own.
+VERSION = 1
+_WAIT_SECONDS = 0.5
+_TABLE = """CREATE TABLE IF NOT EXISTS results (
+    key BLOB PRIMARY KEY, stamp TEXT, checksum INTEGER, result BLOB)"""
+
+
+def location() -> str:
+    from platformdirs import user_cache_dir
+
+    folder = os.environ.get('MMLABELCHECK_CACHE_DIR') or user_cache_dir('mmlabelcheck')
+    return os.path.join(folder, f'files-{VERSION}.sqlite')
+
+
+class Cache:
+    """Safe to share between threads. Close it before the process forks."""
+
+    def __init__(self, enabled: bool) -> None:
+        self._lock = threading.Lock()
+        self._connection: sqlite3.Connection | None = None
+        self._writable = True
+        self.enabled = enabled
+
+    def get(self, keys: Sequence[bytes]) -> dict[bytes, tuple[str, bytes]]:
+        """The stamp and the result for each key that is known."""
+        marks = ','.join('?' * len(keys))
+        with self._lock:
+            try:
+                if not self._open():
+                    return {}
+                assert self._connection
+                query = f'SELECT * FROM results WHERE key IN ({marks})'
+                rows = self._connection.execute(query, keys).fetchall()
+                return {key: (stamp, data) for key, stamp, crc, data in rows if _intact(data, crc)}
+            except (sqlite3.Error, OSError) as error:
+                self._give_up(error)
+                return {}
+
+    def put(self, rows: Sequence[tuple[bytes, str, bytes]]) -> None:
+        with self._lock:
+            try:
+                if rows and self._writable and self._open():
+                    assert self._connection
+                    with self._connection:
+                        self._connection.executemany(
+                            'REPLACE INTO results VALUES (?, ?, ?, ?)',
+                            [(key, stamp, zlib.crc32(data), data) for key, stamp, data in rows],
+                        )
+            except (sqlite3.OperationalError, sqlite3.DataError, OverflowError):
+                self._writable = False  # locked, read-only or full: reading may still work
+            except (sqlite3.Error, OSError) as error:
+                self._give_up(error)
+
+    def close(self) -> None:
+        with self._lock:
+            self._close()
+
+    def _open(self) -> bool:
+        if self.enabled and not self._connection:
+            path = location()
+            os.makedirs(os.path.dirname(path), exist_ok=True)
+            self._connection = sqlite3.connect(path, _WAIT_SECONDS, check_same_thread=False)
+            self._connection.execute('PRAGMA synchronous = OFF')  # checksums catch torn rows
+            self._connection.execute(_TABLE)
+        return self.enabled
+
+    def _close(self) -> None:
+        if self._connection:
+            self._connection.close()
+        self._connection, self.enabled = None, False
+
+    def _give_up(self, error: Exception) -> None:
+        self._close()
+        if type(error) is sqlite3.DatabaseError:  # corrupt: let the next run start afresh
+            with contextlib.suppress(OSError):
+                os.remove(location())
+
+
+def _intact(data: Any, checksum: Any) -> bool:
+    return isinstance(data, bytes) and zlib.crc32(data) == checksum
+
+
+# Results are stored as JSON and raw arrays, never as pickles: a cache must not run code.
+
+
+def dump(result: Any) -> bytes:
+    if isinstance(result, MaskFile):
+        return json.dumps(result[:-1]).encode() + b'\n' + result.packed
+    if isinstance(result, Annotations):
+        values = {field.name: getattr(result, field.name) for field in dataclasses.fields(result)}
+        arrays: Any = {k: v for k, v in values.items() if isinstance(v, np.ndarray)}
+        file = io.BytesIO()
+        np.savez(file, **arrays)
+        rest = {name: value for name, value in values.items() if name not in arrays}
+        return json.dumps(rest).encode() + b'\n' + file.getvalue()
+    return json.dumps(result).encode()
+
+
+def load(kind: str, data: bytes) -> Any:
+    head, _, tail = data.partition(b'\n')
+    fields = json.loads(head)
+    if kind == 'mask':
+        return MaskFile._make([*fields, tail])
+    if kind == 'coco':
+        fields['categories'] = [Category(*entry) for entry in fields['categories']]
+        fields['flaws'] = [Flaw(*entry) for entry in fields['flaws']]
+        return Annotations(**fields, **np.load(io.BytesIO(tail)))
+    return ImageFile(*fields) if kind == 'image' else BoxFile(*fields)

@@ -1,0 +1,91 @@
+"""The fast path: plain 8-bit PNGs through libdeflate and the C extension."""
+
+from __future__ import annotations
+
+import os
+import struct
+from typing import Collection
+
+import numpy as np
+
+from ..model.census import MaskFile
+from .limits import memory_for
+
+try:
+    import deflate
+
+    from . import _pixels
+
+    AVAILABLE = not os.environ.get('MMLABELCHECK_NO_EXTENSION')
+except ImportError:
+    AVAILABLE = False
+
+_START = b'\x89PNG\r\n\x1a\n\0\0\0\x0dIHDR'
+_MODES = {0: 'L', 3: 'P'}
+# Chunks that leave the stored values alone, with the lengths that every decoder accepts.
+_HARMLESS = {
+    b'pHYs': range(9, 10),
+    b'tIME': range(7, 8),
+    b'gAMA': range(4, 5),
+    b'sRGB': range(1, 2),
+    b'cHRM': range(32, 33),
+    b'tEXt': range(1, 4096),
+}
+_HARMLESS_IN_PALETTE = {**_HARMLESS, b'PLTE': range(3, 769, 3), b'tRNS': range(1, 257)}
+
+
+def read_png(data: bytes, palette_as_indices: bool) -> MaskFile | None:
+    """Count a PNG's values. None means that only the trainer's own decoder can judge the file."""
+    if not AVAILABLE or len(data) < 57 or not data.startswith(_START):
+        return None
+    width, height, depth, colour, *methods = struct.unpack_from('>IIBBBBB', data, 16)
+    mode = _MODES.get(colour)
+    if depth != 8 or any(methods) or not mode or (mode == 'P' and not palette_as_indices):
+        return None
+    stream = _image_data(data, _HARMLESS_IN_PALETTE if mode == 'P' else _HARMLESS, mode == 'P')
+    if not stream or not width or not height:
+        return None
+    with memory_for(width * height):
+        try:
+            rows = deflate.zlib_decompress(stream, (width + 1) * height)
+        except (deflate.DeflateError, ValueError, OverflowError):
+            return None
+        packed = _pixels.count_png(rows, width, height)
+        del rows  # before the next large mask may start
+    return MaskFile('', width, height, 1, mode, False, packed) if packed else None
+
+
+def _image_data(data: bytes, harmless: dict[bytes, range], needs_palette: bool) -> bytes | None:
+    view, at = memoryview(data), 8
+    parts: list[memoryview] = []
+    while at + 12 <= len(data):
+        length, kind = struct.unpack_from('>I4s', data, at)
+        end = at + 8 + length
+        if end + 4 > len(data):
+            return None
+        if deflate.crc32(view[at + 4 : end]) != int.from_bytes(view[end : end + 4], 'big'):
+            return None
+        if kind == b'IEND':
+            return None if needs_palette or length else b''.join(parts)
+        if kind == b'IDAT':
+            parts.append(view[at + 8 : end])
+        elif at > 8 and (parts or length not in harmless.get(kind, ())):
+            return None
+        needs_palette = needs_palette and kind != b'PLTE'
+        at = end + 4
+    return None
+
+
+def all_valid(labels: np.ndarray, classes: int, ignores: Collection[int]) -> bool:
+    """Whether every label is a class or an ignore value."""
+    if AVAILABLE and labels.dtype in (np.uint8, np.int64) and len(ignores) <= 1 <= classes:
+        ignore = next(iter(ignores), 0)
+        return _pixels.all_valid(np.ascontiguousarray(labels), labels.itemsize, classes, ignore)
+    if not labels.size:
+        return True
+    unsigned = labels.dtype.kind in 'ub'
+    if labels.max() < classes and (unsigned or labels.min() >= 0):
+        return True
+    valid = labels < classes if unsigned else (labels < classes) & (labels >= 0)
+    ignored = sum(np.count_nonzero(labels == v) for v in ignores if not 0 <= v < classes)
+    return bool(np.count_nonzero(valid) + ignored == labels.size)

@@ -1,0 +1,125 @@
+"""Thumbnails of samples, with faulty pixels and boxes marked."""
+
+from __future__ import annotations
+
+import base64
+import colorsys
+import io
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ..model.picture import Mark, Picture
+from ..model.report import Sample
+from .limits import MOST_IMAGE_BYTES, memory_for, own_pixel_limit
+from .masks import as_values, decode, open_image
+from .storage import read_bytes
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+_SIDE = 360
+_FAULT = (255, 0, 80)
+_RINGED_BELOW = 0.01  # of the picture; larger faults are seen without help
+_MOST_RINGS = 12
+
+
+def thumbnail(sample: Sample) -> Picture | None:
+    try:
+        with own_pixel_limit():
+            return _mask_picture(sample) if sample.decoder else _box_picture(sample)
+    except Exception:  # the file's fault is in the report already; a picture is a courtesy
+        return None
+
+
+def _fitted(width: int, height: int) -> tuple[int, int]:
+    scale = _SIDE / max(width, height)
+    return max(1, round(width * scale)), max(1, round(height * scale))
+
+
+def _photo(sample: Sample) -> Image:
+    from PIL import ImageOps
+
+    image = open_image(read_bytes(sample.image or '', sample.storage, MOST_IMAGE_BYTES))
+    with memory_for(image.width * image.height):
+        return (ImageOps.exif_transpose(image) or image).convert('RGB')
+
+
+def _picture(image: Image, marks: list[Mark]) -> Picture:
+    file = io.BytesIO()
+    image.save(file, 'JPEG', quality=85)
+    uri = 'data:image/jpeg;base64,' + base64.b64encode(file.getvalue()).decode()
+    return Picture(uri, image.width, image.height, marks)
+
+
+def _box_picture(sample: Sample) -> Picture:
+    photo = _photo(sample)
+    size = _fitted(*photo.size)
+    scale = np.tile(size if sample.relative else np.divide(size, photo.size), 2)
+    marks = []
+    for name, *corners in sample.boxes:
+        # A box beyond the picture is drawn at its nearest edge.
+        points = np.clip(np.nan_to_num(corners) * scale, 0, np.tile(size, 2)).reshape(2, 2)
+        (left, top), (right, bottom) = points.min(0).tolist(), points.max(0).tolist()
+        shape = 'ring' if min(right - left, bottom - top) < 3 else 'box'
+        marks.append(Mark(shape, left, top, right, bottom, name))
+    return _picture(photo.resize(size), marks)
+
+
+def _mask_picture(sample: Sample) -> Picture:
+    from PIL import Image
+
+    stored = decode(read_bytes(sample.path, sample.storage, MOST_IMAGE_BYTES), sample.decoder or '')
+    height, width = stored.shape[:2]
+    size = _fitted(width, height)
+    rows, columns = np.arange(size[1]) * height // size[1], np.arange(size[0]) * width // size[0]
+    small = stored[rows][:, columns]
+    if small.ndim == 3 and small.shape[2] >= 3:
+        return _picture(Image.fromarray(small[..., :3].astype(np.uint8)), [])
+    values, index = np.unique(as_values(small), return_inverse=True)
+    index = index.reshape(small.shape[:2])
+    hues = [colorsys.hsv_to_rgb((0.25 + value * 0.382) % 0.7 + 0.1, 0.7, 230) for value in values]
+    colours = np.array(hues)[index]
+    try:
+        colours = 0.5 * colours + 0.5 * np.asarray(_photo(sample).resize(size))
+    except Exception:  # the mask alone still shows the place
+        colours *= 0.8
+    marks: list[Mark] = []
+    if sample.values and stored.ndim == 2:
+        # From the full mask, so that one pixel survives the shrinking.
+        faulty = np.zeros(index.shape, bool)
+        for row in range(0, height, 256):
+            ys, xs = np.nonzero(np.isin(stored[row : row + 256], sample.values))
+            faulty[(ys + row) * size[1] // height, xs * size[0] // width] = True
+            if not marks and len(ys):
+                x, y = (xs[0] + 0.5) * size[0] / width, (ys[0] + row + 0.5) * size[1] / height
+                marks.append(Mark('ring', x, y, x, y, f'x={xs[0]}, y={ys[0] + row}'))
+        faulty |= np.isin(small, sample.values)
+        colours[faulty] = 0.25 * colours[faulty] + 0.75 * np.array(_FAULT)
+        marks = _rings(faulty, marks) if faulty.mean() < _RINGED_BELOW else []
+    for position, value in enumerate(values.tolist()):
+        if value in sample.names and (index == position).mean() > 0.004:
+            x, y = _inner_point(index == position)
+            marks.append(Mark('text', x, y, x, y, sample.names[value]))
+    return _picture(Image.fromarray(colours.astype(np.uint8)), marks)
+
+
+def _rings(faulty: np.ndarray, marks: list[Mark]) -> list[Mark]:
+    for y, x in np.argwhere(faulty).tolist():
+        if len(marks) < _MOST_RINGS and all(abs(m.left - x) + abs(m.top - y) > 30 for m in marks):
+            marks.append(Mark('ring', x, y, x, y))
+    return marks
+
+
+def _inner_point(region: np.ndarray) -> tuple[int, int]:
+    """A point deep inside the region, found by wearing it down from its edges."""
+    region = np.pad(region, 1)
+    while True:
+        inner = region.copy()
+        for axis, step in ((0, 1), (0, -1), (1, 1), (1, -1)):
+            inner &= np.roll(region, step, axis)
+        if not inner.any():
+            points = np.argwhere(region)
+            y, x = points[len(points) // 2] - 1
+            return int(x), int(y)
+        region = inner

@@ -1,0 +1,71 @@
+"""Local files, and remote ones through MMEngine's backends."""
+
+from __future__ import annotations
+
+import io
+import os
+import stat
+from typing import Any, BinaryIO, Mapping, Optional
+
+from ..model.census import MISSING
+from ..model.errors import describe
+from .limits import OverLimit
+
+Storage = Optional[Mapping[str, Any]]  # MMEngine's backend_args
+
+
+def is_local(path: str, storage: Storage) -> bool:
+    if storage and storage.get('backend') not in (None, 'local', 'disk'):
+        return False
+    return '://' not in path
+
+
+def open_file(path: str, storage: Storage, most_bytes: int | None = None) -> tuple[BinaryIO, int]:
+    """The open file and its size."""
+    file: BinaryIO
+    if is_local(path, storage):
+        status = os.stat(path)
+        if not stat.S_ISREG(status.st_mode):  # opening a pipe would wait for ever
+            raise OSError('not a regular file')
+        file, size = open(path, 'rb'), status.st_size  # noqa: SIM115
+    else:
+        from mmengine import fileio
+
+        data = fileio.get(path, backend_args=dict(storage) if storage else None)
+        if data is None:
+            raise FileNotFoundError(path)
+        file, size = io.BytesIO(data), len(data)
+    if most_bytes is not None and size > most_bytes:
+        file.close()
+        raise OverLimit(f'{size:,} bytes, where at most {most_bytes:,} are read')
+    return file, size
+
+
+def read_bytes(path: str, storage: Storage, most_bytes: int) -> bytes:
+    file, _ = open_file(path, storage, most_bytes)
+    with file:
+        return file.read()
+
+
+def cause(error: Exception, path: str) -> str:
+    """Why a file could not be read."""
+    if isinstance(error, (FileNotFoundError, NotADirectoryError)):
+        return MISSING + _near_miss(path)
+    if isinstance(error, MemoryError):
+        return str(OverLimit('it does not fit into memory'))
+    if isinstance(error, (OSError, OverLimit)):
+        return getattr(error, 'strerror', None) or str(error)
+    return describe(error)
+
+
+def _near_miss(path: str) -> str:
+    if os.path.islink(path):
+        return ': a link that leads nowhere'
+    if '\\' in path and os.path.isfile(path.replace('\\', '/')):
+        return ': the path has Windows separators'
+    stem, suffix = os.path.splitext(path)
+    others = ('.jpg', '.jpeg', '.png') if suffix.lower() in ('.jpg', '.jpeg', '.png') else ()
+    for other in (suffix.upper(), suffix.lower(), *others):
+        if os.path.isfile(stem + other):
+            return f', but {os.path.basename(stem + other)} exists'
+    return ''

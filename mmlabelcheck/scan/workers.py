@@ -1,0 +1,93 @@
+"""Threads that stop at a deadline. The decoders release the GIL."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+import os
+import threading
+import time
+from pathlib import Path
+from typing import Callable, Sequence, TypeVar
+
+Item = TypeVar('Item')
+MOST_WORKERS = 16
+_TICK_SECONDS = 0.1
+
+
+def usable_cpus() -> int:
+    """The CPUs that this process may use, after affinity and container quotas."""
+    count = len(os.sched_getaffinity(0)) if hasattr(os, 'sched_getaffinity') else os.cpu_count()
+    return max(1, min([count or 1, *_quotas(Path('/sys/fs/cgroup'))]))
+
+
+def _quotas(root: Path) -> list[int]:
+    groups = [root]
+    with contextlib.suppress(OSError, IndexError):
+        own = root / Path('/proc/self/cgroup').read_text().split('0::/')[1].splitlines()[0]
+        groups += [own, *(parent for parent in own.parents if root in parent.parents)]
+    files = [[group / 'cpu.max'] for group in groups]
+    files.append([root / 'cpu/cpu.cfs_quota_us', root / 'cpu/cpu.cfs_period_us'])
+    quotas = []
+    for paths in files:
+        with contextlib.suppress(OSError, ValueError):  # absent, or 'max'
+            quota, period = map(int, ' '.join(path.read_text() for path in paths).split())
+            if quota > 0:
+                quotas.append(math.ceil(quota / period))
+    return quotas
+
+
+def default_workers(sharers: int = 1) -> int:
+    """``sharers`` is the number of processes that scan on this machine at once."""
+    return max(1, min(MOST_WORKERS, usable_cpus() // sharers))
+
+
+def run_batches(
+    batches: Sequence[Item],
+    work: Callable[[Item, threading.Event], None],
+    workers: int,
+    tick: Callable[[], None],
+    deadline: float | None = None,
+) -> None:
+    """Call ``work`` on each batch, and ``tick`` in this thread now and then.
+
+    ``work`` must look at the event between files. A thread that is stuck in slow storage at the
+    deadline is left behind, which an executor would not allow.
+    """
+    queue, stop, lock = iter(batches), threading.Event(), threading.Lock()
+    errors: list[BaseException] = []
+
+    def serve() -> None:
+        try:
+            while not stop.is_set():
+                with lock:
+                    batch = next(queue, None)
+                if batch is None:
+                    return
+                work(batch, stop)
+        except BaseException as error:
+            errors.append(error)
+            stop.set()
+
+    def left() -> float:
+        return math.inf if deadline is None else deadline - time.monotonic()
+
+    if left() <= 0:
+        return
+    threads = [threading.Thread(target=serve, daemon=True) for _ in batches[:workers]]
+    try:
+        for thread in threads:
+            thread.start()
+        for thread in threads:
+            while thread.is_alive() and left() > 0:
+                thread.join(min(_TICK_SECONDS, left()))
+                tick()
+    finally:
+        stop.set()
+        grace = time.monotonic() + 2 * _TICK_SECONDS
+        for thread in threads:
+            if thread.is_alive():
+                thread.join(max(0, grace - time.monotonic()))
+        tick()
+    if errors:
+        raise errors[0]
