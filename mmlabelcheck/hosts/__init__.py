@@ -1,0 +1,1 @@
+"""Turn a trainer's config into a Setup."""

@@ -1,0 +1,1 @@
+"""MMSegmentation and MMDetection, through their own dataset classes and registries."""

@@ -1,0 +1,44 @@
+"""The metrics whose view of the labels we know."""
+
+from __future__ import annotations
+
+from ...model.setup import Evaluator
+from .datasets import Leaf
+from .environment import version
+from .node import Node, lineage, overrides
+
+
+def metrics(node: Node) -> list[Node]:
+    inner = node['metrics'] if isinstance(node.value, dict) else None
+    return (inner or node).each()
+
+
+def only_formats(node: Node) -> bool:
+    """Whether the split only writes predictions, and needs no labels."""
+    return bool(metrics(node)) and all(metric.get('format_only') for metric in metrics(node))
+
+
+def read_evaluators(node: Node, split: str, leaves: list[Leaf]) -> list[Evaluator]:
+    found = []
+    paired = node.type_name == 'MultiDatasetsEvaluator' and len(metrics(node)) == len(leaves)
+    for index, metric in enumerate(metrics(node)):
+        cls = metric.resolve('METRICS')
+        if metric.get('format_only') or overrides(cls, 'process', 'compute_metrics'):
+            continue
+        kind = metric.setting('type')
+        if 'IoUMetric' in lineage(cls):
+            found.append(Evaluator(split, kind, ignore=metric.setting('ignore_index', 255)))
+        elif lineage(cls)[:1] == ['CocoMetric']:
+            scored = leaves[index] if paired else leaves[0] if len(leaves) == 1 else None
+            found.append(
+                Evaluator(
+                    split,
+                    kind,
+                    file=metric.setting('ann_file'),
+                    source_key=scored.node.key if scored else None,
+                    sorts_categories=bool(metric.get('sort_categories')),
+                    needs_info=version('pycocotools') in ('2.0.9', '2.0.10'),
+                    storage=metric.get('backend_args'),
+                )
+            )
+    return found

@@ -1,0 +1,203 @@
+"""An MMEngine config as a Project."""
+
+from __future__ import annotations
+
+import os
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any, Iterator, Mapping, Sequence
+
+from ...model.census import Trial
+from ...model.errors import CannotRun
+from ...model.keys import patched
+from ...model.setup import SPLITS, BoxSource, Evaluator, MaskSource, Patch, Setting, Setup, Source
+from ..origins import Origin, Trace, trace
+from ..project import Project, shown
+from . import config
+from .datasets import Builder, Leaf, concat_conflict, leaves, live_leaves
+from .det import box_source
+from .environment import allow_missing_operators, random_state_kept, require
+from .evaluators import only_formats, read_evaluators
+from .heads import read_model
+from .node import Node, Provenance
+from .pipeline import Pipeline, batch_padding
+from .seg import mask_source, not_checkable
+from .trials import run_trials
+from .variables import dead_variables
+
+_QUICK_TO_BUILD_BYTES = 2**22
+
+
+class OpenMMLabProject(Project):
+    def __init__(
+        self,
+        tree: dict[str, Any],
+        path: str | None,
+        options: Mapping[str, Any] | None = None,
+        elsewhere: str = 'set outside the file',
+        splits: Sequence[str] = SPLITS,
+    ) -> None:
+        """``tree`` already includes ``options``, the values of --cfg-options."""
+        super().__init__(shown(path) if path else None)
+        self.tree, self.options, self.splits = tree, dict(options or {}), splits
+        traced = trace(path, config.find_base) if path else Trace(Origin('', None))
+        self._provenance = Provenance(traced, tuple(self.options), elsewhere)
+        scope = tree.get('default_scope')
+        self._scope = scope if scope not in (None, 'mmengine') else _guess_scope(tree)
+        self._builder = Builder()
+        self._trials: dict[str, Sequence[Trial]] = {}
+
+    @classmethod
+    def open(cls, given: Any, options: Mapping[str, Any] | Sequence[str] = ()) -> OpenMMLabProject:
+        """From a path or a Config."""
+        require('mmengine')
+        allow_missing_operators()
+        values = dict(options) if isinstance(options, Mapping) else config.parse_options(options)
+        loaded = config.load(given) if isinstance(given, str) else given
+        tree = config.with_options(config.as_tree(loaded), values)
+        return cls(tree, getattr(loaded, 'filename', None), values)
+
+    def files(self) -> set[str]:
+        """The config and its bases."""
+        return self._provenance.trace.files
+
+    def adopt(self, split: str, dataset: Any) -> None:
+        """Read a runner's dataset instead of building it again."""
+        with self._host():
+            declared, built = self._leaves(self._root({}), split), live_leaves(dataset)
+            for leaf, live in zip(declared, built) if len(declared) == len(built) else ():
+                self._builder.adopt(leaf, live)
+
+    def model_only(self) -> Setup:
+        """The heads and evaluators. No dataset is built, so a transform under construction may ask."""
+        with self._host():
+            root = self._root({})
+            model = read_model(root['model'])
+            metrics = [e for s in SPLITS for e in read_evaluators(root[f'{s}_evaluator'], s, [])]
+        return Setup(heads=tuple(model.heads), evaluators=tuple(metrics), own_loss=model.own_loss)
+
+    def _root(self, patch: Patch) -> Node:
+        return Node(self._provenance, '', patched(self.tree, patch), self._scope)
+
+    @contextmanager
+    def _host(self) -> Iterator[None]:
+        if self._scope != 'mmengine':
+            require(self._scope)
+        scopes = require('mmengine.registry').DefaultScope
+        with random_state_kept(), scopes.overwrite_default_scope(self._scope):
+            yield
+
+    def _leaves(self, root: Node, split: str) -> list[Leaf]:
+        loaders = root[f'{split}_dataloader'].each()
+        return [
+            leaf for one in loaders for top in one['dataset'].each() for leaf in leaves(top, split)
+        ]
+
+    def setup(self, patch: Patch, with_data: bool) -> Setup:
+        with self._host():
+            return self._setup(self._root(patch), with_data)
+
+    def _setup(self, root: Node, with_data: bool) -> Setup:
+        model = read_model(root['model'])
+        sources: list[Source] = []
+        idle: list[Source] = []
+        evaluators: list[Evaluator] = []
+        every: list[Leaf] = []
+        unseen = model.not_checked
+        for split in SPLITS:
+            found, evaluator = self._leaves(root, split), root[f'{split}_evaluator']
+            every += found
+            evaluators += read_evaluators(evaluator, split, found)
+            wanted = split in self.splits
+            if wanted and root[f'{split}_dataloader'] and not found:
+                unseen.append(f'{split}: the config does not describe its dataset')
+            if wanted and only_formats(evaluator):
+                unseen.append(f'{split}: it has no labels to score, since format_only is set')
+                wanted = False
+            for leaf in found:
+                try:
+                    source, notes = self._source(leaf, found, root, with_data and wanted)
+                except CannotRun as error:
+                    if wanted and (split != 'test' or not sources):
+                        raise
+                    source, notes = None, [str(error)]
+                unseen += [f'{leaf.node.key}: {note}' for note in notes if wanted]
+                if source:
+                    (sources if wanted else idle).append(source)
+        return Setup(
+            tuple(sources),
+            tuple(idle),
+            tuple(model.heads),
+            tuple(evaluators),
+            tuple(dead_variables(root, every, model.heads)),
+            model.own_loss,
+            model.predicts_any_label,
+            tuple(unseen),
+        )
+
+    def _source(
+        self, leaf: Leaf, siblings: list[Leaf], root: Node, with_data: bool
+    ) -> tuple[Source | None, list[str]]:
+        if '.' in str(leaf.node.get('type')) and not leaf.node.resolve('DATASETS'):
+            return None, [f'the package of {leaf.node.get("type")} is not installed']
+        builder, pipeline = self._builder if with_data else None, Pipeline(leaf)
+        source: Source
+        if not leaf.segments:
+            source, notes = box_source(leaf, pipeline, builder)
+        elif reason := not_checkable(pipeline):
+            return None, [reason]
+        else:
+            preprocessor = root['model']['data_preprocessor'] or root['data_preprocessor']
+            padding = batch_padding(preprocessor)
+            source, notes = mask_source(leaf, pipeline, root, padding, builder), []
+        return replace(source, failure=source.failure or concat_conflict(leaf, siblings)), notes
+
+    def trials(
+        self, patch: Patch, source: Source, telling: Sequence[str], deadline: float | None
+    ) -> Sequence[Trial]:
+        with self._host():
+            found = self._leaves(self._root(patch), source.split)
+            leaf = next((leaf for leaf in found if leaf.node.key == source.key), None)
+            if leaf is None or not (self._builder.has(leaf) or source.custom or _small(source)):
+                return ()
+            identity = repr([leaf.node.value, *(node.value for node in leaf.pipelines)])
+            if identity not in self._trials:
+                dataset, _ = self._builder.build(leaf)
+                custom = bool(source.custom)
+                self._trials[identity] = (
+                    () if dataset is None else run_trials(leaf, dataset, custom, telling, deadline)
+                )
+            return self._trials[identity]
+
+    def current(self, key: str) -> Setting:
+        node = self._root({})
+        for part in key.split('.'):
+            node = node[part]
+        return node.here()
+
+    def cfg_options(self, patch: Patch) -> list[str] | None:
+        return config.as_options(self.tree, patch)
+
+    def command_line(self) -> list[str] | None:
+        if not self.path or not os.path.isfile(self.path):
+            return None
+        words = config.as_words(self.options)
+        return [self.path, *(['--cfg-options', *words] if words else [])]
+
+
+def _small(source: Source) -> bool:
+    """Whether the real dataset is worth building for the sake of a few samples."""
+    if isinstance(source, MaskSource):
+        return True
+    if isinstance(source, BoxSource) and source.format == 'voc':
+        return bool(source.listing and len(source.listing.labels) <= 1000)
+    file = getattr(source, 'file', None)
+    return bool(file and os.path.isfile(file) and os.path.getsize(file) < _QUICK_TO_BUILD_BYTES)
+
+
+def _guess_scope(tree: dict[str, Any]) -> str:
+    """Lazy-import configs and fragments name no scope."""
+    text = repr(tree)
+    if any(word in text for word in ("'decode_head'", 'PackSegInputs', "'mmseg.")):
+        return 'mmseg'
+    return 'mmdet' if any(word in text for word in ("'model'", '_dataloader')) else 'mmengine'
