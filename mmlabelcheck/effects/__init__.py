@@ -1,0 +1,1 @@
+"""What a loader does to stored labels. Nothing here touches a file."""

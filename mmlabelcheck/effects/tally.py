@@ -1,0 +1,121 @@
+"""Counts per class and split, and the class weights that follow from them."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from typing import Sequence
+
+import numpy as np
+
+from ..model.outcome import BoxOutcome, Evidence, Fate, MaskOutcome
+from ..model.report import Tally
+from ..model.setup import Setup
+from .masks import class_count, ignore_values
+
+WEIGHT_METHODS = ('median-frequency', 'inverse-log', 'inverse-sqrt')
+_MOST_CLASSES = 100_000  # an id beyond this is an error, not a class to make room for
+
+
+def tallies(evidence: Evidence) -> dict[str, Tally]:
+    found = {}
+    for split in dict.fromkeys(source.split for source in evidence.setup.sources):
+        boxes = [o for o in evidence.boxes if o.source.split == split and o.checked]
+        masks = [o for o in evidence.masks if o.source.split == split and o.files]
+        if boxes:
+            found[split] = _box_tally(boxes, evidence.setup)
+        elif masks:
+            found[split] = _pixel_tally(masks, evidence.setup)
+    return found
+
+
+def _padded(names: Sequence[str], count: int) -> list[str]:
+    return [str(names[label]) if label < len(names) else str(label) for label in range(count)]
+
+
+def _pixel_tally(outcomes: list[MaskOutcome], setup: Setup) -> Tally:
+    source = outcomes[0].source
+    count = class_count(source, setup) or 0
+    voids = ignore_values(setup, source.split)
+    pixels, images, image_pixels = np.zeros((3, count), np.int64)
+    reasons: dict[str, Counter[str]] = defaultdict(Counter)
+    for outcome in outcomes:
+        owner, value, amount = outcome.entries.T
+        stored = np.array(list(outcome.table), float)
+        label = np.array(list(outcome.table.values()))[np.searchsorted(stored, value)]
+        valid = (label >= 0) & (label < count) & ~np.isin(label, list(voids))
+        np.add.at(pixels, label[valid], amount[valid].astype(np.int64))
+        occurs = np.unique(owner[valid].astype(np.int64) * count + label[valid])
+        areas = np.array([file.width * file.height for file in outcome.files.values()])
+        np.add.at(images, occurs % max(1, count), 1)
+        np.add.at(image_pixels, occurs % max(1, count), areas[occurs // max(1, count)])
+        for raw, trained in outcome.table.items():
+            if trained in voids or not 0 <= trained < count:
+                reason = 'ignored' if trained in voids else 'out-of-range'
+                reasons[reason][str(raw)] += outcome.pixels[raw]
+    ignored, dropped = (
+        sum(reasons.get(r, Counter()).values()) for r in ('ignored', 'out-of-range')
+    )
+    return Tally(
+        'pixels',
+        _padded(source.classes.names or (), count),
+        pixels.tolist(),
+        images.tolist(),
+        int(pixels.sum()) + ignored + dropped,
+        ignored,
+        dropped,
+        dict(reasons),
+        image_pixels.tolist(),
+    )
+
+
+def _box_tally(outcomes: list[BoxOutcome], setup: Setup) -> Tally:
+    # What a label really is follows the file; the config's list may be in another order.
+    names = max((outcome.label_names for outcome in outcomes), key=len)
+    declared = [len(outcome.source.classes.names or ()) for outcome in outcomes]
+    count = max(declared) or max(
+        (h.capacity for h in setup.heads if h.target == 'boxes'), default=0
+    )
+    highest = max(int(o.label[o.trains].max(initial=-1)) for o in outcomes)
+    count = max(count, min(highest + 1, _MOST_CLASSES), 1)
+    boxes, images = np.zeros((2, count), np.int64)
+    reasons: dict[str, Counter[str]] = defaultdict(Counter)
+    ignored = 0
+    for outcome in outcomes:
+        data = outcome.data
+        stuff = outcome.fate == Fate.STUFF
+        trains = (outcome.trains | stuff) & (outcome.label >= 0) & (outcome.label < count)
+        label = outcome.label[trains]
+        boxes += np.bincount(label, minlength=count)
+        occurs = np.unique(data.image[trains].astype(np.int64) * count + label)
+        images += np.bincount(occurs % count, minlength=count)
+        kinds = [*(str(entry.name) for entry in data.categories), '(no such category)']
+        for fate in map(Fate, np.unique(outcome.fate[~(outcome.trains | stuff)]).tolist()):
+            indices, amounts = np.unique(data.category[outcome.fate == fate], return_counts=True)
+            for index, amount in zip(indices.tolist(), amounts.tolist()):
+                reasons[fate.reason][kinds[index]] += amount
+            ignored += int(amounts.sum()) * fate.ignored
+    stored = sum(len(outcome.fate) for outcome in outcomes)
+    dropped = stored - ignored - int(boxes.sum())
+    classes = _padded(names, count)
+    return Tally(
+        'boxes', classes, boxes.tolist(), images.tolist(), stored, ignored, dropped, dict(reasons)
+    )
+
+
+def class_weights(tally: Tally, method: str) -> list[float]:
+    """One weight per class. A class that never occurs gets 1, which no loss term uses."""
+    counts = np.array(tally.counts, float)
+    present = counts > 0
+    weights = np.ones(len(counts))
+    if not present.any():
+        return weights.tolist()
+    frequency = counts[present] / counts.sum()
+    if method == 'median-frequency':
+        if tally.image_pixels:
+            frequency = counts[present] / np.array(tally.image_pixels)[present]
+        weights[present] = np.median(frequency) / frequency
+    elif method == 'inverse-log':
+        weights[present] = 1 / np.log(1.02 + frequency)
+    else:
+        weights[present] = frequency**-0.5 / np.mean(frequency**-0.5)
+    return [max(round(weight, 4), 0.0001) for weight in weights.tolist()]
