@@ -1,0 +1,159 @@
+"""Convert labels, and work out the config change that goes with it."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from ..hosts.lists import IMAGE_SUFFIXES, files_under
+from ..hosts.project import Project
+from ..model.cityscapes import train_ids
+from ..model.errors import CannotRun
+from ..model.report import Table
+from ..model.setup import MaskSource, Patch, Setup
+from ..model.words import listed, plural, shell
+from ..repair import convert_coco, convert_masks
+from ..repair.convert_masks import Key, Recipe
+from ..repair.output import holds, overlap, write_atomically
+from ..rules.box_hits import moved_file
+from ..rules.mask_group import moved_masks
+from ..scan.scanner import Job, Progress, Scanner
+
+PRESETS = ('binary', 'dense', 'cityscapes', 'palette')
+_TABLE_ROWS = 40
+
+
+@dataclass(frozen=True)
+class Request:
+    source: str
+    destination: str
+    project: Project | None = None
+    dry_run: bool = False
+    force: bool = False
+
+    def __post_init__(self) -> None:
+        if not os.path.exists(self.source):
+            raise CannotRun(f'{self.source} does not exist')
+        if overlap(self.source, self.destination):
+            raise CannotRun(f'{self.destination} overlaps {self.source}; choose a new place')
+
+    @property
+    def setup(self) -> Setup:
+        return self.project.setup({}, with_data=False) if self.project else Setup()
+
+
+@dataclass(frozen=True)
+class Converted:
+    lines: list[str]
+    advice: str  # the config change in words, for when no config names the source
+    table: Table | None = None
+    patch: Patch = field(default_factory=dict)
+
+
+def cfg_options(project: Project | None, patch: Patch) -> str | None:
+    words = project.cfg_options(patch) if project else None
+    return shell(['--cfg-options', *words]) if words else None
+
+
+def convert_document(request: Request, recipe: convert_coco.CocoRecipe) -> Converted:
+    target = request.destination
+    if recipe.categories_like and overlap(recipe.categories_like, target):
+        raise CannotRun(f'{target} is the file of --categories-like; choose a new place')
+    patch = moved_file(request.setup, request.source, target)
+    data, changes = convert_coco.converted(request.source, recipe)
+    if os.path.exists(target) and not request.force and not holds(target, data):
+        raise CannotRun(f'{target} exists with other content; --force replaces it')
+    if not request.dry_run:
+        write_atomically(target, data)
+    advice = f'Point ann_file at {target}, on the dataset and on its evaluator.'
+    return Converted([*changes, _outcome(request, '1 file')], advice, patch=patch)
+
+
+def _outcome(request: Request, what: str) -> str:
+    return f'{"would write" if request.dry_run else "wrote"} {what} to {request.destination}'
+
+
+def convert_folder(
+    request: Request,
+    recipe: Recipe,
+    preset: str | None,
+    suffix: str | None,
+    workers: int | None,
+    progress: Progress,
+) -> Converted:
+    source, setup = request.source, request.setup
+    paths = [source]
+    if os.path.isdir(source):
+        paths = files_under(source, (suffix.lower(),) if suffix else IMAGE_SUFFIXES)
+    if not paths:
+        raise CannotRun(f'{source} holds no file that ends in {suffix or "an image suffix"}')
+    targets = convert_masks.destinations(paths, source, request.destination)
+    originals = {os.path.realpath(path) for path in paths}
+    if linked := [t for t in targets.values() if os.path.realpath(t) in originals]:
+        raise CannotRun(f'{linked[0]} is a source file, through a link; choose a new place')
+    scanner = Scanner(workers, use_cache=False, progress=progress)
+    scanner.scan(Job('mask', 'pillow', path) for path in paths)
+    files = {path: scanner.census().masks['pillow'][path] for path in paths}
+    if broken := [f'{path} ({file.error})' for path, file in files.items() if file.error]:
+        raise CannotRun(f'{plural(len(broken), "file")} cannot be read: {listed(broken, 5)}')
+
+    readers = [s for s in (*setup.sources, *setup.idle) if isinstance(s, MaskSource)]
+    readers += [box.semantic for box in setup.boxes if box.semantic]
+    inside = os.path.join(os.path.abspath(source), '')
+    readers = [
+        s
+        for s in readers
+        if os.path.join(os.path.abspath(s.label_folder or '/'), '').startswith(inside)
+    ]
+    counts, first = convert_masks.key_counts(files, recipe)
+    if preset:
+        recipe = replace(
+            recipe, mapping=_preset(preset, list(counts), recipe, readers or list(setup.masks))
+        )
+    elif recipe.mapping is None and any(isinstance(key, tuple) for key in counts):
+        proposed = shell(['--map', convert_masks.proposal(counts)])
+        raise CannotRun(
+            f'the masks hold {plural(len(counts), "colour")}, and each needs an id. Use --palette '
+            f'with --config, or check and edit this proposal: {proposed}'
+        )
+    keys = [key for key, _ in counts.most_common()]
+    labels = recipe.ids(keys)
+    if lost := [key for key, label in zip(keys, labels) if label is None]:
+        raise convert_masks.unmapped(lost, first)
+    if not request.dry_run:
+        convert_masks.write_masks(targets, files, recipe, scanner.workers, request.force, progress)
+
+    shown: list[Any] = sorted(list(zip(labels, keys))[:_TABLE_ROWS], key=lambda row: row[0] or 0)
+    rows = [(convert_masks.spelled(key), str(label), f'{counts[key]:,}') for label, key in shown]
+    if rest := keys[_TABLE_ROWS:]:
+        rows.append((plural(len(rest), 'other'), '', f'{sum(counts[key] for key in rest):,}'))
+    patch = {k: v for s in readers for k, v in moved_masks(s, source, request.destination).items()}
+    advice = (
+        f'Point the mask folder (data_prefix.seg_map_path, or your list) at {request.destination}. '
+        'The masks there end in .png.'
+    )
+    table = Table(('stored', 'id', 'pixels'), rows)
+    return Converted([_outcome(request, plural(len(paths), 'mask'))], advice, table, patch)
+
+
+def _preset(
+    name: str, keys: list[Any], recipe: Recipe, readers: list[MaskSource]
+) -> dict[Key, int]:
+    void = recipe.ignore_index
+    if name == 'binary':
+        return {0: 0, 1: 1, 255: 1}
+    if name == 'cityscapes':
+        return {**train_ids(void), 255: void, -1: void}  # type: ignore[dict-item]
+    if name == 'dense':
+        if any(isinstance(key, tuple) for key in keys) or len(keys) > 255:
+            raise CannotRun('--dense is for up to 255 grey levels; colours need --map or --palette')
+        return {level: label for label, level in enumerate(sorted(keys))}
+    palettes = [s for s in readers if s.classes.palette and s.classes.palette.value]
+    palettes = [s for s in palettes if s.classes.superset or not s.classes.palette.default]  # type: ignore[union-attr]
+    if not palettes:
+        raise CannotRun('--palette needs --config, with a palette in its metainfo')
+    first = int(palettes[0].values.reduce_zero)
+    colours = enumerate(palettes[0].classes.palette.value, first)  # type: ignore[union-attr]
+    unlabelled = {0: 0} if first else {}
+    return {**unlabelled, **{convert_masks.colour_key(colour): label for label, colour in colours}}  # type: ignore[dict-item]

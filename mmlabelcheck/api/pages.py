@@ -1,0 +1,97 @@
+"""Choose and draw the pictures of the HTML report."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..effects.boxes import YOLO_FORMATS
+from ..effects.masks import ignore_values
+from ..model.outcome import BoxOutcome, Evidence, MaskOutcome
+from ..model.report import INFO, Report, Sample, Table
+from ..render.html import page
+from ..repair.output import write_atomically
+from ..rules.mask_group import groups, mask_sample
+from ..scan.pictures import thumbnail
+from .session import Session
+
+_PER_FINDING, _EXAMPLES, _MOST_BOXES = 4, 4, 30
+
+
+def write_html(session: Session, report: Report, path: str) -> None:
+    evidence = session.evidence()
+    pictures = [
+        [(sample, thumbnail(sample)) for sample in finding.samples[:_PER_FINDING]]
+        if finding.severity != INFO
+        else []
+        for finding in report.findings
+    ]
+    faulty = {s.path for f in report.findings if f.severity != INFO for s in f.samples if s.boxes}
+    examples = [(sample, thumbnail(sample)) for sample in _examples(evidence, faulty)]
+    text = page(report, pictures, examples, _label_tables(evidence))
+    write_atomically(path, text.encode('utf-8', 'backslashreplace'))
+
+
+def _label_tables(evidence: Evidence) -> list[tuple[str, Table]]:
+    tables = [
+        (outcome.source.key, group.only([outcome]).table())
+        for group in groups(evidence)
+        for outcome in group.distinct
+        if outcome.pixels
+    ]
+    for box in evidence.boxes:
+        rows = []
+        for index, category in enumerate(box.data.categories[:200]):
+            own = box.data.category == index
+            label = int(box.label[own].max(initial=-1))
+            names = box.source.classes.names or ()
+            meaning = repr(names[label]) if 0 <= label < len(names) else f'label {label}'
+            meaning = meaning if label >= 0 else 'dropped' if own.any() else 'no boxes'
+            rows.append((repr(category.name), meaning, f'{int((own & box.trains).sum()):,}'))
+        tables += [(box.source.key, Table(('in the files', 'trained as', 'boxes'), rows))] * bool(
+            rows
+        )
+    return tables
+
+
+def _examples(evidence: Evidence, faulty: set[str]) -> list[Sample]:
+    """Samples with the config's names drawn on, which is how a person sees that names are shifted."""
+    if boxes := next((outcome for outcome in evidence.boxes if outcome.trains.any()), None):
+        return _box_examples(boxes, faulty)
+    masks = next((outcome for outcome in evidence.masks if outcome.files), None)
+    return _mask_examples(masks, evidence) if masks and not masks.observed else []
+
+
+def _mask_examples(outcome: MaskOutcome, evidence: Evidence) -> list[Sample]:
+    source = outcome.source
+    voids, names = ignore_values(evidence.setup, source.split), source.classes.names or ()
+    meanings = {
+        value: 'ignored'
+        if label in voids
+        else str(names[label] if 0 <= label < len(names) else label)
+        for value, label in outcome.table.items()
+    }
+    richest = sorted(outcome.files, key=lambda path: -len(outcome.files[path].packed))
+    return [replace(mask_sample(source, path, ''), names=meanings) for path in richest[:_EXAMPLES]]
+
+
+def _box_examples(outcome: BoxOutcome, faulty: set[str]) -> list[Sample]:
+    source, data = outcome.source, outcome.data
+    names = dict(enumerate(source.classes.names or ()))
+    samples = []
+    for image in np.unique(data.image[outcome.trains])[:100]:
+        path = outcome.image_paths[image]
+        if path not in faulty and (not data.label_files or data.label_files[image] not in faulty):
+            indices = np.flatnonzero(outcome.trains & (data.image == image))[:_MOST_BOXES]
+            boxes = tuple(
+                (str(names.get(outcome.label[i], outcome.label[i])), *outcome.corners[i].tolist())
+                for i in indices
+            )
+            relative = source.format in YOLO_FORMATS
+            samples.append(
+                Sample(path, '', path, boxes=boxes, relative=relative, storage=source.storage)
+            )
+        if len(samples) == _EXAMPLES:
+            break
+    return samples

@@ -1,0 +1,250 @@
+"""One check of one project: read, judge, and verify the fixes."""
+
+from __future__ import annotations
+
+import difflib
+import time
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import Any, Sequence
+
+from ..effects.boxes import box_outcome, kept_images, telling_images
+from ..effects.masks import class_count, mask_outcome, stored_outcome, telling_files
+from ..effects.tally import tallies
+from ..hosts.project import Project
+from ..model.census import Census, Trial
+from ..model.errors import CannotRun
+from ..model.outcome import Evidence
+from ..model.report import INFO, Conversion, Coverage, Finding, Fix, Report
+from ..model.setup import BoxSource, MaskSource, Patch, Setup, Source
+from ..model.words import listed, plural, shell
+from ..repair.verify import combined, verify
+from ..rules import RULES, judge
+from ..scan.scanner import Progress, Scanner
+from . import plan
+
+_SCAN_SHARE = 0.9  # of the time budget; the rest is for trials and rules
+_SECONDS_FOR_A_FIX = 0.5
+
+
+def rule_names(names: str | Sequence[str] | None) -> tuple[str, ...]:
+    given = [names] if isinstance(names, str) else names or ()
+    return tuple(name.strip() for entry in given for name in entry.split(',') if name.strip())
+
+
+def nearest_rule(name: str) -> str:
+    near = difflib.get_close_matches(name, RULES, 1)
+    return f'did you mean {near[0]}?' if near else '`mmlabelcheck explain` lists the rules'
+
+
+@dataclass(frozen=True)
+class Options:
+    config_only: bool = False
+    ignore: str | Sequence[str] = ()
+    strict: bool = False
+    max_samples: int | None = None
+    workers: int | None = None
+    use_cache: bool = True
+    time_budget: float | None = None
+    progress: Progress | None = None
+
+    def __post_init__(self) -> None:
+        for name, least in (('max_samples', 1), ('workers', 1), ('time_budget', 0)):
+            value = getattr(self, name)
+            kinds = (int, float) if name == 'time_budget' else (int,)
+            if value is not None and (type(value) not in kinds or not value >= least):
+                raise CannotRun(f'{name} must be a number of at least {least}, not {value!r}')
+
+
+class Session:
+    def __init__(self, project: Project, options: Options) -> None:
+        self.project, self.options = project, options
+        self.scanner = Scanner(options.workers, options.use_cache, options.progress)
+        self._setups: dict[str, Setup] = {}
+        self._evidence: Evidence | None = None
+        self._started: float | None = None
+
+    @property
+    def setup(self) -> Setup | None:
+        """The unpatched config, once it has been read."""
+        return self._setups.get(repr({}))
+
+    def _deadline(self, share: float = 1) -> float | None:
+        """The clock starts with the first file of a single sample."""
+        if self.options.time_budget is None:
+            return None
+        self._started = self._started or time.monotonic()
+        return self._started + share * self.options.time_budget
+
+    def read(self, patch: Patch, rank: int = 0, ranks: int = 1) -> Setup:
+        """Read the files that the patched config selects, or one rank's share of them."""
+        if repr(patch) not in self._setups:
+            setup = self.project.setup(patch, not self.options.config_only)
+            self.scanner.scan(plan.document_jobs(setup))
+            self._setups[repr(patch)] = plan.with_semantic_maps(setup, self.scanner.census())
+        setup = self._setups[repr(patch)]
+        jobs = plan.file_jobs(setup, self.scanner.census(), self.options.max_samples)
+        deadline = self._deadline(_SCAN_SHARE)
+        if patch and deadline:
+            # A fix is judged on the same sample. Only files that it newly selects get more time.
+            unpatched = plan.file_jobs(self._setups[repr({})], self.scanner.census(), None)
+            old = {job[:3] for job in unpatched}
+            jobs = (job for job in jobs if job[:3] not in old)
+            deadline = max(deadline, time.monotonic() + _SECONDS_FOR_A_FIX)
+        self.scanner.scan(islice(jobs, rank, None, ranks), deadline)
+        return setup
+
+    def evidence(self, patch: Patch | None = None) -> Evidence:
+        if not patch and self._evidence:
+            return self._evidence
+        patch = patch or {}
+        setup = self.read(patch)
+        census = self.scanner.census()
+        setup = plan.without_empty_test(setup, census)
+        trials = {source.key: self._trials(patch, source, census) for source in setup.sources}
+        census = replace(census, trials=trials)
+        evidence = Evidence(
+            setup,
+            census,
+            tuple(mask_outcome(source, census) for source in setup.masks),
+            tuple(box_outcome(source, census) for source in setup.boxes),
+        )
+        if not patch:
+            self._evidence = evidence
+        return evidence
+
+    def _trials(self, patch: Patch, source: Source, census: Census) -> Sequence[Trial]:
+        if not source.listing or not source.loads_labels:
+            return ()
+        telling: list[str] = []
+        if source.custom and isinstance(source, MaskSource):
+            known = census.masks.get(source.decoder, {})
+            read = {path: known[path] for path in source.listing.labels if path in known}
+            odd = [path for path, file in read.items() if file.error or file.channels > 1]
+            telling = odd[:8] + telling_files(stored_outcome(source, read))
+        elif source.custom and isinstance(source, BoxSource):
+            telling = telling_images(box_outcome(source, census))
+        return self.project.trials(patch, source, telling, self._deadline())
+
+    def findings(
+        self, patch: Patch | None = None
+    ) -> tuple[list[Finding], list[str], list[Finding]]:
+        """Findings with verified fixes, what could not be decided, and the silenced findings."""
+        base, ignored = patch or {}, rule_names(self.options.ignore)
+
+        def diagnose(more: Patch) -> list[Finding]:
+            found, _ = judge(self.evidence(combined(base, more)))
+            return [finding for finding in found if finding.rule not in ignored]
+
+        every, undecided = judge(self.evidence(base))
+        kept = [finding for finding in every if finding.rule not in ignored]
+        hiding = [name for name, rule in RULES.items() if rule.hides]
+        silenced = [finding for finding in every if finding.rule in ignored]
+        return verify(kept, diagnose, hiding), undecided, silenced
+
+    def report(self) -> Report:
+        findings, undecided, silenced = self.findings()
+        evidence = self.evidence()
+        arguments, fix_command = self.project.command_line(), None
+        if arguments and any(finding.fixes for finding in findings if finding.severity != INFO):
+            output = arguments[0].rpartition('.')[0] + '_fixed.py'
+            ignores = [
+                word for name in rule_names(self.options.ignore) for word in ('--ignore', name)
+            ]
+            words = ['mmlabelcheck', 'fix', _path(arguments[0]), '-o', _path(output), *ignores]
+            fix_command = shell(
+                [*words, *['--config-only'] * self.options.config_only, *arguments[1:]]
+            )
+        used = {finding.rule for finding in silenced}
+        unseen = [*evidence.setup.not_checked, *undecided, *self._unseen(evidence)]
+        return Report(
+            tuple(map(self._spelled_out, findings)),
+            _coverage(evidence),
+            tuple(dict.fromkeys(unseen)),
+            tallies(evidence),
+            tuple(
+                name if name in RULES else f'{name} (no such rule; {nearest_rule(name)})'
+                for name in rule_names(self.options.ignore)
+                if name not in used
+            ),
+            len(silenced),
+            self.project.path or '',
+            fix_command,
+            self.options.strict,
+        )
+
+    def _spelled_out(self, finding: Finding) -> Finding:
+        """With each repair in the words of this project's command line."""
+
+        def options(patch: Patch) -> str | None:
+            words = self.project.cfg_options(patch)
+            return shell(['--cfg-options', *words]) if words else None
+
+        def fix(one: Fix) -> Fix:
+            before = tuple(filter(None, map(self.project.current, one.patch)))
+            return replace(one, before=before, cfg_options=options(one.patch))
+
+        def conversion(one: Conversion) -> Conversion:
+            words = ['mmlabelcheck', 'convert', _path(one.source), _path(one.destination)]
+            words += [*_attached(one.options)]
+            words += ['--config', *arguments] if (arguments := self.project.command_line()) else []
+            return replace(one, command=shell(words), cfg_options=options(one.patch))
+
+        return replace(
+            finding,
+            fixes=tuple(map(fix, finding.fixes)),
+            conversions=tuple(map(conversion, finding.conversions)),
+        )
+
+    def _unseen(self, evidence: Evidence) -> list[str]:
+        if self.options.config_only:
+            return ['the labels, since only the config was checked']
+        notes, unread = [], set()
+        for mask in evidence.masks:
+            source = mask.source
+            if mask.observed and source.listing:
+                notes.append(
+                    f'{source.key}: the stored values, since {listed(source.custom)} may change '
+                    f"them; the pipeline's output was judged on {plural(mask.checked, 'sample')}"
+                )
+            if class_count(source, evidence.setup) is None:
+                notes.append(f'{source.key}: the range of its values, as it has no class count')
+            if source.listing and source.image_reader and source.sizes_must_match:
+                unread |= {p for p in source.listing.images if p not in evidence.census.images}
+        for box in evidence.boxes:
+            if box.relabelled and box.source.listing:
+                notes.append(
+                    f'{box.source.key}: class counts and boxes as stored, since '
+                    f"{listed(box.source.custom)} may change them; the pipeline's output was judged"
+                )
+            if box.source.image_reader:
+                unread |= {path for path in kept_images(box) if path not in evidence.census.images}
+        if evidence.setup.own_loss:
+            notes.append("the training labels' values, since the model has loss code of its own")
+        return notes + [f'the headers of {plural(len(unread), "image")}'] * bool(unread)
+
+
+def _path(path: str) -> str:
+    return f'./{path}' if path.startswith('-') else path
+
+
+def _attached(options: Sequence[str]) -> list[str]:
+    """A value that starts with a dash has to be attached to its option."""
+    words: list[str] = []
+    for word in options:
+        if word.startswith('-') and not word.startswith('--'):
+            words[-1] += f'={word}'
+        else:
+            words.append(word)
+    return words
+
+
+def _coverage(evidence: Evidence) -> dict[str, Coverage]:
+    found: dict[str, Coverage] = {}
+    outcomes: list[Any] = [*evidence.masks, *evidence.boxes]
+    for outcome in outcomes:
+        # A detector's semantic maps belong to samples that are counted already.
+        if outcome.source.listing and getattr(outcome.source, 'sizes_must_match', True):
+            checked, total = found.get(outcome.source.split, (0, 0))
+            found[outcome.source.split] = Coverage(checked + outcome.checked, total + outcome.total)
+    return found

@@ -1,0 +1,77 @@
+"""Counts per class, and class weights in the form that the config's losses take."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from ..effects.tally import class_weights
+from ..model.errors import CannotRun
+from ..model.report import ERROR, SCHEMA, Report, plain
+from ..model.setup import Head, Loss, Patch
+from ..model.words import shell
+from .session import Session
+
+
+@dataclass(frozen=True)
+class Statistics:
+    report: Report
+    method: str
+    split: str  # the one that the weights are computed from
+    weights: list[float]  # one per class
+    class_weight: list[float]  # as the main head takes them
+    patch: Patch
+    cfg_options: str | None
+
+    def to_dict(self) -> dict[str, Any]:
+        report = self.report.to_dict()
+        return {
+            'schema': SCHEMA,
+            'coverage': report['coverage'],
+            'classes': list(self.report.tallies[self.split].classes),
+            'splits': report['labels'],
+            'method': self.method,
+            'class_weight': self.class_weight,
+            'set': plain(self.patch),
+            'cfg_options': self.cfg_options,
+            'errors': [finding.rule for finding in self.report.at(ERROR)],
+            'not_checked': report['not_checked'],
+        }
+
+
+def statistics(session: Session, method: str) -> Statistics:
+    report = session.report()
+    if not report.tallies:
+        reasons = [finding.message for finding in report.at(ERROR)] or report.not_checked
+        raise CannotRun(f'there are no labels to count: {next(iter(reasons), "no dataset is set")}')
+    split = next(iter(report.tallies))
+    tally = report.tallies[split]
+    weights = class_weights(tally, method)
+    targets = ('pixels',) if tally.unit == 'pixels' else ('boxes', 'things')
+    takers = [
+        (loss, fitted)
+        for head in session.evidence().setup.heads
+        for loss in head.losses
+        if head.target in targets and (fitted := _fitted(weights, head, loss))
+    ]
+    patch: Patch = {}
+    for loss, fitted in takers:
+        assert loss.weights
+        patch.update({**loss.weights.to(fitted), **loss.replacement})
+    words = session.project.cfg_options(patch)
+    options = shell(['--cfg-options', *words]) if words else None
+    main = takers[0][1] if takers else weights
+    return Statistics(report, method, split, weights, main, patch, options)
+
+
+def _fitted(weights: list[float], head: Head, loss: Loss) -> list[float] | None:
+    if not loss.weights or not loss.weights.editable:
+        return None
+    if loss.family == 'sigmoid':  # it takes only the foreground's weight against the background
+        return (
+            [round(weights[1] / weights[0], 4)] if head.one_channel and len(weights) == 2 else None
+        )
+    given = loss.weights.value
+    no_object = given[-1] if isinstance(given, (list, tuple)) and given else 1.0
+    count = head.size.value + max(0, loss.extra_weights - 1)
+    return [*weights, *[1.0] * count][:count] + [no_object] * bool(loss.extra_weights)

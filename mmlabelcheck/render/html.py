@@ -1,0 +1,41 @@
+"""The report as one self-contained page."""
+
+from __future__ import annotations
+
+from typing import Any, Optional, Sequence, Tuple
+
+from ..model import words
+from ..model.picture import Picture
+from ..model.report import Report, Sample, Table
+from . import text
+from .tallies import reason_texts
+
+Drawn = Sequence[Tuple[Sample, Optional[Picture]]]
+
+
+def page(
+    report: Report, pictures: Sequence[Drawn], examples: Drawn, tables: Sequence[tuple[str, Table]]
+) -> str:
+    """``pictures`` has an entry for each finding."""
+    import jinja2
+
+    def visible(value: Any) -> Any:
+        return words.printable(value) if type(value) is str else value
+
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader('mmlabelcheck', 'render'),
+        autoescape=True,
+        finalize=visible,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    return environment.get_template('report.html.jinja').render(
+        report=report,
+        findings=zip(report.findings, pictures),
+        examples=[example for example in examples if example[1]],
+        tables=tables,
+        text=text,
+        words=words,
+        reason_texts=reason_texts,
+    )

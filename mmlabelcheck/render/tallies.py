@@ -1,0 +1,40 @@
+"""Counts per class as tables with bars."""
+
+from __future__ import annotations
+
+from typing import Iterator, Sequence
+
+from ..model.report import Table, Tally
+from ..model.words import listed, share
+from .text import Line, table_lines
+
+_BAR = 24
+
+
+def tally_lines(split: str, tally: Tally, weights: Sequence[float] = ()) -> Iterator[Line]:
+    total, most = sum(tally.counts), max(tally.counts, default=0) or 1
+    yield Line(
+        f'{split}: {tally.stored:,} {tally.unit} in the files, {total:,} used, '
+        f'{tally.ignored:,} ignored, {tally.dropped:,} dropped or out of range',
+        'bold',
+    )
+    rows = [
+        (name, f'{count:,}', share(count, total), f'{images:,}')
+        + tuple(f'{weight:.4f}' for weight in weights[label : label + 1])
+        + ('#' * max(bool(count), round(_BAR * count / most)),)
+        for label, (name, count, images) in enumerate(
+            zip(tally.classes, tally.counts, tally.images)
+        )
+    ]
+    header = ('class', tally.unit, 'share', 'images', *['weight'] * bool(weights), '')
+    yield from table_lines(Table(header, rows))
+    for line in reason_texts(tally):
+        yield Line(f'  {line}', 'dim')
+
+
+def reason_texts(tally: Tally) -> list[str]:
+    prefix = 'value ' if tally.unit == 'pixels' else ''
+    return [
+        f'{reason}: {listed(f"{prefix}{name} ({count:,})" for name, count in counts.items())}'
+        for reason, counts in tally.reasons.items()
+    ]

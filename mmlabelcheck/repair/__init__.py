@@ -1,0 +1,1 @@
+"""Verify fixes, write configs, and convert labels."""
