@@ -1,0 +1,62 @@
+"""The command line: one file per command."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import sys
+import traceback
+from typing import Any, Sequence
+
+from ..model.errors import CannotRun
+from ..model.words import printable
+from ..version import __version__
+from . import check, convert, demo, explain, fix, run, scan, stats
+
+_COMMANDS: Sequence[Any] = (check, scan, fix, convert, stats, run, explain, demo)
+CANNOT_RUN, INTERRUPTED = 2, 130
+
+
+def _parser() -> argparse.ArgumentParser:
+    from ..scan.fast import AVAILABLE
+
+    parser = argparse.ArgumentParser(
+        prog='mmlabelcheck',
+        description='Find labels that do not fit the config, before the first step.',
+        epilog='Exit status: 0 no errors, 1 errors, 2 could not run.',
+    )
+    reader = 'C extension with libdeflate' if AVAILABLE else 'Pillow, no C extension'
+    parser.add_argument(
+        '--version', action='version', version=f'mmlabelcheck {__version__} (PNG: {reader})'
+    )
+    commands = parser.add_subparsers(required=True, dest='command', metavar='COMMAND')
+    for module in _COMMANDS:
+        name = module.__name__.rpartition('.')[2]
+        command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
+        module.add_arguments(command)
+        command.set_defaults(execute=module.execute)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    if words[:1] == ['run'] and words[1:2] and not words[1].startswith('-'):
+        # argparse would take some of the script's own arguments, and its errors are its own too.
+        arguments = argparse.Namespace(execute=run.execute, script=words[1], arguments=words[2:])
+        if os.path.isfile(words[1]) and run.has_torch():
+            return run.execute(arguments)
+    arguments = _parser().parse_args(words)
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, 'reconfigure'):  # a console that is not UTF-8 gets escapes
+            stream.reconfigure(errors='backslashreplace')
+    try:
+        return int(arguments.execute(arguments))
+    except CannotRun as error:
+        print(f'mmlabelcheck: {printable(str(error))}', file=sys.stderr)
+    except KeyboardInterrupt:
+        print('mmlabelcheck: interrupted', file=sys.stderr)
+        return INTERRUPTED
+    except Exception:
+        traceback.print_exc()
+        print('mmlabelcheck: this is a bug in mmlabelcheck; nothing was checked', file=sys.stderr)
+    return CANNOT_RUN

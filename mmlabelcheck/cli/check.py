@@ -1,0 +1,17 @@
+"""Check a config and all its labels."""
+
+from __future__ import annotations
+
+import argparse
+
+from . import options
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_config(parser)
+    parser.add_argument('--config-only', action='store_true', help='read no data')
+    options.add_reporting(parser)
+
+
+def execute(arguments: argparse.Namespace) -> int:
+    return options.report_on(lambda: options.project_from(arguments), arguments)

@@ -1,0 +1,97 @@
+"""Write repaired masks, or a repaired COCO file, to a new place."""
+
+from __future__ import annotations
+
+import argparse
+import dataclasses
+
+from ..api import converting
+from ..api.projects import open_project
+from ..model.errors import CannotRun
+from ..render.text import Line, change_lines, table_lines
+from ..repair.convert_coco import CONVENTIONS, CocoRecipe
+from ..repair.convert_masks import Recipe, parse_mapping
+from . import options
+from .terminal import show, working
+
+_PRESET_HELP = {
+    'binary': '0 and 255 to 0 and 1',
+    'dense': 'the grey levels, in order, to 0, 1, 2 and so on',
+    'cityscapes': 'label ids to train ids',
+    'palette': 'colours to ids, by the palette of --config',
+}
+_MASK_OPTIONS = ('map', 'preset', 'num_classes', 'stray', 'alpha', 'grey', 'suffix')
+_COCO_OPTIONS = [field.name for field in dataclasses.fields(CocoRecipe)]
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add('source', metavar='SRC', help='a folder of masks, one mask, or a COCO .json file')
+    add('destination', metavar='DST')
+    add('--config', help='the config that reads SRC, to print its exact change')
+    options.add_cfg_options(parser)
+    add('--dry-run', action='store_true', help='show the mapping and the counts, and write nothing')
+    add('--force', action='store_true', help='replace files in DST that have other content')
+    options.add_workers(parser)
+
+    masks = parser.add_argument_group('masks')
+    mapping = masks.add_mutually_exclusive_group()
+    mapping.add_argument('--map', nargs='+', metavar='OLD=NEW', help="as 0=0,255=1 or '#ff0000=1'")
+    for name, text in _PRESET_HELP.items():
+        mapping.add_argument(
+            f'--{name}', dest='preset', action='store_const', const=name, help=text
+        )
+    mapping.add_argument(
+        '--num-classes', type=options.positive, metavar='N', help='keep 0..N-1 and the ignore value'
+    )
+    add = masks.add_argument
+    add('--stray', choices=('nearest', 'ignore'), help='what becomes of other values')
+    add('--ignore-index', type=int, default=255, metavar='V', help='default: 255')
+    add('--alpha', action='store_true', help='the label is in the alpha channel')
+    add('--grey', action='store_true', help='write no palette, for trainers that read with OpenCV')
+    add('--suffix', help='convert only the files that end in this')
+
+    add = parser.add_argument_group('COCO files').add_argument
+    add('--renumber', action='store_true', help='give annotations the ids 1, 2, 3 and so on')
+    add('--recompute-areas', action='store_true', help='from the segmentation, or else the box')
+    add('--categories-like', metavar='FILE', help="take this file's order of categories")
+    add('--merge-categories', action='store_true', help='join categories of one name')
+    add('--shift-categories', type=int, default=0, metavar='N', help='add N to each category_id')
+    add('--boxes-from', choices=CONVENTIONS, help='what the stored boxes are')
+    add('--fix-types', action='store_true', help='numbers stored as text; missing iscrowd and info')
+    add('--encoding', help='that of SRC, if it is not Unicode')
+
+
+def execute(arguments: argparse.Namespace) -> int:
+    given, is_coco = vars(arguments), arguments.source.lower().endswith('.json')
+    if wrong := [name for name in (_MASK_OPTIONS if is_coco else _COCO_OPTIONS) if given[name]]:
+        name = given['preset'] if wrong[0] == 'preset' else wrong[0].replace('_', '-')
+        raise CannotRun(f'--{name} is not for {"COCO files" if is_coco else "masks"}')
+    if not 0 <= arguments.ignore_index <= 255 or (arguments.num_classes or 0) > 256:
+        raise CannotRun('an 8-bit mask holds only ids and an ignore value within 0..255')
+    if arguments.stray and not (arguments.map or arguments.preset or arguments.num_classes):
+        raise CannotRun('--stray needs to know the valid values: give --num-classes or a mapping')
+    with working() as progress:
+        project = (
+            open_project(arguments.config, arguments.cfg_options) if arguments.config else None
+        )
+        request = converting.Request(
+            arguments.source, arguments.destination, project, arguments.dry_run, arguments.force
+        )
+        if is_coco:
+            done = converting.convert_document(
+                request, CocoRecipe(**{n: given[n] for n in _COCO_OPTIONS})
+            )
+        else:
+            mapping = parse_mapping(','.join(arguments.map)) if arguments.map else None
+            names = ('num_classes', 'stray', 'ignore_index', 'alpha', 'grey')
+            recipe = Recipe(mapping, **{name: given[name] for name in names})
+            done = converting.convert_folder(
+                request, recipe, arguments.preset, arguments.suffix, arguments.workers, progress
+            )
+        words = converting.cfg_options(project, done.patch)
+    lines = [*(table_lines(done.table) if done.table else ()), *map(Line, done.lines)]
+    if done.patch:
+        lines += [Line('To use it, set:', 'bold'), *change_lines(done.patch, words, '  ')]
+    show(lines if done.patch else [*lines, Line(done.advice, 'bold')])
+    return 0

@@ -1,0 +1,38 @@
+"""List the rules, or describe one."""
+
+from __future__ import annotations
+
+import argparse
+import textwrap
+
+from ..api.session import nearest_rule
+from ..model.errors import CannotRun
+from ..render.text import WIDTH, Line
+from ..rules import RULES
+from .terminal import show
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument('rule', nargs='?')
+
+
+def execute(arguments: argparse.Namespace) -> int:
+    if not arguments.rule:
+        width = max(map(len, RULES))
+        show(Line(f'{name.ljust(width)}  {RULES[name].summary}') for name in sorted(RULES))
+        return 0
+    if arguments.rule not in RULES:
+        raise CannotRun(f'there is no rule {arguments.rule!r}; {nearest_rule(arguments.rule)}')
+    rule = RULES[arguments.rule]
+    silence = f"To silence it: --ignore {rule.name}, or ignore=['{rule.name}'] on the hook."
+    details = map(Line, textwrap.wrap(rule.details, WIDTH))
+    show(
+        [
+            Line(f'{rule.name}: {rule.summary}', 'bold'),
+            Line(),
+            *details,
+            Line(),
+            Line(silence, 'dim'),
+        ]
+    )
+    return 0

@@ -1,0 +1,112 @@
+"""The options that several commands share."""
+
+from __future__ import annotations
+
+import argparse
+from typing import TYPE_CHECKING, Callable
+
+from ..api.projects import TRAINERS, open_project
+from ..api.session import Options, Session
+from ..api.team import LAUNCHERS, launched
+from ..render.text import report_lines
+from .terminal import show, show_json, working
+
+if TYPE_CHECKING:
+    from ..hosts.project import Project
+    from ..scan.scanner import Progress
+
+
+def positive(text: str) -> int:
+    if not text.isdigit() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f'{text!r} is not a whole number of at least 1')
+    return int(text)
+
+
+def add_cfg_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        '--cfg-options',
+        nargs='+',
+        action='extend',
+        default=[],
+        metavar='KEY=VALUE',
+        help="override config keys, as with the hosts' own tools",
+    )
+
+
+def add_config(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument('config', help="an MMEngine config, or another trainer's")
+    add_cfg_options(parser)
+    parser.add_argument('--trainer', choices=TRAINERS, help='default: recognised from the file')
+    add_root(parser)
+    parser.add_argument('--model-cfg', metavar='FILE', help="Darknet's .cfg file")
+
+
+def add_root(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        '--root', metavar='DIR', help="where other trainers' relative or foreign paths lie"
+    )
+
+
+def add_workers(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument('--workers', type=positive, metavar='N', help='default: one per usable CPU')
+
+
+def add_speed(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument('--max-samples', type=positive, metavar='N', help='read a seeded sample')
+    add_workers(parser)
+    parser.add_argument('--no-cache', action='store_true', help='neither read nor write the cache')
+
+
+def add_ignore(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        '--ignore', action='append', default=[], metavar='RULE', help='silence a rule'
+    )
+
+
+def add_format(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument('--format', choices=('text', 'json'), default='text')
+
+
+def add_reporting(parser: argparse.ArgumentParser) -> None:
+    add_format(parser)
+    parser.add_argument('--html', metavar='FILE', help='also write a page with pictures')
+    parser.add_argument('--strict', action='store_true', help='exit with 1 on warnings too')
+    parser.add_argument('--info', action='store_true', help='show remarks that are no faults')
+    add_ignore(parser)
+    add_speed(parser)
+    parser.add_argument(
+        '--launcher', choices=LAUNCHERS, default='none', help='share the work among ranks'
+    )
+
+
+def project_from(arguments: argparse.Namespace) -> Project:
+    return open_project(
+        arguments.config,
+        arguments.cfg_options,
+        arguments.trainer,
+        arguments.root,
+        arguments.model_cfg,
+    )
+
+
+def options_from(arguments: argparse.Namespace, progress: Progress) -> Options:
+    given = vars(arguments)
+    names = ('config_only', 'ignore', 'strict', 'max_samples', 'workers')
+    chosen = {name: given[name] for name in names if name in given}
+    return Options(**chosen, use_cache=not arguments.no_cache, progress=progress)
+
+
+def report_on(project: Callable[[], Project], arguments: argparse.Namespace) -> int:
+    with working() as progress, launched(arguments.launcher) as team:
+        session, report = team.run(lambda: Session(project(), options_from(arguments, progress)))
+    if team.leads:
+        if arguments.format == 'json':
+            show_json(report.to_dict())
+        else:
+            show(report_lines(report, arguments.info))
+        if arguments.html and session:
+            from ..api.pages import write_html
+
+            with working():
+                write_html(session, report, arguments.html)
+    return int(not report.ok)

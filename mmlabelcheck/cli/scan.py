@@ -1,0 +1,24 @@
+"""Check a folder of masks or a list file, with no config."""
+
+from __future__ import annotations
+
+import argparse
+
+from ..hosts.folder import Folder
+from . import options
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument('path', help='a folder, or a list of masks or of image and mask')
+    parser.add_argument('--num-classes', type=options.positive, required=True, metavar='N')
+    parser.add_argument('--ignore-index', type=int, default=255, metavar='V', help='default: 255')
+    parser.add_argument(
+        '--reduce-zero-label', action='store_true', help='0 is void; ids start at 1'
+    )
+    options.add_root(parser)
+    options.add_reporting(parser)
+
+
+def execute(arguments: argparse.Namespace) -> int:
+    declared = arguments.num_classes, arguments.ignore_index, arguments.reduce_zero_label
+    return options.report_on(lambda: Folder(arguments.path, *declared, arguments.root), arguments)

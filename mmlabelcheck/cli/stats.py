@@ -1,0 +1,54 @@
+"""Count labels per class and split, and compute class weights."""
+
+from __future__ import annotations
+
+import argparse
+from typing import Iterator
+
+from ..api.session import Session
+from ..api.statistics import Statistics, statistics
+from ..effects.tally import WEIGHT_METHODS
+from ..model.report import ERROR
+from ..model.words import plural
+from ..render.tallies import tally_lines
+from ..render.text import Line, change_lines, coverage_text
+from . import options
+from .terminal import show, show_json, working
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_config(parser)
+    parser.add_argument('--weights', choices=WEIGHT_METHODS, default=WEIGHT_METHODS[0])
+    options.add_format(parser)
+    options.add_speed(parser)
+
+
+def execute(arguments: argparse.Namespace) -> int:
+    with working() as progress:
+        session = Session(
+            options.project_from(arguments), options.options_from(arguments, progress)
+        )
+        found = statistics(session, arguments.weights)
+    if arguments.format == 'json':
+        show_json(found.to_dict())
+    else:
+        show(_lines(found))
+    return 0
+
+
+def _lines(found: Statistics) -> Iterator[Line]:
+    for split, tally in found.report.tallies.items():
+        yield from tally_lines(split, tally, found.weights if split == found.split else ())
+        yield Line()
+    yield Line(f'class_weight ({found.method}, from {found.split}) = {found.class_weight}', 'bold')
+    if found.patch:
+        yield Line('To train with them, set:')
+        yield from change_lines(found.patch, found.cfg_options, '  ')
+    else:
+        yield Line('No loss of this model needs a change, or takes a weight per class.')
+    yield Line(coverage_text(found.report), 'dim')
+    if errors := found.report.at(ERROR):
+        text = (
+            f'Mend this first: `mmlabelcheck check` finds {plural(len(errors), "error")}, such as'
+        )
+        yield Line(f'{text} {errors[0].rule}.', 'bold red')

@@ -1,0 +1,91 @@
+"""Standard output for results only; progress and the hosts' chatter go to standard error."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+import warnings
+from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
+from typing import Any, Callable, Iterable, Iterator
+
+from ..model.errors import CannotRun
+from ..model.words import printable
+from ..render.text import Line, plain_text
+
+
+@contextmanager
+def working() -> Iterator[Callable[[int, int], None]]:
+    """Yields a progress callback."""
+    with ExitStack() as stack:
+        stack.enter_context(warnings.catch_warnings())
+        warnings.simplefilter('ignore')  # the hosts' deprecations say nothing about labels
+        stack.enter_context(_descriptor_diverted())
+        stack.enter_context(redirect_stdout(sys.stderr))
+        if os.getcwd() not in sys.path:  # for custom_imports, as under `python -m`
+            sys.path.append(os.getcwd())
+        yield _bar(stack) if sys.stderr.isatty() else lambda done, total: None
+
+
+@contextmanager
+def _descriptor_diverted() -> Iterator[None]:
+    """For loggers that already hold the stream, and for compiled code."""
+    stream = sys.stdout
+    try:
+        stream.flush()
+        saved = os.dup(1)
+    except (OSError, AttributeError):
+        yield
+        return
+    os.dup2(2, 1)
+    try:
+        yield
+    finally:
+        with suppress(OSError):
+            stream.flush()
+        os.dup2(saved, 1)
+        os.close(saved)
+
+
+def _bar(stack: ExitStack) -> Callable[[int, int], None]:
+    from rich import progress
+    from rich.console import Console
+
+    bar = progress.Progress(
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TextColumn('files'),
+        progress.TimeRemainingColumn(),
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+        redirect_stderr=False,
+    )
+    task = stack.enter_context(bar).add_task('', total=None, visible=False)
+    return lambda done, total: bar.update(task, completed=done, total=total, visible=done < total)
+
+
+def _write(text: str) -> None:
+    try:
+        sys.stdout.write(text + '\n')
+        sys.stdout.flush()
+    except OSError as error:
+        # Without this, Python fails once more when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        if not isinstance(error, BrokenPipeError):
+            raise CannotRun(f'cannot write the output: {error.strerror}') from None
+
+
+def show(lines: Iterable[Line]) -> None:
+    if not sys.stdout.isatty():
+        return _write(plain_text(lines))
+    from rich.console import Console
+    from rich.text import Text
+
+    console = Console(soft_wrap=True)
+    for line in lines:
+        console.print(Text(printable(line.text), line.style))
+
+
+def show_json(data: Any) -> None:
+    _write(json.dumps(data, indent=1))

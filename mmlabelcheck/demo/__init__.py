@@ -1,0 +1,83 @@
+"""A tour: two faulty projects, their diagnosis, a repair, and what it is worth."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from pathlib import Path
+from typing import Iterator
+
+from ..api.fixing import fix
+from ..api.session import Options
+from ..hosts.openmmlab.environment import installed, require
+from ..model.errors import CannotRun, LabelCheckError
+from ..model.report import Table
+from ..model.words import shell
+from ..render.text import Line, table_lines
+from .shapes import SHAPES, write_dataset
+from .training import ious, train
+
+_QUIET = {'log_level': 'ERROR'}
+_FILES = {'segmentation': 'config.py', 'detection': 'detection.py', 'train': 'train.py'}
+
+
+def tour(folder: str) -> Iterator[list[Line]]:
+    """Does a step, and yields what to say about it."""
+    for package in ('mmengine', 'mmcv', 'mmseg'):
+        require(package)
+    try:
+        write_dataset(Path(folder, 'data'))
+        for template, name in _FILES.items():
+            shutil.copyfile(Path(__file__).with_name(f'{template}.py.txt'), Path(folder, name))
+    except OSError as error:
+        raise CannotRun(f'cannot write {folder}: {error.strerror}') from error
+    before = os.getcwd()
+    os.chdir(folder)
+    try:
+        yield from _segmentation(folder)
+        if installed('mmdet'):
+            yield _step('4. Detection, with the class names in another order than the COCO file.')
+            yield _stopped('detection.py')
+    finally:
+        os.chdir(before)
+    yield [
+        Line('The project stays there to play with:', 'bold'),
+        Line(f'  {shell(["cd", folder])}'),
+        Line('  mmlabelcheck check config.py --html report.html'),
+        Line('  mmlabelcheck stats config_fixed.py'),
+        Line('  python train.py config_fixed.py'),
+    ]
+
+
+def _step(text: str) -> list[Line]:
+    return [Line(text, 'bold'), Line()]
+
+
+def _stopped(path: str) -> list[Line]:
+    try:
+        train(path, **_QUIET)
+    except LabelCheckError as error:
+        lines = f'LabelCheckError: {error}\n'.split('\n')
+        return [Line(line, 'bold red' * line.startswith('error[')) for line in lines]
+    raise RuntimeError(f'the hook did not stop {path}')
+
+
+def _segmentation(folder: str) -> Iterator[list[Line]]:
+    yield _step(f'1. Training {os.path.join(folder, "config.py")}, which has a classic mistake.')
+    yield _stopped('config.py')
+
+    yield _step('2. mmlabelcheck fix config.py -o config_fixed.py')
+    fix('config.py', 'config_fixed.py', Options())
+    yield [Line(f'  {line}') for line in Path('config_fixed.py').read_text().split('\n')]
+
+    yield _step('3. Training both briefly, the faulty one with the hook off.')
+    names = ('background', *SHAPES)
+    off = {'default_hooks.label_sanity.enabled': False, 'work_dir': 'work_dirs/faulty'}
+    logged, faulty = ious(train('config.py', **_QUIET, **off), len(names))
+    _, fixed = ious(train('config_fixed.py', **_QUIET, work_dir='work_dirs/fixed'), len(names))
+    rows = [
+        (name, *('-' if score != score else f'{score:.1%}' for score in scores))
+        for name, *scores in zip(names, logged, faulty, fixed)
+    ]
+    header = ('IoU on val', 'faulty, as its log says', 'faulty, in truth', 'fixed')
+    yield [*table_lines(Table(header, rows)), Line()]

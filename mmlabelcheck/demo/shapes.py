@@ -1,0 +1,54 @@
+"""Draw a small dataset of shapes, with masks and boxes."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+SHAPES = ('circle', 'square', 'triangle')
+SIDE = 96
+SPLITS = {'train': 48, 'val': 12}
+_COLOURS = ((220, 80, 70), (70, 180, 100), (80, 110, 230))
+_CELLS = ((0, 0), (48, 0), (0, 48), (48, 48))
+
+
+def _draw(random: np.random.Generator) -> tuple[Image.Image, Image.Image, list[list[int]]]:
+    """A photo, its mask, and the box of each shape."""
+    mask = Image.new('L', (SIDE, SIDE))
+    pen, boxes = ImageDraw.Draw(mask), []
+    for label, cell in enumerate(random.permutation(len(_CELLS))[: len(SHAPES)], 1):
+        size = int(random.integers(28, 44))
+        left, top = (int(start + random.integers(0, 48 - size)) for start in _CELLS[cell])
+        right, bottom = left + size - 1, top + size - 1
+        if label == 3:
+            pen.polygon([(left, bottom), (right, bottom), (left + size // 2, top)], fill=label)
+        else:
+            (pen.ellipse if label == 1 else pen.rectangle)((left, top, right, bottom), fill=label)
+        boxes.append([left, top, size, size])
+    colours = np.array([random.integers(170, 215, 3), *_COLOURS]) + random.integers(-20, 20, (4, 3))
+    pixels = colours[np.asarray(mask)] + random.normal(0, 8, (SIDE, SIDE, 3))
+    return Image.fromarray(pixels.clip(0, 255).astype(np.uint8)), mask, boxes
+
+
+def write_dataset(root: Path) -> None:
+    random = np.random.default_rng(0)
+    for split, count in SPLITS.items():
+        images: list[dict[str, Any]] = []
+        annotations: list[dict[str, Any]] = []
+        for kind in ('images', 'masks'):
+            (root / kind / split).mkdir(parents=True)
+        for number in range(1, count + 1):
+            photo, mask, boxes = _draw(random)
+            photo.save(root / 'images' / split / f'{number:03}.jpg', quality=92)
+            mask.save(root / 'masks' / split / f'{number:03}.png')
+            images.append(dict(id=number, file_name=f'{number:03}.jpg', width=SIDE, height=SIDE))
+            for category, box in enumerate(boxes, 1):
+                entry = dict(image_id=number, category_id=category, bbox=box, iscrowd=0)
+                annotations.append(dict(entry, id=len(annotations) + 1, area=box[2] * box[3]))
+        categories = [dict(id=number, name=name) for number, name in enumerate(SHAPES, 1)]
+        document = dict(info={}, images=images, annotations=annotations, categories=categories)
+        (root / f'{split}.json').write_text(json.dumps(document))

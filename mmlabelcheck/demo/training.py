@@ -1,0 +1,44 @@
+"""Real MMEngine runs, on any of the supported stacks."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from ..hosts.openmmlab import config
+from ..hosts.openmmlab.environment import allow_missing_operators, require
+
+
+def train(path: str, **overrides: Any) -> Any:
+    """Train as the hosts' tools/train.py does, with mmcv-lite too. Returns the runner."""
+    allow_missing_operators()
+    cfg = config.load(path)
+    cfg.merge_from_dict(overrides)
+    require('mmengine.registry').init_default_scope(cfg.default_scope)
+    runner = require('mmengine.runner').Runner.from_cfg(cfg)
+    runner.train()
+    return runner
+
+
+def ious(runner: Any, classes: int) -> tuple[list[float], list[float]]:
+    """Each class's IoU on val: against the labels as loaded, and against the masks as stored."""
+    predicted, loaded, stored = [], [], []
+    runner.model.eval()
+    with require('torch').no_grad():
+        for batch in runner.val_dataloader:
+            for sample in runner.model.val_step(batch):
+                predicted.append(sample.pred_sem_seg.data[0].cpu().numpy())
+                loaded.append(sample.gt_sem_seg.data[0].cpu().numpy())
+                stored.append(np.asarray(Image.open(sample.seg_map_path)))
+
+    def against(truth: np.ndarray) -> list[float]:
+        guess, scores = np.array(predicted)[truth != 255], []
+        for label in range(classes):
+            ours, theirs = guess == label, truth[truth != 255] == label
+            union = (ours | theirs).sum()
+            scores.append((ours & theirs).sum() / union if union else float('nan'))
+        return scores
+
+    return against(np.array(loaded)), against(np.array(stored))

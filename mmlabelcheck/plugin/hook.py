@@ -1,0 +1,207 @@
+"""LabelSanityHook: the whole check, before the first step."""
+
+from __future__ import annotations
+
+import json
+import logging
+import os
+from contextlib import contextmanager, suppress
+from functools import partial
+from typing import Any, Callable, Iterator, Sequence
+
+from mmengine import dist
+from mmengine.hooks import Hook
+
+from ..api.pages import write_html
+from ..api.session import Options, Session, rule_names
+from ..api.team import Team
+from ..hosts.openmmlab.environment import random_state_kept
+from ..hosts.openmmlab.runner import built_loop, callers, calling, project_of
+from ..model.errors import CannotRun, LabelCheckError, describe
+from ..model.report import ERROR, WARNING, Report
+from ..model.setup import SPLITS
+from ..model.words import listed, plural
+from ..render.text import plain_text, report_lines, verdict
+from ..repair.output import write_atomically
+from ..rules.mask_values import OUT_OF_RANGE
+from .batches import BatchCheck
+from .surroundings import reraise_bugs
+
+_STOPS_ON = {'error': (ERROR,), 'warning': (ERROR, WARNING), 'never': ()}
+_SILENCE = "dict(type='LabelSanityHook', ignore=['{}'])"
+
+
+class LabelSanityHook(Hook):
+    """Check the config and the labels of the splits in use before they are used.
+
+    Args:
+        enabled: ``False`` switches the hook off.
+        fail_on: What stops the run: ``'error'``, ``'warning'`` or ``'never'``.
+        ignore: Names of rules to silence.
+        time_budget: Seconds for reading the files of single samples. ``None`` reads all.
+        max_samples: The most samples to read, over all datasets.
+        check_batches: Also range-check every training batch.
+        workers: Threads that read files. By default, one per usable CPU.
+        cache: Remember per-file results between runs.
+    """
+
+    priority = 'HIGH'
+
+    def __init__(
+        self,
+        enabled: bool = True,
+        fail_on: str = 'error',
+        ignore: str | Sequence[str] = (),
+        time_budget: float | None = 10,
+        max_samples: int | None = None,
+        check_batches: bool = True,
+        workers: int | None = None,
+        cache: bool = True,
+    ) -> None:
+        if fail_on not in _STOPS_ON:
+            raise ValueError(
+                f'LabelSanityHook: fail_on must be one of {list(_STOPS_ON)}, not {fail_on!r}'
+            )
+        self.enabled, self.fail_on = enabled, fail_on
+        self.options = Options(
+            ignore=ignore,
+            max_samples=max_samples,
+            workers=workers,
+            use_cache=cache,
+            time_budget=time_budget,
+        )
+        self.check_batches = check_batches and OUT_OF_RANGE.name not in rule_names(ignore)
+        self._passed: set[str] = set()
+        self._batches: BatchCheck | None = None
+        self._reported: set[str] = set()
+        # Datasets and evaluators are built before any hook point, and often fail there.
+        runner = calling('build_dataloader') if enabled else None
+        for name in ('build_dataloader', 'build_evaluator') if runner else ():
+            setattr(runner, name, partial(self._build, runner, getattr(runner, name)))
+
+    def before_run(self, runner: Any) -> None:
+        """This comes before weights are downloaded or loaded."""
+        self._check(runner, [split for split in SPLITS if built_loop(runner, split)])
+
+    def before_train(self, runner: Any) -> None:
+        self._check(runner, ['train', 'val'])
+
+    def before_val(self, runner: Any) -> None:
+        self._check(runner, ['val'])
+
+    def before_test(self, runner: Any) -> None:
+        self._check(runner, ['test'])
+
+    def before_train_iter(self, runner: Any, batch_idx: int, data_batch: Any = None) -> None:
+        batches, self._batches = self._batches, None  # it stays off if it turns out to have a bug
+        if not batches:
+            return
+        with _survived(runner, 'the batches'):
+            faults = list(batches.faults(data_batch))
+            self._batches = batches
+            for path, fault in faults:
+                rule = OUT_OF_RANGE.name
+                text = f'error[{rule}]: {fault}\n  to silence: {_SILENCE.format(rule)}'
+                if self.fail_on != 'never':
+                    raise LabelCheckError(text)
+                if path not in self._reported:
+                    self._reported.add(path)
+                    runner.logger.error(text)
+
+    def _check(self, runner: Any, splits: Sequence[str]) -> None:
+        splits = [split for split in splits if split not in self._passed]
+        if not self.enabled or not splits:
+            return
+        with _survived(runner, f'the labels of {listed(splits)}'), random_state_kept():
+            team = Team(dist)
+            session, report = team.run(lambda: Session(project_of(runner, splits), self.options))
+            self._conclude(runner, session, report, team.leads)
+            if self.check_batches and 'train' in splits and session and session.setup:
+                self._batches = BatchCheck(session.setup)
+        self._passed.update(splits)
+
+    def _build(
+        self, runner: Any, build: Callable[..., Any], *arguments: Any, **keywords: Any
+    ) -> Any:
+        try:
+            built = build(*arguments, **keywords)
+        except LabelCheckError:
+            raise
+        except Exception as error:
+            self._explain(runner, error)
+            raise
+        dataset = getattr(built, 'dataset', None)
+        if hasattr(dataset, 'get_data_info') and not len(dataset):  # InfiniteSampler would hang
+            self._explain(runner, None)
+        return built
+
+    def _explain(self, runner: Any, crash: Exception | None) -> None:
+        """Each rank looks for itself, since the others may not have failed."""
+        with _survived(runner, 'the cause of this failure'), random_state_kept():
+            loops = ' '.join(base.__name__ for c in callers() for base in type(c).__mro__)
+            trains = 'TrainLoop' in loops or built_loop(runner, 'train')
+            splits = ['test'] if 'TestLoop' in loops else ['train', 'val'] if trains else ['val']
+            session = Session(project_of(runner, splits), self.options)
+            report = session.report()
+            if report.at(ERROR):
+                try:
+                    self._conclude(runner, session, report, dist.is_main_process())
+                except LabelCheckError as error:
+                    raise error from crash
+
+    def _conclude(self, runner: Any, session: Session | None, report: Report, leads: bool) -> None:
+        stoppers = report.at(*_STOPS_ON[self.fail_on])
+        if not leads:
+            if stoppers:
+                rules = listed(dict.fromkeys(finding.rule for finding in stoppers))
+                raise LabelCheckError(f'stopped for {rules}; rank 0 gives the details')
+            return
+        written = _write_reports(runner, session if stoppers else None, report)
+        if not report.at(ERROR, WARNING):
+            remarks = [f'{plural(len(report.not_checked), "part")} not checked'] * bool(
+                report.not_checked
+            )
+            remarks += [f'nothing to silence for {name}' for name in report.unused_ignores]
+            runner.logger.info('; '.join([f'mmlabelcheck: {verdict(report)}', *remarks, *written]))
+            return
+        text = '\n'.join([plain_text(report_lines(report, silence=_SILENCE)), *written])
+        if not stoppers:
+            runner.logger.warning(f'mmlabelcheck:\n{text}')
+            return
+        # The exception shows it on the terminal, so only the log file needs it from the logger.
+        logger = runner.logger
+        record = logger.makeRecord(
+            logger.name, logging.ERROR, __file__, 0, f'mmlabelcheck:\n{text}', (), None
+        )
+        for handler in logger.handlers:
+            if isinstance(handler, logging.FileHandler):
+                handler.handle(record)
+        raise LabelCheckError(f'the labels do not fit the config\n\n{text}')
+
+
+@contextmanager
+def _survived(runner: Any, what: str) -> Iterator[None]:
+    """A bug of ours never ends a job."""
+    try:
+        yield
+    except LabelCheckError:
+        raise
+    except Exception as error:
+        if reraise_bugs():
+            raise
+        cause = str(error) if isinstance(error, CannotRun) else f'it failed with {describe(error)}'
+        runner.logger.warning(f'mmlabelcheck: not checked: {what}; {cause}')
+
+
+def _write_reports(runner: Any, stopped: Session | None, report: Report) -> list[str]:
+    """Lines that say where they are. Failing to write one does not change the verdict."""
+    path, written = os.path.join(runner.work_dir, 'mmlabelcheck'), []
+    with _survived(runner, 'whether the report could be written'):
+        write_atomically(f'{path}.json', json.dumps(report.to_dict(), indent=1).encode())
+        written.append(f'report: {path}.json')
+        with suppress(FileNotFoundError):
+            os.remove(f'{path}.html')  # that of an earlier run
+        if stopped:
+            write_html(stopped, report, f'{path}.html')
+            written.append(f'with pictures: {path}.html')
+    return written
