@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from ..effects.boxes import YOLO_FORMATS
 from ..effects.masks import ignore_values
+from ..model.errors import CannotRun
 from ..model.outcome import BoxOutcome, Evidence, MaskOutcome
 from ..model.report import INFO, Report, Sample, Table
 from ..render.html import page
@@ -20,6 +23,8 @@ _PER_FINDING, _EXAMPLES, _MOST_BOXES = 4, 4, 30
 
 
 def write_html(session: Session, report: Report, path: str) -> None:
+    if os.path.isfile(path) and not path.lower().endswith(('.html', '.htm')):
+        raise CannotRun(f'{path} exists and is no HTML file; choose a new name')
     evidence = session.evidence()
     pictures = [
         [(sample, thumbnail(sample)) for sample in finding.samples[:_PER_FINDING]]
@@ -56,7 +61,7 @@ def _label_tables(evidence: Evidence) -> list[tuple[str, Table]]:
 
 
 def _examples(evidence: Evidence, faulty: set[str]) -> list[Sample]:
-    """Samples with the config's names drawn on, which is how a person sees that names are shifted."""
+    """Samples with the config's names drawn on, so that a person sees shifted names."""
     if boxes := next((outcome for outcome in evidence.boxes if outcome.trains.any()), None):
         return _box_examples(boxes, faulty)
     masks = next((outcome for outcome in evidence.masks if outcome.files), None)
@@ -84,7 +89,7 @@ def _box_examples(outcome: BoxOutcome, faulty: set[str]) -> list[Sample]:
         path = outcome.image_paths[image]
         if path not in faulty and (not data.label_files or data.label_files[image] not in faulty):
             indices = np.flatnonzero(outcome.trains & (data.image == image))[:_MOST_BOXES]
-            boxes = tuple(
+            boxes: Any = tuple(
                 (str(names.get(outcome.label[i], outcome.label[i])), *outcome.corners[i].tolist())
                 for i in indices
             )

@@ -6,7 +6,7 @@ import difflib
 import time
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import Any, Sequence
+from typing import Sequence
 
 from ..effects.boxes import box_outcome, kept_images, telling_images
 from ..effects.masks import class_count, mask_outcome, stored_outcome, telling_files
@@ -241,8 +241,7 @@ def _attached(options: Sequence[str]) -> list[str]:
 
 def _coverage(evidence: Evidence) -> dict[str, Coverage]:
     found: dict[str, Coverage] = {}
-    outcomes: list[Any] = [*evidence.masks, *evidence.boxes]
-    for outcome in outcomes:
+    for outcome in evidence.outcomes:
         # A detector's semantic maps belong to samples that are counted already.
         if outcome.source.listing and getattr(outcome.source, 'sizes_must_match', True):
             checked, total = found.get(outcome.source.split, (0, 0))

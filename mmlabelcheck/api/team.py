@@ -21,7 +21,8 @@ class Team:
 
     def __init__(self, dist: Any = None) -> None:
         self.dist = dist
-        self.rank, self.size = dist.get_dist_info() if dist else (0, 1)
+        self.rank: int = dist.get_rank() if dist else 0
+        self.size: int = dist.get_world_size() if dist else 1
 
     @property
     def leads(self) -> bool:

@@ -177,7 +177,7 @@ def _filter_images(
 
 
 def kept_images(outcome: BoxOutcome) -> list[str]:
-    return [outcome.image_paths[index] for index in np.flatnonzero(outcome.image_kept)]
+    return [outcome.image_paths[index] for index in np.flatnonzero(outcome.image_kept).tolist()]
 
 
 def telling_images(outcome: BoxOutcome) -> list[str]:

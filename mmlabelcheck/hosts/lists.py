@@ -5,6 +5,7 @@ from __future__ import annotations
 import locale
 import os
 import re
+from dataclasses import replace
 from typing import Callable, Iterator, Sequence
 
 from ..model.errors import CannotRun
@@ -47,10 +48,18 @@ def _windows_fault(entry: str, path: str) -> str | None:
     return None
 
 
-def stem_list_faults(
+def with_stem_list(listing: Listing, file: str | None, suffix: str, strips: bool = True) -> Listing:
+    """Add the faults of the list that the samples come from, if there is a local one."""
+    if not file or not os.path.isfile(file):
+        return listing
+    faults = _stem_list_faults(file, listing.images, suffix, strips)
+    return replace(listing, list_file=file, list_faults=faults)
+
+
+def _stem_list_faults(
     file: str, paths: Sequence[str], suffix: str, strips: bool
 ) -> list[tuple[int, str]]:
-    """Why lines of a list of names without suffix lead to no file. ``paths`` are what they lead to."""
+    """Why lines of a list of bare names lead to no file. ``paths`` are what they lead to."""
     lines, faults = lines_of(file)
     if len(lines) != len(paths):  # a subset is in use, so lines and paths do not pair up
         return faults

@@ -207,7 +207,7 @@ class _Interpreter:
             owner.entries.update(merged(owner, change).entries or {})
             owner.open |= change.open
         elif owner.entries is not None and method == 'pop':
-            owner.entries.pop(first, None)
+            owner.entries.pop(str(first), None)
         elif owner.items is not None and method == 'append':
             owner.items.append(arguments[0])
         elif owner.items is not None and method == 'insert' and isinstance(first, int):

@@ -117,4 +117,7 @@ def stock_note(trainer: str, dataset: str, known: bool) -> str:
     """What an adapter leaves unseen, since it never runs the trainer's code."""
     if known:
         return f"changes to {trainer}'s code: its stock {dataset} class is assumed"
-    return f'any mapping in {dataset}, which is no stock class of {trainer}: it is unseen, and the stored values are judged'
+    return (
+        f'any mapping in {dataset}, which is no stock class of {trainer}: it is unseen, and the '
+        'stored values are judged'
+    )

@@ -61,7 +61,8 @@ class Ultralytics(YamlProject):
 
     def _listing(self, entries: object) -> Listing:
         images: list[str] = []
-        faults, list_file = [], None
+        faults: list[tuple[int, str]] = []
+        list_file = None
         for entry in entries if isinstance(entries, list) else [entries]:
             path = self._find(str(entry))
             if os.path.isdir(path):

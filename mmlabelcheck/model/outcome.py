@@ -97,3 +97,7 @@ class Evidence:
     census: Census
     masks: tuple[MaskOutcome, ...] = ()
     boxes: tuple[BoxOutcome, ...] = ()
+
+    @property
+    def outcomes(self) -> tuple[MaskOutcome | BoxOutcome, ...]:
+        return (*self.masks, *self.boxes)

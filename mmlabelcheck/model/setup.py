@@ -119,6 +119,7 @@ class Source:
     custom: tuple[str, ...] = ()  # the user's own code that sees the labels
     image_reader: str | None = None  # 'exif' or 'raw'; None where images are not plain files
     storage: Mapping[str, Any] | None = None  # MMEngine's backend_args
+    own_names: bool = False  # evaluation may use other classes than training, as in tracking
     loads_labels: bool = True
     pipeline: Setting | None = None
     early_check: Setting | None = None  # a CheckLabelRange that stands before the loader
@@ -163,7 +164,6 @@ class BoxSource(Source):
     polygons_only: bool = False
     filters_boxes: bool = False  # the pipeline removes empty boxes
     keypoint_fields: int = 0
-    own_names: bool = False  # evaluation may use other classes than training, as in tracking
     semantic: MaskSource | None = None
 
 

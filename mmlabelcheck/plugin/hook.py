@@ -130,7 +130,7 @@ class LabelSanityHook(Hook):
         except Exception as error:
             self._explain(runner, error)
             raise
-        dataset = getattr(built, 'dataset', None)
+        dataset = getattr(built, 'dataset', ())
         if hasattr(dataset, 'get_data_info') and not len(dataset):  # InfiniteSampler would hang
             self._explain(runner, None)
         return built

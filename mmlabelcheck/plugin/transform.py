@@ -96,7 +96,7 @@ class CheckLabelRange:
         labelled = results.get('seg_map_path') is not None or bool(results.get('instances'))
         unloaded = labelled and not any(str(key).startswith('gt_') for key in results)
         if around.loader_follows or (unloaded and not around.in_pipeline):
-            text = 'CheckLabelRange stands before LoadAnnotations, where there are no labels yet; move it after'
+            text = 'CheckLabelRange stands before LoadAnnotations, so it has no labels to check'
             if self.on_error == 'raise':
                 raise LabelCheckError(text)
             self._say('place', text)

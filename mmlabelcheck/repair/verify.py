@@ -45,7 +45,7 @@ def _new(before: Sequence[Finding], after: Sequence[Finding]) -> list[Finding]:
         for finding in after
         if finding.severity != INFO
         and not any(
-            old.rule == finding.rule and old.severity in (finding.severity, ERROR) for old in before
+            _same(old, finding) and old.severity in (finding.severity, ERROR) for old in before
         )
     ]
 

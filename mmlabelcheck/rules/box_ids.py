@@ -57,7 +57,11 @@ def _flaws(
 ) -> tuple[list[BoxOutcome], list[Flaw], list[Sample]]:
     hit = [o for o in outcomes if any(wanted(flaw.kind) for flaw in o.data.flaws)]
     flaws = [flaw for o in distinct(hit) for flaw in o.data.flaws if wanted(flaw.kind)]
-    return hit, flaws, interleaved([Sample(*each) for each in flaw.examples] for flaw in flaws)
+    return (
+        hit,
+        flaws,
+        interleaved([Sample(path, text) for path, text in flaw.examples] for flaw in flaws),
+    )
 
 
 @check
@@ -71,7 +75,7 @@ def encodings(evidence: Evidence) -> Results:
         guessed = codec not in NAMES
         yield ENCODING.found(
             ERROR,
-            f'{files[0]} is saved as {encoding_name(codec)}, and pycocotools fails on that encoding',
+            f'{files[0]} is saved as {encoding_name(codec)}, an encoding that fails to load',
             sources,
             config=[*file_settings(sources), *scorers],
             count=len(files),
@@ -214,7 +218,8 @@ def label_range_of_boxes(evidence: Evidence) -> Results:
                 if (bad := {v for v in trial.labels if not 0 <= v < smallest.capacity})
             ]
             if samples:
-                message = f'after {listed(source.custom)}, labels are outside {label_range(smallest.capacity)}'
+                allowed = label_range(smallest.capacity)
+                message = f'after {listed(source.custom)}, labels are outside {allowed}'
                 yield OUT_OF_RANGE.found(
                     ERROR, message, [source], config=[smallest.size], samples=samples
                 )

@@ -103,7 +103,7 @@ def instance_masks(evidence: Evidence) -> Results:
     ]
     words = {
         Outline.ABSENT: 'no segmentation',
-        Outline.MALFORMED: "a segmentation that is neither a list of polygons nor an RLE of the image's size",
+        Outline.MALFORMED: 'a segmentation that is no list of polygons, or an RLE of another size',
         Outline.TOO_SHORT: 'no polygon of three or more points',
         Outline.NO_COUNTS: 'an RLE without counts or size',
         Outline.RLE: 'an RLE, which poly2mask=False cannot use',

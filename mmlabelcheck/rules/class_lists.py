@@ -186,9 +186,9 @@ def _unnamed(evidence: Evidence, sources: list[Source]) -> Results:
 def lists_agree(evidence: Evidence) -> Results:
     setup = evidence.setup
     sources = [s for s in setup.sources if s.classes.names and not s.classes.broken]
-    sources = [s for s in sources if not getattr(s, 'own_names', False) or s.split == 'train']
+    sources = [s for s in sources if not s.own_names or s.split == 'train']
     trained = [source for source in sources if source.split == 'train']
-    if not trained or any(getattr(source, 'own_names', False) for source in trained):
+    if not trained or any(source.own_names for source in trained):
         return
     lists = {source.classes.names for source in trained}
     others = [s for s in sources if s.split != 'train' and s.classes.names not in lists]

@@ -108,11 +108,11 @@ def _duplicates(setup: Setup, every: list[Naming]) -> Finding | None:
         chosen = [category for category in naming.categories if category.name in wanted]
         repeats = [f'the name {c.name!r}' for c in chosen if names[c.name] > 1]
         repeats = repeats or [f'the id {c.id!r}' for c in chosen if ids[c.id] > 1]
-        hits += [(naming, dict.fromkeys(repeats))] if repeats else []
+        hits += [(naming, list(dict.fromkeys(repeats)))] if repeats else []
     if not hits:
         return None
     first, repeats = hits[0]
-    mergeable = [n.file for n, found in hits if 'name' in next(iter(found))[:8]]
+    mergeable = [n.file for n, found in hits if found[0].startswith('the name')]
     return DUPLICATES.found(
         ERROR,
         f'{first.file} has duplicate categories: {listed(repeats, 4)} occurs more than once',

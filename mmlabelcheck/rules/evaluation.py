@@ -16,8 +16,8 @@ OTHER_FILE = Rule(
     'evaluator-file-differs',
     """The evaluator reads another annotation file than its data loader.
     CocoMetric has an ann_file of its own, which a child config easily leaves behind. With other
-    images in it, evaluation fails or scores against the wrong boxes. The evaluator has to follow the
-    loader.""",
+    images in it, evaluation fails or scores against the wrong boxes. The evaluator has to follow
+    the loader.""",
     ('categories-differ', 'class-name-mismatch'),
     hides=True,
 )
@@ -112,7 +112,7 @@ def evaluator_files(evidence: Evidence) -> Results:
             [outcome.source for _, outcome, _ in lacking],
             config=[file for file, _, _ in lacking],
             count=flaw.total if flaw else 1,
-            samples=[Sample(*example) for example in flaw.examples] if flaw else [],
+            samples=[Sample(path, detail) for path, detail in flaw.examples] if flaw else [],
             conversions=coco_conversions(setup, files, '--fix-types'),
         )
 

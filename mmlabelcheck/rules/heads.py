@@ -59,10 +59,8 @@ def wanted(evidence: Evidence, target: str) -> Wanted | None:
     pool: Sequence[Source] = setup.masks if target == 'pixels' else setup.boxes
     pool = [source for source in pool if source.classes.names and not source.classes.broken]
     sources = [source for source in pool if source.split == 'train']
-    if not sources and not any(s.split == 'train' for s in (*setup.sources, *setup.idle)):
-        sources = pool[:1]
-    elif not sources and not any(source.split == 'train' for source in setup.sources):
-        sources = [source for source in pool if not getattr(source, 'own_names', False)][:1]
+    if not any(source.split == 'train' for source in setup.sources):
+        sources = [source for source in pool if not source.own_names][:1]
     if not sources:
         return None
 
@@ -72,7 +70,7 @@ def wanted(evidence: Evidence, target: str) -> Wanted | None:
             return () if target == 'stuff' else classes.names or ()
         return (classes.stuff if target == 'stuff' else classes.things) or ()
 
-    counts = {len(names(s)) for s in pool if not getattr(s, 'own_names', False) or s in sources}
+    counts = {len(names(s)) for s in pool if not s.own_names or s in sources}
     return Wanted(max(map(names, sources), key=len), sources, counts, _labels(evidence, sources))
 
 
@@ -159,10 +157,10 @@ def _settings(heads: Sequence[Head], want: Wanted) -> list[Setting]:
 
 def _subject(heads: Sequence[Head]) -> str:
     sizes = listed(sorted({head.capacity for head in heads}))
-    if len(heads) > 1:
-        return f'{len(heads)} settings count {sizes} classes'
-    if heads[0].one_channel:
+    if all(head.one_channel for head in heads):
         return 'a one-channel head can tell 2 classes apart'
+    if len(heads) > 1:
+        return f'the class count is {sizes} in {len(heads)} places'
     return f'{heads[0].size.key} is {sizes}'
 
 
@@ -175,14 +173,13 @@ def _too_small(evidence: Evidence, heads: list[Head], want: Wanted) -> Finding:
     size, count = min(head.capacity for head in heads), len(want.names)
     beyond = {label for label in want.labels or () if size <= label < count}
     inherited = all(source.classes.stock_default for source in want.sources)
-    outcomes = [o for o in (*evidence.masks, *evidence.boxes) if o.source in want.sources]
-    all_read = all(outcome.checked == outcome.total for outcome in outcomes)
+    all_read = all(o.checked == o.total for o in evidence.outcomes if o.source in want.sources)
     unused = want.labels is not None and not beyond and (all_read or inherited)
     unused = unused and heads[0].target != 'stuff'
     lost = quoted(want.names[size:], 5)
     if unused and inherited:
         note = (
-            f'The labels fit the head. The {count} names came with {want.sources[0].kind.value}, so '
+            f'The labels fit the head. The names came with {want.sources[0].kind.value}, so '
             "the scores will appear under that dataset's names; give yours in metainfo.classes."
         )
     elif unused:

@@ -17,10 +17,10 @@ from .rule import Results, Rule, assign, check
 MISMATCH = Rule(
     'ignore-mismatch',
     """Ignore values disagree, and a pixel is affected.
-    Heads, some losses, padding, rotation and the evaluator each have their own, and nothing compares
-    them. Void that a head does not ignore crashes it; void that the evaluator does not ignore lowers
-    the scores; padding with a class trains as that class. A value that never reaches a mask is not
-    reported.""",
+    Heads, some losses, padding, rotation and the evaluator each have their own, and nothing
+    compares them. Void that a head does not ignore crashes it; void that the evaluator does not
+    ignore lowers the scores; padding with a class trains as that class. A value that never reaches
+    a mask is not reported.""",
     hides=True,
 )
 DATASET_ONLY = Rule(
@@ -162,7 +162,8 @@ def _on_dataset_only(evidence: Evidence, heads: list[Setting], size: int) -> Fin
     files = sum(len(o.holders([v for v, t in o.table.items() if t == void])) for o, _ in hit)
     return DATASET_ONLY.found(
         ERROR if beyond else WARNING,
-        f'ignore_index={void} has no effect on a dataset, and the heads ignore {_values(tuple(heads))}',
+        f'ignore_index={void} has no effect on a dataset, and the heads ignore '
+        + _values(tuple(heads)),
         sources,
         config=[*(inert for _, inert in hit), *heads],
         count=files,

@@ -221,7 +221,7 @@ def as_brightness(group: Group, bad: set[float]) -> Finding | None:
     kind = 'palette' if 'P' in modes else 'colour'
     return AS_BRIGHTNESS.found(
         ERROR,
-        f'{kind} masks are read as grey levels, so the trainer sees {spans(bad, 5)} and not their ids',
+        f'{kind} masks are read as grey levels, so the trainer sees {spans(bad, 5)}, not ids',
         group.offenders(bad),
         config=group.count_settings,
         count=group.holding(bad),

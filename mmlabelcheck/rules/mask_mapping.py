@@ -121,7 +121,7 @@ def needless_map(group: Group) -> Finding | None:
         return None
     # A hard-wired reduction belongs to the map.
     plain = {} if source.reduce_zero else {'reduce_zero': False}
-    now, without = group.fit(), group.fit(table=None, label_map=None, **plain)
+    now, without = group.fit(), group.fit(None, table=None, label_map=None, **plain)
     if without.bad or len(without.empty) >= len(now.empty):
         return None
     nothing_trains = len(now.empty) == group.size

@@ -121,7 +121,7 @@ def _out_of_range(group: Group) -> Finding:
     if exact:
         return _with_readings(group, bad, exact)
     foreign = _foreign(group)
-    if finding := (not foreign and encodings.grey_levels(group, bad, exactly=True)):
+    if not foreign and (finding := encodings.grey_levels(group, bad, exactly=True)):
         return finding
     if finding := encodings.blended(group, bad):
         return finding
@@ -230,7 +230,7 @@ def _stray(group: Group, bad: set[float]) -> Finding:
         config += places_of(offenders)
     else:
         cause = (
-            f'They hold {len(group.levels - group.voids)} different values ({spans(group.pixels)}): '
+            f'They hold {len(group.levels - group.voids)} values ({spans(group.pixels)}): '
             'a class is missing from the config, or these are the labels of another dataset.'
         )
         config += [source.remap for source in offenders if source.remap]
@@ -268,12 +268,14 @@ def _what_is_left(group: Group) -> Results:
     void = [part for part in alone.values() if part.fit().ignored == sum(part.pixels.values())]
     if void:
         part = group.only(outcome for part in void for outcome in part.outcomes)
-        flags = [f for s in part.sources for f in (s.remap, s.values.reduce_zero and s.reduce_zero)]
+        flags = [
+            f for s in part.sources for f in (s.remap, s.reduce_zero if part.reduces else None)
+        ]
         yield ALL_IGNORED.found(
             proven(part.complete),
             f'every pixel of {listed(splits_of(part.sources))} is ignored',
             part.sources,
-            config=[*filter(None, flags), *places_of(part.sources)],
+            config=[*flags, *places_of(part.sources)],
             count=part.file_count,
             samples=part.samples(part.pixels),
             table=part.table(),

@@ -103,7 +103,7 @@ def _wrong_suffix(evidence: Evidence, source: MaskSource) -> _Wrong | None:
 
 
 def _suffixes(source: MaskSource) -> list[str | None]:
-    return [setting and setting.value for setting in (source.image_suffix, source.label_suffix)]
+    return [each.value if each else None for each in (source.image_suffix, source.label_suffix)]
 
 
 @check

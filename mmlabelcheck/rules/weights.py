@@ -80,7 +80,7 @@ def weight_lengths(evidence: Evidence) -> Results:
         notes=['`mmlabelcheck stats` computes weights for your classes.'],
         fixes=[
             Fix(
-                'replace the weights, which were meant for other classes',
+                'reset the weights, which do not fit these classes',
                 {key: value for entry in wrong for key, value in _repair(*entry).items()},
             )
         ],

@@ -103,7 +103,8 @@ def as_values(array: np.ndarray) -> np.ndarray:
 
 def histogram(array: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The distinct values of a mask, and their counts."""
-    values, counts = np.zeros(0), np.zeros(0)
+    values: np.ndarray = np.zeros(0)
+    counts: np.ndarray = np.zeros(0)
     rows = max(1, _STRIP // max(1, array.shape[1]))
     for top in range(0, len(array), rows):
         strip = as_values(array[top : top + rows]).ravel()

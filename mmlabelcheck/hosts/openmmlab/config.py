@@ -13,25 +13,44 @@ from ...model.keys import patched
 from ...model.setup import UNSET, Patch
 from ...model.text import encoding_name
 from ..project import read_text, shown
-from .environment import advice, require
+from .environment import advice, installed, require
+
+# Configs import these for a backbone, which has no bearing on labels.
+_BACKBONE_PACKAGES = ('mmpretrain', 'mmcls')
 
 
 def load(path: str) -> Any:
     if codec := read_text(path)[1]:
         raise CannotRun(f'{path} is saved as {encoding_name(codec)}; MMEngine needs plain UTF-8')
     try:
-        return require('mmengine.config').Config.fromfile(path)
+        loaded = require('mmengine.config').Config.fromfile(path, import_custom_modules=False)
+        _import_custom_modules(**loaded.get('custom_imports') or {})
+        return loaded
     except CannotRun:
         raise
     except (Exception, SystemExit) as error:
-        raise CannotRun(f'cannot load {path}: {_explain(error, path)}') from error
+        raise CannotRun(f'cannot load {path}: {_explain(error)}') from error
 
 
-def _explain(error: BaseException, path: str) -> str:
-    if isinstance(error, ImportError) and error.__cause__ and 'custom modules' in str(error):
-        cause = error.__cause__.__context__ or error.__cause__
-        hint = advice(cause) or 'Its folder must be the working folder, or on PYTHONPATH.'
-        return f'custom_imports failed with {describe(cause)}. {hint}'
+def _import_custom_modules(imports: Any = (), allow_failed_imports: bool = False) -> None:
+    for name in [imports] if isinstance(imports, str) else imports or ():
+        package = name.partition('.')[0]
+        if package in _BACKBONE_PACKAGES and not installed(package):
+            continue
+        try:
+            importlib.import_module(name)
+        except Exception as error:
+            absent = isinstance(error, ModuleNotFoundError) and error.name == package
+            if not (allow_failed_imports and isinstance(error, ImportError)):
+                hint = (
+                    advice(error)
+                    or 'Its folder must be the working folder, or on PYTHONPATH.' * absent
+                )
+                cause = f'custom_imports: {name} failed with {describe(error)}. {hint}'
+                raise CannotRun(cause.strip()) from error
+
+
+def _explain(error: BaseException) -> str:
     if isinstance(error, SyntaxError) and error.lineno:
         line = (error.text or '').strip()[:80]
         return f'syntax error on line {error.lineno} of it or a base: {error.msg}: {line}'
@@ -71,7 +90,7 @@ def parse_options(words: Sequence[str]) -> Patch:
     for word in words:
         try:
             action(None, parsed, [word])
-        except (ValueError, AssertionError):
+        except (ValueError, AssertionError, RecursionError):
             raise CannotRun(f'--cfg-options takes KEY=VALUE, not {word!r}') from None
     return dict(parsed.options or {})
 

@@ -11,7 +11,7 @@ import numpy as np
 from ...model.census import Annotations, Category
 from ...model.errors import describe
 from ...model.setup import BoxSource, ClassList, Listing, MaskSource, Setting, ValueMap
-from ..lists import stem_list_faults
+from ..lists import with_stem_list
 from .datasets import Builder, Leaf, class_list, data_infos, places
 from .environment import require
 from .node import definer, is_stock, lineage, overrides
@@ -101,7 +101,8 @@ def _with_voc_files(source: BoxSource, leaf: Leaf) -> BoxSource:
             source.file, backend_args=leaf.node.get('backend_args')
         )
     except Exception as error:
-        return replace(source, failure=describe(error))
+        listing = with_stem_list(Listing(), source.file, '')
+        return replace(source, failure=describe(error), listing=listing)
     root = (leaf.attribute('data_prefix') or {}).get('sub_data_root', '')
     images, labels = (
         [os.path.join(root, leaf.attribute(folder, usual), stem + suffix) for stem in stems]
@@ -110,10 +111,7 @@ def _with_voc_files(source: BoxSource, leaf: Leaf) -> BoxSource:
             ('ann_subdir', 'Annotations', '.xml'),
         )
     )
-    faults = []
-    if source.file and os.path.isfile(source.file):
-        faults = stem_list_faults(source.file, labels, '.xml', strips=False)
-    listing = Listing(images, labels, list_file=source.file, list_faults=faults)
+    listing = with_stem_list(Listing(images, labels), source.file, '.jpg', strips=False)
     return replace(source, listing=listing, image_folder='')
 
 
@@ -139,7 +137,8 @@ def _with_loaded(
 def _loaded(dataset: Any, classes: ClassList) -> tuple[Annotations | None, list[str]]:
     if not hasattr(dataset, 'get_data_info'):
         return None, []
-    names, sizes, maps, rows = [], [], [], []
+    names: list[str] = []
+    sizes, maps, rows = [], [], []
     boxed = False
     for info in data_infos(dataset):
         if 'tokens_positive' in info or 'dataset_mode' in info:  # labels index a caption's phrases
@@ -187,8 +186,9 @@ def _semantic(
     folder = (leaf.attribute('data_prefix') or {}).get('seg')
     if form and not folder:
         return None
+    fields = dict(fields, key=f'{leaf.node.key}.data_prefix.seg', early_check=None)
     return MaskSource(
-        **{**fields, 'key': f'{leaf.node.key}.data_prefix.seg', 'early_check': None},
+        **fields,
         classes=ClassList(Setting('', None), None),
         places=places(leaf, 'seg'),
         values=ValueMap(reduce_zero=bool(flag.value), void=void.value),

@@ -71,7 +71,7 @@ def version(distribution: str) -> str | None:
 
 
 def allow_missing_operators() -> None:
-    """With mmcv-lite, stand in for mmcv._ext: the hosts import it, but loading data never calls it."""
+    """With mmcv-lite, stand in for mmcv._ext: the hosts import it, but load data without it."""
     require('mmcv')
     if 'mmcv._ext' in sys.modules or installed('mmcv._ext'):
         return

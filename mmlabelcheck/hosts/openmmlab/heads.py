@@ -143,7 +143,7 @@ def _cross_entropy(node: Node, stock: bool, along: Patch) -> Loss:
     crash = ''
     if stock and not sigmoid.value and node.get('reduction', 'mean') == 'mean':
         if not version('onedl-mmsegmentation'):
-            crash = 'on-ignored' if (version('mmsegmentation') or '1.2') >= '1.1.2' else ''
+            crash = 'on-ignored' if (version('mmsegmentation') or '1.2').startswith('1.2') else ''
         elif node.get('avg_non_ignore'):
             crash = 'always'
     return Loss(
@@ -182,7 +182,7 @@ def _add_det_head(found: Model, node: Node, part: str) -> None:
         return found.skip(node)
     losses = tuple(map(_query_loss, node['loss_cls'].each()))
     things, stuff = (_size(node, cls, f'num_{kind}_classes') for kind in ('things', 'stuff'))
-    if things and stuff:
+    if things and stuff and not node['num_classes']:
         losses = tuple(replace(loss, extra_weights=stuff.value + 1) for loss in losses)
         found.heads += [Head(things, 'things', losses=losses), Head(stuff, 'stuff')]
     elif (size := _size(node, cls)) and part == 'semantic_head':

@@ -74,7 +74,9 @@ def transforms_of(pipeline: Node, strict: bool = True) -> list[Transform]:
 
 class Pipeline:
     def __init__(self, leaf: Leaf) -> None:
-        self.transforms = [step for node in leaf.pipelines for step in transforms_of(node)]
+        # Captioning and the like borrow their transforms from other packages.
+        strict = leaf.segments or 'BaseDetDataset' in lineage(leaf.cls)
+        self.transforms = [step for node in leaf.pipelines for step in transforms_of(node, strict)]
         self.loader = next((step for step in self.transforms if step.loads_labels), None)
         self.custom = [step.name for step in self.transforms if step.custom]
         # Plain functions in a pipeline are code that we know nothing about.

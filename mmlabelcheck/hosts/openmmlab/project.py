@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import io
 import os
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from dataclasses import replace
 from typing import Any, Iterator, Mapping, Sequence
 
@@ -69,7 +70,7 @@ class OpenMMLabProject(Project):
                 self._builder.adopt(leaf, live)
 
     def model_only(self) -> Setup:
-        """The heads and evaluators. No dataset is built, so a transform under construction may ask."""
+        """Heads and evaluators. It builds no dataset, so a transform's constructor may ask."""
         with self._host():
             root = self._root({})
             model = read_model(root['model'])
@@ -84,7 +85,11 @@ class OpenMMLabProject(Project):
         if self._scope != 'mmengine':
             require(self._scope)
         scopes = require('mmengine.registry').DefaultScope
-        with random_state_kept(), scopes.overwrite_default_scope(self._scope):
+        # pycocotools prints while it loads. A logger made meanwhile would keep the wrong stream.
+        require('mmengine.logging').MMLogger.get_current_instance()
+        with random_state_kept(), scopes.overwrite_default_scope(self._scope), redirect_stdout(
+            io.StringIO()
+        ):
             yield
 
     def _leaves(self, root: Node, split: str) -> list[Leaf]:

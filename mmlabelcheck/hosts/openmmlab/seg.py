@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import os
 from dataclasses import replace
 from typing import Any
 
 from ...model.errors import describe
 from ...model.setup import Listing, MaskSource, Patch, Setting, Step, ValueMap
-from ..lists import IMAGE_SUFFIXES, files_under, stem_list_faults
+from ..lists import IMAGE_SUFFIXES, files_under, with_stem_list
 from .datasets import LISTING_METHODS, Builder, Leaf, class_list, data_infos, places
 from .node import Node, definer, is_stock, overrides
 from .pipeline import Pipeline, transforms_of
@@ -117,7 +116,8 @@ def _as_base_dataset(leaf: Leaf) -> Patch:
 def _listing(leaf: Leaf, built: Any, builder: Builder) -> tuple[Listing, list[tuple[bool, Any]]]:
     """The samples, and each distinct pair of reduce_zero_label and label_map among them."""
     if built is None or not hasattr(built, 'get_data_info'):
-        return Listing(), []
+        file = leaf.attribute('ann_file') if _lists_folders(leaf) else None
+        return with_stem_list(Listing(), file, ''), []
     if leaf.identity() not in builder.derived:
         images, labels = [], []
         mappings: list[tuple[bool, Any]] = []
@@ -142,8 +142,4 @@ def _with_surroundings(leaf: Leaf, listing: Listing) -> Listing:
         for folder in _folders(leaf)
     )
     listing = replace(listing, other_images=images, other_labels=labels)
-    file = leaf.attribute('ann_file')
-    if file and os.path.isfile(file):
-        faults = stem_list_faults(file, listing.images, leaf.attribute('img_suffix'), strips=True)
-        listing = replace(listing, list_file=file, list_faults=faults)
-    return listing
+    return with_stem_list(listing, leaf.attribute('ann_file'), leaf.attribute('img_suffix'))

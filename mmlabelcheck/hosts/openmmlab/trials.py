@@ -1,4 +1,4 @@
-"""Send samples through a pipeline that is built afresh, so that no state is shared with training."""
+"""Send samples through a pipeline that is built afresh, and shares no state with training."""
 
 from __future__ import annotations
 
@@ -63,7 +63,7 @@ class _Pipeline:
 def run_trials(
     leaf: Leaf, dataset: Any, custom: bool, telling: Sequence[str], deadline: float | None
 ) -> list[Trial]:
-    """With custom code, stock augmentations are left out, so that a rare label is not cropped away."""
+    """With custom code, stock augmentations are left out, lest a rare label be cropped away."""
     nodes = leaf.node['pipeline'].each()
     outer = [step for pipeline in leaf.pipelines[1:] for step in pipeline.each()]
     if leaf.custom_wrappers or any(len(p.each()) < len(p.value) for p in leaf.pipelines):

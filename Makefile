@@ -1,0 +1,71 @@
+PYTHON ?= python3
+VENV ?= .venv
+CLASSIC ?= .venv-classic
+ONEDL ?= .venv-onedl
+# The release that the tests were last run with. Set TORCH=torch for the newest one.
+TORCH ?= torch==2.13.0; python_version >= '3.11'
+SOURCES := setup.cfg setup.py mmlabelcheck/scan/_pixels.c
+
+.PHONY: demo test lint test-classic test-onedl sweep benchmarks fuzz docs
+
+demo: $(VENV)/.ready
+	$(VENV)/bin/mmlabelcheck demo
+
+test: $(VENV)/.ready
+	$(VENV)/bin/python -m pytest -q
+
+lint: $(VENV)/.ready
+	$(VENV)/bin/python -m pip install -q -e '.[lint]'
+	$(VENV)/bin/ruff check .
+	$(VENV)/bin/ruff format --check .
+	$(VENV)/bin/mypy
+	$(VENV)/bin/lint-imports
+
+test-classic: $(CLASSIC)/.ready
+	$(CLASSIC)/bin/python -m pytest -q --require-operators
+
+test-onedl: $(ONEDL)/.ready
+	$(ONEDL)/bin/python -m pytest -q --require-operators
+
+sweep: $(VENV)/.ready
+	$(VENV)/bin/python tools/sweep.py
+
+benchmarks: $(VENV)/.ready
+	$(VENV)/bin/python benchmarks/run.py
+
+fuzz: $(VENV)/.ready
+	PYTHON=$(VENV)/bin/python sh tools/fuzz.sh
+
+docs: $(VENV)/.ready
+	$(VENV)/bin/python tools/rule_reference.py > docs/rules.md
+
+# opencv-python needs the system's libGL. Where that is missing, its headless twin takes its place.
+define cope_without_libgl
+	$(1)/bin/python -c 'import cv2' 2>/dev/null || { \
+	  $(1)/bin/python -m pip uninstall -qy opencv-python && \
+	  $(1)/bin/python -m pip install -q --force-reinstall --no-deps opencv-python-headless; }
+endef
+
+$(VENV)/.ready: $(SOURCES)
+	$(PYTHON) -m venv $(VENV)
+	$(VENV)/bin/python -m pip install -q "$(TORCH)" -e '.[standalone,test]'
+	$(call cope_without_libgl,$(VENV))
+	touch $@
+
+$(CLASSIC)/bin/python:
+	micromamba create -qy -p $(abspath $(CLASSIC)) -c conda-forge \
+	  python=3.8 'mmcv=2.1.0=cpu*' 'pytorch=2.1.*=cpu*' pip
+
+$(CLASSIC)/.ready: $(SOURCES) | $(CLASSIC)/bin/python
+	$(CLASSIC)/bin/python -m pip install -q 'opencv-python-headless<4.11' -e '.[mmseg,mmdet,test]'
+	touch $@
+
+# This compiles mmcv, which takes about 20 minutes on two cores.
+$(ONEDL)/.ready: $(SOURCES)
+	$(PYTHON) -m venv $(ONEDL)
+	$(ONEDL)/bin/python -m pip install -q "$(TORCH)" ninja psutil wheel 'setuptools<80'
+	. $(ONEDL)/bin/activate && pip install -q --no-build-isolation onedl-mmcv==2.3.6
+	$(ONEDL)/bin/python -m pip install -q \
+	  onedl-mmengine onedl-mmsegmentation onedl-mmdetection -e '.[test]'
+	$(call cope_without_libgl,$(ONEDL))
+	touch $@

@@ -1,0 +1,39 @@
+import importlib.util
+import os
+import sys
+
+import pytest
+from kit import Project
+
+os.environ['MMLABELCHECK_DEBUG'] = '1'  # a bug that the hook would survive has to fail a test
+os.environ.setdefault('OMP_NUM_THREADS', '1')
+
+
+def pytest_addoption(parser):
+    parser.addoption('--require-operators', action='store_true', help='skip no test for their lack')
+
+
+def pytest_configure(config):
+    from mmlabelcheck.hosts.openmmlab.environment import allow_missing_operators
+
+    config.has_operators = importlib.util.find_spec('mmcv._ext') is not None
+    if config.getoption('--require-operators') and not config.has_operators:
+        raise pytest.UsageError('this mmcv has no compiled operators')
+    allow_missing_operators()
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker('operators') and not item.config.has_operators:
+        pytest.skip('needs compiled operators')
+
+
+@pytest.fixture(autouse=True)
+def own_folders(tmp_path, tmp_path_factory, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv('MMLABELCHECK_CACHE_DIR', str(tmp_path_factory.mktemp('cache')))
+    monkeypatch.setattr(sys, 'path', list(sys.path))
+
+
+@pytest.fixture
+def project(capfd):
+    return Project(capfd)

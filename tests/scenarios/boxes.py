@@ -1,0 +1,419 @@
+import json
+import shutil
+from pathlib import Path
+
+from kit import both, classes, photo, step, stripes, write
+
+from . import fault
+
+NO_NAMES = (
+    "del _base_.train_dataloader.dataset['metainfo'], _base_.val_dataloader.dataset['metainfo']"
+)
+MASKS = '_base_.train_dataloader.dataset.pipeline[1].with_mask = True'
+
+
+def head(size):
+    return f'model = dict(bbox_head=dict(num_classes={size}))'
+
+
+@fault('class-name-mismatch', 'error', "did you mean 'Bee '", repair='fix')
+def case_and_space(p, bad):
+    p.coco(names=('ant', 'Bee ' if bad else 'bee', 'fly'))
+
+
+@fault('class-name-mismatch', 'error', "did you mean 'hornet'", repair='fix')
+def typo(p, bad):
+    p.coco(
+        classes('ant', 'hronet' if bad else 'hornet'), head(2), names=('ant', 'hornet', 'cornet')
+    )
+
+
+@fault('class-name-mismatch', 'error', "no category 'background'", repair='fix')
+def background_among_the_names(p, bad):
+    p.coco(*([classes('background', 'ant', 'bee', 'fly'), head(4)] if bad else []))
+
+
+@fault('class-name-mismatch', 'error', 'no box trains', repair='fix')
+def names_of_another_dataset(p, bad):
+    p.coco('' if bad else classes('nut', 'bolt', 'screw'), names=('nut', 'bolt', 'screw'))
+
+
+@fault('class-name-mismatch', 'error', 'more than one way')
+def one_class_under_two_spellings(p, bad):
+    p.coco(names=('ant', 'bee', 'fly', 'Fly' if bad else 'fry'))
+
+
+@fault('class-name-mismatch', 'error', "did you mean 'Bee'", repair='fix')
+def voc_case(p, bad):
+    p.voc(names=('ant', 'Bee' if bad else 'bee', 'fly'))
+
+
+@fault('class-name-mismatch', 'warning', 'train2.xml')
+def voc_case_in_one_file(p, bad):
+    p.voc()
+    p.xml('train2', [('Bee' if bad else 'wasp', (5, 5, 40, 40)), ('ant', (5, 5, 40, 40))])
+
+
+@fault('classes-missing', 'error', "classes=('person', 'car', 'fly')", repair='fix')
+def no_metainfo(p, bad):
+    names = ('person', 'car', 'fly')
+    p.coco(NO_NAMES if bad else classes(*names), names=names)
+
+
+@fault('classes-missing', 'error', 'VOCDataset', repair='fix')
+def voc_without_metainfo(p, bad):
+    p.voc(both("type='VOCDataset'"), NO_NAMES if bad else '')
+
+
+@fault('classes-is-string', 'error', 'comma', repair='fix')
+def one_name_without_a_comma(p, bad):
+    p.coco(both(f"metainfo=dict(classes=('ant'{'' if bad else ','}))"), head(1))
+
+
+@fault('class-order', 'error', "classes=('fly', 'ant', 'bee')", repair='fix')
+def another_order(p, bad):
+    (p.coco if bad else p.voc)(names=('fly', 'ant', 'bee'))
+
+
+@fault('categories-differ', 'error', 'val.json', repair='convert')
+def val_in_another_order(p, bad):
+    p.coco()
+    with p.edit('val') as document:
+        if bad:
+            document['categories'].reverse()
+        for entry, key in [(c, 'id') for c in document['categories']] + [
+            (a, 'category_id') for a in document['annotations']
+        ]:
+            entry[key] = 9 - entry[key]
+
+
+@fault('categories-differ', 'error', "lacks 'bee'", repair='convert')
+def val_lacks_a_category(p, bad):
+    p.coco()
+    with p.edit('val') as document:
+        document['annotations'] = [a for a in document['annotations'] if a['category_id'] != 2]
+        document['categories'] = [c for c in document['categories'] if c['id'] != 2 or not bad]
+
+
+@fault('duplicate-categories', 'error', "'ant'", repair='convert')
+def supercategory_of_the_same_name(p, bad):
+    p.coco()
+    with p.edit() as document:
+        document['categories'].insert(0, dict(id=0, name='ant' if bad else 'insects'))
+
+
+@fault('class-subset', 'info', "'bee'")
+def subset(p, bad):
+    p.coco(*([classes('ant', 'fly'), head(2)] if bad else []))
+
+
+@fault('annotation-encoding', 'error', 'BOM', repair='convert')
+def byte_order_mark(p, bad):
+    p.coco()
+    write(
+        'data/val.json', Path('data/val.json').read_text().encode('utf-8-sig' if bad else 'utf-8')
+    )
+
+
+@fault('annotation-encoding', 'error', 'GBK', repair='convert')
+def gbk(p, bad):
+    p.coco(classes('ant', '蜜蜂', 'fly'), names=('ant', '蜜蜂', 'fly'))
+    text = json.dumps(json.loads(Path('data/train.json').read_text()), ensure_ascii=not bad)
+    write('data/train.json', text.encode('gbk'))
+
+
+@fault('malformed-annotations', 'error', "annotations[0] has no 'area'", repair='convert')
+def missing_key(p, bad):
+    p.coco()
+    with p.edit() as document:
+        for row in document['annotations']:
+            del row['area' if bad else 'iscrowd']
+
+
+@fault('malformed-annotations', 'error', 'bbox', repair='convert')
+def coordinates_as_text(p, bad):
+    p.coco()
+    p.change(bbox=lambda box: list(map(str if bad else float, box)))
+
+
+@fault('malformed-annotations', 'error', 'iscrowd', repair='convert')
+def crowd_flag_as_text(p, bad):
+    p.coco()
+    p.change(iscrowd='0' if bad else False)
+
+
+@fault('malformed-annotations', 'error', 'train1.xml, line 3', 'decimal comma')
+def decimal_comma_in_xml(p, bad):
+    p.voc()
+    p.xml('train1', [('ant', ('5,5' if bad else '5.5', 5, 40, 40))])
+
+
+@fault('duplicate-ids', 'error', 'annotation id 7', repair='convert')
+def annotation_id_twice(p, bad):
+    p.coco()
+    p.change(count=1, id=7 if bad else 0)
+
+
+@fault('duplicate-ids', 'warning', 'image id 1')
+def image_id_twice(p, bad):
+    p.coco()
+    with p.edit() as document:
+        document['images'].append({**document['images'][0], 'id': 1 if bad else 99})
+
+
+@fault('unknown-ids', 'error', 'off by one', repair='convert')
+def category_ids_from_zero(p, bad):
+    p.coco()
+    p.change(category_id=lambda number: number - 1)
+    with p.edit() as document:
+        for category in document['categories']:
+            category['id'] -= not bad
+
+
+@fault('unknown-ids', 'error', 'text', repair='convert')
+def image_ids_as_text(p, bad):
+    p.coco()
+    p.change(image_id=str)
+    with p.edit() as document:
+        for image in document['images']:
+            image['id'] = image['id'] if bad else str(image['id'])
+
+
+@fault('unknown-ids', 'warning', 'image_id 77')
+def one_orphan(p, bad):
+    p.coco()
+    p.change(count=1, image_id=77 if bad else 2)
+
+
+@fault('annotation-id-zero', 'warning', repair='convert')
+def id_zero(p, bad):
+    p.coco()
+    p.change('val' if bad else 'train', id=lambda number: number - 1)
+
+
+@fault('evaluation-key-missing', 'error', 'iscrowd', repair='convert')
+def no_crowd_flag_in_val(p, bad):
+    p.coco()
+    with p.edit('val' if bad else 'train') as document:
+        del document['annotations'][2]['iscrowd']
+
+
+@fault('evaluator-file-differs', 'error', 'other images', repair='fix')
+def evaluator_reads_train(p, bad):
+    p.coco("val_evaluator = dict(ann_file='copy.json')")
+    shutil.copy(f'data/{"train" if bad else "val"}.json', 'copy.json')
+
+
+@fault('evaluator-file-differs', 'error', 'missing', repair='fix')
+def evaluator_file_is_missing(p, bad):
+    p.coco(f'val_evaluator = dict(ann_file={"coco/val.json" if bad else None!r})')
+
+
+@fault('head-too-small', 'error', 'roi_head.bbox_head.1.num_classes', repair='fix')
+def one_cascade_stage(p, bad):
+    p.coco(f"""
+        _base_.model = dict(
+            type='CascadeRCNN', rpn_head=dict(type='FCOSHead', num_classes=1),
+            roi_head=dict(type='CascadeRoIHead', bbox_head=[
+                dict(type='Shared2FCBBoxHead', num_classes=3),
+                dict(type='Shared2FCBBoxHead', num_classes={3 - bad})]))
+    """)
+
+
+@fault('head-too-large', 'error', 'default of FCNMaskHead', 'CocoMetric', repair='fix')
+def mask_head_left_at_its_default(p, bad):
+    p.coco(f"""
+        _base_.model = dict(type='MaskRCNN', roi_head=dict(
+            type='StandardRoIHead', mask_head=dict(type='FCNMaskHead', class_agnostic={not bad})))
+    """)
+
+
+@fault('head-too-large', 'warning', 'background', repair='fix')
+def background_is_counted(p, bad):
+    p.coco(head(3 + bad))
+
+
+@fault('head-too-small', 'error', 'train_cfg.assigner.num_classes', repair='fix')
+def assigner_as_in_mmyolo(p, bad):
+    p.coco(f"""
+        _base_.model = dict(
+            type='mmyolo.YOLODetector',
+            bbox_head=dict(type='mmyolo.Head', head_module=dict(type='mmyolo.Module', num_classes=3)),
+            train_cfg=dict(assigner=dict(type='mmyolo.Assigner', num_classes={3 - bad})))
+    """)
+
+
+@fault('head-channels', 'error', 'loss_cls.num_classes', repair='fix')
+def seesaw(p, bad):
+    p.coco(f"""
+        _base_.model = dict(type='FasterRCNN', roi_head=dict(type='StandardRoIHead', bbox_head=dict(
+            type='Shared2FCBBoxHead', num_classes=3,
+            loss_cls=dict(type='SeesawLoss', {'' if bad else 'num_classes=3'}))))
+    """)
+
+
+@fault('class-weight-length', 'error', '4 are needed', repair='fix')
+def weights_without_background(p, bad):
+    p.coco(f"""
+        _base_.model = dict(type='Mask2Former', panoptic_head=dict(
+            type='Mask2FormerHead', num_things_classes=3, num_stuff_classes=0,
+            loss_cls=dict(type='CrossEntropyLoss', class_weight=[1.0] * {4 - bad})))
+    """)
+
+
+@fault('label-out-of-range', 'error', 'train0.png', 'semantic_head.num_classes')
+def semantic_map_against_its_head(p, bad):
+    p.coco("""
+        _base_.train_dataloader.dataset.data_prefix.seg = 'maps'
+        _base_.train_dataloader.dataset.pipeline[1].with_seg = True
+        _base_.model.roi_head = dict(semantic_head=dict(type='FusedSemanticHead', num_classes=5))
+    """)
+    for number in range(6):
+        write(
+            f'data/maps/train{number}.png', stripes((0, 4, 255 if number or not bad else 9), 96, 64)
+        )
+
+
+@fault('label-out-of-range', 'error', 'class id 3', 'start at 1')
+def labels_of_another_dataset_class(p, bad):
+    p.coco("""
+        train_dataloader = dict(dataset=dict(
+            type='BaseDetDataset', ann_file='list.json',
+            data_prefix=dict(_delete_=True, img_path='images')))
+    """)
+    instances = [dict(bbox=[5, 5, 30, 30], bbox_label=n + bad, ignore_flag=0) for n in range(3)]
+    samples = [dict(img_path='train0.jpg', width=96, height=64, instances=instances)]
+    write('data/list.json', json.dumps(dict(metainfo={}, data_list=samples)))
+
+
+@fault('class-order', 'error', 'stuff before things')
+def panoptic_stuff_first(p, bad):
+    names = ('sky', 'ant', 'bee') if bad else ('ant', 'bee', 'sky')
+    metainfo = dict(classes=names, thing_classes=('ant', 'bee'), stuff_classes=('sky',))
+    dataset = f"type='CocoPanopticDataset', metainfo={metainfo}"
+    p.coco(
+        both(dataset), head(2), 'val_evaluator = dict(_delete_=True, type="VOCMetric")', names=names
+    )
+    for split in ('train', 'val'):
+        with p.edit(split) as document:
+            for category in document['categories']:
+                category['isthing'] = int(category['name'] != 'sky')
+            rows = document['annotations']
+            document['annotations'] = [
+                dict(
+                    image_id=image['id'],
+                    segments_info=[r for r in rows if r['image_id'] == image['id']],
+                )
+                for image in document['images']
+            ]
+
+
+@fault('box-convention', 'error', 'corners', repair='convert')
+def corners_in_coco(p, bad):
+    p.coco()
+    p.change(bbox=lambda b: [b[0], b[1], b[0] + b[2], b[1] + b[3]] if bad else b)
+
+
+@fault('box-convention', 'error', 'corners', repair='convert')
+def corners_in_coco_without_polygons(p, bad):
+    p.coco()
+    p.change(segmentation=[], bbox=lambda b: [b[0], b[1], b[0] + b[2], b[1] + b[3]] if bad else b)
+
+
+@fault('box-convention', 'error', 'normalised', repair='convert')
+def normalised_coco(p, bad):
+    p.coco()
+    p.change('train val', bbox=lambda b: [v / s for v, s in zip(b, (96, 64) * 2)] if bad else b)
+
+
+@fault('box-convention', 'error', 'width and height')
+def sizes_in_voc(p, bad):
+    p.voc(box=lambda x: (x, 20, 20, 40) if bad else (x, 20, x + 20, 60))
+
+
+@fault('boxes-invalid', 'error', 'train1.xml', 'inverted')
+def inverted_voc_box(p, bad):
+    p.voc()
+    p.xml('train1', [('ant', (50, 5, 10, 40) if bad else (0, 0, 97, 65))])
+
+
+@fault('boxes-invalid', 'warning', 'outside')
+def outside_voc_box_that_is_filtered(p, bad):
+    p.voc(step(3, "type='FilterAnnotations'"))
+    p.xml('train1', [('ant', (120, 5, 150, 40) if bad else (5, 5, 40, 40))])
+
+
+@fault('boxes-invalid', 'warning', 'not finite', 'annotation 1 of')
+def nan_in_coco(p, bad):
+    p.coco()
+    p.change(count=1, bbox=[float('nan') if bad else -1.5, 5, 20, 20])
+
+
+@fault('boxes-overhang', 'info')
+def overhang(p, bad):
+    p.coco()
+    p.change(count=1, bbox=[70, 5, 36 if bad else 27.9, 20])
+
+
+@fault('area-not-positive', 'error', 'train.json', repair='convert')
+def zero_area(p, bad):
+    p.coco()
+    p.change(area=0 if bad else 1)
+
+
+@fault('boxes-under-one-pixel', 'info')
+def sub_pixel_box(p, bad):
+    p.coco()
+    p.change(count=1, bbox=[5, 5, 0.5 if bad else 1, 20])
+
+
+@fault('instance-masks-unusable', 'error', 'no segmentation')
+def no_polygons(p, bad):
+    p.coco(MASKS if bad else '')
+    p.change(segmentation=[])
+
+
+@fault('instance-masks-unusable', 'warning', 'three or more points')
+def short_polygon(p, bad):
+    p.coco(MASKS)
+    p.change(
+        count=1, segmentation=[[1, 1, 9, 9]] if bad else dict(size=[64, 96], counts=[44, 6100])
+    )
+
+
+@fault('image-size-differs', 'warning', 'EXIF', '64 x 96')
+def turned_photo(p, bad):
+    p.coco()
+    photo('data/images/train1.jpg', 96, 64, turned=bad)
+
+
+@fault('image-size-differs', 'error', '192 x 128')
+def photos_were_shrunk(p, bad):
+    p.coco()
+    with p.edit() as document:
+        for image in document['images']:
+            image.update(width=96 * (1 + bad), height=64 * (1 + bad))
+
+
+@fault('filter-removes-class', 'error', 'bbox_min_size=32', repair='fix')
+def small_boxes_are_filtered(p, bad):
+    p.voc(
+        f'train_dataloader = dict(dataset=dict(filter_cfg=dict(bbox_min_size={32 if bad else 20})))'
+    )
+
+
+@fault('filter-removes-class', 'error', 'min_size=100', repair='fix')
+def small_images_are_filtered(p, bad):
+    p.coco(f'train_dataloader = dict(dataset=dict(filter_cfg=dict(min_size={100 if bad else 64})))')
+
+
+@fault('class-lost', 'error', 'iscrowd')
+def everything_is_a_crowd(p, bad):
+    p.coco()
+    p.change(count=None if bad else 4, iscrowd=1)
+
+
+@fault('class-absent', 'info', "'fly'")
+def category_without_boxes(p, bad):
+    p.coco()
+    p.change(category_id=lambda number: min(number, 3 - bad))

@@ -1,0 +1,149 @@
+import os
+import sqlite3
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from kit import both, rules, stripes, write
+
+from mmlabelcheck.scan import cache, scanner, workers
+
+
+@pytest.fixture
+def reads(monkeypatch):
+    paths, read = [], scanner.read
+    monkeypatch.setattr(scanner, 'read', lambda job: paths.append(job.path) or read(job))
+    return paths
+
+
+def test_only_changed_files_are_read_again(project, reads):
+    project.seg()
+    project.check()
+    assert len(reads) == 18
+    del reads[:]
+    write('data/masks/val/1.png', stripes((0, 77)))
+    assert rules(project.check()) == ['label-out-of-range']
+    assert reads == ['data/masks/val/1.png']
+    assert not list(Path('data').rglob('*.sqlite'))
+
+
+def test_changed_config_reads_nothing_but_another_decoder_does(project, reads):
+    project.seg()
+    project.check()
+    del reads[:]
+    project.config('segmentation', both('reduce_zero_label=True'))
+    assert rules(project.check()) == ['reduce-zero-drops-class']
+    assert reads == []
+    project.check(cfg_options={'val_dataloader.dataset.pipeline.1.imdecode_backend': 'cv2'})
+    assert len(reads) == 3
+
+
+@pytest.mark.parametrize('kind', ['coco', 'voc'])
+def test_cached_annotations_give_the_same_report(project, reads, kind):
+    getattr(project, kind)(names=('ant', 'Bee', 'fly'))
+    first = project.check()
+    del reads[:]
+    assert project.check() == first
+    assert reads == []
+
+
+def test_no_cache_writes_none(project):
+    project.seg()
+    project.check(no_cache=True)
+    assert not os.path.exists(cache.location())
+
+
+def corrupt(path):
+    write(path, b'not a database' * 500)
+
+
+def torn(path):
+    with sqlite3.connect(path) as connection:
+        connection.execute("UPDATE results SET result = x'00'")
+
+
+def of_another_layout(path):
+    with sqlite3.connect(path) as connection:
+        connection.executescript('DROP TABLE results; CREATE TABLE results (other)')
+
+
+def locked(path):
+    connection = sqlite3.connect(path)
+    connection.execute('BEGIN EXCLUSIVE')
+    return connection
+
+
+def unwritable(path):
+    os.environ['MMLABELCHECK_CACHE_DIR'] = os.path.join(path, 'below-a-file')
+
+
+@pytest.mark.parametrize('harm', [corrupt, torn, of_another_layout, locked, unwritable])
+def test_broken_cache_costs_a_rescan(project, reads, harm):
+    project.seg()
+    first = project.check()
+    held = harm(cache.location())
+    assert project.check() == first
+    assert len(reads) == 36
+    del held
+
+
+def test_concurrent_runs(project):
+    project.masks(train=300)
+    command = [sys.executable, '-m', 'mmlabelcheck', 'scan', 'data/masks', '--num-classes', '3']
+    runs = [subprocess.Popen(command, stdout=subprocess.PIPE, text=True) for _ in range(4)]
+    assert {run.communicate()[0] for run in runs} == {
+        'no problems found; labels read: files all 303\n'
+    }
+
+
+def test_interrupt_keeps_what_was_read(project, reads, monkeypatch):
+    project.masks(train=20)
+    read = scanner.read
+
+    def interrupted(job):
+        if len(reads) == 10:
+            raise KeyboardInterrupt
+        return read(job)
+
+    command = 'scan data/masks --num-classes 3 --workers 1'
+    with monkeypatch.context() as patch:
+        patch.setattr(scanner, 'read', interrupted)
+        assert project.run(command).status == 130
+    assert project.run(command).status == 0
+    assert len(reads) == len(set(reads)) == 23
+
+
+@pytest.mark.parametrize(
+    'file, text, expected', [('cpu.max', '150000 100000', [2]), ('cpu.max', 'max 100000', [])]
+)
+def test_container_quota(tmp_path, file, text, expected):
+    write(tmp_path / file, text)
+    assert sorted(set(workers._quotas(tmp_path))) == expected
+
+
+def test_remote_storage(project):
+    from mmengine import fileio
+
+    class Vault(fileio.LocalBackend):
+        """Serves data/... from vault/data/..., where nothing else would look."""
+
+        def get(self, filepath):
+            return super().get(f'vault/{filepath}')
+
+        def list_dir_or_file(self, dir_path, *arguments, **keywords):
+            return super().list_dir_or_file(f'vault/{dir_path}', *arguments, **keywords)
+
+    fileio.register_backend('vault', Vault, force=True)
+    project.seg(
+        """
+        for split in ('train', 'val'):
+            dataset = _base_[f'{split}_dataloader'].dataset
+            for part in (dataset, *dataset.pipeline[:2]):
+                part.backend_args = dict(backend='vault')
+        """,
+        root='vault/data',
+    )
+    assert rules(project.check()) == []
+    write('vault/data/masks/val/1.png', stripes((0, 77)))
+    assert project.check()['findings'][0]['samples'][0]['path'] == 'data/masks/val/1.png'

@@ -1,0 +1,127 @@
+import json
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+from kit import both, stripes, write
+from PIL import Image
+
+from mmlabelcheck.repair import convert_masks
+
+COLOURS = np.array([[0, 0, 0], [255, 0, 0], [0, 0, 255]], np.uint8)
+
+
+def ids(path):
+    image = Image.open(path)
+    assert image.mode == 'P'
+    return np.asarray(image).tolist()
+
+
+@pytest.mark.parametrize(
+    'stored, options, expected',
+    [
+        ([0, 255], '--binary', [0, 1]),
+        ([200, 0, 76], '--dense', [2, 0, 1]),
+        ([0, 7, 26, 33], '--cityscapes', [255, 0, 13, 18]),
+        ([0, 3, 255], '', [0, 3, 255]),
+        ([0, 90, 170, 255], '--binary --stray nearest', [0, 0, 1, 1]),
+        ([0, 90, 255], '--map 0=0 255=1 --stray ignore', [0, 255, 1]),
+        ([0, 2, 3, 9], '--num-classes 3 --stray ignore --ignore-index 9', [0, 2, 9, 9]),
+        ([[0, 0, 0], [250, 9, 0]], "--map '#000000=0,#ff0000=1' --stray nearest", [0, 1]),
+    ],
+)
+def test_mappings(project, stored, options, expected):
+    write('in/deep/a.bmp', np.array([stored] * 2, np.uint8))
+    assert project.run(f'convert in out {options}').status == 0
+    assert ids('out/deep/a.png') == [expected] * 2
+
+
+def test_16_bits(project):
+    write('in/a.png', np.array([[0, 2]] * 2, np.uint16))
+    assert project.run('convert in out').status == 0
+    assert ids('out/a.png') == [[0, 2]] * 2
+    write('in/b.png', np.array([[0, 300]] * 2, np.uint16))
+    assert '300 in in/b.png' in project.run('convert in other').err
+
+
+def test_palette_of_a_config(project):
+    project.seg(
+        both('metainfo=dict(palette=[[0, 0, 0], [0, 0, 255], [255, 0, 0]])'),
+        save=lambda m: COLOURS[m],
+    )
+    result = project.run('convert data/masks data/ids --palette --config config.py')
+    assert "val_dataloader.dataset.data_prefix.seg_map_path = 'ids/val'" in result.out
+    assert ids('data/ids/val/0.png') == stripes((0, 2, 1)).tolist()
+
+
+def test_colours_need_a_mapping_and_get_a_proposal(project):
+    write('in/a.png', COLOURS[stripes((0, 1, 2))])
+    assert "--map '0=0,#ff0000=1,#0000ff=2'" in project.run('convert in out').err
+    result = project.run("convert in out --map '0=0,#ff0000=1'")
+    assert (result.status, '#0000ff in in/a.png' in result.err) == (2, True)
+    assert not Path('out').exists()
+
+
+def test_dry_run(project):
+    write('in/a.png', stripes((0, 255)))
+    assert '512' in project.run('convert in out --binary --dry-run').out
+    assert not Path('out').exists()
+
+
+@pytest.mark.parametrize('destination', ['in', 'in/out', '.', 'link', 'link/out'])
+def test_refuses_a_destination_that_overlaps(project, destination):
+    write('in/a.png', stripes((0, 255)))
+    os.symlink('in', 'link')
+    assert 'overlaps' in project.run(f'convert in {destination} --binary --force').err
+
+
+def test_keeps_other_files_unless_forced(project):
+    write('in/a.png', stripes((0, 255)))
+    write('out/a.png', b'mine')
+    assert project.run('convert in out --binary').status == 2
+    assert Path('out/a.png').read_bytes() == b'mine'
+    assert project.run('convert in out --binary --force').status == 0
+
+
+def test_interrupted_run_can_be_repeated(project, monkeypatch):
+    for number in range(6):
+        write(f'in/{number}.png', stripes((0, 255)))
+    replace = os.replace
+
+    def interrupted(old, new):
+        if new.endswith('3.png'):
+            raise KeyboardInterrupt
+        replace(old, new)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(convert_masks.os, 'replace', interrupted)
+        assert project.run('convert in out --binary --workers 1').status == 130
+    assert sorted(os.listdir('out')) == ['0.png', '1.png', '2.png']
+    assert project.run('convert in out --binary').status == 0
+    assert len(os.listdir('out')) == 6
+
+
+def test_coco_keeps_unknown_keys(project):
+    row = dict(id=0, image_id=1, category_id=1, bbox=[1, 2, 5, 8], area=0, track={'名': 1})
+    triangle = dict(row, segmentation=[[0, 0, 4, 0, 0, 3]])
+    document = dict(
+        licence='x', images=[dict(id=1, extra=2)], categories=[], annotations=[row, triangle]
+    )
+    write('a.json', json.dumps(document, ensure_ascii=False).encode('utf-16'))
+    assert (
+        project.run('convert a.json b.json --renumber --recompute-areas --boxes-from xyxy').status
+        == 0
+    )
+    row.update(id=1, bbox=[1, 2, 4, 6], area=24)
+    triangle.update(id=2, bbox=[1, 2, 4, 6], area=6)
+    assert json.loads(Path('b.json').read_text()) == document
+
+
+@pytest.mark.parametrize(
+    'options, words', [('--binary', 'not for COCO'), ('--recompute-areas', "'bbox'")]
+)
+def test_coco_errors(project, options, words):
+    write('a.json', json.dumps(dict(images=[], categories=[], annotations=[{}])))
+    assert words in project.run(f'convert a.json b.json {options}').err
+    assert not Path('b.json').exists()

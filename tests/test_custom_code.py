@@ -1,0 +1,178 @@
+"""Where the user's own code sees the labels, the pipeline's real output is judged."""
+
+import numpy as np
+import pytest
+from kit import HOOK, both, classes, heads, rules, step, stripes, write
+
+BINARY = classes('background', 'crack'), heads('num_classes=2')
+
+
+def transform(project, body):
+    source = f"""
+        @TRANSFORMS.register_module(force=True)
+        class Own:
+            def __call__(self, results):
+                {body}
+                return results
+    """
+    return project.module(source), step(2, "type='Own'"), step(2, "type='Own'", 'val')
+
+
+def test_remapping_transform(project):
+    lines = transform(project, "results['gt_seg_map'] //= 255")
+    project.seg(*lines, *BINARY, values=(0, 255))
+    report = project.check()
+    assert rules(report) == []
+    assert "pipeline's output was judged" in report['not_checked'][0]
+
+
+def test_remapping_transform_under_the_hook(project):
+    lines = transform(project, "results['gt_seg_map'] //= 100")
+    project.seg(HOOK.format(''), *lines, values=(0, 100, 200))
+    assert len(project.train()) == 6
+
+
+def test_remapping_transform_that_makes_a_bad_label(project):
+    project.seg(*transform(project, "results['gt_seg_map'] *= 4"))
+    (finding,) = project.check()['findings']
+    assert finding['severity'] == 'error'
+    assert 'leaves the pipeline with 4' in finding['samples'][0]['detail']
+
+
+@pytest.mark.parametrize('removes', [True, False])
+def test_rare_value_is_tried(project, removes):
+    body = "results['gt_seg_map'][results['gt_seg_map'] == 7] = 255" if removes else 'pass'
+    project.seg(*transform(project, body), train=90)
+    mask = stripes((0, 1, 2))
+    mask[0, 0] = 7
+    write('data/masks/train/41.png', mask)
+    report = project.check()
+    assert rules(report) == ([] if removes else ['label-out-of-range'])
+    assert removes or report['coverage']['train']['checked'] == 90
+
+
+def test_transform_that_decodes_colours(project):
+    lines = transform(project, "results['gt_seg_map'] = results['gt_seg_map'][..., 0] // 100")
+    project.seg(*lines, save=lambda mask: np.dstack([mask * 100] * 3))
+    assert rules(project.check()) == []
+
+
+def test_transform_that_needs_the_running_job(project):
+    project.seg(*transform(project, "raise KeyError('epoch')"), values=(0, 100, 200))
+    report = project.check()
+    assert rules(report) == []
+    assert any('epoch' in note for note in report['not_checked'])
+
+
+def test_loader_for_another_file_format(project):
+    imports = project.module("""
+        @TRANSFORMS.register_module(force=True)
+        def LoadArray():
+            def load(results):
+                results['gt_seg_map'] = np.load(results['seg_map_path'])
+                results['seg_fields'].append('gt_seg_map')
+                return results
+            return load
+    """)
+    loaders = [
+        f"_base_.{s}_dataloader.dataset.pipeline[1].type = 'LoadArray'" for s in ('train', 'val')
+    ]
+    project.seg(imports, *loaders, both("seg_map_suffix='.npy'"))
+    for split, count in (('train', 6), ('val', 3)):
+        for number in range(count):
+            np.save(f'data/masks/{split}/{number}.npy', stripes((0, 1, 2)))
+    assert rules(project.check()) == []
+    np.save('data/masks/train/3.npy', stripes((0, 1, 9)))
+    assert rules(project.check()) == ['label-out-of-range']
+
+
+DATASETS = {
+    'label_map': """
+        def load_data_list(self):
+            return [dict(info, label_map={255: 1}) for info in super().load_data_list()]
+    """,
+    'attribute': """
+        @classmethod
+        def get_label_map(cls, new_classes=None):
+            return {255: 1}
+    """,
+    'item': """
+        def __getitem__(self, index):
+            sample = super().__getitem__(index)
+            sample['data_samples'].gt_sem_seg.data.clamp_(max=1)
+            return sample
+    """,
+}
+
+
+@pytest.mark.parametrize('way', DATASETS)
+def test_dataset_that_maps_its_labels(project, way):
+    start = 'from mmseg.datasets import BaseSegDataset\n@DATASETS.register_module(force=True)\n'
+    imports = project.module(f'{start}class Own(BaseSegDataset):{DATASETS[way]}')
+    project.seg(imports, both("type='Own'"), *BINARY, values=(0, 255))
+    assert rules(project.check()) == []
+
+
+def test_dataset_that_hard_wires_its_arguments(project):
+    imports = project.module("""
+        from mmseg.datasets import BaseSegDataset
+
+        @DATASETS.register_module(force=True)
+        class Own(BaseSegDataset):
+            def __init__(self, **arguments):
+                super().__init__(img_suffix='.png', reduce_zero_label=True, **arguments)
+    """)
+    project.seg(imports, both("type='Own'"), photos='.png')
+    (finding,) = project.check()['findings']
+    assert finding['rule'] == 'reduce-zero-drops-class'
+    assert finding['config'][0]['origin'] == 'hard-wired in Own'
+    assert finding['fixes'] == []
+
+
+def test_head_with_a_loss_of_its_own(project):
+    imports = project.module("""
+        from mmseg.models.decode_heads import FCNHead
+
+        @MODELS.register_module(force=True)
+        class EdgeHead(FCNHead):
+            def loss_by_feat(self, logits, samples):
+                return dict(loss_edge=logits.mean())
+    """)
+    project.seg(imports, "model = dict(auxiliary_head=dict(type='EdgeHead', num_classes=1))")
+    report = project.check()
+    assert rules(report) == []
+    assert report['not_checked'] == ['model.auxiliary_head: EdgeHead has loss code of its own']
+
+
+@pytest.mark.parametrize('divisor, expected', [(3, []), (2, ['label-out-of-range'])])
+def test_detection_transform_that_merges_classes(project, divisor, expected):
+    lines = transform(project, f"results['gt_bboxes_labels'] //= {divisor}")
+    project.coco(*lines, 'model = dict(bbox_head=dict(num_classes=1))')
+    assert rules(project.check()) == expected
+
+
+def test_detection_transform_that_leaves_labels_alone(project):
+    project.coco(*transform(project, 'pass'), 'model = dict(bbox_head=dict(num_classes=1))')
+    assert rules(project.check()) == ['head-too-small']
+
+
+@pytest.mark.parametrize('loader', ['LoadDepthAnnotation', 'LoadBiomedicalAnnotation'])
+def test_labels_that_are_no_class_masks(project, loader):
+    lines = [
+        f'_base_.{s}_dataloader.dataset.pipeline[1].type = {loader!r}' for s in ('train', 'val')
+    ]
+    project.seg(*lines, values=(0, 100, 200))
+    report = project.check()
+    assert report['findings'] == []
+    assert len(report['not_checked']) == 2
+
+
+def test_change_detection(project):
+    switch = """
+        for split in ('train', 'val'):
+            dataset = _base_[f'{split}_dataloader'].dataset
+            dataset.update(type='LEVIRCDDataset', img_suffix='.jpg', img_suffix2='.jpg', metainfo=None)
+            dataset.data_prefix.img_path2 = f'images/{split}'
+    """
+    project.seg(switch, heads('num_classes=2'), values=(0, 255))
+    assert rules(project.check()) == ['binary-0-255']

@@ -1,0 +1,50 @@
+"""The hosts' own configs raise no false alarm, and the faults that we excuse are real."""
+
+import pytest
+import torch
+from kit import ONEDL
+from sweep import family, shipped_configs, verdict
+
+ONE_PER_FAMILY = {
+    (path.parts[path.parts.index('.mim') - 1], family(path)): path for path in shipped_configs()
+}
+
+
+def shipped(name):
+    from mmengine import Config
+
+    return Config.fromfile(next(path for path in shipped_configs() if path.name.startswith(name)))
+
+
+def build(loss):
+    from mmseg.registry import MODELS
+
+    return MODELS.build(loss)
+
+
+@pytest.mark.parametrize('key', ONE_PER_FAMILY, ids='/'.join)
+def test_no_false_alarm(key):
+    kind, details = verdict(ONE_PER_FAMILY[key])
+    assert kind != 'FALSE ALARM', details
+    assert kind != 'does not load' or 'mmpretrain' in details or 'No such file' in details
+
+
+@pytest.mark.parametrize('name', ['cgnet_fcn_4xb4-60k_cityscapes-680', 'pidnet-s'])
+def test_weighted_losses_fail_where_we_say_so(name):
+    config = shipped(name)
+    losses = config.model.decode_head.loss_decode
+    loss = build(losses[0] if isinstance(losses, list) else losses)
+    arguments = torch.zeros(1, 19, 2, 2), torch.full((1, 2, 2), 255)
+    assert bool(verdict(next(p for p in shipped_configs() if p.name.startswith(name)))[1]) != ONEDL
+    if ONEDL:
+        assert loss(*arguments, ignore_index=255) == 0
+    else:
+        with pytest.raises(IndexError, match='255'):
+            loss(*arguments, ignore_index=255)
+
+
+@pytest.mark.parametrize('name', ['san-vit-b16_voc12aug', 'san-vit-b16_pascal_context'])
+def test_san_cannot_train_with_its_inherited_weights(name):
+    head = shipped(name).model.decode_head
+    with pytest.raises(RuntimeError, match='weight'):
+        build(head.loss_decode[0])(torch.zeros(2, head.num_classes + 1), torch.zeros(2, dtype=int))

@@ -1,0 +1,62 @@
+"""Check every config that the mmseg and mmdet wheels ship, and fail on a false alarm."""
+
+from __future__ import annotations
+
+import importlib.util
+import sys
+import warnings
+from collections import Counter
+from pathlib import Path
+
+import mmlabelcheck
+
+# Where upstream is really wrong. tests/test_shipped_configs.py runs each of these faults.
+KNOWN_FAULTS = {
+    'cgnet': {'class-weight-meets-ignore'},
+    'pidnet': {'class-weight-meets-ignore'},
+    'san': {'class-weight-length', 'classes-differ', 'head-too-small'},
+}
+
+
+def shipped_configs() -> list[Path]:
+    specs = filter(None, map(importlib.util.find_spec, ('mmseg', 'mmdet')))
+    roots = [Path(spec.origin or '').parent / '.mim' / 'configs' for spec in specs]
+    return [path for root in roots for path in sorted(root.rglob('*.py'))]
+
+
+def family(path: Path) -> str:
+    return path.parts[path.parts.index('.mim') + 2]
+
+
+def verdict(path: Path) -> tuple[str, str]:
+    """'clean', 'known fault', 'does not load' or 'FALSE ALARM', and the details."""
+    try:
+        report = mmlabelcheck.check(path, config_only=True)
+    except ValueError as error:
+        if not str(error).startswith('cannot load'):
+            raise
+        return 'does not load', str(error)
+    alarms = [f for f in report.to_dict()['findings'] if f['severity'] != 'info']
+    details = '; '.join(f'{f["rule"]}: {f["message"]}' for f in alarms)
+    if {f['rule'] for f in alarms} - KNOWN_FAULTS.get(family(path), set()):
+        return 'FALSE ALARM', details
+    return 'known fault' if alarms else 'clean', details
+
+
+def main() -> int:
+    warnings.simplefilter('ignore')
+    totals: Counter[str] = Counter()
+    for path in shipped_configs():
+        try:
+            kind, details = verdict(path)
+        except Exception as error:
+            kind, details = 'CRASH', repr(error)
+        totals[kind] += 1
+        if details:
+            print(f'{kind}: {family(path)}/{path.name}: {details}', flush=True)
+    print(f'{sum(totals.values())} configs:', ', '.join(f'{n} {k}' for k, n in totals.items()))
+    return int(bool(totals['FALSE ALARM'] or totals['CRASH'] or not totals))
+
+
+if __name__ == '__main__':
+    sys.exit(main())
