@@ -17,9 +17,10 @@ def shipped(name):
 
 
 def build(loss):
+    import mmseg.models  # noqa: F401
     from mmseg.registry import MODELS
 
-    return MODELS.build(loss)
+    return MODELS.build({**loss, '_scope_': 'mmseg'})
 
 
 @pytest.mark.parametrize('key', ONE_PER_FAMILY, ids='/'.join)

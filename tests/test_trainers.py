@@ -1,6 +1,7 @@
 """Other trainers, on files in their own formats."""
 
 import json
+import os
 import random
 from pathlib import Path
 
@@ -266,7 +267,7 @@ def test_yaml_that_expands_without_bound(project):
 def test_mangled_files_give_no_traceback(project, build, file):
     path, dice, original = build(project), random.Random(3), Path(file).read_bytes()
     command = f'check {path} --no-cache' + {'.data': ' --model-cfg yolo.cfg'}.get(path.suffix, '')
-    for _ in range(40):
+    for _ in range(int(os.environ.get('FUZZ_ROUNDS', 40))):
         write(file, mangled(original, dice))
         result = project.run(command + ' --root data' * (build is segnet))
         assert 'Traceback' not in result.err, Path(file).read_bytes()

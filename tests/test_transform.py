@@ -21,7 +21,7 @@ def dataset(project, split='train', scope='mmseg'):
 
 @pytest.mark.parametrize('start', [None, 'fork', 'spawn'])
 def test_error_arrives_whole(project, start):
-    workers = f'train_dataloader = dict(num_workers=1, multiprocessing_context={start!r})'
+    workers = f'_base_.train_dataloader.update(num_workers=1, multiprocessing_context={start!r})'
     project.seg(
         step(2, CHECK), both('reduce_zero_label=True'), workers if start else '', values=range(4)
     )

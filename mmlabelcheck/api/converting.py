@@ -142,7 +142,7 @@ def _preset(
 ) -> dict[Key, int]:
     void = recipe.ignore_index
     if name == 'binary':
-        return {0: 0, 1: 1, 255: 1}
+        return {0: 0, 255: 1} if recipe.stray else {0: 0, 1: 1, 255: 1}
     if name == 'cityscapes':
         return {**train_ids(void), 255: void, -1: void}  # type: ignore[dict-item]
     if name == 'dense':

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from typing import Mapping, Sequence
 
 import numpy as np
 
-from ..model.census import Census, MaskFile, Trial, whole
+from ..model.census import Census, MaskFile, Trial, entries, whole
 from ..model.outcome import MaskOutcome
 from ..model.setup import MaskSource, Setup, ValueMap
 from .values import trained_value
@@ -36,15 +37,14 @@ def _outcome(
     total: int,
     complete: bool,
 ) -> MaskOutcome:
-    pairs = np.frombuffer(b''.join(file.packed for file in files.values())).reshape(-1, 2)
-    lengths = np.fromiter((len(file.packed) // 16 for file in files.values()), int, len(files))
-    entries = np.column_stack([np.repeat(np.arange(len(files)), lengths), pairs])
-    values = np.unique(pairs[:, 0])
-    sums = np.bincount(np.searchsorted(values, pairs[:, 0]), pairs[:, 1])
-    pixels = {whole(value): int(count) for value, count in zip(values.tolist(), sums)}
+    sums: Counter[float] = Counter()
+    for part in entries(files):
+        values, inverse = np.unique(part.value, return_inverse=True)
+        sums.update(dict(zip(values.tolist(), np.bincount(inverse, part.amount).tolist())))
+    pixels = {whole(value): int(sums[value]) for value in sorted(sums)}
     table = {value: trained_value(value, mapping) for value in pixels}
     observed = mapping is not source.values
-    return MaskOutcome(source, files, pixels, table, entries, checked, total, complete, observed)
+    return MaskOutcome(source, files, pixels, table, checked, total, complete, observed)
 
 
 def _transparent(source: MaskSource, read: Mapping[str, MaskFile], trials: Sequence[Trial]) -> bool:
@@ -75,9 +75,14 @@ def _observed(source: MaskSource, trials: Sequence[Trial]) -> MaskOutcome:
 
 def telling_files(outcome: MaskOutcome) -> list[str]:
     """A few files that hold every stored value between them."""
-    paths, (owner, value, _) = list(outcome.files), outcome.entries.T
-    _, first = np.unique(value, return_index=True)
-    return [paths[index] for index in np.unique(owner[first]).astype(int)[:256]]
+    holder: dict[float, str] = {}
+    for part in entries(outcome.files):
+        values, first = np.unique(part.value, return_index=True)
+        holder = {
+            **dict(zip(values.tolist(), (part.paths[i] for i in part.owner[first]))),
+            **holder,
+        }
+    return list(dict.fromkeys(holder.values()))[:256]
 
 
 def class_count(source: MaskSource, setup: Setup) -> int | None:

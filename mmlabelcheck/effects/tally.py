@@ -7,6 +7,7 @@ from typing import Sequence
 
 import numpy as np
 
+from ..model.census import entries
 from ..model.outcome import BoxOutcome, Evidence, Fate, MaskOutcome
 from ..model.report import Tally
 from ..model.setup import Setup
@@ -39,15 +40,14 @@ def _pixel_tally(outcomes: list[MaskOutcome], setup: Setup) -> Tally:
     pixels, images, image_pixels = np.zeros((3, count), np.int64)
     reasons: dict[str, Counter[str]] = defaultdict(Counter)
     for outcome in outcomes:
-        owner, value, amount = outcome.entries.T
-        stored = np.array(list(outcome.table), float)
-        label = np.array(list(outcome.table.values()))[np.searchsorted(stored, value)]
-        valid = (label >= 0) & (label < count) & ~np.isin(label, list(voids))
-        np.add.at(pixels, label[valid], amount[valid].astype(np.int64))
-        occurs = np.unique(owner[valid].astype(np.int64) * count + label[valid])
-        areas = np.array([file.width * file.height for file in outcome.files.values()])
-        np.add.at(images, occurs % max(1, count), 1)
-        np.add.at(image_pixels, occurs % max(1, count), areas[occurs // max(1, count)])
+        stored, labels = np.array(list(outcome.table), float), np.array([*outcome.table.values()])
+        for part in entries(outcome.files if count else {}):
+            label = labels[np.searchsorted(stored, part.value)]
+            valid = (label >= 0) & (label < count) & ~np.isin(label, list(voids))
+            np.add.at(pixels, label[valid], part.amount[valid].astype(np.int64))
+            owner, occurring = np.divmod(np.unique(part.owner[valid] * count + label[valid]), count)
+            np.add.at(images, occurring, 1)
+            np.add.at(image_pixels, occurring, part.areas[owner])
         for raw, trained in outcome.table.items():
             if trained in voids or not 0 <= trained < count:
                 reason = 'ignored' if trained in voids else 'out-of-range'

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from enum import IntEnum
-from typing import Any, Mapping, NamedTuple, Sequence
+from itertools import islice
+from typing import Any, Iterator, Mapping, NamedTuple, Sequence
 
 import numpy as np
 
@@ -27,6 +28,26 @@ class MaskFile(NamedTuple):
     def counts(self) -> dict[float, int]:
         pairs = np.frombuffer(self.packed).reshape(-1, 2).tolist()
         return {whole(value): int(count) for value, count in pairs}
+
+
+class Entries(NamedTuple):
+    """Some masks in columns, with a row for each value of each file."""
+
+    paths: Sequence[str]
+    areas: np.ndarray
+    owner: np.ndarray  # index into paths and areas
+    value: np.ndarray
+    amount: np.ndarray
+
+
+def entries(files: Mapping[str, MaskFile]) -> Iterator[Entries]:
+    """A few thousand files at a time, so that memory does not grow with the dataset."""
+    items = iter(files.items())
+    while chunk := list(islice(items, 2048)):
+        pairs = np.frombuffer(b''.join(file.packed for _, file in chunk)).reshape(-1, 2)
+        owner = np.repeat(np.arange(len(chunk)), [len(file.packed) // 16 for _, file in chunk])
+        areas = np.array([file.width * file.height for _, file in chunk], np.int64)
+        yield Entries([path for path, _ in chunk], areas, owner, pairs[:, 0], pairs[:, 1])
 
 
 def whole(value: float) -> float:

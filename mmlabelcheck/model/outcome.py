@@ -8,7 +8,7 @@ from typing import Collection, Mapping, Sequence
 
 import numpy as np
 
-from .census import Annotations, Census, MaskFile
+from .census import Annotations, Census, MaskFile, entries
 from .setup import BoxSource, MaskSource, Setup
 
 
@@ -18,17 +18,21 @@ class MaskOutcome:
     files: Mapping[str, MaskFile]  # the readable masks with one channel
     pixels: Mapping[float, int]  # by stored value
     table: Mapping[float, int]  # stored value -> trained value
-    entries: np.ndarray  # rows of index into files, stored value, count
     checked: int
     total: int
     complete: bool  # every label is accounted for, so that absence proves something
     observed: bool = False  # the values are the real pipeline's output, not the files'
 
-    def holders(self, values: Collection[float]) -> list[str]:
-        """The files that hold any of these stored values."""
-        paths = list(self.files)
-        rows = self.entries[np.isin(self.entries[:, 1], list(values))]
-        return [paths[index] for index in np.unique(rows[:, 0]).astype(int)]
+    def holders(self, values: Collection[float], at_least: int = 1) -> list[str]:
+        """The files that hold so many of these stored values."""
+        wanted = [value for value in values if value in self.pixels]
+        return [
+            part.paths[index]
+            for part in entries(self.files if wanted else {})
+            for index in np.flatnonzero(
+                np.bincount(part.owner[np.isin(part.value, wanted)]) >= at_least
+            )
+        ]
 
     @property
     def trained(self) -> dict[int, int]:

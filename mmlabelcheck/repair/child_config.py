@@ -39,13 +39,21 @@ def child_config(
         lines, root = ['from mmengine.config import read_base', '', 'with read_base():'], ''
         lines.append(f'    from {module} import *  # noqa: F403')
     else:
-        lines, root = [_comment(f'A copy of {base}, whose path cannot be imported.')], ''
-        lines += [f'{name} = {literal(value)}' for name, value in tree.items()]
+        return _copy(tree, base, changes)
     for change in changes:
         lines += ['', _comment(change.comment)]
         for key, value in change.patch.items():
             lines += _statements(tree, root, key, value)
             tree = patched(tree, {key: value})
+    return '\n'.join(lines) + '\n'
+
+
+def _copy(tree: dict[str, Any], base: str, changes: Sequence[Change]) -> str:
+    lines = [_comment(f'A copy of {base}, whose path cannot be imported, with these changes:')]
+    for change in changes:
+        lines.append(_comment(change.comment))
+        tree = patched(tree, change.patch)
+    lines += [f'{name} = {literal(value, len(name) + 3)}' for name, value in tree.items()]
     return '\n'.join(lines) + '\n'
 
 

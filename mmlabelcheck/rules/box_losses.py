@@ -140,7 +140,7 @@ def classes_left(evidence: Evidence) -> Results:
     sources, complete = [o.source for o in outcomes], all(o.data.complete for o in outcomes)
     fates: dict[str, Counter[Fate]] = defaultdict(Counter)
     for outcome in outcomes:
-        listed_classes = (outcome.label >= 0) & (outcome.data.category >= 0)
+        listed_classes = (outcome.label >= 0) & (outcome.fate != Fate.NO_SUCH_CATEGORY)
         codes = outcome.data.category[listed_classes] * len(Fate) + outcome.fate[listed_classes]
         for code, amount in zip(*(part.tolist() for part in np.unique(codes, return_counts=True))):
             name = outcome.data.categories[code // len(Fate)].name

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from typing import Collection, Iterable
 
-import numpy as np
-
 from ..effects.values import cast
 from ..model.report import ERROR, WARNING, Finding
 from ..model.words import label_range, listed, plural, share, spans
@@ -152,11 +150,8 @@ def blended(group: Group, bad: set[float]) -> Finding | None:
     if len(strays) < 2 or len(main) < 2 or not all(main[0] < v < main[-1] for v in strays):
         return None
     amounts = [group.pixels[value] for value in strays]
-    together = max(
-        np.bincount(o.entries[np.isin(o.entries[:, 1], list(strays)), 0].astype(int)).max(initial=0)
-        for o in group.distinct
-    )
-    if together < 2 or max(amounts) > 0.02 * total or sum(amounts) > 0.3 * total:
+    together = any(outcome.holders(strays, at_least=2) for outcome in group.distinct)
+    if not together or max(amounts) > 0.02 * total or sum(amounts) > 0.3 * total:
         return None
     return BLENDED.found(
         ERROR,
@@ -179,6 +174,8 @@ def binary(group: Group) -> Finding | None:
     if group.size != 2 or 255 not in group.levels or not group.levels <= {0, 1, 255}:
         return None
     white = [value for value in group.pixels if cast(value, group.first.values) == 255]
+    if any(0 <= outcome.table.get(v, -1) < 2 for outcome in group.outcomes for v in white):
+        return None  # the dataset maps it to a class
     fate = 'which is ignored' if 255 in group.voids else 'which is no class'
     if 1 in group.levels:
         # Void borders lie next to the foreground; two encodings never meet in one file.

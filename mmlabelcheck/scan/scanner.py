@@ -69,9 +69,13 @@ class Scanner:
 
     def scan(self, jobs: Iterable[Job], deadline: float | None = None) -> None:
         """Read the files in this order, as far as the deadline allows."""
-        todo = list(
-            {job[:3]: job for job in jobs if job.path not in self.results[job[:2]]}.values()
-        )
+        todo: list[Job] = []
+        queued: dict[tuple[str, str], set[str]] = defaultdict(set)
+        for job in jobs:
+            if job.path not in self.results[job[:2]] and job.path not in queued[job[:2]]:
+                queued[job[:2]].add(job.path)
+                todo.append(job)
+        del queued
         if not todo:
             return
         store = cache.Cache(self.use_cache)

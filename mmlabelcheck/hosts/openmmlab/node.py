@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import inspect
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any, Collection, Iterator
 
 from ...model.errors import CannotRun
@@ -95,10 +94,7 @@ class Node:
         kind = self.get('type')
         if not isinstance(kind, str):
             return kind if callable(kind) else None
-        try:
-            return _registered(registry, self.scope, kind)
-        except KeyError:
-            return None
+        return _registered(registry, self.scope, kind)
 
     def must_resolve(self, registry: str) -> Any:
         found = self.resolve(registry)
@@ -115,22 +111,18 @@ class Node:
         return {k: v for k, v in self.value.items() if k not in ('type', '_scope_', '_delete_')}
 
 
-@lru_cache(maxsize=None)  # a failed look-up raises, so it is tried again after later imports
 def _registered(registry: str, scope: str, kind: str) -> Any:
     prefix = kind.partition('.')[0] if '.' in kind else None
     if prefix and not installed(prefix):
-        raise KeyError(kind)
+        return None
     package = prefix or scope
     if package in ('mmseg', 'mmdet'):
         require(f'{package}.models' if registry == 'MODELS' else f'{package}.datasets')
     with getattr(require('mmengine.registry'), registry).switch_scope_and_registry(scope) as table:
         try:
-            found = table.get(kind)
-        except RuntimeError:
-            found = None
-    if found is None:
-        raise KeyError(kind)
-    return found
+            return table.get(kind)
+        except RuntimeError:  # a dotted name that cannot be imported
+            return None
 
 
 def package_of(thing: Any) -> str:

@@ -1,0 +1,181 @@
+"""python benchmarks/run.py [NAME ...]: the figures of docs/performance.md. It needs Linux."""
+
+from __future__ import annotations
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+import timeit
+import warnings
+from pathlib import Path
+
+import data
+import numpy as np
+from PIL import Image
+
+SCRIPT = """
+import glob, multiprocessing, sys
+from PIL import Image
+def histogram(path):
+    return Image.open(path).histogram()
+with multiprocessing.get_context('fork').Pool(2) as pool:
+    pool.map(histogram, glob.glob(sys.argv[1] + '/*.png'))
+"""
+# Runs its first argument unmeasured and its second measured, in a fresh process.
+MEASURE = """
+import json, sys, time
+def kilobytes(name):
+    return int(open('/proc/self/status').read().split(name + ':')[1].split()[0])
+exec(sys.argv[1])
+before, start = kilobytes('VmRSS'), time.perf_counter()
+exec(sys.argv[2])
+print(json.dumps([time.perf_counter() - start, kilobytes('VmHWM') - before]), file=sys.stderr)
+"""
+CLI = 'from mmlabelcheck.cli import main'
+
+
+def seconds(*words: str) -> float:
+    start = time.perf_counter()
+    subprocess.run([sys.executable, *words], check=True, stdout=subprocess.DEVNULL)
+    return time.perf_counter() - start
+
+
+def measured(setup: str, code: str) -> tuple[float, int]:
+    """Seconds, and kilobytes of peak memory beyond the set-up's."""
+    command = [sys.executable, '-c', MEASURE, setup, code]
+    result = subprocess.run(command, check=True, capture_output=True, text=True)
+    return tuple(json.loads(result.stderr.splitlines()[-1]))
+
+
+def scan_words(folder: str, *more: str) -> list[str]:
+    return ['scan', folder, '--num-classes', '19', '--workers', '2', *more]
+
+
+def against_the_script(folder: str) -> float:
+    ours = ['-m', 'mmlabelcheck', *scan_words(folder, '--no-cache')]
+    pairs = [(seconds(*ours), seconds('-c', SCRIPT, folder)) for _ in range(3)]
+    own, script = map(statistics.median, zip(*pairs))
+    print(f'{folder}: scan {own:.2f} s, script {script:.2f} s, {script / own:.1f} times as fast')
+    return script
+
+
+def streets() -> None:
+    data.write_masks(Path('streets'), 2975, data.street)
+    script = against_the_script('streets')
+    seconds('-m', 'mmlabelcheck', *scan_words('streets'))
+    cached, _ = measured(CLI, f'assert not main({scan_words("streets")})')
+    print(f'cached: {cached:.3f} s after start-up, {cached / script:.1%} of the script')
+
+
+def noisy() -> None:
+    data.write_masks(Path('noisy'), 600, data.noise)
+    against_the_script('noisy')
+
+
+def scaling() -> None:
+    results = []
+    for count in (20_000, 200_000):
+        data.write_masks(Path(str(count)), count, lambda seed: data.street(seed, 128, 64))
+        results.append(measured(CLI, f'assert not main({scan_words(str(count), "--no-cache")})'))
+    (few, small), (many, large) = results
+    print(
+        f'scaling: {few:.2f} s and {many:.2f} s, {many / few:.1f} times as long for 10 times the '
+        f'files; {(large - small) * 1024 / 180_000:.0f} bytes per further file'
+    )
+
+
+def transform() -> None:
+    from mmengine import Config
+    from mmengine.dataset import Compose
+    from mmengine.registry import init_default_scope
+
+    from mmlabelcheck import CheckLabelRange
+    from mmlabelcheck.hosts.openmmlab.environment import allow_missing_operators
+
+    allow_missing_operators()
+    import mmseg
+
+    init_default_scope('mmseg')
+    stock = Path(mmseg.__file__).parent / '.mim/configs/_base_/datasets/cityscapes.py'
+    pipeline = Compose(Config.fromfile(stock).train_pipeline)
+    mask = np.array(data.street(0))
+    Image.fromarray(mask).save('mask.png')
+    Image.fromarray(np.dstack([mask * 13] * 3)).save('photo.png')  # it decodes faster than a photo
+    paths = dict(img_path='photo.png', seg_map_path='mask.png', reduce_zero_label=False)
+    np.random.seed(0)
+    whole = timeit.timeit(lambda: pipeline(dict(paths, seg_fields=[])), number=100) / 100
+    check, sample = CheckLabelRange(num_classes=19), dict(paths, gt_seg_map=mask)
+    own = timeit.timeit(lambda: check(sample), number=2000) / 2000
+    print(
+        f'transform: {own * 1e3:.3f} ms, {own / whole:.2%} of the pipeline ({whole * 1e3:.0f} ms)'
+    )
+
+
+def coco() -> None:
+    data.write_coco(Path('coco.json'), 100_000, 800_000)
+    names = tuple(f'class {number}' for number in range(80))
+    # A pipeline that opens no image leaves the image headers out.
+    dataset = dict(
+        type='CocoDataset',
+        ann_file='coco.json',
+        data_prefix=dict(img=''),
+        metainfo=dict(classes=names),
+        filter_cfg=dict(filter_empty_gt=True, min_size=32),
+        pipeline=[dict(type='LoadAnnotations', with_mask=True)],
+    )
+    Path('coco.py').write_text(
+        f"default_scope = 'mmdet'\ntrain_dataloader = dict(dataset={dataset})"
+    )
+    ours = measured(
+        "import mmlabelcheck; mmlabelcheck.check('coco.py', config_only=True)",
+        "assert mmlabelcheck.check('coco.py', no_cache=True).tallies['train'].stored == 800_000",
+    )
+    theirs = measured('from pycocotools.coco import COCO', "COCO('coco.json')")
+    print(
+        f'coco: {ours[0]:.1f} s and {ours[1] / 1024:.0f} MB; pycocotools {theirs[0]:.1f} s and '
+        f'{theirs[1] / 1024:.0f} MB; ratios {ours[0] / theirs[0]:.2f} and {ours[1] / theirs[1]:.2f}'
+    )
+
+
+def guard() -> None:
+    import torch
+    from torch import nn
+
+    import mmlabelcheck
+
+    torch.set_num_threads(1)
+    layers = [nn.Conv2d(3, 16, 3, padding=1), nn.BatchNorm2d(16), nn.ReLU()]
+    model = nn.Sequential(*layers, nn.Conv2d(16, 5, 3, padding=1))
+    optimiser = torch.optim.SGD(model.parameters(), 0.01)
+    images, labels = torch.randn(4, 3, 64, 64), torch.randint(5, (4, 64, 64))
+
+    def step() -> None:
+        optimiser.zero_grad()
+        nn.functional.cross_entropy(model(images), labels).backward()
+        optimiser.step()
+
+    pairs = []
+    for _ in range(15):
+        with mmlabelcheck.guard():
+            guarded = timeit.timeit(step, number=40) / 40
+        pairs.append((timeit.timeit(step, number=40) / 40, guarded))
+    plain, guarded = map(statistics.median, zip(*pairs))
+    print(
+        f'guard: {plain * 1e3:.2f} ms a step without, {guarded * 1e3:.2f} ms with ({guarded / plain - 1:+.1%})'
+    )
+
+
+BENCHMARKS = {f.__name__: f for f in (streets, noisy, scaling, transform, coco, guard)}
+
+if __name__ == '__main__':
+    warnings.simplefilter('ignore')
+    for name in sys.argv[1:] or BENCHMARKS:
+        with tempfile.TemporaryDirectory() as folder:
+            os.chdir(folder)
+            os.environ['MMLABELCHECK_CACHE_DIR'] = 'cache'
+            BENCHMARKS[name]()
+            os.chdir('..')

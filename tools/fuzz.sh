@@ -1,0 +1,12 @@
+#!/bin/sh
+# Fuzz the C extension under AddressSanitizer and UBSan, then the text parsers. Needs gcc.
+set -eu
+python=${PYTHON:-python3}
+build=$(mktemp -d)
+trap 'rm -r "$build"' EXIT
+include=$("$python" -c 'import sysconfig; print(sysconfig.get_path("include"))')
+gcc -shared -fPIC -g -O2 -fsanitize=address,undefined -fno-sanitize-recover=all \
+    -I"$include" mmlabelcheck/scan/_pixels.c -o "$build/_pixels.so"
+PYTHONPATH="$build:tests" PYTHONMALLOC=malloc ASAN_OPTIONS=detect_leaks=0 \
+    LD_PRELOAD=$(gcc -print-file-name=libasan.so) "$python" tools/fuzz_extension.py
+FUZZ_ROUNDS=1500 "$python" -m pytest -q -k mangled tests/test_trainers.py tests/test_annotation_files.py
