@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import json
+import os
 from pathlib import Path
 
 import numpy as np
@@ -45,6 +46,7 @@ def write_masks(folder: Path, count: int, draw) -> None:
     folder.mkdir(parents=True)
     for number in range(count):
         (folder / f'{number:06}.png').write_bytes(encoded[number % len(encoded)])
+    os.sync()  # or the disk is still being written to while we measure
 
 
 def write_coco(path: Path, images: int, annotations: int) -> None:

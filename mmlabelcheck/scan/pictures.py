@@ -78,7 +78,8 @@ def _mask_picture(sample: Sample) -> Picture:
         return _picture(Image.fromarray(small[..., :3].astype(np.uint8)), [])
     values, index = np.unique(as_values(small), return_inverse=True)
     index = index.reshape(small.shape[:2])
-    hues = [colorsys.hsv_to_rgb((0.25 + value * 0.382) % 0.7 + 0.1, 0.7, 230) for value in values]
+    # No hue near the red of a fault.
+    hues = [colorsys.hsv_to_rgb(value * 0.382 % 1 * 0.7 + 0.12, 0.7, 230) for value in values]
     colours = np.array(hues)[index]
     try:
         colours = 0.5 * colours + 0.5 * np.asarray(_photo(sample).resize(size))
