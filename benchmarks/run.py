@@ -165,7 +165,8 @@ def guard() -> None:
         pairs.append((timeit.timeit(step, number=40) / 40, guarded))
     plain, guarded = map(statistics.median, zip(*pairs))
     print(
-        f'guard: {plain * 1e3:.2f} ms a step without, {guarded * 1e3:.2f} ms with ({guarded / plain - 1:+.1%})'
+        f'guard: {plain * 1e3:.2f} ms a step without, {guarded * 1e3:.2f} ms with '
+        f'({guarded / plain - 1:+.1%})'
     )
 
 

@@ -3,7 +3,8 @@
 import re
 
 WORDS = [
-    *b'{ } [ ] : , ; " \' # \\ = - < > 0 -1 1e999 nan inf 99999999999999999999 0.5 null true [] {} ""'.split(),
+    *b'{ } [ ] : , ; " \' # \\ = - < > 0 -1 1e999 nan inf'.split(),
+    *b'99999999999999999999 0.5 null true [] {} ""'.split(),
     *(b'', b' ', b'\n', b'\r', b'\0', b'\xff', b'\xef\xbb\xbf', '名'.encode()),
 ]
 

@@ -233,14 +233,3 @@ def test_explain(project):
 
 def test_rule_reference_is_current():
     assert (ROOT / 'docs' / 'rules.md').read_text() == reference(), 'run `make docs`'
-
-
-def test_demo(project):
-    result = project.run('demo')
-    assert result.status == 0, result.err
-    assert 'error[reduce-zero-drops-class]' in result.out
-    assert 'error[class-order]' in result.out
-    row = next(line for line in result.out.splitlines() if line.startswith('  triangle'))
-    faulty, fixed = (float(word.rstrip('%')) for word in row.split()[-2:])
-    assert faulty < 10 < 50 < fixed
-    assert Path('mmlabelcheck-demo/config_fixed.py').exists()

@@ -171,7 +171,8 @@ def test_change_detection(project):
     switch = """
         for split in ('train', 'val'):
             dataset = _base_[f'{split}_dataloader'].dataset
-            dataset.update(type='LEVIRCDDataset', img_suffix='.jpg', img_suffix2='.jpg', metainfo=None)
+            dataset.update(type='LEVIRCDDataset', img_suffix='.jpg', img_suffix2='.jpg')
+            dataset.metainfo = None
             dataset.data_prefix.img_path2 = f'images/{split}'
     """
     project.seg(switch, heads('num_classes=2'), values=(0, 255))

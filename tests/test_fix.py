@@ -67,7 +67,7 @@ def test_reaches_wrapped_datasets_and_an_idle_test_split(project):
     project.seg(
         """
         inner = _base_.train_dataloader.dataset
-        train_dataloader = dict(dataset=dict(_delete_=True, type='ConcatDataset', datasets=(inner, inner)))
+        _base_.train_dataloader.dataset = dict(type='ConcatDataset', datasets=(inner, inner))
         test_dataloader = dict(dataset=dict(inner, data_root='elsewhere'))
         """,
         values=(1, 2, 3),

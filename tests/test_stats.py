@@ -49,7 +49,8 @@ def test_weights(project, uneven, method, expected):
             [
                 classes('a', 'b'),
                 heads(
-                    "num_classes=2, out_channels=1, loss_decode=dict(type='CrossEntropyLoss', use_sigmoid=True)"
+                    'num_classes=2, out_channels=1, '
+                    "loss_decode=dict(type='CrossEntropyLoss', use_sigmoid=True)"
                 ),
             ],
             (0, 1),

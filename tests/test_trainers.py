@@ -15,7 +15,7 @@ layer {{
   name: "data"  type: "DenseImageData"  top: "data"  top: "label"
   dense_image_data_param {{ source: "/SegNet/Set/train.txt" }}
 }}
-layer {{ name: "wide" type: "Convolution" bottom: "data" top: "a" convolution_param {{ num_output: 64 }} }}
+layer {{ name: "wide" bottom: "data" top: "a" convolution_param {{ num_output: 64 }} }}
 layer {{
   name: "scores"  type: "Convolution"  bottom: "a"  top: "b"
   convolution_param: {{ num_output: {outputs} }}
@@ -50,7 +50,8 @@ def bisenet(project, dataset='CustomerDataset', classes=3, **data):
     lists(project, ',', **data)
     return write(
         'configs/bisenet.py',
-        f"cfg = dict(\n    n_cats={classes},\n    dataset={dataset!r},\n    im_root='./data',\n    train_im_anns='./data/train.txt',\n    val_im_anns='./data/val.txt',\n)\n",
+        f"cfg = dict(\n    n_cats={classes},\n    dataset={dataset!r},\n    im_root='./data',\n"
+        "    train_im_anns='./data/train.txt',\n    val_im_anns='./data/val.txt',\n)\n",
     )
 
 
@@ -58,7 +59,8 @@ def hrnet(project, dataset='lip', classes=3, ignore=255, root='data/', **data):
     lists(project, ' ', **data)
     return write(
         'experiment.yaml',
-        f'DATASET:\n  DATASET: {dataset}\n  ROOT: {root}\n  NUM_CLASSES: {classes}\n  TRAIN_SET: train.txt\n  TEST_SET: val.txt\nTRAIN:\n  IGNORE_LABEL: {ignore}\n',
+        f'DATASET:\n  DATASET: {dataset}\n  ROOT: {root}\n  NUM_CLASSES: {classes}\n'
+        f'  TRAIN_SET: train.txt\n  TEST_SET: val.txt\nTRAIN:\n  IGNORE_LABEL: {ignore}\n',
     )
 
 

@@ -48,7 +48,8 @@ def test_under_wrappers(project):
         inner = _base_.train_dataloader.dataset
         last = inner.pipeline.pop()
         train_dataloader = dict(dataset=dict(
-            _delete_=True, type='MultiImageMixDataset', pipeline=[dict(type='CheckLabelRange'), last],
+            _delete_=True, type='MultiImageMixDataset',
+            pipeline=[dict(type='CheckLabelRange'), last],
             dataset=dict(type='ConcatDataset', datasets=[inner, inner])))
     """
     project.seg(mixed, values=(1, 2, 3))

@@ -31,7 +31,7 @@ class MaskOutcome:
             for part in entries(self.files if wanted else {})
             for index in np.flatnonzero(
                 np.bincount(part.owner[np.isin(part.value, wanted)]) >= at_least
-            )
+            ).tolist()
         ]
 
     @property

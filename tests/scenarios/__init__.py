@@ -1,4 +1,4 @@
-"""Each scenario builds a project with one fault, or with `bad` False its nearest valid neighbour."""
+"""A scenario builds a project with one fault, or its nearest valid neighbour."""
 
 from typing import Callable, NamedTuple, Optional
 

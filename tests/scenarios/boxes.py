@@ -238,7 +238,7 @@ def assigner_as_in_mmyolo(p, bad):
     p.coco(f"""
         _base_.model = dict(
             type='mmyolo.YOLODetector',
-            bbox_head=dict(type='mmyolo.Head', head_module=dict(type='mmyolo.Module', num_classes=3)),
+            bbox_head=dict(type='mmyolo.Head', head_module=dict(type='mmyolo.M', num_classes=3)),
             train_cfg=dict(assigner=dict(type='mmyolo.Assigner', num_classes={3 - bad})))
     """)
 

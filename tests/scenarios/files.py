@@ -151,11 +151,11 @@ def empty_folder(p, bad):
     Path('data/images/val').mkdir(exist_ok=True)
 
 
-@fault('dataset-build-failed', 'error', 'nowhere')
+@fault('dataset-build-failed', 'error', 'gone/images')
 def no_such_folder(p, bad):
     split = 'val' if bad else 'test'
     p.seg(
-        f"{split}_dataloader = dict(dataset=dict(_base_.val_dataloader.dataset, data_root='nowhere'))"
+        f"{split}_dataloader = dict(dataset=dict(_base_.val_dataloader.dataset, data_root='gone'))"
     )
 
 

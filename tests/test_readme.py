@@ -1,0 +1,71 @@
+"""Every command, snippet and link of the README works."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from kit import ROOT
+
+from mmlabelcheck import LabelCheckError
+
+README = (ROOT / 'README.md').read_text()
+
+
+def blocks(language):
+    return re.findall(rf'```{language}\n(.*?)```', README, re.DOTALL)
+
+
+def commands(program):
+    return [
+        line for block in blocks('sh') for line in block.splitlines() if line.startswith(program)
+    ]
+
+
+def test_demo_and_the_commands_in_its_folder(project, monkeypatch):
+    result = project.run('demo')
+    assert result.status == 0, result.err
+    assert 'error[class-order]' in result.out
+    row = next(line for line in result.out.splitlines() if line.startswith('  triangle'))
+    faulty, fixed = (float(word.rstrip('%')) for word in row.split()[-2:])
+    assert faulty < 10 < 50 < fixed
+    (message,) = blocks('text')
+    assert set(message.splitlines()) - {'  ...'} <= set(result.out.splitlines())
+
+    monkeypatch.chdir('mmlabelcheck-demo')
+    assert len(commands('mmlabelcheck')) == 7
+    for line in commands('mmlabelcheck'):
+        done = subprocess.run(f'"{sys.executable}" -m {line}', shell=True, capture_output=True)
+        assert done.returncode == ('exits with 1' in line), (line, done.stderr)
+
+
+def test_config_snippets(project):
+    hook, transform = blocks('python')
+    project.seg(hook, values=(1, 2, 3))
+    with pytest.raises(LabelCheckError, match='one-based-ids'):
+        project.train()
+    project.seg("custom_imports = dict(imports=['mmlabelcheck'])", transform, values=(1, 2, 3))
+    with pytest.raises(LabelCheckError, match='the label 3 is out of range'):
+        project.train()
+
+
+@pytest.mark.parametrize('line', commands('make'))
+def test_make_targets(line):
+    # A dry run: the real one would install a stack and start these tests again.
+    done = subprocess.run(
+        f'{line.split("#")[0]} --dry-run', shell=True, cwd=ROOT, capture_output=True, text=True
+    )
+    assert re.search('mmlabelcheck demo|pytest', done.stdout)
+
+
+@pytest.mark.parametrize(
+    'page', [ROOT / 'README.md', *sorted(ROOT.glob('docs/*.md'))], ids=lambda page: page.name
+)
+def test_links(page):
+    for target, anchor in re.findall(r'\]\(([^)#]*)#?([^)]*)\)', page.read_text()):
+        path = page.parent / target if target else page
+        assert path.exists(), target
+        if anchor:
+            headings = re.findall(r'^#+ (.*)', Path(path).read_text(), re.MULTILINE)
+            assert anchor in [heading.lower().replace(' ', '-') for heading in headings]
