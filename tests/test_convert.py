@@ -125,3 +125,18 @@ def test_coco_errors(project, options, words):
     write('a.json', json.dumps(dict(images=[], categories=[], annotations=[{}])))
     assert words in project.run(f'convert a.json b.json {options}').err
     assert not Path('b.json').exists()
+
+
+def test_two_faults_of_one_file_share_a_command(project):
+    project.coco()
+    project.change(area=0)
+    project.change(count=1, id=2)
+    first, second = ([c['command'] for c in f['conversions']] for f in project.check()['findings'])
+    assert first == second
+    assert project.run(first[0]).status == 0
+    assert (
+        project.check(cfg_options=['train_dataloader.dataset.ann_file=train_fixed.json'])[
+            'findings'
+        ]
+        == []
+    )

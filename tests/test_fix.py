@@ -108,3 +108,10 @@ def test_fix_that_would_cause_another_fault_is_not_offered(project):
     write('data/masks/train/0.png', stripes((0, 1, 9)))
     (finding,) = alarms(project.check())
     assert finding['fixes'] == []  # ignoring 8 would leave the 255 that the reduction makes
+
+
+def test_variables_that_change_nothing_say_what_is_meant(project):
+    project.seg("num_classes = 4\nmetainfo = dict(classes=('a', 'b', 'c', 'd'))", values=range(4))
+    assert project.run('fix config.py -o fixed.py').status == 0
+    report = project.check('fixed.py')
+    assert (report['findings'], report['labels']['train']['classes']) == ([], ['a', 'b', 'c', 'd'])

@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import shutil
 from pathlib import Path
 
 import pytest
@@ -273,3 +274,29 @@ def test_mangled_files_give_no_traceback(project, build, file):
         write(file, mangled(original, dice))
         result = project.run(command + ' --root data' * (build is segnet))
         assert 'Traceback' not in result.err, Path(file).read_bytes()
+
+
+@pytest.mark.parametrize(
+    'box, words', [('.5 .6 .9 .95', 'corners'), ('.05 .02 .6 .01', 'top left')]
+)
+def test_yolo_boxes_in_another_convention(project, box, words):
+    path = ultralytics(project)
+    for file in Path('set/labels').rglob('*.txt'):
+        write(file, f'0 {box}\n1 {box}')
+    (finding,) = alarms(check(project, path))
+    assert words in finding['message']
+
+
+def test_ultralytics_datasets_folder(project):
+    yolo_files('')
+    Path('datasets').mkdir()
+    Path('set').rename('datasets/set')
+    write('data.yaml', 'path: set\ntrain: images/train\nval: images/val\nnc: 2')
+    assert project.check('data.yaml')['findings'] == []
+
+
+def test_labels_in_a_folder_that_the_trainer_does_not_read(project):
+    path = ultralytics(project)
+    shutil.rmtree('set/labels')
+    (finding,) = alarms(check(project, path))
+    assert 'but set/images/train/0.txt exists' in finding['samples'][0]['detail']

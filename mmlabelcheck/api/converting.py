@@ -16,11 +16,9 @@ from ..model.words import listed, plural, shell
 from ..repair import convert_coco, convert_masks
 from ..repair.convert_masks import Key, Recipe
 from ..repair.output import holds, overlap, write_atomically
-from ..rules.box_hits import moved_file
-from ..rules.mask_group import moved_masks
+from ..rules.conversions import moved_file, moved_masks
 from ..scan.scanner import Job, Progress, Scanner
 
-PRESETS = ('binary', 'dense', 'cityscapes', 'palette')
 _TABLE_ROWS = 40
 
 

@@ -20,7 +20,7 @@ def document_jobs(setup: Setup) -> list[Job]:
     """COCO files, which are read whole whatever the time."""
     sources = [s for s in setup.boxes if s.listing and s.format in COCO_FORMATS]
     jobs = [Job('coco', '', source.file or '', source.storage) for source in sources]
-    keys = {source.key for source in sources}
+    keys = {source.key for source in setup.boxes if source.listing and source.format != 'loaded'}
     return jobs + [
         Job('coco', '', evaluator.file.value, evaluator.storage)
         for evaluator in setup.evaluators

@@ -15,6 +15,9 @@ TRAINERS = ('mmengine', 'bisenet', 'hrnet', 'segnet', 'darknet', 'ultralytics')
 def recognise(path: str) -> str:
     suffix, text = os.path.splitext(path)[1].lower(), read_text(path)[0]
 
+    if not text.strip():
+        raise CannotRun(f'{path} is empty')
+
     def has(pattern: str) -> bool:
         return bool(re.search(pattern, text, re.MULTILINE))
 

@@ -8,7 +8,7 @@ from functools import partial
 
 from ..model.cityscapes import train_ids
 from ..model.errors import CannotRun, describe
-from ..model.setup import ClassList, Head, MaskSource, Setting, Setup, ValueMap
+from ..model.setup import NO_NAMES, Head, MaskSource, Setting, Setup, ValueMap
 from .lists import read_pairs, try_listing
 from .origins import trace
 from .project import FileProject, fixed, stock_note
@@ -55,7 +55,7 @@ class BiSeNet(FileProject):
                     file.key,
                     split,
                     dataset,
-                    ClassList(Setting('', None), None),
+                    NO_NAMES,
                     listing,
                     (file, root),
                     failure,

@@ -6,7 +6,7 @@ import os
 from dataclasses import replace
 
 from ..model.errors import CannotRun
-from ..model.setup import ClassList, Head, Listing, MaskSource, Setting, Setup, ValueMap
+from ..model.setup import NO_NAMES, Head, Listing, MaskSource, Setting, Setup, ValueMap
 from .lists import IMAGE_SUFFIXES, files_under, lines_of, read_pairs
 from .project import FileProject
 
@@ -62,7 +62,7 @@ class Folder(FileProject):
             'files',
             'files',
             Setting('', 'scan'),
-            ClassList(Setting('', None), None),
+            NO_NAMES,
             self.listing,
             image_reader='exif' if self.listing.images else None,
             values=ValueMap(uint8=size.value <= 256, reduce_zero=bool(reduce_zero.value)),

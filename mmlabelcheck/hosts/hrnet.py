@@ -7,7 +7,16 @@ from dataclasses import replace
 from functools import partial
 
 from ..model.cityscapes import train_ids
-from ..model.setup import ClassList, Head, Listing, Loss, MaskSource, Setting, Setup, ValueMap
+from ..model.setup import (
+    NO_NAMES,
+    Head,
+    Listing,
+    Loss,
+    MaskSource,
+    Setting,
+    Setup,
+    ValueMap,
+)
 from .lists import read_pairs, try_listing
 from .project import fixed, stock_note
 from .yaml_project import YamlProject
@@ -66,7 +75,7 @@ class HRNet(YamlProject):
                     file.key,
                     split,
                     dataset,
-                    ClassList(Setting('', None), None),
+                    NO_NAMES,
                     listing,
                     (file, self.get('DATASET.ROOT', '')),
                     failure,

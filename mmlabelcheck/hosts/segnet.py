@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from ..model.errors import CannotRun
-from ..model.setup import ClassList, Head, Loss, MaskSource, Setting, Setup
+from ..model.setup import NO_NAMES, Head, Loss, MaskSource, Setting, Setup
 from ..model.text import encoding_name
 from .lists import read_pairs, try_listing
 from .project import FileProject, read_text, stock_note
@@ -76,7 +76,7 @@ class SegNet(FileProject):
             f'{file.key} ({split})',
             split,
             self._setting(layer, 'type'),
-            ClassList(Setting('', None), None),
+            NO_NAMES,
             listing,
             (file,),
             failure,

@@ -49,12 +49,15 @@ class Ultralytics(YamlProject):
         base, folder = str(self.get('path').value or ''), os.path.dirname(self.file)
         # Ultralytics also tries a path without its leading ../, which Roboflow's exports rely on.
         entries = [entry, entry[3:]] if entry.startswith('../') else [entry]
+        # And it looks for a relative `path` in its datasets folder.
+        bases = [base, os.path.join('datasets', base)] if base else [base]
         paths = [
             os.path.normpath(
                 self.locate(os.path.join(base, one))
                 if base or self.root
                 else os.path.join(folder, one)
             )
+            for base in bases
             for one in entries
         ]
         return next(filter(os.path.exists, paths), paths[0])
@@ -68,6 +71,8 @@ class Ultralytics(YamlProject):
             if os.path.isdir(path):
                 images += files_under(path, IMAGE_SUFFIXES)
                 continue
+            if not os.path.exists(path):
+                raise CannotRun(f'{path} does not exist; --root says where the data lies')
             lines, problems = lines_of(path)
             faults, list_file = (problems, path) if problems else (faults, list_file)
             beside = os.path.join(os.path.dirname(path), '')
@@ -105,7 +110,9 @@ class Ultralytics(YamlProject):
                     Setting('', 'Ultralytics'),
                     classes,
                     listing,
-                    (classes.setting,) if refusal else (place,),
+                    (classes.setting,)
+                    if refusal
+                    else (place, *[self.get('path')] * ('path' in self.tree)),
                     refusal or failure,
                     image_reader='exif',
                     format='ultralytics',

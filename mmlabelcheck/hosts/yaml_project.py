@@ -18,7 +18,7 @@ class YamlProject(FileProject):
         import yaml
 
         super().__init__(path, root)
-        text, self.codec = read_text(path)
+        text, _ = read_text(path)
         try:
             self.tree = yaml.safe_load(text)
             if not isinstance(self.tree, dict):

@@ -46,6 +46,7 @@ class ClassList:
     stock_default: bool = False  # nobody chose these names: they came with the dataset class
     bare_string: bool = False
     misplaced: Setting | None = None  # names written where the trainer does not read them
+    misplaced_with: tuple[Setting, ...] = ()  # the dataset's other arguments on that wrapper
     misplaced_crashes: bool = False
     required: bool = False  # the dataset or its evaluator fails without names
     superset: tuple[str, ...] | None = None  # the dataset class accepts no other names
@@ -66,6 +67,9 @@ class ClassList:
         """Whether the names in effect are not the ones that the user meant."""
         missing = self.required and not self.names
         return bool(self.bare_string or self.misplaced or self.foreign or missing)
+
+
+NO_NAMES = ClassList(Setting('', None), None)  # only a number declares the classes
 
 
 @dataclass(frozen=True)
@@ -161,6 +165,7 @@ class BoxSource(Source):
     min_box_size: Setting | None = None
     indices: int | Sequence[int] | None = None
     with_masks: Setting | None = None
+    without_masks: Setting | None = None  # the same flag, where it is off
     polygons_only: bool = False
     filters_boxes: bool = False  # the pipeline removes empty boxes
     keypoint_fields: int = 0
@@ -242,6 +247,7 @@ class Setup:
     heads: tuple[Head, ...] = ()
     evaluators: tuple[Evaluator, ...] = ()
     dead_variables: tuple[DeadVariable, ...] = ()
+    untyped_heads: tuple[Setting, ...] = ()  # overrides that met no inherited head
     own_loss: bool = False  # the user's code stands between the labels and every loss
     predicts_any_label: bool = False  # no score threshold hides an untrained class
     not_checked: tuple[str, ...] = ()

@@ -103,7 +103,7 @@ def _fix_lines(finding: Finding, fix_command: str | None) -> Iterator[Line]:
 
 def change_lines(patch: dict, cfg_options: str | None, indent: str) -> Iterator[Line]:
     for key, value in patch.items():
-        yield Line(f'{indent}{key} = {value!r}', 'green')
+        yield Line(indent + (f'remove {key}' if value is UNSET else f'{key} = {value!r}'), 'green')
     if cfg_options:
         yield Line(f'{indent}or add: {cfg_options}')
 

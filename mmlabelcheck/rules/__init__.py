@@ -24,6 +24,7 @@ from . import (  # noqa: F401 - importing a topic registers its rules
     voc_names,
     weights,
 )
+from .conversions import with_joint_conversions
 from .inheritance import with_dead_variables
 from .rule import CHECKS, RULES, Rule
 
@@ -36,6 +37,7 @@ def judge(evidence: Evidence) -> tuple[list[Finding], list[str]]:
     found = [result for result in results if isinstance(result, Finding)]
     causes = [f for f in found if not any(_explains(other, f) for other in found)]
     causes = with_dead_variables(evidence.setup, causes)
+    causes = with_joint_conversions(causes)
     causes.sort(key=lambda finding: SEVERITIES.index(finding.severity))
     return causes, [result for result in results if isinstance(result, str)]
 

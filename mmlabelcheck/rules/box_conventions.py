@@ -8,15 +8,8 @@ from ..effects.boxes import YOLO_FORMATS
 from ..model.outcome import BoxOutcome, Evidence
 from ..model.report import ERROR
 from ..model.words import listed
-from .box_hits import (
-    PIXEL_SLACK,
-    Hits,
-    coco_conversions,
-    file_settings,
-    in_pixels,
-    overhanging,
-    with_data,
-)
+from .box_hits import PIXEL_SLACK, Hits, file_settings, in_pixels, overhanging, with_data
+from .conversions import coco_conversions
 from .rule import Results, Rule, check
 
 CONVENTION = Rule(
@@ -40,8 +33,11 @@ def _convention(outcome: BoxOutcome) -> str | None:
     data, form = outcome.data, outcome.source.format
     finite = np.isfinite(data.numbers).all(1) & (data.image >= 0)
     numbers = data.numbers[finite]
-    if not len(numbers) or form in YOLO_FORMATS:
+    if not len(numbers):
         return None
+    if form in YOLO_FORMATS:
+        from_top_left = outcome.corners + np.tile(data.numbers[:, 2:], 2) / 2
+        return _fitting(outcome, finite, {'yolo-xyxy': data.numbers, 'yolo-xywh': from_top_left})
     first, second = numbers[:, :2], numbers[:, 2:]
     if (np.abs(numbers).max(1) <= 1.01).mean() >= 0.9 and ((numbers % 1) != 0).any():
         return 'normalised'
@@ -62,10 +58,16 @@ def _convention(outcome: BoxOutcome) -> str | None:
             if name != 'xywh':
                 return name
             break
-    if len(numbers) < 8 or overhanging(outcome, outcome.corners)[finite].mean() < 0.15:
+    return _fitting(outcome, finite, {name: readings[name] for name in ('xyxy', 'cxcywh')})
+
+
+def _fitting(
+    outcome: BoxOutcome, finite: np.ndarray, readings: dict[str, np.ndarray]
+) -> str | None:
+    """The reading under which boxes lie inside their images, if many overhang as they are read."""
+    if finite.sum() < 8 or overhanging(outcome, outcome.corners)[finite].mean() < 0.15:
         return None
-    for name in ('xyxy', 'cxcywh'):
-        corners = readings[name]
+    for name, corners in readings.items():
         sound = (corners[:, 2:] > corners[:, :2]).all(1) & ~overhanging(outcome, corners)
         if sound[finite].mean() >= 0.98:
             return name
@@ -82,6 +84,8 @@ def conventions(evidence: Evidence) -> Results:
         'xyxy': 'hold corners (x1, y1, x2, y2), where COCO expects x, y, width and height',
         'cxcywh': 'hold their centre, where COCO expects the top left corner',
         'xywh': 'hold width and height in the place of the corner xmax and ymax',
+        'yolo-xyxy': 'hold corners, where YOLO expects centre, width and height',
+        'yolo-xywh': 'hold their top left corner, where YOLO expects the centre',
     }
     for name, story in stories.items():
         # The user's own transform can undo anything but the dataset's dropping of tiny boxes.

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from dataclasses import dataclass
 from typing import Any, Callable, Iterable, Sequence
 
@@ -10,10 +9,9 @@ import numpy as np
 
 from ..effects.boxes import COCO_FORMATS, YOLO_FORMATS
 from ..model.outcome import BoxOutcome, Evidence, Fate
-from ..model.report import MOST_SAMPLES, Conversion, Sample
-from ..model.setup import BoxSource, Patch, Setting, Setup
+from ..model.report import MOST_SAMPLES, Sample
+from ..model.setup import BoxSource, Setting
 from ..model.words import listed, plural
-from .mask_group import relocated
 from .rule import interleaved
 
 PIXEL_SLACK, YOLO_SLACK = 2.0, 0.01  # how far over the edge a box may reach
@@ -122,32 +120,6 @@ class Hits:
 
 def file_settings(sources: Iterable[BoxSource]) -> list[Setting | None]:
     return [source.file_setting for source in sources]
-
-
-def coco_conversions(
-    setup: Setup, files: Iterable[str | None], *options: str
-) -> tuple[Conversion, ...]:
-    conversions = []
-    for file in dict.fromkeys(filter(None, files)):
-        target = os.path.splitext(file)[0] + '_fixed.json'
-        conversions.append(Conversion(file, target, options, patch=moved_file(setup, file, target)))
-    return tuple(conversions)
-
-
-def moved_file(setup: Setup, old: str, new: str) -> Patch:
-    """The config change after an annotation file was written anew."""
-    patch: Patch = {}
-    for source in (*setup.sources, *setup.idle):
-        if isinstance(source, BoxSource) and source.file_setting and same_path(source.file, old):
-            patch.update(relocated(source.file_setting, source.file or '', new))
-    for evaluator in setup.evaluators:
-        if evaluator.file and same_path(evaluator.file.value, old):
-            patch.update(evaluator.file.to(new))
-    return patch
-
-
-def same_path(one: str | None, other: str | None) -> bool:
-    return bool(one and other and os.path.abspath(one) == os.path.abspath(other))
 
 
 def slack_of(outcome: BoxOutcome) -> float:

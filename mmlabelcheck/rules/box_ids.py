@@ -12,7 +12,8 @@ from ..model.outcome import BoxOutcome, Evidence, Fate
 from ..model.report import ERROR, WARNING, Finding, Sample
 from ..model.text import NAMES, encoding_name
 from ..model.words import label_range, listed, plural, quoted, spans
-from .box_hits import Hits, coco_conversions, distinct, file_settings, with_data
+from .box_hits import Hits, distinct, file_settings, with_data
+from .conversions import coco_conversions
 from .mask_values import OUT_OF_RANGE
 from .rule import Results, Rule, check, interleaved
 
@@ -199,14 +200,15 @@ def label_range_of_boxes(evidence: Evidence) -> Results:
     if hits := Hits.where(direct, beyond):
         first = hits.parts[0][0]
         count, labels = limit(first) or 0, {int(v) for o, i in hits.parts for v in o.label[i]}
-        one_based = labels == {count} and not any((o.label == 0).any() for o in direct)
+        every = np.concatenate([outcome.label for outcome in direct])
+        shifted = bool(every.min() > 0 and every.max() - every.min() < count)
         yield OUT_OF_RANGE.found(
             ERROR,
             f'{hits.subject} {hits.verb("has", "have")} the class id {spans(labels, 6)}, '
             f'outside {label_range(count)}',
             **hits.fields(),
             config=[first.source.classes.setting, *(head.size for head in heads)],
-            notes=['No box has the id 0, so the ids seem to start at 1.'] * one_based,
+            notes=[f'No box has the id 0, so the ids seem to start at {every.min()}.'] * shifted,
         )
     smallest = min(heads, key=lambda head: head.capacity, default=None)
     for outcome in evidence.boxes:

@@ -12,15 +12,10 @@ from ..model.outcome import BoxOutcome, Evidence, Fate
 from ..model.report import ERROR, INFO, WARNING, Fix
 from ..model.words import listed, quoted
 from ..model.words import share as percent
-from .box_hits import (
-    Hits,
-    coco_conversions,
-    file_settings,
-    selected,
-    with_data,
-)
+from .box_hits import Hits, file_settings, selected, with_data
+from .conversions import coco_conversions
 from .mask_values import ABSENT
-from .rule import Results, Rule, assign, check
+from .rule import Results, Rule, assign, check, places_of
 
 NO_AREA = Rule(
     'area-not-positive',
@@ -56,8 +51,8 @@ FILTERED = Rule(
 CLASS_LOST = Rule(
     'class-lost',
     """The files have boxes of a class, but none of them trains.
-    They are all crowds, difficult or dropped. The notes give the reasons. It also fires where a
-    training set has no box at all.""",
+    They are all crowds, difficult or dropped. The notes give the reasons. It also fires where train
+    or val has no box at all.""",
 )
 _MUCH = 0.15
 _REASONS = {Fate.CROWD: 'marked iscrowd or difficult', Fate.MARKED_IGNORE: 'marked ignore'}
@@ -108,6 +103,15 @@ def instance_masks(evidence: Evidence) -> Results:
         Outline.NO_COUNTS: 'an RLE without counts or size',
         Outline.RLE: 'an RLE, which poly2mask=False cannot use',
     }
+
+    def normalised(outcome: BoxOutcome) -> np.ndarray:
+        index, bounds = outcome.data.outline_bounds[:, 0], outcome.data.outline_bounds[:, 1:]
+        tiny = (bounds.max(1, initial=0) <= 1.01) & (outcome.corners[index.astype(int), 2] > 4)
+        return outcome.trains & (len(tiny) > 0 and tiny.mean() >= 0.9)
+
+    if hits := Hits.where(outcomes, normalised):
+        message = f'the polygons of {hits.subject} are normalised to 0..1, so their masks are empty'
+        yield POLYGONS.found(ERROR, message, **hits.fields(), config=file_settings(hits.sources))
 
     def remark(outcome: BoxOutcome, index: int) -> str:
         return words[Outline(outcome.data.outline[index])]
@@ -205,3 +209,12 @@ def _filters(
         config=settings,
         fixes=[Fix('keep everything that has a size', assign(settings, 1))],
     )
+
+
+@check
+def unlabelled_val(evidence: Evidence) -> Results:
+    outcomes = [outcome for outcome in with_data(evidence) if outcome.source.split == 'val']
+    if outcomes and all(o.data.complete and not len(o.fate) for o in outcomes):
+        sources = [outcome.source for outcome in outcomes]
+        message = 'val has no annotations, so there is nothing to score'
+        yield CLASS_LOST.found(WARNING, message, sources, config=places_of(sources))

@@ -9,8 +9,9 @@ from typing import Any, Iterable, Sequence
 import numpy as np
 
 from ..model.outcome import BoxOutcome
-from ..model.report import Finding, Fix
+from ..model.report import ERROR, Finding, Fix
 from ..model.setup import BoxSource, Setup
+from ..model.words import quoted
 from .class_lists import FOLLOW_FROM_NAMES, names_patch
 from .rule import Rule
 
@@ -74,3 +75,27 @@ def of_names(outcome: BoxOutcome, names: Iterable[str]) -> np.ndarray:
     chosen = set(names)
     indices = [i for i, category in enumerate(outcome.data.categories) if category.name in chosen]
     return np.isin(outcome.data.category, indices)
+
+
+def run_together(name: str, candidates: Iterable[str]) -> list[str]:
+    """The names that Python joined into this one, because a comma between them is missing."""
+    known = sorted(filter(None, map(str, candidates)), key=len, reverse=True)
+    rest = str(name)
+    parts: list[str] = []
+    while part := next((other for other in known if rest.startswith(other)), None):
+        parts, rest = [*parts, part], rest[len(part) :]
+    return parts if not rest and len(parts) > 1 else []
+
+
+def missing_comma(
+    setup: Setup, sources: Sequence[BoxSource], absent: Sequence[str], spare: Sequence[str]
+) -> Finding | None:
+    joined = {name: parts for name in absent[:100] if (parts := run_together(name, spare))}
+    if not joined:
+        return None
+    name, parts = next(iter(joined.items()))
+    right = [part for name in sources[0].classes.names or () for part in joined.get(name, [name])]
+    message = (
+        f'{name!r} is {quoted(parts)} without a comma between them, so their boxes are dropped'
+    )
+    return names_finding(NAME_MISMATCH, ERROR, message, setup, sources, right, count=len(joined))

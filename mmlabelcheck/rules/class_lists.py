@@ -110,6 +110,9 @@ def _misplaced(setup: Setup, sources: list[Source]) -> Finding:
         wrong = source.classes.misplaced
         if wrong.editable:
             patch[wrong.key] = UNSET
+        for other in source.classes.misplaced_with:
+            inner = f'{source.key}.{other.key.rpartition(".")[2]}'
+            patch.update({other.key: UNSET, inner: other.value})
         if isinstance(wrong.value, dict):
             metainfo = source.classes.setting.key.rpartition('.')[0]
             patch.update({f'{metainfo}.{key}': value for key, value in wrong.value.items()})
@@ -135,7 +138,7 @@ def _misplaced(setup: Setup, sources: list[Source]) -> Finding:
         ERROR,
         message,
         sources,
-        config=[source.classes.misplaced for source in sources],
+        config=[each for s in sources for each in (s.classes.misplaced, *s.classes.misplaced_with)],
         fixes=[Fix('move the names to metainfo.classes', patch)],
     )
 

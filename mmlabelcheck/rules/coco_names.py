@@ -14,9 +14,18 @@ from ..model.outcome import Evidence
 from ..model.report import ERROR, WARNING, Finding, Table
 from ..model.setup import BoxSource, Setup
 from ..model.words import listed, quoted
-from .box_hits import Hits, coco_conversions, file_settings, with_data
-from .box_name_matching import NAME_MISMATCH, names_finding, of_names, plain_name, resembling
+from .box_hits import Hits, file_settings, with_data
+from .box_name_matching import (
+    NAME_MISMATCH,
+    missing_comma,
+    names_finding,
+    of_names,
+    plain_name,
+    resembling,
+)
 from .class_lists import FOLLOW_FROM_NAMES, MISSING
+from .conversions import coco_conversions
+from .mask_mapping import BACKGROUND_NAMES
 from .rule import Results, Rule, check
 
 ORDER = Rule(
@@ -139,10 +148,13 @@ def _coco_names(evidence: Evidence, alike: list[Naming]) -> Finding | None:
         )
         right = first.among(first.names)
         return names_finding(MISSING, ERROR, message, setup, sources, right, count=len(right))
-    if finding := _misspelt(evidence, alike):
-        return finding
     known = {name for naming in alike for name in naming.names}
-    if absent := [name for name in wanted if name not in known]:
+    absent = [name for name in wanted if name not in known]
+    if finding := missing_comma(setup, sources, absent, unlisted) or _misspelt(
+        evidence, alike, absent
+    ):
+        return finding
+    if absent:
         return _unmatched(setup, alike, absent, unlisted)
     if reference is None and len(matched) == len(wanted):
         wrong = [
@@ -159,15 +171,14 @@ def _coco_names(evidence: Evidence, alike: list[Naming]) -> Finding | None:
     return _files_differ(setup, reference or first, alike) or _panoptic(evidence, alike)
 
 
-def _misspelt(evidence: Evidence, alike: list[Naming]) -> Finding | None:
+def _misspelt(evidence: Evidence, alike: list[Naming], absent: list[str]) -> Finding | None:
+    """``absent`` are the names that no file has. Only these can be typos."""
     setup, wanted = evidence.setup, alike[0].wanted
     listed_names = set(wanted)
     pairs: dict[str, str] = {}
     sources = []
     for naming in alike:
-        present = set(naming.names)
         spare = [name for name in naming.names if name not in listed_names]
-        absent = [name for name in wanted if name not in present]
         found = {name: near for name in absent[:100] if (near := resembling(name, spare))}
         # 'Dog' beside 'dog' is one class under two names; 'car' beside 'cat' is not.
         plain = {plain_name(name): name for name in wanted}
@@ -210,17 +221,20 @@ def _unmatched(
         effect = 'so later labels close the gap and get the wrong names'
     else:
         effect = 'so CocoMetric fails if it is ever predicted' if scored else 'so it never trains'
+    background = all(str(name).lower() in BACKGROUND_NAMES for name in absent)
     # With as many names left over in the file, the list was evidently meant to name them all.
-    whole = not matched or len(unlisted) == len(absent)
+    whole = not matched or (len(unlisted) == len(absent) and not background)
+    # Dropping a name is no repair if it may stand for one of the file's other categories.
+    spare = background or not unlisted
     return names_finding(
         NAME_MISMATCH,
         ERROR
-        if not matched or shifted or whole or (scored and setup.predicts_any_label)
+        if shifted or whole or not spare or (scored and setup.predicts_any_label)
         else WARNING,
         f'{first.file} has no category {quoted(absent, 5)}, {effect}',
         setup,
         [naming.source for naming in alike],
-        first.among([*matched, *unlisted]) if whole else matched,
+        first.among([*matched, *unlisted]) if whole else matched if spare else (),
         [f'Its categories are {quoted(first.names)}.'],
         count=len(absent),
     )

@@ -9,7 +9,9 @@ from ..model.outcome import BoxOutcome, Evidence
 from ..model.report import ERROR, WARNING, Finding, Fix, Sample
 from ..model.setup import Evaluator, Patch, Setting
 from ..model.words import listed, plural
-from .box_hits import coco_conversions, same_path, with_data
+from .box_hits import with_data
+from .box_ids import MALFORMED
+from .conversions import coco_conversions, same_path
 from .rule import Results, Rule, check
 
 OTHER_FILE = Rule(
@@ -34,6 +36,14 @@ KEY_MISSING = Rule(
 )
 
 
+def _stem(name: str) -> str:
+    return os.path.splitext(os.path.basename(name))[0]
+
+
+def _is_word(value: object) -> bool:
+    return isinstance(value, str) and not value.strip().lstrip('-').isdigit()
+
+
 def _difference(loaded: BoxOutcome, own: Annotations) -> tuple[str, str] | None:
     """The severity, and how the evaluator's file differs from the loader's."""
     if own.error:
@@ -43,14 +53,15 @@ def _difference(loaded: BoxOutcome, own: Annotations) -> tuple[str, str] | None:
         )
     theirs = dict(zip(own.image_ids, own.image_names))
     ours = dict(zip(loaded.data.image_ids, loaded.data.image_names))
+    if loaded.source.format == 'voc':  # an image's id is its name
+        ours = {_stem(name): name for name in loaded.data.image_names}
     if unknown := [number for number in ours if number not in theirs]:
         return ERROR, f"which lacks {plural(len(unknown), 'image id')} of the loader's file"
 
-    def stem(name: str) -> str:
-        return os.path.splitext(os.path.basename(name))[0]
-
-    if renamed := [number for number in ours if stem(ours[number]) != stem(theirs[number])]:
+    if renamed := [number for number in ours if _stem(ours[number]) != _stem(theirs[number])]:
         return ERROR, f'in which {plural(len(renamed), "image id")} stand for other images'
+    if loaded.source.format == 'voc':
+        return None
     if len(theirs) > len(ours):
         return WARNING, f'whose {plural(len(theirs) - len(ours), "further image")} count as missed'
     orders = [
@@ -65,7 +76,7 @@ def _difference(loaded: BoxOutcome, own: Annotations) -> tuple[str, str] | None:
 @check
 def evaluator_files(evidence: Evidence) -> Results:
     setup, documents = evidence.setup, evidence.census.documents
-    loaded = {outcome.source.key: outcome for outcome in with_data(evidence, ['coco'])}
+    loaded = {outcome.source.key: outcome for outcome in with_data(evidence, ['coco', 'voc'])}
     differing: list[tuple[Setting, BoxOutcome, tuple[str, str]]] = []
     scored: list[tuple[Evaluator, Setting, BoxOutcome, Annotations]] = []
     for evaluator in setup.evaluators:
@@ -91,6 +102,16 @@ def evaluator_files(evidence: Evidence) -> Results:
             f'{files[0]} has an annotation with id 0, which pycocotools always scores as missed',
             [outcome.source for _, _, outcome, _ in zero],
             config=[file for _, file, _, _ in zero],
+            conversions=coco_conversions(setup, files, '--renumber'),
+        )
+    if named := [entry for entry in scored if any(map(_is_word, entry[3].ids))]:
+        files = [file.value for _, file, _, _ in named]
+        yield MALFORMED.found(
+            ERROR,
+            f'{files[0]} has annotation ids such as {next(filter(_is_word, named[0][3].ids))!r}, '
+            'and pycocotools fails on ids that are no numbers',
+            [outcome.source for _, _, outcome, _ in named],
+            config=[file for _, file, _, _ in named],
             conversions=coco_conversions(setup, files, '--renumber'),
         )
     lacking = [
@@ -122,13 +143,15 @@ def _other_file(
 ) -> Finding:
     patch: Patch = {}
     for file, outcome, _ in differing:
-        patch.update(file.to(outcome.source.file))
+        # Without a file, CocoMetric scores against what the loader hands it.
+        right = outcome.source.file if outcome.source.format == 'coco' else None
+        patch.update(file.to(right))
         # A split that is not in use now has the same fault if it has the same two files.
         for evaluator in evidence.setup.evaluators:
             twin = next((s for s in evidence.setup.idle if s.key == evaluator.source_key), None)
             alike = getattr(twin, 'file', None) == outcome.source.file
             if alike and evaluator.file and evaluator.file.value == file.value:
-                patch.update(evaluator.file.to(outcome.source.file))
+                patch.update(evaluator.file.to(right))
     file, outcome, (severity, how) = min(differing, key=lambda entry: entry[2][0] != ERROR)
     return OTHER_FILE.found(
         severity,

@@ -18,6 +18,7 @@ MISSING_FILES = Rule(
     """A sample's image or label file does not exist.
     Datasets do not look, so training stops when it reaches the sample. For YOLO trainers a missing
     label file means background, and is an error only if no image has one.""",
+    ('class-lost',),
     hides=True,
 )
 UNREADABLE = Rule(

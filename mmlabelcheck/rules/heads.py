@@ -8,7 +8,7 @@ from ..effects.boxes import YOLO_FORMATS
 from ..effects.masks import ignore_values
 from ..model.outcome import Evidence
 from ..model.report import ERROR, WARNING, Finding, Fix
-from ..model.setup import Head, Loss, Patch, Setting, Source
+from ..model.setup import UNSET, Head, Loss, Patch, Setting, Source
 from ..model.words import listed, plural, quoted
 from .rule import Results, Rule, assign, check
 
@@ -31,6 +31,13 @@ TIED = Rule(
     """A value that follows from the number of classes does not match it.
     Examples are out_channels, the num_classes of a Seesaw loss, and the filters before a Darknet
     [yolo] layer.""",
+)
+UNTYPED = Rule(
+    'head-without-type',
+    """num_classes is set on a head that the config does not have.
+    A dict merges only with an inherited one at the same place, and a list replaces the inherited
+    list whole. What is left has no type, and the model cannot be built.""",
+    hides=True,
 )
 NEEDS_SIGMOID = Rule(
     'one-channel-without-sigmoid',
@@ -144,6 +151,10 @@ def head_sizes(evidence: Evidence) -> Results:
         heads = [head for head in evidence.setup.heads if head.target == target]
         wrong = [head for head in heads if miscounted(evidence, head) is not None]
         want = wanted(evidence, target)
+        # A dataset class that we cannot see into may merge its named classes on purpose.
+        opaque = want and all(getattr(source, 'format', '') == 'loaded' for source in want.sources)
+        if want and opaque and want.labels:
+            wrong = [h for h in wrong if not max(want.labels) < h.capacity < len(want.names)]
         if want and (small := [head for head in wrong if head.capacity < len(want.names)]):
             yield _too_small(evidence, small, want)
         if want and (large := [head for head in wrong if head.capacity > len(want.names)]):
@@ -279,3 +290,20 @@ def one_channel_losses(evidence: Evidence) -> Results:
 
 def _width(head: Head) -> Setting:
     return head.channels if head.channels and head.channels.value else head.size
+
+
+@check
+def untyped_heads(evidence: Evidence) -> Results:
+    if heads := evidence.setup.untyped_heads:
+        parent, _, last = heads[0].key.rpartition('.')
+        note = 'Nothing is inherited at this place; the head that you mean stands elsewhere.'
+        if last.isdigit():
+            note = f'A list replaces the inherited one. Write _base_.{parent}[0].num_classes = ...'
+        strays = {head.key: UNSET for head in heads if not head.key[-1].isdigit()}
+        yield UNTYPED.found(
+            ERROR,
+            f'{heads[0].key} has num_classes but no type, so the model cannot be built',
+            config=heads,
+            notes=[note],
+            fixes=[Fix('remove it', strays)],
+        )

@@ -8,11 +8,7 @@ from ..effects.boxes import COCO_FORMATS
 from ..model.outcome import Evidence
 from ..model.report import ERROR, MOST_SAMPLES, WARNING, Sample
 from ..model.words import plural
-from .box_hits import (
-    distinct,
-    file_settings,
-    with_data,
-)
+from .box_hits import distinct, file_settings, with_data
 from .rule import Results, Rule, check, interleaved
 
 IMAGE_SIZE = Rule(
@@ -38,7 +34,8 @@ def image_sizes(evidence: Evidence) -> Results:
         )
         known = np.isfinite(recorded).all(1)
         wrong = np.flatnonzero(
-            known & (np.abs(np.where(known[:, None], recorded, 0) - real) > 1).any(1)
+            known
+            & ((np.abs(np.where(known[:, None], recorded, 0) - real) > 1) | (recorded <= 0)).any(1)
         )
         if not len(wrong) or outcome.relabelled:
             continue
@@ -57,6 +54,7 @@ def image_sizes(evidence: Evidence) -> Results:
             detail = 'recorded as {:g} x {:g}, but loads as {:g} x {:g}'.format(
                 *recorded[index], *real[index]
             )
+            detail = detail if read[index] else 'recorded as {:g} x {:g}'.format(*recorded[index])
             samples.append(
                 Sample(outcome.image_paths[index], detail + ' after its EXIF rotation' * exif)
             )

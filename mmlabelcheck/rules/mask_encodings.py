@@ -264,7 +264,7 @@ def grey_levels(group: Group, bad: set[float], exactly: bool) -> Finding | None:
     levels = [value for value in levels if value not in kept_void]
     fits = len(levels) == count if exactly else len(levels) < count and min(bad) > count + 8
     rare = sum(group.pixels[value] for value in bad) * 1000 < sum(group.pixels.values())
-    if not fits or (rare and group.holding(bad) * 10 < group.file_count):
+    if not fits or (rare and group.is_stray(bad)):
         return None
     pairs = [*zip(levels, range(count)), *((value, int(value)) for value in kept_void)]
     named = zip(levels[group.reduces :], map(group.name, range(group.size)))

@@ -11,8 +11,9 @@ from ..model.outcome import Evidence
 from ..model.report import ERROR, MOST_SAMPLES, WARNING, Finding, Fix, Sample
 from ..model.setup import MaskSource, Setup
 from ..model.words import listed, plural
+from .conversions import mask_conversions
 from .mask_encodings import map_option
-from .mask_group import mask_conversions, mask_sample
+from .mask_group import mask_sample
 from .rule import Results, Rule, assign, check, interleaved
 
 COLOUR = Rule(

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -14,6 +13,7 @@ from ..model.outcome import Evidence, MaskOutcome
 from ..model.report import MOST_SAMPLES, Conversion, Sample, Table
 from ..model.setup import MaskSource, Patch, Setting, Setup
 from ..model.words import label_range, listed, plural, share
+from .conversions import mask_conversions
 from .rule import assign, interleaved, with_twins
 
 _TABLE_ROWS = 24
@@ -114,6 +114,12 @@ class Group:
     def holding(self, values: Collection[float]) -> int:
         return sum(len(outcome.holders(values)) for outcome in self.distinct)
 
+    def is_stray(self, values: Collection[float]) -> bool:
+        """Whether these are accidents: in few files, or next to no pixels."""
+        files, pixels = self.holding(values), sum(self.pixels[value] for value in values)
+        few_files = files * 10 < self.file_count or (files == 1 and self.file_count > 2)
+        return few_files or pixels * 2000 < sum(self.pixels.values())
+
     def offenders(self, values: Collection[float]) -> list[MaskSource]:
         return [o.source for o in self.outcomes if any(value in o.pixels for value in values)]
 
@@ -212,66 +218,3 @@ def mask_sample(source: MaskSource, path: str, detail: str, values: Sequence[flo
     paired = listing and listing.images and path in listing.labels
     image = listing.images[listing.labels.index(path)] if listing and paired else None
     return Sample(path, detail, image, source.decoder, tuple(values), storage=source.storage)
-
-
-def mask_conversions(
-    setup: Setup, sources: Sequence[MaskSource], options: Sequence[str]
-) -> tuple[Conversion, ...]:
-    """One command per folder, or one for their parent if it holds nothing but masks."""
-    sources = with_twins(setup, sources, lambda source: source.label_folder)
-    located = [
-        (source, os.path.normpath(folder)) for source in sources if (folder := _folder(source))
-    ]
-    folders = {folder for _, folder in located}
-    parents = {os.path.dirname(folder) for folder in folders}
-    every = [source for source in (*setup.sources, *setup.idle) if isinstance(source, MaskSource)]
-    pictures = [s.listing.images[0] for s in every if s.listing and s.listing.images]
-    others = {os.path.normpath(_folder(source) or '.') for source in every} - folders
-
-    def holds_more(folder: str) -> bool:
-        inside = os.path.join(folder, '')
-        return any(os.path.normpath(path).startswith(inside) for path in (*pictures, *others))
-
-    shared = len(folders) > 1 and len(parents) == 1 and all(parents) and not holds_more(*parents)
-    conversions: dict[str, Conversion] = {}
-    for source, folder in located:
-        root = os.path.dirname(folder) if shared else folder
-        target = (os.path.abspath(root) if os.path.basename(root) in '..' else root) + '_ids'
-        words = [*options, *['--grey'] * (source.decoder != 'pillow')]
-        if source.label_suffix:
-            words += ['--suffix', source.label_suffix.value]
-        before = conversions.get(root)
-        patch = {**(before.patch if before else {}), **moved_masks(source, root, target)}
-        conversions[root] = Conversion(root, target, tuple(words), patch=patch)
-    return tuple(conversions.values())
-
-
-def _folder(source: MaskSource) -> str | None:
-    if source.label_folder or not (source.listing and source.listing.labels):
-        return source.label_folder
-    try:
-        return os.path.commonpath([os.path.dirname(path) for path in source.listing.labels]) or '.'
-    except ValueError:  # absolute and relative paths in one list
-        return None
-
-
-def moved_masks(source: MaskSource, old: str, new: str) -> Patch:
-    """The config change after the masks under ``old`` were written under ``new`` as PNG files."""
-    if not source.label_folder_setting or not source.label_folder:
-        return {}
-    folder = os.path.join(new, os.path.relpath(source.label_folder, old))
-    patch = relocated(source.label_folder_setting, source.label_folder, folder)
-    if source.label_suffix:
-        ending = os.path.splitext('name' + source.label_suffix.value)[0][len('name') :]
-        patch.update(source.label_suffix.to(ending + '.png'))
-    return patch
-
-
-def relocated(setting: Setting, resolved: str, new: str) -> Patch:
-    """Point a path elsewhere. The trainer joined it to a root to get ``resolved``."""
-    written = str(setting.value or '')
-    if os.path.isabs(written) or not resolved.endswith(written):
-        return setting.to(os.path.abspath(new))
-    root = resolved[: len(resolved) - len(written)] or '.'
-    relative = os.path.relpath(new, root)
-    return setting.to(os.path.abspath(new) if relative.startswith('..') else relative)

@@ -148,9 +148,7 @@ def _readings(group: Group, bad: set[float]) -> list[Reading]:
             cost = f'ignores {share(fit.ignored, total)} of the pixels{lost}{never}'
             readings.append(Reading(Fix(summary, patch, name, cost), fit))
 
-    widespread = group.holding(bad) * 10 >= group.file_count and (
-        group.holding(bad) > 1 or group.file_count < 3
-    )
+    widespread = not group.is_stray(bad)
     labels = {outcome.table[v] for outcome in group.outcomes for v in bad if v in outcome.table}
     if len(labels) == 1 and widespread:
         void = labels.pop()
@@ -193,7 +191,7 @@ def _with_readings(group: Group, bad: set[float], readings: list[Reading]) -> Fi
     if 'void' in names:
         rule, message = VOID, f'{spans(bad)} is in {where}, but is neither a class nor ignored'
         config = [*(head.ignores[0] for head in group.setup.pixel_heads if head.ignores), *config]
-    elif 'reduce-zero' in names:
+    elif names == ['reduce-zero']:
         rule = ONE_BASED
         message = f'the masks count their classes from 1, so {spans(bad)} is out of range'
         config = [*filter(None, (source.reduce_zero for source in group.sources)), *config]
@@ -218,12 +216,12 @@ def _with_readings(group: Group, bad: set[float], readings: list[Reading]) -> Fi
 
 def _stray(group: Group, bad: set[float]) -> Finding:
     offenders, holding = group.offenders(bad), group.holding(bad)
-    few = holding * 10 < group.file_count or holding == 1
+    few = group.is_stray(bad)
     config = [source.classes.setting for source in offenders if source.classes.names]
     config = config or group.count_settings
     options: list[str] = []
     if few:
-        cause = 'The other masks fit, so these are stray pixels.'
+        cause = 'The rest fits, so these are stray pixels.'
         options = encodings.stray_options(group)
     elif others := _foreign(group):
         cause = f'The masks of {listed(others)} fit, so this split may read other data.'

@@ -6,12 +6,13 @@ from ..model.outcome import Evidence
 from ..model.report import ERROR, Fix, Sample
 from ..model.setup import MaskSource, Patch, Source
 from ..model.words import listed
-from .rule import Results, Rule, check, places_of, splits_of
+from .rule import Results, Rule, assign, check, places_of, splits_of
 
 NOT_LOADED = Rule(
     'labels-not-loaded',
     """A split that needs labels loads none.
-    Its pipeline has no LoadAnnotations, or its data_prefix no seg_map_path.""",
+    Its pipeline has no LoadAnnotations, its data_prefix no seg_map_path, or a mask model's loader
+    no with_mask=True.""",
     hides=True,
 )
 TOO_EARLY = Rule(
@@ -128,4 +129,21 @@ def trials(evidence: Evidence) -> Results:
             config=[source.pipeline for source in sources],
             samples=[sample for _, sample in resized],
             fixes=[Fix('load the mask after Resize', _reordering(sources, 'Resize'))],
+        )
+
+
+@check
+def masks_are_loaded(evidence: Evidence) -> Results:
+    heads = [head.size for head in evidence.setup.heads if '.roi_head.mask_head' in head.size.key]
+    blind = [
+        s for s in evidence.setup.boxes if s.split == 'train' and s.without_masks and not s.custom
+    ]
+    if heads and blind:
+        flags = [source.without_masks for source in blind]
+        yield NOT_LOADED.found(
+            ERROR,
+            'the model has a mask head, but LoadAnnotations has no with_mask=True',
+            blind,
+            config=[*flags, *heads],
+            fixes=[Fix('load the instance masks', assign(flags, True))],
         )

@@ -10,7 +10,14 @@ from ..model.outcome import BoxOutcome, Evidence
 from ..model.report import ERROR, WARNING, Finding
 from ..model.words import quoted
 from .box_hits import Hits, distinct, with_data
-from .box_name_matching import NAME_MISMATCH, names_finding, of_names, plain_name, resembling
+from .box_name_matching import (
+    NAME_MISMATCH,
+    missing_comma,
+    names_finding,
+    of_names,
+    plain_name,
+    resembling,
+)
 from .class_lists import MISSING
 from .rule import Results, check
 
@@ -46,11 +53,16 @@ def _judge(evidence: Evidence, alike: list[BoxOutcome], wanted: tuple[str, ...])
         )
         return names_finding(MISSING, ERROR, message, setup, sources, sorted(stored))
 
+    if finding := missing_comma(setup, sources, absent, spare):
+        return finding
     meant = {near: name for name in absent[:100] if (near := resembling(name, spare))}
     for name in spare[:100]:
         near = resembling(name, wanted)
         # Beside a class that occurs, only another case or a rare slip is a misspelling.
-        if near and (plain_name(name) == plain_name(near) or stored[name] * 10 <= stored[near]):
+        slip = near and (len(name) > 4 or sorted(name) == sorted(near))  # 'car' is no slip of 'cat'
+        if near and (
+            plain_name(name) == plain_name(near) or (slip and stored[name] * 10 <= stored[near])
+        ):
             meant.setdefault(name, near)
     if meant:
         hits = Hits.where(alike, lambda outcome: of_names(outcome, meant))

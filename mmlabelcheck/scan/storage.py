@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import os
 import stat
+from itertools import groupby
 from typing import Any, BinaryIO, Mapping, Optional
 
 from ..model.census import MISSING
@@ -65,7 +66,16 @@ def _near_miss(path: str) -> str:
         return ': the path has Windows separators'
     stem, suffix = os.path.splitext(path)
     others = ('.jpg', '.jpeg', '.png') if suffix.lower() in ('.jpg', '.jpeg', '.png') else ()
-    for other in (suffix.upper(), suffix.lower(), *others):
-        if os.path.isfile(stem + other):
-            return f', but {os.path.basename(stem + other)} exists'
+    folders = stem.split('/')
+    single = '/'.join(name for name, _ in groupby(folders))  # a root that was joined twice
+    candidates = [
+        *(stem + other for other in (suffix.upper(), suffix.lower(), *others)),
+        single + suffix,
+    ]
+    if suffix == '.txt':  # YOLO's label files, where another trainer would have them
+        swaps = (('labels', 'images'), ('images', 'labels'), ('labels', 'Labels'))
+        candidates += ['/'.join(b if n == a else n for n in folders) + suffix for a, b in swaps]
+    for candidate in candidates:
+        if candidate != path and os.path.isfile(candidate):
+            return f', but {candidate} exists'
     return ''

@@ -63,6 +63,8 @@ def _box(numbers: list[float], polygons: bool, keypoints: int) -> list[float]:
     if not polygons:
         if len(numbers) != 4 + keypoints:
             raise ValueError(f'{fields} fields, where {5 + keypoints} are expected')
+        if max(numbers[4:], default=0) > 2:  # 2 is the highest visibility flag
+            raise ValueError('keypoints are in pixels, where 0..1 is expected')
         return numbers[:4]
     if len(numbers) == 4:
         raise ValueError('a box among polygons, which is read as a polygon of two points')

@@ -222,10 +222,13 @@ def one_cascade_stage(p, bad):
 
 @fault('head-too-large', 'error', 'default of FCNMaskHead', 'CocoMetric', repair='fix')
 def mask_head_left_at_its_default(p, bad):
-    p.coco(f"""
+    p.coco(
+        MASKS,
+        f"""
         _base_.model = dict(type='MaskRCNN', roi_head=dict(
             type='StandardRoIHead', mask_head=dict(type='FCNMaskHead', class_agnostic={not bad})))
-    """)
+    """,
+    )
 
 
 @fault('head-too-large', 'warning', 'background', repair='fix')
@@ -417,3 +420,88 @@ def everything_is_a_crowd(p, bad):
 def category_without_boxes(p, bad):
     p.coco()
     p.change(category_id=lambda number: min(number, 3 - bad))
+
+
+@fault(
+    'class-name-mismatch', 'error', 'without a comma', "classes=('ant', 'bee', 'fly')", repair='fix'
+)
+def missing_comma_between_names(p, bad):
+    p.coco(classes('ant', 'beefly') if bad else '')
+
+
+@fault('class-name-mismatch', 'error', 'without a comma', repair='fix')
+def missing_comma_between_voc_names(p, bad):
+    p.voc(classes('ant', 'beefly') if bad else '')
+
+
+@fault('class-name-mismatch', 'error', '"fixes": []')
+def wrong_name_in_a_subset_is_not_guessed(p, bad):
+    p.coco(classes('ant', 'wasp' if bad else 'fly'), head(2))
+
+
+@fault('categories-differ', 'error', "lacks 'bee'")
+def second_dataset_with_a_similar_name(p, bad):
+    p.coco(names=('ant', 'bed', 'fly') if bad else ('ant', 'bee', 'fry'), root='more')
+    p.coco("""
+        inner = _base_.train_dataloader.dataset
+        both = [inner, dict(inner, data_root='more', indices=2)]
+        _base_.train_dataloader.dataset = dict(type='ConcatDataset', datasets=both)
+    """)
+
+
+@fault('head-without-type', 'error', 'model.bbox_head', repair='fix')
+def head_at_the_wrong_level(p, bad):
+    p.coco(f"""
+        _base_.model = dict(type='FasterRCNN', roi_head=dict(type='StandardRoIHead', bbox_head=dict(
+            type='Shared2FCBBoxHead', num_classes=3)))
+        override = dict(bbox_head=dict(num_classes=3))
+        model = override if {bad} else dict(roi_head=override)
+    """)
+
+
+@fault('classes-misplaced', 'error', 'train_dataloader.dataset.ann_file', repair='fix')
+def dataset_arguments_on_a_wrapper(p, bad):
+    moved = "metainfo=inner.pop('metainfo'), ann_file=inner.pop('ann_file')" * bad
+    p.coco(f"""
+        inner = _base_.train_dataloader.dataset
+        _base_.train_dataloader.dataset = dict(
+            type='RepeatDataset', times=2, dataset=inner, {moved})
+    """)
+
+
+@fault('evaluator-file-differs', 'error', 'val.json', repair='fix')
+def coco_metric_file_beside_a_voc_loader(p, bad):
+    p.coco()
+    p.voc(f"val_evaluator.update(type='CocoMetric', ann_file={'data/val.json' if bad else None!r})")
+
+
+@fault('malformed-annotations', 'error', "'u-1'", repair='convert')
+def words_as_annotation_ids(p, bad):
+    p.coco()
+    p.change('val' if bad else 'train', id='u-{}'.format)
+
+
+@fault('labels-not-loaded', 'error', 'with_mask', repair='fix')
+def mask_head_without_masks(p, bad):
+    p.coco(
+        '' if bad else MASKS,
+        "model = dict(roi_head=dict(mask_head=dict(type='FCNMaskHead', num_classes=3)))",
+    )
+
+
+@fault('instance-masks-unusable', 'error', 'normalised')
+def normalised_polygons(p, bad):
+    p.coco(MASKS if bad else '')
+    p.change(segmentation=lambda polygons: [[v / 100 for v in polygons[0]]])
+
+
+@fault('class-lost', 'warning', 'nothing to score')
+def val_without_annotations(p, bad):
+    p.coco()
+    with p.edit('val') as document:
+        del document['annotations'][not bad :]
+
+
+@fault('missing-files', 'error', 'but data/train.json exists')
+def root_joined_twice(p, bad):
+    p.coco("train_dataloader = dict(dataset=dict(ann_file='data/train.json'))" * bad)

@@ -249,13 +249,6 @@ def dead_metainfo(p, bad):
     p.seg("metainfo = dict(classes=('a', 'b', 'c'))", '' if bad else both('metainfo=metainfo'))
 
 
-@fault('void-not-ignored', 'error', 'variable metainfo', repair='fix')
-def dead_metainfo_and_num_classes_for_more_classes(p, bad):
-    variables = "num_classes = 4\nmetainfo = dict(classes=('a', 'b', 'c', 'd'))"
-    used = '' if bad else both('metainfo=metainfo') + '\n' + heads('num_classes=num_classes')
-    p.seg(variables, used, values=range(4))
-
-
 @fault('dataset-build-failed', 'error', 'variable data_root', repair='fix')
 def dead_data_root_and_no_old_data(p, bad):
     p.seg("data_root = 'new'", '' if bad else both('data_root=data_root'), root='new')

@@ -208,6 +208,12 @@ def class_list(leaf: Leaf, built: Any, required: bool) -> ClassList:
         ),
         bare_string=isinstance(value, str) and not os.path.isfile(value),
         misplaced=misplaced,
+        misplaced_with=tuple(
+            wrapper[name].here()
+            for wrapper in leaf.wrappers
+            for name in ('data_root', 'ann_file', 'data_prefix')
+            if wrapper[name] and not accepts(wrapper.resolve('DATASETS'), name)
+        ),
         misplaced_crashes=crashes,
         required=required,
         superset=_names(builtin.get('classes')) if closed else None,

@@ -10,7 +10,7 @@ import numpy as np
 
 from ...model.census import Annotations, Category
 from ...model.errors import describe
-from ...model.setup import BoxSource, ClassList, Listing, MaskSource, Setting, ValueMap
+from ...model.setup import NO_NAMES, BoxSource, ClassList, Listing, MaskSource, ValueMap
 from ..lists import with_stem_list
 from .datasets import Builder, Leaf, class_list, data_infos, places
 from .environment import require
@@ -58,6 +58,7 @@ def box_source(
         file_setting=leaf.node.setting('ann_file', ''),
         image_folder=(leaf.attribute('data_prefix') or {}).get('img') or '',
         with_masks=with_masks if with_masks and with_masks.value else None,
+        without_masks=with_masks if with_masks and not with_masks.value else None,
         polygons_only=loader is not None and loader.node.get('poly2mask') is False,
         filters_boxes=bool(pipeline.named('FilterAnnotations')),
         own_names='BaseVideoDataset' in lineage(leaf.cls) or bool(leaf.node.get('return_classes')),
@@ -189,7 +190,7 @@ def _semantic(
     fields = dict(fields, key=f'{leaf.node.key}.data_prefix.seg', early_check=None)
     return MaskSource(
         **fields,
-        classes=ClassList(Setting('', None), None),
+        classes=NO_NAMES,
         places=places(leaf, 'seg'),
         values=ValueMap(reduce_zero=bool(flag.value), void=void.value),
         decoder='pillow' if decoder.value == 'pillow' else 'cv2',

@@ -10,6 +10,7 @@ from .environment import require, version
 from .node import Node, default_of, derives_from_package, is_stock, lineage, overrides, package_of
 
 SAFE_LOSS = 'mmlabelcheck.WeightedCrossEntropyLoss'
+_HEAD_KEYS = ('decode_head', 'auxiliary_head', 'bbox_head', 'mask_head')
 _LOSS_METHODS = ('loss', 'loss_by_feat', '_stack_batch_gt', 'loss_and_target', 'get_targets')
 _MODEL_METHODS = ('loss', 'train_step', 'forward', '_decode_head_forward_train')
 # Heads whose outputs are no classes of the dataset: boundaries, depth, identities, text tokens.
@@ -22,6 +23,7 @@ _OWN_COUNTS = ('rpn_head', 'reid', 'backbone', 'neck', 'data_preprocessor', 'tea
 class Model:
     heads: list[Head] = field(default_factory=list)
     not_checked: list[str] = field(default_factory=list)
+    untyped: list[Setting] = field(default_factory=list)
     own_loss: bool = False
     predicts_any_label: bool = False
 
@@ -34,6 +36,12 @@ def read_model(model: Node) -> Model:
     if not isinstance(model.value, dict):
         return found
     nodes = list(model.walk())
+    found.untyped = [
+        head.here()
+        for parent in nodes
+        if _untyped_heads(parent) and is_stock(parent.resolve('MODELS'))
+        for head in _untyped_heads(parent)
+    ]
     seg_heads = [
         head
         for node in nodes
@@ -53,6 +61,11 @@ def read_model(model: Node) -> Model:
     return found
 
 
+def _untyped_heads(parent: Node) -> list[Node]:
+    heads = [head for name in _HEAD_KEYS for head in parent[name].each()]
+    return [head for head in heads if head['num_classes'] and not head['type']]
+
+
 def _size(node: Node, cls: Any, name: str = 'num_classes') -> Setting | None:
     size = node.setting(name, default_of(cls, name))
     return size if type(size.value) is int else None
@@ -61,7 +74,7 @@ def _size(node: Node, cls: Any, name: str = 'num_classes') -> Setting | None:
 def _add_seg_head(found: Model, node: Node) -> None:
     cls = node.resolve('MODELS')
     family = lineage(cls)
-    if any(name in family for name in _NOT_CLASSES):
+    if any(name in family for name in _NOT_CLASSES) or not node['type']:
         return
     if overrides(cls, *_LOSS_METHODS):
         return found.skip(node)

@@ -17,7 +17,7 @@ from ..project import Project, shown
 from . import config
 from .datasets import Builder, Leaf, concat_conflict, leaves, live_leaves
 from .det import box_source
-from .environment import allow_missing_operators, random_state_kept, require
+from .environment import allow_missing_operators, installed, random_state_kept, require
 from .evaluators import only_formats, read_evaluators
 from .heads import read_model
 from .node import Node, Provenance
@@ -135,6 +135,7 @@ class OpenMMLabProject(Project):
             tuple(model.heads),
             tuple(evaluators),
             tuple(dead_variables(root, every, model.heads)),
+            tuple(model.untyped),
             model.own_loss,
             model.predicts_any_label,
             tuple(unseen),
@@ -155,6 +156,8 @@ class OpenMMLabProject(Project):
             preprocessor = root['model']['data_preprocessor'] or root['data_preprocessor']
             padding = batch_padding(preprocessor)
             source, notes = mask_source(leaf, pipeline, root, padding, builder), []
+        if source.classes.misplaced_with:  # the dataset does not know where its data is
+            return replace(source, listing=None, failure=None), notes
         return replace(source, failure=source.failure or concat_conflict(leaf, siblings)), notes
 
     def trials(
@@ -205,4 +208,5 @@ def _guess_scope(tree: dict[str, Any]) -> str:
     text = repr(tree)
     if any(word in text for word in ("'decode_head'", 'PackSegInputs', "'mmseg.")):
         return 'mmseg'
-    return 'mmdet' if any(word in text for word in ("'model'", '_dataloader')) else 'mmengine'
+    described = any(word in text for word in ("'model'", '_dataloader'))
+    return 'mmdet' if described and installed('mmdet') else 'mmengine'
