@@ -1,6 +1,7 @@
 """Small datasets and configs, written into the working folder."""
 
 import json
+import re
 import shlex
 import textwrap
 import uuid
@@ -95,6 +96,8 @@ class Project:
     def config(self, base, *lines):
         write('base.py', (ROOT / 'tests' / 'bases' / f'{base}.py').read_text())
         body = '\n'.join(textwrap.dedent(line).strip() for line in lines if line)
+        names = re.findall(r'^(\w+) = ', body, re.MULTILINE)
+        assert len(names) == len(set(names)), 'a second assignment would replace the first'
         write('config.py', f"_base_ = ['base.py']\n{body}\n")
 
     def masks(

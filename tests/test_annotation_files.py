@@ -34,7 +34,7 @@ def test_xml_in_gbk(project, start, words):
     project.voc()
     write(
         'data/Annotations/train1.xml',
-        f'{start}<annotation><folder>图片</folder></annotation>'.encode('gbk'),
+        f'{start}<annotation><folder>数据</folder></annotation>'.encode('gbk'),
     )
     assert words in project.check()['findings'][0]['samples'][0]['detail']
 

@@ -28,7 +28,7 @@ def test_remapping_transform(project):
 
 def test_remapping_transform_under_the_hook(project):
     lines = transform(project, "results['gt_seg_map'] //= 100")
-    project.seg(HOOK.format(''), *lines, values=(0, 100, 200))
+    project.seg(HOOK.format('').splitlines()[-1], *lines, values=(0, 100, 200))
     assert len(project.train()) == 6
 
 
@@ -109,7 +109,9 @@ DATASETS = {
 def test_dataset_that_maps_its_labels(project, way):
     start = 'from mmseg.datasets import BaseSegDataset\n@DATASETS.register_module(force=True)\n'
     imports = project.module(f'{start}class Own(BaseSegDataset):{DATASETS[way]}')
-    project.seg(imports, both("type='Own'"), *BINARY, values=(0, 255))
+    project.seg(
+        imports, both("type='Own', metainfo=dict(classes=('a', 'b'))"), BINARY[1], values=(0, 255)
+    )
     assert rules(project.check()) == []
 
 
@@ -125,7 +127,7 @@ def test_dataset_that_hard_wires_its_arguments(project):
     project.seg(imports, both("type='Own'"), photos='.png')
     (finding,) = project.check()['findings']
     assert finding['rule'] == 'reduce-zero-drops-class'
-    assert finding['config'][0]['origin'] == 'hard-wired in Own'
+    assert finding['config'][0]['origin'] == 'hard-wired in the class Own; change it there'
     assert finding['fixes'] == []
 
 
@@ -177,3 +179,46 @@ def test_change_detection(project):
     """
     project.seg(switch, heads('num_classes=2'), values=(0, 255))
     assert rules(project.check()) == ['binary-0-255']
+
+
+def test_loss_of_its_own(project):
+    imports = project.module("""
+        import torch
+
+        @MODELS.register_module(force=True)
+        class OwnLoss(torch.nn.Module):
+            def forward(self, scores, labels, **rest):
+                return torch.nn.functional.cross_entropy(scores, labels, ignore_index=3)
+    """)
+    lines = imports, heads("loss_decode=dict(type='OwnLoss')")
+    project.seg(*lines, values={'train': range(4), 'val': range(3)})
+    report = project.check()
+    assert rules(report) == []
+    assert any('your own loss' in note for note in report['not_checked'])
+    project.seg(*lines, values=(1, 2, 3))  # the stock metric still needs val to fit
+    assert len(project.check()['findings'][0]['fixes'][0]['set']) == 2
+
+
+def test_metric_of_its_own(project):
+    imports = project.module("""
+        from mmengine.registry import METRICS
+        from mmseg.evaluation import IoUMetric
+
+        @METRICS.register_module(force=True)
+        class OwnMetric(IoUMetric):
+            def process(self, batch, samples):
+                pass
+    """)
+    values = {'train': (0, 1, 2), 'val': (0, 100, 200)}
+    project.seg(imports, "val_evaluator = dict(type='OwnMetric')", values=values)
+    assert rules(project.check()) == []
+
+
+def test_padding_is_still_seen_past_a_harmless_transform(project):
+    lines = (
+        *transform(project, 'pass'),
+        heads('ignore_index=0'),
+        'val_evaluator = dict(ignore_index=0)',
+    )
+    project.seg(*lines, size=(48, 24))
+    assert rules(project.check()) == ['ignore-mismatch']

@@ -19,7 +19,9 @@ def dataset(project, split='train', scope='mmseg'):
     return DATASETS.build(Config.fromfile('config.py')[f'{split}_dataloader'].dataset)
 
 
-@pytest.mark.parametrize('start', [None, 'fork', 'spawn'])
+@pytest.mark.parametrize(
+    'start', [None, 'fork', pytest.param('spawn', marks=pytest.mark.operators)]
+)
 def test_error_arrives_whole(project, start):
     workers = f'_base_.train_dataloader.update(num_workers=1, multiprocessing_context={start!r})'
     project.seg(

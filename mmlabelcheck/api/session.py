@@ -219,8 +219,6 @@ class Session:
                 )
             if box.source.image_reader:
                 unread |= {path for path in kept_images(box) if path not in evidence.census.images}
-        if evidence.setup.own_loss:
-            notes.append("the training labels' values, since the model has loss code of its own")
         return notes + [f'the headers of {plural(len(unread), "image")}'] * bool(unread)
 
 

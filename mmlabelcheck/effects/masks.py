@@ -26,7 +26,8 @@ def mask_outcome(source: MaskSource, census: Census) -> MaskOutcome:
 def stored_outcome(source: MaskSource, read: Mapping[str, MaskFile]) -> MaskOutcome:
     total = len(set(source.listing.labels)) if source.listing else 0
     files = {path: file for path, file in read.items() if not file.error and file.channels == 1}
-    return _outcome(source, files, source.values, len(read), total, 0 < total == len(files))
+    complete = 0 < total == len(files) and not (source.listing and source.listing.partial)
+    return _outcome(source, files, source.values, len(read), total, complete)
 
 
 def _outcome(

@@ -33,7 +33,7 @@ def _follow(
         if step.kind == 'paint':
             yield True
             continue
-        if sizes is None or step.kind == 'unknown':
+        if sizes is None or step.kind in ('unknown', 'custom'):
             last = position == len(steps) and step.kind != 'unknown'
             if step.fill:
                 yield (last and any(_results(step, size) != {size} for size in observed)) or None
@@ -61,7 +61,7 @@ def _apply(kind: str, target: tuple[float, float], width: int, height: int) -> S
         return max(width, int(across)), max(height, int(down))
     if kind == 'pad-to-multiple':
         return width + -width % int(across), height + -height % int(down)
-    if kind != 'scale':
+    if kind not in ('scale', 'mask-only'):
         long, short = (max(target), min(target)) if kind == 'fit' else target
         across = down = min(long / max(width, height), short / min(width, height))
     return max(1, int(width * across + 0.5)), max(1, int(height * down + 0.5))

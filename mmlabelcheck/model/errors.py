@@ -1,5 +1,7 @@
 """The two ways in which mmlabelcheck stops."""
 
+import traceback
+
 
 class LabelCheckError(ValueError):
     """Labels do not fit the config."""
@@ -15,5 +17,7 @@ class CannotRun(ValueError):
 def describe(error: BaseException) -> str:
     """An exception as one line."""
     text = ' '.join(str(error).split())
+    if not text and error.__traceback__:  # a bare assert says nothing but its condition
+        text = traceback.extract_tb(error.__traceback__)[-1].line or ''
     text = text if len(text) <= 400 else text[:400] + '...'
     return f'{type(error).__name__}: {text}' if text else type(error).__name__

@@ -77,7 +77,8 @@ class Step:
     """A pipeline step that changes a mask's size or paints a value into it.
 
     ``kind`` is 'fit' (inside long x short), 'short-edge', 'resize', 'scale', 'crop', 'pad',
-    'pad-to-multiple', 'paint' or 'unknown'. ``sizes`` are the (width, height) extremes.
+    'pad-to-multiple', 'mask-only' (a scale), 'paint', 'custom' or 'unknown'.
+    ``sizes`` are the (width, height) extremes.
     """
 
     kind: str
@@ -105,6 +106,7 @@ class Listing:
     labels: Sequence[str] = ()
     other_images: Sequence[str] = ()  # in the same folders, but no sample names them
     other_labels: Sequence[str] = ()
+    partial: bool = False  # a subset is in use, so absence proves nothing about the encoding
     list_file: str | None = None
     list_faults: Sequence[tuple[int, str]] = ()  # line number and cause
 
@@ -120,6 +122,7 @@ class Source:
     listing: Listing | None = None  # None where no data is looked at
     places: tuple[Setting, ...] = ()  # the settings that say where the data lies
     failure: str | None = None  # why the trainer cannot build this dataset
+    failure_patch: Patch = field(default_factory=dict)
     custom: tuple[str, ...] = ()  # the user's own code that sees the labels
     image_reader: str | None = None  # 'exif' or 'raw'; None where images are not plain files
     storage: Mapping[str, Any] | None = None  # MMEngine's backend_args
@@ -188,7 +191,7 @@ class Tied:
 @dataclass(frozen=True)
 class Loss:
     kind: Setting
-    family: str  # 'softmax', 'sigmoid', 'dice' or 'other'
+    family: str  # 'softmax', 'sigmoid', 'dice', 'other', or the user's 'own'
     weights: Setting | None = None
     weight_count: int | None = None
     extra_weights: int = 0  # entries after the classes, for background or no-object
@@ -208,6 +211,7 @@ class Head:
     channels: Setting | None = None  # may be 1 for two classes
     tied: tuple[Tied, ...] = ()
     losses: tuple[Loss, ...] = ()
+    refines: bool = False  # it takes the previous head's outputs, so their counts must agree
 
     @property
     def one_channel(self) -> bool:
@@ -248,7 +252,8 @@ class Setup:
     evaluators: tuple[Evaluator, ...] = ()
     dead_variables: tuple[DeadVariable, ...] = ()
     untyped_heads: tuple[Setting, ...] = ()  # overrides that met no inherited head
-    own_loss: bool = False  # the user's code stands between the labels and every loss
+    refused: tuple[Setting, ...] = ()  # label arguments that a stock loss fails on
+    opaque_splits: tuple[str, ...] = ()  # only the user's own loss or metric reads their labels
     predicts_any_label: bool = False  # no score threshold hides an untrained class
     not_checked: tuple[str, ...] = ()
 

@@ -18,7 +18,7 @@ class BatchCheck:
         masks = [source for source in setup.masks if source.split == 'train']
         self.mapping = masks[0].values if masks else ValueMap()
         self.storage = masks[0].storage if masks else None
-        if setup.pixel_heads and not setup.own_loss:
+        if setup.pixel_heads and 'train' not in setup.opaque_splits:
             counts = [head.capacity for head in setup.pixel_heads]
             named = max((class_count(source, setup) or 0 for source in masks), default=0)
             origin = (

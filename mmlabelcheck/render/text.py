@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import textwrap
 from typing import Iterable, Iterator, NamedTuple, Sequence
 
@@ -60,7 +61,9 @@ def edits(fix: Fix) -> list[tuple[str, str]]:
             change = f'add {key} = {brief(new)}'
         else:
             change = f'{key}: {brief(old.value, 40)} -> {brief(new)}'
-        found.append((place(old) or old.origin if old else '', change))
+        where = place(old) or old.origin if old else ''
+        installed = old and old.file and re.search('(site|dist)-packages', old.file)
+        found.append(('override' if installed else where, change))
     return found
 
 

@@ -8,7 +8,7 @@ from typing import Any, Iterator, Mapping, NamedTuple, Sequence
 from ..effects.boxes import COCO_FORMATS, YOLO_FORMATS, kept_images
 from ..model.census import MISSING, OVER_LIMIT
 from ..model.outcome import Evidence
-from ..model.report import ERROR, INFO, WARNING, Finding, Sample
+from ..model.report import ERROR, INFO, WARNING, Finding, Fix, Sample
 from ..model.setup import Source
 from ..model.words import listed, plural
 from .rule import Results, Rule, check, interleaved, places_of, splits_of
@@ -187,7 +187,14 @@ def unusable_datasets(evidence: Evidence) -> Results:
             failed,
             config=places_of(failed) or [source.kind for source in failed],
             count=len(failed),
-            notes=[f'{s.key}: {s.failure}' for s in failed if s.failure != failed[0].failure],
+            fixes=[Fix('let the datasets differ in that', failed[0].failure_patch)],
+            notes=[f'{s.key}: {s.failure}' for s in failed if s.failure != failed[0].failure]
+            + ['ann_file and data_prefix are joined to data_root.']
+            * any(
+                setting.key.endswith('data_root')
+                and str(setting.value) in (failed[0].failure or '')
+                for setting in failed[0].places
+            ),
         )
     empty: list[Source] = [
         source

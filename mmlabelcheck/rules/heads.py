@@ -184,6 +184,8 @@ def _too_small(evidence: Evidence, heads: list[Head], want: Wanted) -> Finding:
     size, count = min(head.capacity for head in heads), len(want.names)
     beyond = {label for label in want.labels or () if size <= label < count}
     inherited = all(source.classes.stock_default for source in want.sources)
+    # One label too many under inherited names is a void value or a one-based id, not a class.
+    beyond = set() if inherited and beyond == {size} and count > size + 1 else beyond
     all_read = all(o.checked == o.total for o in evidence.outcomes if o.source in want.sources)
     unused = want.labels is not None and not beyond and (all_read or inherited)
     unused = unused and heads[0].target != 'stuff'
@@ -218,12 +220,17 @@ def _too_large(evidence: Evidence, heads: list[Head], want: Wanted) -> Finding:
     notes = []
     if detects and {head.capacity for head in heads} == {count + 1}:
         notes.append('In detection the count does not include the background.')
-    if coco:
+    unequal = any(h.refines for h in setup.heads) and len({h.capacity for h in setup.heads}) > 1
+    if unequal:
+        notes.append(
+            'A PointHead and the stage before it need the same count, or the first step fails.'
+        )
+    elif coco:
         notes.append('CocoMetric fails with "list index out of range" on a spare class.')
     elif not yolo:
         notes.append('Training runs, but the model can predict classes that do not exist.')
     return TOO_LARGE.found(
-        ERROR if yolo or (coco and setup.predicts_any_label) else WARNING,
+        ERROR if unequal or yolo or (coco and setup.predicts_any_label) else WARNING,
         f'{_subject(heads)}, but the dataset has only {_kind(heads, count)}',
         want.sources,
         config=_settings(heads, want),

@@ -9,7 +9,7 @@ from ..effects.masks import class_count
 from ..effects.sizes import fills
 from ..model.outcome import Evidence, MaskOutcome
 from ..model.report import ERROR, WARNING, Finding, Fix, Sample
-from ..model.setup import Setting, Source
+from ..model.setup import UNSET, Patch, Setting, Source
 from ..model.words import listed, plural
 from .mask_group import Group, void_patch, void_settings
 from .rule import Results, Rule, assign, check
@@ -30,6 +30,14 @@ DATASET_ONLY = Rule(
     counts.""",
     hides=True,
 )
+REFUSED = Rule(
+    'loss-argument-refused',
+    """A loss is given an ignore_index or a class_weight that it cannot take.
+    CrossEntropyLoss gets its ignore value from the head, DiceLoss has no weights, and a string as
+    class_weight has to name a file.""",
+    ('void-not-ignored', 'ignore-mismatch'),
+    hides=True,
+)
 
 
 class Effect(NamedTuple):
@@ -43,7 +51,10 @@ def active_fills(evidence: Evidence, outcome: MaskOutcome) -> list[tuple[Setting
     sizes = {(file.width, file.height) for file in outcome.files.values()}
     trials = evidence.census.trials.get(outcome.source.key, ())
     observed = {trial.size for trial in trials if trial.size and trial.augmented}
-    return fills(outcome.source.steps, () if outcome.observed else sizes, observed)
+    if outcome.observed:
+        return fills(outcome.source.steps, (), observed)
+    # The trials showed that the user's own steps leave a mask as it is.
+    return fills([step for step in outcome.source.steps if step.kind != 'custom'], sizes, observed)
 
 
 @check
@@ -51,7 +62,7 @@ def ignore_values(evidence: Evidence) -> Results:
     setup = evidence.setup
     heads = [setting for head in setup.pixel_heads for setting in head.ignores]
     sized = [(o, n) for o in evidence.masks if (n := class_count(o.source, setup))]
-    if not heads or not sized or setup.own_loss:
+    if not heads or not sized or 'train' in setup.opaque_splits:
         return
     size = sized[0][1]
     if finding := _on_dataset_only(evidence, heads, size):
@@ -173,4 +184,25 @@ def _on_dataset_only(evidence: Evidence, heads: list[Setting], size: int) -> Fin
             + ('is out of range for the loss.' if beyond else 'still trains as a class.')
         ],
         fixes=[Fix(f'ignore {void} everywhere', void_patch(evidence.setup, void, size))],
+    )
+
+
+@check
+def refused_arguments(evidence: Evidence) -> Results:
+    setup = evidence.setup
+    if not setup.refused:
+        return
+    first = setup.refused[0]
+    patch: Patch = {setting.key: UNSET for setting in setup.refused}
+    fix, problem = Fix('remove it', patch), 'is no argument of that loss'
+    if first.key.endswith('ignore_index') and isinstance(first.value, int) and setup.pixel_heads:
+        everywhere = void_patch(setup, first.value, setup.pixel_heads[0].capacity)
+        fix = Fix(f'ignore {first.value} through the heads instead', {**patch, **everywhere})
+    elif isinstance(first.value, str):
+        fix, problem = Fix('', {}), 'names a file that does not exist'
+    yield REFUSED.found(
+        ERROR,
+        f'{first.key} {problem}, so the model cannot be built',
+        config=setup.refused,
+        fixes=[fix],
     )

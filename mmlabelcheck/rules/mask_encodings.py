@@ -8,7 +8,7 @@ from ..effects.values import cast
 from ..model.report import ERROR, WARNING, Finding
 from ..model.words import label_range, listed, plural, share, spans
 from .mask_group import Group, mask_sample
-from .rule import Rule, proven
+from .rule import Rule, proven, splits_of
 
 WRAPS = Rule(
     'uint8-wrap',
@@ -181,13 +181,13 @@ def binary(group: Group) -> Finding | None:
         # Void borders lie next to the foreground; two encodings never meet in one file.
         mixed = group.holding([1, *white]) < group.holding([1]) + group.holding(white)
         two_tone = group.holding([0]) + group.holding(white) - group.holding([0, *white])
-        if mixed or two_tone < 2 or group.reduces:
+        if mixed or two_tone < max(2, group.file_count / 4) or group.reduces:
             return None
-        severity = WARNING
-        message = (
-            f'{_in_masks(group, white)} seem to store {group.name(1)} as 255, {fate}, '
-            'while the others store it as 1'
-        )
+        whole = [o.source for o in group.outcomes if o.complete and set(o.pixels) == {0, *white}]
+        severity = ERROR if whole else WARNING
+        subject = f'all masks of {listed(splits_of(whole))}' if whole else _in_masks(group, white)
+        message = f'{subject} seem to store {group.name(1)} as 255, {fate}, '
+        message += 'while the others store it as 1'
     elif 0 in group.levels:
         severity = proven(group.complete or 255 not in group.voids)
         message = f'the masks store {group.name(1)} as 255, {fate}, so it is never learned'

@@ -91,6 +91,9 @@ def colour_masks(evidence: Evidence) -> Results:
     for file in files.values():
         colours.update(file.counts)
     note, options = _repair(evidence.setup, sources[0], colours)
+    photos = any(sample.path == sample.image for sample in samples)
+    if photos:
+        note = 'These are the images themselves: the mask path leads to the image folder.'
     yield COLOUR.found(
         ERROR,
         f'{plural(len(files), "mask")} {"is" if len(files) == 1 else "are"} {listed(modes)}, '
@@ -100,7 +103,7 @@ def colour_masks(evidence: Evidence) -> Results:
         count=len(files),
         samples=samples,
         notes=[note],
-        conversions=mask_conversions(evidence.setup, sources, options),
+        conversions=() if photos else mask_conversions(evidence.setup, sources, options),
     )
 
 
@@ -161,6 +164,8 @@ def mask_sizes(evidence: Evidence) -> Results:
     for outcome in evidence.masks:
         source = outcome.source
         if not source.listing or outcome.observed or not source.sizes_must_match:
+            continue
+        if any(step.kind == 'mask-only' for step in source.steps):
             continue
         resized = (
             source.split == 'train' and bool(source.steps) and source.steps[0].kind in _RESIZES

@@ -181,15 +181,21 @@ def groups(evidence: Evidence) -> list[Group]:
     by_meaning: dict[str, list[MaskOutcome]] = {}
     for outcome in evidence.masks:
         source = outcome.source
-        scored = any(e.split == source.split and e.ignore for e in setup.evaluators)
-        if class_count(source, setup) and (scored or not setup.own_loss):
+        if class_count(source, setup):
             mapping = replace(source.values, reduce_zero=False)
             meaning = source.classes.names, mapping, outcome.observed
             by_meaning.setdefault(repr(meaning), []).append(outcome)
-    return [
-        Group(setup, tuple(outcomes), class_count(outcomes[0].source, setup) or 0)
-        for outcomes in by_meaning.values()
-    ]
+    return [Group(setup, tuple(alike), _size(setup, alike)) for alike in by_meaning.values()]
+
+
+def _size(setup: Setup, outcomes: list[MaskOutcome]) -> int:
+    size, names = (
+        class_count(outcomes[0].source, setup) or 0,
+        outcomes[0].source.classes.names or (),
+    )
+    # A small head under a public dataset's names means own classes, unless the masks use the names.
+    labels = {label for outcome in outcomes for label in outcome.table.values()} - {255}
+    return len(names) if size < max(labels, default=0) < len(names) else size
 
 
 def void_settings(setup: Setup) -> list[Setting]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Iterator, NamedTuple
 
 from ..model.outcome import Evidence
 from ..model.report import ERROR, INFO, WARNING, Finding, Fix
@@ -70,11 +70,12 @@ def mask_values(evidence: Evidence) -> Results:
             continue
         for part in by_flag(whole):
             group = part.only(outcome for outcome in part.outcomes if outcome.pixels)
-            if group.outcomes:
-                yield from _judge(group)
+            opaque = set(evidence.setup.opaque_splits)
+            findings = _judge(group) if group.outcomes else ()
+            yield from (finding for finding in findings if not set(finding.splits) <= opaque)
 
 
-def _judge(group: Group) -> Results:
+def _judge(group: Group) -> Iterator[Finding]:
     bad = group.fit().bad
     for diagnose in (encodings.wrapped, encodings.lossy, encodings.binary, needless_map):
         if finding := diagnose(group):
@@ -223,6 +224,9 @@ def _stray(group: Group, bad: set[float]) -> Finding:
     if few:
         cause = 'The rest fits, so these are stray pixels.'
         options = encodings.stray_options(group)
+    elif len(bad) == 1 and not group.fit().empty:
+        cause = f'Every class is present, so {spans(bad)} is a second value for void.'
+        options = encodings.stray_options(group)
     elif others := _foreign(group):
         cause = f'The masks of {listed(others)} fit, so this split may read other data.'
         config += places_of(offenders)
@@ -251,7 +255,7 @@ def _stray(group: Group, bad: set[float]) -> Finding:
     )
 
 
-def _what_is_left(group: Group) -> Results:
+def _what_is_left(group: Group) -> Iterator[Finding]:
     """For masks that are all in range."""
     splits = {
         split: group.only(o for o in group.outcomes if o.source.split == split)
@@ -297,7 +301,8 @@ def _what_is_left(group: Group) -> Results:
             samples=train.samples(train.pixels),
             table=train.table(),
             notes=[
-                f'The masks hold only {spans(train.pixels)} ({train.coverage}). {train.allowed}'
+                f'The masks hold only {spans(train.pixels)} ({train.coverage}). {train.allowed}',
+                'If 255 is a class, it has to be converted to its id.' * (255 in train.levels),
             ],
         )
         return

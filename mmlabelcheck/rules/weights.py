@@ -142,5 +142,5 @@ def _meeting(evidence: Evidence, head: Head, loss: Loss) -> tuple[str | None, li
             if fill.value == void and active:
                 return f'once a pixel is {void}, and padding adds such pixels', [fill]
             certain &= fill.value != void or active is False
-        certain &= outcome.complete
+        certain &= 0 < outcome.total == len(outcome.files)
     return '' if certain else None, []

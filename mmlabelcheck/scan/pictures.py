@@ -90,7 +90,7 @@ def _mask_picture(sample: Sample) -> Picture:
         # From the full mask, so that one pixel survives the shrinking.
         faulty = np.zeros(index.shape, bool)
         for row in range(0, height, 256):
-            ys, xs = np.nonzero(np.isin(stored[row : row + 256], sample.values))
+            ys, xs = np.nonzero(_among(stored[row : row + 256], sample.values))
             faulty[(ys + row) * size[1] // height, xs * size[0] // width] = True
             if not marks and len(ys):
                 x, y = (xs[0] + 0.5) * size[0] / width, (ys[0] + row + 0.5) * size[1] / height
@@ -103,6 +103,11 @@ def _mask_picture(sample: Sample) -> Picture:
             x, y = _inner_point(index == position)
             marks.append(Mark('text', x, y, x, y, sample.names[value]))
     return _picture(Image.fromarray(colours.astype(np.uint8)), marks)
+
+
+def _among(pixels: np.ndarray, values: tuple[float, ...]) -> np.ndarray:
+    """np.isin widens every pixel first, which costs seconds on an aerial mask."""
+    return np.isin(pixels, values) if len(values) > 8 else np.any([pixels == v for v in values], 0)
 
 
 def _rings(faulty: np.ndarray, marks: list[Mark]) -> list[Mark]:

@@ -166,3 +166,16 @@ def copied_image(p, bad):
     for path in ('train/0', 'train/1', 'val/0'):
         write(f'data/images/{path}.jpg', blank)
     shutil.copy('data/images/train/4.jpg', f'data/images/{"val" if bad else "train"}/2.jpg')
+
+
+@fault('colour-masks', 'error', 'the images themselves', '"conversions": []')
+def mask_path_leads_to_the_images(p, bad):
+    wrong = "seg_map_suffix='.jpg', data_prefix=dict(seg_map_path='images/train')"
+    p.seg(f'train_dataloader = dict(dataset=dict({wrong * bad}))')
+
+
+@fault('mask-size-differs', 'error')
+def half_size_masks_that_are_rescaled(p, bad):
+    p.seg('' if bad else step(2, "type='SegRescale', scale_factor=2"))
+    for number in range(6):
+        write(f'data/masks/train/{number}.png', stripes((0, 1, 2), 24, 16))

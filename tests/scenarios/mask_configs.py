@@ -285,3 +285,48 @@ def concatenation_of_unlike_datasets(p, bad):
     keys = '' if bad else ", ignore_keys=['reduce_zero_label']"
     parts = "[inner, dict(inner, data_root='more', reduce_zero_label=True)]"
     p.seg(WRAPPED.format(f"dataset=dict(type='ConcatDataset', datasets={parts}{keys})"))
+
+
+@fault('loss-argument-refused', 'error', 'loss_decode.ignore_index', repair='fix')
+def ignore_value_on_the_loss(p, bad):
+    wrong = '_base_.model.auxiliary_head.loss_decode.ignore_index = 3'
+    right = heads('ignore_index=3') + '\nval_evaluator = dict(ignore_index=3)'
+    p.seg(wrong if bad else right, values=range(4))
+
+
+@fault('loss-argument-refused', 'error', 'does not exist')
+def weights_in_a_missing_file(p, bad):
+    p.seg(weighted(repr('gone.json' if bad else 'weights.json')))
+    write('weights.json', '[1, 2, 3]')
+
+
+@fault('head-too-large', 'error', 'PointHead', repair='fix')
+def point_head_after_a_smaller_stage(p, bad):
+    point = f"dict(type='PointHead', num_classes={19 if bad else 3})"
+    p.seg(f'_base_.model.decode_head = [_base_.model.decode_head, {point}]')
+
+
+@fault('head-too-small', 'error', "'tvmonitor'", repair='fix')
+def public_dataset_under_a_model_for_another(p, bad):
+    lists = both("type='PascalVOCDataset', ann_file='list.txt'")
+    p.seg(NO_NAMES, lists, heads(f'num_classes={19 if bad else 21}'), values=(0, 3, 20))
+    write('data/list.txt', '0\n1\n')
+
+
+@fault('one-based-ids', 'error', 'ignore_keys', repair='fix')
+def one_child_of_a_concatenation_is_one_based(p, bad):
+    p.masks(values=(1, 2, 3) if bad else (0, 1, 2), root='more')
+    parts = "[inner, dict(inner, data_root='more')]"
+    p.seg(WRAPPED.format(f"dataset=dict(type='ConcatDataset', datasets={parts})"))
+
+
+@fault('void-not-ignored', 'error', 'pipeline.2.ignore_index', repair='fix')
+def new_void_value_reaches_our_own_transform(p, bad):
+    p.seg(
+        step(2, "type='CheckLabelRange', ignore_index=255"), values=(0, 1, 2, 250 if bad else 255)
+    )
+
+
+@fault('class-weight-length', 'error', '19 entries', repair='fix')
+def focal_loss_weights(p, bad):
+    p.seg(heads(f"loss_decode=dict(type='FocalLoss', class_weight=[1.0] * {19 if bad else 3})"))

@@ -242,3 +242,20 @@ def label_in_alpha(p, bad):
 def palette_through_opencv(p, bad):
     backend = "_base_.train_dataloader.dataset.pipeline[1].imdecode_backend = 'cv2'"
     p.seg(backend, save=with_palette if bad else None)
+
+
+@fault('reduce-zero-drops-class', 'warning')
+def a_subset_proves_no_absence(p, bad):
+    p.seg(both(f'reduce_zero_label=True, indices={2 if bad else None}'))
+    write('data/masks/train/5.png', stripes((0, 3)))
+
+
+@fault('binary-0-255', 'error', 'all masks of val', repair='convert')
+def binary_in_one_split(p, bad):
+    p.seg(*BINARY, values={'train': (0, 1), 'val': (0, 255) if bad else (0, 1)})
+    write('data/masks/train/0.png', stripes((0, 1 if bad else 255)))
+
+
+@fault('label-out-of-range', 'error', 'second value for void', repair='convert')
+def void_beside_a_reduced_zero(p, bad):
+    p.seg(both('reduce_zero_label=True'), values=(0, 1, 2, 3, 254 if bad else 255))

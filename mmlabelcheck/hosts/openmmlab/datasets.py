@@ -9,7 +9,7 @@ from typing import Any, Iterator
 
 from ...model.errors import describe
 from ...model.keys import lookup
-from ...model.setup import UNSET, ClassList, Setting
+from ...model.setup import UNSET, ClassList, Patch, Setting
 from .config import as_tree
 from .environment import require
 from .node import Node, accepts, definer, derives_from_package, is_stock, overrides, package_of
@@ -85,7 +85,7 @@ class Leaf:
         setting = node.here(value, self.node.type_name)
         if setting.value == value and (not setting.default or self._takes(name, value)):
             return setting
-        origin = f'hard-wired in {self.node.type_name}'
+        origin = f'hard-wired in the class {self.node.type_name}; change it there'
         return Setting(node.key, value, setting.file, setting.line, origin, True, editable=False)
 
     def _takes(self, name: str, value: Any) -> bool:
@@ -167,8 +167,8 @@ def data_infos(dataset: Any) -> Iterator[dict[str, Any]]:
     return (dataset.get_data_info(index) for index in range(len(dataset)))
 
 
-def concat_conflict(leaf: Leaf, others: list[Leaf]) -> str | None:
-    """MMEngine's ConcatDataset refuses children whose metainfo differs."""
+def concat_conflict(leaf: Leaf, others: list[Leaf]) -> tuple[str | None, Patch]:
+    """Why MMEngine's ConcatDataset refuses this child, and the repair if it is harmless."""
     for wrapper in leaf.wrappers:
         strict = package_of(definer(wrapper.resolve('DATASETS'), '__init__')) == 'mmengine'
         if not (strict and wrapper['datasets']):
@@ -178,11 +178,13 @@ def concat_conflict(leaf: Leaf, others: list[Leaf]) -> str | None:
         excused = wrapper.get('ignore_keys') or ()
         for name in sorted({*ours, *theirs}) if ours and theirs else ():
             if name not in excused and repr(lookup(ours, name)) != repr(lookup(theirs, name)):
-                return (
+                cause = (
                     f'its metainfo differs from that of {first.node.key} in {name!r}. Make them '
                     f'equal, or list {name!r} in {wrapper.key}.ignore_keys'
                 )
-    return None
+                harmless = name in ('reduce_zero_label', 'palette') and not isinstance(excused, str)
+                return cause, {wrapper['ignore_keys'].key: [*excused, name]} if harmless else {}
+    return None, {}
 
 
 def class_list(leaf: Leaf, built: Any, required: bool) -> ClassList:

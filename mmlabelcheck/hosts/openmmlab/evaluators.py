@@ -7,6 +7,8 @@ from .datasets import Leaf
 from .environment import version
 from .node import Node, lineage, overrides
 
+_READS_LABELS = ('process', 'intersect_and_union')
+
 
 def metrics(node: Node) -> list[Node]:
     inner = node['metrics'] if isinstance(node.value, dict) else None
@@ -18,12 +20,17 @@ def only_formats(node: Node) -> bool:
     return bool(metrics(node)) and all(metric.get('format_only') for metric in metrics(node))
 
 
+def has_own_metric(node: Node) -> bool:
+    classes = [metric.resolve('METRICS') for metric in metrics(node)]
+    return bool(classes) and all(overrides(cls, *_READS_LABELS) for cls in classes)
+
+
 def read_evaluators(node: Node, split: str, leaves: list[Leaf]) -> list[Evaluator]:
     found = []
     paired = node.type_name == 'MultiDatasetsEvaluator' and len(metrics(node)) == len(leaves)
     for index, metric in enumerate(metrics(node)):
         cls = metric.resolve('METRICS')
-        if metric.get('format_only') or overrides(cls, 'process', 'compute_metrics'):
+        if metric.get('format_only') or overrides(cls, *_READS_LABELS):
             continue
         kind = metric.setting('type')
         if 'IoUMetric' in lineage(cls):

@@ -2,12 +2,22 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ...model.setup import Head, Loss, Patch, Setting, Tied
+from ...model.setup import UNSET, Head, Loss, Patch, Setting, Tied
 from .environment import require, version
-from .node import Node, default_of, derives_from_package, is_stock, lineage, overrides, package_of
+from .node import (
+    Node,
+    accepts,
+    default_of,
+    derives_from_package,
+    is_stock,
+    lineage,
+    overrides,
+    package_of,
+)
 
 SAFE_LOSS = 'mmlabelcheck.WeightedCrossEntropyLoss'
 _HEAD_KEYS = ('decode_head', 'auxiliary_head', 'bbox_head', 'mask_head')
@@ -24,6 +34,7 @@ class Model:
     heads: list[Head] = field(default_factory=list)
     not_checked: list[str] = field(default_factory=list)
     untyped: list[Setting] = field(default_factory=list)
+    refused: list[Setting] = field(default_factory=list)
     own_loss: bool = False
     predicts_any_label: bool = False
 
@@ -57,13 +68,29 @@ def read_model(model: Node) -> Model:
         if seg_heads and overrides(node.resolve('MODELS'), *methods):
             found.skip(node)
             found.own_loss = True
-    found.own_loss |= bool(found.not_checked) and not found.heads
+    judged = [h for h in found.heads if not h.losses or any(x.family != 'own' for x in h.losses)]
+    found.own_loss |= bool(seg_heads and (found.not_checked or found.heads)) and not judged
+    found.refused = [setting for head in seg_heads for setting in _refused(head)]
     return found
 
 
 def _untyped_heads(parent: Node) -> list[Node]:
     heads = [head for name in _HEAD_KEYS for head in parent[name].each()]
     return [head for head in heads if head['num_classes'] and not head['type']]
+
+
+def _refused(head: Node) -> list[Setting]:
+    found = []
+    for loss in head['loss_decode'].each():
+        cls = loss.resolve('MODELS')
+        for name in ('ignore_index', 'class_weight') if is_stock(cls) else ():
+            value = loss.get(name, UNSET)
+            absent_file = (
+                isinstance(value, str) and '://' not in value and not os.path.isfile(value)
+            )
+            if absent_file or (value is not UNSET and not accepts(cls, name)):
+                found.append(loss.setting(name))
+    return found
 
 
 def _size(node: Node, cls: Any, name: str = 'num_classes') -> Setting | None:
@@ -100,9 +127,11 @@ def _add_seg_head(found: Model, node: Node) -> None:
     else:
         losses, own_ignores = _seg_losses(node, cls)
         channels = node.setting('out_channels')
-        found.heads.append(
-            Head(size, 'pixels', (ignore, *own_ignores), channels, (), tuple(losses))
-        )
+        if losses and all(loss.family == 'own' for loss in losses) and found.heads:
+            return found.skip(node)
+        refines = 'PointHead' in family
+        ignores = (ignore, *own_ignores)
+        found.heads.append(Head(size, 'pixels', ignores, channels, (), tuple(losses), refines))
 
 
 def _weights(node: Node, along: Patch | None = None) -> dict[str, Any]:
@@ -142,12 +171,15 @@ def _seg_losses(head: Node, head_class: Any) -> tuple[list[Loss], list[Setting]]
         elif name == 'OhemCrossEntropy':
             losses.append(Loss(kind, 'softmax', **_weights(node)))
             ignores.append(node.setting('ignore_label', 255))
+        elif name == 'FocalLoss':
+            losses.append(Loss(kind, 'other', **_weights(node)))
         elif name in ('LovaszLoss', 'TverskyLoss') and node.get('loss_type') != 'binary':
             losses.append(Loss(kind, 'other', **_weights(node), spare_weights_ok=True))
             if name == 'TverskyLoss':
                 ignores.append(node.setting('ignore_index', 255))
         else:
-            losses.append(Loss(kind, 'dice' if name == 'DiceLoss' else 'other'))
+            family = 'dice' if name == 'DiceLoss' else 'other'
+            losses.append(Loss(kind, 'own' if overrides(cls, 'forward') else family))
     return losses, ignores
 
 

@@ -125,7 +125,7 @@ def _pair(size: Any) -> tuple[float, float]:
 def _steps(transform: Transform) -> list[Step]:
     node, name = transform.node, transform.name
     if transform.custom:
-        return [Step('unknown')]
+        return [Step('custom')]
     if name in _KEEPS_SIZE:
         return []
     if name in ('RandomRotate', 'RandomMosaic', 'RandomCutOut'):
@@ -146,6 +146,8 @@ def _sizing(transform: Transform) -> Step:
     inner = str(node.get('resize_type', 'Resize')).rpartition('.')[2]
     if name == 'RandomCrop':
         return Step('crop', (_pair(node.get('crop_size'))[::-1],))
+    if name == 'SegRescale':
+        return Step('mask-only', (_pair(node.get('scale_factor', 1)),))
     if name == 'Pad':
         return _pad(node)
     if name == 'Resize' and node.get('scale') is None:

@@ -18,7 +18,7 @@ from . import config
 from .datasets import Builder, Leaf, concat_conflict, leaves, live_leaves
 from .det import box_source
 from .environment import allow_missing_operators, installed, random_state_kept, require
-from .evaluators import only_formats, read_evaluators
+from .evaluators import has_own_metric, only_formats, read_evaluators
 from .heads import read_model
 from .node import Node, Provenance
 from .pipeline import Pipeline, batch_padding
@@ -75,7 +75,7 @@ class OpenMMLabProject(Project):
             root = self._root({})
             model = read_model(root['model'])
             metrics = [e for s in SPLITS for e in read_evaluators(root[f'{s}_evaluator'], s, [])]
-        return Setup(heads=tuple(model.heads), evaluators=tuple(metrics), own_loss=model.own_loss)
+        return Setup(heads=tuple(model.heads), evaluators=tuple(metrics))
 
     def _root(self, patch: Patch) -> Node:
         return Node(self._provenance, '', patched(self.tree, patch), self._scope)
@@ -108,12 +108,17 @@ class OpenMMLabProject(Project):
         idle: list[Source] = []
         evaluators: list[Evaluator] = []
         every: list[Leaf] = []
-        unseen = model.not_checked
+        unseen, opaque = model.not_checked, ['train'] * model.own_loss
         for split in SPLITS:
             found, evaluator = self._leaves(root, split), root[f'{split}_evaluator']
             every += found
             evaluators += read_evaluators(evaluator, split, found)
             wanted = split in self.splits
+            opaque += [split] * has_own_metric(evaluator)
+            if wanted and split in opaque and found and found[0].node.scope == 'mmseg':
+                unseen.append(
+                    f"{split}: the labels' values, since only your own loss or metric reads them"
+                )
             if wanted and root[f'{split}_dataloader'] and not found:
                 unseen.append(f'{split}: the config does not describe its dataset')
             if wanted and only_formats(evaluator):
@@ -136,7 +141,8 @@ class OpenMMLabProject(Project):
             tuple(evaluators),
             tuple(dead_variables(root, every, model.heads)),
             tuple(model.untyped),
-            model.own_loss,
+            tuple(model.refused),
+            tuple(opaque),
             model.predicts_any_label,
             tuple(unseen),
         )
@@ -158,7 +164,10 @@ class OpenMMLabProject(Project):
             source, notes = mask_source(leaf, pipeline, root, padding, builder), []
         if source.classes.misplaced_with:  # the dataset does not know where its data is
             return replace(source, listing=None, failure=None), notes
-        return replace(source, failure=source.failure or concat_conflict(leaf, siblings)), notes
+        if not source.failure:
+            conflict, patch = concat_conflict(leaf, siblings)
+            source = replace(source, failure=conflict, failure_patch=patch)
+        return source, notes
 
     def trials(
         self, patch: Patch, source: Source, telling: Sequence[str], deadline: float | None

@@ -10,7 +10,7 @@ from ...model.setup import Listing, MaskSource, Patch, Setting, Step, ValueMap
 from ..lists import IMAGE_SUFFIXES, files_under, with_stem_list
 from .datasets import LISTING_METHODS, Builder, Leaf, class_list, data_infos, places
 from .node import Node, definer, is_stock, overrides
-from .pipeline import Pipeline, transforms_of
+from .pipeline import CHECK, Pipeline, transforms_of
 
 _NOT_CLASS_MASKS = {
     'LoadDepthAnnotation': 'its labels are depth maps',
@@ -65,6 +65,11 @@ def mask_source(
             step.setting('ignore_index')
             for step in pipeline.named('RandomCrop', 'GenerateEdge')
             if not step.custom
+        )
+        + tuple(
+            step.setting('ignore_index')
+            for step in pipeline.named(CHECK)
+            if step.node['ignore_index']
         ),
         steps=(*pipeline.steps(), *(padding if leaf.split == 'train' else ())),
         image_folder=folders[0],
@@ -129,6 +134,7 @@ def _listing(leaf: Leaf, built: Any, builder: Builder) -> tuple[Listing, list[tu
             if len(mappings) < 2 and mapping not in mappings:
                 mappings.append(mapping)
         listing = Listing(images, labels if len(labels) == len(images) else ())
+        listing = replace(listing, partial=leaf.node.get('indices') is not None)
         if _lists_folders(leaf):
             listing = _with_surroundings(leaf, listing)
         builder.derived[leaf.identity()] = listing, mappings
