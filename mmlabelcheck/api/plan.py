@@ -44,22 +44,19 @@ def with_semantic_maps(setup: Setup, census: Census) -> Setup:
     return replace(setup, sources=(*setup.sources, *maps))
 
 
-def _shuffled(paths: Sequence[str]) -> Iterator[str]:
-    order = list(paths)
-    random.Random(0).shuffle(order)  # lists of one length get one order, so pairs stay pairs
-    return iter(order)
-
-
 def _in_turns(queues: Iterable[Iterable[Job]]) -> Iterator[Job]:
     return (job for job in chain.from_iterable(zip_longest(*queues)) if job)
 
 
-def _jobs(kind: str, variant: str, paths: Sequence[str], source: Source) -> Iterator[Job]:
-    return (Job(kind, variant, path, source.storage) for path in _shuffled(paths))
-
-
-def file_jobs(setup: Setup, census: Census, most: int | None) -> Iterator[Job]:
+def file_jobs(setup: Setup, census: Census, most: int | None, timed: bool = False) -> Iterator[Job]:
     """The files of single samples: of ``most`` samples at most, spread over all datasets."""
+
+    def queue(kind: str, variant: str, paths: Sequence[str], source: Source) -> Iterator[Job]:
+        if most or timed:  # otherwise all are read, and storage is faster in order
+            paths = list(paths)
+            random.Random(0).shuffle(paths)  # lists of one length get one order: pairs stay pairs
+        return (Job(kind, variant, path, source.storage) for path in paths)
+
     labels, images = [], []
     seen: set[int] = set()
     for source in setup.sources:
@@ -69,15 +66,15 @@ def file_jobs(setup: Setup, census: Census, most: int | None) -> Iterator[Job]:
         seen.add(id(listing))
         pictures = listing.images
         if isinstance(source, MaskSource):
-            labels.append(_jobs('mask', source.decoder, listing.labels, source))
+            labels.append(queue('mask', source.decoder, listing.labels, source))
             pictures = pictures if source.sizes_must_match else ()
         elif isinstance(source, BoxSource) and listing.labels:
             variant = source.format + f':{source.keypoint_fields}' * bool(source.keypoint_fields)
-            labels.append(_jobs('box', variant, listing.labels, source))
+            labels.append(queue('box', variant, listing.labels, source))
         elif isinstance(source, BoxSource):
             pictures = kept_images(box_outcome(source, census))
         if source.image_reader:
-            images.append(_jobs('image', '', pictures, source))
+            images.append(queue('image', '', pictures, source))
     label_jobs, image_jobs = (islice(_in_turns(queues), most) for queues in (labels, images))
     early = (islice(jobs, _FIRST_IMAGES) for jobs in (label_jobs, image_jobs))
     return chain(_in_turns(early), label_jobs, image_jobs)

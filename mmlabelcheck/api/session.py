@@ -83,8 +83,10 @@ class Session:
             self.scanner.scan(plan.document_jobs(setup))
             self._setups[repr(patch)] = plan.with_semantic_maps(setup, self.scanner.census())
         setup = self._setups[repr(patch)]
-        jobs = plan.file_jobs(setup, self.scanner.census(), self.options.max_samples)
         deadline = self._deadline(_SCAN_SHARE)
+        jobs = plan.file_jobs(
+            setup, self.scanner.census(), self.options.max_samples, bool(deadline)
+        )
         if patch and deadline:
             # A fix is judged on the same sample. Only files that it newly selects get more time.
             unpatched = plan.file_jobs(self._setups[repr({})], self.scanner.census(), None)
