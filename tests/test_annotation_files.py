@@ -6,10 +6,11 @@ import random
 from pathlib import Path
 
 import pytest
-from kit import rules, write
+from kit import alarms, rules, write
 from mangling import mangled
 
 ROUNDS = int(os.environ.get('FUZZ_ROUNDS', 30))
+WITH_MASKS = '_base_.train_dataloader.dataset.pipeline[1].with_mask = True'
 
 
 @pytest.mark.parametrize('encoding', ['utf-8-sig', 'utf-16'])
@@ -57,6 +58,28 @@ def test_json_that_is_no_coco_file(project, document):
     assert 'not a COCO file' in project.check()['findings'][0]['samples'][0]['detail']
 
 
+@pytest.mark.parametrize('point', [float('nan'), float('inf'), 1e20, -(10**400), None, 'x', [1]])
+def test_polygon_that_would_kill_the_loader(project, point):
+    project.coco(WITH_MASKS)
+    project.change(count=1, segmentation=lambda old: [[point, *old[0][1:]]])
+    (finding,) = alarms(project.check())
+    assert (finding['rule'], finding['severity']) == ('instance-masks-unusable', 'error')
+    assert finding['count'] == 1 and 'polygon point' in finding['message']
+
+
+@pytest.mark.parametrize('point, line', [(float('nan'), ''), (-500, WITH_MASKS), ('4', WITH_MASKS)])
+def test_odd_polygon_that_does_no_harm(project, point, line):
+    project.coco(line)
+    project.change(count=1, segmentation=lambda old: [[point, *old[0][1:]]])
+    assert rules(project.check()) == []
+
+
+def test_rle_of_an_enormous_size(project):
+    project.coco(WITH_MASKS)
+    project.change(count=1, segmentation=dict(size=[10**6, 10**6], counts=[0, 10**9]))
+    assert rules(project.check()) == ['instance-masks-unusable']
+
+
 @pytest.mark.parametrize(
     'build, file',
     [
@@ -67,9 +90,7 @@ def test_json_that_is_no_coco_file(project, document):
     ],
 )
 def test_mangled_files_give_no_traceback(project, build, file):
-    getattr(project, build)(
-        '_base_.train_dataloader.dataset.pipeline[1].with_mask = True' * (build == 'coco')
-    )
+    getattr(project, build)(WITH_MASKS * (build == 'coco'))
     path, dice = Path('data', file), random.Random(5)
     original = path.read_bytes()
     for _ in range(ROUNDS):

@@ -233,3 +233,17 @@ def test_explain(project):
 
 def test_rule_reference_is_current():
     assert (ROOT / 'docs' / 'rules.md').read_text() == reference(), 'run `make docs`'
+
+
+@pytest.mark.parametrize('count', [-1, 10**9])
+def test_impossible_number_of_classes(project, count):
+    project.seg(f'model = dict(decode_head=dict(num_classes={count}))')
+    result = project.run('check config.py')
+    assert result.status == 2
+    assert f'config.py:2: model.decode_head.num_classes is {count}, not a number' in result.err
+
+
+def test_scan_with_too_many_classes(project):
+    project.masks()
+    result = project.run('scan data/masks --num-classes 1000000000')
+    assert result.status == 2 and 'not a number of classes' in result.err

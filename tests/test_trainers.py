@@ -249,6 +249,15 @@ def test_fix_refuses(project):
     assert 'only MMEngine configs' in project.run(f'fix {hrnet(project)} -o new.py').err
 
 
+@pytest.mark.parametrize('count', [-1, 0, 10**9])
+@pytest.mark.parametrize('build', [hrnet, bisenet, segnet])
+def test_impossible_number_of_classes(project, build, count):
+    path = build(project, **{'outputs' if build is segnet else 'classes': count})
+    result = project.run(f'check {path} --root .')
+    assert result.status == 2 and f'is {count}, not a number of classes' in result.err
+    assert f'{path}:' in result.err
+
+
 def test_yaml_that_expands_without_bound(project):
     write('data.yaml', 'names: &a [*a, *a]\ntrain: x')
     assert 'expands to more than' in project.run('check data.yaml').err

@@ -11,7 +11,7 @@ from ..model.errors import CannotRun, describe
 from ..model.setup import NO_NAMES, Head, MaskSource, Setting, Setup, ValueMap
 from .lists import read_pairs, try_listing
 from .origins import trace
-from .project import FileProject, fixed, stock_note
+from .project import FileProject, fixed, number_of_classes, stock_note
 
 _UNUSED_IN_COCO = (11, 25, 28, 29, 44, 65, 67, 68, 70, 82, 90)
 _COCO_IDS = [label for label in range(182) if label not in _UNUSED_IN_COCO]
@@ -69,6 +69,6 @@ class BiSeNet(FileProject):
                 )
             )
         ignore = fixed('lb_ignore', 255, f'the class {dataset.value}')
-        head = Head(self.whole(self._get('n_cats')), ignores=(ignore,))
+        head = Head(number_of_classes(self._get('n_cats')), ignores=(ignore,))
         note = stock_note('BiSeNet', dataset.value, mapping is not None)
         return Setup(tuple(sources), heads=(head,), not_checked=(note,))

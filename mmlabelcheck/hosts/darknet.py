@@ -12,7 +12,7 @@ from ..model.errors import CannotRun
 from ..model.setup import BoxSource, ClassList, Head, Listing, Setting, Setup, Tied
 from ..model.text import encoding_name
 from .lists import lines_of, read_pairs, try_listing
-from .project import FileProject, read_text, shown, stock_note
+from .project import MOST_CLASSES, FileProject, read_text, shown, stock_note
 
 _LABEL_FOLDERS = re.compile(r'(^|/)(?:images/((?:train|val)201[47])|JPEGImages)/')
 _BOX_FIELDS = {'yolo': 5, 'Gaussian_yolo': 9}
@@ -85,7 +85,7 @@ class Darknet(FileProject):
 
     def _classes(self, count: Setting) -> ClassList:
         if 'names' not in self.data.options:
-            return ClassList(count, tuple(map(str, range(min(count.value, 10**6)))))
+            return ClassList(count, tuple(map(str, range(min(count.value, MOST_CLASSES)))))
         path = self.locate(self.data.options['names'][0])
         names = [line.strip() for line in lines_of(path)[0]]
         while names and not names[-1]:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from ..model.errors import CannotRun
 from ..model.setup import NO_NAMES, Head, Listing, MaskSource, Setting, Setup, ValueMap
 from .lists import IMAGE_SUFFIXES, files_under, lines_of, read_pairs
-from .project import FileProject
+from .project import FileProject, number_of_classes
 
 _PHOTOS = ('.jpg', '.jpeg')
 
@@ -58,6 +58,7 @@ class Folder(FileProject):
 
     def declare(self, with_data: bool) -> Setup:
         size, ignore, reduce_zero = map(self._option, self.values)
+        number_of_classes(size)
         source = MaskSource(
             'files',
             'files',

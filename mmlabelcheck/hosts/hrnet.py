@@ -18,7 +18,7 @@ from ..model.setup import (
     ValueMap,
 )
 from .lists import read_pairs, try_listing
-from .project import fixed, stock_note
+from .project import fixed, number_of_classes, stock_note, whole_number
 from .yaml_project import YamlProject
 
 _MINUS_ONE = ValueMap(reduce_zero=True, keeps_void=False)
@@ -55,8 +55,8 @@ class HRNet(YamlProject):
 
     def declare(self, with_data: bool) -> Setup:
         dataset = self.get('DATASET.DATASET', 'cityscapes')
-        size = self.whole(self.get('DATASET.NUM_CLASSES', 19))
-        ignore = self.whole(self.get('TRAIN.IGNORE_LABEL', -1))
+        size = number_of_classes(self.get('DATASET.NUM_CLASSES', 19))
+        ignore = whole_number(self.get('TRAIN.IGNORE_LABEL', -1))
         name = str(dataset.value)
         mapping, cityscapes = _mapping(name, size.value, ignore.value), name == 'cityscapes'
         sources, unseen = [], [stock_note('HRNet', name, mapping is not None)]

@@ -12,6 +12,7 @@ from ..model.setup import Patch, Setting, Setup, Source
 from ..model.text import decode_text
 
 MOST_CONFIG_BYTES = 2**26
+MOST_CLASSES = 10**6
 
 
 def shown(path: str) -> str:
@@ -31,6 +32,23 @@ def read_text(path: str, most_bytes: int = MOST_CONFIG_BYTES) -> tuple[str, str]
             return decode_text(file.read())
     except OSError as error:
         raise CannotRun(f'cannot read {path}: {error.strerror}') from None
+
+
+def _refusal(setting: Setting, wanted: str) -> CannotRun:
+    place = f'{setting.file}:{setting.line}: ' if setting.file and setting.line else ''
+    return CannotRun(f'{place}{setting.key} is {setting.value!r}, not {wanted}')
+
+
+def whole_number(setting: Setting) -> Setting:
+    if type(setting.value) is not int:
+        raise _refusal(setting, 'a whole number')
+    return setting
+
+
+def number_of_classes(setting: Setting, least: int = 1) -> Setting:
+    if not least <= whole_number(setting).value <= MOST_CLASSES:
+        raise _refusal(setting, f'a number of classes ({least} to {MOST_CLASSES:,})')
+    return setting
 
 
 class Project(ABC):
@@ -88,12 +106,6 @@ class FileProject(Project):
         place = (file or self.file, line, "the trainer's default" if default else '', default)
         self._settings[key] = Setting(key, value, *place)
         return Setting(key, self._patch.get(key, value), *place)
-
-    def whole(self, setting: Setting) -> Setting:
-        if type(setting.value) is not int:
-            place = f'{setting.file}:{setting.line}' if setting.line else setting.file
-            raise CannotRun(f'{place}: {setting.key} is {setting.value!r}, not a whole number')
-        return setting
 
     def locate(self, path: str) -> str:
         """Where a path of the config lies: under --root, here, or near the config.

@@ -9,7 +9,7 @@ from ..model.errors import CannotRun
 from ..model.setup import NO_NAMES, Head, Loss, MaskSource, Setting, Setup
 from ..model.text import encoding_name
 from .lists import read_pairs, try_listing
-from .project import FileProject, read_text, stock_note
+from .project import FileProject, number_of_classes, read_text, stock_note, whole_number
 from .prototxt import Field, parse
 
 
@@ -40,7 +40,7 @@ class SegNet(FileProject):
             if blob in [top.value for top in layer.all('top')]:
                 for block in ('convolution_param', 'inner_product_param'):
                     if layer.get(block, 'num_output').value is not None:
-                        return self.whole(self._setting(layer, block, 'num_output'))
+                        return number_of_classes(self._setting(layer, block, 'num_output'))
                 blob = layer.get('bottom').value
         raise CannotRun(f'{self.file}:{loss.line}: no layer with num_output feeds this loss')
 
@@ -57,7 +57,7 @@ class SegNet(FileProject):
                 weights = replace(weights, along=flag.to(False))
                 losses = [Loss(flag, 'softmax', weights, len(weights.value or ()))]
         ignore = self._setting(loss, 'loss_param', 'ignore_label')
-        ignore = ignore if ignore.value is None else self.whole(ignore)
+        ignore = ignore if ignore.value is None else whole_number(ignore)
         return Head(self._outputs(loss), ignores=(ignore,), losses=tuple(losses))
 
     def _source(self, layer: Field, with_data: bool) -> MaskSource:

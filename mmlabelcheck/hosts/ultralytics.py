@@ -8,10 +8,8 @@ from functools import partial
 from ..model.errors import CannotRun
 from ..model.setup import SPLITS, BoxSource, ClassList, Head, Listing, Setting, Setup
 from .lists import IMAGE_SUFFIXES, files_under, lines_of, try_listing
-from .project import stock_note
+from .project import number_of_classes, stock_note, whole_number
 from .yaml_project import YamlProject
-
-_MOST_CLASSES = 10**6
 
 
 def label_path(image: str) -> str:
@@ -27,9 +25,7 @@ class Ultralytics(YamlProject):
         if names.value is None and count.value is None:
             raise CannotRun(f'{self.file} has neither names nor nc')
         if names.value is None:
-            return ClassList(
-                count, tuple(map(str, range(min(self.whole(count).value, _MOST_CLASSES))))
-            ), None
+            return ClassList(count, tuple(map(str, range(number_of_classes(count).value)))), None
         if isinstance(names.value, dict):
             by_id = {str(key): str(name) for key, name in names.value.items()}
             ids = [str(number) for number in range(len(by_id))]
@@ -119,6 +115,6 @@ class Ultralytics(YamlProject):
                     keypoint_fields=shape[0] * shape[1] if posed else 0,
                 )
             )
-        heads = () if count.value is None else (Head(self.whole(count), 'boxes'),)
+        heads = () if count.value is None else (Head(whole_number(count), 'boxes'),)
         note = stock_note('Ultralytics', 'YOLODataset', True)
         return Setup(tuple(sources), heads=heads, not_checked=(note,))

@@ -106,6 +106,7 @@ class Outline(IntEnum):
     TOO_SHORT = 3
     MALFORMED = 4
     NO_COUNTS = 5
+    WILD_POINT = 6
 
 
 def _column(dtype: type, *shape: int) -> Any:

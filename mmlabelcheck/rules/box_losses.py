@@ -32,8 +32,8 @@ TINY = Rule(
 POLYGONS = Rule(
     'instance-masks-unusable',
     """with_mask=True meets annotations without a usable segmentation.
-    A missing or malformed one stops training. Polygons of fewer than three points make the whole
-    instance ignored, box included.""",
+    A missing or malformed one stops training, and a point of NaN kills the loader's process.
+    Polygons of fewer than three points make the whole instance ignored, box included.""",
     ('class-lost',),
 )
 SUBSET = Rule(
@@ -99,6 +99,7 @@ def instance_masks(evidence: Evidence) -> Results:
     words = {
         Outline.ABSENT: 'no segmentation',
         Outline.MALFORMED: 'a segmentation that is no list of polygons, or an RLE of another size',
+        Outline.WILD_POINT: 'a polygon point that is no finite number, or is far beyond any image',
         Outline.TOO_SHORT: 'no polygon of three or more points',
         Outline.NO_COUNTS: 'an RLE without counts or size',
         Outline.RLE: 'an RLE, which poly2mask=False cannot use',
@@ -118,7 +119,8 @@ def instance_masks(evidence: Evidence) -> Results:
 
     def fatal(outcome: BoxOutcome) -> np.ndarray:
         loaded = outcome.fate <= Fate.NO_USABLE_MASK
-        return loaded & np.isin(outcome.data.outline, [Outline.ABSENT, Outline.MALFORMED])
+        states = [Outline.ABSENT, Outline.MALFORMED, Outline.WILD_POINT]
+        return loaded & np.isin(outcome.data.outline, states)
 
     crashing = Hits.where(outcomes, fatal)
     if hits := crashing or Hits.where(outcomes, lambda o: o.fate == Fate.NO_USABLE_MASK):

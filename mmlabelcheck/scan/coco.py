@@ -11,6 +11,7 @@ from typing import Any, Iterable
 import numpy as np
 
 from ..model.census import Annotations, Category, Flaw, Outline
+from ..model.outlines import FATAL_REACH, reaches
 from ..model.report import MOST_SAMPLES
 from ..model.text import decode_text
 from ..model.words import brief
@@ -219,6 +220,8 @@ def _outline(mask: Any) -> int:
             if type(polygon) is not list:
                 return Outline.MALFORMED
             if len(polygon) >= 6 and not len(polygon) % 2:
+                if reaches(polygon, FATAL_REACH):
+                    return Outline.WILD_POINT
                 state = Outline.POLYGON
         return state
     if type(mask) is not dict:

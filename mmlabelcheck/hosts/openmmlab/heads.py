@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ...model.setup import UNSET, Head, Loss, Patch, Setting, Tied
+from ..project import number_of_classes
 from .environment import require, version
 from .node import (
     Node,
@@ -95,7 +96,7 @@ def _refused(head: Node) -> list[Setting]:
 
 def _size(node: Node, cls: Any, name: str = 'num_classes') -> Setting | None:
     size = node.setting(name, default_of(cls, name))
-    return size if type(size.value) is int else None
+    return number_of_classes(size, least=0) if type(size.value) is int else None
 
 
 def _add_seg_head(found: Model, node: Node) -> None:

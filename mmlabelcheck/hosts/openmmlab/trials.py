@@ -10,6 +10,7 @@ import numpy as np
 
 from ...model.census import Trial, whole
 from ...model.errors import describe
+from ...model.outlines import reaches
 from .config import as_tree
 from .datasets import LISTING_METHODS, Leaf, data_infos
 from .environment import MissingOperator, random_state_kept, require
@@ -20,6 +21,8 @@ from .samples import labels_of
 STOCK_SAMPLES = 3
 CUSTOM_SAMPLES = 32
 _CUSTOM_SECONDS = 2.0  # granted even after the deadline: without trials, such data is not judged
+_SAFE_REACH = 1e6
+_SAFE_SIDE = 2**15
 
 
 class _StepFailed(Exception):
@@ -78,6 +81,8 @@ def run_trials(
     def attempt(index: int, augment: bool) -> Trial | None:
         info = dataset.get_data_info(index) if hasattr(dataset, 'get_data_info') else {}
         path = str((leaf.segments and info.get('seg_map_path')) or info.get('img_path') or index)
+        if any(_endangers(instance.get('mask')) for instance in info.get('instances') or ()):
+            return None
         try:
             if augment not in pipelines:
                 pipelines[augment] = _Pipeline(nodes, augment)
@@ -98,6 +103,14 @@ def run_trials(
                 trial = attempt(index, augment=True)
             trials += [trial] if trial else []
     return trials
+
+
+def _endangers(mask: Any) -> bool:
+    """Drawing this instance mask could end our process. The rules judge it from the file."""
+    if isinstance(mask, dict):
+        return isinstance(mask.get('size'), list) and reaches(mask['size'], _SAFE_SIDE)
+    polygons = mask if isinstance(mask, list) else ()
+    return any(isinstance(one, list) and reaches(one, _SAFE_REACH) for one in polygons)
 
 
 def _choose(dataset: Any, telling: Sequence[str], count: int) -> list[int]:
