@@ -173,6 +173,8 @@ def guard() -> None:
 BENCHMARKS = {f.__name__: f for f in (streets, noisy, scaling, transform, coco, guard)}
 
 if __name__ == '__main__':
+    if not set(sys.argv[1:]) <= set(BENCHMARKS):
+        sys.exit(f'usage: run.py [{" | ".join(BENCHMARKS)} ...]')
     warnings.simplefilter('ignore')
     for name in sys.argv[1:] or BENCHMARKS:
         with tempfile.TemporaryDirectory() as folder:

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from kit import alarms, rules
 from PIL import Image
-from scenarios import SCENARIOS, boxes, files, mask_configs, mask_values  # noqa: F401
+from scenarios import SCENARIOS, boxes, files, kinds, mask_configs, mask_values  # noqa: F401
 
 from mmlabelcheck.rules import RULES
 

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Fuzz the C extension under AddressSanitizer and UBSan, then the text parsers. Needs gcc.
+# Fuzz the C extension under AddressSanitizer and UBSan, then the text parsers and config values. Needs gcc.
 set -eu
 python=${PYTHON:-python3}
 build=$(mktemp -d)
@@ -9,4 +9,4 @@ gcc -shared -fPIC -g -O2 -fsanitize=address,undefined -fno-sanitize-recover=all 
     -I"$include" mmlabelcheck/scan/_pixels.c -o "$build/_pixels.so"
 PYTHONPATH="$build:tests" PYTHONMALLOC=malloc ASAN_OPTIONS=detect_leaks=0 \
     LD_PRELOAD=$(gcc -print-file-name=libasan.so) "$python" tools/fuzz_extension.py
-FUZZ_ROUNDS=1500 "$python" -m pytest -q -k mangled tests/test_trainers.py tests/test_annotation_files.py
+FUZZ_ROUNDS=1500 "$python" -m pytest -q -k mangled

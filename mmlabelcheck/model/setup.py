@@ -245,6 +245,15 @@ class DeadVariable:
 
 
 @dataclass(frozen=True)
+class Mistyped:
+    """A value of a kind that its reader cannot use."""
+
+    setting: Setting
+    wanted: str
+    meant: Any = None
+
+
+@dataclass(frozen=True)
 class Setup:
     sources: tuple[Source, ...] = ()
     idle: tuple[Source, ...] = ()  # not judged, but a complete fix changes them too
@@ -256,6 +265,7 @@ class Setup:
     opaque_splits: tuple[str, ...] = ()  # only the user's own loss or metric reads their labels
     predicts_any_label: bool = False  # no score threshold hides an untrained class
     not_checked: tuple[str, ...] = ()
+    mistyped: tuple[Mistyped, ...] = ()
 
     @property
     def masks(self) -> tuple[MaskSource, ...]:

@@ -16,6 +16,7 @@ from . import (  # noqa: F401 - importing a topic registers its rules
     heads,
     ignore_values,
     image_sizes,
+    kinds,
     mask_files,
     mask_mapping,
     mask_values,

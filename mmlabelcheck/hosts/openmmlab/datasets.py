@@ -229,7 +229,9 @@ def class_list(leaf: Leaf, built: Any, required: bool) -> ClassList:
 def _names(value: Any) -> tuple[str, ...] | None:
     if isinstance(value, str):
         return (value,)
-    return tuple(value) if hasattr(value, '__iter__') else None
+    if not hasattr(value, '__iter__'):
+        return None
+    return tuple(str(name) if isinstance(name, (list, dict, set)) else name for name in value)
 
 
 def _palette_fits(leaf: Leaf, names: Any, palette: Any, builtin: dict[str, Any]) -> bool:

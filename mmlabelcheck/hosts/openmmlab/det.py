@@ -14,6 +14,7 @@ from ...model.setup import NO_NAMES, BoxSource, ClassList, Listing, MaskSource, 
 from ..lists import with_stem_list
 from .datasets import Builder, Leaf, class_list, data_infos, places
 from .environment import require
+from .kinds import is_number
 from .node import definer, is_stock, lineage, overrides
 from .pipeline import Pipeline
 
@@ -44,7 +45,8 @@ def box_source(
     built, error = builder.build(leaf) if builder and needed else (None, None)
     classes = class_list(leaf, built, required=form == 'voc')
     with_masks = loader.setting('with_mask', False) if loader and form == 'coco' else None
-    fields = pipeline.shared_fields(leaf)
+    fields, file = pipeline.shared_fields(leaf), leaf.attribute('ann_file')
+    file = os.fspath(file) if isinstance(file, os.PathLike) else file
     source = BoxSource(
         **fields,
         classes=classes,
@@ -54,7 +56,7 @@ def box_source(
         loads_labels=bool(loader or fields['custom'] or leaf.split != 'train' or not form)
         or bool(pipeline.named('LoadEmptyAnnotations')),
         format=form or 'loaded',
-        file=leaf.attribute('ann_file'),
+        file=file if isinstance(file, str) else None,
         file_setting=leaf.node.setting('ann_file', ''),
         image_folder=(leaf.attribute('data_prefix') or {}).get('img') or '',
         with_masks=with_masks if with_masks and with_masks.value else None,
@@ -81,7 +83,7 @@ def box_source(
 
 def _with_filters(source: BoxSource, leaf: Leaf, unseen: list[str]) -> BoxSource:
     config, owner = leaf.node['filter_cfg'], definer(leaf.cls, 'filter_data')
-    if source.format == 'voc' and config['bbox_min_size']:
+    if source.format == 'voc' and is_number(config.get('bbox_min_size')):
         source = replace(source, min_box_size=config.setting('bbox_min_size'))
     if not is_stock(owner) or owner.__name__ not in _MODELLED_FILTERS:
         unseen.append(f'which images {owner.__name__}.filter_data leaves out')

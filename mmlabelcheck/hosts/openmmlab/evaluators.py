@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from ...model.setup import Evaluator
+from ...model.setup import Evaluator, Mistyped
 from .datasets import Leaf
 from .environment import version
-from .node import Node, lineage, overrides
+from .kinds import mistyped
+from .node import Node, is_stock, lineage, overrides
 
 _READS_LABELS = ('process', 'intersect_and_union')
 
@@ -25,12 +26,26 @@ def has_own_metric(node: Node) -> bool:
     return bool(classes) and all(overrides(cls, *_READS_LABELS) for cls in classes)
 
 
+def _mistyped(metric: Node) -> list[Mistyped]:
+    cls = metric.resolve('METRICS')
+    if metric.get('format_only') or overrides(cls, *_READS_LABELS):
+        return []
+    if lineage(cls)[:1] == ['CocoMetric']:
+        return mistyped(metric, 'ann_file', 'backend_args')
+    return mistyped(metric, 'ignore_index') if 'IoUMetric' in lineage(cls) else []
+
+
+def mistyped_in_metrics(node: Node) -> list[Mistyped]:
+    stock = [metric for metric in metrics(node) if is_stock(metric.resolve('METRICS'))]
+    return [wrong for metric in stock for wrong in _mistyped(metric)]
+
+
 def read_evaluators(node: Node, split: str, leaves: list[Leaf]) -> list[Evaluator]:
     found = []
     paired = node.type_name == 'MultiDatasetsEvaluator' and len(metrics(node)) == len(leaves)
     for index, metric in enumerate(metrics(node)):
         cls = metric.resolve('METRICS')
-        if metric.get('format_only') or overrides(cls, *_READS_LABELS):
+        if metric.get('format_only') or overrides(cls, *_READS_LABELS) or _mistyped(metric):
             continue
         kind = metric.setting('type')
         if 'IoUMetric' in lineage(cls):

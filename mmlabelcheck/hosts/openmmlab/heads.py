@@ -6,9 +6,10 @@ import os
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ...model.setup import UNSET, Head, Loss, Patch, Setting, Tied
+from ...model.setup import UNSET, Head, Loss, Mistyped, Patch, Setting, Tied
 from ..project import number_of_classes
 from .environment import require, version
+from .kinds import is_number, mistyped
 from .node import (
     Node,
     accepts,
@@ -36,6 +37,7 @@ class Model:
     not_checked: list[str] = field(default_factory=list)
     untyped: list[Setting] = field(default_factory=list)
     refused: list[Setting] = field(default_factory=list)
+    mistyped: list[Mistyped] = field(default_factory=list)
     own_loss: bool = False
     predicts_any_label: bool = False
 
@@ -117,6 +119,11 @@ def _add_seg_head(found: Model, node: Node) -> None:
         return
     size = _size(node, cls)
     if size is None:
+        return
+    losses_given = [loss for loss in node['loss_decode'].each() if is_stock(loss.resolve('MODELS'))]
+    if wrong := [w for one in (node, *losses_given) for w in mistyped(one, 'ignore_index')]:
+        found.mistyped += wrong if is_stock(cls) else []
+        found.not_checked.append(f'{node.key}: {wrong[0].setting.key} is not {wrong[0].wanted}')
         return
     ignore = node.setting('ignore_index', default_of(cls, 'ignore_index', 255))
     if 'MaskFormerHead' in family or 'Mask2FormerHead' in family:
@@ -214,7 +221,7 @@ def _add_det_heads(found: Model, model: Node, nodes: list[Node]) -> None:
         counts = part.endswith('head') or part in ('head_module', 'assigner', 'initial_assigner')
         if counts and not set(parts) & set(_OWN_COUNTS) and not node.get('class_agnostic'):
             _add_det_head(found, node, part)
-    thresholds = [n.get('score_thr') for n in model['test_cfg'].walk() if n['score_thr']]
+    thresholds = list(filter(is_number, (n.get('score_thr') for n in model['test_cfg'].walk())))
     found.predicts_any_label = bool(found.heads) and min(thresholds, default=0) <= 0.001
 
 

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ...model.setup import Setting, Step
 from .datasets import Leaf
+from .kinds import is_number
 from .node import Node, default_of, is_stock, lineage
 
 CHECK = 'CheckLabelRange'
+_NO_SIZE = (TypeError, LookupError, ValueError)
 _KEEPS_SIZE = frozenset(
     [
         'LoadImageFromFile',
@@ -93,13 +96,14 @@ class Pipeline:
         early = next((step for step in checks if step in before), None)
         own_class = [leaf.node.type_name] if leaf.own_loading else []
         storage = self.loader and self.loader.node.get('backend_args')
+        storage = storage if isinstance(storage, dict) else None
         return dict(
             key=leaf.node.key,
             split=leaf.split,
             kind=leaf.node.setting('type'),
             custom=(*own_class, *self.custom, *leaf.custom_wrappers),
             image_reader=self.image_reader(),
-            storage=storage or leaf.node.get('backend_args'),
+            storage=storage or leaf.attribute('backend_args'),
             pipeline=leaf.node.setting('pipeline', []),
             early_check=early.node.here() if early else None,
             ignores_bad=any(step.node.get('on_error') == 'ignore' for step in checks),
@@ -119,7 +123,10 @@ class Pipeline:
 
 
 def _pair(size: Any) -> tuple[float, float]:
-    return (size, size) if isinstance(size, (int, float)) else (size[0], size[1])
+    pair = (size, size) if is_number(size) else (size[0], size[1])
+    if not all(is_number(side) and side > 0 for side in pair):
+        raise ValueError(f'{size!r} is no size')
+    return pair
 
 
 def _steps(transform: Transform) -> list[Step]:
@@ -130,12 +137,12 @@ def _steps(transform: Transform) -> list[Step]:
         return []
     if name in ('RandomRotate', 'RandomMosaic', 'RandomCutOut'):
         fill = transform.setting('seg_fill_in' if name == 'RandomCutOut' else 'seg_pad_val')
-        paints = node.get('prob') != 0 and fill.value is not None
+        paints = node.get('prob') != 0 and is_number(fill.value)
         reshapes = name == 'RandomMosaic' or node.get('auto_bound')
         return [Step('paint', fill=fill)] * paints + [Step('unknown')] * bool(reshapes)
     try:
         step = _sizing(transform)
-    except (TypeError, IndexError, ValueError):  # the real pipeline will say what is wrong with it
+    except _NO_SIZE:  # the real pipeline will say what is wrong with it
         step = Step('unknown')
     return [Step('unknown'), step, Step('unknown')] if transform.optional else [step]
 
@@ -174,7 +181,7 @@ def _pad(node: Node) -> Step:
     value = node['pad_val']
     scalar = value and not isinstance(value.value, dict)
     fill = value['seg'].here(255, 'Pad', {value['img'].key: value.value} if scalar else None)
-    if node.get('padding_mode', 'constant') != 'constant':
+    if node.get('padding_mode', 'constant') != 'constant' or not is_number(fill.value):
         return Step('unknown')
     if node.get('size') is not None:
         return Step('pad', (_pair(node.get('size')),), fill)
@@ -188,6 +195,10 @@ def batch_padding(preprocessor: Node) -> list[Step]:
     if 'SegDataPreProcessor' not in lineage(preprocessor.resolve('MODELS')):
         return []
     fill = preprocessor.setting('seg_pad_val', 255)
-    if size := preprocessor.get('size'):
-        return [Step('pad', (_pair(size)[::-1],), fill)]
-    return [Step('pad-to-multiple', (_pair(preprocessor.get('size_divisor') or 1),), fill)]
+    fill = replace(fill, value=0) if fill.value is None else fill  # as torch pads
+    with suppress(*_NO_SIZE):
+        if is_number(fill.value) and (size := preprocessor.get('size')):
+            return [Step('pad', (_pair(size)[::-1],), fill)]
+        if is_number(fill.value):
+            return [Step('pad-to-multiple', (_pair(preprocessor.get('size_divisor') or 1),), fill)]
+    return [Step('unknown')]

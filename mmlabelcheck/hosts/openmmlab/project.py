@@ -11,16 +11,27 @@ from typing import Any, Iterator, Mapping, Sequence
 from ...model.census import Trial
 from ...model.errors import CannotRun
 from ...model.keys import patched
-from ...model.setup import SPLITS, BoxSource, Evaluator, MaskSource, Patch, Setting, Setup, Source
+from ...model.setup import (
+    SPLITS,
+    BoxSource,
+    Evaluator,
+    MaskSource,
+    Mistyped,
+    Patch,
+    Setting,
+    Setup,
+    Source,
+)
 from ..origins import Origin, Trace, trace
 from ..project import Project, shown
 from . import config
 from .datasets import Builder, Leaf, concat_conflict, leaves, live_leaves
 from .det import box_source
 from .environment import allow_missing_operators, installed, random_state_kept, require
-from .evaluators import has_own_metric, only_formats, read_evaluators
+from .evaluators import has_own_metric, mistyped_in_metrics, only_formats, read_evaluators
 from .heads import read_model
-from .node import Node, Provenance
+from .kinds import mistyped_in_dataset
+from .node import Node, Provenance, is_stock, overrides
 from .pipeline import Pipeline, batch_padding
 from .seg import mask_source, not_checkable
 from .trials import run_trials
@@ -108,14 +119,17 @@ class OpenMMLabProject(Project):
         idle: list[Source] = []
         evaluators: list[Evaluator] = []
         every: list[Leaf] = []
+        wrong = list(model.mistyped)
         unseen, opaque = model.not_checked, ['train'] * model.own_loss
         for split in SPLITS:
             found, evaluator = self._leaves(root, split), root[f'{split}_evaluator']
             every += found
             evaluators += read_evaluators(evaluator, split, found)
             wanted = split in self.splits
+            wrong += mistyped_in_metrics(evaluator) if wanted else []
             opaque += [split] * has_own_metric(evaluator)
-            if wanted and split in opaque and found and found[0].node.scope == 'mmseg':
+            own_reader = split in opaque and not model.mistyped
+            if wanted and own_reader and found and found[0].node.scope == 'mmseg':
                 unseen.append(
                     f"{split}: the labels' values, since only your own loss or metric reads them"
                 )
@@ -126,7 +140,12 @@ class OpenMMLabProject(Project):
                 wanted = False
             for leaf in found:
                 try:
-                    source, notes = self._source(leaf, found, root, with_data and wanted)
+                    odd, proven = self._mistyped(leaf, with_data and wanted)
+                    wrong += odd if proven and wanted else []
+                    if odd:
+                        source, notes = None, [f'{odd[0].setting.key} is not {odd[0].wanted}']
+                    else:
+                        source, notes = self._source(leaf, found, root, with_data and wanted)
                 except CannotRun as error:
                     if wanted and (split != 'test' or not sources):
                         raise
@@ -145,7 +164,17 @@ class OpenMMLabProject(Project):
             tuple(opaque),
             model.predicts_any_label,
             tuple(unseen),
+            tuple(wrong),
         )
+
+    def _mistyped(self, leaf: Leaf, with_data: bool) -> tuple[list[Mistyped], bool]:
+        """Values that we cannot read, and whether the dataset cannot either."""
+        odd = mistyped_in_dataset(leaf) if leaf.node.resolve('DATASETS') else []
+        if not odd or is_stock(leaf.cls) or (with_data and self._builder.build(leaf)[1]):
+            return odd, True
+        if overrides(leaf.cls, 'load_data_list'):  # then we never open its ann_file
+            odd = [wrong for wrong in odd if wrong.setting.key != leaf.node['ann_file'].key]
+        return odd, False
 
     def _source(
         self, leaf: Leaf, siblings: list[Leaf], root: Node, with_data: bool

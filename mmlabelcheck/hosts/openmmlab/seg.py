@@ -9,6 +9,7 @@ from ...model.errors import describe
 from ...model.setup import Listing, MaskSource, Patch, Setting, Step, ValueMap
 from ..lists import IMAGE_SUFFIXES, files_under, with_stem_list
 from .datasets import LISTING_METHODS, Builder, Leaf, class_list, data_infos, places
+from .kinds import is_number
 from .node import Node, definer, is_stock, overrides
 from .pipeline import CHECK, Pipeline, transforms_of
 
@@ -41,6 +42,7 @@ def mask_source(
                 reduce_zero = replace(reduce_zero, value=flag, editable=False)
         elif len(mappings) > 1 or len(listing.labels) < len(listing.images) and own_listing:
             fields['custom'] += (leaf.node.type_name,)
+    ignore = leaf.node.setting('ignore_index')
     described = built if own_listing or leaf.sketch is None else None
     folders = _folders(leaf)
     loader = pipeline.loader
@@ -60,17 +62,8 @@ def mask_source(
         reduce_zero_copies=_loader_flags(leaf, pipeline, root),
         remap=leaf.node.setting('type') if label_map and not own_listing else None,
         without_remap=_as_base_dataset(leaf),
-        inert_ignore=leaf.node.setting('ignore_index') if leaf.node['ignore_index'] else None,
-        other_ignores=tuple(
-            step.setting('ignore_index')
-            for step in pipeline.named('RandomCrop', 'GenerateEdge')
-            if not step.custom
-        )
-        + tuple(
-            step.setting('ignore_index')
-            for step in pipeline.named(CHECK)
-            if step.node['ignore_index']
-        ),
+        inert_ignore=ignore if is_number(ignore.value) else None,
+        other_ignores=_other_ignores(pipeline),
         steps=(*pipeline.steps(), *(padding if leaf.split == 'train' else ())),
         image_folder=folders[0],
         label_folder=folders[1],
@@ -78,6 +71,12 @@ def mask_source(
         image_suffix=leaf.setting('img_suffix', '.jpg') if _lists_folders(leaf) else None,
         label_suffix=leaf.setting('seg_map_suffix', '.png') if _lists_folders(leaf) else None,
     )
+
+
+def _other_ignores(pipeline: Pipeline) -> tuple[Setting, ...]:
+    steps = [step for step in pipeline.named('RandomCrop', 'GenerateEdge') if not step.custom]
+    settings = [step.setting('ignore_index') for step in (*steps, *pipeline.named(CHECK))]
+    return tuple(setting for setting in settings if is_number(setting.value))
 
 
 def _lists_folders(leaf: Leaf) -> bool:
