@@ -22,6 +22,8 @@ _LIBRARIES = tuple(
     for folder in (os.path.dirname(__file__), os.path.dirname(torch.__file__))
 )
 _INSTALLED = tuple(sysconfig.get_path(name) for name in ('stdlib', 'purelib', 'platlib'))
+# Older PyTorch lacks it. Its compiler hands us fake tensors, which _has_values knows.
+_is_compiling = getattr(getattr(torch, 'compiler', None), 'is_compiling', lambda: False)
 
 
 def guard() -> ContextManager[Any]:
@@ -39,7 +41,7 @@ class _Guard(TorchFunctionMode):
     ) -> Any:
         kwargs = kwargs or {}
         known = _CHECKS.get(func)
-        if known:
+        if known and not _is_compiling() and not torch.jit.is_tracing():
             check, names = known
             arguments = {**dict(zip(names.split(), args)), **kwargs}
             if all(map(_has_values, arguments.values())):
@@ -52,8 +54,11 @@ def _has_values(argument: Any) -> bool:
     if not isinstance(argument, torch.Tensor):
         return True
     traced = type(argument).__name__ in ('FakeTensor', 'FunctionalTensor') or argument.is_meta
-    functorch = getattr(torch._C, '_functorch', None)
-    return not traced and not (functorch and functorch.is_batchedtensor(argument))
+    functorch = torch._C._functorch
+    while functorch.is_functorch_wrapped_tensor(argument):  # vmap may lie under grad
+        traced |= functorch.is_batchedtensor(argument)
+        argument = functorch.get_unwrapped(argument)
+    return not traced
 
 
 def _class_targets(

@@ -84,6 +84,25 @@ def test_one_synchronisation_per_call():
     assert counts[1] - counts[0] == 2
 
 
+@pytest.mark.filterwarnings('error::torch.jit.TracerWarning')
+@pytest.mark.parametrize(
+    'traced',
+    [
+        lambda loss, *inputs: torch.compile(loss, backend='eager', fullgraph=True)(*inputs),
+        lambda loss, *inputs: torch.jit.trace(loss, inputs)(*inputs),
+        lambda loss, *inputs: torch.vmap(torch.func.grad(loss))(*(one[None] for one in inputs)),
+    ],
+    ids=['compile', 'trace', 'vmap'],
+)
+def test_traced_code_runs_as_before(traced):
+    def loss(scores, target):
+        return functional.cross_entropy(scores, target)
+
+    with guard():
+        guarded = traced(loss, SCORES, labels(1))
+    assert torch.equal(guarded, traced(loss, SCORES, labels(1)))
+
+
 def test_ends_with_its_block():
     message(lambda: functional.cross_entropy(SCORES, labels(9)))
     with pytest.raises(IndexError):
