@@ -258,6 +258,11 @@ def test_impossible_number_of_classes(project, build, count):
     assert f'{path}:' in result.err
 
 
+def test_bisenet_dataset_that_is_no_name(project):
+    report = check(project, bisenet(project, dataset=['CityScapes']))
+    assert rules(report) == [] and 'unseen' in report['not_checked'][0]
+
+
 def test_yaml_that_expands_without_bound(project):
     write('data.yaml', 'names: &a [*a, *a]\ntrain: x')
     assert 'expands to more than' in project.run('check data.yaml').err

@@ -41,7 +41,7 @@ class BiSeNet(FileProject):
 
     def declare(self, with_data: bool) -> Setup:
         dataset, root = self._get('dataset'), self._get('im_root')
-        mapping = _MAPS.get(dataset.value)
+        mapping = _MAPS.get(str(dataset.value))
         locate = lambda entry: self.locate(os.path.join(str(root.value), entry))  # noqa: E731
         sources = []
         for split in ('train', 'val'):
