@@ -45,7 +45,9 @@ def test_mangled_values_give_no_traceback(project, build):
         container, key = dice.choice(list(places(tree)))
         container[key] = dice.choice(VALUES)
         write('odd.py', '\n'.join(f'{name} = {value!r}' for name, value in tree.items()))
-        assert 'Traceback' not in project.run(dice.choice(COMMANDS)).err, (key, container[key])
+        result = project.run(dice.choice(COMMANDS))
+        # Not "Traceback": MMEngine's logger prints one once an earlier test's stream is closed.
+        assert 'bug in mmlabelcheck' not in result.err, (key, container[key], result.err)
 
 
 def test_own_dataset_may_take_a_list_of_files(project):
