@@ -49,11 +49,6 @@ class Converted:
     patch: Patch = field(default_factory=dict)
 
 
-def cfg_options(project: Project | None, patch: Patch) -> str | None:
-    words = project.cfg_options(patch) if project else None
-    return shell(['--cfg-options', *words]) if words else None
-
-
 def convert_document(request: Request, recipe: convert_coco.CocoRecipe) -> Converted:
     target = request.destination
     if recipe.categories_like and overlap(recipe.categories_like, target):
@@ -92,7 +87,8 @@ def convert_folder(
         raise CannotRun(f'{linked[0]} is a source file, through a link; choose a new place')
     scanner = Scanner(workers, use_cache=False, progress=progress)
     scanner.scan(Job('mask', 'pillow', path) for path in paths)
-    files = {path: scanner.census().masks['pillow'][path] for path in paths}
+    read = scanner.census().masks['pillow']
+    files = {path: read[path] for path in paths}
     if broken := [f'{path} ({file.error})' for path, file in files.items() if file.error]:
         raise CannotRun(f'{plural(len(broken), "file")} cannot be read: {listed(broken, 5)}')
 

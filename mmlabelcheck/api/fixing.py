@@ -46,8 +46,8 @@ def fix(
     _check_output(project, output, force)
     session = Session(project, options)
     changes = _changes(session, choices)
-    if not changes and not session.report().ok:
-        return Fixed([], False, session.report())
+    if not changes and not (report := session.report()).ok:
+        return Fixed([], False, report)
     given = [Change('From --cfg-options.', project.options)] * bool(project.options)
     base = config.as_tree(config.load(path))
     text = child_config(base, path, output, [*given, *changes], config.is_lazy(path))

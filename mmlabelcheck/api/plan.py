@@ -9,6 +9,7 @@ from itertools import chain, islice, zip_longest
 from typing import Iterable, Iterator, Sequence
 
 from ..effects.boxes import COCO_FORMATS, box_outcome, kept_images
+from ..effects.masks import masks_read
 from ..model.census import MISSING, Census
 from ..model.setup import BoxSource, Listing, MaskSource, Setup, Source
 from ..scan.scanner import Job
@@ -98,8 +99,7 @@ def _lacks_data(source: Source, census: Census) -> bool:
     if not source.loads_labels or not listing:
         return not source.loads_labels
     if isinstance(source, MaskSource):
-        known = census.masks.get(source.decoder, {})
-        files = [known[path] for path in listing.labels if path in known]
+        files = masks_read(source, census).values()
         # Benchmarks ship blank masks in the place of their secret labels.
         blank = all(f.error.startswith(MISSING) or len(f.packed) == 16 for f in files)
         values = {value for file in files for value in file.counts} if blank else set()

@@ -9,7 +9,7 @@ from itertools import islice
 from typing import Sequence
 
 from ..effects.boxes import box_outcome, kept_images, telling_images
-from ..effects.masks import class_count, mask_outcome, stored_outcome, telling_files
+from ..effects.masks import class_count, mask_outcome, masks_read, stored_outcome, telling_files
 from ..effects.tally import tallies
 from ..hosts.project import Project
 from ..model.census import Census, Trial
@@ -120,8 +120,7 @@ class Session:
             return ()
         telling: list[str] = []
         if source.custom and isinstance(source, MaskSource):
-            known = census.masks.get(source.decoder, {})
-            read = {path: known[path] for path in source.listing.labels if path in known}
+            read = masks_read(source, census)
             odd = [path for path, file in read.items() if file.error or file.channels > 1]
             telling = odd[:8] + telling_files(stored_outcome(source, read))
         elif source.custom and isinstance(source, BoxSource):
@@ -177,10 +176,7 @@ class Session:
 
     def _spelled_out(self, finding: Finding) -> Finding:
         """With each repair in the words of this project's command line."""
-
-        def options(patch: Patch) -> str | None:
-            words = self.project.cfg_options(patch)
-            return shell(['--cfg-options', *words]) if words else None
+        options = self.project.cfg_options
 
         def fix(one: Fix) -> Fix:
             before = tuple(filter(None, map(self.project.current, one.patch)))

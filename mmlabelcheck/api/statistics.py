@@ -9,7 +9,6 @@ from ..effects.tally import class_weights
 from ..model.errors import CannotRun
 from ..model.report import ERROR, SCHEMA, Report, plain
 from ..model.setup import Head, Loss, Patch
-from ..model.words import shell
 from .session import Session
 
 
@@ -58,8 +57,7 @@ def statistics(session: Session, method: str) -> Statistics:
     for loss, fitted in takers:
         assert loss.weights
         patch.update({**loss.weights.to(fitted), **loss.replacement})
-    words = session.project.cfg_options(patch)
-    options = shell(['--cfg-options', *words]) if words else None
+    options = session.project.cfg_options(patch)
     main = takers[0][1] if takers else weights
     return Statistics(report, method, split, weights, main, patch, options)
 

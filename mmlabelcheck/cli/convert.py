@@ -89,7 +89,7 @@ def execute(arguments: argparse.Namespace) -> int:
             done = converting.convert_folder(
                 request, recipe, arguments.preset, arguments.suffix, arguments.workers, progress
             )
-        words = converting.cfg_options(project, done.patch)
+        words = project.cfg_options(done.patch) if project else None
     lines = [*(table_lines(done.table) if done.table else ()), *map(Line, done.lines)]
     if done.patch:
         lines += [Line('To use it, set:', 'bold'), *change_lines(done.patch, words, '  ')]

@@ -13,10 +13,14 @@ from ..model.setup import MaskSource, Setup, ValueMap
 from .values import trained_value
 
 
-def mask_outcome(source: MaskSource, census: Census) -> MaskOutcome:
+def masks_read(source: MaskSource, census: Census) -> dict[str, MaskFile]:
     paths = source.listing.labels if source.listing else ()
     known = census.masks.get(source.decoder, {})
-    read = {path: known[path] for path in paths if path in known}
+    return {path: known[path] for path in paths if path in known}
+
+
+def mask_outcome(source: MaskSource, census: Census) -> MaskOutcome:
+    read = masks_read(source, census)
     trials = census.trials.get(source.key, ())
     if source.custom and not _transparent(source, read, trials):
         return _observed(source, trials)

@@ -11,7 +11,7 @@ from ..model.errors import CannotRun, describe
 from ..model.setup import NO_NAMES, Head, MaskSource, Setting, Setup, ValueMap
 from .lists import read_pairs, try_listing
 from .origins import trace
-from .project import FileProject, fixed, number_of_classes, stock_note
+from .project import FileProject, fixed, mapping_fields, number_of_classes, stock_note
 
 _UNUSED_IN_COCO = (11, 25, 28, 29, 44, 65, 67, 68, 70, 82, 90)
 _COCO_IDS = [label for label in range(182) if label not in _UNUSED_IN_COCO]
@@ -60,10 +60,8 @@ class BiSeNet(FileProject):
                     (file, root),
                     failure,
                     image_reader='exif',
-                    values=mapping or ValueMap(),
-                    unseen_mapping=mapping is None,
+                    **mapping_fields(dataset, mapping),
                     decoder='cv2-grey',
-                    remap=dataset if mapping and mapping != ValueMap() else None,
                     remap_name='lb_map',
                     without_remap=dataset.to('CustomerDataset'),
                 )

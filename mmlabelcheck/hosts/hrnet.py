@@ -18,7 +18,7 @@ from ..model.setup import (
     ValueMap,
 )
 from .lists import read_pairs, try_listing
-from .project import fixed, number_of_classes, stock_note, whole_number
+from .project import fixed, mapping_fields, number_of_classes, stock_note, whole_number
 from .yaml_project import YamlProject
 
 _MINUS_ONE = ValueMap(reduce_zero=True, keeps_void=False)
@@ -80,10 +80,8 @@ class HRNet(YamlProject):
                     (file, self.get('DATASET.ROOT', '')),
                     failure,
                     image_reader='exif',
-                    values=mapping or ValueMap(),
-                    unseen_mapping=mapping is None,
+                    **mapping_fields(dataset, mapping),
                     decoder='cv2-grey' if cityscapes else 'pillow',
-                    remap=dataset if mapping and mapping != ValueMap() else None,
                     remap_name='label_mapping',
                 )
             )

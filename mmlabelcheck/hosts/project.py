@@ -8,7 +8,7 @@ from typing import Any, Sequence
 
 from ..model.census import Trial
 from ..model.errors import CannotRun
-from ..model.setup import Patch, Setting, Setup, Source
+from ..model.setup import Patch, Setting, Setup, Source, ValueMap
 from ..model.text import decode_text
 
 MOST_CONFIG_BYTES = 2**26
@@ -70,8 +70,8 @@ class Project(ABC):
         """The setting that a patch would change."""
         return None
 
-    def cfg_options(self, patch: Patch) -> list[str] | None:
-        """The patch as words for --cfg-options, if those can express it."""
+    def cfg_options(self, patch: Patch) -> str | None:
+        """The patch as --cfg-options, quoted for the shell, if those can express it."""
         return None
 
     def command_line(self) -> list[str] | None:
@@ -125,6 +125,15 @@ class FileProject(Project):
 def fixed(key: str, value: Any, owner: str) -> Setting:
     """A value that stands in the trainer's code."""
     return Setting(key, value, origin=f'hard-wired in {owner}', default=True, editable=False)
+
+
+def mapping_fields(dataset: Setting, mapping: ValueMap | None) -> dict[str, Any]:
+    """A MaskSource's fields for the mapping of a dataset class; None if the class is unknown."""
+    return dict(
+        values=mapping or ValueMap(),
+        unseen_mapping=mapping is None,
+        remap=dataset if mapping and mapping != ValueMap() else None,
+    )
 
 
 def stock_note(trainer: str, dataset: str, known: bool) -> str:

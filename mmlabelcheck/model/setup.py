@@ -278,3 +278,7 @@ class Setup:
     @property
     def pixel_heads(self) -> tuple[Head, ...]:
         return tuple(head for head in self.heads if head.target == 'pixels')
+
+    @property
+    def box_heads(self) -> tuple[Head, ...]:
+        return tuple(head for head in self.heads if head.target in ('boxes', 'things'))

@@ -29,7 +29,7 @@ class BatchCheck:
             self.pixels = Allowed(
                 min(*counts, named or counts[0]), ignore_values(setup, 'train'), origin
             )
-        if counts := [head.capacity for head in setup.heads if head.target in ('boxes', 'things')]:
+        if counts := [head.capacity for head in setup.box_heads]:
             self.boxes = Allowed(min(counts), (), "from the model's head")
 
     def faults(self, batch: Any) -> Iterator[tuple[str, str]]:

@@ -44,13 +44,12 @@ class Surroundings:
         evaluates = any({'ValLoop', 'TestLoop'} & set(lineage(type(c))) for c in callers())
         ignores = [head.ignores[0] for head in setup.pixel_heads if head.ignores][:1]
         ignores += [e.ignore for e in setup.evaluators if e.ignore and evaluates]
-        boxes = [head.capacity for head in setup.heads if head.target in ('boxes', 'things')]
         return replace(
             self,
             in_job=True,
             evaluates=evaluates,
             head_pixels=min((head.capacity for head in setup.pixel_heads), default=None),
-            head_boxes=min(boxes, default=None),
+            head_boxes=min((head.capacity for head in setup.box_heads), default=None),
             ignores=tuple(dict.fromkeys(s.value for s in ignores if s.value is not None)),
         )
 

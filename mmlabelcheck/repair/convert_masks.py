@@ -7,7 +7,7 @@ import io
 import os
 import threading
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Callable, Mapping, Sequence
 
 import numpy as np
@@ -34,7 +34,6 @@ class Recipe:
     ignore_index: int = 255
     alpha: bool = False  # the label is in the alpha channel
     grey: bool = False  # write no palette
-    colours: Mapping[int, Sequence[int]] = field(default_factory=dict)
 
     def key(self, value: float, channels: int) -> Key:
         if channels == 1:
@@ -146,7 +145,6 @@ def _palette(recipe: Recipe) -> list[int]:
     made = [colorsys.hsv_to_rgb(label * 0.618 % 1, 0.75, 240) for label in range(256)]
     colours = {**dict(enumerate(made)), 0: (0, 0, 0), recipe.ignore_index: (255, 255, 255)}
     colours.update({new: old for old, new in recipe.known.items() if isinstance(old, tuple)})
-    colours.update(recipe.colours)  # type: ignore[arg-type]
     return [int(part) for label in range(256) for part in colours[label]]
 
 

@@ -185,7 +185,7 @@ def unknown_ids(evidence: Evidence) -> Results:
 @check
 def label_range_of_boxes(evidence: Evidence) -> Results:
     """For formats that store the label itself, and for what the user's own code makes of it."""
-    heads = [head for head in evidence.setup.heads if head.target in ('boxes', 'things')]
+    heads = evidence.setup.box_heads
     largest = max((head.capacity for head in heads), default=None)
 
     def limit(outcome: BoxOutcome) -> int | None:

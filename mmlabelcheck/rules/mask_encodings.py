@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Collection, Iterable
+from typing import Iterable
 
 from ..effects.values import cast
 from ..model.report import ERROR, WARNING, Finding
@@ -63,10 +63,6 @@ def _stored_classes(group: Group) -> int:
     return group.size + group.reduces
 
 
-def _in_masks(group: Group, values: Collection[float]) -> str:
-    return f'{group.holding(values):,} of {plural(group.file_count, "mask")}'
-
-
 def wrapped(group: Group) -> Finding | None:
     mapping = group.first.values
     if not mapping.uint8 or group.observed:
@@ -85,12 +81,10 @@ def wrapped(group: Group) -> Finding | None:
         options = stray_options(group)
     return WRAPS.found(
         ERROR,
-        f"{_in_masks(group, lost)} hold values that the loader's cast to uint8 changes: "
+        f"{group.in_masks(lost)} hold values that the loader's cast to uint8 changes: "
         + listed((f'{value} becomes {cast(value, mapping)}' for value in lost), 4),
-        group.offenders(lost),
+        **group.fields(lost),
         config=group.count_settings,
-        count=group.holding(lost),
-        samples=group.samples(lost),
         table=group.table(),
         notes=['More than 255 classes need a loader that keeps 16 bits.'] * (group.size > 255),
         conversions=group.conversions(*options) if options else (),
@@ -155,12 +149,10 @@ def blended(group: Group, bad: set[float]) -> Finding | None:
         return None
     return BLENDED.found(
         ERROR,
-        f'{_in_masks(group, strays)} have blended edges: {len(strays)} in-between values, '
+        f'{group.in_masks(strays)} have blended edges: {len(strays)} in-between values, '
         'from anti-aliasing or from resizing with interpolation',
-        group.offenders(strays),
+        **group.fields(strays),
         config=group.count_settings,
-        count=group.holding(strays),
-        samples=group.samples(strays),
         notes=[
             f'{share(total - sum(amounts), total)} of the pixels are {spans(main)}; the rest are '
             f'{spans(strays)}. {group.allowed}',
@@ -185,7 +177,7 @@ def binary(group: Group) -> Finding | None:
             return None
         whole = [o.source for o in group.outcomes if o.complete and set(o.pixels) == {0, *white}]
         severity = ERROR if whole else WARNING
-        subject = f'all masks of {listed(splits_of(whole))}' if whole else _in_masks(group, white)
+        subject = f'all masks of {listed(splits_of(whole))}' if whole else group.in_masks(white)
         message = f'{subject} seem to store {group.name(1)} as 255, {fate}, '
         message += 'while the others store it as 1'
     elif 0 in group.levels:
@@ -197,10 +189,8 @@ def binary(group: Group) -> Finding | None:
     return BINARY.found(
         severity,
         message,
-        group.offenders(white),
+        **group.fields(white),
         config=group.count_settings,
-        count=group.holding(white),
-        samples=group.samples(white),
         table=group.table(),
         notes=[
             f'They hold only {spans(group.pixels)} ({group.coverage}); two classes are 0 and 1.'
@@ -219,10 +209,8 @@ def as_brightness(group: Group, bad: set[float]) -> Finding | None:
     return AS_BRIGHTNESS.found(
         ERROR,
         f'{kind} masks are read as grey levels, so the trainer sees {spans(bad, 5)}, not ids',
-        group.offenders(bad),
+        **group.fields(bad),
         config=group.count_settings,
-        count=group.holding(bad),
-        samples=group.samples(bad),
         table=group.table(),
         notes=["It opens masks in OpenCV's greyscale mode, which gives each colour's luminance."],
         conversions=group.conversions(),
@@ -245,10 +233,8 @@ def cityscapes(group: Group, bad: set[float]) -> Finding | None:
     return CITYSCAPES.found(
         ERROR,
         "the masks hold Cityscapes' raw label ids (0..33), where train ids (0..18) are needed",
-        group.offenders(bad),
+        **group.fields(bad),
         config=[*group.count_settings, *(source.label_suffix for source in group.sources)],
-        count=group.holding(bad),
-        samples=group.samples(bad),
         notes=[
             f'They hold {spans(group.pixels)}. {group.allowed}',
             'Road is 7 there, and 0 in training.',
@@ -273,10 +259,8 @@ def grey_levels(group: Group, bad: set[float], exactly: bool) -> Finding | None:
         ERROR,
         f'the masks store their classes as the grey levels {spans(levels)}, '
         f'not as the ids {label_range(count)}',
-        group.offenders(bad),
+        **group.fields(bad),
         config=group.count_settings,
-        count=group.holding(bad),
-        samples=group.samples(bad),
         table=group.table(),
         notes=[
             'The conversion keeps their order, so check that it is right: '

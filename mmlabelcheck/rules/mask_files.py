@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from typing import Sequence
 
-from ..effects.masks import class_count
+from ..effects.masks import class_count, masks_read
 from ..model.census import MaskFile, rgba
 from ..model.outcome import Evidence
 from ..model.report import ERROR, MOST_SAMPLES, WARNING, Finding, Fix, Sample
@@ -48,9 +48,8 @@ def _readable(evidence: Evidence) -> list[tuple[MaskSource, dict[str, MaskFile]]
     found = []
     for outcome in evidence.masks:
         source = outcome.source
-        known = evidence.census.masks.get(source.decoder, {})
         if source.listing and not outcome.observed and outcome.checked > len(outcome.files):
-            files = {path: known[path] for path in source.listing.labels if path in known}
+            files = masks_read(source, evidence.census)
             found.append((source, {path: file for path, file in files.items() if not file.error}))
     return found
 

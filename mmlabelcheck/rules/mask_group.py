@@ -135,6 +135,15 @@ class Group:
             for outcome in self.distinct
         )
 
+    def in_masks(self, values: Collection[float]) -> str:
+        return f'{self.holding(values):,} of {plural(self.file_count, "mask")}'
+
+    def fields(self, values: Collection[float]) -> dict[str, Any]:
+        """What every finding about these stored values has in common."""
+        return dict(
+            sources=self.offenders(values), count=self.holding(values), samples=self.samples(values)
+        )
+
     def table(self) -> Table:
         """From stored value to trained class."""
         total, ignores = sum(self.pixels.values()), ignore_values(self.setup, self.first.split)

@@ -186,7 +186,7 @@ def _more_classes(group: Group, bad: set[float]) -> list[Reading]:
 
 def _with_readings(group: Group, bad: set[float], readings: list[Reading]) -> Finding:
     names = [reading.fix.name for reading in readings]
-    where = f'{group.holding(bad):,} of {plural(group.file_count, "mask")}'
+    where = group.in_masks(bad)
     config = group.count_settings
     notes = [f'The masks hold {spans(group.pixels)} ({group.coverage}). {group.allowed}']
     if 'void' in names:
@@ -205,10 +205,8 @@ def _with_readings(group: Group, bad: set[float], readings: list[Reading]) -> Fi
     return rule.found(
         ERROR,
         message,
-        group.offenders(bad),
+        **group.fields(bad),
         config=config,
-        count=group.holding(bad),
-        samples=group.samples(bad),
         table=group.table(),
         notes=notes,
         fixes=[reading.fix for reading in readings],

@@ -96,11 +96,6 @@ def interleaved(groups: Iterable[Sequence[Any]]) -> list[Any]:
     return [item for item in chain.from_iterable(rounds) if item is not None]
 
 
-def by_share(affected: int, total: int) -> str:
-    """A fault that does not crash is an error once it spoils half of the data."""
-    return ERROR if 2 * affected >= total else WARNING
-
-
 def proven(complete: bool) -> str:
     """What is absent from a sample may be in the rest."""
     return ERROR if complete else WARNING

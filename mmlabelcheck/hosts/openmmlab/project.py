@@ -22,6 +22,7 @@ from ...model.setup import (
     Setup,
     Source,
 )
+from ...model.words import shell
 from ..origins import Origin, Trace, trace
 from ..project import Project, shown
 from . import config
@@ -221,8 +222,9 @@ class OpenMMLabProject(Project):
             node = node[part]
         return node.here()
 
-    def cfg_options(self, patch: Patch) -> list[str] | None:
-        return config.as_options(self.tree, patch)
+    def cfg_options(self, patch: Patch) -> str | None:
+        words = config.as_options(self.tree, patch)
+        return shell(['--cfg-options', *words]) if words else None
 
     def command_line(self) -> list[str] | None:
         if not self.path or not os.path.isfile(self.path):
