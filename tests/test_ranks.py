@@ -96,3 +96,24 @@ def test_check_with_a_launcher(job, launcher, names):
     assert two_ranks(*words, names=names) == [1, 1]
     assert json.loads(text('out-0'))['coverage']['train']['checked'] == 6
     assert text('out-1') == ''
+
+
+GROUP_ENDS = """
+import weakref, torch.distributed, mmlabelcheck
+
+gather, groups = torch.distributed.all_gather_object, []
+
+def recorded(results, own, group):
+    groups.append(weakref.ref(group))
+    gather(results, own, group)
+
+torch.distributed.all_gather_object = recorded
+mmlabelcheck.check('config.py', launcher='pytorch')
+assert [group() for group in groups] == [None]
+"""
+
+
+def test_no_thread_that_sent_data_outlives_the_check(job):
+    """Such a thread aborts the process, if Python exits at the wrong moment."""
+    write('check.py', GROUP_ENDS)
+    assert two_ranks('check.py') == [0, 0], text('err-0')

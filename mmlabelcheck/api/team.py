@@ -19,8 +19,8 @@ LAUNCHERS = ('none', 'pytorch', 'slurm')
 class Team:
     """``dist`` is mmengine.dist, or None for a single process."""
 
-    def __init__(self, dist: Any = None) -> None:
-        self.dist = dist
+    def __init__(self, dist: Any = None, group: Any = None) -> None:
+        self.dist, self.group = dist, group
         self.rank: int = dist.get_rank() if dist else 0
         self.size: int = dist.get_world_size() if dist else 1
 
@@ -46,7 +46,8 @@ class Team:
             failure = error
         # Every rank has the COCO files already. The leader reads what a failed rank left.
         results = own.scanner.results.items() if own and not self.leads else ()
-        shares = self.dist.all_gather_object({k: v for k, v in results if k[0] != 'coco'})
+        share = {k: v for k, v in results if k[0] != 'coco'}
+        shares = self.dist.all_gather_object(share, self.group)
         verdict: list[Any] = [None]
         if self.leads:
             try:
@@ -57,7 +58,7 @@ class Team:
                 verdict = [own.report()]
             except Exception as error:
                 failure, verdict = error, [describe(error)]
-        self.dist.broadcast_object_list(verdict)
+        self.dist.broadcast_object_list(verdict, group=self.group)
         if isinstance(verdict[0], Report):
             return own, verdict[0]
         raise failure if self.leads and failure else CannotRun(f'rank 0 failed with {verdict[0]}')
@@ -77,15 +78,20 @@ def launched(launcher: str) -> Iterator[Team]:
         yield Team()
         return
     dist, torch_dist = require('mmengine.dist'), require('torch.distributed')
-    ours = not dist.is_distributed()
-    if ours:
-        # MMEngine's own start-up selects a GPU, which reading files does not need.
-        torch_dist.init_process_group('gloo', **_rendezvous(launcher))
-    try:
+    if dist.is_distributed():
         yield Team(dist)
+        return
+    # MMEngine's own start-up selects a GPU, which reading files does not need.
+    torch_dist.init_process_group('gloo', **_rendezvous(launcher))
+    # A group's threads end only when its last reference goes. One that still frees a tensor while
+    # Python exits aborts the process. Modules that the hosts import keep the default group for
+    # ever, as a default argument, so we send nothing through that one.
+    team = Team(dist, torch_dist.new_group())
+    try:
+        yield team
     finally:
-        if ours:
-            torch_dist.destroy_process_group()
+        torch_dist.destroy_process_group()
+        team.group = None
 
 
 def _rendezvous(launcher: str) -> dict[str, int]:
