@@ -5,17 +5,17 @@ from __future__ import annotations
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from . import plugin
-from .model.errors import LabelCheckError
-from .version import __version__
+from mmlabelcheck import plugin
+from mmlabelcheck.model.errors import LabelCheckError
+from mmlabelcheck.version import __version__
 
 if TYPE_CHECKING:
-    from .api import check
-    from .loss_guard import guard
-    from .model.report import Report
-    from .plugin.hook import LabelSanityHook
-    from .plugin.loss import WeightedCrossEntropyLoss as WeightedCrossEntropyLoss
-    from .plugin.transform import CheckLabelRange
+    from mmlabelcheck.api import check
+    from mmlabelcheck.loss_guard import guard
+    from mmlabelcheck.model.report import Report
+    from mmlabelcheck.plugin.hook import LabelSanityHook
+    from mmlabelcheck.plugin.loss import WeightedCrossEntropyLoss as WeightedCrossEntropyLoss
+    from mmlabelcheck.plugin.transform import CheckLabelRange
 
 # Without the loss, so that a star import works where MMSegmentation is absent.
 __all__ = [

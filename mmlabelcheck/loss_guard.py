@@ -12,9 +12,9 @@ import torch
 from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
-from .effects.values import likely_cause
-from .model.errors import LabelCheckError
-from .model.words import label_range, listed, plural, printable
+from mmlabelcheck.effects.values import likely_cause
+from mmlabelcheck.model.errors import LabelCheckError
+from mmlabelcheck.model.words import label_range, listed, plural, printable
 
 _SHOWN = 6
 _LIBRARIES = tuple(

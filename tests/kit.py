@@ -15,7 +15,7 @@ from PIL import Image
 
 import mmlabelcheck
 from mmlabelcheck.cli import main
-from mmlabelcheck.hosts.openmmlab.environment import version
+from mmlabelcheck.hosts.openmmlab.runtime.environment import version
 
 ROOT = Path(__file__).resolve().parent.parent
 ONEDL = bool(version('onedl-mmsegmentation'))

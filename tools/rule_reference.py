@@ -2,7 +2,7 @@
 
 import textwrap
 
-from mmlabelcheck.rules import RULES
+from mmlabelcheck.rules.rule import RULES
 
 INTRODUCTION = """# Rules
 

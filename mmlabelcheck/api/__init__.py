@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 from typing import Any, Mapping, Sequence
 
-from ..model.report import Report
-from .projects import open_project
-from .session import Options, Session
+from mmlabelcheck.api.session import Options, Session
+from mmlabelcheck.hosts.registry import open_project
+from mmlabelcheck.model.report import Report
 
 
 def check(
@@ -31,15 +31,15 @@ def check(
     The keywords are the options of ``mmlabelcheck check``. Faults are returned in the report.
     A ``ValueError`` means that the check could not run.
     """
-    from .team import launched
+    from mmlabelcheck.api.distributed import launched
 
     options = Options(config_only, ignore, strict, max_samples, workers, use_cache=not no_cache)
-    with launched(launcher) as team:
-        session, report = team.run(
+    with launched(launcher) as ranks:
+        session, report = ranks.run(
             lambda: Session(open_project(config, cfg_options, trainer, root, model_cfg), options)
         )
-        if html and team.leads and session:
-            from .pages import write_html
+        if html and ranks.leads and session:
+            from mmlabelcheck.api.pages import write_html
 
             write_html(session, report, os.fspath(html))
     return report

@@ -6,18 +6,18 @@ import os
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ..hosts.lists import IMAGE_SUFFIXES, files_under
-from ..hosts.project import Project
-from ..model.cityscapes import train_ids
-from ..model.errors import CannotRun
-from ..model.report import Table
-from ..model.setup import MaskSource, Patch, Setup
-from ..model.words import listed, plural, shell
-from ..repair import convert_coco, convert_masks
-from ..repair.convert_masks import Key, Recipe
-from ..repair.output import holds, overlap, write_atomically
-from ..rules.conversions import moved_file, moved_masks
-from ..scan.scanner import Job, Progress, Scanner
+from mmlabelcheck.hosts.base import Project
+from mmlabelcheck.hosts.parsing.lists import IMAGE_SUFFIXES, files_under
+from mmlabelcheck.model.cityscapes import train_ids
+from mmlabelcheck.model.errors import CannotRun
+from mmlabelcheck.model.report import Table
+from mmlabelcheck.model.setup import MaskSource, Patch, Setup
+from mmlabelcheck.model.words import listed, plural, shell
+from mmlabelcheck.repair import convert_coco, convert_masks
+from mmlabelcheck.repair.convert_masks import Key, Recipe
+from mmlabelcheck.repair.output import holds, overlap, write_atomically
+from mmlabelcheck.rules.conversions import moved_file, moved_masks
+from mmlabelcheck.scan.scanner import Job, Progress, Scanner
 
 _TABLE_ROWS = 40
 
@@ -92,7 +92,7 @@ def convert_folder(
     if broken := [f'{path} ({file.error})' for path, file in files.items() if file.error]:
         raise CannotRun(f'{plural(len(broken), "file")} cannot be read: {listed(broken, 5)}')
 
-    readers = [s for s in (*setup.sources, *setup.idle) if isinstance(s, MaskSource)]
+    readers = [s for s in (*setup.sources, *setup.unused_sources) if isinstance(s, MaskSource)]
     readers += [box.semantic for box in setup.boxes if box.semantic]
     inside = os.path.join(os.path.abspath(source), '')
     readers = [

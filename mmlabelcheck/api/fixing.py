@@ -6,17 +6,17 @@ import os
 from dataclasses import dataclass
 from typing import Sequence
 
-from ..hosts.openmmlab import config
-from ..hosts.openmmlab.project import OpenMMLabProject
-from ..model.errors import CannotRun
-from ..model.report import INFO, Finding, Fix, Report
-from ..model.setup import Patch
-from ..model.words import listed
-from ..repair.child_config import Change, child_config
-from ..repair.output import write_atomically
-from ..repair.verify import combined
-from .projects import open_project, recognise
-from .session import Options, Session
+from mmlabelcheck.api.session import Options, Session
+from mmlabelcheck.hosts.openmmlab.config import loading
+from mmlabelcheck.hosts.openmmlab.project import OpenMMLabProject
+from mmlabelcheck.hosts.registry import open_project, recognise
+from mmlabelcheck.model.errors import CannotRun
+from mmlabelcheck.model.report import INFO, Finding, Fix, Report
+from mmlabelcheck.model.setup import Patch
+from mmlabelcheck.model.words import listed
+from mmlabelcheck.repair.child_config import Change, child_config
+from mmlabelcheck.repair.output import write_atomically
+from mmlabelcheck.repair.verify import combined
 
 _MOST_ROUNDS = 25
 
@@ -49,8 +49,8 @@ def fix(
     if not changes and not (report := session.report()).ok:
         return Fixed([], False, report)
     given = [Change('From --cfg-options.', project.options)] * bool(project.options)
-    base = config.as_tree(config.load(path))
-    text = child_config(base, path, output, [*given, *changes], config.is_lazy(path))
+    base = loading.as_tree(loading.load(path))
+    text = child_config(base, path, output, [*given, *changes], loading.is_lazy(path))
     write_atomically(output, text.encode())
     # The verdict is on the file as written, not on what we meant it to say.
     result = Session(open_project(output), options)

@@ -8,16 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from ..effects.boxes import YOLO_FORMATS
-from ..effects.masks import ignore_values
-from ..model.errors import CannotRun
-from ..model.outcome import BoxOutcome, Evidence, MaskOutcome
-from ..model.report import INFO, Report, Sample, Table
-from ..render.html import page
-from ..repair.output import write_atomically
-from ..rules.mask_group import groups, mask_sample
-from ..scan.pictures import thumbnail
-from .session import Session
+from mmlabelcheck.api.session import Session
+from mmlabelcheck.effects.boxes import YOLO_FORMATS
+from mmlabelcheck.effects.masks import ignore_values
+from mmlabelcheck.model.errors import CannotRun
+from mmlabelcheck.model.outcome import BoxOutcome, Evidence, MaskOutcome
+from mmlabelcheck.model.report import INFO, Report, Sample, Table
+from mmlabelcheck.render.html import page
+from mmlabelcheck.repair.output import write_atomically
+from mmlabelcheck.rules.masks.group import groups, mask_sample
+from mmlabelcheck.scan.pictures import thumbnail
 
 _PER_FINDING, _EXAMPLES, _MOST_BOXES = 4, 4, 30
 

@@ -8,20 +8,27 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Sequence
 
-from ..effects.boxes import box_outcome, kept_images, telling_images
-from ..effects.masks import class_count, mask_outcome, masks_read, stored_outcome, telling_files
-from ..effects.tally import tallies
-from ..hosts.project import Project
-from ..model.census import Census, Trial
-from ..model.errors import CannotRun
-from ..model.outcome import Evidence
-from ..model.report import INFO, Conversion, Coverage, Finding, Fix, Report
-from ..model.setup import BoxSource, MaskSource, Patch, Setup, Source
-from ..model.words import listed, plural, shell
-from ..repair.verify import combined, verify
-from ..rules import RULES, judge
-from ..scan.scanner import Progress, Scanner
-from . import plan
+from mmlabelcheck.api import scan_plan
+from mmlabelcheck.effects.boxes import box_outcome, images_with_each_label, kept_images
+from mmlabelcheck.effects.masks import (
+    class_count,
+    files_with_each_value,
+    mask_outcome,
+    masks_read,
+    stored_outcome,
+)
+from mmlabelcheck.effects.tally import tallies
+from mmlabelcheck.hosts.base import Project
+from mmlabelcheck.model.census import Census, PipelineSample
+from mmlabelcheck.model.errors import CannotRun
+from mmlabelcheck.model.outcome import Evidence
+from mmlabelcheck.model.report import INFO, Conversion, Coverage, Finding, Fix, Report
+from mmlabelcheck.model.setup import BoxSource, MaskSource, Patch, Setup, Source
+from mmlabelcheck.model.words import listed, plural, shell
+from mmlabelcheck.repair.verify import combined, verify
+from mmlabelcheck.rules import judge
+from mmlabelcheck.rules.rule import RULES
+from mmlabelcheck.scan.scanner import Progress, Scanner
 
 _SCAN_SHARE = 0.9  # of the time budget; the rest is for trials and rules
 _SECONDS_FOR_A_FIX = 0.5
@@ -80,16 +87,16 @@ class Session:
         """Read the files that the patched config selects, or one rank's share of them."""
         if repr(patch) not in self._setups:
             setup = self.project.setup(patch, not self.options.config_only)
-            self.scanner.scan(plan.document_jobs(setup))
-            self._setups[repr(patch)] = plan.with_semantic_maps(setup, self.scanner.census())
+            self.scanner.scan(scan_plan.document_jobs(setup))
+            self._setups[repr(patch)] = scan_plan.with_semantic_maps(setup, self.scanner.census())
         setup = self._setups[repr(patch)]
         deadline = self._deadline(_SCAN_SHARE)
-        jobs = plan.file_jobs(
+        jobs = scan_plan.file_jobs(
             setup, self.scanner.census(), self.options.max_samples, bool(deadline)
         )
         if patch and deadline:
             # A fix is judged on the same sample. Only files that it newly selects get more time.
-            unpatched = plan.file_jobs(self._setups[repr({})], self.scanner.census(), None)
+            unpatched = scan_plan.file_jobs(self._setups[repr({})], self.scanner.census(), None)
             old = {job[:3] for job in unpatched}
             jobs = (job for job in jobs if job[:3] not in old)
             deadline = max(deadline, time.monotonic() + _SECONDS_FOR_A_FIX)
@@ -102,9 +109,9 @@ class Session:
         patch = patch or {}
         setup = self.read(patch)
         census = self.scanner.census()
-        setup = plan.without_empty_test(setup, census)
+        setup = scan_plan.without_empty_test(setup, census)
         trials = {source.key: self._trials(patch, source, census) for source in setup.sources}
-        census = replace(census, trials=trials)
+        census = replace(census, pipeline_samples=trials)
         evidence = Evidence(
             setup,
             census,
@@ -115,17 +122,17 @@ class Session:
             self._evidence = evidence
         return evidence
 
-    def _trials(self, patch: Patch, source: Source, census: Census) -> Sequence[Trial]:
+    def _trials(self, patch: Patch, source: Source, census: Census) -> Sequence[PipelineSample]:
         if not source.listing or not source.loads_labels:
             return ()
-        telling: list[str] = []
+        first_paths: list[str] = []
         if source.custom and isinstance(source, MaskSource):
             read = masks_read(source, census)
             odd = [path for path, file in read.items() if file.error or file.channels > 1]
-            telling = odd[:8] + telling_files(stored_outcome(source, read))
+            first_paths = odd[:8] + files_with_each_value(stored_outcome(source, read))
         elif source.custom and isinstance(source, BoxSource):
-            telling = telling_images(box_outcome(source, census))
-        return self.project.trials(patch, source, telling, self._deadline())
+            first_paths = images_with_each_label(box_outcome(source, census))
+        return self.project.trials(patch, source, first_paths, self._deadline())
 
     def findings(
         self, patch: Patch | None = None

@@ -5,11 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from ..effects.tally import class_weights
-from ..model.errors import CannotRun
-from ..model.report import ERROR, SCHEMA, Report, plain
-from ..model.setup import Head, Loss, Patch
-from .session import Session
+from mmlabelcheck.api.session import Session
+from mmlabelcheck.effects.tally import class_weights
+from mmlabelcheck.model.errors import CannotRun
+from mmlabelcheck.model.report import ERROR, SCHEMA, Report, plain
+from mmlabelcheck.model.setup import Head, Loss, Patch
 
 
 @dataclass(frozen=True)

@@ -8,17 +8,17 @@ import sys
 import traceback
 from typing import Any, Sequence
 
-from ..model.errors import CannotRun
-from ..model.words import printable
-from ..version import __version__
-from . import check, convert, demo, explain, fix, run, scan, stats
+from mmlabelcheck.cli import check, convert, demo, explain, fix, run, scan, stats
+from mmlabelcheck.model.errors import CannotRun
+from mmlabelcheck.model.words import printable
+from mmlabelcheck.version import __version__
 
 _COMMANDS: Sequence[Any] = (check, scan, fix, convert, stats, run, explain, demo)
 CANNOT_RUN, INTERRUPTED = 2, 130
 
 
 def _parser() -> argparse.ArgumentParser:
-    from ..scan.fast import AVAILABLE
+    from mmlabelcheck.scan.fast import AVAILABLE
 
     parser = argparse.ArgumentParser(
         prog='mmlabelcheck',

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 
-from . import options
+from mmlabelcheck.cli import options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

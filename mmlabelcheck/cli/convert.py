@@ -5,14 +5,14 @@ from __future__ import annotations
 import argparse
 import dataclasses
 
-from ..api import converting
-from ..api.projects import open_project
-from ..model.errors import CannotRun
-from ..render.text import Line, change_lines, table_lines
-from ..repair.convert_coco import CONVENTIONS, CocoRecipe
-from ..repair.convert_masks import Recipe, parse_mapping
-from . import options
-from .terminal import show, working
+from mmlabelcheck.api import converting
+from mmlabelcheck.cli import options
+from mmlabelcheck.cli.terminal import show, working
+from mmlabelcheck.hosts.registry import open_project
+from mmlabelcheck.model.errors import CannotRun
+from mmlabelcheck.render.text import Line, change_lines, table_lines
+from mmlabelcheck.repair.convert_coco import CONVENTIONS, CocoRecipe
+from mmlabelcheck.repair.convert_masks import Recipe, parse_mapping
 
 _PRESET_HELP = {
     'binary': '0 and 255 to 0 and 1',

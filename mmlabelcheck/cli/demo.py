@@ -6,8 +6,8 @@ import argparse
 import itertools
 import os
 
-from ..model.errors import CannotRun
-from .terminal import show, working
+from mmlabelcheck.cli.terminal import show, working
+from mmlabelcheck.model.errors import CannotRun
 
 _FOLDER = 'mmlabelcheck-demo'
 
@@ -23,7 +23,7 @@ def _is_free(folder: str) -> bool:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    from ..demo import tour
+    from mmlabelcheck.demo import tour
 
     numbered = (f'{_FOLDER}-{number}' for number in itertools.count(2))
     folder = arguments.folder or next(filter(_is_free, itertools.chain([_FOLDER], numbered)))

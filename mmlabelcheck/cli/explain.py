@@ -5,11 +5,11 @@ from __future__ import annotations
 import argparse
 import textwrap
 
-from ..api.session import nearest_rule
-from ..model.errors import CannotRun
-from ..render.text import WIDTH, Line
-from ..rules import RULES
-from .terminal import show
+from mmlabelcheck.api.session import nearest_rule
+from mmlabelcheck.cli.terminal import show
+from mmlabelcheck.model.errors import CannotRun
+from mmlabelcheck.render.text import WIDTH, Line
+from mmlabelcheck.rules.rule import RULES
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

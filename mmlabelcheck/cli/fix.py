@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import argparse
 
-from ..render.text import Line, change_lines, report_lines
-from . import options
-from .terminal import show, working
+from mmlabelcheck.cli import options
+from mmlabelcheck.cli.terminal import show, working
+from mmlabelcheck.render.text import Line, change_lines, report_lines
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    from ..api.fixing import fix
+    from mmlabelcheck.api.fixing import fix
 
     with working() as progress:
         fixed = fix(

@@ -5,15 +5,15 @@ from __future__ import annotations
 import argparse
 from typing import TYPE_CHECKING, Callable
 
-from ..api.projects import TRAINERS, open_project
-from ..api.session import Options, Session
-from ..api.team import LAUNCHERS, launched
-from ..render.text import report_lines
-from .terminal import show, show_json, working
+from mmlabelcheck.api.distributed import LAUNCHERS, launched
+from mmlabelcheck.api.session import Options, Session
+from mmlabelcheck.cli.terminal import show, show_json, working
+from mmlabelcheck.hosts.registry import TRAINERS, open_project
+from mmlabelcheck.render.text import report_lines
 
 if TYPE_CHECKING:
-    from ..hosts.project import Project
-    from ..scan.scanner import Progress
+    from mmlabelcheck.hosts.base import Project
+    from mmlabelcheck.scan.scanner import Progress
 
 
 def positive(text: str) -> int:
@@ -97,15 +97,15 @@ def options_from(arguments: argparse.Namespace, progress: Progress) -> Options:
 
 
 def report_on(project: Callable[[], Project], arguments: argparse.Namespace) -> int:
-    with working() as progress, launched(arguments.launcher) as team:
-        session, report = team.run(lambda: Session(project(), options_from(arguments, progress)))
-    if team.leads:
+    with working() as progress, launched(arguments.launcher) as ranks:
+        session, report = ranks.run(lambda: Session(project(), options_from(arguments, progress)))
+    if ranks.leads:
         if arguments.format == 'json':
             show_json(report.to_dict())
         else:
             show(report_lines(report, arguments.info))
         if arguments.html and session:
-            from ..api.pages import write_html
+            from mmlabelcheck.api.pages import write_html
 
             with working():
                 write_html(session, report, arguments.html)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import argparse
 
-from ..hosts.folder import Folder
-from . import options
+from mmlabelcheck.cli import options
+from mmlabelcheck.hosts.trainers.folder import Folder
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -5,15 +5,15 @@ from __future__ import annotations
 import argparse
 from typing import Iterator
 
-from ..api.session import Session
-from ..api.statistics import Statistics, statistics
-from ..effects.tally import WEIGHT_METHODS
-from ..model.report import ERROR
-from ..model.words import plural
-from ..render.tallies import tally_lines
-from ..render.text import Line, change_lines, coverage_text
-from . import options
-from .terminal import show, show_json, working
+from mmlabelcheck.api.session import Session
+from mmlabelcheck.api.statistics import Statistics, statistics
+from mmlabelcheck.cli import options
+from mmlabelcheck.cli.terminal import show, show_json, working
+from mmlabelcheck.effects.tally import WEIGHT_METHODS
+from mmlabelcheck.model.report import ERROR
+from mmlabelcheck.model.words import plural
+from mmlabelcheck.render.tallies import tally_lines
+from mmlabelcheck.render.text import Line, change_lines, coverage_text
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

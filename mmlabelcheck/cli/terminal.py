@@ -9,9 +9,9 @@ import warnings
 from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
 from typing import Any, Callable, Iterable, Iterator
 
-from ..model.errors import CannotRun
-from ..model.words import printable
-from ..render.text import Line, plain_text
+from mmlabelcheck.model.errors import CannotRun
+from mmlabelcheck.model.words import printable
+from mmlabelcheck.render.text import Line, plain_text
 
 
 @contextmanager

@@ -7,15 +7,15 @@ import shutil
 from pathlib import Path
 from typing import Iterator
 
-from ..api.fixing import fix
-from ..api.session import Options
-from ..hosts.openmmlab.environment import installed, require
-from ..model.errors import CannotRun, LabelCheckError
-from ..model.report import Table
-from ..model.words import shell
-from ..render.text import Line, table_lines
-from .shapes import SHAPES, write_dataset
-from .training import ious, train
+from mmlabelcheck.api.fixing import fix
+from mmlabelcheck.api.session import Options
+from mmlabelcheck.demo.shapes import SHAPES, write_dataset
+from mmlabelcheck.demo.training import ious, train
+from mmlabelcheck.hosts.openmmlab.runtime.environment import installed, require
+from mmlabelcheck.model.errors import CannotRun, LabelCheckError
+from mmlabelcheck.model.report import Table
+from mmlabelcheck.model.words import shell
+from mmlabelcheck.render.text import Line, table_lines
 
 _QUIET = {'log_level': 'ERROR'}
 _FILES = {'segmentation': 'config.py', 'detection': 'detection.py', 'train': 'train.py'}

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from ..hosts.openmmlab import config
-from ..hosts.openmmlab.environment import allow_missing_operators, require
+from mmlabelcheck.hosts.openmmlab.config import loading
+from mmlabelcheck.hosts.openmmlab.runtime.environment import allow_missing_operators, require
 
 
 def train(path: str, **overrides: Any) -> Any:
     """Train as the hosts' tools/train.py does, with mmcv-lite too. Returns the runner."""
     allow_missing_operators()
-    cfg = config.load(path)
+    cfg = loading.load(path)
     cfg.merge_from_dict(overrides)
     require('mmengine.registry').init_default_scope(cfg.default_scope)
     runner = require('mmengine.runner').Runner.from_cfg(cfg)

@@ -7,10 +7,10 @@ from typing import Any, Sequence
 
 import numpy as np
 
-from ..model.census import MISSING, Annotations, Category, Census, Flaw, Outline
-from ..model.outcome import BoxOutcome, Fate
-from ..model.report import MOST_SAMPLES
-from ..model.setup import BoxSource
+from mmlabelcheck.model.census import MISSING, Annotations, Category, Census, Flaw, Outline
+from mmlabelcheck.model.outcome import BoxOutcome, Fate
+from mmlabelcheck.model.report import MOST_SAMPLES
+from mmlabelcheck.model.setup import BoxSource
 
 COCO_FORMATS = ('coco', 'panoptic')
 YOLO_FORMATS = ('darknet', 'ultralytics')
@@ -33,7 +33,7 @@ def box_outcome(source: BoxSource, census: Census) -> BoxOutcome:
     folder = os.path.join(source.image_folder, '')
     paths = [n if os.path.isabs(n) else folder + n for n in data.image_names] if folder else None
     per_file = source.listing and source.listing.labels
-    trials = census.trials.get(source.key, ())
+    trials = census.pipeline_samples.get(source.key, ())
     tried = [trial for trial in trials if not trial.error]
     return BoxOutcome(
         source,
@@ -180,7 +180,7 @@ def kept_images(outcome: BoxOutcome) -> list[str]:
     return [outcome.image_paths[index] for index in np.flatnonzero(outcome.image_kept).tolist()]
 
 
-def telling_images(outcome: BoxOutcome) -> list[str]:
+def images_with_each_label(outcome: BoxOutcome) -> list[str]:
     """A few images that show every label between them, and some with a faulty box."""
     trains = np.flatnonzero(outcome.trains)
     _, first = np.unique(outcome.label[trains], return_index=True)

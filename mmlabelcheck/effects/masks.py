@@ -7,10 +7,10 @@ from typing import Mapping, Sequence
 
 import numpy as np
 
-from ..model.census import Census, MaskFile, Trial, entries, whole
-from ..model.outcome import MaskOutcome
-from ..model.setup import MaskSource, Setup, ValueMap
-from .values import trained_value
+from mmlabelcheck.effects.values import trained_value
+from mmlabelcheck.model.census import Census, MaskFile, PipelineSample, entries, whole
+from mmlabelcheck.model.outcome import MaskOutcome
+from mmlabelcheck.model.setup import MaskSource, Setup, ValueMap
 
 
 def masks_read(source: MaskSource, census: Census) -> dict[str, MaskFile]:
@@ -21,7 +21,7 @@ def masks_read(source: MaskSource, census: Census) -> dict[str, MaskFile]:
 
 def mask_outcome(source: MaskSource, census: Census) -> MaskOutcome:
     read = masks_read(source, census)
-    trials = census.trials.get(source.key, ())
+    trials = census.pipeline_samples.get(source.key, ())
     if source.custom and not _transparent(source, read, trials):
         return _observed(source, trials)
     return stored_outcome(source, read)
@@ -52,7 +52,9 @@ def _outcome(
     return MaskOutcome(source, files, pixels, table, checked, total, complete, observed)
 
 
-def _transparent(source: MaskSource, read: Mapping[str, MaskFile], trials: Sequence[Trial]) -> bool:
+def _transparent(
+    source: MaskSource, read: Mapping[str, MaskFile], trials: Sequence[PipelineSample]
+) -> bool:
     """Whether the user's own code left the labels of every tried sample as we predict them."""
     compared = [(read[t.path], t) for t in trials if t.path in read and not t.error]
     for file, trial in compared:
@@ -65,7 +67,7 @@ def _transparent(source: MaskSource, read: Mapping[str, MaskFile], trials: Seque
     return bool(compared)
 
 
-def _observed(source: MaskSource, trials: Sequence[Trial]) -> MaskOutcome:
+def _observed(source: MaskSource, trials: Sequence[PipelineSample]) -> MaskOutcome:
     files = {
         trial.path: MaskFile(
             '', *trial.size, packed=np.array([*trial.counts.items()], float).tobytes()
@@ -78,7 +80,7 @@ def _observed(source: MaskSource, trials: Sequence[Trial]) -> MaskOutcome:
     return _outcome(source, files, ValueMap(), len(files), total, complete)
 
 
-def telling_files(outcome: MaskOutcome) -> list[str]:
+def files_with_each_value(outcome: MaskOutcome) -> list[str]:
     """A few files that hold every stored value between them."""
     holder: dict[float, str] = {}
     for part in entries(outcome.files):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Collection, Iterator, Sequence, Tuple
 
-from ..model.setup import Setting, Step
+from mmlabelcheck.model.setup import Setting, Step
 
 Size = Tuple[int, int]  # width, height
 # Without data, padding is certain only if it happens to all of these.

@@ -7,11 +7,11 @@ from typing import Sequence
 
 import numpy as np
 
-from ..model.census import entries
-from ..model.outcome import BoxOutcome, Evidence, Fate, MaskOutcome
-from ..model.report import Tally
-from ..model.setup import Setup
-from .masks import class_count, ignore_values
+from mmlabelcheck.effects.masks import class_count, ignore_values
+from mmlabelcheck.model.census import entries
+from mmlabelcheck.model.outcome import BoxOutcome, Evidence, Fate, MaskOutcome
+from mmlabelcheck.model.report import Tally
+from mmlabelcheck.model.setup import Setup
 
 WEIGHT_METHODS = ('median-frequency', 'inverse-log', 'inverse-sqrt')
 _MOST_CLASSES = 100_000  # an id beyond this is an error, not a class to make room for

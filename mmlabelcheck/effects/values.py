@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Collection
 
-from ..model.setup import ValueMap
-from ..model.words import listed
+from mmlabelcheck.model.setup import ValueMap
+from mmlabelcheck.model.words import listed
 
 
 def cast(stored: float, mapping: ValueMap) -> int:

@@ -146,7 +146,7 @@ class Annotations:
 
 
 @dataclass(frozen=True)
-class Trial:
+class PipelineSample:
     """One sample, as it left a copy of the real pipeline."""
 
     path: str
@@ -169,4 +169,6 @@ class Census:
     images: Mapping[str, ImageFile] = field(default_factory=dict)
     box_files: Mapping[str, BoxFile] = field(default_factory=dict)
     documents: Mapping[str, Annotations] = field(default_factory=dict)  # COCO files by path
-    trials: Mapping[str, Sequence[Trial]] = field(default_factory=dict)  # by source key
+    pipeline_samples: Mapping[str, Sequence[PipelineSample]] = field(
+        default_factory=dict
+    )  # by source key

@@ -8,8 +8,8 @@ from typing import Collection, Mapping, Sequence
 
 import numpy as np
 
-from .census import Annotations, Census, MaskFile, entries
-from .setup import BoxSource, MaskSource, Setup
+from mmlabelcheck.model.census import Annotations, Census, MaskFile, entries
+from mmlabelcheck.model.setup import BoxSource, MaskSource, Setup
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,7 @@ import math
 from dataclasses import dataclass, field
 from typing import Any, Mapping, NamedTuple, Sequence
 
-from .setup import UNSET, Patch, Setting
+from mmlabelcheck.model.setup import UNSET, Patch, Setting
 
 SCHEMA = 1
 ERROR, WARNING, INFO = SEVERITIES = ('error', 'warning', 'info')

@@ -7,7 +7,7 @@ from enum import Enum
 from typing import TYPE_CHECKING, Any, Dict, Mapping, Sequence
 
 if TYPE_CHECKING:
-    from .census import Annotations
+    from mmlabelcheck.model.census import Annotations
 
 
 class Unset(Enum):
@@ -256,7 +256,7 @@ class Mistyped:
 @dataclass(frozen=True)
 class Setup:
     sources: tuple[Source, ...] = ()
-    idle: tuple[Source, ...] = ()  # not judged, but a complete fix changes them too
+    unused_sources: tuple[Source, ...] = ()  # not judged, but a complete fix changes them too
     heads: tuple[Head, ...] = ()
     evaluators: tuple[Evaluator, ...] = ()
     dead_variables: tuple[DeadVariable, ...] = ()

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import Any, Iterator
 
-from ..effects.masks import class_count, ignore_values
-from ..hosts.openmmlab.samples import labels_of
-from ..model.setup import Setup, ValueMap
-from ..scan.fast import all_valid
-from .faults import Allowed, label_fault, mask_fault
+from mmlabelcheck.effects.masks import class_count, ignore_values
+from mmlabelcheck.hosts.openmmlab.runtime.sample_labels import labels_of
+from mmlabelcheck.model.setup import Setup, ValueMap
+from mmlabelcheck.plugin.faults import Allowed, label_fault, mask_fault
+from mmlabelcheck.scan.fast import all_valid
 
 
 class BatchCheck:

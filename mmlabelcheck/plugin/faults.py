@@ -6,11 +6,11 @@ from typing import Any, Collection, NamedTuple
 
 import numpy as np
 
-from ..effects.values import likely_cause, trained_value
-from ..model.census import whole
-from ..model.setup import ValueMap
-from ..model.words import label_range, listed, plural, printable, spans
-from ..scan.masks import read_mask
+from mmlabelcheck.effects.values import likely_cause, trained_value
+from mmlabelcheck.model.census import whole
+from mmlabelcheck.model.setup import ValueMap
+from mmlabelcheck.model.words import label_range, listed, plural, printable, spans
+from mmlabelcheck.scan.readers.masks import read_mask
 
 _SHOWN = 6
 

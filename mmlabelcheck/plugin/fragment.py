@@ -12,7 +12,7 @@ from typing import Any
 
 from mmengine import runner as runners
 
-from .hook import LabelSanityHook
+from mmlabelcheck.plugin.hook import LabelSanityHook
 
 
 def _read_the_key(runner_class: Any) -> None:

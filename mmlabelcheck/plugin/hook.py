@@ -12,20 +12,20 @@ from typing import Any, Callable, Iterator, Sequence
 from mmengine import dist
 from mmengine.hooks import Hook
 
-from ..api.pages import write_html
-from ..api.session import Options, Session, rule_names
-from ..api.team import Team
-from ..hosts.openmmlab.environment import random_state_kept
-from ..hosts.openmmlab.runner import built_loop, callers, calling, project_of
-from ..model.errors import CannotRun, LabelCheckError, describe
-from ..model.report import ERROR, WARNING, Report
-from ..model.setup import SPLITS
-from ..model.words import listed, plural
-from ..render.text import plain_text, report_lines, verdict
-from ..repair.output import write_atomically
-from ..rules.mask_values import OUT_OF_RANGE
-from .batches import BatchCheck
-from .surroundings import reraise_bugs
+from mmlabelcheck.api.distributed import DistributedScan
+from mmlabelcheck.api.pages import write_html
+from mmlabelcheck.api.session import Options, Session, rule_names
+from mmlabelcheck.hosts.openmmlab.runtime.environment import random_state_kept
+from mmlabelcheck.hosts.openmmlab.runtime.runner import built_loop, callers, calling, project_of
+from mmlabelcheck.model.errors import CannotRun, LabelCheckError, describe
+from mmlabelcheck.model.report import ERROR, WARNING, Report
+from mmlabelcheck.model.setup import SPLITS
+from mmlabelcheck.model.words import listed, plural
+from mmlabelcheck.plugin.batches import BatchCheck
+from mmlabelcheck.plugin.transform_context import reraise_bugs
+from mmlabelcheck.render.text import plain_text, report_lines, verdict
+from mmlabelcheck.repair.output import write_atomically
+from mmlabelcheck.rules.masks.values import OUT_OF_RANGE
 
 _STOPS_ON = {'error': (ERROR,), 'warning': (ERROR, WARNING), 'never': ()}
 _SILENCE = "dict(type='LabelSanityHook', ignore=['{}'])"
@@ -113,9 +113,9 @@ class LabelSanityHook(Hook):
         if not self.enabled or not splits:
             return
         with _survived(runner, f'the labels of {listed(splits)}'), random_state_kept():
-            team = Team(dist)
-            session, report = team.run(lambda: Session(project_of(runner, splits), self.options))
-            self._conclude(runner, session, report, team.leads)
+            ranks = DistributedScan(dist)
+            session, report = ranks.run(lambda: Session(project_of(runner, splits), self.options))
+            self._conclude(runner, session, report, ranks.leads)
             if self.check_batches and 'train' in splits and session and session.setup:
                 self._batches = BatchCheck(session.setup)
         self._passed.update(splits)

@@ -6,14 +6,14 @@ from typing import Any, Callable
 
 import numpy as np
 
-from ..hosts.openmmlab.samples import Labels, labels_of
-from ..model.errors import LabelCheckError, describe
-from ..model.setup import ValueMap
-from ..scan.fast import all_valid
-from . import faults
-from .faults import Allowed
-from .notices import Notices
-from .surroundings import Surroundings, reraise_bugs
+from mmlabelcheck.hosts.openmmlab.runtime.sample_labels import Labels, labels_of
+from mmlabelcheck.model.errors import LabelCheckError, describe
+from mmlabelcheck.model.setup import ValueMap
+from mmlabelcheck.plugin import faults
+from mmlabelcheck.plugin.faults import Allowed
+from mmlabelcheck.plugin.transform_context import TransformContext, reraise_bugs
+from mmlabelcheck.plugin.warn_once import WarnOnce
+from mmlabelcheck.scan.fast import all_valid
 
 _ACTIONS = ('raise', 'warn', 'ignore')
 
@@ -45,8 +45,8 @@ class CheckLabelRange:
         if ignore_index is not None and not _is_whole(ignore_index):
             raise ValueError(f'CheckLabelRange: ignore_index must be an int, not {ignore_index!r}')
         self.num_classes, self.ignore_index, self.on_error = num_classes, ignore_index, on_error
-        self._notices = Notices()
-        self._around = Surroundings()
+        self._warn_once = WarnOnce()
+        self._context = TransformContext()
         self._has_run = False
         self._guarded(self._look_around)
 
@@ -75,14 +75,14 @@ class CheckLabelRange:
             )
 
     def _say(self, subject: str, text: str) -> None:
-        self._notices.once(subject, text, self._around.in_job)
+        self._warn_once.once(subject, text, self._context.in_job)
 
     def _look_around(self) -> None:
-        self._around = self._around.with_runner().with_dataset(self)
+        self._context = self._context.with_runner().with_dataset(self)
 
     def _check(self, results: dict[str, Any]) -> None:
         if not self._has_run:
-            self._around, self._has_run = self._around.with_dataset(self), True
+            self._context, self._has_run = self._context.with_dataset(self), True
         sample = labels_of(results)
         if sample.mask is not None:
             self._check_mask(results, sample, sample.mask)
@@ -92,7 +92,7 @@ class CheckLabelRange:
             self._check_place(results)
 
     def _check_place(self, results: dict[str, Any]) -> None:
-        around = self._around
+        around = self._context
         labelled = results.get('seg_map_path') is not None or bool(results.get('instances'))
         unloaded = labelled and not any(str(key).startswith('gt_') for key in results)
         if around.loader_follows or (unloaded and not around.in_pipeline):
@@ -106,11 +106,11 @@ class CheckLabelRange:
             )
 
     def _allowed(self, results: dict[str, Any], pixels: bool, overridden: bool) -> Allowed | None:
-        ignores = self._around.ignores or (results.get('ignore_index', 255),)
+        ignores = self._context.ignores or (results.get('ignore_index', 255),)
         ignores = (ignores if self.ignore_index is None else (self.ignore_index,)) * pixels
         if self.num_classes and overridden:
             return Allowed(self.num_classes, ignores, 'from num_classes')
-        allowed = self._around.allowed(pixels, ignores)
+        allowed = self._context.allowed(pixels, ignores)
         if allowed is None:
             what = 'masks' if pixels else 'labels'
             self._say(
@@ -128,7 +128,7 @@ class CheckLabelRange:
                 "To go on anyway: dict(type='CheckLabelRange', on_error='warn')"
             )
         repairs = self.on_error == 'ignore'
-        if path not in self._notices.seen:
+        if path not in self._warn_once.seen:
             self._say(path, f'CheckLabelRange: {text()}' + f'\n  {remedy}' * repairs)
         return repairs
 
@@ -145,7 +145,7 @@ class CheckLabelRange:
             reduce_zero=bool(results.get('reduce_zero_label')),
             label_map=results.get('label_map'),
         )
-        void, storage = next(iter(allowed.ignores)), self._around.storage
+        void, storage = next(iter(allowed.ignores)), self._context.storage
         remedy = f'These pixels are set to the ignore value {void}.'
         if self._report(
             path, lambda: faults.mask_fault(path, mask, allowed, mapping, storage), remedy
@@ -157,7 +157,7 @@ class CheckLabelRange:
             mask[bad] = void
 
     def _check_instances(self, results: dict[str, Any], sample: Labels, labels: np.ndarray) -> None:
-        around, path = self._around, sample.path
+        around, path = self._context, sample.path
         live = (
             np.ones(len(labels), bool) if sample.ignored is None else ~sample.ignored.astype(bool)
         )

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import Any, Optional, Sequence, Tuple
 
-from ..model import words
-from ..model.picture import Picture
-from ..model.report import Report, Sample, Table
-from . import text
-from .tallies import reason_texts
+from mmlabelcheck.model import words
+from mmlabelcheck.model.picture import Picture
+from mmlabelcheck.model.report import Report, Sample, Table
+from mmlabelcheck.render import text
+from mmlabelcheck.render.tallies import reason_texts
 
 Drawn = Sequence[Tuple[Sample, Optional[Picture]]]
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Iterator, Sequence
 
-from ..model.report import Table, Tally
-from ..model.words import listed, share
-from .text import Line, table_lines
+from mmlabelcheck.model.report import Table, Tally
+from mmlabelcheck.model.words import listed, share
+from mmlabelcheck.render.text import Line, table_lines
 
 _BAR = 24
 

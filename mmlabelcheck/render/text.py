@@ -6,9 +6,9 @@ import re
 import textwrap
 from typing import Iterable, Iterator, NamedTuple, Sequence
 
-from ..model.report import ERROR, INFO, WARNING, Conversion, Finding, Fix, Report, Table
-from ..model.setup import UNSET, Setting
-from ..model.words import brief, listed, plural, printable
+from mmlabelcheck.model.report import ERROR, INFO, WARNING, Conversion, Finding, Fix, Report, Table
+from mmlabelcheck.model.setup import UNSET, Setting
+from mmlabelcheck.model.words import brief, listed, plural, printable
 
 WIDTH = 100
 _SETTINGS, _SAMPLES, _EDITS = 6, 5, 10

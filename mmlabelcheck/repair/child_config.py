@@ -8,10 +8,10 @@ import os
 import re
 from typing import Any, NamedTuple, Sequence
 
-from ..model.errors import CannotRun
-from ..model.keys import child, lookup, patched
-from ..model.setup import UNSET, Patch
-from ..model.words import printable
+from mmlabelcheck.model.errors import CannotRun
+from mmlabelcheck.model.keys import child, lookup, patched
+from mmlabelcheck.model.setup import UNSET, Patch
+from mmlabelcheck.model.words import printable
 
 _WIDTH = 100
 

@@ -6,12 +6,12 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from ..model.errors import CannotRun
-from ..model.text import UNKNOWN, decode_text
-from ..model.words import plural
-from ..scan.coco import parse
-from ..scan.limits import MOST_DOCUMENT_BYTES
-from ..scan.storage import cause, read_bytes
+from mmlabelcheck.model.errors import CannotRun
+from mmlabelcheck.model.text import UNKNOWN, decode_text
+from mmlabelcheck.model.words import plural
+from mmlabelcheck.scan.limits import MOST_DOCUMENT_BYTES
+from mmlabelcheck.scan.readers.coco import parse
+from mmlabelcheck.scan.storage import cause, read_bytes
 
 Document = dict  # of a COCO file
 CONVENTIONS = ('xyxy', 'cxcywh', 'normalised-xywh', 'normalised-xyxy', 'normalised-cxcywh')

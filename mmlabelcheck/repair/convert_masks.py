@@ -12,14 +12,14 @@ from typing import Callable, Mapping, Sequence
 
 import numpy as np
 
-from ..model.census import MaskFile, rgba
-from ..model.errors import CannotRun
-from ..model.words import listed, plural
-from ..scan.limits import MOST_IMAGE_BYTES, memory_for, own_pixel_limit
-from ..scan.masks import MOST_VALUES, as_values, decode, histogram
-from ..scan.storage import read_bytes
-from ..scan.workers import run_batches
-from .output import PARTIAL, holds, write_atomically
+from mmlabelcheck.model.census import MaskFile, rgba
+from mmlabelcheck.model.errors import CannotRun
+from mmlabelcheck.model.words import listed, plural
+from mmlabelcheck.repair.output import PARTIAL, holds, write_atomically
+from mmlabelcheck.scan.limits import MOST_IMAGE_BYTES, memory_for, own_pixel_limit
+from mmlabelcheck.scan.readers.masks import MOST_VALUES, as_values, decode, histogram
+from mmlabelcheck.scan.storage import read_bytes
+from mmlabelcheck.scan.workers import run_batches
 
 Key = object  # a grey level, or a colour as (red, green, blue)
 

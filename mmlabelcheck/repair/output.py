@@ -6,7 +6,7 @@ import contextlib
 import os
 import uuid
 
-from ..model.errors import CannotRun
+from mmlabelcheck.model.errors import CannotRun
 
 PARTIAL = '.mmlabelcheck-partial'
 

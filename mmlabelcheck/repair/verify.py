@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Callable, Collection, Sequence
 
-from ..model.errors import CannotRun
-from ..model.keys import is_within
-from ..model.report import ERROR, INFO, Finding, Fix
-from ..model.setup import Patch
+from mmlabelcheck.model.errors import CannotRun
+from mmlabelcheck.model.keys import is_within
+from mmlabelcheck.model.report import ERROR, INFO, Finding, Fix
+from mmlabelcheck.model.setup import Patch
 
 Diagnose = Callable[[Patch], Sequence[Finding]]
 _MOST_FOLLOW_UPS = 4

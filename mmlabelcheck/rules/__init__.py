@@ -2,32 +2,34 @@
 
 from __future__ import annotations
 
-from ..model.outcome import Evidence
-from ..model.report import ERROR, SEVERITIES, Finding
-from . import (  # noqa: F401 - importing a topic registers its rules
-    box_conventions,
-    box_geometry,
-    box_ids,
-    box_losses,
-    class_lists,
-    coco_names,
-    evaluation,
-    files,
-    heads,
-    ignore_values,
-    image_sizes,
-    kinds,
-    mask_files,
-    mask_mapping,
-    mask_values,
-    pipelines,
-    suffixes,
-    voc_names,
-    weights,
-)
-from .conversions import with_joint_conversions
-from .inheritance import with_dead_variables
-from .rule import CHECKS, RULES, Rule
+from mmlabelcheck.model.outcome import Evidence
+from mmlabelcheck.model.report import ERROR, SEVERITIES, Finding
+
+# isort: off
+import mmlabelcheck.rules.boxes.conventions  # noqa: F401
+import mmlabelcheck.rules.boxes.geometry  # noqa: F401
+import mmlabelcheck.rules.boxes.ids  # noqa: F401
+import mmlabelcheck.rules.boxes.dropped_boxes  # noqa: F401
+import mmlabelcheck.rules.classes.class_lists  # noqa: F401
+import mmlabelcheck.rules.classes.coco_names  # noqa: F401
+import mmlabelcheck.rules.boxes.evaluation  # noqa: F401
+import mmlabelcheck.rules.files.unreadable  # noqa: F401
+import mmlabelcheck.rules.heads.sizes  # noqa: F401
+import mmlabelcheck.rules.masks.ignore_values  # noqa: F401
+import mmlabelcheck.rules.boxes.image_sizes  # noqa: F401
+import mmlabelcheck.rules.mmengine.value_kinds  # noqa: F401
+import mmlabelcheck.rules.masks.channels  # noqa: F401
+import mmlabelcheck.rules.masks.mapping  # noqa: F401
+import mmlabelcheck.rules.masks.values  # noqa: F401
+import mmlabelcheck.rules.mmengine.pipelines  # noqa: F401
+import mmlabelcheck.rules.files.suffixes  # noqa: F401
+import mmlabelcheck.rules.classes.voc_names  # noqa: F401
+import mmlabelcheck.rules.heads.weights  # noqa: F401
+
+# isort: on
+from mmlabelcheck.rules.conversions import with_joint_conversions
+from mmlabelcheck.rules.mmengine.variables import with_dead_variables
+from mmlabelcheck.rules.rule import CHECKS, RULES, Rule
 
 __all__ = ['RULES', 'Rule', 'judge']
 

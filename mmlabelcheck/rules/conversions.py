@@ -6,9 +6,9 @@ import os
 from dataclasses import replace
 from typing import Iterable, Sequence
 
-from ..model.report import Conversion, Finding
-from ..model.setup import BoxSource, MaskSource, Patch, Setting, Setup
-from .rule import with_twins
+from mmlabelcheck.model.report import Conversion, Finding
+from mmlabelcheck.model.setup import BoxSource, MaskSource, Patch, Setting, Setup
+from mmlabelcheck.rules.rule import with_twins
 
 
 def mask_conversions(
@@ -21,7 +21,11 @@ def mask_conversions(
     ]
     folders = {folder for _, folder in located}
     parents = {os.path.dirname(folder) for folder in folders}
-    every = [source for source in (*setup.sources, *setup.idle) if isinstance(source, MaskSource)]
+    every = [
+        source
+        for source in (*setup.sources, *setup.unused_sources)
+        if isinstance(source, MaskSource)
+    ]
     pictures = [s.listing.images[0] for s in every if s.listing and s.listing.images]
     others = {os.path.normpath(_folder(source) or '.') for source in every} - folders
 
@@ -87,7 +91,7 @@ def coco_conversions(
 def moved_file(setup: Setup, old: str, new: str) -> Patch:
     """The config change after an annotation file was written anew."""
     patch: Patch = {}
-    for source in (*setup.sources, *setup.idle):
+    for source in (*setup.sources, *setup.unused_sources):
         if isinstance(source, BoxSource) and source.file_setting and same_path(source.file, old):
             patch.update(relocated(source.file_setting, source.file or '', new))
     for evaluator in setup.evaluators:

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from itertools import chain, zip_longest
 from typing import Any, Callable, Iterable, Iterator, Sequence, Union
 
-from ..model.outcome import Evidence
-from ..model.report import ERROR, MOST_SAMPLES, WARNING, Finding, Fix, Sample
-from ..model.setup import Patch, Setting, Setup, Source
+from mmlabelcheck.model.outcome import Evidence
+from mmlabelcheck.model.report import ERROR, MOST_SAMPLES, WARNING, Finding, Fix, Sample
+from mmlabelcheck.model.setup import Patch, Setting, Setup, Source
 
 Results = Iterator[Union[Finding, str]]  # a string says what could not be decided
 Check = Callable[[Evidence], Results]
@@ -87,7 +87,7 @@ def with_twins(setup: Setup, sources: Sequence[Source], same: Callable[[Any], An
     """These sources, and the unjudged ones that are configured alike."""
     kinds = {type(source) for source in sources}
     values = [same(source) for source in sources]
-    return [*sources, *(s for s in setup.idle if type(s) in kinds and same(s) in values)]
+    return [*sources, *(s for s in setup.unused_sources if type(s) in kinds and same(s) in values)]
 
 
 def interleaved(groups: Iterable[Sequence[Any]]) -> list[Any]:

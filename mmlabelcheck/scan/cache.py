@@ -14,7 +14,7 @@ from typing import Any, Sequence
 
 import numpy as np
 
-from ..model.census import Annotations, BoxFile, Category, Flaw, ImageFile, MaskFile
+from mmlabelcheck.model.census import Annotations, BoxFile, Category, Flaw, ImageFile, MaskFile
 
 # Raise this whenever a reader's result changes. Each version has a file of its own.
 VERSION = 1

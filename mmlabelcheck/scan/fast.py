@@ -8,13 +8,13 @@ from typing import Collection
 
 import numpy as np
 
-from ..model.census import MaskFile
-from .limits import memory_for
+from mmlabelcheck.model.census import MaskFile
+from mmlabelcheck.scan.limits import memory_for
 
 try:
     import deflate
 
-    from . import _pixels
+    from mmlabelcheck.scan import _pixels
 
     AVAILABLE = not os.environ.get('MMLABELCHECK_NO_EXTENSION')
 except ImportError:

@@ -7,7 +7,7 @@ import warnings
 from contextlib import contextmanager, nullcontext
 from typing import Any, ContextManager, Iterator
 
-from ..model.census import OVER_LIMIT
+from mmlabelcheck.model.census import OVER_LIMIT
 
 MOST_PIXELS = 2**30  # OpenCV's own limit
 MOST_IMAGE_BYTES = 2**31

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..model.picture import Mark, Picture
-from ..model.report import Sample
-from .limits import MOST_IMAGE_BYTES, memory_for, own_pixel_limit
-from .masks import as_values, decode, open_image
-from .storage import read_bytes
+from mmlabelcheck.model.picture import Mark, Picture
+from mmlabelcheck.model.report import Sample
+from mmlabelcheck.scan.limits import MOST_IMAGE_BYTES, memory_for, own_pixel_limit
+from mmlabelcheck.scan.readers.masks import as_values, decode, open_image
+from mmlabelcheck.scan.storage import read_bytes
 
 if TYPE_CHECKING:
     from PIL.Image import Image

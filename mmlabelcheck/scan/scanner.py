@@ -9,16 +9,16 @@ import time
 from collections import defaultdict, deque
 from typing import Any, Callable, Dict, Iterable, NamedTuple, Tuple
 
-from ..model.census import Census
-from . import cache
-from .coco import read_coco
-from .images import read_image
-from .limits import own_pixel_limit
-from .masks import read_mask
-from .storage import Storage, is_local
-from .voc import read_voc
-from .workers import default_workers, run_batches
-from .yolo import read_yolo
+from mmlabelcheck.model.census import Census
+from mmlabelcheck.scan import cache
+from mmlabelcheck.scan.limits import own_pixel_limit
+from mmlabelcheck.scan.readers.coco import read_coco
+from mmlabelcheck.scan.readers.images import read_image
+from mmlabelcheck.scan.readers.masks import read_mask
+from mmlabelcheck.scan.readers.voc import read_voc
+from mmlabelcheck.scan.readers.yolo import read_yolo
+from mmlabelcheck.scan.storage import Storage, is_local
+from mmlabelcheck.scan.workers import default_workers, run_batches
 
 Progress = Callable[[int, int], None]  # done, total
 Results = Dict[Tuple[str, str], Dict[str, Any]]  # kind and variant, then path

@@ -8,9 +8,9 @@ import stat
 from itertools import groupby
 from typing import Any, BinaryIO, Mapping, Optional
 
-from ..model.census import MISSING
-from ..model.errors import describe
-from .limits import OverLimit
+from mmlabelcheck.model.census import MISSING
+from mmlabelcheck.model.errors import describe
+from mmlabelcheck.scan.limits import OverLimit
 
 Storage = Optional[Mapping[str, Any]]  # MMEngine's backend_args
 

@@ -8,10 +8,40 @@ from contextlib import contextmanager, redirect_stdout
 from dataclasses import replace
 from typing import Any, Iterator, Mapping, Sequence
 
-from ...model.census import Trial
-from ...model.errors import CannotRun
-from ...model.keys import patched
-from ...model.setup import (
+from mmlabelcheck.hosts.base import Project, shown
+from mmlabelcheck.hosts.openmmlab.config import loading
+from mmlabelcheck.hosts.openmmlab.config.evaluators import (
+    has_own_metric,
+    mistyped_in_metrics,
+    only_formats,
+    read_evaluators,
+)
+from mmlabelcheck.hosts.openmmlab.config.heads import read_model
+from mmlabelcheck.hosts.openmmlab.config.node import Node, Provenance, is_stock, overrides
+from mmlabelcheck.hosts.openmmlab.config.value_kinds import mistyped_in_dataset
+from mmlabelcheck.hosts.openmmlab.config.variables import dead_variables
+from mmlabelcheck.hosts.openmmlab.data.datasets import (
+    Builder,
+    Leaf,
+    concat_conflict,
+    leaves,
+    live_leaves,
+)
+from mmlabelcheck.hosts.openmmlab.data.detection import box_source
+from mmlabelcheck.hosts.openmmlab.data.pipeline import Pipeline, batch_padding
+from mmlabelcheck.hosts.openmmlab.data.segmentation import mask_source, not_checkable
+from mmlabelcheck.hosts.openmmlab.runtime.environment import (
+    allow_missing_operators,
+    installed,
+    random_state_kept,
+    require,
+)
+from mmlabelcheck.hosts.openmmlab.runtime.pipeline_samples import run_pipeline
+from mmlabelcheck.hosts.parsing.origins import Origin, Trace, trace
+from mmlabelcheck.model.census import PipelineSample
+from mmlabelcheck.model.errors import CannotRun
+from mmlabelcheck.model.keys import patched
+from mmlabelcheck.model.setup import (
     SPLITS,
     BoxSource,
     Evaluator,
@@ -22,21 +52,7 @@ from ...model.setup import (
     Setup,
     Source,
 )
-from ...model.words import shell
-from ..origins import Origin, Trace, trace
-from ..project import Project, shown
-from . import config
-from .datasets import Builder, Leaf, concat_conflict, leaves, live_leaves
-from .det import box_source
-from .environment import allow_missing_operators, installed, random_state_kept, require
-from .evaluators import has_own_metric, mistyped_in_metrics, only_formats, read_evaluators
-from .heads import read_model
-from .kinds import mistyped_in_dataset
-from .node import Node, Provenance, is_stock, overrides
-from .pipeline import Pipeline, batch_padding
-from .seg import mask_source, not_checkable
-from .trials import run_trials
-from .variables import dead_variables
+from mmlabelcheck.model.words import shell
 
 _QUICK_TO_BUILD_BYTES = 2**22
 
@@ -53,21 +69,21 @@ class OpenMMLabProject(Project):
         """``tree`` already includes ``options``, the values of --cfg-options."""
         super().__init__(shown(path) if path else None)
         self.tree, self.options, self.splits = tree, dict(options or {}), splits
-        traced = trace(path, config.find_base) if path else Trace(Origin('', None))
+        traced = trace(path, loading.find_base) if path else Trace(Origin('', None))
         self._provenance = Provenance(traced, tuple(self.options), elsewhere)
         scope = tree.get('default_scope')
         self._scope = scope if scope not in (None, 'mmengine') else _guess_scope(tree)
         self._builder = Builder()
-        self._trials: dict[str, Sequence[Trial]] = {}
+        self._trials: dict[str, Sequence[PipelineSample]] = {}
 
     @classmethod
     def open(cls, given: Any, options: Mapping[str, Any] | Sequence[str] = ()) -> OpenMMLabProject:
         """From a path or a Config."""
         require('mmengine')
         allow_missing_operators()
-        values = dict(options) if isinstance(options, Mapping) else config.parse_options(options)
-        loaded = config.load(given) if isinstance(given, str) else given
-        tree = config.with_options(config.as_tree(loaded), values)
+        values = dict(options) if isinstance(options, Mapping) else loading.parse_options(options)
+        loaded = loading.load(given) if isinstance(given, str) else given
+        tree = loading.with_options(loading.as_tree(loaded), values)
         return cls(tree, getattr(loaded, 'filename', None), values)
 
     def files(self) -> set[str]:
@@ -117,7 +133,7 @@ class OpenMMLabProject(Project):
     def _setup(self, root: Node, with_data: bool) -> Setup:
         model = read_model(root['model'])
         sources: list[Source] = []
-        idle: list[Source] = []
+        unused: list[Source] = []
         evaluators: list[Evaluator] = []
         every: list[Leaf] = []
         wrong = list(model.mistyped)
@@ -153,10 +169,10 @@ class OpenMMLabProject(Project):
                     source, notes = None, [str(error)]
                 unseen += [f'{leaf.node.key}: {note}' for note in notes if wanted]
                 if source:
-                    (sources if wanted else idle).append(source)
+                    (sources if wanted else unused).append(source)
         return Setup(
             tuple(sources),
-            tuple(idle),
+            tuple(unused),
             tuple(model.heads),
             tuple(evaluators),
             tuple(dead_variables(root, every, model.heads)),
@@ -184,7 +200,7 @@ class OpenMMLabProject(Project):
             return None, [f'the package of {leaf.node.get("type")} is not installed']
         builder, pipeline = self._builder if with_data else None, Pipeline(leaf)
         source: Source
-        if not leaf.segments:
+        if not leaf.is_segmentation:
             source, notes = box_source(leaf, pipeline, builder)
         elif reason := not_checkable(pipeline):
             return None, [reason]
@@ -200,8 +216,8 @@ class OpenMMLabProject(Project):
         return source, notes
 
     def trials(
-        self, patch: Patch, source: Source, telling: Sequence[str], deadline: float | None
-    ) -> Sequence[Trial]:
+        self, patch: Patch, source: Source, first_paths: Sequence[str], deadline: float | None
+    ) -> Sequence[PipelineSample]:
         with self._host():
             found = self._leaves(self._root(patch), source.split)
             leaf = next((leaf for leaf in found if leaf.node.key == source.key), None)
@@ -212,7 +228,9 @@ class OpenMMLabProject(Project):
                 dataset, _ = self._builder.build(leaf)
                 custom = bool(source.custom)
                 self._trials[identity] = (
-                    () if dataset is None else run_trials(leaf, dataset, custom, telling, deadline)
+                    ()
+                    if dataset is None
+                    else run_pipeline(leaf, dataset, custom, first_paths, deadline)
                 )
             return self._trials[identity]
 
@@ -223,13 +241,13 @@ class OpenMMLabProject(Project):
         return node.here()
 
     def cfg_options(self, patch: Patch) -> str | None:
-        words = config.as_options(self.tree, patch)
+        words = loading.as_options(self.tree, patch)
         return shell(['--cfg-options', *words]) if words else None
 
     def command_line(self) -> list[str] | None:
         if not self.path or not os.path.isfile(self.path):
             return None
-        words = config.as_words(self.options)
+        words = loading.as_words(self.options)
         return [self.path, *(['--cfg-options', *words] if words else [])]
 
 

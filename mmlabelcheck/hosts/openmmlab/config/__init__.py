@@ -1,0 +1,1 @@
+"""What the text of an MMEngine config says."""

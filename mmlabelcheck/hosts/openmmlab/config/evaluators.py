@@ -1,0 +1,66 @@
+"""The metrics whose view of the labels we know."""
+
+from __future__ import annotations
+
+from mmlabelcheck.hosts.openmmlab.config.node import Node, is_stock, lineage, overrides
+from mmlabelcheck.hosts.openmmlab.config.value_kinds import mistyped
+from mmlabelcheck.hosts.openmmlab.data.datasets import Leaf
+from mmlabelcheck.hosts.openmmlab.runtime.environment import version
+from mmlabelcheck.model.setup import Evaluator, Mistyped
+
+_READS_LABELS = ('process', 'intersect_and_union')
+
+
+def metrics(node: Node) -> list[Node]:
+    inner = node['metrics'] if isinstance(node.value, dict) else None
+    return (inner or node).each()
+
+
+def only_formats(node: Node) -> bool:
+    """Whether the split only writes predictions, and needs no labels."""
+    return bool(metrics(node)) and all(metric.get('format_only') for metric in metrics(node))
+
+
+def has_own_metric(node: Node) -> bool:
+    classes = [metric.resolve('METRICS') for metric in metrics(node)]
+    return bool(classes) and all(overrides(cls, *_READS_LABELS) for cls in classes)
+
+
+def _mistyped(metric: Node) -> list[Mistyped]:
+    cls = metric.resolve('METRICS')
+    if metric.get('format_only') or overrides(cls, *_READS_LABELS):
+        return []
+    if lineage(cls)[:1] == ['CocoMetric']:
+        return mistyped(metric, 'ann_file', 'backend_args')
+    return mistyped(metric, 'ignore_index') if 'IoUMetric' in lineage(cls) else []
+
+
+def mistyped_in_metrics(node: Node) -> list[Mistyped]:
+    stock = [metric for metric in metrics(node) if is_stock(metric.resolve('METRICS'))]
+    return [wrong for metric in stock for wrong in _mistyped(metric)]
+
+
+def read_evaluators(node: Node, split: str, leaves: list[Leaf]) -> list[Evaluator]:
+    found = []
+    paired = node.type_name == 'MultiDatasetsEvaluator' and len(metrics(node)) == len(leaves)
+    for index, metric in enumerate(metrics(node)):
+        cls = metric.resolve('METRICS')
+        if metric.get('format_only') or overrides(cls, *_READS_LABELS) or _mistyped(metric):
+            continue
+        kind = metric.setting('type')
+        if 'IoUMetric' in lineage(cls):
+            found.append(Evaluator(split, kind, ignore=metric.setting('ignore_index', 255)))
+        elif lineage(cls)[:1] == ['CocoMetric']:
+            scored = leaves[index] if paired else leaves[0] if len(leaves) == 1 else None
+            found.append(
+                Evaluator(
+                    split,
+                    kind,
+                    file=metric.setting('ann_file'),
+                    source_key=scored.node.key if scored else None,
+                    sorts_categories=bool(metric.get('sort_categories')),
+                    needs_info=version('pycocotools') in ('2.0.9', '2.0.10'),
+                    storage=metric.get('backend_args'),
+                )
+            )
+    return found

@@ -1,0 +1,129 @@
+"""Load an MMEngine config, and speak the language of --cfg-options."""
+
+from __future__ import annotations
+
+import argparse
+import importlib.util
+import os
+import traceback
+from typing import Any, Mapping, Sequence
+
+from mmlabelcheck.hosts.base import read_text, shown
+from mmlabelcheck.hosts.openmmlab.runtime.environment import advice, installed, require
+from mmlabelcheck.model.errors import CannotRun, describe
+from mmlabelcheck.model.keys import patched
+from mmlabelcheck.model.setup import UNSET, Patch
+from mmlabelcheck.model.text import encoding_name
+
+# Configs import these for a backbone, which has no bearing on labels.
+_BACKBONE_PACKAGES = ('mmpretrain', 'mmcls')
+
+
+def load(path: str) -> Any:
+    if codec := read_text(path)[1]:
+        raise CannotRun(f'{path} is saved as {encoding_name(codec)}; MMEngine needs plain UTF-8')
+    try:
+        loaded = require('mmengine.config').Config.fromfile(path, import_custom_modules=False)
+        _import_custom_modules(**loaded.get('custom_imports') or {})
+        return loaded
+    except CannotRun:
+        raise
+    except (Exception, SystemExit) as error:
+        raise CannotRun(f'cannot load {path}: {_explain(error)}') from error
+
+
+def _import_custom_modules(imports: Any = (), allow_failed_imports: bool = False) -> None:
+    for name in [imports] if isinstance(imports, str) else imports or ():
+        package = name.partition('.')[0]
+        if package in _BACKBONE_PACKAGES and not installed(package):
+            continue
+        try:
+            importlib.import_module(name)
+        except Exception as error:
+            absent = isinstance(error, ModuleNotFoundError) and error.name == package
+            if not (allow_failed_imports and isinstance(error, ImportError)):
+                hint = (
+                    advice(error)
+                    or 'Its folder must be the working folder, or on PYTHONPATH.' * absent
+                )
+                cause = f'custom_imports: {name} failed with {describe(error)}. {hint}'
+                raise CannotRun(cause.strip()) from error
+
+
+def _explain(error: BaseException) -> str:
+    if isinstance(error, SyntaxError) and error.lineno:
+        line = (error.text or '').strip()[:80]
+        return f'syntax error on line {error.lineno} of it or a base: {error.msg}: {line}'
+    frames = traceback.extract_tb(error.__traceback__)
+    inside = [frame for frame in frames if frame.name == '<module>']
+    place = f' ({shown(inside[-1].filename)}:{inside[-1].lineno})' if inside else ''
+    return advice(error) or describe(error) + place
+
+
+def as_tree(value: Any) -> Any:
+    """Plain dicts and lists. A lazily imported class becomes its dotted name."""
+    if hasattr(type(value), 'to_dict') and type(value).__module__.startswith('mmengine.config'):
+        value = value.to_dict()
+    if isinstance(value, dict):
+        return {name: as_tree(item) for name, item in value.items()}
+    return type(value)(map(as_tree, value)) if type(value) in (list, tuple) else value
+
+
+def find_base(name: str, path: str) -> str:
+    if not name.startswith('import '):
+        return str(require('mmengine.config').Config._get_cfg_path(name, path)[0])
+    module = name[len('import ') :]
+    parts = module.lstrip('.').split('.')
+    if level := len(module) - len(module.lstrip('.')):
+        return os.path.join(os.path.dirname(path), *['..'] * (level - 1), *parts) + '.py'
+    package: Any = importlib.util.find_spec(parts[0])
+    return os.path.join(package.submodule_search_locations[0], *parts[1:]) + '.py'
+
+
+def is_lazy(path: str) -> bool:
+    return bool(require('mmengine.config').Config._is_lazy_import(path))
+
+
+def parse_options(words: Sequence[str]) -> Patch:
+    action = require('mmengine.config').DictAction([], 'options')
+    parsed = argparse.Namespace(options=None)
+    for word in words:
+        try:
+            action(None, parsed, [word])
+        except (ValueError, AssertionError, RecursionError):
+            raise CannotRun(f'--cfg-options takes KEY=VALUE, not {word!r}') from None
+    return dict(parsed.options or {})
+
+
+def with_options(tree: dict[str, Any], options: Mapping[str, Any]) -> dict[str, Any]:
+    """The config after MMEngine's own merge."""
+    if not options:
+        return tree
+    config = require('mmengine.config').Config(tree)
+    try:
+        config.merge_from_dict(as_tree(dict(options)))
+    except Exception as error:
+        raise CannotRun(f'cannot apply --cfg-options: {describe(error)}') from error
+    return dict(as_tree(config))
+
+
+def as_options(tree: dict[str, Any], patch: Patch) -> list[str] | None:
+    """Words for --cfg-options, only if MMEngine turns them into exactly this change."""
+    if not patch or any(value is UNSET for value in patch.values()):
+        return None
+    words = as_words(patch)
+    try:
+        return words if with_options(tree, parse_options(words)) == patched(tree, patch) else None
+    except CannotRun:
+        return None
+
+
+def as_words(patch: Patch) -> list[str]:
+    return [f'{key}={_spelled(value)}' for key, value in patch.items()]
+
+
+def _spelled(value: Any) -> str:
+    if isinstance(value, (list, tuple)):
+        inner = ','.join(map(_spelled, value))
+        return f'[{inner}]' if isinstance(value, list) else f'({inner})'
+    return str(value)

@@ -1,0 +1,174 @@
+"""A place in a config: its value, its origin, and the class that its `type` names."""
+
+from __future__ import annotations
+
+import inspect
+from dataclasses import dataclass
+from typing import Any, Collection, Iterator
+
+from mmlabelcheck.hosts.openmmlab.runtime.environment import installed, require
+from mmlabelcheck.hosts.parsing.origins import Trace
+from mmlabelcheck.model.errors import CannotRun
+from mmlabelcheck.model.keys import child, is_within
+from mmlabelcheck.model.setup import UNSET, Patch, Setting
+
+STOCK_PACKAGES = ('mmengine', 'mmcv', 'mmseg', 'mmdet', 'mmyolo', 'mmrotate', 'mmlabelcheck')
+_LIBRARIES = (*STOCK_PACKAGES, 'torch', 'builtins', 'abc', 'typing')
+
+
+@dataclass(frozen=True)
+class Provenance:
+    trace: Trace
+    overrides: Collection[str]  # keys from the command line
+    elsewhere: str  # what to call a value that differs from the file's
+
+    def setting(self, key: str, value: Any, default_of: str | None, along: Patch) -> Setting:
+        origin, found = self.trace.root.find(key)
+        if default_of is not None:
+            note = f'default of {default_of}' if default_of else 'not set'
+            return Setting(key, value, origin.file or None, origin.line, note, True, along=along)
+        if any(is_within(key, override) for override in self.overrides):
+            return Setting(key, value, origin='command line', along=along)
+        if not found or (origin.literal is not UNSET and origin.literal != value):
+            return Setting(key, value, origin=self.elsewhere, along=along)
+        return Setting(key, value, origin.file or None, origin.line, origin.note, along=along)
+
+
+@dataclass(frozen=True)
+class Node:
+    provenance: Provenance
+    key: str
+    value: Any
+    scope: str
+
+    def __getitem__(self, part: str | int) -> Node:
+        value = child(self.value, str(part))
+        scope = value.get('_scope_') if isinstance(value, dict) else None
+        key = f'{self.key}.{part}' if self.key else str(part)
+        return Node(self.provenance, key, value, scope or self.scope)
+
+    def __bool__(self) -> bool:
+        return self.value is not UNSET and self.value is not None
+
+    def get(self, part: str, default: Any = None) -> Any:
+        value = child(self.value, part)
+        return default if value is UNSET else value
+
+    def each(self) -> list[Node]:
+        """The dicts of a list, or the one dict."""
+        many = isinstance(self.value, (list, tuple))
+        nodes = [self[index] for index in range(len(self.value))] if many else [self]
+        return [node for node in nodes if isinstance(node.value, dict)]
+
+    def walk(self) -> Iterator[Node]:
+        """Every dict at or below this place."""
+        if isinstance(self.value, dict):
+            yield self
+            parts: Any = self.value
+        else:
+            parts = range(len(self.value)) if isinstance(self.value, (list, tuple)) else ()
+        for part in parts:
+            if isinstance(child(self.value, str(part)), (dict, list, tuple)):
+                yield from self[part].walk()
+
+    @property
+    def name(self) -> str:
+        return self.key.rpartition('.')[2]
+
+    @property
+    def type_name(self) -> str:
+        kind = self.get('type', '')
+        return str(getattr(kind, '__name__', kind)).rpartition('.')[2]
+
+    def here(self, default: Any = None, owner: str = '', along: Patch | None = None) -> Setting:
+        """This place as a setting. ``owner`` is the class whose default applies."""
+        absent = self.value is UNSET
+        value = default if absent else self.value
+        return self.provenance.setting(self.key, value, owner if absent else None, along or {})
+
+    def setting(self, part: str, default: Any = None) -> Setting:
+        return self[part].here(default, self.type_name)
+
+    def resolve(self, registry: str) -> Any:
+        """The registered class, or None."""
+        kind = self.get('type')
+        if not isinstance(kind, str):
+            return kind if callable(kind) else None
+        return _registered(registry, self.scope, kind)
+
+    def must_resolve(self, registry: str) -> Any:
+        found = self.resolve(registry)
+        if found is None:
+            kind = self.setting('type')
+            place = f'{kind.file}:{kind.line}: ' if kind.line else ''
+            raise CannotRun(
+                f'{place}{kind.key} = {kind.value!r} is not registered in {self.scope}. '
+                'Check the spelling, or list its module in custom_imports.'
+            )
+        return found
+
+    def arguments(self) -> dict[str, Any]:
+        return {k: v for k, v in self.value.items() if k not in ('type', '_scope_', '_delete_')}
+
+
+def _registered(registry: str, scope: str, kind: str) -> Any:
+    prefix = kind.partition('.')[0] if '.' in kind else None
+    if prefix and not installed(prefix):
+        return None
+    package = prefix or scope
+    if package in ('mmseg', 'mmdet'):
+        require(f'{package}.models' if registry == 'MODELS' else f'{package}.datasets')
+    with getattr(require('mmengine.registry'), registry).switch_scope_and_registry(scope) as table:
+        try:
+            return table.get(kind)
+        except RuntimeError:  # a dotted name that cannot be imported
+            return None
+
+
+def package_of(thing: Any) -> str:
+    return str(getattr(thing, '__module__', '')).partition('.')[0]
+
+
+def is_stock(thing: Any) -> bool:
+    return package_of(thing) in STOCK_PACKAGES
+
+
+def lineage(cls: Any) -> list[str]:
+    """The names of the stock classes that it is or derives from."""
+    return [base.__name__ for base in getattr(cls, '__mro__', ()) if is_stock(base)]
+
+
+def derives_from_package(cls: Any, package: str) -> bool:
+    return any(package_of(base) == package for base in getattr(cls, '__mro__', ()))
+
+
+def definer(cls: Any, method: str) -> Any:
+    return next((base for base in getattr(cls, '__mro__', ()) if method in vars(base)), None)
+
+
+def overrides(cls: Any, *methods: str) -> bool:
+    """Whether the user's own code defines one of these methods."""
+    owners = [definer(cls, method) for method in methods]
+    return any(owner and package_of(owner) not in _LIBRARIES for owner in owners)
+
+
+def _initialisers(cls: Any) -> Iterator[Any]:
+    """The parameters of each __init__ that a keyword argument can reach."""
+    for base in getattr(cls, '__mro__', (object,))[:-1]:
+        if '__init__' in vars(base):
+            parameters = inspect.signature(base.__init__).parameters
+            yield parameters
+            if not any(p.kind is p.VAR_KEYWORD for p in parameters.values()):
+                return
+
+
+def accepts(cls: Any, argument: str) -> bool:
+    return any(argument in parameters for parameters in _initialisers(cls))
+
+
+def default_of(cls: Any, argument: str, fallback: Any = None) -> Any:
+    for parameters in _initialisers(cls):
+        if argument in parameters:
+            default = parameters[argument].default
+            return fallback if default is inspect.Parameter.empty else default
+    return fallback

@@ -1,0 +1,1 @@
+"""The datasets and pipelines of a config, as sources."""

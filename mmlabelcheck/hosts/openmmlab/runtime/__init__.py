@@ -1,0 +1,1 @@
+"""The installed packages, a running job, and real samples."""

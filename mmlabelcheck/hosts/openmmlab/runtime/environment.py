@@ -1,0 +1,109 @@
+"""Import the OpenMMLab packages, or say what to install."""
+
+from __future__ import annotations
+
+import importlib
+import importlib.machinery
+import importlib.metadata
+import importlib.util
+import random
+import sys
+import types
+from contextlib import contextmanager
+from typing import Any, Callable, Iterator
+
+from mmlabelcheck.model.errors import CannotRun, describe
+
+_STANDALONE = 'or, in an empty environment and from our source folder: pip install ".[standalone]"'
+_PACKAGES = {
+    'mmengine': 'mmengine',
+    'torch': 'torch',
+    'mmcv': "'mmcv-lite>=2.1,<2.2'",
+    'mmseg': 'mmsegmentation ftfy regex',
+    'mmdet': 'mmdet',
+    'cv2': 'opencv-python-headless',
+    'pkg_resources': "'setuptools<81'",
+}
+_NO_LIBGL = (
+    'OpenCV needs a system library that is missing ({}). Install it (apt-get install libgl1 '
+    'libglib2.0-0), or: pip uninstall -y opencv-python && '
+    'pip install --force-reinstall --no-deps opencv-python-headless'
+)
+
+
+class MissingOperator(RuntimeError):
+    pass
+
+
+def advice(error: BaseException) -> str | None:
+    """What to install, if that is what the error asks for."""
+    text = str(error)
+    if isinstance(error, ImportError) and any(name in text for name in ('libGL', 'libg', 'libxcb')):
+        return _NO_LIBGL.format(text)
+    if isinstance(error, ModuleNotFoundError) and error.name:
+        name = error.name.split('.')[0]
+        if name in _PACKAGES:
+            return f'{name} is not installed. Run: pip install {_PACKAGES[name]} ({_STANDALONE})'
+        if name in ('ftfy', 'regex'):
+            return 'MMSegmentation needs two packages that it omits. Run: pip install ftfy regex'
+    if isinstance(error, AssertionError) and text.startswith('MMCV=='):
+        return f'{text} MMSegmentation 1.2.2 and MMDetection 3.3.0 need mmcv below 2.2.0.'
+    return None
+
+
+def require(module: str) -> Any:
+    try:
+        return importlib.import_module(module)
+    except Exception as error:
+        message = advice(error) or f'cannot import {module}: {describe(error)}'
+        raise CannotRun(message) from error
+
+
+def installed(module: str) -> bool:
+    return importlib.util.find_spec(module) is not None
+
+
+def version(distribution: str) -> str | None:
+    try:
+        return importlib.metadata.version(distribution)
+    except importlib.metadata.PackageNotFoundError:
+        return None
+
+
+def allow_missing_operators() -> None:
+    """With mmcv-lite, stand in for mmcv._ext: the hosts import it, but load data without it."""
+    require('mmcv')
+    if 'mmcv._ext' in sys.modules or installed('mmcv._ext'):
+        return
+
+    def operator(name: str) -> Callable[..., None]:
+        if name.startswith('__'):
+            raise AttributeError(name)
+
+        def missing(*arguments: object, **keywords: object) -> None:
+            raise MissingOperator(f'{name} needs an mmcv with compiled operators')
+
+        return missing
+
+    module = types.ModuleType('mmcv._ext')
+    module.__spec__ = importlib.machinery.ModuleSpec('mmcv._ext', None)
+    module.__dict__['__getattr__'] = operator
+    sys.modules['mmcv._ext'] = module
+
+
+@contextmanager
+def random_state_kept(seed: int | None = None) -> Iterator[None]:
+    import numpy as np
+    import torch
+
+    states = random.getstate(), np.random.get_state(), torch.get_rng_state()
+    if seed is not None:
+        random.seed(seed)
+        np.random.seed(seed)
+        torch.default_generator.manual_seed(seed)  # torch.manual_seed would seed the GPUs too
+    try:
+        yield
+    finally:
+        random.setstate(states[0])
+        np.random.set_state(states[1])
+        torch.set_rng_state(states[2])

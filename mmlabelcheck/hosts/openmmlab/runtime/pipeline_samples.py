@@ -1,0 +1,166 @@
+"""Send samples through a pipeline that is built afresh, and shares no state with training."""
+
+from __future__ import annotations
+
+import copy
+import time
+from typing import Any, Callable, Sequence
+
+import numpy as np
+
+from mmlabelcheck.hosts.openmmlab.config.loading import as_tree
+from mmlabelcheck.hosts.openmmlab.config.node import Node, definer, is_stock, overrides, package_of
+from mmlabelcheck.hosts.openmmlab.data.datasets import LISTING_METHODS, Leaf, data_infos
+from mmlabelcheck.hosts.openmmlab.data.pipeline import CHECK, transforms_of
+from mmlabelcheck.hosts.openmmlab.runtime.environment import (
+    MissingOperator,
+    random_state_kept,
+    require,
+)
+from mmlabelcheck.hosts.openmmlab.runtime.sample_labels import labels_of
+from mmlabelcheck.model.census import PipelineSample, whole
+from mmlabelcheck.model.errors import describe
+from mmlabelcheck.model.outlines import reaches
+
+STOCK_SAMPLES = 3
+CUSTOM_SAMPLES = 32
+_CUSTOM_SECONDS = 2.0  # granted even after the deadline: without trials, such data is not judged
+_SAFE_REACH = 1e6
+_SAFE_SIDE = 2**15
+
+
+class _StepFailed(Exception):
+    def __init__(self, text: str, proof: bool) -> None:
+        self.text, self.proof = text, proof
+
+
+class _Pipeline:
+    def __init__(self, nodes: list[Node], augment: bool) -> None:
+        self.steps: list[tuple[Node, Callable[[Any], Any], bool]] = []
+        self.augment = augment
+        registry = require('mmengine.registry').TRANSFORMS
+        for node in nodes:
+            inner = transforms_of(node)
+            custom = any(step.custom for step in inner)
+            essential = custom or node.type_name.startswith(('Load', 'Pack'))
+            if node.type_name != CHECK and (augment or essential):
+                config = require('mmengine.config').ConfigDict(as_tree(node.value))
+                config['_scope_'] = node.scope
+                built = self._attempt(node, custom, registry.build, config)
+                self.steps.append((node, built, custom))
+
+    def __call__(self, results: Any) -> Any:
+        for node, step, custom in self.steps:
+            results = self._attempt(node, custom, step, results)
+            if results is None:
+                break
+        return results
+
+    def _attempt(self, node: Node, custom: bool, call: Callable[[Any], Any], value: Any) -> Any:
+        try:
+            return call(value)
+        except Exception as error:
+            # The user's code may rely on the runner, and this machine may lack a package.
+            doubtful = custom or isinstance(error, (ImportError, MissingOperator, MemoryError))
+            doubtful = doubtful or 'install' in str(error)
+            text = f'{node.key} ({node.type_name}) fails with {describe(error)}'
+            raise _StepFailed(text, self.augment and not doubtful) from error
+
+
+def run_pipeline(
+    leaf: Leaf, dataset: Any, custom: bool, first_paths: Sequence[str], deadline: float | None
+) -> list[PipelineSample]:
+    """With custom code, stock augmentations are left out, lest a rare label be cropped away."""
+    nodes = leaf.node['pipeline'].each()
+    outer = [step for pipeline in leaf.pipelines[1:] for step in pipeline.each()]
+    if leaf.custom_wrappers or any(len(p.each()) < len(p.value) for p in leaf.pipelines):
+        return []
+    if custom:
+        nodes += outer
+        deadline = deadline and max(deadline, time.monotonic() + _CUSTOM_SECONDS)
+    count = CUSTOM_SAMPLES if custom else STOCK_SAMPLES
+    trials: list[PipelineSample] = []
+    pipelines: dict[bool, _Pipeline] = {}
+
+    def attempt(index: int, augment: bool) -> PipelineSample | None:
+        info = dataset.get_data_info(index) if hasattr(dataset, 'get_data_info') else {}
+        path = str(
+            (leaf.is_segmentation and info.get('seg_map_path')) or info.get('img_path') or index
+        )
+        if any(_endangers(instance.get('mask')) for instance in info.get('instances') or ()):
+            return None
+        try:
+            if augment not in pipelines:
+                pipelines[augment] = _Pipeline(nodes, augment)
+            before = copy.deepcopy(info.get('instances'))
+            results = _run(leaf, dataset, index, info, pipelines[augment])
+        except _StepFailed as failure:
+            return PipelineSample(path, failure.text, failure.proof and not custom)
+        except Exception as error:
+            return PipelineSample(path, f'{leaf.node.type_name} fails with {describe(error)}')
+        return None if results is None else _observe(path, results, before, augment)
+
+    with random_state_kept(seed=0):
+        for index in _choose(dataset, first_paths if custom else (), count):
+            if deadline is not None and time.monotonic() > deadline:
+                break
+            trial = attempt(index, augment=not custom)
+            if custom and trial and trial.error:
+                trial = attempt(index, augment=True)
+            trials += [trial] if trial else []
+    return trials
+
+
+def _endangers(mask: Any) -> bool:
+    """Drawing this instance mask could end our process. The rules judge it from the file."""
+    if isinstance(mask, dict):
+        return isinstance(mask.get('size'), list) and reaches(mask['size'], _SAFE_SIDE)
+    polygons = mask if isinstance(mask, list) else ()
+    return any(isinstance(one, list) and reaches(one, _SAFE_REACH) for one in polygons)
+
+
+def _choose(dataset: Any, first_paths: Sequence[str], count: int) -> list[int]:
+    spread = np.linspace(0, len(dataset) - 1, min(count, len(dataset))).astype(int).tolist()
+    wanted = set(first_paths)
+    first = [
+        index
+        for index, info in enumerate(data_infos(dataset) if wanted else ())
+        if wanted & {str(info.get('seg_map_path')), str(info.get('img_path'))}
+    ]
+    return list(dict.fromkeys(first + spread))
+
+
+def _run(leaf: Leaf, dataset: Any, index: int, info: dict[str, Any], pipeline: _Pipeline) -> Any:
+    owners = [definer(leaf.cls, method) for method in ('__getitem__', 'prepare_data')]
+    if any(package_of(owner) != 'mmengine' for owner in owners):
+        twin = copy.copy(dataset)
+        twin.pipeline = pipeline
+        return twin.prepare_data(index) if is_stock(owners[0]) else twin[index]
+    if leaf.is_segmentation and not overrides(leaf.cls, *LISTING_METHODS):
+        # One listing serves every patch, so these two may be out of date.
+        for name in ('label_map', 'reduce_zero_label'):
+            info[name] = leaf.attribute(name, info.get(name))
+    return pipeline(info)
+
+
+def _observe(path: str, results: Any, instances: Any, augmented: bool) -> PipelineSample:
+    seen = labels_of(results)
+    counts = size = None
+    if seen.mask is not None and seen.mask.ndim == 2:
+        values, numbers = np.unique(seen.mask, return_counts=True)
+        counts = {whole(float(value)): int(number) for value, number in zip(values, numbers)}
+        size = seen.mask.shape[1], seen.mask.shape[0]
+    labels = () if seen.labels is None else tuple(map(int, seen.labels))
+    bad_boxes, changed = 0, False
+    if instances is not None and seen.labels is not None:
+        given = [i for i in instances if seen.ignored is not None or not i.get('ignore_flag')]
+        changed = labels != tuple(int(instance.get('bbox_label', 0)) for instance in given)
+        if seen.boxes is not None:
+            bad_boxes = int((~(seen.boxes[:, 2:] > seen.boxes[:, :2]).all(1)).sum())
+            stored = np.array([i.get('bbox', ()) for i in given], np.float32).reshape(-1)
+            changed |= not np.array_equal(stored, seen.boxes.reshape(-1), equal_nan=True)
+    shape = seen.original_shape
+    original = (int(shape[1]), int(shape[0])) if shape else None
+    return PipelineSample(
+        path, '', False, counts, size, original, labels, bad_boxes, changed, augmented
+    )

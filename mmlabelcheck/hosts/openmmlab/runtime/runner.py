@@ -1,0 +1,87 @@
+"""What a running job tells about itself."""
+
+from __future__ import annotations
+
+import sys
+from itertools import takewhile
+from typing import Any, Iterator, Sequence
+
+from mmlabelcheck.hosts.openmmlab.config import loading
+from mmlabelcheck.hosts.openmmlab.project import OpenMMLabProject
+from mmlabelcheck.model.errors import CannotRun
+from mmlabelcheck.model.keys import lookup
+from mmlabelcheck.model.setup import SPLITS
+
+
+def callers() -> Iterator[Any]:
+    """The objects whose methods are running, innermost first.
+
+    MMEngine hands neither the dataset to a transform nor the runner to a hook's constructor.
+    """
+    frame: Any = sys._getframe(1)
+    while frame:
+        if frame.f_code.co_varnames[:1] == ('self',):
+            yield frame.f_locals.get('self')
+        frame = frame.f_back
+
+
+def calling(method: str) -> Any:
+    """The innermost caller whose class has this method, or None."""
+    return next((caller for caller in callers() if hasattr(type(caller), method)), None)
+
+
+def built_loop(runner: Any, split: str) -> Any:
+    """The split's loop if it is built. The runner's public properties would build it."""
+    loop = getattr(runner, f'_{split}_loop', None)
+    return loop if hasattr(loop, 'dataloader') and not isinstance(loop, dict) else None
+
+
+def project_of(runner: Any, splits: Sequence[str], traced: bool = True) -> OpenMMLabProject:
+    tree = loading.as_tree(runner.cfg)
+    # A Runner that was made in code has these arguments, but no config.
+    for name in (f'{split}_{part}' for split in SPLITS for part in ('dataloader', 'evaluator')):
+        given = getattr(runner, f'_{name}', None)
+        if given is not None and tree.get(name) is None:
+            tree[name] = loading.as_tree(given)
+    if not isinstance(tree.get('model'), dict):
+        tree['model'] = _described(runner.model)
+    if scope := getattr(runner.default_scope, 'scope_name', runner.default_scope):
+        tree.setdefault('default_scope', scope)
+    path = runner.cfg.filename if traced else None
+    project = OpenMMLabProject(tree, path, _own_options(tree), 'command line or script', splits)
+    for split in splits:
+        if loop := built_loop(runner, split):
+            project.adopt(split, loop.dataloader.dataset)
+    return project
+
+
+def _described(model: Any) -> dict[str, Any]:
+    """The heads of a model that was handed over built, as far as their attributes say."""
+    model = getattr(model, 'module', model)
+    described: dict[str, Any] = {}
+    for name in ('decode_head', 'auxiliary_head', 'bbox_head'):
+        found = getattr(model, name, None)
+        heads = [] if found is None else list(found) if hasattr(found, '__iter__') else [found]
+        described[name] = [_head(head) for head in heads if hasattr(head, 'num_classes')]
+    return described
+
+
+def _head(head: Any) -> dict[str, Any]:
+    entry = dict(type=type(head), num_classes=head.num_classes, loss_decode=[])
+    if hasattr(head, 'ignore_index'):
+        entry.update(
+            ignore_index=head.ignore_index, out_channels=getattr(head, 'out_channels', None)
+        )
+    return entry
+
+
+def _own_options(tree: dict[str, Any]) -> dict[str, Any]:
+    """This process's --cfg-options, so that a printed command repeats them."""
+    if '--cfg-options' not in sys.argv:
+        return {}
+    words = sys.argv[sys.argv.index('--cfg-options') + 1 :]
+    try:
+        options = loading.parse_options(list(takewhile(lambda word: word[:1] != '-', words)))
+    except CannotRun:
+        return {}
+    return {key: value for key, value in options.items() if lookup(tree, key) == value}

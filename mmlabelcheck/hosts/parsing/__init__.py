@@ -1,0 +1,1 @@
+"""Read the text of configs and lists, with line numbers."""

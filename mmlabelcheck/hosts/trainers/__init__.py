@@ -1,0 +1,1 @@
+"""Adapters for the trainers that are not built on MMEngine."""

@@ -1,0 +1,75 @@
+"""A folder or list of masks with no config: the command line declares the classes."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import replace
+
+from mmlabelcheck.hosts.base import FileProject, number_of_classes
+from mmlabelcheck.hosts.parsing.lists import IMAGE_SUFFIXES, files_under, lines_of, read_pairs
+from mmlabelcheck.model.errors import CannotRun
+from mmlabelcheck.model.setup import NO_NAMES, Head, Listing, MaskSource, Setting, Setup, ValueMap
+
+_PHOTOS = ('.jpg', '.jpeg')
+
+
+class Folder(FileProject):
+    def __init__(
+        self, path: str, classes: int, ignore: int, reduce_zero: bool, root: str | None = None
+    ) -> None:
+        super().__init__(path, root)
+        self.file = self.path = path
+        self.values = {
+            '--num-classes': classes,
+            '--ignore-index': ignore,
+            '--reduce-zero-label': reduce_zero,
+        }
+        self.not_checked: list[str] = []
+        self.listing = self._list()
+
+    def _list(self) -> Listing:
+        path = self.file
+        if not os.path.isdir(path) and not path.lower().endswith(IMAGE_SUFFIXES):
+            lines, _ = lines_of(path)
+            first = next((line for line in lines if line.strip()), '')
+            single = first.strip().lower().endswith(IMAGE_SUFFIXES) and os.path.isfile(
+                self.locate(first.strip())
+            )
+            separator = '\n' if single else next((mark for mark in ',\t;' if mark in first), None)
+            columns = (1,) if single or len(first.split(separator)) == 1 else (2, 3)
+            listing = read_pairs(path, self.locate, separator, columns, lenient=True)
+            return listing if listing.labels else replace(listing, images=(), labels=listing.images)
+        if not os.path.exists(path):
+            raise CannotRun(f'{path} does not exist')
+        masks = files_under(path, IMAGE_SUFFIXES) if os.path.isdir(path) else [path]
+        if not masks:
+            raise CannotRun(f'{path} holds no image files')
+        # A JPEG file beside a mask of the same name is its photo.
+        stems = {os.path.splitext(p)[0] for p in masks if not p.lower().endswith(_PHOTOS)}
+        photos = {
+            p for p in masks if p.lower().endswith(_PHOTOS) and os.path.splitext(p)[0] in stems
+        }
+        self.not_checked += [f'{len(photos):,} JPEG files, taken as photos'] * bool(photos)
+        return Listing(labels=[mask for mask in masks if mask not in photos])
+
+    def _option(self, name: str) -> Setting:
+        self._settings[name] = Setting(name, self.values[name])
+        return Setting(name, self._patch.get(name, self.values[name]))
+
+    def declare(self, with_data: bool) -> Setup:
+        size, ignore, reduce_zero = map(self._option, self.values)
+        number_of_classes(size)
+        source = MaskSource(
+            'files',
+            'files',
+            Setting('', 'scan'),
+            NO_NAMES,
+            self.listing,
+            image_reader='exif' if self.listing.images else None,
+            values=ValueMap(uint8=size.value <= 256, reduce_zero=bool(reduce_zero.value)),
+            reduce_zero=reduce_zero,
+            label_folder=self.file if os.path.isdir(self.file) else None,
+        )
+        return Setup(
+            (source,), heads=(Head(size, ignores=(ignore,)),), not_checked=tuple(self.not_checked)
+        )

@@ -1,0 +1,97 @@
+"""HRNet-Semantic-Segmentation: an experiment's YAML file, and .lst files."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import replace
+from functools import partial
+
+from mmlabelcheck.hosts.base import (
+    fixed,
+    mapping_fields,
+    number_of_classes,
+    stock_note,
+    whole_number,
+)
+from mmlabelcheck.hosts.parsing.lists import read_pairs, try_listing
+from mmlabelcheck.hosts.trainers.yaml_project import YamlProject
+from mmlabelcheck.model.cityscapes import train_ids
+from mmlabelcheck.model.setup import (
+    NO_NAMES,
+    Head,
+    Listing,
+    Loss,
+    MaskSource,
+    Setting,
+    Setup,
+    ValueMap,
+)
+
+_MINUS_ONE = ValueMap(reduce_zero=True, keeps_void=False)
+_UNUSED_IN_COCO = (12, 26, 29, 30, 45, 66, 68, 69, 71, 83, 91)
+_COCO_IDS = {old: new for new, old in enumerate(i for i in range(183) if i not in _UNUSED_IN_COCO)}
+_SETS = (('train', 'TRAIN_SET'), ('train', 'EXTRA_TRAIN_SET'), ('val', 'TEST_SET'))
+# Some branches put these folders between ROOT and the paths of a list.
+_INSERTED = ('', 'cityscapes', 'lip/TrainVal_images', 'lip/TrainVal_parsing_annotations')
+
+
+def _mapping(dataset: str, classes: int, ignore: int) -> ValueMap | None:
+    return {
+        'cityscapes': ValueMap(table=train_ids(ignore % 256)),  # written into a uint8 array
+        'lip': ValueMap(),
+        'ade20k': _MINUS_ONE,
+        'cocostuff': replace(_MINUS_ONE, table={v: _COCO_IDS.get(v, 255) for v in range(256)}),
+        'pascal_ctx': _MINUS_ONE if classes == 59 else ValueMap(),
+    }.get(dataset)
+
+
+class HRNet(YamlProject):
+    def _sample(self, entry: str) -> str:
+        root = str(self.get('DATASET.ROOT', '').value or '')
+        paths = (self.locate(os.path.join(root, folder, entry)) for folder in _INSERTED)
+        return next(filter(os.path.exists, paths), None) or self.locate(os.path.join(root, entry))
+
+    def _listing(self, file: Setting, dataset: str) -> tuple[Listing, str | None]:
+        root, name = str(self.get('DATASET.ROOT', '').value or ''), str(file.value)
+        path = self.locate(root + name)
+        if not os.path.exists(path) and os.path.exists(self.locate(os.path.join(root, name))):
+            return Listing(), f'DATASET.ROOT needs a trailing slash: HRNet opens {root + name}'
+        columns = (2, 3, 4) if dataset == 'lip' else (2,)
+        return try_listing(partial(read_pairs, path, self._sample, None, columns))
+
+    def declare(self, with_data: bool) -> Setup:
+        dataset = self.get('DATASET.DATASET', 'cityscapes')
+        size = number_of_classes(self.get('DATASET.NUM_CLASSES', 19))
+        ignore = whole_number(self.get('TRAIN.IGNORE_LABEL', -1))
+        name = str(dataset.value)
+        mapping, cityscapes = _mapping(name, size.value, ignore.value), name == 'cityscapes'
+        sources, unseen = [], [stock_note('HRNet', name, mapping is not None)]
+        for split, key in _SETS:
+            file = self.get(f'DATASET.{key}')
+            if not file.value:
+                continue
+            if cityscapes and 'test' in str(file.value):
+                unseen.append(
+                    f'{file.key}: HRNet loads no labels from a list with "test" in its path'
+                )
+                continue
+            listing, failure = self._listing(file, name) if with_data else (None, None)
+            sources.append(
+                MaskSource(
+                    file.key,
+                    split,
+                    dataset,
+                    NO_NAMES,
+                    listing,
+                    (file, self.get('DATASET.ROOT', '')),
+                    failure,
+                    image_reader='exif',
+                    **mapping_fields(dataset, mapping),
+                    decoder='cv2-grey' if cityscapes else 'pillow',
+                    remap_name='label_mapping',
+                )
+            )
+        weights = fixed('class_weights', '19 weights', 'lib/datasets/cityscapes.py')
+        losses = (Loss(dataset, 'softmax', weights, 19),) * cityscapes
+        head = Head(size, ignores=(ignore,), losses=losses)
+        return Setup(tuple(sources), heads=(head,), not_checked=tuple(unseen))

@@ -1,0 +1,97 @@
+"""Caffe SegNet: the training prototxt, and its list of image and label."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import partial
+
+from mmlabelcheck.hosts.base import (
+    FileProject,
+    number_of_classes,
+    read_text,
+    stock_note,
+    whole_number,
+)
+from mmlabelcheck.hosts.parsing.lists import read_pairs, try_listing
+from mmlabelcheck.hosts.parsing.prototxt import Field, parse
+from mmlabelcheck.model.errors import CannotRun
+from mmlabelcheck.model.setup import NO_NAMES, Head, Loss, MaskSource, Setting, Setup
+from mmlabelcheck.model.text import encoding_name
+
+
+class SegNet(FileProject):
+    def __init__(self, path: str, root: str | None = None) -> None:
+        super().__init__(path, root)
+        text, codec = read_text(path)
+        if codec.startswith('utf'):
+            raise CannotRun(f'{path}:1: saved as {encoding_name(codec)}, which Caffe cannot parse')
+        net = parse(text, self.file)
+        self.layers = net.all('layer') + net.all('layers')
+
+    def _of_type(self, *types: str) -> list[Field]:
+        found = [layer for layer in self.layers if layer.get('type').value in types]
+        if not found:
+            raise CannotRun(f'{self.file} has no {types[0]} layer; give the training prototxt')
+        return found
+
+    def _setting(self, layer: Field, *names: str) -> Setting:
+        field = layer.get(*names)
+        key = '.'.join([str(layer.get('name').value), *names])
+        return self.setting(key, field.value, field.line, default=field.value is None)
+
+    def _outputs(self, loss: Field) -> Setting:
+        """Follow the scores back to the layer that sets their number."""
+        blob = loss.get('bottom').value
+        for layer in reversed(self.layers[: self.layers.index(loss)]):
+            if blob in [top.value for top in layer.all('top')]:
+                for block in ('convolution_param', 'inner_product_param'):
+                    if layer.get(block, 'num_output').value is not None:
+                        return number_of_classes(self._setting(layer, block, 'num_output'))
+                blob = layer.get('bottom').value
+        raise CannotRun(f'{self.file}:{loss.line}: no layer with num_output feeds this loss')
+
+    def _head(self, loss: Field) -> Head:
+        block = loss.get('loss_param')
+        entries = block.all('class_weighting')
+        losses = []
+        if block.get('weight_by_label_freqs').value is True:
+            key = f'{loss.get("name").value}.loss_param.class_weighting'
+            line = entries[0].line if entries else block.line
+            weights = self.setting(key, [entry.value for entry in entries], line)
+            flag = self._setting(loss, 'loss_param', 'weight_by_label_freqs')
+            if flag.value:
+                weights = replace(weights, along=flag.to(False))
+                losses = [Loss(flag, 'softmax', weights, len(weights.value or ()))]
+        ignore = self._setting(loss, 'loss_param', 'ignore_label')
+        ignore = ignore if ignore.value is None else whole_number(ignore)
+        return Head(self._outputs(loss), ignores=(ignore,), losses=tuple(losses))
+
+    def _source(self, layer: Field, with_data: bool) -> MaskSource:
+        file = self._setting(layer, 'dense_image_data_param', 'source')
+        if not isinstance(file.value, str):
+            raise CannotRun(f'{self.file}:{layer.line}: the data layer names no source')
+        prefix = str(layer.get('dense_image_data_param', 'root_folder').value or '')
+
+        def locate(entry: str) -> str:
+            return self.locate(prefix + entry)
+
+        read = partial(read_pairs, self.locate(file.value), locate, None, blank_lines_ok=True)
+        listing, failure = try_listing(read) if with_data else (None, None)
+        split = 'val' if layer.get('include', 'phase').value == 'TEST' else 'train'
+        return MaskSource(
+            f'{file.key} ({split})',
+            split,
+            self._setting(layer, 'type'),
+            NO_NAMES,
+            listing,
+            (file,),
+            failure,
+            image_reader='exif',
+            decoder='cv2-grey',
+        )
+
+    def declare(self, with_data: bool) -> Setup:
+        heads = map(self._head, self._of_type('SoftmaxWithLoss', 'SOFTMAX_LOSS'))
+        sources = (self._source(layer, with_data) for layer in self._of_type('DenseImageData'))
+        note = stock_note('SegNet', 'DenseImageData', True)
+        return Setup(tuple(sources), heads=tuple(heads), not_checked=(note,))

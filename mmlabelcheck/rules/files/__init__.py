@@ -1,0 +1,1 @@
+"""Rules about which files exist and can be read."""

@@ -1,0 +1,1 @@
+"""Rules about the way that MMEngine reads a config."""

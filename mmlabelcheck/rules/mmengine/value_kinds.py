@@ -1,0 +1,39 @@
+"""Settings whose value is of the wrong kind."""
+
+from __future__ import annotations
+
+from mmlabelcheck.model.outcome import Evidence
+from mmlabelcheck.model.report import ERROR, Fix
+from mmlabelcheck.model.setup import Mistyped
+from mmlabelcheck.model.words import brief
+from mmlabelcheck.rules.rule import Results, Rule, check
+
+WRONG_KIND = Rule(
+    'wrong-kind-of-value',
+    """A setting about labels has a value of a kind that its class cannot use.
+    Examples are a list as ann_file or ignore_index, a string as data_prefix, and bare class names
+    as metainfo. The dataset or head that holds it is not checked further.""",
+    hides=True,
+)
+_ADVICE = {
+    'ann_file': 'To train on several files, give each a dataset of its own in a ConcatDataset.',
+    'ignore_index': 'To ignore several values, map them to one with `mmlabelcheck convert --map`.',
+}
+
+
+@check
+def wrong_kinds(evidence: Evidence) -> Results:
+    by_name: dict[str, list[Mistyped]] = {}
+    for wrong in evidence.setup.mistyped:
+        by_name.setdefault(wrong.setting.key.rpartition('.')[2], []).append(wrong)
+    for name, group in by_name.items():
+        first = group[0].setting
+        several = isinstance(first.value, (list, tuple)) and len(first.value) > 1
+        patch = {wrong.setting.key: wrong.meant for wrong in group if wrong.meant is not None}
+        yield WRONG_KIND.found(
+            ERROR,
+            f'{first.key} is {brief(first.value)}, but it has to be {group[0].wanted}',
+            config=[wrong.setting for wrong in group],
+            notes=[_ADVICE.get(name)] * several,
+            fixes=[Fix('put the names under classes', patch)],
+        )

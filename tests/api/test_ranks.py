@@ -1,0 +1,119 @@
+"""Two gloo ranks on loopback."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from kit import HOOK, stripes, write
+
+TRAIN = """
+import json, os, sys
+import torch.distributed
+from mmlabelcheck.hosts.openmmlab.runtime.environment import allow_missing_operators
+allow_missing_operators()
+from mmengine import Config
+from mmengine.runner import Runner
+from mmlabelcheck.scan import scanner
+
+rank, read = os.environ['RANK'], scanner.read
+
+def recorded(job):
+    if rank == sys.argv[1]:
+        raise OSError('this rank lost its disk')
+    with open(f'read-by-{rank}', 'a') as file:
+        print(job.path, file=file)
+    return read(job)
+
+scanner.read = recorded
+torch.distributed.init_process_group('gloo')
+config = Config.fromfile('config.py')
+config.launcher = 'pytorch'
+config.model_wrapper_cfg = dict(
+    type='MMDistributedDataParallel', device_ids=None, find_unused_parameters=True)
+Runner.from_cfg(config).train()
+print('trained')
+"""
+
+
+def two_ranks(*words, names=('RANK', 'WORLD_SIZE'), **variables):
+    with socket.socket() as probe:
+        probe.bind(('127.0.0.1', 0))
+        port = probe.getsockname()[1]
+    shared = {**os.environ, 'MASTER_ADDR': '127.0.0.1', 'MASTER_PORT': str(port), **variables}
+    shared['GLOO_SOCKET_IFNAME'] = 'lo' if sys.platform == 'linux' else 'lo0'
+    ranks = []
+    for rank in '01':
+        with open(f'out-{rank}', 'w') as out, open(f'err-{rank}', 'w') as err:
+            own = {**shared, names[0]: rank, names[1]: '2', 'LOCAL_RANK': rank}
+            ranks.append(
+                subprocess.Popen([sys.executable, *words], env=own, stdout=out, stderr=err)
+            )
+    try:
+        return [process.wait(180) for process in ranks]
+    finally:
+        for process in ranks:
+            process.kill()
+
+
+def text(name):
+    return Path(name).read_text()
+
+
+@pytest.fixture
+def job(project):
+    project.seg(HOOK.format('cache=False, time_budget=None'))
+    write('train.py', TRAIN)
+
+
+def test_ranks_share_the_work_and_stop_together(job):
+    write('data/masks/train/4.png', stripes((0, 77)))
+    assert two_ranks('train.py', 'none') == [1, 1]
+    shares = [set(text(f'read-by-{rank}').split()) for rank in '01']
+    assert [len(share) for share in shares] == [9, 9]
+    assert not shares[0] & shares[1]
+    assert all('LabelCheckError' in text(f'err-{rank}') for rank in '01')
+    everything = ''.join(text(f'{stream}-{rank}') for stream in ('out', 'err') for rank in '01')
+    assert everything.count('error[label-out-of-range]') == 1
+
+
+@pytest.mark.parametrize('failing', '01')
+def test_a_failing_rank_hangs_no_other(job, failing):
+    assert two_ranks('train.py', failing, MMLABELCHECK_DEBUG='') == [0, 0], text('err-0')
+    assert ('train all 6' if failing == '1' else 'not checked') in text('out-0')
+
+
+@pytest.mark.parametrize(
+    'launcher, names',
+    [('pytorch', ('RANK', 'WORLD_SIZE')), ('slurm', ('SLURM_PROCID', 'SLURM_NTASKS'))],
+)
+def test_check_with_a_launcher(job, launcher, names):
+    write('data/masks/train/4.png', stripes((0, 77)))
+    words = ['-m', 'mmlabelcheck', 'check', 'config.py', '--format', 'json', '--launcher', launcher]
+    assert two_ranks(*words, names=names) == [1, 1]
+    assert json.loads(text('out-0'))['coverage']['train']['checked'] == 6
+    assert text('out-1') == ''
+
+
+GROUP_ENDS = """
+import weakref, torch.distributed, mmlabelcheck
+
+gather, groups = torch.distributed.all_gather_object, []
+
+def recorded(results, own, group):
+    groups.append(weakref.ref(group))
+    gather(results, own, group)
+
+torch.distributed.all_gather_object = recorded
+mmlabelcheck.check('config.py', launcher='pytorch')
+assert [group() for group in groups] == [None]
+"""
+
+
+def test_no_thread_that_sent_data_outlives_the_check(job):
+    """Such a thread aborts the process, if Python exits at the wrong moment."""
+    write('check.py', GROUP_ENDS)
+    assert two_ranks('check.py') == [0, 0], text('err-0')

@@ -1,0 +1,74 @@
+"""Every rule fires on its fault, spares the nearest valid neighbour, and its repair works."""
+
+import hashlib
+import json
+import shlex
+from pathlib import Path
+
+import pytest
+from kit import alarms, rules
+from PIL import Image
+from scenarios import SCENARIOS, boxes, files, kinds, mask_configs, mask_values  # noqa: F401
+
+from mmlabelcheck.rules.rule import RULES
+
+
+def each(repair=None):
+    chosen = [scenario for scenario in SCENARIOS if repair in (None, scenario.repair)]
+    return pytest.mark.parametrize('scenario', chosen, ids=lambda scenario: scenario.build.__name__)
+
+
+@pytest.fixture(autouse=True)
+def pillow_limit_restored(monkeypatch):
+    monkeypatch.setattr(Image, 'MAX_IMAGE_PIXELS', Image.MAX_IMAGE_PIXELS)
+
+
+def test_every_rule_has_a_scenario():
+    only_other_trainers = {'palette-read-as-grey'}  # in test_trainers.py
+    assert {scenario.rule for scenario in SCENARIOS} == set(RULES) - only_other_trainers
+
+
+@each()
+def test_fault_gives_one_finding(project, scenario):
+    scenario.build(project, True)
+    report = project.check()
+    assert rules(report) == [scenario.rule] * (scenario.severity != 'info')
+    (finding,) = [finding for finding in report['findings'] if finding['rule'] == scenario.rule]
+    assert finding['severity'] == scenario.severity
+    text = json.dumps(finding, ensure_ascii=False)
+    assert [words for words in scenario.mentions if words not in text] == [], text
+
+
+@each()
+def test_valid_neighbour_gives_none(project, scenario):
+    scenario.build(project, False)
+    report = project.check()
+    assert alarms(report) == []
+    assert scenario.rule not in [finding['rule'] for finding in report['findings']]
+
+
+@each('fix')
+def test_fix_repairs_it(project, scenario):
+    scenario.build(project, True)
+    (fix,) = alarms(project.check())[0]['fixes']
+    assert fix['verified']
+    assert project.run('fix config.py -o fixed.py').status == 0
+    assert alarms(project.check('fixed.py')) == []
+    if fix['cfg_options']:
+        assert project.run(f'check config.py --strict {fix["cfg_options"]}').status == 0
+
+
+@each('convert')
+def test_printed_conversion_repairs_it(project, scenario):
+    scenario.build(project, True)
+    originals = {
+        path: hashlib.sha256(path.read_bytes()).digest() for path in Path('data').rglob('*.*')
+    }
+    options = []
+    for conversion in alarms(project.check())[0]['conversions']:
+        result = project.run(conversion['command'])
+        assert result.status == 0, result.err
+        assert conversion['cfg_options'] in result.out
+        options += shlex.split(conversion['cfg_options'])[1:]
+    assert alarms(project.check(cfg_options=options)) == []
+    assert originals == {path: hashlib.sha256(path.read_bytes()).digest() for path in originals}
