@@ -94,7 +94,7 @@ def transform() -> None:
     from mmengine.registry import init_default_scope
 
     from mmlabelcheck import CheckLabelRange
-    from mmlabelcheck.hosts.openmmlab.runtime.environment import allow_missing_operators
+    from mmlabelcheck.hosts.openmmlab.runtime.intrusions import allow_missing_operators
 
     allow_missing_operators()
     import mmseg

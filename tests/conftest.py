@@ -14,7 +14,7 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
-    from mmlabelcheck.hosts.openmmlab.runtime.environment import allow_missing_operators
+    from mmlabelcheck.hosts.openmmlab.runtime.intrusions import allow_missing_operators
 
     config.has_operators = importlib.util.find_spec('mmcv._ext') is not None
     if config.getoption('--require-operators') and not config.has_operators:

@@ -10,14 +10,18 @@ from mmlabelcheck.hosts.base import Project
 from mmlabelcheck.hosts.parsing.lists import IMAGE_SUFFIXES, files_under
 from mmlabelcheck.model.cityscapes import train_ids
 from mmlabelcheck.model.errors import CannotRun
+from mmlabelcheck.model.reading import ReadAs
 from mmlabelcheck.model.report import Table
-from mmlabelcheck.model.setup import MaskSource, Patch, Setup
+from mmlabelcheck.model.setting import Patch
+from mmlabelcheck.model.setup import Setup
+from mmlabelcheck.model.sources import MaskSource
 from mmlabelcheck.model.words import listed, plural, shell
 from mmlabelcheck.repair import convert_coco, convert_masks
 from mmlabelcheck.repair.convert_masks import Key, Recipe
 from mmlabelcheck.repair.output import holds, overlap, write_atomically
 from mmlabelcheck.rules.conversions import moved_file, moved_masks
-from mmlabelcheck.scan.scanner import Job, Progress, Scanner
+from mmlabelcheck.scan.readers.base import Job
+from mmlabelcheck.scan.scanner import Progress, Scanner
 
 _TABLE_ROWS = 40
 
@@ -86,19 +90,20 @@ def convert_folder(
     if linked := [t for t in targets.values() if os.path.realpath(t) in originals]:
         raise CannotRun(f'{linked[0]} is a source file, through a link; choose a new place')
     scanner = Scanner(workers, use_cache=False, progress=progress)
-    scanner.scan(Job('mask', 'pillow', path) for path in paths)
-    read = scanner.census().masks['pillow']
+    read_as = ReadAs('mask', 'pillow')
+    scanner.scan(Job(read_as, path) for path in paths)
+    read = scanner.census().of(read_as)
     files = {path: read[path] for path in paths}
     if broken := [f'{path} ({file.error})' for path, file in files.items() if file.error]:
         raise CannotRun(f'{plural(len(broken), "file")} cannot be read: {listed(broken, 5)}')
 
-    readers = [s for s in (*setup.sources, *setup.unused_sources) if isinstance(s, MaskSource)]
+    readers = [s for s in setup.every_source if isinstance(s, MaskSource)]
     readers += [box.semantic for box in setup.boxes if box.semantic]
     inside = os.path.join(os.path.abspath(source), '')
     readers = [
         s
         for s in readers
-        if os.path.join(os.path.abspath(s.label_folder or '/'), '').startswith(inside)
+        if os.path.join(os.path.abspath(s.masks.folder or '/'), '').startswith(inside)
     ]
     counts, first = convert_masks.key_counts(files, recipe)
     if preset:
@@ -143,11 +148,10 @@ def _preset(
         if any(isinstance(key, tuple) for key in keys) or len(keys) > 255:
             raise CannotRun('--dense is for up to 255 grey levels; colours need --map or --palette')
         return {level: label for label, level in enumerate(sorted(keys))}
-    palettes = [s for s in readers if s.classes.palette and s.classes.palette.value]
-    palettes = [s for s in palettes if s.classes.superset or not s.classes.palette.default]  # type: ignore[union-attr]
+    palettes = [source for source in readers if source.classes.colours]
     if not palettes:
         raise CannotRun('--palette needs --config, with a palette in its metainfo')
-    first = int(palettes[0].values.reduce_zero)
-    colours = enumerate(palettes[0].classes.palette.value, first)  # type: ignore[union-attr]
+    first = int(palettes[0].mapping.values.reduce_zero)
+    colours = enumerate(palettes[0].classes.colours, first)
     unlabelled = {0: 0} if first else {}
     return {**unlabelled, **{convert_masks.colour_key(colour): label for label, colour in colours}}  # type: ignore[dict-item]

@@ -44,9 +44,8 @@ class DistributedScan:
             own.read({}, self.rank, self.size)
         except Exception as error:
             failure = error
-        # Every rank has the COCO files already. The leader reads what a failed rank left.
-        results = own.scanner.results.items() if own and not self.leads else ()
-        share = {k: v for k, v in results if k[0] != 'coco'}
+        # The leader reads what a failed rank left.
+        share = own.scanner.share() if own and not self.leads else {}
         shares = self.dist.all_gather_object(share, self.group)
         verdict: list[Any] = [None]
         if self.leads:

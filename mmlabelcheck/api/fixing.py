@@ -9,10 +9,10 @@ from typing import Sequence
 from mmlabelcheck.api.session import Options, Session
 from mmlabelcheck.hosts.openmmlab.config import loading
 from mmlabelcheck.hosts.openmmlab.project import OpenMMLabProject
-from mmlabelcheck.hosts.registry import open_project, recognise
+from mmlabelcheck.hosts.registry import MMENGINE, open_project, recognise
 from mmlabelcheck.model.errors import CannotRun
 from mmlabelcheck.model.report import INFO, Finding, Fix, Report
-from mmlabelcheck.model.setup import Patch
+from mmlabelcheck.model.setting import Patch
 from mmlabelcheck.model.words import listed
 from mmlabelcheck.repair.child_config import Change, child_config
 from mmlabelcheck.repair.output import write_atomically
@@ -23,6 +23,8 @@ _MOST_ROUNDS = 25
 
 @dataclass(frozen=True)
 class Fixed:
+    """What `fix` did."""
+
     changes: list[Change]
     written: bool
     report: Report  # of the new config, or of the old one if nothing was written
@@ -36,9 +38,9 @@ def fix(
     choices: Sequence[str] = (),
     force: bool = False,
 ) -> Fixed:
-    if (trainer := recognise(path)) != 'mmengine':
+    if (trainer := recognise(path)) is not MMENGINE:
         raise CannotRun(
-            f'fix writes only MMEngine configs, and {path} is for {trainer}. '
+            f'fix writes only MMEngine configs, and {path} is for {trainer.name}. '
             '`mmlabelcheck check` shows the edits to make.'
         )
     project = open_project(path, cfg_options)
@@ -48,7 +50,7 @@ def fix(
     changes = _changes(session, choices)
     if not changes and not (report := session.report()).ok:
         return Fixed([], False, report)
-    given = [Change('From --cfg-options.', project.options)] * bool(project.options)
+    given = [Change('From --cfg-options.', project.options)] if project.options else []
     base = loading.as_tree(loading.load(path))
     text = child_config(base, path, output, [*given, *changes], loading.is_lazy(path))
     write_atomically(output, text.encode())

@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 
 from mmlabelcheck.api.session import Session
-from mmlabelcheck.effects.boxes import YOLO_FORMATS
-from mmlabelcheck.effects.masks import ignore_values
+from mmlabelcheck.effects.allowed_labels import ignore_values
 from mmlabelcheck.model.errors import CannotRun
 from mmlabelcheck.model.outcome import BoxOutcome, Evidence, MaskOutcome
 from mmlabelcheck.model.report import INFO, Report, Sample, Table
@@ -77,7 +76,7 @@ def _mask_examples(outcome: MaskOutcome, evidence: Evidence) -> list[Sample]:
         else str(names[label] if 0 <= label < len(names) else label)
         for value, label in outcome.table.items()
     }
-    richest = sorted(outcome.files, key=lambda path: -len(outcome.files[path].packed))
+    richest = sorted(outcome.files, key=lambda path: -outcome.files[path].value_count)
     return [replace(mask_sample(source, path, ''), names=meanings) for path in richest[:_EXAMPLES]]
 
 
@@ -93,7 +92,7 @@ def _box_examples(outcome: BoxOutcome, faulty: set[str]) -> list[Sample]:
                 (str(names.get(outcome.label[i], outcome.label[i])), *outcome.corners[i].tolist())
                 for i in indices
             )
-            relative = source.format in YOLO_FORMATS
+            relative = source.format.relative
             samples.append(
                 Sample(path, '', path, boxes=boxes, relative=relative, storage=source.storage)
             )

@@ -8,25 +8,29 @@ from dataclasses import replace
 from itertools import chain, islice, zip_longest
 from typing import Iterable, Iterator, Sequence
 
-from mmlabelcheck.effects.boxes import COCO_FORMATS, box_outcome, kept_images
+from mmlabelcheck.effects.boxes import box_outcome, kept_images
 from mmlabelcheck.effects.masks import masks_read
-from mmlabelcheck.model.census import MISSING, Census
-from mmlabelcheck.model.setup import BoxSource, Listing, MaskSource, Setup, Source
-from mmlabelcheck.scan.scanner import Job
+from mmlabelcheck.model.box_formats import COCO
+from mmlabelcheck.model.census import Census
+from mmlabelcheck.model.reading import AS_COCO, AS_IMAGE, ReadAs, is_missing
+from mmlabelcheck.model.setup import Setup
+from mmlabelcheck.model.sources import BoxSource, Listing, MaskSource, Source
+from mmlabelcheck.scan.readers.base import Job
 
 _FIRST_IMAGES = 64  # enough to show a fault that all images share; then labels come first
 
 
 def document_jobs(setup: Setup) -> list[Job]:
-    """COCO files, which are read whole whatever the time."""
-    sources = [s for s in setup.boxes if s.listing and s.format in COCO_FORMATS]
-    jobs = [Job('coco', '', source.file or '', source.storage) for source in sources]
-    keys = {source.key for source in setup.boxes if source.listing and source.format != 'loaded'}
-    return jobs + [
-        Job('coco', '', evaluator.file.value, evaluator.storage)
-        for evaluator in setup.evaluators
-        if evaluator.file and evaluator.file.value and evaluator.source_key in keys
+    """The files that describe a whole dataset. They are read whatever the time."""
+    sources = [source for source in setup.boxes if source.listing]
+    jobs = [
+        Job(s.read_as, s.annotations.file or '', s.storage) for s in sources if s.format.in_document
     ]
+    comparable = {source.key for source in sources if not source.format.in_memory}
+    for evaluator in setup.evaluators:
+        if evaluator.file and evaluator.file.value and evaluator.source_key in comparable:
+            jobs.append(Job(AS_COCO, evaluator.file.value, evaluator.storage))
+    return jobs
 
 
 def with_semantic_maps(setup: Setup, census: Census) -> Setup:
@@ -34,10 +38,10 @@ def with_semantic_maps(setup: Setup, census: Census) -> Setup:
     maps = []
     for source in setup.boxes:
         semantic = source.semantic
-        if semantic and not semantic.listing and semantic.label_suffix and source.format == 'coco':
+        if semantic and not semantic.listing and semantic.masks.suffix and source.format is COCO:
             outcome = box_outcome(source, census)
             names = [n for n, kept in zip(outcome.data.image_names, outcome.image_kept) if kept]
-            folder, suffix = semantic.label_folder or '', semantic.label_suffix.value
+            folder, suffix = semantic.masks.folder or '', semantic.masks.suffix.value
             labels = [os.path.join(folder, name.rsplit('.', 1)[0] + suffix) for name in names]
             semantic = replace(semantic, listing=Listing(kept_images(outcome), labels))
         if semantic and semantic.listing and semantic.listing.labels and setup.pixel_heads:
@@ -52,11 +56,11 @@ def _in_turns(queues: Iterable[Iterable[Job]]) -> Iterator[Job]:
 def file_jobs(setup: Setup, census: Census, most: int | None, timed: bool = False) -> Iterator[Job]:
     """The files of single samples: of ``most`` samples at most, spread over all datasets."""
 
-    def queue(kind: str, variant: str, paths: Sequence[str], source: Source) -> Iterator[Job]:
+    def queue(read_as: ReadAs, paths: Sequence[str], source: Source) -> Iterator[Job]:
         if most or timed:  # otherwise all are read, and storage is faster in order
             paths = list(paths)
             random.Random(0).shuffle(paths)  # lists of one length get one order: pairs stay pairs
-        return (Job(kind, variant, path, source.storage) for path in paths)
+        return (Job(read_as, path, source.storage) for path in paths)
 
     labels, images = [], []
     seen: set[int] = set()
@@ -66,16 +70,12 @@ def file_jobs(setup: Setup, census: Census, most: int | None, timed: bool = Fals
             continue
         seen.add(id(listing))
         pictures = listing.images
-        if isinstance(source, MaskSource):
-            labels.append(queue('mask', source.decoder, listing.labels, source))
-            pictures = pictures if source.sizes_must_match else ()
-        elif isinstance(source, BoxSource) and listing.labels:
-            variant = source.format + f':{source.keypoint_fields}' * bool(source.keypoint_fields)
-            labels.append(queue('box', variant, listing.labels, source))
+        if isinstance(source, (MaskSource, BoxSource)) and listing.labels:
+            labels.append(queue(source.read_as, listing.labels, source))
         elif isinstance(source, BoxSource):
             pictures = kept_images(box_outcome(source, census))
         if source.image_reader:
-            images.append(queue('image', '', pictures, source))
+            images.append(queue(AS_IMAGE, pictures, source))
     label_jobs, image_jobs = (islice(_in_turns(queues), most) for queues in (labels, images))
     early = (islice(jobs, _FIRST_IMAGES) for jobs in (label_jobs, image_jobs))
     return chain(_in_turns(early), label_jobs, image_jobs)
@@ -86,27 +86,29 @@ def without_empty_test(setup: Setup, census: Census) -> Setup:
     if all(source.split == 'test' for source in setup.sources):
         return setup
     empty = [s for s in setup.sources if s.split == 'test' and _lacks_data(s, census)]
+    if not empty:
+        return setup
     return replace(
         setup,
         sources=tuple(source for source in setup.sources if source not in empty),
         unused_sources=(*setup.unused_sources, *empty),
-        not_checked=(*setup.not_checked, *['test: it has no data or no labels'] * bool(empty)),
+        not_checked=(*setup.not_checked, 'test: it has no data or no labels'),
     )
 
 
 def _lacks_data(source: Source, census: Census) -> bool:
     listing = source.listing
-    if not source.loads_labels or not listing:
-        return not source.loads_labels
+    if not source.pipeline.loads_labels or not listing:
+        return not source.pipeline.loads_labels
     if isinstance(source, MaskSource):
         files = masks_read(source, census).values()
         # Benchmarks ship blank masks in the place of their secret labels.
-        blank = all(f.error.startswith(MISSING) or len(f.packed) == 16 for f in files)
+        blank = all(is_missing(file) or file.has_one_value for file in files)
         values = {value for file in files for value in file.counts} if blank else set()
         return not listing.labels or (bool(files) and blank and values <= {0, 255})
     assert isinstance(source, BoxSource)
     outcome = box_outcome(source, census)
     images = [census.images[path] for path in kept_images(outcome) if path in census.images]
-    no_images = bool(images) and all(image.error.startswith(MISSING) for image in images)
-    unreadable = outcome.data.error and not outcome.data.error.startswith(MISSING)
+    no_images = bool(images) and all(map(is_missing, images))
+    unreadable = outcome.data.error and not is_missing(outcome.data)
     return no_images or not (len(outcome.fate) or unreadable)

@@ -9,9 +9,9 @@ from itertools import islice
 from typing import Sequence
 
 from mmlabelcheck.api import scan_plan
+from mmlabelcheck.effects.allowed_labels import class_count
 from mmlabelcheck.effects.boxes import box_outcome, images_with_each_label, kept_images
 from mmlabelcheck.effects.masks import (
-    class_count,
     files_with_each_value,
     mask_outcome,
     masks_read,
@@ -19,18 +19,21 @@ from mmlabelcheck.effects.masks import (
 )
 from mmlabelcheck.effects.tally import tallies
 from mmlabelcheck.hosts.base import Project
-from mmlabelcheck.model.census import Census, PipelineSample
+from mmlabelcheck.model.census import Census
 from mmlabelcheck.model.errors import CannotRun
 from mmlabelcheck.model.outcome import Evidence
+from mmlabelcheck.model.pipeline import PipelineSample
 from mmlabelcheck.model.report import INFO, Conversion, Coverage, Finding, Fix, Report
-from mmlabelcheck.model.setup import BoxSource, MaskSource, Patch, Setup, Source
+from mmlabelcheck.model.setting import Patch
+from mmlabelcheck.model.setup import Setup
+from mmlabelcheck.model.sources import BoxSource, MaskSource, Source, Split, is_semantic_map
 from mmlabelcheck.model.words import listed, plural, shell
 from mmlabelcheck.repair.verify import combined, verify
 from mmlabelcheck.rules import judge
 from mmlabelcheck.rules.rule import RULES
 from mmlabelcheck.scan.scanner import Progress, Scanner
 
-_SCAN_SHARE = 0.9  # of the time budget; the rest is for trials and rules
+_SCAN_SHARE = 0.9  # of the time budget; the rest is for pipeline samples and rules
 _SECONDS_FOR_A_FIX = 0.5
 
 
@@ -97,8 +100,8 @@ class Session:
         if patch and deadline:
             # A fix is judged on the same sample. Only files that it newly selects get more time.
             unpatched = scan_plan.file_jobs(self._setups[repr({})], self.scanner.census(), None)
-            old = {job[:3] for job in unpatched}
-            jobs = (job for job in jobs if job[:3] not in old)
+            old = {(job.read_as, job.key) for job in unpatched}
+            jobs = (job for job in jobs if (job.read_as, job.key) not in old)
             deadline = max(deadline, time.monotonic() + _SECONDS_FOR_A_FIX)
         self.scanner.scan(islice(jobs, rank, None, ranks), deadline)
         return setup
@@ -110,8 +113,10 @@ class Session:
         setup = self.read(patch)
         census = self.scanner.census()
         setup = scan_plan.without_empty_test(setup, census)
-        trials = {source.key: self._trials(patch, source, census) for source in setup.sources}
-        census = replace(census, pipeline_samples=trials)
+        samples = {
+            source.key: self._pipeline_samples(patch, source, census) for source in setup.sources
+        }
+        census = replace(census, pipeline_samples=samples)
         evidence = Evidence(
             setup,
             census,
@@ -122,17 +127,19 @@ class Session:
             self._evidence = evidence
         return evidence
 
-    def _trials(self, patch: Patch, source: Source, census: Census) -> Sequence[PipelineSample]:
-        if not source.listing or not source.loads_labels:
+    def _pipeline_samples(
+        self, patch: Patch, source: Source, census: Census
+    ) -> Sequence[PipelineSample]:
+        if not source.listing or not source.pipeline.loads_labels:
             return ()
         first_paths: list[str] = []
-        if source.custom and isinstance(source, MaskSource):
+        if source.pipeline.custom and isinstance(source, MaskSource):
             read = masks_read(source, census)
             odd = [path for path, file in read.items() if file.error or file.channels > 1]
             first_paths = odd[:8] + files_with_each_value(stored_outcome(source, read))
-        elif source.custom and isinstance(source, BoxSource):
+        elif source.pipeline.custom and isinstance(source, BoxSource):
             first_paths = images_with_each_label(box_outcome(source, census))
-        return self.project.trials(patch, source, first_paths, self._deadline())
+        return self.project.pipeline_samples(patch, source, first_paths, self._deadline())
 
     def findings(
         self, patch: Patch | None = None
@@ -209,18 +216,20 @@ class Session:
             source = mask.source
             if mask.observed and source.listing:
                 notes.append(
-                    f'{source.key}: the stored values, since {listed(source.custom)} may change '
+                    f'{source.key}: the stored values, since '
+                    f'{listed(source.pipeline.custom)} may change '
                     f"them; the pipeline's output was judged on {plural(mask.checked, 'sample')}"
                 )
             if class_count(source, evidence.setup) is None:
                 notes.append(f'{source.key}: the range of its values, as it has no class count')
-            if source.listing and source.image_reader and source.sizes_must_match:
+            if source.listing and source.image_reader:
                 unread |= {p for p in source.listing.images if p not in evidence.census.images}
         for box in evidence.boxes:
             if box.relabelled and box.source.listing:
                 notes.append(
                     f'{box.source.key}: class counts and boxes as stored, since '
-                    f"{listed(box.source.custom)} may change them; the pipeline's output was judged"
+                    f'{listed(box.source.pipeline.custom)} may change them; '
+                    "the pipeline's output was judged"
                 )
             if box.source.image_reader:
                 unread |= {path for path in kept_images(box) if path not in evidence.census.images}
@@ -242,11 +251,11 @@ def _attached(options: Sequence[str]) -> list[str]:
     return words
 
 
-def _coverage(evidence: Evidence) -> dict[str, Coverage]:
-    found: dict[str, Coverage] = {}
+def _coverage(evidence: Evidence) -> dict[Split, Coverage]:
+    found: dict[Split, Coverage] = {}
     for outcome in evidence.outcomes:
         # A detector's semantic maps belong to samples that are counted already.
-        if outcome.source.listing and getattr(outcome.source, 'sizes_must_match', True):
+        if outcome.source.listing and not is_semantic_map(outcome.source):
             checked, total = found.get(outcome.source.split, (0, 0))
             found[outcome.source.split] = Coverage(checked + outcome.checked, total + outcome.total)
     return found

@@ -8,15 +8,17 @@ from typing import Any
 from mmlabelcheck.api.session import Session
 from mmlabelcheck.effects.tally import class_weights
 from mmlabelcheck.model.errors import CannotRun
+from mmlabelcheck.model.heads import Head, Loss
 from mmlabelcheck.model.report import ERROR, SCHEMA, Report, plain
-from mmlabelcheck.model.setup import Head, Loss, Patch
+from mmlabelcheck.model.setting import Patch
+from mmlabelcheck.model.sources import Split
 
 
 @dataclass(frozen=True)
 class Statistics:
     report: Report
     method: str
-    split: str  # the one that the weights are computed from
+    split: Split  # the one that the weights are computed from
     weights: list[float]  # one per class
     class_weight: list[float]  # as the main head takes them
     patch: Patch

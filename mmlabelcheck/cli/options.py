@@ -36,7 +36,9 @@ def add_cfg_options(parser: argparse.ArgumentParser) -> None:
 def add_config(parser: argparse.ArgumentParser) -> None:
     parser.add_argument('config', help="an MMEngine config, or another trainer's")
     add_cfg_options(parser)
-    parser.add_argument('--trainer', choices=TRAINERS, help='default: recognised from the file')
+    parser.add_argument(
+        '--trainer', choices=list(TRAINERS), help='default: recognised from the file'
+    )
     add_root(parser)
     parser.add_argument('--model-cfg', metavar='FILE', help="Darknet's .cfg file")
 

@@ -8,7 +8,8 @@ import numpy as np
 from PIL import Image
 
 from mmlabelcheck.hosts.openmmlab.config import loading
-from mmlabelcheck.hosts.openmmlab.runtime.environment import allow_missing_operators, require
+from mmlabelcheck.hosts.openmmlab.runtime.environment import require
+from mmlabelcheck.hosts.openmmlab.runtime.intrusions import allow_missing_operators
 
 
 def train(path: str, **overrides: Any) -> Any:

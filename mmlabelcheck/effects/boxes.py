@@ -3,149 +3,178 @@
 from __future__ import annotations
 
 import os
-from typing import Any, Sequence
+from typing import Callable, Mapping, Sequence
 
 import numpy as np
 
-from mmlabelcheck.model.census import MISSING, Annotations, Category, Census, Flaw, Outline
-from mmlabelcheck.model.outcome import BoxOutcome, Fate
+from mmlabelcheck.effects.box_faults import BoxFault, box_faults
+from mmlabelcheck.model.annotations import (
+    Annotations,
+    BoxFile,
+    Category,
+    Flaw,
+    FlawKind,
+    Id,
+    Outline,
+)
+from mmlabelcheck.model.box_formats import Fate, LabelledBy
+from mmlabelcheck.model.census import Census
+from mmlabelcheck.model.outcome import BoxOutcome
+from mmlabelcheck.model.reading import is_missing
 from mmlabelcheck.model.report import MOST_SAMPLES
-from mmlabelcheck.model.setup import BoxSource
-
-COCO_FORMATS = ('coco', 'panoptic')
-YOLO_FORMATS = ('darknet', 'ultralytics')
+from mmlabelcheck.model.sources import BoxSource, Listing
 
 
 def box_outcome(source: BoxSource, census: Census) -> BoxOutcome:
-    if source.format in COCO_FORMATS:
-        unread = Annotations(complete=False)
-        data = census.documents.get(source.file or '', unread) if source.listing else unread
-    elif source.format == 'loaded':
-        data = source.loaded or Annotations(complete=False)
-    else:
-        data = _gathered(source, census)
+    data = _annotations(source, census)
     label_names, by_category = category_labels(source, data.categories)
     label = np.array([*by_category, -1], int)[data.category]
     with np.errstate(all='ignore'):
-        corners = _corners(source.format, data.numbers)
+        corners = source.format.corners(data.numbers)
         fate = _fates(source, data, label, corners)
         kept = _filter_images(source, data, label, fate)
-    folder = os.path.join(source.image_folder, '')
-    paths = [n if os.path.isabs(n) else folder + n for n in data.image_names] if folder else None
-    per_file = source.listing and source.listing.labels
-    trials = census.pipeline_samples.get(source.key, ())
-    tried = [trial for trial in trials if not trial.error]
+    checked = total = len(data.image_names)
+    if source.listing and source.listing.labels:
+        read = census.box_files(source)
+        checked = sum(path in read for path in source.listing.labels)
+        total = len(source.listing.labels)
     return BoxOutcome(
-        source,
-        data,
-        label_names,
-        label,
-        fate,
-        corners,
-        kept,
-        paths or data.image_names,
-        checked=sum(p in census.box_files for p in per_file) if per_file else len(data.image_names),
-        total=len(per_file or data.image_names),
-        relabelled=bool(source.custom) and (not tried or any(t.boxes_changed for t in tried)),
+        source=source,
+        data=data,
+        label_names=label_names,
+        label=label,
+        fate=fate,
+        corners=corners,
+        image_kept=kept,
+        image_paths=_image_paths(source, data),
+        checked=checked,
+        total=total,
+        relabelled=_is_relabelled(source, census),
     )
+
+
+def _annotations(source: BoxSource, census: Census) -> Annotations:
+    unread = Annotations(complete=False)
+    if not source.listing:
+        return unread
+    if source.format.in_document:
+        return census.of(source.read_as).get(source.annotations.file or '', unread)
+    if source.format.in_memory:
+        return source.annotations.loaded or unread
+    return _gathered(source, source.listing, census.box_files(source))
+
+
+def _image_paths(source: BoxSource, data: Annotations) -> Sequence[str]:
+    folder = os.path.join(source.annotations.image_folder, '')
+    if not folder:
+        return data.image_names
+    return [name if os.path.isabs(name) else folder + name for name in data.image_names]
+
+
+def _is_relabelled(source: BoxSource, census: Census) -> bool:
+    """The user's own code may change the boxes, unless samples have shown that it does not."""
+    if not source.pipeline.custom:
+        return False
+    samples = [sample for sample in census.samples(source) if not sample.error]
+    return not samples or any(sample.boxes_changed for sample in samples)
 
 
 def category_labels(
     source: BoxSource, categories: Sequence[Category]
-) -> tuple[tuple[str, ...], list[int]]:
+) -> tuple[tuple[str, ...], list[Id]]:
     """The file's name for each label, and each category's label or -1."""
     names = source.classes.names
-    if source.format in COCO_FORMATS:
-        # The file's order counts, not the config's. An empty list selects every category.
+    if source.format.labelled_by is LabelledBy.FILE_ORDER:
+        # An empty list selects every category.
         listed = set(names or ())
         chosen = [entry for entry in categories if names == () or entry.name in listed]
-        labels = {entry.id: label for label, entry in enumerate(chosen)}
-        return tuple(entry.name for entry in chosen), [labels.get(c.id, -1) for c in categories]
-    if source.format == 'voc':
-        labels = {name: label for label, name in enumerate(names or ())}
-        return names or (), [labels.get(entry.name, -1) for entry in categories]
+        by_id = {entry.id: label for label, entry in enumerate(chosen)}
+        return tuple(entry.name for entry in chosen), [by_id.get(c.id, -1) for c in categories]
+    if source.format.labelled_by is LabelledBy.NAME:
+        by_name = {name: label for label, name in enumerate(names or ())}
+        return names or (), [by_name.get(entry.name, -1) for entry in categories]
     return names or (), [entry.id for entry in categories]
 
 
-def _gathered(source: BoxSource, census: Census) -> Annotations:
+def _gathered(source: BoxSource, listing: Listing, read: Mapping[str, BoxFile]) -> Annotations:
     """One table from the files of single images."""
-    listing, yolo = source.listing, source.format in YOLO_FORMATS
-    pairs = list(zip(listing.images, listing.labels)) if listing else []
-    read = [(i, label, census.box_files[label]) for i, label in pairs if label in census.box_files]
-    usable = [
-        row for row in read if not row[2].error or (yolo and row[2].error.startswith(MISSING))
-    ]
-    rows = [(index, *box) for index, (_, _, file) in enumerate(usable) for box in file.boxes]
-    kinds = {kind: index for index, kind in enumerate(dict.fromkeys(row[1] for row in rows))}
+    images, paths, files = [], [], []
+    for image, path in zip(listing.images, listing.labels):
+        file = read.get(path)
+        if file and (not file.error or (source.format.optional_files and is_missing(file))):
+            images.append(image)
+            paths.append(path)
+            files.append(file)
+    boxes = [box for file in files for box in file.boxes]
+    stored = dict.fromkeys(box.category for box in boxes)
+    place = {category: index for index, category in enumerate(stored)}
     names = source.classes.names or ()
-    known: dict[Any, str] = dict(enumerate(names)) if yolo else {}
+    name_of_id: dict[str | int, str] = dict(enumerate(names))
     faults = [
-        (label, f'line {line}: {cause}')
-        for _, label, file in usable
-        for line, cause, name in file.faults
-        if name is None or name in names  # the loader skips other objects unread
+        (path, f'line {fault.line}: {fault.cause}')
+        for path, file in zip(paths, files)
+        for fault in file.faults
+        if fault.name is None or fault.name in names  # the loader skips other objects unread
     ]
+    sizes = [(1, 1) if source.format.relative else (file.width, file.height) for file in files]
     return Annotations(
-        categories=[Category(kind, known.get(kind, str(kind))) for kind in kinds],
-        flaws=[Flaw('entry', len(faults), faults[:MOST_SAMPLES])] if faults else [],
-        complete=bool(pairs) and len(usable) == len(pairs),
-        image_ids=range(len(usable)),
-        image_names=[image for image, _, _ in usable],
-        label_files=[label for _, label, _ in usable],
-        sizes=np.array([(1, 1) if yolo else file[1:3] for *_, file in usable], float).reshape(
-            -1, 2
-        ),
-        ids=[row[7] for row in rows],
-        image=np.array([row[0] for row in rows], int),
-        category=np.array([kinds[row[1]] for row in rows], int),
-        numbers=np.array([row[2:6] for row in rows], float).reshape(-1, 4),
-        crowd=np.array([row[6] for row in rows], bool),
+        categories=[Category(one, name_of_id.get(one, str(one))) for one in stored],
+        flaws=[Flaw(FlawKind.BAD_LINE, len(faults), faults[:MOST_SAMPLES])] if faults else [],
+        complete=0 < len(files) == len(listing.labels),
+        image_ids=range(len(files)),
+        image_names=images,
+        label_files=paths,
+        sizes=np.array(sizes, float).reshape(-1, 2),
+        ids=[box.line for box in boxes],
+        image=np.array([index for index, file in enumerate(files) for _ in file.boxes], int),
+        category=np.array([place[box.category] for box in boxes], int),
+        numbers=np.array([box.numbers for box in boxes], float).reshape(-1, 4),
+        crowd=np.array([box.difficult for box in boxes], bool),
     )
-
-
-def _corners(form: str, numbers: np.ndarray) -> np.ndarray:
-    first, second = numbers[:, :2], numbers[:, 2:]
-    if form in COCO_FORMATS:
-        return np.hstack([first, first + second])
-    if form in YOLO_FORMATS:
-        return np.hstack([first - second / 2, first + second / 2])
-    return np.trunc(numbers) - 1 if form == 'voc' else numbers
 
 
 def _fates(
     source: BoxSource, data: Annotations, label: np.ndarray, corners: np.ndarray
 ) -> np.ndarray:
-    """The first of these that applies, in the loader's own order."""
-    tests: list[tuple[Fate, Any]] = []
-    if source.format in COCO_FORMATS:
-        tests.append((Fate.NO_SUCH_IMAGE, data.image < 0))
-        if source.format == 'coco':
-            size = np.vstack([data.sizes, [0, 0]])[data.image]
-            inside = np.minimum(corners[:, 2:], size) - np.maximum(corners[:, :2], 0)
-            tests += [(Fate.MARKED_IGNORE, data.skipped), (Fate.NO_OVERLAP, ~(inside > 0).all(1))]
-        tests += [
-            (Fate.NO_AREA, data.area <= 0),
-            (Fate.UNDER_ONE_PIXEL, (data.numbers[:, 2:] < 1).any(1)),
-            (Fate.NO_SUCH_CATEGORY, data.category < 0),
-        ]
-    if source.format in (*COCO_FORMATS, 'voc'):
-        tests.append((Fate.CLASS_NOT_LISTED, label < 0))
-    if source.format in YOLO_FORMATS and source.classes.names:
-        tests.append((Fate.NO_SUCH_CATEGORY, (label < 0) | (label >= len(source.classes.names))))
-    if source.format == 'panoptic':
-        stuff = np.array([*(not entry.thing for entry in data.categories), False])
-        tests.append((Fate.STUFF, stuff[data.category]))
-    tests.append((Fate.CROWD, data.crowd))
-    if source.min_box_size:
+    """For each annotation, the first of the loader's tests that applies."""
+
+    def no_overlap() -> np.ndarray:
+        size = np.vstack([data.sizes, [0, 0]])[data.image]
+        inside = np.minimum(corners[:, 2:], size) - np.maximum(corners[:, :2], 0)
+        return ~(inside > 0).all(1)
+
+    def no_such_category() -> np.ndarray:
+        if source.format.labelled_by is LabelledBy.STORED_ID and source.classes.names:
+            return (label < 0) | (label >= len(source.classes.names))
+        return data.category < 0
+
+    def stuff() -> np.ndarray:
+        return np.array([*(not entry.thing for entry in data.categories), False])[data.category]
+
+    tests: dict[Fate, Callable[[], np.ndarray | np.bool_]] = {
+        Fate.NO_SUCH_IMAGE: lambda: data.image < 0,
+        Fate.MARKED_IGNORE: lambda: data.skipped,
+        Fate.NO_OVERLAP: no_overlap,
+        Fate.NO_AREA: lambda: data.area <= 0,
+        Fate.UNDER_ONE_PIXEL: lambda: (data.numbers[:, 2:] < 1).any(1),
+        Fate.NO_SUCH_CATEGORY: no_such_category,
+        Fate.CLASS_NOT_LISTED: lambda: label < 0,
+        Fate.STUFF: stuff,
+    }
+    hits = [(fate, tests[fate]()) for fate in source.format.drops]
+    hits.append((Fate.CROWD, data.crowd))
+    if least := source.filters.min_box_size:
         sides = corners[:, 2:] - corners[:, :2]
-        tests.append((Fate.BELOW_MIN_BOX_SIZE, (sides < source.min_box_size.value).any(1)))
-    if source.with_masks:
-        unusable = [Outline.TOO_SHORT, Outline.NO_COUNTS, *[Outline.RLE] * source.polygons_only]
-        tests.append((Fate.NO_USABLE_MASK, np.isin(data.outline, unusable)))
-    fate = np.zeros(len(label), np.uint8)
-    for value, applies in reversed(tests):
-        fate[applies] = value
-    return fate
+        hits.append((Fate.BELOW_MIN_BOX_SIZE, (sides < least.value).any(1)))
+    if source.instance_masks and source.loads_instance_masks:
+        unusable = [Outline.TOO_SHORT, Outline.NO_COUNTS]
+        if source.instance_masks.polygons_only:
+            unusable.append(Outline.RLE)
+        hits.append((Fate.NO_USABLE_MASK, np.isin(data.outline, unusable)))
+    fates = np.zeros(len(label), np.uint8)
+    for fate, applies in reversed(hits):
+        fates[applies] = fate
+    return fates
 
 
 def _filter_images(
@@ -153,17 +182,17 @@ def _filter_images(
 ) -> np.ndarray:
     """Which images stay. The annotations of the others get their fate here."""
     kept = np.ones(len(data.image_names), bool)
-    if source.drop_empty_images:
+    if source.filters.drop_empty_images:
         # COCO's filter looks at the annotations as stored, not at those that survived.
-        counts = fate == Fate.TRAINS if source.format == 'panoptic' else label >= 0
+        counts = fate == Fate.TRAINS if source.format.has_stuff else label >= 0
         kept[:] = False
         kept[data.image[counts & (data.image >= 0)]] = True
     small = np.zeros_like(kept)
-    if source.min_image_size:
-        small = data.sizes.min(1, initial=np.inf) < source.min_image_size.value
+    if source.filters.min_image_size:
+        small = data.sizes.min(1, initial=np.inf) < source.filters.min_image_size.value
         kept &= ~small
-    if source.indices is not None and data.complete:
-        order, wanted = np.flatnonzero(kept), source.indices
+    if source.filters.indices and data.complete:
+        order, wanted = np.flatnonzero(kept), source.filters.indices.value
         if isinstance(wanted, int):
             chosen = order[:wanted] if wanted >= 0 else order[wanted:]
         else:
@@ -185,6 +214,6 @@ def images_with_each_label(outcome: BoxOutcome) -> list[str]:
     trains = np.flatnonzero(outcome.trains)
     _, first = np.unique(outcome.label[trains], return_index=True)
     corners = outcome.corners[trains]
-    faulty = np.flatnonzero(~(corners[:, 2:] > corners[:, :2]).all(1))[:4]
+    faulty = np.flatnonzero(box_faults(corners) != BoxFault.NONE)[:4]
     images = np.unique(outcome.data.image[trains[np.r_[first[:256], faulty]]])
     return [outcome.image_paths[index] for index in images]

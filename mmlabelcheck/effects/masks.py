@@ -8,105 +8,90 @@ from typing import Mapping, Sequence
 import numpy as np
 
 from mmlabelcheck.effects.values import trained_value
-from mmlabelcheck.model.census import Census, MaskFile, PipelineSample, entries, whole
+from mmlabelcheck.model.census import Census, MaskFile, entries, whole
 from mmlabelcheck.model.outcome import MaskOutcome
-from mmlabelcheck.model.setup import MaskSource, Setup, ValueMap
+from mmlabelcheck.model.pipeline import PipelineSample
+from mmlabelcheck.model.sources import Listing, MaskSource
 
 
 def masks_read(source: MaskSource, census: Census) -> dict[str, MaskFile]:
     paths = source.listing.labels if source.listing else ()
-    known = census.masks.get(source.decoder, {})
+    known = census.masks(source)
     return {path: known[path] for path in paths if path in known}
 
 
 def mask_outcome(source: MaskSource, census: Census) -> MaskOutcome:
-    read = masks_read(source, census)
-    trials = census.pipeline_samples.get(source.key, ())
-    if source.custom and not _transparent(source, read, trials):
-        return _observed(source, trials)
+    read, samples = masks_read(source, census), census.samples(source)
+    if source.pipeline.custom and not _leaves_labels_alone(source, read, samples):
+        return _observed(source, samples)
     return stored_outcome(source, read)
 
 
 def stored_outcome(source: MaskSource, read: Mapping[str, MaskFile]) -> MaskOutcome:
-    total = len(set(source.listing.labels)) if source.listing else 0
+    listing = source.listing or Listing()
+    total = len(set(listing.labels))
     files = {path: file for path, file in read.items() if not file.error and file.channels == 1}
-    complete = 0 < total == len(files) and not (source.listing and source.listing.partial)
-    return _outcome(source, files, source.values, len(read), total, complete)
+    pixels = pixels_by_value(files)
+    return MaskOutcome(
+        source=source,
+        files=files,
+        pixels=pixels,
+        table={value: trained_value(value, source.mapping.values) for value in pixels},
+        checked=len(read),
+        total=total,
+        complete=0 < total == len(files) and not listing.partial,
+    )
 
 
-def _outcome(
-    source: MaskSource,
-    files: Mapping[str, MaskFile],
-    mapping: ValueMap,
-    checked: int,
-    total: int,
-    complete: bool,
-) -> MaskOutcome:
+def pixels_by_value(files: Mapping[str, MaskFile]) -> dict[float, int]:
     sums: Counter[float] = Counter()
     for part in entries(files):
         values, inverse = np.unique(part.value, return_inverse=True)
         sums.update(dict(zip(values.tolist(), np.bincount(inverse, part.amount).tolist())))
-    pixels = {whole(value): int(sums[value]) for value in sorted(sums)}
-    table = {value: trained_value(value, mapping) for value in pixels}
-    observed = mapping is not source.values
-    return MaskOutcome(source, files, pixels, table, checked, total, complete, observed)
+    return {whole(value): int(sums[value]) for value in sorted(sums)}
 
 
-def _transparent(
-    source: MaskSource, read: Mapping[str, MaskFile], trials: Sequence[PipelineSample]
+def _leaves_labels_alone(
+    source: MaskSource, read: Mapping[str, MaskFile], samples: Sequence[PipelineSample]
 ) -> bool:
-    """Whether the user's own code left the labels of every tried sample as we predict them."""
-    compared = [(read[t.path], t) for t in trials if t.path in read and not t.error]
-    for file, trial in compared:
-        expected: dict[float, int] = {}
+    """Whether every sample left the user's own code with the labels that we predict."""
+    compared = [sample for sample in samples if sample.path in read and not sample.error]
+    for sample in compared:
+        file = read[sample.path]
+        expected: Counter[float] = Counter()
         for value, count in file.counts.items():
-            label = trained_value(value, source.values)
-            expected[label] = expected.get(label, 0) + count
-        if file.error or trial.counts != (expected if file.channels == 1 else None):
+            expected[trained_value(value, source.mapping.values)] += count
+        if file.error or sample.counts != (expected if file.channels == 1 else None):
             return False
     return bool(compared)
 
 
-def _observed(source: MaskSource, trials: Sequence[PipelineSample]) -> MaskOutcome:
-    files = {
-        trial.path: MaskFile(
-            '', *trial.size, packed=np.array([*trial.counts.items()], float).tobytes()
-        )
-        for trial in trials
-        if trial.counts and trial.size
-    }
+def _observed(source: MaskSource, samples: Sequence[PipelineSample]) -> MaskOutcome:
+    files = {}
+    for sample in samples:
+        if sample.counts and sample.size:
+            width, height = sample.size
+            packed = np.array([*sample.counts.items()], float).tobytes()
+            files[sample.path] = MaskFile(width=width, height=height, packed=packed)
     total = len(source.listing.images) if source.listing else 0
-    complete = 0 < total == len(files) and not any(trial.augmented for trial in trials)
-    return _outcome(source, files, ValueMap(), len(files), total, complete)
+    pixels = pixels_by_value(files)
+    return MaskOutcome(
+        source=source,
+        files=files,
+        pixels=pixels,
+        table={value: int(value) for value in pixels},
+        checked=len(files),
+        total=total,
+        complete=0 < total == len(files) and not any(sample.augmented for sample in samples),
+        observed=True,
+    )
 
 
 def files_with_each_value(outcome: MaskOutcome) -> list[str]:
     """A few files that hold every stored value between them."""
-    holder: dict[float, str] = {}
+    holders: dict[float, str] = {}
     for part in entries(outcome.files):
         values, first = np.unique(part.value, return_index=True)
-        holder = {
-            **dict(zip(values.tolist(), (part.paths[i] for i in part.owner[first]))),
-            **holder,
-        }
-    return list(dict.fromkeys(holder.values()))[:256]
-
-
-def class_count(source: MaskSource, setup: Setup) -> int | None:
-    """How many classes the user means to train."""
-    heads, classes = setup.pixel_heads, source.classes
-    largest = max((head.capacity for head in heads), default=None)
-    if classes.bare_string or classes.foreign or not classes.names:
-        return largest
-    if largest and (classes.stock_default or len(classes.names) == 1):
-        return min(largest, max(2, len(classes.names)))
-    return len(classes.names)
-
-
-def ignore_values(setup: Setup, split: str) -> set[int]:
-    """The labels that a split's loss or metric passes over."""
-    scored = [e.ignore for e in setup.evaluators if e.split == split and e.ignore]
-    settings = scored or [head.ignores[0] for head in setup.pixel_heads if head.ignores]
-    return (
-        {setting.value for setting in settings if setting.value is not None} if settings else {255}
-    )
+        for value, owner in zip(values.tolist(), part.owner[first]):
+            holders.setdefault(value, part.paths[owner])
+    return list(dict.fromkeys(holders.values()))[:256]

@@ -2,27 +2,48 @@
 
 from __future__ import annotations
 
-from typing import Collection, Iterator, Sequence, Tuple
+from typing import Collection, Iterator, NamedTuple, Sequence, Tuple
 
-from mmlabelcheck.model.setup import Setting, Step
+from mmlabelcheck.model.census import Census
+from mmlabelcheck.model.outcome import MaskOutcome
+from mmlabelcheck.model.pipeline import Step, StepKind
+from mmlabelcheck.model.setting import Setting
 
 Size = Tuple[int, int]  # width, height
 # Without data, padding is certain only if it happens to all of these.
 _ANY_IMAGE = ((8000, 8000), (16000, 8000), (8000, 16000), (32000, 8000), (12000, 8000))
 
 
+class Fill(NamedTuple):
+    """A value that a step may paint into masks."""
+
+    step: Step
+    setting: Setting
+    happens: bool | None  # None where that cannot be told
+
+
 def fills(
     steps: Sequence[Step], sizes: Collection[Size], observed: Collection[Size] = ()
-) -> list[tuple[Setting, bool | None]]:
-    """Each fill value, and whether it reaches a mask; None where that cannot be told.
-
-    ``observed`` are sizes that left the real pipeline. They decide the last step, if need be.
-    """
-    settings = [step.fill for step in steps if step.fill]
+) -> list[Fill]:
+    """``observed`` are sizes that left the real pipeline. They decide the last step, if need be."""
     if sizes:
-        return list(zip(settings, _follow(steps, set(sizes), observed)))
-    runs = [_follow(steps, {size}, ()) for size in _ANY_IMAGE]
-    return [(setting, all(hits) or None) for setting, hits in zip(settings, zip(*runs))]
+        verdicts = list(_follow(steps, set(sizes), observed))
+    else:
+        runs = [_follow(steps, {size}, ()) for size in _ANY_IMAGE]
+        verdicts = [True if all(hits) else None for hits in zip(*runs)]
+    filling = [(step, step.fill) for step in steps if step.fill]
+    return [Fill(step, setting, happens) for (step, setting), happens in zip(filling, verdicts)]
+
+
+def fills_of(outcome: MaskOutcome, census: Census) -> list[Fill]:
+    steps = outcome.source.pipeline.steps
+    samples = census.samples(outcome.source)
+    observed = {sample.size for sample in samples if sample.size and sample.augmented}
+    if outcome.observed:
+        return fills(steps, (), observed)
+    sizes = {(file.width, file.height) for file in outcome.files.values()}
+    # The samples showed that the user's own steps leave a mask as it is.
+    return fills([step for step in steps if step.kind != 'custom'], sizes, observed)
 
 
 def _follow(
@@ -30,28 +51,34 @@ def _follow(
 ) -> Iterator[bool | None]:
     sizes: set[Size] | None = start
     for position, step in enumerate(steps, 1):
-        if step.kind == 'paint':
+        if step.kind in ('paint', 'cut-out'):
             yield True
             continue
         if sizes is None or step.kind in ('unknown', 'custom'):
             last = position == len(steps) and step.kind != 'unknown'
             if step.fill:
-                yield (last and any(_results(step, size) != {size} for size in observed)) or None
+                yield True if last and _changes(step, observed) else None
             sizes = None
             continue
         if step.fill:
-            grows = any(_results(step, size) != {size} for size in sizes)
-            # A batch of different sizes is padded to the largest, but it may hold one sample.
-            mixed = step.kind == 'pad-to-multiple' and len(sizes) > 1
-            yield grows or (None if mixed else False)
+            if _changes(step, sizes):
+                yield True
+            elif step.kind == 'pad-to-multiple' and len(sizes) > 1:
+                yield None  # a batch is padded to its largest sample, but it may hold only one
+            else:
+                yield False
         sizes = {result for size in sizes for result in _results(step, size)}
+
+
+def _changes(step: Step, sizes: Collection[Size]) -> bool:
+    return any(_results(step, size) != {size} for size in sizes)
 
 
 def _results(step: Step, size: Size) -> set[Size]:
     return {_apply(step.kind, target, *size) for target in step.sizes}
 
 
-def _apply(kind: str, target: tuple[float, float], width: int, height: int) -> Size:
+def _apply(kind: StepKind, target: tuple[float, float], width: int, height: int) -> Size:
     across, down = target
     if kind == 'resize':
         return int(across), int(down)

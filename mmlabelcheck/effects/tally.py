@@ -7,17 +7,19 @@ from typing import Sequence
 
 import numpy as np
 
-from mmlabelcheck.effects.masks import class_count, ignore_values
+from mmlabelcheck.effects.allowed_labels import class_count, ignore_values
+from mmlabelcheck.model.box_formats import Fate
 from mmlabelcheck.model.census import entries
-from mmlabelcheck.model.outcome import BoxOutcome, Evidence, Fate, MaskOutcome
+from mmlabelcheck.model.outcome import BoxOutcome, Evidence, MaskOutcome
 from mmlabelcheck.model.report import Tally
 from mmlabelcheck.model.setup import Setup
+from mmlabelcheck.model.sources import Split
 
 WEIGHT_METHODS = ('median-frequency', 'inverse-log', 'inverse-sqrt')
 _MOST_CLASSES = 100_000  # an id beyond this is an error, not a class to make room for
 
 
-def tallies(evidence: Evidence) -> dict[str, Tally]:
+def tallies(evidence: Evidence) -> dict[Split, Tally]:
     found = {}
     for split in dict.fromkeys(source.split for source in evidence.setup.sources):
         boxes = [o for o in evidence.boxes if o.source.split == split and o.checked]
@@ -56,15 +58,15 @@ def _pixel_tally(outcomes: list[MaskOutcome], setup: Setup) -> Tally:
         sum(reasons.get(r, Counter()).values()) for r in ('ignored', 'out-of-range')
     )
     return Tally(
-        'pixels',
-        _padded(source.classes.names or (), count),
-        pixels.tolist(),
-        images.tolist(),
-        int(pixels.sum()) + ignored + dropped,
-        ignored,
-        dropped,
-        dict(reasons),
-        image_pixels.tolist(),
+        unit='pixels',
+        classes=_padded(source.classes.names or (), count),
+        counts=pixels.tolist(),
+        images=images.tolist(),
+        stored=int(pixels.sum()) + ignored + dropped,
+        ignored=ignored,
+        dropped=dropped,
+        reasons=dict(reasons),
+        image_pixels=image_pixels.tolist(),
     )
 
 
@@ -88,17 +90,23 @@ def _box_tally(outcomes: list[BoxOutcome], setup: Setup) -> Tally:
         boxes += np.bincount(label, minlength=count)
         occurs = np.unique(data.image[trains].astype(np.int64) * count + label)
         images += np.bincount(occurs % count, minlength=count)
-        kinds = [*(str(entry.name) for entry in data.categories), '(no such category)']
+        stored_names = [*(str(entry.name) for entry in data.categories), '(no such category)']
         for fate in map(Fate, np.unique(outcome.fate[~(outcome.trains | stuff)]).tolist()):
             indices, amounts = np.unique(data.category[outcome.fate == fate], return_counts=True)
             for index, amount in zip(indices.tolist(), amounts.tolist()):
-                reasons[fate.reason][kinds[index]] += amount
-            ignored += int(amounts.sum()) * fate.ignored
+                reasons[fate.reason][stored_names[index]] += amount
+            if fate.ignored:
+                ignored += int(amounts.sum())
     stored = sum(len(outcome.fate) for outcome in outcomes)
-    dropped = stored - ignored - int(boxes.sum())
-    classes = _padded(names, count)
     return Tally(
-        'boxes', classes, boxes.tolist(), images.tolist(), stored, ignored, dropped, dict(reasons)
+        unit='boxes',
+        classes=_padded(names, count),
+        counts=boxes.tolist(),
+        images=images.tolist(),
+        stored=stored,
+        ignored=ignored,
+        dropped=stored - ignored - int(boxes.sum()),
+        reasons=dict(reasons),
     )
 
 

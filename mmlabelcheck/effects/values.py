@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from typing import Collection
 
-from mmlabelcheck.model.setup import ValueMap
+from mmlabelcheck.model.sources import ValueMap
 from mmlabelcheck.model.words import listed
 
 
-def cast(stored: float, mapping: ValueMap) -> int:
+def after_cast(stored: float, mapping: ValueMap) -> int:
     return int(stored) % 256 if mapping.uint8 else int(stored)
 
 
 def trained_value(stored: float, mapping: ValueMap) -> int:
-    value = cast(stored, mapping)
+    value = after_cast(stored, mapping)
     if mapping.table:
         value = mapping.table.get(value, value)
     if mapping.reduce_zero:

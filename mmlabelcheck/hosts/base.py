@@ -2,36 +2,18 @@
 
 from __future__ import annotations
 
-import os
+import re
 from abc import ABC, abstractmethod
-from typing import Any, Sequence
+from dataclasses import dataclass
+from typing import Callable, Mapping, Sequence
 
-from mmlabelcheck.model.census import PipelineSample
 from mmlabelcheck.model.errors import CannotRun
-from mmlabelcheck.model.setup import Patch, Setting, Setup, Source, ValueMap
-from mmlabelcheck.model.text import decode_text
+from mmlabelcheck.model.pipeline import PipelineSample
+from mmlabelcheck.model.setting import Patch, Setting
+from mmlabelcheck.model.setup import Setup
+from mmlabelcheck.model.sources import Source
 
-MOST_CONFIG_BYTES = 2**26
 MOST_CLASSES = 10**6
-
-
-def shown(path: str) -> str:
-    """A path as short as the working folder allows."""
-    absolute, here = os.path.abspath(path), os.path.join(os.getcwd(), '')
-    return absolute[len(here) :] if absolute.startswith(here) else absolute
-
-
-def read_text(path: str, most_bytes: int = MOST_CONFIG_BYTES) -> tuple[str, str]:
-    """A text file's content, and its codec if that is not plain UTF-8."""
-    if '\0' in path:
-        raise CannotRun(f'{path!r} is no path')
-    try:
-        if os.path.getsize(path) > most_bytes:
-            raise CannotRun(f'{path} is larger than {most_bytes:,} bytes, the limit for its kind')
-        with open(path, 'rb') as file:
-            return decode_text(file.read())
-    except OSError as error:
-        raise CannotRun(f'cannot read {path}: {error.strerror}') from None
 
 
 def _refusal(setting: Setting, wanted: str) -> CannotRun:
@@ -60,7 +42,7 @@ class Project(ABC):
     @abstractmethod
     def setup(self, patch: Patch, with_data: bool) -> Setup: ...
 
-    def trials(
+    def pipeline_samples(
         self, patch: Patch, source: Source, first_paths: Sequence[str], deadline: float | None
     ) -> Sequence[PipelineSample]:
         """Send samples through the real pipeline, starting with the ``first_paths`` files."""
@@ -79,68 +61,25 @@ class Project(ABC):
         return None
 
 
-class FileProject(Project):
-    """A trainer whose settings are single values in its own files."""
+@dataclass(frozen=True)
+class OpenOptions:
+    """The options that only some trainers take. Each is named after its flag."""
 
-    def __init__(self, path: str, root: str | None = None) -> None:
-        super().__init__(path)
-        self.file = shown(path)
-        self.root = root
-        self._patch: Patch = {}
-        self._settings: dict[str, Setting] = {}
-
-    @abstractmethod
-    def declare(self, with_data: bool) -> Setup: ...
-
-    def setup(self, patch: Patch, with_data: bool) -> Setup:
-        self._patch = patch
-        return self.declare(with_data)
-
-    def current(self, key: str) -> Setting | None:
-        return self._settings.get(key)
-
-    def setting(
-        self, key: str, value: Any, line: int | None, file: str | None = None, default: bool = False
-    ) -> Setting:
-        """A value of the file, or what the patch under trial makes of it."""
-        place = (file or self.file, line, "the trainer's default" if default else '', default)
-        self._settings[key] = Setting(key, value, *place)
-        return Setting(key, self._patch.get(key, value), *place)
-
-    def locate(self, path: str) -> str:
-        """Where a path of the config lies: under --root, here, or near the config.
-
-        A foreign path such as /SegNet/CamVid/a.png is also tried without its first folders.
-        """
-        folder = os.path.dirname(self.file)
-        near = [os.path.normpath(os.path.join(folder, *['..'] * up)) for up in range(3)]
-        candidates = [os.path.join(base, path) for base in ('', *near)]
-        if self.root:
-            parts = [part for part in path.replace('\\', '/').split('/') if part]
-            tails = [os.path.join(self.root, *parts[start:]) for start in range(len(parts) or 1)]
-            candidates = [os.path.join(self.root, path), *tails, *candidates]
-        return next(filter(os.path.exists, candidates), candidates[0])
+    cfg_options: Mapping[str, object] | Sequence[str] = ()
+    root: str | None = None
+    model_cfg: str | None = None
 
 
-def fixed(key: str, value: Any, owner: str) -> Setting:
-    """A value that stands in the trainer's code."""
-    return Setting(key, value, origin=f'hard-wired in {owner}', default=True, editable=False)
+@dataclass(frozen=True)
+class Trainer:
+    """How a trainer's config is recognised and opened."""
 
+    name: str  # as --trainer takes it
+    suffixes: tuple[str, ...]
+    open: Callable[[str, OpenOptions], Project]
+    patterns: tuple[str, ...] = ()  # regular expressions that its configs all match
+    options: tuple[str, ...] = ('root',)  # the fields of OpenOptions that it takes
 
-def mapping_fields(dataset: Setting, mapping: ValueMap | None) -> dict[str, Any]:
-    """A MaskSource's fields for the mapping of a dataset class; None if the class is unknown."""
-    return dict(
-        values=mapping or ValueMap(),
-        unseen_mapping=mapping is None,
-        remap=dataset if mapping and mapping != ValueMap() else None,
-    )
-
-
-def stock_note(trainer: str, dataset: str, known: bool) -> str:
-    """What an adapter leaves unseen, since it never runs the trainer's code."""
-    if known:
-        return f"changes to {trainer}'s code: its stock {dataset} class is assumed"
-    return (
-        f'any mapping in {dataset}, which is no stock class of {trainer}: it is unseen, and the '
-        'stored values are judged'
-    )
+    def recognises(self, suffix: str, text: str) -> bool:
+        matches = (re.search(pattern, text, re.MULTILINE) for pattern in self.patterns)
+        return suffix in self.suffixes and all(matches)

@@ -1,38 +1,56 @@
-"""Recognise whose config a file is."""
+"""The trainers that we know, and whose config a file is."""
 
 from __future__ import annotations
 
 import os
-import re
-from typing import Any
+from typing import TYPE_CHECKING, Mapping, Sequence
 
-from mmlabelcheck.hosts.base import Project, read_text
+from mmlabelcheck.hosts.base import OpenOptions, Project, Trainer
+from mmlabelcheck.hosts.parsing.text_files import read_text
+from mmlabelcheck.hosts.trainers.bisenet import BISENET_TRAINER
+from mmlabelcheck.hosts.trainers.darknet import DARKNET_TRAINER
+from mmlabelcheck.hosts.trainers.hrnet import HRNET_TRAINER
+from mmlabelcheck.hosts.trainers.segnet import SEGNET_TRAINER
+from mmlabelcheck.hosts.trainers.ultralytics import ULTRALYTICS_TRAINER
 from mmlabelcheck.model.errors import CannotRun
+from mmlabelcheck.model.words import listed
 
-TRAINERS = ('mmengine', 'bisenet', 'hrnet', 'segnet', 'darknet', 'ultralytics')
+if TYPE_CHECKING:
+    from mmengine import Config
 
 
-def recognise(path: str) -> str:
+def _open_mmengine(config: str | Config, options: OpenOptions) -> Project:
+    from mmlabelcheck.hosts.openmmlab.project import OpenMMLabProject  # `scan` does without it
+
+    return OpenMMLabProject.open(config, options.cfg_options)
+
+
+MMENGINE = Trainer(
+    'mmengine', ('.py', '.yaml', '.yml', '.json'), _open_mmengine, options=('cfg_options',)
+)
+
+
+def _by_name(*trainers: Trainer) -> dict[str, Trainer]:
+    table: dict[str, Trainer] = {}
+    for trainer in trainers:
+        if table.setdefault(trainer.name, trainer) is not trainer:
+            raise ValueError(f'two trainers are named {trainer.name!r}')
+    return table
+
+
+# The first that recognises a file gets it. MMEngine takes any content, so it comes last.
+TRAINERS = _by_name(
+    BISENET_TRAINER, HRNET_TRAINER, SEGNET_TRAINER, DARKNET_TRAINER, ULTRALYTICS_TRAINER, MMENGINE
+)
+
+
+def recognise(path: str) -> Trainer:
     suffix, text = os.path.splitext(path)[1].lower(), read_text(path)[0]
-
     if not text.strip():
         raise CannotRun(f'{path} is empty')
-
-    def has(pattern: str) -> bool:
-        return bool(re.search(pattern, text, re.MULTILINE))
-
-    if suffix == '.prototxt':
-        return 'segnet'
-    if suffix == '.data':
-        return 'darknet'
-    if suffix == '.py':
-        return 'bisenet' if has(r'^cfg\s*=') and has(r'\btrain_im_anns\b') else 'mmengine'
-    if suffix in ('.yaml', '.yml') and has(r'^DATASET\s*:'):
-        return 'hrnet'
-    if suffix in ('.yaml', '.yml') and has(r"""(^|[{,]\s*)["']?(names|nc|train)["']?\s*:"""):
-        return 'ultralytics'
-    if suffix in ('.yaml', '.yml', '.json'):
-        return 'mmengine'
+    for trainer in TRAINERS.values():
+        if trainer.recognises(suffix, text):
+            return trainer
     raise CannotRun(
         f'cannot tell whose config {path} is; say so with --trainer. For a list of masks, use '
         '`mmlabelcheck scan`; for Darknet, give the .data file, and the .cfg as --model-cfg.'
@@ -40,41 +58,38 @@ def recognise(path: str) -> str:
 
 
 def open_project(
-    config: Any,
-    cfg_options: Any = None,
+    config: str | os.PathLike[str] | Config,
+    cfg_options: Mapping[str, object] | Sequence[str] | None = None,
     trainer: str | None = None,
-    root: Any = None,
-    model_cfg: Any = None,
+    root: str | os.PathLike[str] | None = None,
+    model_cfg: str | os.PathLike[str] | None = None,
 ) -> Project:
-    config, root, model_cfg = (
-        os.fspath(path) if isinstance(path, os.PathLike) else path
-        for path in (config, root, model_cfg)
-    )
+    if isinstance(config, os.PathLike):
+        config = os.fspath(config)
     if isinstance(config, str) and os.path.isdir(config):
         raise CannotRun(f'{config} is a folder, not a config. `mmlabelcheck scan` checks a folder.')
-    trainer = trainer or (recognise(config) if isinstance(config, str) else 'mmengine')
-    if trainer not in TRAINERS:
-        raise CannotRun(f'unknown trainer {trainer!r}; the trainers are {", ".join(TRAINERS)}')
-    if model_cfg and trainer != 'darknet':
-        raise CannotRun('--model-cfg is for Darknet only')
+    if trainer and trainer not in TRAINERS:
+        raise CannotRun(f'unknown trainer {trainer!r}; the trainers are {listed(TRAINERS)}')
+    if trainer:
+        chosen = TRAINERS[trainer]
+    else:
+        chosen = recognise(config) if isinstance(config, str) else MMENGINE
+    options = OpenOptions(
+        cfg_options=cfg_options or (),
+        root=os.fspath(root) if root else None,
+        model_cfg=os.fspath(model_cfg) if model_cfg else None,
+    )
+    _refuse_other_options(chosen, options)
     if root and not os.path.isdir(root):
         raise CannotRun(f'--root {root} is no folder')
-    if trainer == 'mmengine':
-        from mmlabelcheck.hosts.openmmlab.project import OpenMMLabProject
+    return chosen.open(config, options)
 
-        if root:
-            raise CannotRun('--root is for other trainers; MMEngine starts at the working folder')
-        return OpenMMLabProject.open(config, cfg_options or ())
-    if cfg_options:
-        raise CannotRun('--cfg-options is for MMEngine configs only')
-    from mmlabelcheck.hosts.trainers import bisenet, darknet, hrnet, segnet, ultralytics
 
-    if trainer == 'darknet':
-        return darknet.Darknet(config, root, model_cfg)
-    others: dict[str, Any] = {
-        'bisenet': bisenet.BiSeNet,
-        'hrnet': hrnet.HRNet,
-        'segnet': segnet.SegNet,
-        'ultralytics': ultralytics.Ultralytics,
-    }
-    return others[trainer](config, root)
+def _refuse_other_options(trainer: Trainer, options: OpenOptions) -> None:
+    for option, value in vars(options).items():
+        if value and option not in trainer.options:
+            takers = [other.name for other in TRAINERS.values() if option in other.options]
+            flag = '--' + option.replace('_', '-')
+            raise CannotRun(
+                f'{flag} is only for {listed(takers)}, and this is a config of {trainer.name}'
+            )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from mmlabelcheck.model.setup import UNSET, Patch
+from mmlabelcheck.model.setting import UNSET, Patch
 
 
 def child(tree: Any, part: str) -> Any:

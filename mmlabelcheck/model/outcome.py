@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from enum import IntEnum
 from typing import Collection, Mapping, Sequence
 
 import numpy as np
 
-from mmlabelcheck.model.census import Annotations, Census, MaskFile, entries
-from mmlabelcheck.model.setup import BoxSource, MaskSource, Setup
+from mmlabelcheck.model.annotations import Annotations
+from mmlabelcheck.model.box_formats import Fate
+from mmlabelcheck.model.census import Census, MaskFile, entries
+from mmlabelcheck.model.setup import Setup
+from mmlabelcheck.model.sources import BoxSource, MaskSource
 
 
 @dataclass(frozen=True, eq=False)
 class MaskOutcome:
+    """What the masks of one dataset train."""
+
     source: MaskSource
     files: Mapping[str, MaskFile]  # the readable masks with one channel
     pixels: Mapping[float, int]  # by stored value
@@ -26,13 +30,15 @@ class MaskOutcome:
     def holders(self, values: Collection[float], at_least: int = 1) -> list[str]:
         """The files that hold so many of these stored values."""
         wanted = [value for value in values if value in self.pixels]
-        return [
-            part.paths[index]
-            for part in entries(self.files if wanted else {})
-            for index in np.flatnonzero(
-                np.bincount(part.owner[np.isin(part.value, wanted)]) >= at_least
-            ).tolist()
-        ]
+        if not wanted:
+            return []
+        paths = []
+        for part in entries(self.files):
+            values_held = np.bincount(part.owner[np.isin(part.value, wanted)])
+            paths += [
+                part.paths[index] for index in np.flatnonzero(values_held >= at_least).tolist()
+            ]
+        return paths
 
     @property
     def trained(self) -> dict[int, int]:
@@ -43,34 +49,10 @@ class MaskOutcome:
         return totals
 
 
-class Fate(IntEnum):
-    TRAINS = 0
-    CROWD = 1
-    BELOW_MIN_BOX_SIZE = 2
-    NO_USABLE_MASK = 3
-    STUFF = 4
-    NO_SUCH_IMAGE = 5
-    MARKED_IGNORE = 6
-    NO_OVERLAP = 7
-    NO_AREA = 8
-    UNDER_ONE_PIXEL = 9
-    NO_SUCH_CATEGORY = 10
-    CLASS_NOT_LISTED = 11
-    BELOW_MIN_IMAGE_SIZE = 12
-    IMAGE_LEFT_OUT = 13
-
-    @property
-    def reason(self) -> str:
-        return self.name.lower().replace('_', '-')
-
-    @property
-    def ignored(self) -> bool:
-        """Whether the box reaches the model, flagged as neither object nor background."""
-        return Fate.CROWD <= self <= Fate.NO_USABLE_MASK
-
-
 @dataclass(frozen=True, eq=False)
 class BoxOutcome:
+    """What becomes of each annotation and image of one dataset."""
+
     source: BoxSource
     data: Annotations
     label_names: tuple[str, ...]  # the file's name for each label

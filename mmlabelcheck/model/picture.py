@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple, Sequence
+from typing import Literal, NamedTuple, Sequence
 
 
 class Mark(NamedTuple):
     """Positions are in the thumbnail's pixels. Text is left to the page, which has the fonts."""
 
-    shape: str  # 'box', 'ring' or 'text'
+    shape: Literal['box', 'ring', 'text']
     left: float
     top: float
     right: float
@@ -17,6 +17,8 @@ class Mark(NamedTuple):
 
 
 class Picture(NamedTuple):
+    """A small image as a data URI, and what to draw on it."""
+
     uri: str
     width: int
     height: int

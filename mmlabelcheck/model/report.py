@@ -4,16 +4,22 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field
-from typing import Any, Mapping, NamedTuple, Sequence
+from typing import Any, Final, Literal, Mapping, NamedTuple, Sequence
 
-from mmlabelcheck.model.setup import UNSET, Patch, Setting
+from mmlabelcheck.model.reading import Decoder, Storage
+from mmlabelcheck.model.setting import UNSET, Patch, Setting
+from mmlabelcheck.model.sources import Split
 
 SCHEMA = 1
-ERROR, WARNING, INFO = SEVERITIES = ('error', 'warning', 'info')
+Severity = Literal['error', 'warning', 'info']
+ERROR: Final = 'error'
+WARNING: Final = 'warning'
+INFO: Final = 'info'
+SEVERITIES: tuple[Severity, ...] = (ERROR, WARNING, INFO)  # the gravest first
 MOST_SAMPLES = 20
 
 
-def plain(value: Any) -> Any:
+def plain(value: object) -> object:
     """A config value as JSON data."""
     if isinstance(value, Mapping):
         return {str(key): plain(item) for key, item in value.items()}
@@ -25,22 +31,26 @@ def plain(value: Any) -> Any:
 
 
 class Table(NamedTuple):
+    """Rows of text under a header."""
+
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
 
 
 @dataclass(frozen=True)
 class Sample:
+    """A file that shows a finding."""
+
     path: str
     detail: str = ''
     # The rest says what to draw.
     image: str | None = None
-    decoder: str | None = None  # set where the path is a mask
+    decoder: Decoder | None = None  # set where the path is a mask
     values: tuple[float, ...] = ()
     boxes: tuple[tuple[str, float, float, float, float], ...] = ()
     relative: bool = False  # the boxes are fractions of the image's size
     names: Mapping[float, str] = field(default_factory=dict)  # by stored value
-    storage: Mapping[str, Any] | None = None
+    storage: Storage = None
 
 
 @dataclass(frozen=True)
@@ -86,11 +96,13 @@ class Conversion:
 
 @dataclass(frozen=True)
 class Finding:
+    """One cause, with its evidence and its repairs."""
+
     rule: str
-    severity: str
+    severity: Severity
     message: str
     notes: tuple[str, ...] = ()
-    splits: tuple[str, ...] = ()
+    splits: tuple[Split, ...] = ()
     count: int = 0
     config: tuple[Setting, ...] = ()
     samples: tuple[Sample, ...] = ()
@@ -124,6 +136,8 @@ class Finding:
 
 
 class Coverage(NamedTuple):
+    """How many of a split's samples had their labels looked at."""
+
     checked: int
     total: int
 
@@ -132,7 +146,7 @@ class Coverage(NamedTuple):
 class Tally:
     """One split's labels per class, after the config's mapping."""
 
-    unit: str  # 'pixels' or 'boxes'
+    unit: Literal['pixels', 'boxes']
     classes: Sequence[str]
     counts: Sequence[int]
     images: Sequence[int]
@@ -161,16 +175,16 @@ class Report:
     """The result of a check. ``to_dict()`` and ``ok`` are its public interface."""
 
     findings: tuple[Finding, ...] = ()
-    coverage: Mapping[str, Coverage] = field(default_factory=dict)
+    coverage: Mapping[Split, Coverage] = field(default_factory=dict)
     not_checked: tuple[str, ...] = ()
-    tallies: Mapping[str, Tally] = field(default_factory=dict)
+    tallies: Mapping[Split, Tally] = field(default_factory=dict)
     unused_ignores: tuple[str, ...] = ()
     silenced: int = 0
     subject: str = ''
     fix_command: str | None = None
     strict: bool = False
 
-    def at(self, *severities: str) -> tuple[Finding, ...]:
+    def at(self, *severities: Severity) -> tuple[Finding, ...]:
         return tuple(finding for finding in self.findings if finding.severity in severities)
 
     @property

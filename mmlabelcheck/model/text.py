@@ -11,8 +11,8 @@ _MARKS = (
     (codecs.BOM_UTF16_LE, 'utf-16'),
     (codecs.BOM_UTF16_BE, 'utf-16'),
 )
-UNKNOWN = 'an unknown encoding'
-NAMES = {
+UNKNOWN_ENCODING = 'an unknown encoding'
+_NAMES = {
     'utf-8-sig': 'UTF-8 with a byte order mark (BOM)',
     'utf-8': 'UTF-8',
     'utf-16': 'UTF-16',
@@ -36,10 +36,10 @@ def decode_text(data: bytes, expected: str = 'utf-8') -> tuple[str, str]:
             continue
     # Only for reading on. In GBK and Shift JIS a character's second byte can be a backslash.
     try:
-        return data.decode('gb18030'), UNKNOWN
+        return data.decode('gb18030'), UNKNOWN_ENCODING
     except UnicodeDecodeError:
-        return data.decode('latin-1'), UNKNOWN
+        return data.decode('latin-1'), UNKNOWN_ENCODING
 
 
 def encoding_name(codec: str) -> str:
-    return NAMES.get(codec, 'an encoding other than UTF-8, such as GBK or Latin-1')
+    return _NAMES.get(codec, 'an encoding other than UTF-8, such as GBK or Latin-1')

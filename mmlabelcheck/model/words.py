@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import shlex
-from typing import Any, Iterable, Sequence
+from typing import Iterable, Sequence
 
 # Control characters, marks that reorder text, and bytes that were not valid in a file name.
 _UNPRINTABLE = re.compile('[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufeff]')
@@ -19,14 +19,14 @@ def plural(count: int, noun: str) -> str:
     return f'{count:,} {noun}{"" if count == 1 else ending}'
 
 
-def listed(items: Iterable[Any], most: int = 8) -> str:
+def listed(items: Iterable[object], most: int = 8) -> str:
     words = [str(item) for item in items]
     if len(words) > most:
         return f'{", ".join(words[:most])} and {len(words) - most:,} more'
     return f'{", ".join(words[:-1])} and {words[-1]}' if len(words) > 1 else ''.join(words)
 
 
-def quoted(names: Iterable[Any], most: int = 8) -> str:
+def quoted(names: Iterable[object], most: int = 8) -> str:
     return listed(map(repr, names), most)
 
 
@@ -53,7 +53,7 @@ def share(part: float, total: float) -> str:
     return '<0.1%' if 0 < fraction < 0.001 else f'{fraction:.1%}'
 
 
-def brief(value: Any, width: int = 70) -> str:
+def brief(value: object, width: int = 70) -> str:
     """A value's repr, cut to fit a line."""
     text = repr(value)
     if len(text) <= width:

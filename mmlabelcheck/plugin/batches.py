@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from typing import Any, Iterator
 
-from mmlabelcheck.effects.masks import class_count, ignore_values
+from mmlabelcheck.effects.allowed_labels import class_count, ignore_values
 from mmlabelcheck.hosts.openmmlab.runtime.sample_labels import labels_of
-from mmlabelcheck.model.setup import Setup, ValueMap
+from mmlabelcheck.model.setup import Setup
+from mmlabelcheck.model.sources import ValueMap
 from mmlabelcheck.plugin.faults import Allowed, label_fault, mask_fault
 from mmlabelcheck.scan.fast import all_valid
 
@@ -16,7 +17,7 @@ class BatchCheck:
         self.pixels: Allowed | None = None
         self.boxes: Allowed | None = None
         masks = [source for source in setup.masks if source.split == 'train']
-        self.mapping = masks[0].values if masks else ValueMap()
+        self.mapping = masks[0].mapping.values if masks else ValueMap()
         self.storage = masks[0].storage if masks else None
         if setup.pixel_heads and 'train' not in setup.opaque_splits:
             counts = [head.capacity for head in setup.pixel_heads]

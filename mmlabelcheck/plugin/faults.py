@@ -8,7 +8,7 @@ import numpy as np
 
 from mmlabelcheck.effects.values import likely_cause, trained_value
 from mmlabelcheck.model.census import whole
-from mmlabelcheck.model.setup import ValueMap
+from mmlabelcheck.model.sources import ValueMap
 from mmlabelcheck.model.words import label_range, listed, plural, printable, spans
 from mmlabelcheck.scan.readers.masks import read_mask
 

@@ -16,10 +16,16 @@ from mmlabelcheck.api.distributed import DistributedScan
 from mmlabelcheck.api.pages import write_html
 from mmlabelcheck.api.session import Options, Session, rule_names
 from mmlabelcheck.hosts.openmmlab.runtime.environment import random_state_kept
-from mmlabelcheck.hosts.openmmlab.runtime.runner import built_loop, callers, calling, project_of
+from mmlabelcheck.hosts.openmmlab.runtime.intrusions import (
+    built_loop,
+    callers,
+    calling,
+    wrap_builders,
+)
+from mmlabelcheck.hosts.openmmlab.runtime.runner import project_of
 from mmlabelcheck.model.errors import CannotRun, LabelCheckError, describe
-from mmlabelcheck.model.report import ERROR, WARNING, Report
-from mmlabelcheck.model.setup import SPLITS
+from mmlabelcheck.model.report import ERROR, WARNING, Report, Severity
+from mmlabelcheck.model.sources import SPLITS, Split
 from mmlabelcheck.model.words import listed, plural
 from mmlabelcheck.plugin.batches import BatchCheck
 from mmlabelcheck.plugin.transform_context import reraise_bugs
@@ -27,7 +33,11 @@ from mmlabelcheck.render.text import plain_text, report_lines, verdict
 from mmlabelcheck.repair.output import write_atomically
 from mmlabelcheck.rules.masks.values import OUT_OF_RANGE
 
-_STOPS_ON = {'error': (ERROR,), 'warning': (ERROR, WARNING), 'never': ()}
+_STOPS_ON: dict[str, tuple[Severity, ...]] = {
+    'error': (ERROR,),
+    'warning': (ERROR, WARNING),
+    'never': (),
+}
 _SILENCE = "dict(type='LabelSanityHook', ignore=['{}'])"
 
 
@@ -74,10 +84,8 @@ class LabelSanityHook(Hook):
         self._passed: set[str] = set()
         self._batches: BatchCheck | None = None
         self._reported: set[str] = set()
-        # Datasets and evaluators are built before any hook point, and often fail there.
-        runner = calling('build_dataloader') if enabled else None
-        for name in ('build_dataloader', 'build_evaluator') if runner else ():
-            setattr(runner, name, partial(self._build, runner, getattr(runner, name)))
+        if enabled and (runner := calling('build_dataloader')):
+            wrap_builders(runner, partial(self._build, runner))
 
     def before_run(self, runner: Any) -> None:
         """This comes before weights are downloaded or loaded."""
@@ -108,7 +116,7 @@ class LabelSanityHook(Hook):
                     self._reported.add(path)
                     runner.logger.error(text)
 
-    def _check(self, runner: Any, splits: Sequence[str]) -> None:
+    def _check(self, runner: Any, splits: Sequence[Split]) -> None:
         splits = [split for split in splits if split not in self._passed]
         if not self.enabled or not splits:
             return
@@ -140,7 +148,9 @@ class LabelSanityHook(Hook):
         with _survived(runner, 'the cause of this failure'), random_state_kept():
             loops = ' '.join(base.__name__ for c in callers() for base in type(c).__mro__)
             trains = 'TrainLoop' in loops or built_loop(runner, 'train')
-            splits = ['test'] if 'TestLoop' in loops else ['train', 'val'] if trains else ['val']
+            splits: list[Split] = (
+                ['test'] if 'TestLoop' in loops else ['train', 'val'] if trains else ['val']
+            )
             session = Session(project_of(runner, splits), self.options)
             report = session.report()
             if report.at(ERROR):

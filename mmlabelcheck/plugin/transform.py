@@ -6,9 +6,9 @@ from typing import Any, Callable
 
 import numpy as np
 
-from mmlabelcheck.hosts.openmmlab.runtime.sample_labels import Labels, labels_of
+from mmlabelcheck.hosts.openmmlab.runtime.sample_labels import SampleLabels, labels_of
 from mmlabelcheck.model.errors import LabelCheckError, describe
-from mmlabelcheck.model.setup import ValueMap
+from mmlabelcheck.model.sources import ValueMap
 from mmlabelcheck.plugin import faults
 from mmlabelcheck.plugin.faults import Allowed
 from mmlabelcheck.plugin.transform_context import TransformContext, reraise_bugs
@@ -132,7 +132,7 @@ class CheckLabelRange:
             self._say(path, f'CheckLabelRange: {text()}' + f'\n  {remedy}' * repairs)
         return repairs
 
-    def _check_mask(self, results: dict[str, Any], sample: Labels, mask: np.ndarray) -> None:
+    def _check_mask(self, results: dict[str, Any], sample: SampleLabels, mask: np.ndarray) -> None:
         path = sample.mask_path
         if mask.ndim == 3 and mask.shape[2] in (2, 3, 4) and mask.dtype.kind != 'f':
             self._report(path, lambda: faults.colour_fault(path, mask.shape[2]), None)
@@ -156,7 +156,9 @@ class CheckLabelRange:
                 mask = results['gt_seg_map'] = mask.astype(wide)
             mask[bad] = void
 
-    def _check_instances(self, results: dict[str, Any], sample: Labels, labels: np.ndarray) -> None:
+    def _check_instances(
+        self, results: dict[str, Any], sample: SampleLabels, labels: np.ndarray
+    ) -> None:
         around, path = self._context, sample.path
         live = (
             np.ones(len(labels), bool) if sample.ignored is None else ~sample.ignored.astype(bool)

@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from mmlabelcheck.hosts.openmmlab.config.node import derives_from_package, lineage
-from mmlabelcheck.hosts.openmmlab.runtime.runner import callers, calling, project_of
+from mmlabelcheck.hosts.openmmlab.runtime.intrusions import callers, calling
+from mmlabelcheck.hosts.openmmlab.runtime.runner import project_of
 from mmlabelcheck.plugin.faults import Allowed
 
 _LOADERS = ('LoadAnnotations', 'LoadOneDLAnnotations', 'LoadBiomedicalAnnotation')

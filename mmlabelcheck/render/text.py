@@ -7,7 +7,7 @@ import textwrap
 from typing import Iterable, Iterator, NamedTuple, Sequence
 
 from mmlabelcheck.model.report import ERROR, INFO, WARNING, Conversion, Finding, Fix, Report, Table
-from mmlabelcheck.model.setup import UNSET, Setting
+from mmlabelcheck.model.setting import UNSET, Setting
 from mmlabelcheck.model.words import brief, listed, plural, printable
 
 WIDTH = 100

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Sequence
 
 from mmlabelcheck.model.errors import CannotRun
 from mmlabelcheck.model.keys import child, lookup, patched
-from mmlabelcheck.model.setup import UNSET, Patch
+from mmlabelcheck.model.setting import UNSET, Patch
 from mmlabelcheck.model.words import printable
 
 _WIDTH = 100

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from mmlabelcheck.model.errors import CannotRun
-from mmlabelcheck.model.text import UNKNOWN, decode_text
+from mmlabelcheck.model.text import UNKNOWN_ENCODING, decode_text
 from mmlabelcheck.model.words import plural
 from mmlabelcheck.scan.limits import MOST_DOCUMENT_BYTES
 from mmlabelcheck.scan.readers.coco import parse
-from mmlabelcheck.scan.storage import cause, read_bytes
+from mmlabelcheck.scan.storage import read_bytes, read_failure
 
 Document = dict  # of a COCO file
 CONVENTIONS = ('xyxy', 'cxcywh', 'normalised-xywh', 'normalised-xyxy', 'normalised-cxcywh')
@@ -33,13 +33,13 @@ def load(path: str, encoding: str | None = None) -> Document:
     try:
         data = read_bytes(path, None, MOST_DOCUMENT_BYTES)
         text, codec = (data.decode(encoding), '') if encoding else decode_text(data)
-        if codec == UNKNOWN:
+        if codec == UNKNOWN_ENCODING:
             raise ValueError('it is not UTF-8; name its encoding, as in --encoding gbk')
         return parse(text.lstrip('\ufeff'))
     except (ValueError, LookupError) as error:
         raise CannotRun(f'cannot read {path}: {error}') from None
     except Exception as error:
-        raise CannotRun(f'cannot read {path}: {cause(error, path)}') from None
+        raise CannotRun(f'cannot read {path}: {read_failure(error, path)}') from None
 
 
 def converted(path: str, recipe: CocoRecipe) -> tuple[bytes, list[str]]:

@@ -8,7 +8,7 @@ from typing import Callable, Collection, Sequence
 from mmlabelcheck.model.errors import CannotRun
 from mmlabelcheck.model.keys import is_within
 from mmlabelcheck.model.report import ERROR, INFO, Finding, Fix
-from mmlabelcheck.model.setup import Patch
+from mmlabelcheck.model.setting import Patch
 
 Diagnose = Callable[[Patch], Sequence[Finding]]
 _MOST_FOLLOW_UPS = 4

@@ -7,7 +7,9 @@ from dataclasses import replace
 from typing import Iterable, Sequence
 
 from mmlabelcheck.model.report import Conversion, Finding
-from mmlabelcheck.model.setup import BoxSource, MaskSource, Patch, Setting, Setup
+from mmlabelcheck.model.setting import Patch, Setting
+from mmlabelcheck.model.setup import Setup
+from mmlabelcheck.model.sources import BoxSource, MaskSource
 from mmlabelcheck.rules.rule import with_twins
 
 
@@ -15,17 +17,13 @@ def mask_conversions(
     setup: Setup, sources: Sequence[MaskSource], options: Sequence[str]
 ) -> tuple[Conversion, ...]:
     """One command per folder, or one for their parent if it holds nothing but masks."""
-    sources = with_twins(setup, sources, lambda source: source.label_folder)
+    sources = with_twins(setup, sources, lambda source: source.masks.folder)
     located = [
         (source, os.path.normpath(folder)) for source in sources if (folder := _folder(source))
     ]
     folders = {folder for _, folder in located}
     parents = {os.path.dirname(folder) for folder in folders}
-    every = [
-        source
-        for source in (*setup.sources, *setup.unused_sources)
-        if isinstance(source, MaskSource)
-    ]
+    every = [source for source in setup.every_source if isinstance(source, MaskSource)]
     pictures = [s.listing.images[0] for s in every if s.listing and s.listing.images]
     others = {os.path.normpath(_folder(source) or '.') for source in every} - folders
 
@@ -38,9 +36,9 @@ def mask_conversions(
     for source, folder in located:
         root = os.path.dirname(folder) if shared else folder
         target = (os.path.abspath(root) if os.path.basename(root) in '..' else root) + '_ids'
-        words = [*options, *['--grey'] * (source.decoder != 'pillow')]
-        if source.label_suffix:
-            words += ['--suffix', source.label_suffix.value]
+        words = [*options, *['--grey'] * (source.decoding.decoder != 'pillow')]
+        if source.masks.suffix:
+            words += ['--suffix', source.masks.suffix.value]
         before = conversions.get(root)
         patch = {**(before.patch if before else {}), **moved_masks(source, root, target)}
         conversions[root] = Conversion(root, target, tuple(words), patch=patch)
@@ -48,8 +46,8 @@ def mask_conversions(
 
 
 def _folder(source: MaskSource) -> str | None:
-    if source.label_folder or not (source.listing and source.listing.labels):
-        return source.label_folder
+    if source.masks.folder or not (source.listing and source.listing.labels):
+        return source.masks.folder
     try:
         return os.path.commonpath([os.path.dirname(path) for path in source.listing.labels]) or '.'
     except ValueError:  # absolute and relative paths in one list
@@ -58,13 +56,13 @@ def _folder(source: MaskSource) -> str | None:
 
 def moved_masks(source: MaskSource, old: str, new: str) -> Patch:
     """The config change after the masks under ``old`` were written under ``new`` as PNG files."""
-    if not source.label_folder_setting or not source.label_folder:
+    if not source.masks.folder_setting or not source.masks.folder:
         return {}
-    folder = os.path.join(new, os.path.relpath(source.label_folder, old))
-    patch = relocated(source.label_folder_setting, source.label_folder, folder)
-    if source.label_suffix:
-        ending = os.path.splitext('name' + source.label_suffix.value)[0][len('name') :]
-        patch.update(source.label_suffix.to(ending + '.png'))
+    folder = os.path.join(new, os.path.relpath(source.masks.folder, old))
+    patch = relocated(source.masks.folder_setting, source.masks.folder, folder)
+    if source.masks.suffix:
+        ending = os.path.splitext('name' + source.masks.suffix.value)[0][len('name') :]
+        patch.update(source.masks.suffix.to(ending + '.png'))
     return patch
 
 
@@ -91,9 +89,13 @@ def coco_conversions(
 def moved_file(setup: Setup, old: str, new: str) -> Patch:
     """The config change after an annotation file was written anew."""
     patch: Patch = {}
-    for source in (*setup.sources, *setup.unused_sources):
-        if isinstance(source, BoxSource) and source.file_setting and same_path(source.file, old):
-            patch.update(relocated(source.file_setting, source.file or '', new))
+    for source in setup.every_source:
+        if (
+            isinstance(source, BoxSource)
+            and source.annotations.setting
+            and same_path(source.annotations.file, old)
+        ):
+            patch.update(relocated(source.annotations.setting, source.annotations.file or '', new))
     for evaluator in setup.evaluators:
         if evaluator.file and same_path(evaluator.file.value, old):
             patch.update(evaluator.file.to(new))

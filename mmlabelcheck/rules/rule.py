@@ -8,8 +8,10 @@ from itertools import chain, zip_longest
 from typing import Any, Callable, Iterable, Iterator, Sequence, Union
 
 from mmlabelcheck.model.outcome import Evidence
-from mmlabelcheck.model.report import ERROR, MOST_SAMPLES, WARNING, Finding, Fix, Sample
-from mmlabelcheck.model.setup import Patch, Setting, Setup, Source
+from mmlabelcheck.model.report import ERROR, MOST_SAMPLES, WARNING, Finding, Fix, Sample, Severity
+from mmlabelcheck.model.setting import Patch, Setting
+from mmlabelcheck.model.setup import Setup
+from mmlabelcheck.model.sources import Source, Split
 
 Results = Iterator[Union[Finding, str]]  # a string says what could not be decided
 Check = Callable[[Evidence], Results]
@@ -39,7 +41,7 @@ class Rule:
 
     def found(
         self,
-        severity: str,
+        severity: Severity,
         message: str,
         sources: Iterable[Source] = (),
         *,
@@ -71,7 +73,7 @@ def check(function: Check) -> Check:
     return function
 
 
-def splits_of(sources: Iterable[Source]) -> tuple[str, ...]:
+def splits_of(sources: Iterable[Source]) -> tuple[Split, ...]:
     return tuple(dict.fromkeys(source.split for source in sources))
 
 
@@ -96,7 +98,7 @@ def interleaved(groups: Iterable[Sequence[Any]]) -> list[Any]:
     return [item for item in chain.from_iterable(rounds) if item is not None]
 
 
-def proven(complete: bool) -> str:
+def proven(complete: bool) -> Severity:
     """What is absent from a sample may be in the rest."""
     return ERROR if complete else WARNING
 

@@ -3,24 +3,25 @@
 from __future__ import annotations
 
 import contextlib
-import dataclasses
-import io
-import json
 import os
 import sqlite3
 import threading
 import zlib
-from typing import Any, Sequence
+from typing import NamedTuple, Sequence
 
-import numpy as np
-
-from mmlabelcheck.model.census import Annotations, BoxFile, Category, Flaw, ImageFile, MaskFile
-
-# Raise this whenever a reader's result changes. Each version has a file of its own.
-VERSION = 1
+# Of the table and its keys; each reader has a version of its own for its results.
+VERSION = 2
 _WAIT_SECONDS = 0.5
 _TABLE = """CREATE TABLE IF NOT EXISTS results (
     key BLOB PRIMARY KEY, stamp TEXT, checksum INTEGER, result BLOB)"""
+
+
+class Row(NamedTuple):
+    """One cached result."""
+
+    key: bytes
+    stamp: str  # of the files when they were read
+    data: bytes
 
 
 def location() -> str:
@@ -39,8 +40,8 @@ class Cache:
         self._writable = True
         self.enabled = enabled
 
-    def get(self, keys: Sequence[bytes]) -> dict[bytes, tuple[str, bytes]]:
-        """The stamp and the result for each key that is known."""
+    def get(self, keys: Sequence[bytes]) -> dict[bytes, Row]:
+        """The row of each key that is known."""
         marks = ','.join('?' * len(keys))
         with self._lock:
             try:
@@ -49,12 +50,16 @@ class Cache:
                 assert self._connection
                 query = f'SELECT * FROM results WHERE key IN ({marks})'
                 rows = self._connection.execute(query, keys).fetchall()
-                return {key: (stamp, data) for key, stamp, crc, data in rows if _intact(data, crc)}
+                return {
+                    key: Row(key, stamp, data)
+                    for key, stamp, crc, data in rows
+                    if _intact(data, crc)
+                }
             except (sqlite3.Error, OSError) as error:
                 self._give_up(error)
                 return {}
 
-    def put(self, rows: Sequence[tuple[bytes, str, bytes]]) -> None:
+    def put(self, rows: Sequence[Row]) -> None:
         with self._lock:
             try:
                 if rows and self._writable and self._open():
@@ -94,33 +99,5 @@ class Cache:
                 os.remove(location())
 
 
-def _intact(data: Any, checksum: Any) -> bool:
+def _intact(data: object, checksum: object) -> bool:
     return isinstance(data, bytes) and zlib.crc32(data) == checksum
-
-
-# Results are stored as JSON and raw arrays, never as pickles: a cache must not run code.
-
-
-def dump(result: Any) -> bytes:
-    if isinstance(result, MaskFile):
-        return json.dumps(result[:-1]).encode() + b'\n' + result.packed
-    if isinstance(result, Annotations):
-        values = {field.name: getattr(result, field.name) for field in dataclasses.fields(result)}
-        arrays: Any = {k: v for k, v in values.items() if isinstance(v, np.ndarray)}
-        file = io.BytesIO()
-        np.savez(file, **arrays)
-        rest = {name: value for name, value in values.items() if name not in arrays}
-        return json.dumps(rest).encode() + b'\n' + file.getvalue()
-    return json.dumps(result).encode()
-
-
-def load(kind: str, data: bytes) -> Any:
-    head, _, tail = data.partition(b'\n')
-    fields = json.loads(head)
-    if kind == 'mask':
-        return MaskFile._make([*fields, tail])
-    if kind == 'coco':
-        fields['categories'] = [Category(*entry) for entry in fields['categories']]
-        fields['flaws'] = [Flaw(*entry) for entry in fields['flaws']]
-        return Annotations(**fields, **np.load(io.BytesIO(tail)))
-    return ImageFile(*fields) if kind == 'image' else BoxFile(*fields)

@@ -52,7 +52,7 @@ def read_png(data: bytes, palette_as_indices: bool) -> MaskFile | None:
             return None
         packed = _pixels.count_png(rows, width, height)
         del rows  # before the next large mask may start
-    return MaskFile('', width, height, 1, mode, False, packed) if packed else None
+    return MaskFile(width=width, height=height, mode=mode, packed=packed) if packed else None
 
 
 def _image_data(data: bytes, harmless: dict[bytes, range], needs_palette: bool) -> bytes | None:

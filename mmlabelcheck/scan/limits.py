@@ -7,8 +7,6 @@ import warnings
 from contextlib import contextmanager, nullcontext
 from typing import Any, ContextManager, Iterator
 
-from mmlabelcheck.model.census import OVER_LIMIT
-
 MOST_PIXELS = 2**30  # OpenCV's own limit
 MOST_IMAGE_BYTES = 2**31
 MOST_DOCUMENT_BYTES = 2**33
@@ -20,8 +18,10 @@ _turn = threading.RLock()
 
 
 class OverLimit(Exception):
+    """A file asks for more than we grant."""
+
     def __init__(self, what: str) -> None:
-        super().__init__(f'{OVER_LIMIT}: {what}')
+        super().__init__(f'over the limit: {what}')
 
 
 def in_turn(size: int) -> ContextManager[Any]:

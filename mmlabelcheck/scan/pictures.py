@@ -61,15 +61,17 @@ def _box_picture(sample: Sample) -> Picture:
         # A box beyond the picture is drawn at its nearest edge.
         points = np.clip(np.nan_to_num(corners) * scale, 0, np.tile(size, 2)).reshape(2, 2)
         (left, top), (right, bottom) = points.min(0).tolist(), points.max(0).tolist()
-        shape = 'ring' if min(right - left, bottom - top) < 3 else 'box'
-        marks.append(Mark(shape, left, top, right, bottom, name))
+        tiny = min(right - left, bottom - top) < 3
+        marks.append(Mark('ring' if tiny else 'box', left, top, right, bottom, name))
     return _picture(photo.resize(size), marks)
 
 
 def _mask_picture(sample: Sample) -> Picture:
     from PIL import Image
 
-    stored = decode(read_bytes(sample.path, sample.storage, MOST_IMAGE_BYTES), sample.decoder or '')
+    stored = decode(
+        read_bytes(sample.path, sample.storage, MOST_IMAGE_BYTES), sample.decoder or 'pillow'
+    )
     height, width = stored.shape[:2]
     size = _fitted(width, height)
     rows, columns = np.arange(size[1]) * height // size[1], np.arange(size[0]) * width // size[0]

@@ -7,45 +7,30 @@ import os
 import threading
 import time
 from collections import defaultdict, deque
-from typing import Any, Callable, Dict, Iterable, NamedTuple, Tuple
+from typing import Callable, Dict, Iterable
 
 from mmlabelcheck.model.census import Census
+from mmlabelcheck.model.reading import FileKey, FileResult, ReadAs
 from mmlabelcheck.scan import cache
 from mmlabelcheck.scan.limits import own_pixel_limit
-from mmlabelcheck.scan.readers.coco import read_coco
-from mmlabelcheck.scan.readers.images import read_image
-from mmlabelcheck.scan.readers.masks import read_mask
-from mmlabelcheck.scan.readers.voc import read_voc
-from mmlabelcheck.scan.readers.yolo import read_yolo
-from mmlabelcheck.scan.storage import Storage, is_local
+from mmlabelcheck.scan.readers.base import Job
+from mmlabelcheck.scan.registry import reader_for
+from mmlabelcheck.scan.storage import is_local
 from mmlabelcheck.scan.workers import default_workers, run_batches
 
 Progress = Callable[[int, int], None]  # done, total
-Results = Dict[Tuple[str, str], Dict[str, Any]]  # kind and variant, then path
+Results = Dict[ReadAs, Dict[FileKey, FileResult]]
 _BATCH = 32
 _SAVE_SECONDS = 1.0
 
 
-class Job(NamedTuple):
-    kind: str  # 'mask', 'image', 'box' or 'coco'
-    variant: str  # the decoder, or the dialect
-    path: str
-    storage: Storage = None
-
-
-def read(job: Job) -> Any:
-    if job.kind == 'mask':
-        return read_mask(job.path, job.variant, job.storage)
-    if job.kind == 'image':
-        return read_image(job.path, job.storage)
-    if job.kind == 'coco':
-        return read_coco(job.path, job.storage)
-    if job.variant == 'voc':
-        return read_voc(job.path, job.storage)
-    return read_yolo(job.path, job.variant, job.storage)
+def read(job: Job) -> FileResult:
+    return reader_for(job.read_as).read(job)
 
 
 class Scanner:
+    """Holds what was read during one check."""
+
     def __init__(
         self, workers: int | None = None, use_cache: bool = True, progress: Progress | None = None
     ) -> None:
@@ -55,98 +40,119 @@ class Scanner:
         self.results: Results = defaultdict(dict)
 
     def census(self) -> Census:
-        def of(kind: str) -> dict[str, Any]:
-            tables = [table for key, table in self.results.items() if key[0] == kind]
-            return tables[0] if len(tables) == 1 else {k: v for t in tables for k, v in t.items()}
+        return Census(self.results)
 
-        masks = {key[1]: table for key, table in self.results.items() if key[0] == 'mask'}
-        return Census(masks, of('image'), of('box'), of('coco'))
+    def share(self) -> Results:
+        """What another rank needs from this one. It has the documents already."""
+        return {
+            read_as: table
+            for read_as, table in self.results.items()
+            if not reader_for(read_as).reads_documents
+        }
 
     def absorb(self, results: Results) -> None:
         """Take over what another rank has read."""
-        for key, table in results.items():
-            self.results[key].update(table)
+        for read_as, table in results.items():
+            self.results[read_as].update(table)
 
     def scan(self, jobs: Iterable[Job], deadline: float | None = None) -> None:
         """Read the files in this order, as far as the deadline allows."""
-        todo: list[Job] = []
-        queued: dict[tuple[str, str], set[str]] = defaultdict(set)
-        for job in jobs:
-            if job.path not in self.results[job[:2]] and job.path not in queued[job[:2]]:
-                queued[job[:2]].add(job.path)
-                todo.append(job)
-        del queued
+        todo = self._unread(jobs)
         if not todo:
             return
-        store = cache.Cache(self.use_cache)
-        context = _context()
-        finished: deque[tuple[Job, Any, tuple[bytes, str, bytes] | None]] = deque()
-        unsaved: list[tuple[bytes, str, bytes]] = []
-        done, saved_at = 0, time.monotonic()
-
-        def work(batch: list[Job], stop: threading.Event) -> None:
-            keys = [_key(job, context) for job in batch] if store.enabled else []
-            known = store.get(keys) if keys else {}
-            for index, job in enumerate(batch):
-                if stop.is_set():
-                    return
-                stamp = _stamp(job) if keys else None
-                if stamp and known.get(keys[index], ('',))[0] == stamp:
-                    finished.append((job, cache.load(job.kind, known[keys[index]][1]), None))
-                    continue
-                result = read(job)
-                # An error may pass, as when storage was briefly away.
-                row = (
-                    (keys[index], stamp, cache.dump(result)) if stamp and not result.error else None
-                )
-                finished.append((job, result, row))
-
-        def tick() -> None:
-            nonlocal done, saved_at
-            for _ in range(len(finished)):
-                job, result, row = finished.popleft()
-                self.results[job[:2]][job.path] = result
-                unsaved.extend([row] if row else [])
-                done += 1
-            if time.monotonic() - saved_at > _SAVE_SECONDS:
-                store.put(unsaved)
-                unsaved.clear()
-                saved_at = time.monotonic()
-            if self.progress:
-                self.progress(done, len(todo))
-
-        # JSON parsing holds the GIL, so more threads would only multiply its memory.
-        workers = 1 if todo[0].kind == 'coco' else self.workers
+        workers = 1 if reader_for(todo[0].read_as).reads_documents else self.workers
         size = max(1, min(_BATCH, len(todo) // (4 * workers)))
         batches = [todo[start : start + size] for start in range(0, len(todo), size)]
+        scan = _Scan(self, len(todo))
         try:
             with own_pixel_limit():
-                run_batches(batches, work, workers, tick, deadline)
+                run_batches(batches, scan.work, workers, scan.collect, deadline)
         finally:
-            store.put(unsaved)
-            store.close()
+            scan.close()
+
+    def _unread(self, jobs: Iterable[Job]) -> list[Job]:
+        todo = []
+        queued: dict[ReadAs, set[FileKey]] = defaultdict(set)
+        for job in jobs:
+            key = job.key
+            if key not in self.results[job.read_as] and key not in queued[job.read_as]:
+                queued[job.read_as].add(key)
+                todo.append(job)
+        return todo
 
 
-def _context() -> tuple[str, str]:
-    """The working folder, and the process-wide settings that change how a file is read."""
-    from PIL import ImageFile
+class _Scan:
+    """One pass over some jobs. Workers call ``work``, and the main thread ``collect``."""
 
-    return os.getcwd(), f'{locale.getpreferredencoding(False)} {ImageFile.LOAD_TRUNCATED_IMAGES:d}'
+    def __init__(self, scanner: Scanner, total: int) -> None:
+        from PIL import ImageFile
 
+        self.scanner, self.total, self.done = scanner, total, 0
+        self.cache = cache.Cache(scanner.use_cache)
+        self.finished: deque[tuple[Job, FileResult, cache.Row | None]] = deque()
+        self.unsaved: list[cache.Row] = []
+        self.saved_at = time.monotonic()
+        self.folder = os.getcwd()
+        # These hold for the whole process, and change how a file is read.
+        self.settings = f'{locale.getpreferredencoding(False)} {ImageFile.LOAD_TRUNCATED_IMAGES:d}'
 
-def _key(job: Job, context: tuple[str, str]) -> bytes:
-    folder, settings = context
-    text = f'{job.kind} {job.variant} {settings} {os.path.join(folder, job.path)}'
-    return text.encode('utf-8', 'surrogatepass')
+    def work(self, batch: list[Job], stop: threading.Event) -> None:
+        keys = [self._cache_key(job) for job in batch] if self.cache.enabled else []
+        cached = self.cache.get(keys) if keys else {}
+        for index, job in enumerate(batch):
+            if stop.is_set():
+                return
+            stamp = _stamp(job) if keys else None
+            if stamp is None:
+                self.finished.append((job, read(job), None))
+                continue
+            reader, key = reader_for(job.read_as), keys[index]
+            if key in cached and cached[key].stamp == stamp:
+                self.finished.append((job, reader.load(cached[key].data), None))
+                continue
+            result = read(job)
+            # An error may pass, as when storage was briefly away.
+            row = None if result.error else cache.Row(key, stamp, reader.dump(result))
+            self.finished.append((job, result, row))
+
+    def collect(self) -> None:
+        for _ in range(len(self.finished)):
+            job, result, row = self.finished.popleft()
+            self.scanner.results[job.read_as][job.key] = result
+            self.done += 1
+            if row:
+                self.unsaved.append(row)
+        if time.monotonic() - self.saved_at > _SAVE_SECONDS:
+            self._save()
+        if self.scanner.progress:
+            self.scanner.progress(self.done, self.total)
+
+    def close(self) -> None:
+        self._save()
+        self.cache.close()
+
+    def _save(self) -> None:
+        self.cache.put(self.unsaved)
+        self.unsaved.clear()
+        self.saved_at = time.monotonic()
+
+    def _cache_key(self, job: Job) -> bytes:
+        reader = reader_for(job.read_as)
+        paths = '\0'.join(os.path.join(self.folder, path) for path in job.paths)
+        text = f'{reader.name} {reader.version} {job.read_as.option} {self.settings} {paths}'
+        return text.encode('utf-8', 'surrogatepass')
 
 
 def _stamp(job: Job) -> str | None:
-    """What changes when the file does. Remote backends offer nothing of the kind."""
-    if not is_local(job.path, job.storage):
-        return None
-    try:
-        status = os.stat(job.path)
-    except (OSError, ValueError):
-        return None
-    # The change time catches a replacement that kept the size and the modification time.
-    return f'{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}'
+    """What changes when one of the files does. Remote backends offer nothing of the kind."""
+    parts = []
+    for path in job.paths:
+        if not is_local(path, job.storage):
+            return None
+        try:
+            status = os.stat(path)
+        except (OSError, ValueError):
+            return None
+        # The change time catches a replacement that kept the size and the modification time.
+        parts.append(f'{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}')
+    return ' '.join(parts)

@@ -6,13 +6,11 @@ import io
 import os
 import stat
 from itertools import groupby
-from typing import Any, BinaryIO, Mapping, Optional
+from typing import BinaryIO
 
-from mmlabelcheck.model.census import MISSING
 from mmlabelcheck.model.errors import describe
+from mmlabelcheck.model.reading import ReadError, ReadFailure, Storage
 from mmlabelcheck.scan.limits import OverLimit
-
-Storage = Optional[Mapping[str, Any]]  # MMEngine's backend_args
 
 
 def is_local(path: str, storage: Storage) -> bool:
@@ -48,15 +46,18 @@ def read_bytes(path: str, storage: Storage, most_bytes: int) -> bytes:
         return file.read()
 
 
-def cause(error: Exception, path: str) -> str:
+def read_failure(error: Exception, path: str) -> ReadFailure:
     """Why a file could not be read."""
     if isinstance(error, (FileNotFoundError, NotADirectoryError)):
-        return MISSING + _near_miss(path)
+        hint = _near_miss(path)
+        return ReadFailure(f'missing{hint}', ReadError.MISSING, near_miss=bool(hint))
     if isinstance(error, MemoryError):
-        return str(OverLimit('it does not fit into memory'))
-    if isinstance(error, (OSError, OverLimit)):
-        return getattr(error, 'strerror', None) or str(error)
-    return describe(error)
+        error = OverLimit('it does not fit into memory')
+    if isinstance(error, OverLimit):
+        return ReadFailure(str(error), ReadError.OVER_LIMIT)
+    if isinstance(error, OSError):
+        return ReadFailure(error.strerror or str(error))
+    return ReadFailure(describe(error))
 
 
 def _near_miss(path: str) -> str:

@@ -13,7 +13,7 @@ from kit import HOOK, stripes, write
 TRAIN = """
 import json, os, sys
 import torch.distributed
-from mmlabelcheck.hosts.openmmlab.runtime.environment import allow_missing_operators
+from mmlabelcheck.hosts.openmmlab.runtime.intrusions import allow_missing_operators
 allow_missing_operators()
 from mmengine import Config
 from mmengine.runner import Runner

@@ -13,7 +13,7 @@ from mmlabelcheck.api.session import Options, Session
 from mmlabelcheck.effects.sizes import fills
 from mmlabelcheck.effects.values import trained_value
 from mmlabelcheck.hosts.registry import open_project
-from mmlabelcheck.model.setup import ValueMap
+from mmlabelcheck.model.sources import ValueMap
 from mmlabelcheck.scan.readers.masks import read_mask
 
 IMAGES = {
@@ -154,5 +154,5 @@ def test_padding_is_predicted(project, resize):
         write('data/masks/train/0.png', np.zeros(size[::-1], np.uint8))
         evidence = Session(open_project('config.py'), Options()).evidence()
         (trial,) = evidence.census.pipeline_samples['train_dataloader.dataset']
-        ((_, pads),) = fills(evidence.setup.masks[0].steps, [size])
-        assert pads == (trial.size != (48, 32))
+        (fill,) = fills(evidence.setup.masks[0].pipeline.steps, [size])
+        assert fill.happens == (trial.size != (48, 32))

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import io
 import os
-from contextlib import contextmanager, redirect_stdout
-from dataclasses import replace
-from typing import Any, Iterator, Mapping, Sequence
+from contextlib import contextmanager, redirect_stdout, suppress
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Iterator, Mapping, Sequence
 
-from mmlabelcheck.hosts.base import Project, shown
+from mmlabelcheck.hosts.base import Project
 from mmlabelcheck.hosts.openmmlab.config import loading
 from mmlabelcheck.hosts.openmmlab.config.evaluators import (
     has_own_metric,
@@ -16,55 +16,65 @@ from mmlabelcheck.hosts.openmmlab.config.evaluators import (
     only_formats,
     read_evaluators,
 )
-from mmlabelcheck.hosts.openmmlab.config.heads import read_model
+from mmlabelcheck.hosts.openmmlab.config.heads import ModelConfig, read_model
 from mmlabelcheck.hosts.openmmlab.config.node import Node, Provenance, is_stock, overrides
 from mmlabelcheck.hosts.openmmlab.config.value_kinds import mistyped_in_dataset
 from mmlabelcheck.hosts.openmmlab.config.variables import dead_variables
+from mmlabelcheck.hosts.openmmlab.data.class_lists import paths_on_wrappers
 from mmlabelcheck.hosts.openmmlab.data.datasets import (
     Builder,
     Leaf,
     concat_conflict,
-    leaves,
+    leaves_of,
     live_leaves,
 )
 from mmlabelcheck.hosts.openmmlab.data.detection import box_source
-from mmlabelcheck.hosts.openmmlab.data.pipeline import Pipeline, batch_padding
+from mmlabelcheck.hosts.openmmlab.data.pipeline import PipelineConfig
 from mmlabelcheck.hosts.openmmlab.data.segmentation import mask_source, not_checkable
-from mmlabelcheck.hosts.openmmlab.runtime.environment import (
-    allow_missing_operators,
-    installed,
-    random_state_kept,
-    require,
-)
+from mmlabelcheck.hosts.openmmlab.runtime.environment import installed, random_state_kept, require
+from mmlabelcheck.hosts.openmmlab.runtime.intrusions import allow_missing_operators
 from mmlabelcheck.hosts.openmmlab.runtime.pipeline_samples import run_pipeline
 from mmlabelcheck.hosts.parsing.origins import Origin, Trace, trace
-from mmlabelcheck.model.census import PipelineSample
+from mmlabelcheck.hosts.parsing.text_files import shown
+from mmlabelcheck.model.box_formats import VOC
 from mmlabelcheck.model.errors import CannotRun
 from mmlabelcheck.model.keys import patched
-from mmlabelcheck.model.setup import (
-    SPLITS,
-    BoxSource,
-    Evaluator,
-    MaskSource,
-    Mistyped,
-    Patch,
-    Setting,
-    Setup,
-    Source,
-)
+from mmlabelcheck.model.pipeline import PipelineSample
+from mmlabelcheck.model.setting import Patch, Setting
+from mmlabelcheck.model.setup import Evaluator, Mistyped, Setup
+from mmlabelcheck.model.sources import SPLITS, BoxSource, Source, Split
 from mmlabelcheck.model.words import shell
+
+if TYPE_CHECKING:
+    from mmengine import Config
+    from mmengine.dataset import BaseDataset
 
 _QUICK_TO_BUILD_BYTES = 2**22
 
 
+@dataclass
+class _Splits:
+    """What was found so far, going through train, val and test."""
+
+    not_checked: list[str]
+    mistyped: list[Mistyped]
+    leaves: list[Leaf] = field(default_factory=list)
+    sources: list[Source] = field(default_factory=list)
+    unused_sources: list[Source] = field(default_factory=list)
+    evaluators: list[Evaluator] = field(default_factory=list)
+    opaque: list[Split] = field(default_factory=list)
+
+
 class OpenMMLabProject(Project):
+    """A config of MMSegmentation, MMDetection or a library that is built on them."""
+
     def __init__(
         self,
         tree: dict[str, Any],
         path: str | None,
         options: Mapping[str, Any] | None = None,
         elsewhere: str = 'set outside the file',
-        splits: Sequence[str] = SPLITS,
+        splits: Sequence[Split] = SPLITS,
     ) -> None:
         """``tree`` already includes ``options``, the values of --cfg-options."""
         super().__init__(shown(path) if path else None)
@@ -74,10 +84,12 @@ class OpenMMLabProject(Project):
         scope = tree.get('default_scope')
         self._scope = scope if scope not in (None, 'mmengine') else _guess_scope(tree)
         self._builder = Builder()
-        self._trials: dict[str, Sequence[PipelineSample]] = {}
+        self._samples: dict[str, Sequence[PipelineSample]] = {}
 
     @classmethod
-    def open(cls, given: Any, options: Mapping[str, Any] | Sequence[str] = ()) -> OpenMMLabProject:
+    def open(
+        cls, given: str | Config, options: Mapping[str, Any] | Sequence[str] = ()
+    ) -> OpenMMLabProject:
         """From a path or a Config."""
         require('mmengine')
         allow_missing_operators()
@@ -90,7 +102,7 @@ class OpenMMLabProject(Project):
         """The config and its bases."""
         return self._provenance.trace.files
 
-    def adopt(self, split: str, dataset: Any) -> None:
+    def adopt(self, split: Split, dataset: BaseDataset) -> None:
         """Read a runner's dataset instead of building it again."""
         with self._host():
             declared, built = self._leaves(self._root({}), split), live_leaves(dataset)
@@ -120,10 +132,13 @@ class OpenMMLabProject(Project):
         ):
             yield
 
-    def _leaves(self, root: Node, split: str) -> list[Leaf]:
+    def _leaves(self, root: Node, split: Split) -> list[Leaf]:
         loaders = root[f'{split}_dataloader'].each()
         return [
-            leaf for one in loaders for top in one['dataset'].each() for leaf in leaves(top, split)
+            leaf
+            for one in loaders
+            for top in one['dataset'].each()
+            for leaf in leaves_of(top, split)
         ]
 
     def setup(self, patch: Patch, with_data: bool) -> Setup:
@@ -132,57 +147,76 @@ class OpenMMLabProject(Project):
 
     def _setup(self, root: Node, with_data: bool) -> Setup:
         model = read_model(root['model'])
-        sources: list[Source] = []
-        unused: list[Source] = []
-        evaluators: list[Evaluator] = []
-        every: list[Leaf] = []
-        wrong = list(model.mistyped)
-        unseen, opaque = model.not_checked, ['train'] * model.own_loss
+        found = _Splits(not_checked=list(model.not_checked), mistyped=list(model.mistyped))
         for split in SPLITS:
-            found, evaluator = self._leaves(root, split), root[f'{split}_evaluator']
-            every += found
-            evaluators += read_evaluators(evaluator, split, found)
-            wanted = split in self.splits
-            wrong += mistyped_in_metrics(evaluator) if wanted else []
-            opaque += [split] * has_own_metric(evaluator)
-            own_reader = split in opaque and not model.mistyped
-            if wanted and own_reader and found and found[0].node.scope == 'mmseg':
-                unseen.append(
+            self._add_split(found, root, split, model, with_data)
+        return Setup(
+            sources=tuple(found.sources),
+            unused_sources=tuple(found.unused_sources),
+            heads=tuple(model.heads),
+            evaluators=tuple(found.evaluators),
+            dead_variables=tuple(dead_variables(root, found.leaves, model.heads)),
+            untyped_heads=tuple(model.untyped),
+            refused=tuple(model.refused),
+            opaque_splits=tuple(found.opaque),
+            predicts_any_label=model.predicts_any_label,
+            not_checked=tuple(found.not_checked),
+            mistyped=tuple(found.mistyped),
+        )
+
+    def _add_split(
+        self, found: _Splits, root: Node, split: Split, model: ModelConfig, with_data: bool
+    ) -> None:
+        leaves, evaluator = self._leaves(root, split), root[f'{split}_evaluator']
+        found.leaves += leaves
+        found.evaluators += read_evaluators(evaluator, split, leaves)
+        opaque = has_own_metric(evaluator) or (split == 'train' and model.own_loss)
+        if opaque:
+            found.opaque.append(split)
+        if split in self.splits:
+            found.mistyped += mistyped_in_metrics(evaluator)
+            if opaque and not model.mistyped and leaves and leaves[0].node.scope == 'mmseg':
+                found.not_checked.append(
                     f"{split}: the labels' values, since only your own loss or metric reads them"
                 )
-            if wanted and root[f'{split}_dataloader'] and not found:
-                unseen.append(f'{split}: the config does not describe its dataset')
-            if wanted and only_formats(evaluator):
-                unseen.append(f'{split}: it has no labels to score, since format_only is set')
-                wanted = False
-            for leaf in found:
-                try:
-                    odd, proven = self._mistyped(leaf, with_data and wanted)
-                    wrong += odd if proven and wanted else []
-                    if odd:
-                        source, notes = None, [f'{odd[0].setting.key} is not {odd[0].wanted}']
-                    else:
-                        source, notes = self._source(leaf, found, root, with_data and wanted)
-                except CannotRun as error:
-                    if wanted and (split != 'test' or not sources):
-                        raise
-                    source, notes = None, [str(error)]
-                unseen += [f'{leaf.node.key}: {note}' for note in notes if wanted]
+            if root[f'{split}_dataloader'] and not leaves:
+                found.not_checked.append(f'{split}: the config does not describe its dataset')
+            if only_formats(evaluator):
+                found.not_checked.append(
+                    f'{split}: it has no labels to score, since format_only is set'
+                )
+        for leaf in leaves:
+            if split in self.splits and not only_formats(evaluator):
+                self._add_in_use(found, root, leaf, leaves, with_data)
+            else:
+                self._add_unused(found, root, leaf, leaves)
+
+    def _add_in_use(
+        self, found: _Splits, root: Node, leaf: Leaf, siblings: list[Leaf], with_data: bool
+    ) -> None:
+        source = None
+        try:
+            odd, proven = self._mistyped(leaf, with_data)
+            if proven:
+                found.mistyped += odd
+            if odd:
+                notes = [f'{odd[0].setting.key} is not {odd[0].wanted}']
+            else:
+                source, notes = self._source(leaf, siblings, root, with_data)
+        except CannotRun as error:
+            if leaf.split != 'test' or not found.sources:  # a test split may be a leftover
+                raise
+            notes = [str(error)]
+        found.not_checked += [f'{leaf.node.key}: {note}' for note in notes]
+        if source:
+            found.sources.append(source)
+
+    def _add_unused(self, found: _Splits, root: Node, leaf: Leaf, siblings: list[Leaf]) -> None:
+        with suppress(CannotRun):
+            if not self._mistyped(leaf, with_data=False)[0]:
+                source, _ = self._source(leaf, siblings, root, with_data=False)
                 if source:
-                    (sources if wanted else unused).append(source)
-        return Setup(
-            tuple(sources),
-            tuple(unused),
-            tuple(model.heads),
-            tuple(evaluators),
-            tuple(dead_variables(root, every, model.heads)),
-            tuple(model.untyped),
-            tuple(model.refused),
-            tuple(opaque),
-            model.predicts_any_label,
-            tuple(unseen),
-            tuple(wrong),
-        )
+                    found.unused_sources.append(source)
 
     def _mistyped(self, leaf: Leaf, with_data: bool) -> tuple[list[Mistyped], bool]:
         """Values that we cannot read, and whether the dataset cannot either."""
@@ -198,41 +232,40 @@ class OpenMMLabProject(Project):
     ) -> tuple[Source | None, list[str]]:
         if '.' in str(leaf.node.get('type')) and not leaf.node.resolve('DATASETS'):
             return None, [f'the package of {leaf.node.get("type")} is not installed']
-        builder, pipeline = self._builder if with_data else None, Pipeline(leaf)
+        builder, pipeline = self._builder if with_data else None, PipelineConfig(leaf)
         source: Source
         if not leaf.is_segmentation:
             source, notes = box_source(leaf, pipeline, builder)
         elif reason := not_checkable(pipeline):
             return None, [reason]
         else:
-            preprocessor = root['model']['data_preprocessor'] or root['data_preprocessor']
-            padding = batch_padding(preprocessor)
-            source, notes = mask_source(leaf, pipeline, root, padding, builder), []
-        if source.classes.misplaced_with:  # the dataset does not know where its data is
+            source, notes = mask_source(leaf, pipeline, root, builder), []
+        if paths_on_wrappers(leaf):  # the dataset does not know where its data is
             return replace(source, listing=None, failure=None), notes
         if not source.failure:
-            conflict, patch = concat_conflict(leaf, siblings)
-            source = replace(source, failure=conflict, failure_patch=patch)
+            source = replace(source, failure=concat_conflict(leaf, siblings))
         return source, notes
 
-    def trials(
+    def pipeline_samples(
         self, patch: Patch, source: Source, first_paths: Sequence[str], deadline: float | None
     ) -> Sequence[PipelineSample]:
         with self._host():
             found = self._leaves(self._root(patch), source.split)
             leaf = next((leaf for leaf in found if leaf.node.key == source.key), None)
-            if leaf is None or not (self._builder.has(leaf) or source.custom or _small(source)):
+            if leaf is None or not (
+                self._builder.has(leaf) or source.pipeline.custom or _small(source)
+            ):
                 return ()
             identity = repr([leaf.node.value, *(node.value for node in leaf.pipelines)])
-            if identity not in self._trials:
+            if identity not in self._samples:
                 dataset, _ = self._builder.build(leaf)
-                custom = bool(source.custom)
-                self._trials[identity] = (
+                custom = bool(source.pipeline.custom)
+                self._samples[identity] = (
                     ()
                     if dataset is None
                     else run_pipeline(leaf, dataset, custom, first_paths, deadline)
                 )
-            return self._trials[identity]
+            return self._samples[identity]
 
     def current(self, key: str) -> Setting:
         node = self._root({})
@@ -253,11 +286,11 @@ class OpenMMLabProject(Project):
 
 def _small(source: Source) -> bool:
     """Whether the real dataset is worth building for the sake of a few samples."""
-    if isinstance(source, MaskSource):
+    if not isinstance(source, BoxSource):
         return True
-    if isinstance(source, BoxSource) and source.format == 'voc':
+    if source.format is VOC:
         return bool(source.listing and len(source.listing.labels) <= 1000)
-    file = getattr(source, 'file', None)
+    file = source.annotations.file
     return bool(file and os.path.isfile(file) and os.path.getsize(file) < _QUICK_TO_BUILD_BYTES)
 
 

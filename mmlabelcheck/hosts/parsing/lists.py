@@ -8,10 +8,10 @@ import re
 from dataclasses import replace
 from typing import Callable, Iterator, Sequence
 
-from mmlabelcheck.hosts.base import read_text
+from mmlabelcheck.hosts.parsing.text_files import read_text, split_lines
 from mmlabelcheck.model.errors import CannotRun
-from mmlabelcheck.model.setup import Listing
-from mmlabelcheck.model.text import encoding_name
+from mmlabelcheck.model.sources import BuildFailure, Listing
+from mmlabelcheck.model.text import UNKNOWN_ENCODING, encoding_name
 
 IMAGE_SUFFIXES = ('.png', '.jpg', '.jpeg', '.tif', '.tiff', '.bmp', '.gif', '.webp', '.pgm', '.ppm')
 MOST_LIST_BYTES = 2**30
@@ -34,12 +34,13 @@ def files_under(folder: str, suffixes: tuple[str, ...]) -> list[str]:
 def lines_of(path: str) -> tuple[list[str], list[tuple[int, str]]]:
     """A list's lines, and the fault of an encoding that trainers do not read."""
     text, codec = read_text(path, MOST_LIST_BYTES)
-    lines = re.split(r'\r\n|\r|\n', text)
-    lines = lines if lines[-1] else lines[:-1]
-    native = codec.startswith('an ') and 'utf' not in locale.getpreferredencoding(False).lower()
-    return lines, [
-        (1, f'the file is saved as {encoding_name(codec)}')
-    ] if codec and not native else []
+    lines = split_lines(text)
+    if not lines[-1]:
+        lines.pop()
+    system_is_legacy = 'utf' not in locale.getpreferredencoding(False).lower()
+    if not codec or (codec == UNKNOWN_ENCODING and system_is_legacy):
+        return lines, []
+    return lines, [(1, f'the file is saved as {encoding_name(codec)}')]
 
 
 def _windows_fault(entry: str, path: str) -> str | None:
@@ -77,7 +78,8 @@ def _stem_list_faults(
             fault = f'{entry!r} has a suffix, and {suffix!r} is appended to it'
         else:
             fault = _windows_fault(entry, path) or ''
-        faults += [(number, fault)] if fault else []
+        if fault:
+            faults.append((number, fault))
     return faults
 
 
@@ -95,19 +97,14 @@ def read_pairs(
     """
     lines, faults = lines_of(file)
     if lenient:
-        lines, faults, blank_lines_ok = (
-            [line.strip().replace('\\', '/') for line in lines],
-            [],
-            True,
-        )
+        lines, faults = [line.strip().replace('\\', '/') for line in lines], []
     images, labels = [], []
     resolve = Resolver(locate)
     for number, line in enumerate(lines, 1):
         fields = [field.strip(' "') if lenient else field for field in line.split(separator)]
         if not line.strip():
-            faults += (
-                [] if blank_lines_ok else [(number, 'a blank line, which the trainer rejects')]
-            )
+            if not (blank_lines_ok or lenient):
+                faults.append((number, 'a blank line, which the trainer rejects'))
         elif len(fields) not in columns:
             between = f'{separator!r}' if separator else 'white space'
             wanted = f'an image and a label with {between} between them'
@@ -116,9 +113,9 @@ def read_pairs(
             )
         else:
             paths = [resolve(entry) for entry in fields[:2]]
-            causes = list(_entry_faults(fields, paths))
-            faults += [(number, cause) for cause in causes[:1]]
-            if not causes:
+            if cause := next(_entry_faults(fields, paths), None):
+                faults.append((number, cause))
+            else:
                 images += paths[:1]
                 labels += paths[1:]
     labels = labels if len(labels) == len(images) else []
@@ -153,9 +150,9 @@ class Resolver:
         return path
 
 
-def try_listing(read: Callable[[], Listing]) -> tuple[Listing, str | None]:
+def try_listing(read: Callable[[], Listing]) -> tuple[Listing, BuildFailure | None]:
     """A list that cannot be opened is a finding about its split, not the end of the check."""
     try:
         return read(), None
     except CannotRun as error:
-        return Listing(), str(error)
+        return Listing(), BuildFailure(str(error))

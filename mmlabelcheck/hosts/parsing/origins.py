@@ -10,14 +10,16 @@ import copy
 from dataclasses import dataclass, field
 from typing import Any, Callable, Sequence
 
-from mmlabelcheck.hosts.base import read_text, shown
-from mmlabelcheck.model.setup import UNSET
+from mmlabelcheck.hosts.parsing.text_files import read_text, shown
+from mmlabelcheck.model.setting import UNSET
 
 _COPIES = ('deepcopy', 'copy', 'list', 'tuple', 'ConfigDict')
 
 
 @dataclass
 class Origin:
+    """The place where a value was written, and those of the values inside it."""
+
     file: str
     line: int | None
     entries: dict[str, Origin] | None = None
@@ -56,6 +58,8 @@ class Origin:
 
 @dataclass
 class Trace:
+    """The origins of a whole config, with its bases."""
+
     root: Origin
     unread: dict[str, Origin] = field(default_factory=dict)  # variables, at their last change
     files: set[str] = field(default_factory=set)
@@ -118,6 +122,8 @@ def _inherit(names: str | Sequence[str], path: str, find_base: Callable[[str, st
 
 
 class _Interpreter:
+    """Follows one Python config's assignments."""
+
     def __init__(self, path: str, find_base: Callable[[str, str], str]) -> None:
         self.path, self.file, self.find_base = path, shown(path), find_base
         self.base = Origin(self.file, None, {})

@@ -15,6 +15,8 @@ _CLOSES = {'{': '}', '<': '>'}
 
 
 class Field(NamedTuple):
+    """A name with its value or its block."""
+
     name: str
     value: Any  # a number, a bool, a string, or a list of fields
     line: int

@@ -4,20 +4,20 @@ from __future__ import annotations
 
 import os
 import runpy
+from dataclasses import replace
 from functools import partial
 
-from mmlabelcheck.hosts.base import (
-    FileProject,
-    fixed,
-    mapping_fields,
-    number_of_classes,
-    stock_note,
-)
+from mmlabelcheck.hosts.base import Trainer, number_of_classes
 from mmlabelcheck.hosts.parsing.lists import read_pairs, try_listing
 from mmlabelcheck.hosts.parsing.origins import trace
+from mmlabelcheck.hosts.trainers.file_project import FileProject, class_mapping, fixed, stock_note
 from mmlabelcheck.model.cityscapes import train_ids
+from mmlabelcheck.model.classes import NO_NAMES
 from mmlabelcheck.model.errors import CannotRun, describe
-from mmlabelcheck.model.setup import NO_NAMES, Head, MaskSource, Setting, Setup, ValueMap
+from mmlabelcheck.model.heads import Head
+from mmlabelcheck.model.setting import Setting
+from mmlabelcheck.model.setup import Setup
+from mmlabelcheck.model.sources import MaskDecoding, MaskSource, Split, ValueMap
 
 _UNUSED_IN_COCO = (11, 25, 28, 29, 44, 65, 67, 68, 70, 82, 90)
 _COCO_IDS = [label for label in range(182) if label not in _UNUSED_IN_COCO]
@@ -30,6 +30,8 @@ _MAPS = {
 
 
 class BiSeNet(FileProject):
+    """A BiSeNet config."""
+
     def __init__(self, path: str, root: str | None = None) -> None:
         super().__init__(path, root)
         try:
@@ -45,34 +47,46 @@ class BiSeNet(FileProject):
             raise CannotRun(f'{self.file}: cfg has no {name}')
         return self.setting(name, self.cfg[name], self.origins.find(f'cfg.{name}')[0].line)
 
+    def _source(self, split: Split, with_data: bool) -> MaskSource:
+        dataset, root, file = (
+            self._get('dataset'),
+            self._get('im_root'),
+            self._get(f'{split}_im_anns'),
+        )
+
+        def locate(entry: str) -> str:
+            return self.locate(os.path.join(str(root.value), entry))
+
+        read = partial(read_pairs, self.locate(str(file.value)), locate, ',')
+        listing, failure = try_listing(read) if with_data else (None, None)
+        mapping = class_mapping(dataset, _MAPS.get(str(dataset.value)), 'lb_map')
+        return MaskSource(
+            key=file.key,
+            split=split,
+            kind=dataset,
+            classes=NO_NAMES,
+            listing=listing,
+            places=(file, root),
+            failure=failure,
+            image_reader='exif',
+            decoding=MaskDecoding('cv2-grey'),
+            mapping=replace(mapping, without_remap=dataset.to('CustomerDataset')),
+        )
+
     def declare(self, with_data: bool) -> Setup:
-        dataset, root = self._get('dataset'), self._get('im_root')
-        mapping = _MAPS.get(str(dataset.value))
-        locate = lambda entry: self.locate(os.path.join(str(root.value), entry))  # noqa: E731
-        sources = []
-        for split in ('train', 'val'):
-            if f'{split}_im_anns' not in self.cfg and split == 'val':
-                continue
-            file = self._get(f'{split}_im_anns')
-            read = partial(read_pairs, self.locate(str(file.value)), locate, ',')
-            listing, failure = try_listing(read) if with_data else (None, None)
-            sources.append(
-                MaskSource(
-                    file.key,
-                    split,
-                    dataset,
-                    NO_NAMES,
-                    listing,
-                    (file, root),
-                    failure,
-                    image_reader='exif',
-                    **mapping_fields(dataset, mapping),
-                    decoder='cv2-grey',
-                    remap_name='lb_map',
-                    without_remap=dataset.to('CustomerDataset'),
-                )
-            )
-        ignore = fixed('lb_ignore', 255, f'the class {dataset.value}')
+        sources = [self._source('train', with_data)]
+        if 'val_im_anns' in self.cfg:
+            sources.append(self._source('val', with_data))
+        dataset = self._get('dataset').value
+        ignore = fixed('lb_ignore', 255, f'the class {dataset}')
         head = Head(number_of_classes(self._get('n_cats')), ignores=(ignore,))
-        note = stock_note('BiSeNet', dataset.value, mapping is not None)
+        note = stock_note('BiSeNet', dataset, known=str(dataset) in _MAPS)
         return Setup(tuple(sources), heads=(head,), not_checked=(note,))
+
+
+BISENET_TRAINER = Trainer(
+    name='bisenet',
+    suffixes=('.py',),
+    open=lambda path, options: BiSeNet(path, options.root),
+    patterns=(r'^cfg\s*=', r'\btrain_im_anns\b'),
+)

@@ -8,10 +8,17 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
-from mmlabelcheck.hosts.base import MOST_CLASSES, FileProject, read_text, shown, stock_note
+from mmlabelcheck.hosts.base import MOST_CLASSES, Trainer
 from mmlabelcheck.hosts.parsing.lists import lines_of, read_pairs, try_listing
+from mmlabelcheck.hosts.parsing.text_files import read_text, shown, split_lines
+from mmlabelcheck.hosts.trainers.file_project import FileProject, stock_note
+from mmlabelcheck.model.box_formats import DARKNET
+from mmlabelcheck.model.classes import ClassList
 from mmlabelcheck.model.errors import CannotRun
-from mmlabelcheck.model.setup import BoxSource, ClassList, Head, Listing, Setting, Setup, Tied
+from mmlabelcheck.model.heads import Head, Tied
+from mmlabelcheck.model.setting import Setting
+from mmlabelcheck.model.setup import Setup
+from mmlabelcheck.model.sources import BoxSource, Listing, Split
 from mmlabelcheck.model.text import encoding_name
 
 _LABEL_FOLDERS = re.compile(r'(^|/)(?:images/((?:train|val)201[47])|JPEGImages)/')
@@ -19,6 +26,8 @@ _BOX_FIELDS = {'yolo': 5, 'Gaussian_yolo': 9}
 
 
 class Section(NamedTuple):
+    """A [section] of a .cfg file, or a whole .data file."""
+
     name: str
     line: int
     options: dict[str, tuple[str, int]]  # value and line
@@ -30,7 +39,7 @@ def sections(path: str) -> list[Section]:
     if codec.startswith('utf'):
         raise CannotRun(f'{path}:1: saved as {encoding_name(codec)}, so Darknet misreads this line')
     found = [Section('', 1, {})]
-    for number, raw in enumerate(re.split(r'\r\n|\r|\n', text), 1):
+    for number, raw in enumerate(split_lines(text), 1):
         line = re.sub(r'\s', '', raw)
         if line.startswith('['):
             found.append(Section(line.strip('[]'), number, {}))
@@ -46,6 +55,8 @@ def label_path(image: str) -> str:
 
 
 class Darknet(FileProject):
+    """A .data file, with the .cfg if one is given."""
+
     def __init__(self, path: str, root: str | None = None, model: str | None = None) -> None:
         super().__init__(path, root)
         self.data = sections(path)[0]
@@ -61,7 +72,7 @@ class Darknet(FileProject):
         return self.setting(prefix + name, int(digits.group()) if digits else 0, line, file, absent)
 
     def _heads(self) -> list[Head]:
-        heads = [Head(self._number(self.data, 'classes', 20), 'boxes')]
+        heads = [Head(self._number(self.data, 'classes', 20), 'boxes', exact=True)]
         for index, layer in enumerate(self.layers):
             if layer.name not in (*_BOX_FIELDS, 'region'):
                 continue
@@ -77,7 +88,12 @@ class Darknet(FileProject):
                 filters = self._number(before, 'filters', 1, f'[convolutional] before {prefix}')
                 tied = [Tied(filters, anchors, anchors * fields)]
             heads.append(
-                Head(self._number(layer, 'classes', 20, prefix), 'boxes', tied=tuple(tied))
+                Head(
+                    self._number(layer, 'classes', 20, prefix),
+                    'boxes',
+                    tied=tuple(tied),
+                    exact=True,
+                )
             )
         if self.model and len(heads) == 1:
             raise CannotRun(f'{self.model} has no [yolo] or [region] layer')
@@ -98,31 +114,37 @@ class Darknet(FileProject):
         listing = read_pairs(self.locate(file), self.locate, '\n', (1,), blank_lines_ok=True)
         return replace(listing, labels=[label_path(image) for image in listing.images])
 
+    def _source(self, split: Split, key: str, classes: ClassList, with_data: bool) -> BoxSource:
+        file = self.setting(key, *self.data.options[key])
+        read = partial(self._listing, file.value)
+        listing, failure = try_listing(read) if with_data else (None, None)
+        return BoxSource(
+            key=key,
+            split=split,
+            kind=Setting('', 'Darknet'),
+            classes=classes,
+            listing=listing,
+            places=(file,),
+            failure=failure,
+            image_reader='raw',
+            format=DARKNET,
+        )
+
     def declare(self, with_data: bool) -> Setup:
         heads = self._heads()
         classes = self._classes(heads[0].size)
-        sources = []
-        for split, key in (('train', 'train'), ('val', 'valid')):
-            if key in self.data.options:
-                file = self.setting(key, *self.data.options[key])
-                read = partial(self._listing, file.value)
-                listing, failure = try_listing(read) if with_data else (None, None)
-                kind = Setting('', 'Darknet')
-                sources.append(
-                    BoxSource(
-                        key,
-                        split,
-                        kind,
-                        classes,
-                        listing,
-                        (file,),
-                        failure,
-                        image_reader='raw',
-                        format='darknet',
-                    )
-                )
-        unseen = [stock_note('Darknet', 'detector', True)]
-        unseen += ["the model's classes and filters; give its .cfg as --model-cfg"] * (
-            not self.model
-        )
+        sources = [self._source('train', 'train', classes, with_data)]
+        if 'valid' in self.data.options:
+            sources.append(self._source('val', 'valid', classes, with_data))
+        unseen = [stock_note('Darknet', 'detector', known=True)]
+        if not self.model:
+            unseen.append("the model's classes and filters; give its .cfg as --model-cfg")
         return Setup(tuple(sources), heads=tuple(heads), not_checked=tuple(unseen))
+
+
+DARKNET_TRAINER = Trainer(
+    name='darknet',
+    suffixes=('.data',),
+    open=lambda path, options: Darknet(path, options.root, options.model_cfg),
+    options=('root', 'model_cfg'),
+)

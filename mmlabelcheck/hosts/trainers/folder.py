@@ -5,15 +5,22 @@ from __future__ import annotations
 import os
 from dataclasses import replace
 
-from mmlabelcheck.hosts.base import FileProject, number_of_classes
+from mmlabelcheck.hosts.base import number_of_classes
 from mmlabelcheck.hosts.parsing.lists import IMAGE_SUFFIXES, files_under, lines_of, read_pairs
+from mmlabelcheck.hosts.trainers.file_project import FileProject
+from mmlabelcheck.model.classes import NO_NAMES
 from mmlabelcheck.model.errors import CannotRun
-from mmlabelcheck.model.setup import NO_NAMES, Head, Listing, MaskSource, Setting, Setup, ValueMap
+from mmlabelcheck.model.heads import Head
+from mmlabelcheck.model.setting import Setting
+from mmlabelcheck.model.setup import Setup
+from mmlabelcheck.model.sources import FileSet, Listing, MaskMapping, MaskSource, ValueMap
 
 _PHOTOS = ('.jpg', '.jpeg')
 
 
 class Folder(FileProject):
+    """The masks of `mmlabelcheck scan`."""
+
     def __init__(
         self, path: str, classes: int, ignore: int, reduce_zero: bool, root: str | None = None
     ) -> None:
@@ -28,17 +35,23 @@ class Folder(FileProject):
         self.listing = self._list()
 
     def _list(self) -> Listing:
-        path = self.file
-        if not os.path.isdir(path) and not path.lower().endswith(IMAGE_SUFFIXES):
-            lines, _ = lines_of(path)
-            first = next((line for line in lines if line.strip()), '')
-            single = first.strip().lower().endswith(IMAGE_SUFFIXES) and os.path.isfile(
-                self.locate(first.strip())
-            )
-            separator = '\n' if single else next((mark for mark in ',\t;' if mark in first), None)
-            columns = (1,) if single or len(first.split(separator)) == 1 else (2, 3)
-            listing = read_pairs(path, self.locate, separator, columns, lenient=True)
-            return listing if listing.labels else replace(listing, images=(), labels=listing.images)
+        if os.path.isdir(self.file) or self.file.lower().endswith(IMAGE_SUFFIXES):
+            return self._list_masks(self.file)
+        return self._read_list(self.file)
+
+    def _read_list(self, path: str) -> Listing:
+        lines, _ = lines_of(path)
+        first = next((line for line in lines if line.strip()), '')
+        entry = first.strip()
+        if entry.lower().endswith(IMAGE_SUFFIXES) and os.path.isfile(self.locate(entry)):
+            separator: str | None = '\n'  # the whole line is one path
+        else:
+            separator = next((mark for mark in ',\t;' if mark in first), None)
+        columns = (1,) if len(first.split(separator)) == 1 else (2, 3)
+        listing = read_pairs(path, self.locate, separator, columns, lenient=True)
+        return listing if listing.labels else replace(listing, images=(), labels=listing.images)
+
+    def _list_masks(self, path: str) -> Listing:
         if not os.path.exists(path):
             raise CannotRun(f'{path} does not exist')
         masks = files_under(path, IMAGE_SUFFIXES) if os.path.isdir(path) else [path]
@@ -49,7 +62,8 @@ class Folder(FileProject):
         photos = {
             p for p in masks if p.lower().endswith(_PHOTOS) and os.path.splitext(p)[0] in stems
         }
-        self.not_checked += [f'{len(photos):,} JPEG files, taken as photos'] * bool(photos)
+        if photos:
+            self.not_checked.append(f'{len(photos):,} JPEG files, taken as photos')
         return Listing(labels=[mask for mask in masks if mask not in photos])
 
     def _option(self, name: str) -> Setting:
@@ -59,17 +73,16 @@ class Folder(FileProject):
     def declare(self, with_data: bool) -> Setup:
         size, ignore, reduce_zero = map(self._option, self.values)
         number_of_classes(size)
+        values = ValueMap(uint8=size.value <= 256, reduce_zero=bool(reduce_zero.value))
         source = MaskSource(
-            'files',
-            'files',
-            Setting('', 'scan'),
-            NO_NAMES,
-            self.listing,
+            key='files',
+            split='files',
+            kind=Setting('', 'scan'),
+            classes=NO_NAMES,
+            listing=self.listing,
             image_reader='exif' if self.listing.images else None,
-            values=ValueMap(uint8=size.value <= 256, reduce_zero=bool(reduce_zero.value)),
-            reduce_zero=reduce_zero,
-            label_folder=self.file if os.path.isdir(self.file) else None,
+            masks=FileSet(self.file if os.path.isdir(self.file) else None),
+            mapping=MaskMapping(values, reduce_zero),
         )
-        return Setup(
-            (source,), heads=(Head(size, ignores=(ignore,)),), not_checked=tuple(self.not_checked)
-        )
+        head = Head(size, ignores=(ignore,))
+        return Setup((source,), heads=(head,), not_checked=tuple(self.not_checked))

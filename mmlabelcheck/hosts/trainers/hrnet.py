@@ -6,31 +6,32 @@ import os
 from dataclasses import replace
 from functools import partial
 
-from mmlabelcheck.hosts.base import (
-    fixed,
-    mapping_fields,
-    number_of_classes,
-    stock_note,
-    whole_number,
-)
+from mmlabelcheck.hosts.base import Trainer, number_of_classes, whole_number
 from mmlabelcheck.hosts.parsing.lists import read_pairs, try_listing
+from mmlabelcheck.hosts.trainers.file_project import class_mapping, fixed, stock_note
 from mmlabelcheck.hosts.trainers.yaml_project import YamlProject
 from mmlabelcheck.model.cityscapes import train_ids
-from mmlabelcheck.model.setup import (
-    NO_NAMES,
-    Head,
+from mmlabelcheck.model.classes import NO_NAMES
+from mmlabelcheck.model.heads import Head, Loss
+from mmlabelcheck.model.setting import Setting
+from mmlabelcheck.model.setup import Setup
+from mmlabelcheck.model.sources import (
+    BuildFailure,
     Listing,
-    Loss,
+    MaskDecoding,
     MaskSource,
-    Setting,
-    Setup,
+    Split,
     ValueMap,
 )
 
 _MINUS_ONE = ValueMap(reduce_zero=True, keeps_void=False)
 _UNUSED_IN_COCO = (12, 26, 29, 30, 45, 66, 68, 69, 71, 83, 91)
 _COCO_IDS = {old: new for new, old in enumerate(i for i in range(183) if i not in _UNUSED_IN_COCO)}
-_SETS = (('train', 'TRAIN_SET'), ('train', 'EXTRA_TRAIN_SET'), ('val', 'TEST_SET'))
+_SETS: tuple[tuple[Split, str], ...] = (
+    ('train', 'TRAIN_SET'),
+    ('train', 'EXTRA_TRAIN_SET'),
+    ('val', 'TEST_SET'),
+)
 # Some branches put these folders between ROOT and the paths of a list.
 _INSERTED = ('', 'cityscapes', 'lip/TrainVal_images', 'lip/TrainVal_parsing_annotations')
 
@@ -46,16 +47,20 @@ def _mapping(dataset: str, classes: int, ignore: int) -> ValueMap | None:
 
 
 class HRNet(YamlProject):
+    """An HRNet experiment."""
+
     def _sample(self, entry: str) -> str:
         root = str(self.get('DATASET.ROOT', '').value or '')
         paths = (self.locate(os.path.join(root, folder, entry)) for folder in _INSERTED)
         return next(filter(os.path.exists, paths), None) or self.locate(os.path.join(root, entry))
 
-    def _listing(self, file: Setting, dataset: str) -> tuple[Listing, str | None]:
+    def _listing(self, file: Setting, dataset: str) -> tuple[Listing, BuildFailure | None]:
         root, name = str(self.get('DATASET.ROOT', '').value or ''), str(file.value)
         path = self.locate(root + name)
         if not os.path.exists(path) and os.path.exists(self.locate(os.path.join(root, name))):
-            return Listing(), f'DATASET.ROOT needs a trailing slash: HRNet opens {root + name}'
+            return Listing(), BuildFailure(
+                f'DATASET.ROOT needs a trailing slash: HRNet opens {root + name}'
+            )
         columns = (2, 3, 4) if dataset == 'lip' else (2,)
         return try_listing(partial(read_pairs, path, self._sample, None, columns))
 
@@ -78,20 +83,27 @@ class HRNet(YamlProject):
             listing, failure = self._listing(file, name) if with_data else (None, None)
             sources.append(
                 MaskSource(
-                    file.key,
-                    split,
-                    dataset,
-                    NO_NAMES,
-                    listing,
-                    (file, self.get('DATASET.ROOT', '')),
-                    failure,
+                    key=file.key,
+                    split=split,
+                    kind=dataset,
+                    classes=NO_NAMES,
+                    listing=listing,
+                    places=(file, self.get('DATASET.ROOT', '')),
+                    failure=failure,
                     image_reader='exif',
-                    **mapping_fields(dataset, mapping),
-                    decoder='cv2-grey' if cityscapes else 'pillow',
-                    remap_name='label_mapping',
+                    mapping=class_mapping(dataset, mapping, 'label_mapping'),
+                    decoding=MaskDecoding('cv2-grey' if cityscapes else 'pillow'),
                 )
             )
         weights = fixed('class_weights', '19 weights', 'lib/datasets/cityscapes.py')
-        losses = (Loss(dataset, 'softmax', weights, 19),) * cityscapes
+        losses = (Loss(dataset, 'softmax', weights, weight_count=19),) if cityscapes else ()
         head = Head(size, ignores=(ignore,), losses=losses)
         return Setup(tuple(sources), heads=(head,), not_checked=tuple(unseen))
+
+
+HRNET_TRAINER = Trainer(
+    name='hrnet',
+    suffixes=('.yaml', '.yml'),
+    open=lambda path, options: HRNet(path, options.root),
+    patterns=(r'^DATASET\s*:',),
+)

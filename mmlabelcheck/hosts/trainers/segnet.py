@@ -5,21 +5,23 @@ from __future__ import annotations
 from dataclasses import replace
 from functools import partial
 
-from mmlabelcheck.hosts.base import (
-    FileProject,
-    number_of_classes,
-    read_text,
-    stock_note,
-    whole_number,
-)
+from mmlabelcheck.hosts.base import Trainer, number_of_classes, whole_number
 from mmlabelcheck.hosts.parsing.lists import read_pairs, try_listing
 from mmlabelcheck.hosts.parsing.prototxt import Field, parse
+from mmlabelcheck.hosts.parsing.text_files import read_text
+from mmlabelcheck.hosts.trainers.file_project import FileProject, stock_note
+from mmlabelcheck.model.classes import NO_NAMES
 from mmlabelcheck.model.errors import CannotRun
-from mmlabelcheck.model.setup import NO_NAMES, Head, Loss, MaskSource, Setting, Setup
+from mmlabelcheck.model.heads import Head, Loss
+from mmlabelcheck.model.setting import Setting
+from mmlabelcheck.model.setup import Setup
+from mmlabelcheck.model.sources import MaskDecoding, MaskSource, Split
 from mmlabelcheck.model.text import encoding_name
 
 
 class SegNet(FileProject):
+    """A training prototxt."""
+
     def __init__(self, path: str, root: str | None = None) -> None:
         super().__init__(path, root)
         text, codec = read_text(path)
@@ -77,21 +79,28 @@ class SegNet(FileProject):
 
         read = partial(read_pairs, self.locate(file.value), locate, None, blank_lines_ok=True)
         listing, failure = try_listing(read) if with_data else (None, None)
-        split = 'val' if layer.get('include', 'phase').value == 'TEST' else 'train'
+        split: Split = 'val' if layer.get('include', 'phase').value == 'TEST' else 'train'
         return MaskSource(
-            f'{file.key} ({split})',
-            split,
-            self._setting(layer, 'type'),
-            NO_NAMES,
-            listing,
-            (file,),
-            failure,
+            key=f'{file.key} ({split})',
+            split=split,
+            kind=self._setting(layer, 'type'),
+            classes=NO_NAMES,
+            listing=listing,
+            places=(file,),
+            failure=failure,
             image_reader='exif',
-            decoder='cv2-grey',
+            decoding=MaskDecoding('cv2-grey'),
         )
 
     def declare(self, with_data: bool) -> Setup:
         heads = map(self._head, self._of_type('SoftmaxWithLoss', 'SOFTMAX_LOSS'))
         sources = (self._source(layer, with_data) for layer in self._of_type('DenseImageData'))
-        note = stock_note('SegNet', 'DenseImageData', True)
+        note = stock_note('SegNet', 'DenseImageData', known=True)
         return Setup(tuple(sources), heads=tuple(heads), not_checked=(note,))
+
+
+SEGNET_TRAINER = Trainer(
+    name='segnet',
+    suffixes=('.prototxt',),
+    open=lambda path, options: SegNet(path, options.root),
+)

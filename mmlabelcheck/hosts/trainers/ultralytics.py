@@ -5,11 +5,24 @@ from __future__ import annotations
 import os
 from functools import partial
 
-from mmlabelcheck.hosts.base import number_of_classes, stock_note, whole_number
+from mmlabelcheck.hosts.base import Trainer, number_of_classes, whole_number
 from mmlabelcheck.hosts.parsing.lists import IMAGE_SUFFIXES, files_under, lines_of, try_listing
+from mmlabelcheck.hosts.trainers.file_project import stock_note
 from mmlabelcheck.hosts.trainers.yaml_project import YamlProject
+from mmlabelcheck.model.box_formats import ULTRALYTICS
+from mmlabelcheck.model.classes import ClassList
 from mmlabelcheck.model.errors import CannotRun
-from mmlabelcheck.model.setup import SPLITS, BoxSource, ClassList, Head, Listing, Setting, Setup
+from mmlabelcheck.model.heads import Head
+from mmlabelcheck.model.setting import Setting
+from mmlabelcheck.model.setup import Setup
+from mmlabelcheck.model.sources import (
+    SPLITS,
+    AnnotationFiles,
+    BoxSource,
+    BuildFailure,
+    Listing,
+    Split,
+)
 
 
 def label_path(image: str) -> str:
@@ -19,7 +32,9 @@ def label_path(image: str) -> str:
 
 
 class Ultralytics(YamlProject):
-    def _classes(self) -> tuple[ClassList, str | None]:
+    """A data.yaml."""
+
+    def _classes(self) -> tuple[ClassList, BuildFailure | None]:
         """The classes, and why Ultralytics refuses them, if it does."""
         names, count = self.get('names'), self.get('nc')
         if names.value is None and count.value is None:
@@ -29,33 +44,26 @@ class Ultralytics(YamlProject):
         if isinstance(names.value, dict):
             by_id = {str(key): str(name) for key, name in names.value.items()}
             ids = [str(number) for number in range(len(by_id))]
-            gap = (
-                f'the keys of names have to be 0..{len(ids) - 1}'
-                if set(ids) != set(by_id)
-                else None
-            )
-            return ClassList(
-                names, tuple(by_id.values() if gap else map(by_id.__getitem__, ids))
-            ), gap
+            if set(ids) != set(by_id):
+                refusal = BuildFailure(f'the keys of names have to be 0..{len(ids) - 1}')
+                return ClassList(names, tuple(by_id.values())), refusal
+            return ClassList(names, tuple(by_id[number] for number in ids)), None
         if not isinstance(names.value, (list, tuple)):
             return ClassList(names, (str(names.value),), bare_string=True), None
         return ClassList(names, tuple(map(str, names.value))), None
 
     def _find(self, entry: str) -> str:
-        base, folder = str(self.get('path').value or ''), os.path.dirname(self.file)
+        base = str(self.get('path').value or '')
         # Ultralytics also tries a path without its leading ../, which Roboflow's exports rely on.
         entries = [entry, entry[3:]] if entry.startswith('../') else [entry]
-        # And it looks for a relative `path` in its datasets folder.
-        bases = [base, os.path.join('datasets', base)] if base else [base]
-        paths = [
-            os.path.normpath(
-                self.locate(os.path.join(base, one))
-                if base or self.root
-                else os.path.join(folder, one)
-            )
-            for base in bases
-            for one in entries
-        ]
+        if base:  # it also looks for a relative `path` in its datasets folder
+            bases = [base, os.path.join('datasets', base)]
+            paths = [self.locate(os.path.join(folder, one)) for folder in bases for one in entries]
+        elif self.root:
+            paths = [self.locate(one) for one in entries]
+        else:
+            paths = [os.path.join(os.path.dirname(self.file), one) for one in entries]
+        paths = [os.path.normpath(path) for path in paths]
         return next(filter(os.path.exists, paths), paths[0])
 
     def _listing(self, entries: object) -> Listing:
@@ -70,7 +78,8 @@ class Ultralytics(YamlProject):
             if not os.path.exists(path):
                 raise CannotRun(f'{path} does not exist; --root says where the data lies')
             lines, problems = lines_of(path)
-            faults, list_file = (problems, path) if problems else (faults, list_file)
+            if problems:
+                faults, list_file = problems, path
             beside = os.path.join(os.path.dirname(path), '')
             named = [
                 line.replace('/', os.sep) for line in lines if line.lower().endswith(IMAGE_SUFFIXES)
@@ -82,39 +91,51 @@ class Ultralytics(YamlProject):
         labels = [label_path(image) for image in images]
         return Listing(images, labels, list_file=list_file, list_faults=faults)
 
+    def _keypoint_fields(self) -> int:
+        shape = self.get('kpt_shape').value
+        if isinstance(shape, list) and len(shape) == 2 and all(type(n) is int for n in shape):
+            return int(shape[0] * shape[1])
+        return 0
+
+    def _source(self, split: Split, with_data: bool) -> BoxSource:
+        classes, refusal = self._classes()
+        place = self.get(split)
+        read = partial(self._listing, place.value)
+        listing, failure = try_listing(read) if with_data else (None, None)
+        places = (place, self.get('path')) if 'path' in self.tree else (place,)
+        return BoxSource(
+            key=split,
+            split=split,
+            kind=Setting('', 'Ultralytics'),
+            classes=classes,
+            listing=listing,
+            places=(classes.setting,) if refusal else places,
+            failure=refusal or failure,
+            image_reader='exif',
+            format=ULTRALYTICS,
+            annotations=AnnotationFiles(reader_option=str(self._keypoint_fields())),
+        )
+
     def declare(self, with_data: bool) -> Setup:
         if self.get('masks_dir').value:
             return Setup(
                 not_checked=('semantic masks (masks_dir); use `mmlabelcheck scan` on them',)
             )
-        classes, refusal = self._classes()
-        count, shape = self.get('nc'), self.get('kpt_shape').value
-        posed = isinstance(shape, list) and len(shape) == 2 and all(type(n) is int for n in shape)
         sources = []
         for split in SPLITS:
-            place = self.get(split)
-            if not place.value:
-                if split != 'test':
-                    raise CannotRun(f'{self.file} has no {split}; Ultralytics needs train and val')
-                continue
-            read = partial(self._listing, place.value)
-            listing, failure = try_listing(read) if with_data else (None, None)
-            sources.append(
-                BoxSource(
-                    split,
-                    split,
-                    Setting('', 'Ultralytics'),
-                    classes,
-                    listing,
-                    (classes.setting,)
-                    if refusal
-                    else (place, *[self.get('path')] * ('path' in self.tree)),
-                    refusal or failure,
-                    image_reader='exif',
-                    format='ultralytics',
-                    keypoint_fields=shape[0] * shape[1] if posed else 0,
-                )
-            )
-        heads = () if count.value is None else (Head(whole_number(count), 'boxes'),)
-        note = stock_note('Ultralytics', 'YOLODataset', True)
+            if self.get(split).value:
+                sources.append(self._source(split, with_data))
+            elif split != 'test':
+                raise CannotRun(f'{self.file} has no {split}; Ultralytics needs train and val')
+        count = self.get('nc')
+        heads = () if count.value is None else (Head(whole_number(count), 'boxes', exact=True),)
+        note = stock_note('Ultralytics', 'YOLODataset', known=True)
         return Setup(tuple(sources), heads=heads, not_checked=(note,))
+
+
+ULTRALYTICS_TRAINER = Trainer(
+    name='ultralytics',
+    suffixes=('.yaml', '.yml'),
+    open=lambda path, options: Ultralytics(path, options.root),
+    patterns=(r"""(^|[{,]\s*)["']?(names|nc|train)["']?\s*:""",),
+)

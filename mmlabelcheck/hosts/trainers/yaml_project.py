@@ -4,16 +4,19 @@ from __future__ import annotations
 
 from typing import Any
 
-from mmlabelcheck.hosts.base import FileProject, read_text
 from mmlabelcheck.hosts.parsing.origins import from_yaml
+from mmlabelcheck.hosts.parsing.text_files import read_text
+from mmlabelcheck.hosts.trainers.file_project import FileProject
 from mmlabelcheck.model.errors import CannotRun
 from mmlabelcheck.model.keys import lookup
-from mmlabelcheck.model.setup import UNSET, Setting
+from mmlabelcheck.model.setting import UNSET, Setting
 
 _MOST_VALUES = 1_000_000
 
 
 class YamlProject(FileProject):
+    """Gives each value of the file with its line."""
+
     def __init__(self, path: str, root: str | None = None) -> None:
         import yaml
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from mmlabelcheck.effects.boxes import YOLO_FORMATS
+from mmlabelcheck.model.box_formats import COCO, DARKNET, ULTRALYTICS, VOC
 from mmlabelcheck.model.outcome import BoxOutcome, Evidence
 from mmlabelcheck.model.report import ERROR
 from mmlabelcheck.model.words import listed
@@ -42,17 +42,17 @@ def _convention(outcome: BoxOutcome) -> str | None:
     numbers = data.numbers[finite]
     if not len(numbers):
         return None
-    if form in YOLO_FORMATS:
+    if form.relative:
         from_top_left = outcome.corners + np.tile(data.numbers[:, 2:], 2) / 2
         return _fitting(outcome, finite, {'yolo-xyxy': data.numbers, 'yolo-xywh': from_top_left})
     first, second = numbers[:, :2], numbers[:, 2:]
     if (np.abs(numbers).max(1) <= 1.01).mean() >= 0.9 and ((numbers % 1) != 0).any():
         return 'normalised'
-    if form == 'voc':
+    if form is VOC:
         inverted = (second <= first).any(1).mean()
         fits = (first + second <= outcome.image_size[finite] + PIXEL_SLACK).all(1).mean()
         return 'xywh' if len(numbers) >= 8 and inverted >= 0.25 and fits >= 0.98 else None
-    if form != 'coco':
+    if form is not COCO:
         return None
     readings = {
         'xywh': outcome.corners,
@@ -83,7 +83,7 @@ def _fitting(
 
 @check
 def conventions(evidence: Evidence) -> Results:
-    outcomes = [o for o in with_data(evidence) if not o.relabelled or o.source.format == 'coco']
+    outcomes = [o for o in with_data(evidence) if not o.relabelled or o.source.format.convertible]
     with np.errstate(all='ignore'):
         found = {outcome: _convention(outcome) for outcome in outcomes}
     stories = {
@@ -100,7 +100,9 @@ def conventions(evidence: Evidence) -> Results:
             o for o in outcomes if found[o] == name and (name == 'normalised' or not o.relabelled)
         ]
         if hits := Hits.where(own, lambda outcome: np.ones(len(outcome.fate), bool)):
-            files = [source.file for source in hits.sources if source.format == 'coco']
+            files = [
+                source.annotations.file for source in hits.sources if source.format.convertible
+            ]
             stored = _normalised_form(own[0]) if name == 'normalised' else name
             yield CONVENTION.found(
                 ERROR,
@@ -111,7 +113,7 @@ def conventions(evidence: Evidence) -> Results:
                     evidence.setup, files, '--boxes-from', stored, '--recompute-areas'
                 ),
             )
-    if hits := Hits.where(with_data(evidence, YOLO_FORMATS), in_pixels):
+    if hits := Hits.where(with_data(evidence, (DARKNET, ULTRALYTICS)), in_pixels):
         yield CONVENTION.found(
             ERROR,
             f'{hits.subject} {hits.verb("is", "are")} in pixels, where YOLO expects coordinates '

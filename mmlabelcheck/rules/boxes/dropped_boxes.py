@@ -6,9 +6,9 @@ from collections import Counter, defaultdict
 
 import numpy as np
 
-from mmlabelcheck.effects.boxes import COCO_FORMATS
-from mmlabelcheck.model.census import Outline
-from mmlabelcheck.model.outcome import BoxOutcome, Evidence, Fate
+from mmlabelcheck.model.annotations import Outline
+from mmlabelcheck.model.box_formats import COCO, COCO_PANOPTIC, Fate
+from mmlabelcheck.model.outcome import BoxOutcome, Evidence
 from mmlabelcheck.model.report import ERROR, INFO, WARNING, Fix
 from mmlabelcheck.model.words import listed, quoted
 from mmlabelcheck.model.words import share as percent
@@ -60,7 +60,7 @@ _REASONS = {Fate.CROWD: 'marked iscrowd or difficult', Fate.MARKED_IGNORE: 'mark
 
 @check
 def dropped_by_size(evidence: Evidence) -> Results:
-    outcomes = with_data(evidence, COCO_FORMATS)
+    outcomes = with_data(evidence, (COCO, COCO_PANOPTIC))
 
     def sound(outcome: BoxOutcome) -> np.ndarray:
         return selected(outcome) & (outcome.data.numbers[:, 2:] >= 1).all(1)
@@ -74,7 +74,7 @@ def dropped_by_size(evidence: Evidence) -> Results:
             **hits.fields(),
             config=file_settings(hits.sources),
             conversions=coco_conversions(
-                evidence.setup, [s.file for s in hits.sources], '--recompute-areas'
+                evidence.setup, [s.annotations.file for s in hits.sources], '--recompute-areas'
             ),
         )
 
@@ -94,7 +94,7 @@ def dropped_by_size(evidence: Evidence) -> Results:
 @check
 def instance_masks(evidence: Evidence) -> Results:
     outcomes = [
-        o for o in with_data(evidence, ['coco']) if o.source.with_masks and not o.relabelled
+        o for o in with_data(evidence, [COCO]) if o.source.loads_instance_masks and not o.relabelled
     ]
     words = {
         Outline.ABSENT: 'no segmentation',
@@ -125,7 +125,10 @@ def instance_masks(evidence: Evidence) -> Results:
     crashing = Hits.where(outcomes, fatal)
     if hits := crashing or Hits.where(outcomes, lambda o: o.fate == Fate.NO_USABLE_MASK):
         outcome, indices = hits.parts[0]
-        share, flags = hits.worst_share, [source.with_masks for source in hits.sources]
+        share, flags = (
+            hits.worst_share,
+            [s.instance_masks.flag for s in hits.sources if s.instance_masks],
+        )
         effect = 'so loading fails' if crashing else 'so the whole instance is ignored'
         yield POLYGONS.found(
             ERROR if crashing or share >= 0.5 else WARNING if share >= 0.001 else INFO,
@@ -153,7 +156,7 @@ def classes_left(evidence: Evidence) -> Results:
             fates[name][Fate(code % len(Fate))] += amount
     yield from _filters(outcomes, fates, complete)
 
-    sliced = any(source.indices is not None for source in sources)
+    sliced = any(source.filters.indices is not None for source in sources)
     lost = {name: why for name, why in fates.items() if not why[Fate.TRAINS] + why[Fate.STUFF]}
     if lost and not sliced:
         # A class of nothing but crowds is how datasets mark regions to ignore.
@@ -173,7 +176,9 @@ def classes_left(evidence: Evidence) -> Results:
             ],
         )
     elif (
-        complete and not any(len(o.fate) for o in outcomes) and any(s.loads_labels for s in sources)
+        complete
+        and not any(len(o.fate) for o in outcomes)
+        and any(s.pipeline.loads_labels for s in sources)
     ):
         message = 'the training set has no annotations, so the model learns only background'
         yield CLASS_LOST.found(ERROR, message, sources, config=file_settings(sources))
@@ -199,8 +204,10 @@ def _filters(
         return
     hits = Hits.where(outcomes, lambda outcome: np.isin(outcome.fate, reasons))
     active = {fate for name in hurt for fate in reasons if fates[name][fate]}
-    settings = [s.min_box_size for s in hits.sources if Fate.BELOW_MIN_BOX_SIZE in active]
-    settings += [s.min_image_size for s in hits.sources if Fate.BELOW_MIN_IMAGE_SIZE in active]
+    settings = [s.filters.min_box_size for s in hits.sources if Fate.BELOW_MIN_BOX_SIZE in active]
+    settings += [
+        s.filters.min_image_size for s in hits.sources if Fate.BELOW_MIN_IMAGE_SIZE in active
+    ]
     keys = listed({f'{s.key.rpartition(".")[2]}={s.value}': 0 for s in settings if s})
     gone = any(removed[name] == totals[name] >= 3 for name in hurt)
     yield FILTERED.found(

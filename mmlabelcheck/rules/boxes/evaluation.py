@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import os
 
-from mmlabelcheck.model.census import Annotations
+from mmlabelcheck.model.annotations import Annotations, FlawKind
+from mmlabelcheck.model.box_formats import COCO, VOC
 from mmlabelcheck.model.outcome import BoxOutcome, Evidence
-from mmlabelcheck.model.report import ERROR, WARNING, Finding, Fix, Sample
-from mmlabelcheck.model.setup import Evaluator, Patch, Setting
+from mmlabelcheck.model.report import ERROR, WARNING, Finding, Fix, Sample, Severity
+from mmlabelcheck.model.setting import Patch, Setting
+from mmlabelcheck.model.setup import Evaluator
+from mmlabelcheck.model.sources import BoxSource
 from mmlabelcheck.model.words import listed, plural
 from mmlabelcheck.rules.boxes.hits import with_data
 from mmlabelcheck.rules.boxes.ids import MALFORMED
@@ -44,23 +47,23 @@ def _is_word(value: object) -> bool:
     return isinstance(value, str) and not value.strip().lstrip('-').isdigit()
 
 
-def _difference(loaded: BoxOutcome, own: Annotations) -> tuple[str, str] | None:
+def _difference(loaded: BoxOutcome, own: Annotations) -> tuple[Severity, str] | None:
     """The severity, and how the evaluator's file differs from the loader's."""
     if own.error:
         return (
             ERROR,
-            f'which is {own.error}' if own.error == 'missing' else f'which fails: {own.error}',
+            f'which is {own.error}' if str(own.error) == 'missing' else f'which fails: {own.error}',
         )
     theirs = dict(zip(own.image_ids, own.image_names))
     ours = dict(zip(loaded.data.image_ids, loaded.data.image_names))
-    if loaded.source.format == 'voc':  # an image's id is its name
+    if loaded.source.format is VOC:  # an image's id is its name
         ours = {_stem(name): name for name in loaded.data.image_names}
     if unknown := [number for number in ours if number not in theirs]:
         return ERROR, f"which lacks {plural(len(unknown), 'image id')} of the loader's file"
 
     if renamed := [number for number in ours if _stem(ours[number]) != _stem(theirs[number])]:
         return ERROR, f'in which {plural(len(renamed), "image id")} stand for other images'
-    if loaded.source.format == 'voc':
+    if loaded.source.format is VOC:
         return None
     if len(theirs) > len(ours):
         return WARNING, f'whose {plural(len(theirs) - len(ours), "further image")} count as missed'
@@ -75,16 +78,16 @@ def _difference(loaded: BoxOutcome, own: Annotations) -> tuple[str, str] | None:
 
 @check
 def evaluator_files(evidence: Evidence) -> Results:
-    setup, documents = evidence.setup, evidence.census.documents
-    loaded = {outcome.source.key: outcome for outcome in with_data(evidence, ['coco', 'voc'])}
-    differing: list[tuple[Setting, BoxOutcome, tuple[str, str]]] = []
+    setup, documents = evidence.setup, evidence.census.coco_files
+    loaded = {outcome.source.key: outcome for outcome in with_data(evidence, [COCO, VOC])}
+    differing: list[tuple[Setting, BoxOutcome, tuple[Severity, str]]] = []
     scored: list[tuple[Evaluator, Setting, BoxOutcome, Annotations]] = []
     for evaluator in setup.evaluators:
         file, outcome = evaluator.file, loaded.get(evaluator.source_key or '')
         if not file or not outcome or file.value not in documents:
             continue
         own = documents[file.value]
-        same = same_path(file.value, outcome.source.file)
+        same = same_path(file.value, outcome.source.annotations.file)
         if (
             not same
             and (difference := _difference(outcome, own))
@@ -118,14 +121,14 @@ def evaluator_files(evidence: Evidence) -> Results:
         (file, outcome, key)
         for evaluator, file, outcome, own in scored
         for key, absent in (
-            ('iscrowd', own.flaw('no-iscrowd')),
+            ('iscrowd', own.flaw(FlawKind.NO_ISCROWD)),
             ('info', evaluator.needs_info and not own.has_info),
         )
         if absent
     ]
     if lacking:
         files = [file.value for file, _, _ in lacking]
-        flaw = documents[files[0]].flaw('no-iscrowd')
+        flaw = documents[files[0]].flaw(FlawKind.NO_ISCROWD)
         yield KEY_MISSING.found(
             ERROR,
             f'{files[0]} lacks {listed({repr(key): 0 for _, _, key in lacking})}, '
@@ -139,27 +142,33 @@ def evaluator_files(evidence: Evidence) -> Results:
 
 
 def _other_file(
-    evidence: Evidence, differing: list[tuple[Setting, BoxOutcome, tuple[str, str]]]
+    evidence: Evidence, differing: list[tuple[Setting, BoxOutcome, tuple[Severity, str]]]
 ) -> Finding:
     patch: Patch = {}
     for file, outcome, _ in differing:
         # Without a file, CocoMetric scores against what the loader hands it.
-        right = outcome.source.file if outcome.source.format == 'coco' else None
+        right = outcome.source.annotations.file if outcome.source.format.convertible else None
         patch.update(file.to(right))
         # A split that is not in use now has the same fault if it has the same two files.
         for evaluator in evidence.setup.evaluators:
             twin = next(
                 (s for s in evidence.setup.unused_sources if s.key == evaluator.source_key), None
             )
-            alike = getattr(twin, 'file', None) == outcome.source.file
+            alike = (
+                isinstance(twin, BoxSource)
+                and twin.annotations.file == outcome.source.annotations.file
+            )
             if alike and evaluator.file and evaluator.file.value == file.value:
                 patch.update(evaluator.file.to(right))
     file, outcome, (severity, how) = min(differing, key=lambda entry: entry[2][0] != ERROR)
     return OTHER_FILE.found(
         severity,
-        f'the loader reads {outcome.source.file}, but the evaluator reads {file.value}, {how}',
+        f'the loader reads {outcome.source.annotations.file}, '
+        f'but the evaluator reads {file.value}, {how}',
         [outcome.source for _, outcome, _ in differing],
-        config=[s for file, outcome, _ in differing for s in (file, outcome.source.file_setting)],
+        config=[
+            s for file, outcome, _ in differing for s in (file, outcome.source.annotations.setting)
+        ],
         count=len(differing),
         fixes=[Fix("score against the loader's file", patch)],
     )

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from mmlabelcheck.effects.boxes import COCO_FORMATS, YOLO_FORMATS
-from mmlabelcheck.model.outcome import BoxOutcome, Evidence, Fate
+from mmlabelcheck.effects.box_faults import box_faults
+from mmlabelcheck.model.box_formats import Fate
+from mmlabelcheck.model.outcome import BoxOutcome, Evidence
+from mmlabelcheck.model.pipeline import Role
 from mmlabelcheck.model.report import ERROR, INFO, WARNING, Sample
 from mmlabelcheck.model.words import listed, plural
 from mmlabelcheck.rules.boxes.hits import (
@@ -39,7 +41,7 @@ def _faults(outcome: BoxOutcome) -> dict[str, np.ndarray]:
     corners, size = outcome.corners, outcome.image_size
     sides, centre = corners[:, 2:] - corners[:, :2], (corners[:, 2:] + corners[:, :2]) / 2
     outside = ((corners[:, :2] >= size) | (corners[:, 2:] <= 0)).any(1)
-    if outcome.source.format in YOLO_FORMATS:
+    if outcome.source.format.relative:
         numbers = outcome.data.numbers
         outside |= ((numbers > 1 + YOLO_SLACK) | (numbers < -YOLO_SLACK)).any(1)
     tests = {
@@ -48,7 +50,7 @@ def _faults(outcome: BoxOutcome) -> dict[str, np.ndarray]:
         'of zero size': (sides == 0).any(1),
         'outside the image': outside,
     }
-    if outcome.source.format != 'loaded':  # pedestrian datasets do this on purpose
+    if outcome.source.format.in_memory is False:  # pedestrian datasets do this on purpose
         tests['centred outside the image'] = (centre > size + slack_of(outcome)).any(1)
     left = selected(outcome) & ~in_pixels(outcome)
     if outcome.relabelled:
@@ -69,16 +71,18 @@ def invalid_boxes(evidence: Evidence) -> Results:
             o.source,
             Sample(
                 trial.path,
-                f'leaves the pipeline with {plural(trial.bad_boxes, "box")} inverted or empty',
+                f'leaves the pipeline with {plural(int(bad), "box")} inverted or empty',
             ),
         )
         for o in outcomes
-        if o.relabelled and o.source.split == 'train' and not o.source.filters_boxes
-        for trial in evidence.census.pipeline_samples.get(o.source.key, ())
-        if trial.bad_boxes
+        if o.relabelled
+        and o.source.split == 'train'
+        and not o.source.pipeline.has(Role.FILTERS_BOXES)
+        for trial in evidence.census.samples(o.source)
+        if trial.boxes is not None and (bad := np.count_nonzero(box_faults(trial.boxes)))
     ]
     if tried:
-        message = f'after {listed(tried[0][0].custom)}, boxes are inverted or empty'
+        message = f'after {listed(tried[0][0].pipeline.custom)}, boxes are inverted or empty'
         yield INVALID.found(WARNING, message, [s for s, _ in tried], samples=[s for _, s in tried])
     if hits:
 
@@ -91,7 +95,7 @@ def invalid_boxes(evidence: Evidence) -> Results:
         kept = Hits.where(outcomes, lambda o: np.any(list(faults[o].values()), 0) & o.trains)
         harmful = any(_harmful(outcome, faults[outcome]) for outcome in outcomes)
         effect = 'They reach the loss, which then becomes NaN or fails.'
-        if any(source.format in YOLO_FORMATS for source in hits.sources):
+        if any(source.format.relative for source in hits.sources):
             effect = 'The trainer skips such a box or its whole image, or trains on it as it is.'
         elif not kept:
             effect = 'The dataset leaves them out, so their objects train as background.'
@@ -102,7 +106,7 @@ def invalid_boxes(evidence: Evidence) -> Results:
             ERROR if harmful or hits.worst_share >= 0.5 else INFO if stray else WARNING,
             f'{hits.subject} {hits.verb("is", "are")} {listed(kinds).replace(" and ", " or ")}',
             **hits.fields(kind),
-            config=file_settings(s for s in hits.sources if s.format in COCO_FORMATS),
+            config=file_settings(s for s in hits.sources if s.format.in_document),
             notes=[effect],
         )
 
@@ -117,8 +121,11 @@ def invalid_boxes(evidence: Evidence) -> Results:
 
 def _harmful(outcome: BoxOutcome, faults: dict[str, np.ndarray]) -> bool:
     source = outcome.source
-    if source.split != 'train' and source.format not in YOLO_FORMATS:
+    if source.split != 'train' and source.format.relative is False:
         return False
     # FilterAnnotations removes inverted boxes, and outside ones once they are clipped.
-    grave = ['not finite', *([] if source.filters_boxes else ['inverted', 'outside the image'])]
+    grave = [
+        'not finite',
+        *([] if source.pipeline.has(Role.FILTERS_BOXES) else ['inverted', 'outside the image']),
+    ]
     return any((faults[name] & outcome.trains).any() for name in grave)

@@ -7,17 +7,18 @@ from typing import Any, Callable, Iterable, Sequence
 
 import numpy as np
 
-from mmlabelcheck.effects.boxes import COCO_FORMATS, YOLO_FORMATS
-from mmlabelcheck.model.outcome import BoxOutcome, Evidence, Fate
+from mmlabelcheck.model.box_formats import ALREADY_LOADED, VOC, BoxFormat, Fate
+from mmlabelcheck.model.outcome import BoxOutcome, Evidence
 from mmlabelcheck.model.report import MOST_SAMPLES, Sample
-from mmlabelcheck.model.setup import BoxSource, Setting
+from mmlabelcheck.model.setting import Setting
+from mmlabelcheck.model.sources import BoxSource
 from mmlabelcheck.model.words import listed, plural
 from mmlabelcheck.rules.rule import interleaved
 
 PIXEL_SLACK, YOLO_SLACK = 2.0, 0.01  # how far over the edge a box may reach
 
 
-def with_data(evidence: Evidence, formats: Sequence[str] | None = None) -> list[BoxOutcome]:
+def with_data(evidence: Evidence, formats: Sequence[BoxFormat] | None = None) -> list[BoxOutcome]:
     return [
         outcome
         for outcome in evidence.boxes
@@ -30,7 +31,7 @@ def distinct(outcomes: Iterable[BoxOutcome]) -> list[BoxOutcome]:
     """Without repeats: test often reads the file of val."""
     firsts: dict[Any, BoxOutcome] = {}
     for outcome in outcomes:
-        firsts.setdefault(outcome.source.file or outcome.source.key, outcome)
+        firsts.setdefault(outcome.source.annotations.file or outcome.source.key, outcome)
     return list(firsts.values())
 
 
@@ -47,15 +48,15 @@ def box_sample(outcome: BoxOutcome, index: int, remark: str = '') -> Sample:
     name = class_name(outcome, index)
     if data.label_files:
         path, place = data.label_files[image], f'line {data.ids[index]}'
-    elif source.format in COCO_FORMATS:
+    elif source.format.in_document:
         path, place = (
-            picture or source.file or '',
-            f'annotation {data.ids[index]!r} of {source.file}',
+            picture or source.annotations.file or '',
+            f'annotation {data.ids[index]!r} of {source.annotations.file}',
         )
     else:
         path, place = picture or '', 'a box'
     detail = f'{place}: {name!r} [{numbers}]' + (f', {remark}' if remark else '')
-    if picture and source.format in ('voc', 'loaded') and np.isfinite(data.sizes[image]).all():
+    if picture and source.format in (VOC, ALREADY_LOADED) and np.isfinite(data.sizes[image]).all():
         detail += ' in an image of {:g} x {:g}'.format(*data.sizes[image])
     left, top, right, bottom = outcome.corners[index].tolist()
     return Sample(
@@ -63,7 +64,7 @@ def box_sample(outcome: BoxOutcome, index: int, remark: str = '') -> Sample:
         detail,
         picture,
         boxes=((name, left, top, right, bottom),),
-        relative=source.format in YOLO_FORMATS,
+        relative=source.format.relative,
         storage=source.storage,
     )
 
@@ -101,7 +102,9 @@ class Hits:
     @property
     def subject(self) -> str:
         total = sum(len(outcome.fate) for outcome, _ in self._distinct)
-        files = [o.source.file for o, _ in self._distinct if o.source.format in COCO_FORMATS]
+        files = [
+            o.source.annotations.file for o, _ in self._distinct if o.source.format.in_document
+        ]
         return f'{self.count:,} of {plural(total, "box")}' + (
             f' in {listed(files)}' if files else ''
         )
@@ -119,15 +122,15 @@ class Hits:
 
 
 def file_settings(sources: Iterable[BoxSource]) -> list[Setting | None]:
-    return [source.file_setting for source in sources]
+    return [source.annotations.setting for source in sources]
 
 
 def slack_of(outcome: BoxOutcome) -> float:
-    return YOLO_SLACK if outcome.source.format in YOLO_FORMATS else PIXEL_SLACK
+    return YOLO_SLACK if outcome.source.format.relative else PIXEL_SLACK
 
 
 def overhanging(outcome: BoxOutcome, corners: np.ndarray) -> np.ndarray:
-    slack = slack_of(outcome) + (outcome.source.format == 'voc')
+    slack = slack_of(outcome) + (outcome.source.format is VOC)
     return ((corners[:, :2] < -slack) | (corners[:, 2:] > outcome.image_size + slack)).any(1)
 
 
@@ -139,4 +142,4 @@ def selected(outcome: BoxOutcome) -> np.ndarray:
 
 def in_pixels(outcome: BoxOutcome) -> np.ndarray:
     numbers = outcome.data.numbers
-    return (outcome.source.format in YOLO_FORMATS) & ((numbers > 2).sum(1) >= 2)
+    return (outcome.source.format.relative) & ((numbers > 2).sum(1) >= 2)

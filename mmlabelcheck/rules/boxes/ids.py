@@ -6,11 +6,18 @@ from typing import Any, Callable, Sequence
 
 import numpy as np
 
-from mmlabelcheck.effects.boxes import COCO_FORMATS, YOLO_FORMATS
-from mmlabelcheck.model.census import Annotations, Flaw
-from mmlabelcheck.model.outcome import BoxOutcome, Evidence, Fate
+from mmlabelcheck.model.annotations import Annotations, Flaw, FlawKind
+from mmlabelcheck.model.box_formats import (
+    ALREADY_LOADED,
+    COCO,
+    COCO_PANOPTIC,
+    DARKNET,
+    ULTRALYTICS,
+    Fate,
+)
+from mmlabelcheck.model.outcome import BoxOutcome, Evidence
 from mmlabelcheck.model.report import ERROR, WARNING, Finding, Sample
-from mmlabelcheck.model.text import NAMES, encoding_name
+from mmlabelcheck.model.text import UNKNOWN_ENCODING, encoding_name
 from mmlabelcheck.model.words import label_range, listed, plural, quoted, spans
 from mmlabelcheck.rules.boxes.hits import Hits, distinct, file_settings, with_data
 from mmlabelcheck.rules.conversions import coco_conversions
@@ -54,7 +61,7 @@ UNKNOWN_IDS = Rule(
 
 
 def _flaws(
-    outcomes: Sequence[BoxOutcome], wanted: Callable[[str], bool]
+    outcomes: Sequence[BoxOutcome], wanted: Callable[[FlawKind], bool]
 ) -> tuple[list[BoxOutcome], list[Flaw], list[Sample]]:
     hit = [o for o in outcomes if any(wanted(flaw.kind) for flaw in o.data.flaws)]
     flaws = [flaw for o in distinct(hit) for flaw in o.data.flaws if wanted(flaw.kind)]
@@ -67,13 +74,15 @@ def _flaws(
 
 @check
 def encodings(evidence: Evidence) -> Results:
-    documents = {path: data for path, data in evidence.census.documents.items() if data.encoding}
-    sources = [s for s in evidence.setup.boxes if s.listing and s.file in documents]
+    documents = {path: data for path, data in evidence.census.coco_files.items() if data.encoding}
+    sources = [s for s in evidence.setup.boxes if s.listing and s.annotations.file in documents]
     scorers = [e.file for e in evidence.setup.evaluators if e.file and e.file.value in documents]
-    files = list(dict.fromkeys([*(s.file or '' for s in sources), *(s.value for s in scorers)]))
+    files = list(
+        dict.fromkeys([*(s.annotations.file or '' for s in sources), *(s.value for s in scorers)])
+    )
     if files:
         codec = documents[files[0]].encoding
-        guessed = codec not in NAMES
+        guessed = codec == UNKNOWN_ENCODING
         yield ENCODING.found(
             ERROR,
             f'{files[0]} is saved as {encoding_name(codec)}, an encoding that fails to load',
@@ -89,15 +98,15 @@ def encodings(evidence: Evidence) -> Results:
 def malformed(evidence: Evidence) -> Results:
     hit, flaws, samples = _flaws(
         with_data(evidence),
-        lambda kind: kind.startswith('key:') or kind in ('entry', 'text-iscrowd'),
+        lambda kind: kind <= FlawKind.ISCROWD_IS_TEXT,
     )
     if not hit:
         return
     kinds, count = {flaw.kind for flaw in flaws}, sum(flaw.total for flaw in flaws)
-    repairs = {'key:annotations.area': '--recompute-areas', 'key:annotations.id': '--renumber'}
-    options = {repairs.get(kind, '--fix-types') for kind in kinds}
+    repairs = {'annotations.area': '--recompute-areas', 'annotations.id': '--renumber'}
+    options = {repairs.get(flaw.key, '--fix-types') for flaw in flaws}
     lacking = any('has no' in sample.detail for sample in samples) and '--fix-types' in options
-    files = [o.source.file for o in hit if o.source.format == 'coco' and not lacking]
+    files = [o.source.annotations.file for o in hit if o.source.format.convertible and not lacking]
     yield MALFORMED.found(
         ERROR,
         f'{samples[0].path}, {samples[0].detail}'
@@ -107,7 +116,7 @@ def malformed(evidence: Evidence) -> Results:
         count=count,
         samples=samples,
         notes=["Any text counts as true, so iscrowd = '0' marks a crowd."]
-        * ('text-iscrowd' in kinds),
+        * (FlawKind.ISCROWD_IS_TEXT in kinds),
         conversions=coco_conversions(evidence.setup, files, *sorted(options)),
     )
 
@@ -115,13 +124,16 @@ def malformed(evidence: Evidence) -> Results:
 @check
 def duplicate_ids(evidence: Evidence) -> Results:
     for kind, noun, effect in (
-        ('annotation-ids', 'annotation id', 'so the dataset cannot be built'),
-        ('image-ids', 'image id', 'so one image gets the boxes of the others'),
+        (FlawKind.REPEATED_ANNOTATION_ID, 'annotation id', 'so the dataset cannot be built'),
+        (FlawKind.REPEATED_IMAGE_ID, 'image id', 'so one image gets the boxes of the others'),
     ):
-        hit, flaws, samples = _flaws(with_data(evidence, COCO_FORMATS), kind.__eq__)
+        hit, flaws, samples = _flaws(with_data(evidence, (COCO, COCO_PANOPTIC)), kind.__eq__)
         if hit:
-            count, files = sum(flaw.total for flaw in flaws), [o.source.file for o in hit]
-            crashes = kind == 'annotation-ids'
+            count, files = (
+                sum(flaw.total for flaw in flaws),
+                [o.source.annotations.file for o in hit],
+            )
+            crashes = kind == FlawKind.REPEATED_ANNOTATION_ID
             many = any(f.total * 4 >= len(o.data.image_ids) for f, o in zip(flaws, distinct(hit)))
             yield DUPLICATE_IDS.found(
                 ERROR if crashes or many else WARNING,
@@ -160,8 +172,8 @@ def _unknown(evidence: Evidence, hits: Hits, key: str, table: str) -> Finding:
     elif step:
         note = f'Every {key} seems to be off by one, so the other boxes are misplaced too.'
         options = [] if by_image else [f'--shift-categories={step}']
-    files = [source.file for source in hits.sources if options]
-    crashes = not by_image and any(source.format == 'panoptic' for source in hits.sources)
+    files = [source.annotations.file for source in hits.sources if options]
+    crashes = not by_image and any(source.format.has_stuff for source in hits.sources)
     return UNKNOWN_IDS.found(
         ERROR if step or crashes or hits.worst_share >= 0.5 else WARNING,
         f'{hits.subject} {hits.verb("has", "have")} the {key} {quoted(unknown, 5)}, which '
@@ -175,7 +187,7 @@ def _unknown(evidence: Evidence, hits: Hits, key: str, table: str) -> Finding:
 
 @check
 def unknown_ids(evidence: Evidence) -> Results:
-    outcomes = with_data(evidence, COCO_FORMATS)
+    outcomes = with_data(evidence, (COCO, COCO_PANOPTIC))
     if hits := Hits.where(outcomes, lambda outcome: outcome.data.category < 0):
         yield _unknown(evidence, hits, 'category_id', 'categories')
     if hits := Hits.where(outcomes, lambda outcome: outcome.data.image < 0):
@@ -196,7 +208,11 @@ def label_range_of_boxes(evidence: Evidence) -> Results:
         counted = np.isin(outcome.fate, [Fate.TRAINS, Fate.NO_SUCH_CATEGORY])
         return counted & ((outcome.label < 0) | (outcome.label >= (limit(outcome) or np.inf)))
 
-    direct = [o for o in with_data(evidence, ('loaded', *YOLO_FORMATS)) if not o.relabelled]
+    direct = [
+        o
+        for o in with_data(evidence, (ALREADY_LOADED, *(DARKNET, ULTRALYTICS)))
+        if not o.relabelled
+    ]
     if hits := Hits.where(direct, beyond):
         first = hits.parts[0][0]
         count, labels = limit(first) or 0, {int(v) for o, i in hits.parts for v in o.label[i]}
@@ -216,12 +232,12 @@ def label_range_of_boxes(evidence: Evidence) -> Results:
         if outcome.relabelled and smallest and source.split == 'train':
             samples = [
                 Sample(trial.path, f'leaves the pipeline with the label {spans(bad)}')
-                for trial in evidence.census.pipeline_samples.get(source.key, ())
+                for trial in evidence.census.samples(source)
                 if (bad := {v for v in trial.labels if not 0 <= v < smallest.capacity})
             ]
             if samples:
                 allowed = label_range(smallest.capacity)
-                message = f'after {listed(source.custom)}, labels are outside {allowed}'
+                message = f'after {listed(source.pipeline.custom)}, labels are outside {allowed}'
                 yield OUT_OF_RANGE.found(
                     ERROR, message, [source], config=[smallest.size], samples=samples
                 )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from mmlabelcheck.effects.boxes import COCO_FORMATS
+from mmlabelcheck.model.box_formats import ALREADY_LOADED, COCO, COCO_PANOPTIC, VOC
 from mmlabelcheck.model.outcome import Evidence
 from mmlabelcheck.model.report import ERROR, MOST_SAMPLES, WARNING, Sample
 from mmlabelcheck.model.words import plural
@@ -24,7 +24,7 @@ IMAGE_SIZE = Rule(
 def image_sizes(evidence: Evidence) -> Results:
     groups, sources = [], []
     count, grave, turned = 0, False, False
-    for outcome in distinct(with_data(evidence, (*COCO_FORMATS, 'voc', 'loaded'))):
+    for outcome in distinct(with_data(evidence, (*(COCO, COCO_PANOPTIC), VOC, ALREADY_LOADED))):
         source, recorded = outcome.source, outcome.data.sizes
         images = [evidence.census.images.get(path) for path in outcome.image_paths]
         read = np.array([bool(image and not image.error) for image in images], bool)
@@ -43,7 +43,7 @@ def image_sizes(evidence: Evidence) -> Results:
         centres = (outcome.corners[:, :2] + outcome.corners[:, 2:]) / 2
         off = outcome.trains & np.isin(outcome.data.image, wrong) & (centres > size).any(1)
         # VOC's loader uses the recorded size only to filter, so it may be wrong to no effect.
-        misplaces = source.format != 'voc' or any(getattr(images[i], 'turned', 0) for i in wrong)
+        misplaces = source.format is not VOC or any(getattr(images[i], 'turned', 0) for i in wrong)
         grave |= (misplaces and 2 * len(wrong) >= read.sum()) or (
             off.any() and source.split == 'train'
         )

@@ -7,7 +7,9 @@ from typing import Sequence
 
 from mmlabelcheck.model.outcome import Evidence
 from mmlabelcheck.model.report import ERROR, WARNING, Finding, Fix
-from mmlabelcheck.model.setup import UNSET, BoxSource, MaskSource, Patch, Setup, Source
+from mmlabelcheck.model.setting import UNSET, Patch
+from mmlabelcheck.model.setup import Setup
+from mmlabelcheck.model.sources import BoxSource, MaskSource, Source
 from mmlabelcheck.model.words import listed, plural, quoted, spans
 from mmlabelcheck.rules.masks.group import Group
 from mmlabelcheck.rules.masks.mapping import BACKGROUND_NAMES
@@ -107,10 +109,10 @@ def unreadable_lists(evidence: Evidence) -> Results:
 def _misplaced(setup: Setup, sources: list[Source]) -> Finding:
     patch: Patch = {}
     for source in with_twins(setup, sources, lambda source: bool(source.classes.misplaced)):
-        wrong = source.classes.misplaced
+        wrong = source.classes.misplaced.setting
         if wrong.editable:
             patch[wrong.key] = UNSET
-        for other in source.classes.misplaced_with:
+        for other in source.classes.misplaced.neighbours:
             inner = f'{source.key}.{other.key.rpartition(".")[2]}'
             patch.update({other.key: UNSET, inner: other.value})
         if isinstance(wrong.value, dict):
@@ -120,10 +122,10 @@ def _misplaced(setup: Setup, sources: list[Source]) -> Finding:
             patch.update(source.classes.setting.to(wrong.value))
     classes = sources[0].classes
     assert classes.misplaced
-    name = classes.misplaced.key.rpartition('.')[2]
+    name = classes.misplaced.setting.key.rpartition('.')[2]
     if name == 'metainfo':
         message = 'metainfo is set on a dataset wrapper, but only the dataset inside it takes one'
-    elif classes.misplaced_crashes:
+    elif classes.misplaced.stops_the_build:
         message = 'classes= is no argument of the dataset; it belongs in metainfo'
     else:
         instead = (
@@ -138,7 +140,12 @@ def _misplaced(setup: Setup, sources: list[Source]) -> Finding:
         ERROR,
         message,
         sources,
-        config=[each for s in sources for each in (s.classes.misplaced, *s.classes.misplaced_with)],
+        config=[
+            each
+            for s in sources
+            if (m := s.classes.misplaced)
+            for each in (m.setting, *m.neighbours)
+        ],
         fixes=[Fix('move the names to metainfo.classes', patch)],
     )
 
@@ -150,7 +157,7 @@ def _not_subset(setup: Setup, sources: list[Source]) -> Finding:
     twins = with_twins(setup, sources, lambda source: source.classes.names)
     fix = Fix(
         'use a dataset class without classes of its own',
-        {key: value for source in twins for key, value in source.without_remap.items()},
+        {key: value for source in twins for key, value in source.mapping.without_remap.items()},
     )
     if all(respelled):
         names = [str(name) for name in respelled]
@@ -189,9 +196,9 @@ def _unnamed(evidence: Evidence, sources: list[Source]) -> Results:
 def lists_agree(evidence: Evidence) -> Results:
     setup = evidence.setup
     sources = [s for s in setup.sources if s.classes.names and not s.classes.broken]
-    sources = [s for s in sources if not s.own_names or s.split == 'train']
+    sources = [s for s in sources if not s.classes.may_differ or s.split == 'train']
     trained = [source for source in sources if source.split == 'train']
-    if not trained or any(source.own_names for source in trained):
+    if not trained or any(source.classes.may_differ for source in trained):
         return
     lists = {source.classes.names for source in trained}
     others = [s for s in sources if s.split != 'train' and s.classes.names not in lists]
@@ -246,7 +253,7 @@ def too_few_names(group: Group, bad: set[float]) -> Finding | None:
     """Heads and masks agree on a number of classes, and only the list is shorter."""
     names, sizes = group.first.classes.names, {head.capacity for head in group.setup.pixel_heads}
     labels = {label for o in group.outcomes for label in o.table.values()} - group.voids
-    if not names or sizes != {max(labels) + 1} or min(labels) != 0 or group.first.remap:
+    if not names or sizes != {max(labels) + 1} or min(labels) != 0 or group.first.mapping.remap:
         return None
     lacks_background = not any(str(name).lower() in BACKGROUND_NAMES for name in names)
     fixes = []
@@ -269,29 +276,40 @@ def too_few_names(group: Group, bad: set[float]) -> Finding | None:
 @check
 def palettes(evidence: Evidence) -> Results:
     setup = evidence.setup
-    sources = [s for s in setup.sources if not s.classes.palette_fits and not s.classes.broken]
+    sources = [
+        s
+        for s in setup.sources
+        if s.classes.palette and not s.classes.palette.accepted and not s.classes.broken
+    ]
     # A public dataset's colours that fall short are not the user's doing.
     sources = [s for s in sources if isinstance(s, MaskSource) or not _inherits_palette(s)]
     if not sources:
         return
     patch: Patch = {}
-    for source in with_twins(setup, sources, lambda source: source.classes.palette_fits):
-        palette, count = source.classes.palette, len(source.classes.names)
+    for source in with_twins(
+        setup, sources, lambda s: not s.classes.palette or s.classes.palette.accepted
+    ):
+        palette, count = source.classes.palette.setting, len(source.classes.names)
         patch.update(palette.to([*palette.value, *_colours(count)][:count]))
     classes = sources[0].classes
     assert classes.palette and classes.names
     yield PALETTE.found(
         ERROR if isinstance(sources[0], MaskSource) else WARNING,
-        f'the palette has {plural(len(classes.palette.value), "colour")} for '
+        f'the palette has {plural(len(classes.palette.setting.value), "colour")} for '
         f'{plural(len(classes.names), "class")}',
         sources,
-        config=[setting for s in sources for setting in (s.classes.palette, s.classes.setting)],
+        config=[
+            setting
+            for s in sources
+            if s.classes.palette
+            for setting in (s.classes.palette.setting, s.classes.setting)
+        ],
         fixes=[Fix('give each class one colour', patch)],
     )
 
 
 def _inherits_palette(source: Source) -> bool:
-    return source.classes.palette is None or source.classes.palette.default
+    return source.classes.palette is None or source.classes.palette.setting.default
 
 
 def _colours(count: int) -> list[tuple[int, ...]]:

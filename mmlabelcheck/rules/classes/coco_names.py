@@ -8,11 +8,12 @@ from typing import Iterable, Sequence
 
 import numpy as np
 
-from mmlabelcheck.effects.boxes import COCO_FORMATS
-from mmlabelcheck.model.census import Annotations, Category
+from mmlabelcheck.model.annotations import Annotations, Category
+from mmlabelcheck.model.box_formats import COCO, COCO_PANOPTIC
 from mmlabelcheck.model.outcome import Evidence
 from mmlabelcheck.model.report import ERROR, WARNING, Finding, Table
-from mmlabelcheck.model.setup import BoxSource, Setup
+from mmlabelcheck.model.setup import Setup
+from mmlabelcheck.model.sources import BoxSource
 from mmlabelcheck.model.words import listed, quoted
 from mmlabelcheck.rules.boxes.hits import Hits, file_settings, with_data
 from mmlabelcheck.rules.classes.class_lists import FOLLOW_FROM_NAMES, MISSING
@@ -78,14 +79,14 @@ class Naming:
 
 def namings(evidence: Evidence) -> list[Naming]:
     found = []
-    for outcome in with_data(evidence, COCO_FORMATS):
+    for outcome in with_data(evidence, (COCO, COCO_PANOPTIC)):
         source, data = outcome.source, outcome.data
         if source.classes.broken or not source.classes.names or outcome.relabelled:
             continue
-        naming = Naming(source, source.file or '', data, data.categories)
+        naming = Naming(source, source.annotations.file or '', data, data.categories)
         for evaluator in evidence.setup.evaluators:
             file = evaluator.file.value if evaluator.file else None
-            own = evidence.census.documents.get(file or '')
+            own = evidence.census.coco_files.get(file or '')
             # CocoMetric takes the meaning of a label from its own file, not from the loader's.
             if evaluator.source_key == source.key and file and own and not own.error:
                 listing = list(own.categories)
@@ -276,7 +277,7 @@ def _panoptic(evidence: Evidence, alike: list[Naming]) -> Finding | None:
     for naming in alike:
         things = [category.thing for category in naming.categories]
         unlisted = [name for name in naming.used if name not in set(naming.wanted)]
-        if naming.source.format != 'panoptic':
+        if naming.source.format.has_stuff is False:
             continue
         if unlisted:
             message = f'a panoptic dataset fails on unlisted categories: {quoted(unlisted)}'
@@ -288,5 +289,7 @@ def _panoptic(evidence: Evidence, alike: list[Naming]) -> Finding | None:
             message = (
                 f'{naming.file} lists stuff before things, but heads need things first in order'
             )
-            return ORDER.found(ERROR, message, [naming.source], config=[naming.source.file_setting])
+            return ORDER.found(
+                ERROR, message, [naming.source], config=[naming.source.annotations.setting]
+            )
     return None

@@ -9,8 +9,9 @@ from typing import Any, Iterable, Sequence
 import numpy as np
 
 from mmlabelcheck.model.outcome import BoxOutcome
-from mmlabelcheck.model.report import ERROR, Finding, Fix
-from mmlabelcheck.model.setup import BoxSource, Setup
+from mmlabelcheck.model.report import ERROR, Finding, Fix, Severity
+from mmlabelcheck.model.setup import Setup
+from mmlabelcheck.model.sources import BoxSource
 from mmlabelcheck.model.words import quoted
 from mmlabelcheck.rules.classes.class_lists import FOLLOW_FROM_NAMES, names_patch
 from mmlabelcheck.rules.rule import Rule
@@ -51,7 +52,7 @@ def _paste(names: Sequence[str]) -> str:
 
 def names_finding(
     rule: Rule,
-    severity: str,
+    severity: Severity,
     message: str,
     setup: Setup,
     named: Sequence[BoxSource],

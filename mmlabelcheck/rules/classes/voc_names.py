@@ -6,6 +6,7 @@ from collections import Counter
 
 import numpy as np
 
+from mmlabelcheck.model.box_formats import VOC
 from mmlabelcheck.model.outcome import BoxOutcome, Evidence
 from mmlabelcheck.model.report import ERROR, WARNING, Finding
 from mmlabelcheck.model.words import quoted
@@ -26,7 +27,7 @@ from mmlabelcheck.rules.rule import Results, check
 def voc_names(evidence: Evidence) -> Results:
     usable = [
         outcome
-        for outcome in with_data(evidence, ['voc'])
+        for outcome in with_data(evidence, [VOC])
         if outcome.source.classes.names and not outcome.source.classes.broken
     ]
     for wanted in dict.fromkeys(outcome.label_names for outcome in usable):

@@ -7,10 +7,11 @@ from bisect import bisect_left
 from collections import Counter
 from typing import NamedTuple, Sequence
 
-from mmlabelcheck.model.census import MISSING
 from mmlabelcheck.model.outcome import Evidence
+from mmlabelcheck.model.reading import is_missing
 from mmlabelcheck.model.report import ERROR, WARNING, Fix, Sample
-from mmlabelcheck.model.setup import MaskSource, Patch, Setting
+from mmlabelcheck.model.setting import Patch, Setting
+from mmlabelcheck.model.sources import MaskSource
 from mmlabelcheck.model.words import plural, quoted
 from mmlabelcheck.rules.rule import Results, Rule, check, interleaved, with_twins
 
@@ -37,7 +38,7 @@ class _Wrong(NamedTuple):
 
     @property
     def setting(self) -> Setting:
-        return getattr(self.source, self.field)
+        return getattr(self.source, self.field).suffix
 
 
 def _real_suffix(paths: Sequence[str], suffix: str, others: Sequence[str]) -> tuple[str, list[str]]:
@@ -60,19 +61,19 @@ def _after(names: Sequence[str], stem: str) -> list[str]:
 
 
 def _mask_of(source: MaskSource, image: str, suffix: str) -> str:
-    assert source.label_suffix
-    name = image[len(os.path.join(source.image_folder or '', '')) : len(image) - len(suffix)]
-    return os.path.join(source.label_folder or '', name + source.label_suffix.value)
+    assert source.masks.suffix
+    name = image[len(os.path.join(source.images.folder or '', '')) : len(image) - len(suffix)]
+    return os.path.join(source.masks.folder or '', name + source.masks.suffix.value)
 
 
 def _unlisted(source: MaskSource) -> list[str]:
     """Images that the suffix leaves out, although they have a mask."""
-    assert source.listing and source.image_suffix
+    assert source.listing and source.images.suffix
     masks = set(source.listing.other_labels)
     return [
         image
         for image in source.listing.other_images
-        if not image.endswith(source.image_suffix.value)
+        if not image.endswith(source.images.suffix.value)
         and (mask := _mask_of(source, image, os.path.splitext(image)[1])) in masks
         and mask != image
     ]
@@ -84,40 +85,40 @@ def _wrong_suffix(evidence: Evidence, source: MaskSource) -> _Wrong | None:
     if not listing.images and listing.other_images and not listing.list_file and not source.failure:
         candidates = _unlisted(source) or listing.other_images
         suffix = Counter(os.path.splitext(path)[1] for path in candidates).most_common(1)[0][0]
-        return _Wrong(source, 'image_suffix', suffix, [p for p in candidates if p.endswith(suffix)])
+        return _Wrong(source, 'images', suffix, [p for p in candidates if p.endswith(suffix)])
     for field, paths, results, others in (
-        ('image_suffix', listing.images, census.images, listing.other_images),
+        ('images', listing.images, census.images, listing.other_images),
         (
-            'label_suffix',
+            'masks',
             listing.labels,
-            census.masks.get(source.decoder, {}),
+            census.masks(source),
             listing.other_labels,
         ),
     ):
-        errors = [results[path].error for path in paths if path in results]
-        if errors and all(error.startswith(MISSING) for error in errors):
-            suffix, found = _real_suffix(paths, getattr(source, field).value, others)
+        errors = [results[path] for path in paths if path in results]
+        if errors and all(map(is_missing, errors)):
+            suffix, found = _real_suffix(paths, getattr(source, field).suffix.value, others)
             if 2 * len(found) > len(paths):
                 return _Wrong(source, field, suffix, found)
     return None
 
 
 def _suffixes(source: MaskSource) -> list[str | None]:
-    return [each.value if each else None for each in (source.image_suffix, source.label_suffix)]
+    return [each.value if each else None for each in (source.images.suffix, source.masks.suffix)]
 
 
 @check
 def suffixes(evidence: Evidence) -> Results:
     setup = evidence.setup
-    sources = [s for s in setup.masks if s.listing and s.image_suffix and s.label_suffix]
+    sources = [s for s in setup.masks if s.listing and s.images.suffix and s.masks.suffix]
     wrong = [entry for source in sources if (entry := _wrong_suffix(evidence, source))]
     if wrong:
         patch: Patch = {}
         for entry in wrong:
             for twin in with_twins(setup, [entry.source], _suffixes):
-                patch.update(getattr(twin, entry.field).to(entry.right))
+                patch.update(getattr(twin, entry.field).suffix.to(entry.right))
         first = wrong[0]
-        noun = 'images' if first.field == 'image_suffix' else 'masks'
+        noun = 'images' if first.field == 'images' else 'masks'
         yield MISMATCH.found(
             ERROR,
             f'{first.setting.key.rpartition(".")[2]} is {first.setting.value!r} and matches '
@@ -141,7 +142,7 @@ def suffixes(evidence: Evidence) -> Results:
             f'img_suffix leaves out {plural(len(every), "labelled image")}, ending in '
             f'{quoted(sorted({os.path.splitext(image)[1] for image in every}))}',
             skipped,
-            config=[source.image_suffix for source in skipped],
+            config=[source.images.suffix for source in skipped],
             count=len(every),
             samples=[Sample(image, 'has a mask, but is not used') for image in every[:20]],
             notes=[

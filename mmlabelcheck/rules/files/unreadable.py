@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections import Counter
 from typing import Any, Iterator, Mapping, NamedTuple, Sequence
 
-from mmlabelcheck.effects.boxes import COCO_FORMATS, YOLO_FORMATS, kept_images
-from mmlabelcheck.model.census import MISSING, OVER_LIMIT
+from mmlabelcheck.effects.boxes import kept_images
+from mmlabelcheck.model.box_formats import DARKNET, ULTRALYTICS
 from mmlabelcheck.model.outcome import Evidence
-from mmlabelcheck.model.report import ERROR, INFO, WARNING, Finding, Fix, Sample
-from mmlabelcheck.model.setup import Source
+from mmlabelcheck.model.reading import ReadError, ReadFailure
+from mmlabelcheck.model.report import ERROR, INFO, WARNING, Finding, Fix, Sample, Severity
+from mmlabelcheck.model.sources import Source
 from mmlabelcheck.model.words import listed, plural
 from mmlabelcheck.rules.rule import Results, Rule, check, interleaved, places_of, splits_of
 
@@ -72,7 +73,7 @@ class Files(NamedTuple):
 def image_files(evidence: Evidence) -> Iterator[Files]:
     images = evidence.census.images
     for mask in evidence.masks:
-        if mask.source.listing and mask.source.sizes_must_match:
+        if mask.source.listing and not mask.source.is_semantic_map:
             yield Files(mask.source, 'image', mask.source.listing.images, images)
     for box in evidence.boxes:
         yield Files(box.source, 'image', kept_images(box), images)
@@ -84,15 +85,15 @@ def _label_files(evidence: Evidence) -> Iterator[Files]:
         if mask.source.listing:
             paths = mask.source.listing.labels
             if mask.observed:  # the user's loader may cope, so only its failures count
-                paths = [
-                    t.path for t in census.pipeline_samples.get(mask.source.key, ()) if t.error
-                ]
-            yield Files(mask.source, 'mask', paths, census.masks.get(mask.source.decoder, {}))
+                paths = [t.path for t in census.samples(mask.source) if t.error]
+            yield Files(mask.source, 'mask', paths, census.masks(mask.source))
     for source in evidence.setup.boxes:
-        if source.listing and source.format in COCO_FORMATS:
-            yield Files(source, 'annotation file', [source.file or ''], census.documents)
+        if source.listing and source.format.in_document:
+            yield Files(
+                source, 'annotation file', [source.annotations.file or ''], census.coco_files
+            )
         elif source.listing:
-            yield Files(source, 'label file', source.listing.labels, census.box_files)
+            yield Files(source, 'label file', source.listing.labels, census.box_files(source))
 
 
 class _Faults:
@@ -102,14 +103,16 @@ class _Faults:
         self.samples: list[list[Sample]] = []
         self.everything: list[Source] = []  # sources in which no file of a kind was found
 
-    def add(self, files: Files, errors: dict[str, str], read: int) -> None:
+    def add(self, files: Files, errors: dict[str, ReadFailure], read: int) -> None:
         if errors:
             self.paths.setdefault(files.noun, set()).update(errors)
             self.sources.append(files.source)
-            self.samples.append([Sample(path, errors[path]) for path in sorted(errors)[:20]])
+            self.samples.append([Sample(path, errors[path].text) for path in sorted(errors)[:20]])
             self.everything += [files.source] * (len(errors) == read)
 
-    def finding(self, rule: Rule, severity: str, state: str, note: str | None = None) -> Finding:
+    def finding(
+        self, rule: Rule, severity: Severity, state: str, note: str | None = None
+    ) -> Finding:
         count = sum(map(len, self.paths.values()))
         what = listed(plural(len(paths), noun) for noun, paths in self.paths.items())
         return rule.found(
@@ -129,13 +132,16 @@ def unreadable_files(evidence: Evidence) -> Results:
     for files in (*_label_files(evidence), *image_files(evidence)):
         read = [path for path in files.paths if path in files.results]
         errors = {path: error for path in read if (error := files.results[path].error)}
-        gone = {path: error for path, error in errors.items() if error.startswith(MISSING)}
-        over = {path: error for path, error in errors.items() if error.startswith(OVER_LIMIT)}
-        optional = (
-            files.noun == 'label file' and getattr(files.source, 'format', '') in YOLO_FORMATS
+        gone = {path: error for path, error in errors.items() if error.kind is ReadError.MISSING}
+        over = {path: error for path, error in errors.items() if error.kind is ReadError.OVER_LIMIT}
+        optional = files.noun == 'label file' and getattr(files.source, 'format', '') in (
+            DARKNET,
+            ULTRALYTICS,
         )
         # A label file under another spelling was not left out on purpose.
-        optional = optional and len(gone) < len(read) and set(gone.values()) <= {MISSING}
+        optional = (
+            optional and len(gone) < len(read) and not any(e.near_miss for e in gone.values())
+        )
         (unlabelled if optional else missing).add(files, gone, len(read))
         refused.add(files, over, len(read))
         broken.add(files, {p: e for p, e in errors.items() if p not in gone and p not in over}, 0)
@@ -182,21 +188,19 @@ def _names(value: Any, file: str | None) -> bool:
 @check
 def unusable_datasets(evidence: Evidence) -> Results:
     setup = evidence.setup
-    if failed := [source for source in setup.sources if source.failure]:
+    if failures := {source: source.failure for source in setup.sources if source.failure}:
+        first, failure = next(iter(failures.items()))
         yield BUILD_FAILS.found(
             ERROR,
-            f'{failed[0].key} cannot be built: {failed[0].failure}',
-            failed,
-            config=places_of(failed) or [source.kind for source in failed],
-            count=len(failed),
-            fixes=[Fix('let the datasets differ in that', failed[0].failure_patch)],
-            notes=[f'{s.key}: {s.failure}' for s in failed if s.failure != failed[0].failure]
-            + ['ann_file and data_prefix are joined to data_root.']
-            * any(
-                setting.key.endswith('data_root')
-                and str(setting.value) in (failed[0].failure or '')
-                for setting in failed[0].places
-            ),
+            f'{first.key} cannot be built: {failure.cause}',
+            failures,
+            config=places_of(failures) or [source.kind for source in failures],
+            count=len(failures),
+            fixes=[Fix('let the datasets differ in that', failure.patch)],
+            notes=[
+                *(f'{s.key}: {f.cause}' for s, f in failures.items() if f.cause != failure.cause),
+                failure.hint,
+            ],
         )
     empty: list[Source] = [
         source
@@ -204,13 +208,13 @@ def unusable_datasets(evidence: Evidence) -> Results:
         if source.listing
         and not source.listing.images
         and not source.listing.labels
-        and source.sizes_must_match
+        and not source.is_semantic_map
     ]
     notes = [
-        f'No file under {source.image_folder or "."} ends in {source.image_suffix.value!r}.'
+        f'No file under {source.images.folder or "."} ends in {source.images.suffix.value!r}.'
         for source in setup.masks
         if source in empty
-        and source.image_suffix
+        and source.images.suffix
         and source.listing
         and not source.listing.list_file
     ]

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple, Sequence
 
-from mmlabelcheck.effects.boxes import YOLO_FORMATS
-from mmlabelcheck.effects.masks import ignore_values
+from mmlabelcheck.effects.allowed_labels import ignore_values
+from mmlabelcheck.model.box_formats import ALREADY_LOADED, COCO_PANOPTIC
+from mmlabelcheck.model.heads import Head, Loss
 from mmlabelcheck.model.outcome import Evidence
 from mmlabelcheck.model.report import ERROR, WARNING, Finding, Fix
-from mmlabelcheck.model.setup import UNSET, Head, Loss, Patch, Setting, Source
+from mmlabelcheck.model.setting import UNSET, Patch, Setting
+from mmlabelcheck.model.sources import Source
 from mmlabelcheck.model.words import listed, plural, quoted
 from mmlabelcheck.rules.rule import Results, Rule, assign, check
 
@@ -67,17 +69,19 @@ def wanted(evidence: Evidence, target: str) -> Wanted | None:
     pool = [source for source in pool if source.classes.names and not source.classes.broken]
     sources = [source for source in pool if source.split == 'train']
     if not any(source.split == 'train' for source in setup.sources):
-        sources = [source for source in pool if not source.own_names][:1]
+        sources = [source for source in pool if not source.classes.may_differ][:1]
     if not sources:
         return None
 
     def names(source: Source) -> tuple[str, ...]:
         classes = source.classes
-        if getattr(source, 'format', '') != 'panoptic' and not (classes.things and classes.stuff):
+        if getattr(source, 'format', '') is not COCO_PANOPTIC and not (
+            classes.things and classes.stuff
+        ):
             return () if target == 'stuff' else classes.names or ()
         return (classes.stuff if target == 'stuff' else classes.things) or ()
 
-    counts = {len(names(s)) for s in pool if not s.own_names or s in sources}
+    counts = {len(names(s)) for s in pool if not s.classes.may_differ or s in sources}
     return Wanted(max(map(names, sources), key=len), sources, counts, _labels(evidence, sources))
 
 
@@ -152,7 +156,9 @@ def head_sizes(evidence: Evidence) -> Results:
         wrong = [head for head in heads if miscounted(evidence, head) is not None]
         want = wanted(evidence, target)
         # A dataset class that we cannot see into may merge its named classes on purpose.
-        opaque = want and all(getattr(source, 'format', '') == 'loaded' for source in want.sources)
+        opaque = want and all(
+            getattr(source, 'format', '') is ALREADY_LOADED for source in want.sources
+        )
         if want and opaque and want.labels:
             wrong = [h for h in wrong if not max(want.labels) < h.capacity < len(want.names)]
         if want and (small := [head for head in wrong if head.capacity < len(want.names)]):
@@ -216,7 +222,7 @@ def _too_large(evidence: Evidence, heads: list[Head], want: Wanted) -> Finding:
     detects = heads[0].target != 'pixels'
     splits = {source.split for source in setup.sources}
     coco = detects and any(e.file is not None and e.split in splits for e in setup.evaluators)
-    yolo = any(source.format in YOLO_FORMATS for source in setup.boxes)
+    yolo = any(source.format.relative for source in setup.boxes)
     notes = []
     if detects and {head.capacity for head in heads} == {count + 1}:
         notes.append('In detection the count does not include the background.')

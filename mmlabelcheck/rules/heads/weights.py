@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from mmlabelcheck.effects.sizes import fills_of
+from mmlabelcheck.model.heads import Head, Loss
 from mmlabelcheck.model.outcome import Evidence
 from mmlabelcheck.model.report import ERROR, Fix
-from mmlabelcheck.model.setup import Head, Loss, Patch, Setting
+from mmlabelcheck.model.setting import Patch, Setting
 from mmlabelcheck.model.words import plural
 from mmlabelcheck.rules.heads.sizes import miscounted, weights_patch
-from mmlabelcheck.rules.masks.ignore_values import active_fills
 from mmlabelcheck.rules.rule import Results, Rule, assign, check
 
 LENGTH = Rule(
@@ -93,7 +94,7 @@ def weights_meet_ignore(evidence: Evidence) -> Results:
         (head, loss)
         for head in evidence.setup.pixel_heads
         for loss in head.losses
-        if loss.weight_crash and loss.weight_count == head.size.value and not head.one_channel
+        if loss.weight_defect and loss.weight_count == head.size.value and not head.one_channel
     ]
     if not fragile or not _trains(evidence):
         return
@@ -125,7 +126,7 @@ def weights_meet_ignore(evidence: Evidence) -> Results:
 
 def _meeting(evidence: Evidence, head: Head, loss: Loss) -> tuple[str | None, list[Setting | None]]:
     """Why the loss will fail; '' if it will not, and None if that cannot be told."""
-    if loss.weight_crash == 'always':
+    if loss.weight_defect == 'always':
         return 'and avg_non_ignore=True', []
     void, size = head.ignores[0].value, head.size.value
     if not isinstance(void, int) or -size <= void < size:
@@ -136,9 +137,9 @@ def _meeting(evidence: Evidence, head: Head, loss: Loss) -> tuple[str | None, li
         if source.split != 'train':
             continue
         if void in outcome.trained:
-            flags = [source.reduce_zero] * source.values.reduce_zero
+            flags = [source.mapping.reduce_zero] * source.mapping.values.reduce_zero
             return f'once a pixel is {void}, and the masks have such ignored pixels', flags
-        for fill, active in active_fills(evidence, outcome):
+        for _, fill, active in fills_of(outcome, evidence.census):
             if fill.value == void and active:
                 return f'once a pixel is {void}, and padding adds such pixels', [fill]
             certain &= fill.value != void or active is False

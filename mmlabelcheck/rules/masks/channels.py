@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections import Counter
 from typing import Sequence
 
-from mmlabelcheck.effects.masks import class_count, masks_read
+from mmlabelcheck.effects.allowed_labels import class_count
+from mmlabelcheck.effects.masks import masks_read
 from mmlabelcheck.model.census import MaskFile, rgba
 from mmlabelcheck.model.outcome import Evidence
-from mmlabelcheck.model.report import ERROR, MOST_SAMPLES, WARNING, Finding, Fix, Sample
-from mmlabelcheck.model.setup import MaskSource, Setup
+from mmlabelcheck.model.report import ERROR, MOST_SAMPLES, WARNING, Finding, Fix, Sample, Severity
+from mmlabelcheck.model.setup import Setup
+from mmlabelcheck.model.sources import MaskSource
 from mmlabelcheck.model.words import listed, plural
 from mmlabelcheck.rules.conversions import mask_conversions
 from mmlabelcheck.rules.masks.encodings import map_option
@@ -74,7 +76,7 @@ def colour_masks(evidence: Evidence) -> Results:
         for source, coloured in hits
     )
     if modes == ['P']:
-        decoders = [source.decoder_setting for source in sources]
+        decoders = [source.decoding.setting for source in sources]
         yield COLOUR.found(
             ERROR,
             f'the cv2 backend expands {plural(len(files), "palette mask")} to colours, '
@@ -98,7 +100,7 @@ def colour_masks(evidence: Evidence) -> Results:
         f'{plural(len(files), "mask")} {"is" if len(files) == 1 else "are"} {listed(modes)}, '
         'with several channels, where the loss needs one class id per pixel',
         sources,
-        config=[source.label_folder_setting for source in sources],
+        config=[source.masks.folder_setting for source in sources],
         count=len(files),
         samples=samples,
         notes=[note],
@@ -107,7 +109,7 @@ def colour_masks(evidence: Evidence) -> Results:
 
 
 def _repair(setup: Setup, source: MaskSource, colours: Counter[float]) -> tuple[str, list[str]]:
-    size = (class_count(source, setup) or len(colours)) + source.values.reduce_zero
+    size = (class_count(source, setup) or len(colours)) + source.mapping.values.reduce_zero
     solid: Counter[float] = Counter()
     for value, count in colours.items():
         solid[int(value) | 0xFF] += count
@@ -128,7 +130,7 @@ def _repair(setup: Setup, source: MaskSource, colours: Counter[float]) -> tuple[
     main[1:] = sorted(main[1:], reverse=True)  # the background, then red before green before blue
     pairs = palette.items() if set(map(hex_colour, main)) <= set(palette) else None
     pairs = pairs or {hex_colour(value): label for label, value in enumerate(main)}.items()
-    names = dict(enumerate(source.classes.names or (), source.values.reduce_zero))
+    names = dict(enumerate(source.classes.names or (), source.mapping.values.reduce_zero))
     guess = listed((f'{colour} as {names.get(label, label)!r}' for colour, label in pairs), 6)
     note = (
         f'They hold {plural(len(solid), "colour")}. The command takes {guess}; '
@@ -138,12 +140,8 @@ def _repair(setup: Setup, source: MaskSource, colours: Counter[float]) -> tuple[
 
 
 def _palette(source: MaskSource) -> dict[str, int]:
-    palette = source.classes.palette
-    # Where neither the config nor the class has a palette, the dataset makes up a random one.
-    if not palette or not palette.value or (palette.default and not source.classes.superset):
-        return {}
-    colours = [colour for colour in palette.value if len(colour) == 3]
-    first = int(source.values.reduce_zero)
+    colours = [colour for colour in source.classes.colours if len(colour) == 3]
+    first = int(source.mapping.values.reduce_zero)
     return {'#{:02x}{:02x}{:02x}'.format(*c): label for label, c in enumerate(colours, first)}
 
 
@@ -158,16 +156,19 @@ def _level_options(levels: Sequence[int], size: int) -> list[str]:
 @check
 def mask_sizes(evidence: Evidence) -> Results:
     groups: list[list[Sample]] = []
-    sources, severity, turned = [], WARNING, False
+    sources, turned = [], False
+    severity: Severity = WARNING
     paths: set[str] = set()
     for outcome in evidence.masks:
         source = outcome.source
-        if not source.listing or outcome.observed or not source.sizes_must_match:
+        if not source.listing or outcome.observed or source.is_semantic_map:
             continue
-        if any(step.kind == 'mask-only' for step in source.steps):
+        if any(step.kind == 'mask-only' for step in source.pipeline.steps):
             continue
         resized = (
-            source.split == 'train' and bool(source.steps) and source.steps[0].kind in _RESIZES
+            source.split == 'train'
+            and bool(source.pipeline.steps)
+            and source.pipeline.steps[0].kind in _RESIZES
         )
         samples: list[Sample] = []
         for image_path, path in zip(source.listing.images, source.listing.labels):
@@ -185,7 +186,7 @@ def mask_sizes(evidence: Evidence) -> Results:
             detail = f'{mask.width} x {mask.height}, but {image_path} is {width} x {height}'
             detail += ' after its EXIF rotation' * exif
             if len(samples) < MOST_SAMPLES:
-                samples.append(Sample(path, detail, image_path, source.decoder))
+                samples.append(Sample(path, detail, image_path, source.decoding.decoder))
         groups.append(samples)
         sources += [source] * bool(samples)
     if paths:
@@ -193,7 +194,7 @@ def mask_sizes(evidence: Evidence) -> Results:
 
 
 def _size_finding(
-    severity: str, sources: list[MaskSource], samples: list[Sample], count: int, turned: bool
+    severity: Severity, sources: list[MaskSource], samples: list[Sample], count: int, turned: bool
 ) -> Finding:
     notes = []
     if turned:
@@ -213,7 +214,8 @@ def pillow_limit(evidence: Evidence) -> Results:
     hits = [
         (outcome.source, Sample(path, f'{file.width} x {file.height}'))
         for outcome in evidence.masks
-        if (limit := outcome.source.pixel_limit) and outcome.source.decoder == 'pillow'
+        if (limit := outcome.source.decoding.pixel_limit)
+        and outcome.source.decoding.decoder == 'pillow'
         for path, file in outcome.files.items()
         if file.width * file.height > limit and not outcome.observed
     ]
@@ -221,9 +223,9 @@ def pillow_limit(evidence: Evidence) -> Results:
         yield TOO_LARGE.found(
             ERROR,
             f'Pillow will refuse {plural(len(hits), "mask")} of more than '
-            f'{hits[0][0].pixel_limit:,} pixels as a decompression bomb',
+            f'{hits[0][0].decoding.pixel_limit:,} pixels as a decompression bomb',
             [source for source, _ in hits],
-            config=[source.decoder_setting for source, _ in hits],
+            config=[source.decoding.setting for source, _ in hits],
             samples=[sample for _, sample in hits],
             notes=[TOO_LARGE.details],
         )

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Iterable
 
-from mmlabelcheck.effects.values import cast
-from mmlabelcheck.model.report import ERROR, WARNING, Finding
+from mmlabelcheck.effects.values import after_cast
+from mmlabelcheck.model.report import ERROR, WARNING, Finding, Severity
 from mmlabelcheck.model.words import label_range, listed, plural, share, spans
 from mmlabelcheck.rules.masks.group import Group, mask_sample
 from mmlabelcheck.rules.rule import Rule, proven, splits_of
@@ -64,11 +64,11 @@ def _stored_classes(group: Group) -> int:
 
 
 def wrapped(group: Group) -> Finding | None:
-    mapping = group.first.values
+    mapping = group.first.mapping.values
     if not mapping.uint8 or group.observed:
         return None
     harmless = (-1, 65535) if 255 in group.voids else ()
-    lost = [v for v in sorted(group.pixels) if cast(v, mapping) != v and v not in harmless]
+    lost = [v for v in sorted(group.pixels) if after_cast(v, mapping) != v and v not in harmless]
     if not lost:
         return None
     levels = sorted(value for value in group.pixels if value not in harmless)
@@ -82,7 +82,7 @@ def wrapped(group: Group) -> Finding | None:
     return WRAPS.found(
         ERROR,
         f"{group.in_masks(lost)} hold values that the loader's cast to uint8 changes: "
-        + listed((f'{value} becomes {cast(value, mapping)}' for value in lost), 4),
+        + listed((f'{value} becomes {after_cast(value, mapping)}' for value in lost), 4),
         **group.fields(lost),
         config=group.count_settings,
         table=group.table(),
@@ -93,7 +93,7 @@ def wrapped(group: Group) -> Finding | None:
 
 def stray_options(group: Group) -> list[str]:
     """Keep the valid values and make the others void, if a mask can store that."""
-    void, mapping = group.void, group.first.values
+    void, mapping = group.void, group.first.mapping.values
     if void is None or not 0 <= void <= 255 or mapping.label_map or mapping.table:
         return []
     ignore = [] if void == 255 else ['--ignore-index', str(void)]
@@ -130,7 +130,7 @@ def lossy(group: Group) -> Finding | None:
         f'{len(files):,} of {plural(group.file_count, "mask")} are JPEG files, whose lossy '
         f'compression {effect}',
         [source for source, _ in files],
-        config=[source.label_suffix for source, _ in files],
+        config=[source.masks.suffix for source, _ in files],
         count=len(files),
         samples=group.samples(bad) or [mask_sample(s, path, 'JPEG') for s, path in files[:5]],
         notes=[f'They hold {spans(group.pixels)}. {group.allowed}'],
@@ -165,7 +165,9 @@ def blended(group: Group, bad: set[float]) -> Finding | None:
 def binary(group: Group) -> Finding | None:
     if group.size != 2 or 255 not in group.levels or not group.levels <= {0, 1, 255}:
         return None
-    white = [value for value in group.pixels if cast(value, group.first.values) == 255]
+    white = [
+        value for value in group.pixels if after_cast(value, group.first.mapping.values) == 255
+    ]
     if any(0 <= outcome.table.get(v, -1) < 2 for outcome in group.outcomes for v in white):
         return None  # the dataset maps it to a class
     fate = 'which is ignored' if 255 in group.voids else 'which is no class'
@@ -176,7 +178,7 @@ def binary(group: Group) -> Finding | None:
         if mixed or two_tone < max(2, group.file_count / 4) or group.reduces:
             return None
         whole = [o.source for o in group.outcomes if o.complete and set(o.pixels) == {0, *white}]
-        severity = ERROR if whole else WARNING
+        severity: Severity = ERROR if whole else WARNING
         subject = f'all masks of {listed(splits_of(whole))}' if whole else group.in_masks(white)
         message = f'{subject} seem to store {group.name(1)} as 255, {fate}, '
         message += 'while the others store it as 1'
@@ -200,7 +202,7 @@ def binary(group: Group) -> Finding | None:
 
 
 def as_brightness(group: Group, bad: set[float]) -> Finding | None:
-    if group.first.decoder != 'cv2-grey':
+    if group.first.decoding.decoder != 'cv2-grey':
         return None
     modes = {o.files[path].mode for o in group.distinct for path in o.holders(bad)}
     if not modes <= {'P', 'RGB', 'RGBA'}:
@@ -222,7 +224,7 @@ def cityscapes(group: Group, bad: set[float]) -> Finding | None:
     by_name = any('labelIds' in next(iter(o.files), '') for o in group.distinct)
     by_classes = {'road', 'sidewalk', 'building'} <= names and len(bad) > 1
     by_values = group.size == 19 and {7, 26} <= group.levels and len(bad) > 1
-    if not (by_name or by_classes or by_values) or group.first.values.table:
+    if not (by_name or by_classes or by_values) or group.first.mapping.values.table:
         return None
     if (
         not group.levels <= {*range(34), 255}
@@ -234,7 +236,7 @@ def cityscapes(group: Group, bad: set[float]) -> Finding | None:
         ERROR,
         "the masks hold Cityscapes' raw label ids (0..33), where train ids (0..18) are needed",
         **group.fields(bad),
-        config=[*group.count_settings, *(source.label_suffix for source in group.sources)],
+        config=[*group.count_settings, *(source.masks.suffix for source in group.sources)],
         notes=[
             f'They hold {spans(group.pixels)}. {group.allowed}',
             'Road is 7 there, and 0 in training.',

@@ -7,11 +7,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Collection, Iterable, NamedTuple, Sequence
 
-from mmlabelcheck.effects.masks import class_count, ignore_values
-from mmlabelcheck.effects.values import cast, trained_value
+from mmlabelcheck.effects.allowed_labels import class_count, ignore_values, void_settings
+from mmlabelcheck.effects.values import after_cast, trained_value
 from mmlabelcheck.model.outcome import Evidence, MaskOutcome
 from mmlabelcheck.model.report import MOST_SAMPLES, Conversion, Sample, Table
-from mmlabelcheck.model.setup import MaskSource, Patch, Setting, Setup
+from mmlabelcheck.model.setting import Patch, Setting
+from mmlabelcheck.model.setup import Setup
+from mmlabelcheck.model.sources import MaskSource
 from mmlabelcheck.model.words import label_range, listed, plural, share
 from mmlabelcheck.rules.conversions import mask_conversions
 from mmlabelcheck.rules.rule import assign, interleaved, with_twins
@@ -58,7 +60,7 @@ class Group:
     @property
     def levels(self) -> set[int]:
         """The stored values as the loader's cast leaves them."""
-        return {cast(value, self.first.values) for value in self.pixels}
+        return {after_cast(value, self.first.mapping.values) for value in self.pixels}
 
     @property
     def file_count(self) -> int:
@@ -74,7 +76,7 @@ class Group:
 
     @property
     def reduces(self) -> bool:
-        return self.first.values.reduce_zero and not self.observed
+        return self.first.mapping.values.reduce_zero and not self.observed
 
     @property
     def coverage(self) -> str:
@@ -85,7 +87,7 @@ class Group:
     def voids(self) -> set[int]:
         """Every value that the config ignores anywhere. Disagreement has a rule of its own."""
         declared = {s.value for s in void_settings(self.setup) if s.value is not None}
-        inert = {source.inert_ignore.value for source in self.sources if source.inert_ignore}
+        inert = {source.ignore.value for source in self.sources if source.ignore}
         return declared | inert | ignore_values(self.setup, self.first.split)
 
     @property
@@ -101,7 +103,7 @@ class Group:
         voids = self.voids if voids is None else voids
         bad, present, ignored = set(), set(), 0
         for outcome in self.distinct:
-            mapping = replace(outcome.source.values, **changes)
+            mapping = replace(outcome.source.mapping.values, **changes)
             for value, count in outcome.pixels.items():
                 label = outcome.table[value] if outcome.observed else trained_value(value, mapping)
                 present.add(label)
@@ -176,10 +178,15 @@ class Group:
         return [head.size for head in self.setup.pixel_heads]
 
     def reduce_patch(self, flag: bool) -> Patch:
-        sources = with_twins(self.setup, self.sources, lambda s: (s.classes.names, s.values))
-        if not all(source.reduce_zero for source in sources):
+        sources = with_twins(
+            self.setup, self.sources, lambda s: (s.classes.names, s.mapping.values)
+        )
+        if not all(source.mapping.reduce_zero for source in sources):
             return {}
-        return assign([f for s in sources for f in (s.reduce_zero, *s.reduce_zero_copies)], flag)
+        return assign(
+            [f for s in sources for f in (s.mapping.reduce_zero, *s.mapping.reduce_zero_copies)],
+            flag,
+        )
 
     def conversions(self, *options: str) -> tuple[Conversion, ...]:
         return () if self.observed else mask_conversions(self.setup, self.sources, options)
@@ -191,7 +198,7 @@ def groups(evidence: Evidence) -> list[Group]:
     for outcome in evidence.masks:
         source = outcome.source
         if class_count(source, setup):
-            mapping = replace(source.values, reduce_zero=False)
+            mapping = replace(source.mapping.values, reduce_zero=False)
             meaning = source.classes.names, mapping, outcome.observed
             by_meaning.setdefault(repr(meaning), []).append(outcome)
     return [Group(setup, tuple(alike), _size(setup, alike)) for alike in by_meaning.values()]
@@ -207,24 +214,17 @@ def _size(setup: Setup, outcomes: list[MaskOutcome]) -> int:
     return len(names) if size < max(labels, default=0) < len(names) else size
 
 
-def void_settings(setup: Setup) -> list[Setting]:
-    """The ignore values that losses and metrics really use."""
-    splits = {source.split for source in setup.masks}
-    metrics = [e.ignore for e in setup.evaluators if e.ignore and e.split in splits]
-    return [*(setting for head in setup.pixel_heads for setting in head.ignores), *metrics]
-
-
 def void_patch(setup: Setup, value: int, classes: int) -> Patch:
     """One ignore value everywhere: heads, losses, padding, crop and evaluators."""
     settings = [setting for head in setup.pixel_heads for setting in head.ignores]
     old = {setting.value for setting in settings}
     settings += [e.ignore for e in setup.evaluators if e.ignore]
-    for source in (*setup.sources, *setup.unused_sources):
+    for source in setup.every_source:
         if isinstance(source, MaskSource):
-            fills = [step.fill for step in source.steps if step.fill]
+            fills = [step.fill for step in source.pipeline.steps if step.fill]
             # A fill with a class of its own choosing was not meant as void.
             settings += [f for f in fills if f.value in old or not 0 <= f.value < classes]
-            settings += [*source.other_ignores, *filter(None, [source.inert_ignore])]
+            settings += [*source.pipeline.ignores, *filter(None, [source.ignore])]
     return assign(settings, value)
 
 
@@ -232,4 +232,6 @@ def mask_sample(source: MaskSource, path: str, detail: str, values: Sequence[flo
     listing = source.listing
     paired = listing and listing.images and path in listing.labels
     image = listing.images[listing.labels.index(path)] if listing and paired else None
-    return Sample(path, detail, image, source.decoder, tuple(values), storage=source.storage)
+    return Sample(
+        path, detail, image, source.decoding.decoder, tuple(values), storage=source.storage
+    )

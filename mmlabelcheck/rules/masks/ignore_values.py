@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections import Counter
 from typing import NamedTuple
 
-from mmlabelcheck.effects.masks import class_count
-from mmlabelcheck.effects.sizes import fills
+from mmlabelcheck.effects.allowed_labels import class_count, void_settings
+from mmlabelcheck.effects.sizes import fills_of
 from mmlabelcheck.model.outcome import Evidence, MaskOutcome
-from mmlabelcheck.model.report import ERROR, WARNING, Finding, Fix, Sample
-from mmlabelcheck.model.setup import UNSET, Patch, Setting, Source
+from mmlabelcheck.model.report import ERROR, WARNING, Finding, Fix, Sample, Severity
+from mmlabelcheck.model.setting import UNSET, Patch, Setting
+from mmlabelcheck.model.sources import Source
 from mmlabelcheck.model.words import listed, plural
-from mmlabelcheck.rules.masks.group import Group, void_patch, void_settings
+from mmlabelcheck.rules.masks.group import Group, void_patch
 from mmlabelcheck.rules.rule import Results, Rule, assign, check
 
 MISMATCH = Rule(
@@ -41,24 +42,14 @@ REFUSED = Rule(
 
 
 class Effect(NamedTuple):
-    severity: str
+    severity: Severity
     text: str
     settings: tuple[Setting, ...]
     source: Source
 
 
-def active_fills(evidence: Evidence, outcome: MaskOutcome) -> list[tuple[Setting, bool | None]]:
-    sizes = {(file.width, file.height) for file in outcome.files.values()}
-    trials = evidence.census.pipeline_samples.get(outcome.source.key, ())
-    observed = {trial.size for trial in trials if trial.size and trial.augmented}
-    if outcome.observed:
-        return fills(outcome.source.steps, (), observed)
-    # The trials showed that the user's own steps leave a mask as it is.
-    return fills([step for step in outcome.source.steps if step.kind != 'custom'], sizes, observed)
-
-
 @check
-def ignore_values(evidence: Evidence) -> Results:
+def ignore_values_agree(evidence: Evidence) -> Results:
     setup = evidence.setup
     heads = [setting for head in setup.pixel_heads for setting in head.ignores]
     sized = [(o, n) for o in evidence.masks if (n := class_count(o.source, setup))]
@@ -77,7 +68,7 @@ def ignore_values(evidence: Evidence) -> Results:
         for value in voids:
             effects += _stored_void(evidence, outcome, value, not 0 <= value < count, heads)
         if outcome.source.split == 'train':
-            for fill, active in active_fills(evidence, outcome):
+            for _, fill, active in fills_of(outcome, evidence.census):
                 deaf = tuple(setting for setting in heads if setting.value != fill.value)
                 if deaf and active:
                     effects += _painted_void(outcome.source, fill, deaf, count)
@@ -112,7 +103,7 @@ def _stored_void(
     source = outcome.source
     hearing = tuple(s for s in void_settings(evidence.setup) if s.value == value)
     by_a_head = any(setting.value == value for setting in heads)
-    made = value not in outcome.pixels and source.values.reduce_zero
+    made = value not in outcome.pixels and source.mapping.values.reduce_zero
     what = (
         f'reduce_zero_label turns 0 into {value}'
         if made
@@ -159,11 +150,13 @@ def _samples(
 def _on_dataset_only(evidence: Evidence, heads: list[Setting], size: int) -> Finding | None:
     hit = []
     for outcome in evidence.masks:
-        inert = outcome.source.inert_ignore
+        inert = outcome.source.ignore
         if inert is None or any(setting.value == inert.value for setting in heads):
             continue
         # 255 is its default too, and reduce_zero_label already does what ignore_index=0 asks for.
-        done = inert.value == 255 or (inert.value == 0 and outcome.source.values.reduce_zero)
+        done = inert.value == 255 or (
+            inert.value == 0 and outcome.source.mapping.values.reduce_zero
+        )
         if not done and inert.value in outcome.trained:
             hit.append((outcome, inert))
     if not hit:

@@ -39,7 +39,10 @@ BACKGROUND_NAMES = ('background', '_background_', '__background__', 'bg', 'èƒŒæ™
 
 
 def by_flag(group: Group) -> list[Group]:
-    parts = [[o for o in group.outcomes if o.source.values.reduce_zero == f] for f in (False, True)]
+    parts = [
+        [o for o in group.outcomes if o.source.mapping.values.reduce_zero == f]
+        for f in (False, True)
+    ]
     return [group.only(part) for part in parts if part]
 
 
@@ -49,12 +52,18 @@ def _misfit(parts: list[Group], **changes: bool) -> tuple[int, int]:
 
 
 def flag_disagreement(group: Group) -> Finding | None:
-    flags = [(s, f) for s in group.sources for f in s.reduce_zero_copies if s.reduce_zero]
-    clashing = [(s, f) for s, f in flags if bool(f.value) != s.values.reduce_zero]
+    flags = [
+        (s, f) for s in group.sources for f in s.mapping.reduce_zero_copies if s.mapping.reduce_zero
+    ]
+    clashing = [(s, f) for s, f in flags if bool(f.value) != s.mapping.values.reduce_zero]
     parts = by_flag(group)
-    if not clashing and (len(parts) == 1 or not all(s.reduce_zero for s in group.sources)):
+    if not clashing and (len(parts) == 1 or not all(s.mapping.reduce_zero for s in group.sources)):
         return None
-    written = [s.reduce_zero for s in group.sources if s.reduce_zero and not s.reduce_zero.default]
+    written = [
+        s.mapping.reduce_zero
+        for s in group.sources
+        if s.mapping.reduce_zero and not s.mapping.reduce_zero.default
+    ]
     written += [flag for _, flag in clashing]
     intended = bool(written[0].value) if written else group.reduces
     best = min((intended, not intended), key=lambda flag: _misfit(parts, reduce_zero=flag))
@@ -65,9 +74,9 @@ def flag_disagreement(group: Group) -> Finding | None:
         return CONFLICT.found(
             ERROR,
             f'LoadAnnotations has reduce_zero_label={flag.value}, but the dataset has '
-            f'{source.values.reduce_zero}, so the first sample fails',
+            f'{source.mapping.values.reduce_zero}, so the first sample fails',
             [source for source, _ in clashing],
-            config=[setting for s, f in clashing for setting in (f, s.reduce_zero)],
+            config=[setting for s, f in clashing for setting in (f, s.mapping.reduce_zero)],
             notes=[held or None],
             fixes=[fix],
         )
@@ -81,7 +90,7 @@ def flag_disagreement(group: Group) -> Finding | None:
         proven(certain),
         f'reduce_zero_label is True for {on} and False for {off}, which shifts their labels by one',
         group.sources,
-        config=[source.reduce_zero for source in group.sources],
+        config=[source.mapping.reduce_zero for source in group.sources],
         notes=[held or None],
         fixes=[fix],
     )
@@ -97,7 +106,9 @@ def dropped_zero(group: Group) -> Finding | None:
     named_background = group.name(0).strip("'").lower() in BACKGROUND_NAMES
     if without.empty and not named_background:
         return None
-    flags = [f for s in group.sources for f in (s.reduce_zero, *s.reduce_zero_copies)]
+    flags = [
+        f for s in group.sources for f in (s.mapping.reduce_zero, *s.mapping.reduce_zero_copies)
+    ]
     if without.exact:
         held = f'{label_range(group.size)}, one value for each of the {group.size} classes'
     else:
@@ -117,35 +128,40 @@ def dropped_zero(group: Group) -> Finding | None:
 
 def needless_map(group: Group) -> Finding | None:
     source = group.first
-    if not source.remap or group.observed:
+    if not source.mapping.remap or group.observed:
         return None
     # A hard-wired reduction belongs to the map.
-    plain = {} if source.reduce_zero else {'reduce_zero': False}
+    plain = {} if source.mapping.reduce_zero else {'reduce_zero': False}
     now, without = group.fit(), group.fit(None, table=None, label_map=None, **plain)
     if without.bad or len(without.empty) >= len(now.empty):
         return None
     nothing_trains = len(now.empty) == group.size
-    sources = with_twins(group.setup, group.sources, lambda s: (s.classes.names, s.values))
+    sources = with_twins(group.setup, group.sources, lambda s: (s.classes.names, s.mapping.values))
     lost = listed(map(group.name, now.empty), 5)
     return MAP_DISCARDS.found(
         ERROR if group.complete and (without.exact or nothing_trains) else WARNING,
-        f"the {source.remap_name} of {source.remap.value} is for that dataset's ids, so these "
+        f'the {source.mapping.remap_name} of {source.mapping.remap.value} is for '
+        "that dataset's ids, so these "
         f'masks never train {lost}',
         group.sources,
-        config=[setting for s in group.sources for setting in (s.remap, *group.count_settings)],
+        config=[
+            setting for s in group.sources for setting in (s.mapping.remap, *group.count_settings)
+        ],
         count=group.file_count,
         table=group.table(),
         notes=[
             f'The masks already hold {spans(group.levels)} for {group.size} classes '
-            f'({group.coverage}), so they need no {source.remap_name}.',
+            f'({group.coverage}), so they need no {source.mapping.remap_name}.',
             f'With the map, {share(now.ignored, sum(group.pixels.values()))} of the pixels are '
             'ignored.',
-            None if source.without_remap else 'Use a dataset class that leaves the ids alone.',
+            None
+            if source.mapping.without_remap
+            else 'Use a dataset class that leaves the ids alone.',
         ],
         fixes=[
             Fix(
                 'read the masks with a dataset class that maps no ids',
-                {key: value for s in sources for key, value in s.without_remap.items()},
+                {key: value for s in sources for key, value in s.mapping.without_remap.items()},
             )
         ],
     )

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Iterator, NamedTuple
 
 from mmlabelcheck.model.outcome import Evidence
+from mmlabelcheck.model.pipeline import Role
 from mmlabelcheck.model.report import ERROR, INFO, WARNING, Finding, Fix
 from mmlabelcheck.model.words import label_range, listed, plural, share, spans
 from mmlabelcheck.rules.classes.class_lists import too_few_names
@@ -100,10 +101,10 @@ def _culprits(group: Group) -> Group:
 def _softened(finding: Finding, group: Group) -> Finding:
     sources = [source for source in group.sources if source.split in finding.splits]
     stray = finding.rule in (OUT_OF_RANGE.name, encodings.BLENDED.name)
-    if stray and all(source.ignores_bad for source in sources):
+    if stray and all(source.pipeline.has(Role.VOIDS_BAD_LABELS) for source in sources):
         note = "CheckLabelRange(on_error='ignore') turns these pixels into void."
         return replace(finding, severity=WARNING, notes=(*finding.notes, note))
-    if any(source.unseen_mapping for source in sources):
+    if any(source.mapping.unseen for source in sources):
         note = f'If {sources[0].kind.value} maps these values to classes, this is no fault.'
         return replace(finding, notes=(*finding.notes, note))
     return finding
@@ -195,7 +196,7 @@ def _with_readings(group: Group, bad: set[float], readings: list[Reading]) -> Fi
     elif names == ['reduce-zero']:
         rule = ONE_BASED
         message = f'the masks count their classes from 1, so {spans(bad)} is out of range'
-        config = [*filter(None, (source.reduce_zero for source in group.sources)), *config]
+        config = [*filter(None, (source.mapping.reduce_zero for source in group.sources)), *config]
     else:
         rule, message = OUT_OF_RANGE, f'{where} hold {spans(bad)}, beyond the {group.size} classes'
     if len(readings) > 1:
@@ -233,7 +234,7 @@ def _stray(group: Group, bad: set[float]) -> Finding:
             f'They hold {len(group.levels - group.voids)} values ({spans(group.pixels)}): '
             'a class is missing from the config, or these are the labels of another dataset.'
         )
-        config += [source.remap for source in offenders if source.remap]
+        config += [source.mapping.remap for source in offenders if source.mapping.remap]
     verb = 'holds' if holding == 1 else 'hold'
     return OUT_OF_RANGE.found(
         ERROR,
@@ -269,7 +270,9 @@ def _what_is_left(group: Group) -> Iterator[Finding]:
     if void:
         part = group.only(outcome for part in void for outcome in part.outcomes)
         flags = [
-            f for s in part.sources for f in (s.remap, s.reduce_zero if part.reduces else None)
+            f
+            for s in part.sources
+            for f in (s.mapping.remap, s.mapping.reduce_zero if part.reduces else None)
         ]
         yield ALL_IGNORED.found(
             proven(part.complete),

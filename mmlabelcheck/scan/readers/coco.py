@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import io
 import json
 import locale
 from collections import Counter
@@ -10,13 +11,15 @@ from typing import Any, Iterable
 
 import numpy as np
 
-from mmlabelcheck.model.census import Annotations, Category, Flaw, Outline
+from mmlabelcheck.model.annotations import Annotations, Category, Flaw, FlawKind, Id, Outline
 from mmlabelcheck.model.outlines import FATAL_REACH, reaches
+from mmlabelcheck.model.reading import ReadFailure
 from mmlabelcheck.model.report import MOST_SAMPLES
 from mmlabelcheck.model.text import decode_text
 from mmlabelcheck.model.words import brief
 from mmlabelcheck.scan.limits import MOST_DOCUMENT_BYTES, OverLimit
-from mmlabelcheck.scan.storage import Storage, cause, read_bytes
+from mmlabelcheck.scan.readers.base import Job, Reader
+from mmlabelcheck.scan.storage import read_bytes, read_failure
 
 _NUMBER = (int, float, bool)
 _KEY = (int, float, str, bool, type(None))
@@ -24,7 +27,8 @@ _NO_BOX = (float('nan'),) * 4
 _OUTLINES_MEASURED = 200
 
 
-def read_coco(path: str, storage: Storage = None) -> Annotations:
+def read_coco(job: Job) -> Annotations:
+    path, storage = job.path, job.storage
     collecting = gc.isenabled()
     gc.disable()  # it would walk millions of new objects again and again, and free none
     try:
@@ -36,9 +40,9 @@ def read_coco(path: str, storage: Storage = None) -> Annotations:
         del text
         return _Columns(path).of(document, codec)
     except ValueError as error:
-        return Annotations(str(error))
+        return Annotations(ReadFailure(str(error)))
     except Exception as error:
-        return Annotations(cause(error, path))
+        return Annotations(read_failure(error, path))
     finally:
         if collecting:
             gc.enable()
@@ -68,18 +72,20 @@ def parse(text: str) -> dict[str, Any]:
 
 
 class _Columns:
+    """Turns a document's rows into columns, and notes the flaws on the way."""
+
     def __init__(self, path: str) -> None:
         self.path = path
-        self.flaws: dict[str, list[str]] = {}
-        self.totals: Counter[str] = Counter()
+        self.flaws: dict[tuple[FlawKind, str], list[str]] = {}
+        self.totals: Counter[tuple[FlawKind, str]] = Counter()
 
-    def note(self, kind: str, detail: str) -> None:
-        self.totals[kind] += 1
-        if self.totals[kind] <= MOST_SAMPLES:
-            self.flaws.setdefault(kind, []).append(detail)
+    def note(self, kind: FlawKind, detail: str, key: str = '') -> None:
+        self.totals[kind, key] += 1
+        if self.totals[kind, key] <= MOST_SAMPLES:
+            self.flaws.setdefault((kind, key), []).append(detail)
 
     def column(
-        self, table: str, rows: list[dict], key: str, types: tuple[type, ...], stand_in: Any
+        self, table: str, rows: list[dict], key: str, types: tuple[type, ...], stand_in: object
     ) -> list[Any]:
         values = [row.get(key, ...) for row in rows]
         if not set(map(type, values)) <= set(types):
@@ -89,11 +95,14 @@ class _Columns:
                     values[index] = stand_in
         return values
 
-    def malformed(self, table: str, index: int, key: str, value: Any) -> None:
-        fault = f'has no {key!r}' if value is ... else f'has {key} = {brief(value)}'
-        self.note(f'key:{table}.{key}', f'{table}[{index}] {fault}')
+    def malformed(self, table: str, index: int, key: str, value: object) -> None:
+        if value is ...:
+            kind, fault = FlawKind.MISSING_KEY, f'has no {key!r}'
+        else:
+            kind, fault = FlawKind.WRONG_TYPE, f'has {key} = {brief(value)}'
+        self.note(kind, f'{table}[{index}] {fault}', f'{table}.{key}')
 
-    def repeats(self, kind: str, what: str, values: list[Any]) -> None:
+    def repeats(self, kind: FlawKind, what: str, values: list[Id]) -> None:
         if len(set(values)) < len(values):
             for value, count in Counter(values).items():
                 if count > 1 and value is not None:
@@ -114,7 +123,7 @@ class _Columns:
         category, unknown_categories = _positions(kinds, (entry.id for entry in categories))
         if not panoptic:
             listed = ids if not unknown_images else [ids[i] for i in np.flatnonzero(image >= 0)]
-            self.repeats('annotation-ids', 'annotation id', listed)
+            self.repeats(FlawKind.REPEATED_ANNOTATION_ID, 'annotation id', listed)
         crowd = [row.get('iscrowd', ...) for row in rows]
         self.crowd_flags(crowd)
         outline = np.array([_outline(row.get('segmentation')) for row in rows], np.uint8)
@@ -125,8 +134,8 @@ class _Columns:
             encoding=codec,
             categories=categories,
             flaws=[
-                Flaw(kind, self.totals[kind], [(self.path, detail) for detail in details])
-                for kind, details in self.flaws.items()
+                Flaw(kind, self.totals[kind, key], [(self.path, text) for text in details], key)
+                for (kind, key), details in self.flaws.items()
             ],
             has_info='info' in document,
             image_ids=image_ids,
@@ -153,11 +162,11 @@ class _Columns:
             for number, name, row in zip(ids, names, rows)
         ]
 
-    def images(self, rows: list[dict]) -> tuple[list[Any], list[str], np.ndarray]:
+    def images(self, rows: list[dict]) -> tuple[list[Id], list[str], np.ndarray]:
         ids = self.column('images', rows, 'id', _KEY, None)
         names = self.column('images', rows, 'file_name', (str,), '')
         sides = [self.column('images', rows, key, _NUMBER, np.inf) for key in ('width', 'height')]
-        self.repeats('image-ids', 'image id', ids)
+        self.repeats(FlawKind.REPEATED_IMAGE_ID, 'image id', ids)
         # A repeated id keeps its first place and its last entry, as in a dict.
         last = {number: index for index, number in enumerate(ids)}
         kept = list(last.values())
@@ -187,13 +196,15 @@ class _Columns:
                 boxes[index] = _NO_BOX
         return np.array(boxes, float).reshape(-1, 4)
 
-    def crowd_flags(self, flags: list[Any]) -> None:
+    def crowd_flags(self, flags: list[object]) -> None:
         if set(map(type, flags)) & {type(...), str}:
             for index, flag in enumerate(flags):
                 if flag is ...:
-                    self.note('no-iscrowd', f"annotations[{index}] has no 'iscrowd'")
+                    self.note(FlawKind.NO_ISCROWD, f"annotations[{index}] has no 'iscrowd'")
                 elif isinstance(flag, str) and flag.lower() in ('0', 'false'):
-                    self.note('text-iscrowd', f'annotations[{index}] has iscrowd = {flag!r}')
+                    self.note(
+                        FlawKind.ISCROWD_IS_TEXT, f'annotations[{index}] has iscrowd = {flag!r}'
+                    )
 
     def rle_sizes(
         self, rows: list[dict], outline: np.ndarray, image: np.ndarray, sizes: np.ndarray
@@ -203,7 +214,7 @@ class _Columns:
                 outline[index] = Outline.MALFORMED
 
 
-def _positions(values: list[Any], keys: Iterable[Any]) -> tuple[np.ndarray, list[Any]]:
+def _positions(values: list[Id], keys: Iterable[Id]) -> tuple[np.ndarray, list[Id]]:
     """Each value's index among the keys, or -1; and the distinct values that are no key."""
     index = {key: position for position, key in enumerate(keys)}
     positions = np.array([index.get(value, -1) for value in values], np.int32)
@@ -211,7 +222,7 @@ def _positions(values: list[Any], keys: Iterable[Any]) -> tuple[np.ndarray, list
     return positions, [value for value in unknown if value is not None]
 
 
-def _outline(mask: Any) -> int:
+def _outline(mask: object) -> int:
     if not mask:
         return Outline.ABSENT
     if type(mask) is list:
@@ -241,3 +252,24 @@ def _outline_bounds(rows: list[dict], outline: np.ndarray) -> np.ndarray:
             continue
         bounds.append([index, *points.min(0), *points.max(0)])
     return np.array(bounds, float).reshape(-1, 5)
+
+
+def _dump(data: Annotations) -> bytes:
+    arrays: dict[str, Any] = {k: v for k, v in vars(data).items() if isinstance(v, np.ndarray)}
+    file = io.BytesIO()
+    np.savez(file, **arrays)
+    rest = {name: value for name, value in vars(data).items() if name not in arrays}
+    return json.dumps(rest).encode() + b'\n' + file.getvalue()
+
+
+def _load(data: bytes) -> Annotations:
+    rest, _, arrays = data.partition(b'\n')
+    fields = json.loads(rest)
+    fields['categories'] = [Category(*entry) for entry in fields['categories']]
+    fields['flaws'] = [Flaw(FlawKind(kind), *details) for kind, *details in fields['flaws']]
+    return Annotations(**fields, **np.load(io.BytesIO(arrays)))
+
+
+COCO_READER = Reader(
+    'coco', version=1, read=read_coco, dump=_dump, load=_load, reads_documents=True
+)

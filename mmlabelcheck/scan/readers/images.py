@@ -3,27 +3,32 @@
 from __future__ import annotations
 
 import hashlib
+import json
 from typing import BinaryIO
 
 from mmlabelcheck.model.census import ImageFile
+from mmlabelcheck.model.reading import ReadFailure
 from mmlabelcheck.scan.limits import MOST_IMAGE_BYTES, OverLimit, in_turn
+from mmlabelcheck.scan.readers.base import Job, Reader
 from mmlabelcheck.scan.readers.masks import decode
-from mmlabelcheck.scan.storage import Storage, cause, open_file
+from mmlabelcheck.scan.storage import open_file, read_failure
 
 _ORIENTATION = 0x0112
 _PROBE = 4096
 
 
-def read_image(path: str, storage: Storage = None) -> ImageFile:
+def read_image(job: Job) -> ImageFile:
     try:
-        file, size = open_file(path, storage)
+        file, size = open_file(job.path, job.storage)
         with file:
             if not size:
-                return ImageFile('empty file')
+                return ImageFile(ReadFailure('empty file'))
             width, height, turned = _header(file, size)
-            return ImageFile('', width, height, turned, _fingerprint(file, size))
+            return ImageFile(
+                width=width, height=height, turned=turned, fingerprint=_fingerprint(file, size)
+            )
     except Exception as error:  # decoders raise all kinds, and one file never ends a scan
-        return ImageFile(cause(error, path))
+        return ImageFile(read_failure(error, job.path))
 
 
 def _header(file: BinaryIO, size: int) -> tuple[int, int, bool]:
@@ -55,3 +60,12 @@ def _fingerprint(file: BinaryIO, size: int) -> str:
         file.seek(offset)
         digest.update(file.read(_PROBE))
     return digest.hexdigest()
+
+
+IMAGE_READER = Reader(
+    'image',
+    version=1,
+    read=read_image,
+    dump=lambda file: json.dumps(file).encode(),
+    load=lambda data: ImageFile(*json.loads(data)),
+)

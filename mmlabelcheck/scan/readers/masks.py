@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import io
-from typing import TYPE_CHECKING
+import json
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
 from mmlabelcheck.model.census import MaskFile
+from mmlabelcheck.model.reading import Decoder, ReadFailure, Storage
 from mmlabelcheck.scan import fast
 from mmlabelcheck.scan.limits import MOST_IMAGE_BYTES, OverLimit, in_turn, memory_for
-from mmlabelcheck.scan.storage import Storage, cause, open_file
+from mmlabelcheck.scan.readers.base import Job, Reader
+from mmlabelcheck.scan.storage import open_file, read_failure
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -19,18 +22,17 @@ MOST_VALUES = 1024  # a photograph in a mask's place has far more, and the commo
 _STRIP = 2**22  # pixels counted at once, which bounds the temporary arrays
 
 
-def read_mask(path: str, decoder: str, storage: Storage = None) -> MaskFile:
-    """``decoder`` is 'pillow', 'cv2', 'cv2-grey' or 'tifffile'."""
+def read_mask(path: str, decoder: Decoder, storage: Storage = None) -> MaskFile:
     try:
         file, size = open_file(path, storage, MOST_IMAGE_BYTES)
         with file, in_turn(size):
             data = file.read()
             if not data:
-                return MaskFile('empty file')
+                return MaskFile(ReadFailure('empty file'))
             known = decoder != 'tifffile' and fast.read_png(data, decoder == 'pillow')
             return known or _count(data, decoder)
     except Exception as error:  # decoders raise all kinds, and one file never ends a scan
-        return MaskFile(cause(error, path))
+        return MaskFile(read_failure(error, path))
 
 
 def open_image(data: bytes) -> Image:
@@ -42,7 +44,7 @@ def open_image(data: bytes) -> Image:
         raise OSError('not an image, or its header is damaged') from None
 
 
-def decode(data: bytes, decoder: str) -> np.ndarray:
+def decode(data: bytes, decoder: Decoder) -> np.ndarray:
     """The pixels, with channels in RGB order."""
     if decoder == 'pillow':
         image = open_image(data)
@@ -68,7 +70,7 @@ def _loaded(image: Image) -> Image:
     return image
 
 
-def _count(data: bytes, decoder: str) -> MaskFile:
+def _count(data: bytes, decoder: Decoder) -> MaskFile:
     try:
         header = open_image(data)
     except OSError:
@@ -80,13 +82,16 @@ def _count(data: bytes, decoder: str) -> MaskFile:
         if header and decoder == 'pillow' and mode in ('L', 'P'):
             counts = np.array(_loaded(header).histogram())
             values = np.flatnonzero(counts)
-            size = header.size
+            (width, height), packed = header.size, _pack(values, counts[values])
             header.close()
-            return MaskFile('', *size, 1, mode, lossy, _pack(values, counts[values]))
+            return MaskFile(width=width, height=height, mode=mode, lossy=lossy, packed=packed)
         array = np.atleast_2d(decode(data, decoder))
         channels = array.shape[2] if array.ndim > 2 else 1
         packed = _pack(*histogram(array))
-        return MaskFile('', array.shape[1], array.shape[0], channels, mode, lossy, packed)
+        height, width = array.shape[:2]
+        return MaskFile(
+            width=width, height=height, channels=channels, mode=mode, lossy=lossy, packed=packed
+        )
 
 
 def as_values(array: np.ndarray) -> np.ndarray:
@@ -123,3 +128,19 @@ def _pack(values: np.ndarray, counts: np.ndarray) -> bytes:
         keep = np.unique(np.r_[np.argsort(-counts)[: MOST_VALUES - 2], 0, len(values) - 1])
         values, counts = values[keep], counts[keep]
     return np.column_stack([values, counts]).astype(float).tobytes()
+
+
+def _read(job: Job) -> MaskFile:
+    return read_mask(job.path, cast(Decoder, job.read_as.option), job.storage)
+
+
+def _dump(file: MaskFile) -> bytes:
+    return json.dumps(file[:-1]).encode() + b'\n' + file.packed
+
+
+def _load(data: bytes) -> MaskFile:
+    fields, _, packed = data.partition(b'\n')
+    return MaskFile._make([*json.loads(fields), packed])
+
+
+MASK_READER = Reader('mask', version=1, read=_read, dump=_dump, load=_load)

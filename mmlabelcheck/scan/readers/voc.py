@@ -2,42 +2,46 @@
 
 from __future__ import annotations
 
-from typing import Any
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
-from mmlabelcheck.model.census import BoxFile
+from mmlabelcheck.model.annotations import BoxFile, LineFault, StoredBox
+from mmlabelcheck.model.reading import ReadFailure
 from mmlabelcheck.scan.limits import MOST_LABEL_TEXT_BYTES, MOST_XML_DEPTH, OverLimit
-from mmlabelcheck.scan.storage import Storage, cause, read_bytes
+from mmlabelcheck.scan.readers.base import Job, Reader, dump_box_file, load_box_file
+from mmlabelcheck.scan.storage import read_bytes, read_failure
 
 
 class _Fault(Exception):
+    """An element that the loader fails on."""
+
     def __init__(self, element: Element, text: str) -> None:
         self.element, self.text = element, text
 
 
-def read_voc(path: str, storage: Storage = None) -> BoxFile:
+def read_voc(job: Job) -> BoxFile:
     try:
-        data = read_bytes(path, storage, MOST_LABEL_TEXT_BYTES)
+        data = read_bytes(job.path, job.storage, MOST_LABEL_TEXT_BYTES)
         if not data:
-            return BoxFile('empty file')
+            return BoxFile(ReadFailure('empty file'))
         root, lines = _parse(data)
     except expat.ExpatError as error:
         hint = '' if _is_utf8(data) else '; the file is not in the encoding that it declares'
-        return BoxFile(f'not valid XML: {error}{hint}')
+        return BoxFile(ReadFailure(f'not valid XML: {error}{hint}'))
     except (ValueError, LookupError) as error:
-        return BoxFile(f"Python's XML parser cannot read its encoding ({error}); save it as UTF-8")
+        text = f"Python's XML parser cannot read its encoding ({error}); save it as UTF-8"
+        return BoxFile(ReadFailure(text))
     except Exception as error:
-        return BoxFile(cause(error, path))
+        return BoxFile(read_failure(error, job.path))
 
-    boxes: list[list[Any]] = []
-    faults: list[list[Any]] = []
+    boxes: list[StoredBox] = []
+    faults: list[LineFault] = []
     width = height = float('inf')  # without <size>, the loader measures the image
     try:
         if (size := root.find('size')) is not None:
             width, height = (float(_number(size, tag, whole=True)) for tag in ('width', 'height'))
     except _Fault as fault:
-        faults.append([lines[fault.element], fault.text, None])
+        faults.append(LineFault(lines[fault.element], fault.text))
     for item in root.findall('object'):
         name = None
         try:
@@ -45,10 +49,10 @@ def read_voc(path: str, storage: Storage = None) -> BoxFile:
             hard = item.find('difficult') is not None and _number(item, 'difficult', whole=True)
             box = _child(item, 'bndbox')
             corners = [_number(box, tag) for tag in ('xmin', 'ymin', 'xmax', 'ymax')]
-            boxes.append([name, *corners, bool(hard), lines[item]])
+            boxes.append(StoredBox(name, corners, difficult=bool(hard), line=lines[item]))
         except _Fault as fault:
-            faults.append([lines[fault.element], fault.text, name])
-    return BoxFile('', width, height, boxes, faults)
+            faults.append(LineFault(lines[fault.element], fault.text, name))
+    return BoxFile(width=width, height=height, boxes=boxes, faults=faults)
 
 
 def _is_utf8(data: bytes) -> bool:
@@ -102,3 +106,6 @@ def _number(parent: Element, tag: str, whole: bool = False) -> float:
         hint = ' (decimal comma)' if ',' in text else ''
         raise _Fault(child, f'<{tag}> is {text[:40]!r}, not {wanted}{hint}') from None
     return value
+
+
+VOC_READER = Reader('voc', version=1, read=read_voc, dump=dump_box_file, load=load_box_file)

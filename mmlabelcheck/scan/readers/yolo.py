@@ -3,37 +3,48 @@
 from __future__ import annotations
 
 import re
-from typing import Any
+from dataclasses import replace
+from typing import Callable
 
-from mmlabelcheck.model.census import BoxFile
+from mmlabelcheck.model.annotations import BoxFile, LineFault, StoredBox
 from mmlabelcheck.model.text import decode_text, encoding_name
 from mmlabelcheck.scan.limits import MOST_LABEL_TEXT_BYTES
-from mmlabelcheck.scan.storage import Storage, cause, read_bytes
+from mmlabelcheck.scan.readers.base import Job, Reader, dump_box_file, load_box_file
+from mmlabelcheck.scan.storage import read_bytes, read_failure
 
 
-def read_yolo(path: str, dialect: str, storage: Storage = None) -> BoxFile:
-    """``dialect`` is 'darknet', or 'ultralytics:N' with N keypoint fields after each box."""
+def read_darknet(job: Job) -> BoxFile:
+    return _read(job, _scanned_id, knows_polygons=False, keypoints=0)
+
+
+def read_ultralytics(job: Job) -> BoxFile:
+    """The job's option is the number of keypoint fields after each box."""
+    keypoints = int(job.read_as.option or 0)
+    return _read(job, _class_id, knows_polygons=not keypoints, keypoints=keypoints)
+
+
+def _read(
+    job: Job, class_id: Callable[[str], int], knows_polygons: bool, keypoints: int
+) -> BoxFile:
     try:
-        text, codec = decode_text(read_bytes(path, storage, MOST_LABEL_TEXT_BYTES))
+        text, codec = decode_text(read_bytes(job.path, job.storage, MOST_LABEL_TEXT_BYTES))
     except Exception as error:
-        return BoxFile(cause(error, path))
-    trainer, _, keypoints = dialect.partition(':')
-    boxes: list[list[Any]] = []
-    faults: list[list[Any]] = []
+        return BoxFile(read_failure(error, job.path))
+    boxes: list[StoredBox] = []
+    faults: list[LineFault] = []
     if codec:
-        faults.append([1, f'saved as {encoding_name(codec)}, so this line is unreadable', None])
+        faults.append(LineFault(1, f'saved as {encoding_name(codec)}, so this line is unreadable'))
     rows = [(n, line.split()) for n, line in enumerate(re.split(r'\r\n|\r|\n', text), 1)]
-    rows = [(number, fields) for number, fields in rows if fields]
-    extra = int(keypoints or 0)
-    polygons = trainer == 'ultralytics' and not extra and any(len(row) > 6 for _, row in rows)
-    for number, fields in rows:
+    rows = [(line, fields) for line, fields in rows if fields]
+    polygons = knows_polygons and any(len(fields) > 6 for _, fields in rows)
+    for line, fields in rows:
         try:
-            label = _class_id(fields[0], trainer)
-            numbers = [_number(field) for field in fields[1:]]
-            boxes.append([label, *_box(numbers, polygons, extra), False, number])
+            label = class_id(fields[0])
+            box = _box([_number(field) for field in fields[1:]], polygons, keypoints)
+            boxes.append(StoredBox(label, box, difficult=False, line=line))
         except ValueError as error:
-            faults.append([number, str(error), None])
-    return BoxFile('', 1, 1, boxes, faults)
+            faults.append(LineFault(line, str(error)))
+    return BoxFile(width=1, height=1, boxes=boxes, faults=faults)
 
 
 def _number(field: str) -> float:
@@ -48,13 +59,24 @@ def _number(field: str) -> float:
         raise ValueError(f'{field[:40]!r} is not a number{hint}') from None
 
 
-def _class_id(field: str, trainer: str) -> int:
+def _class_id(field: str) -> int:
+    """Ultralytics reads every field as a float."""
     value = _number(field)
-    # Darknet scans the id with %d; Ultralytics reads every field as a float.
-    whole = re.fullmatch(r'[+-]?\d+', field) if trainer == 'darknet' else value.is_integer()
-    if not whole or abs(value) >= 2**31:
-        raise ValueError(f'the class id {field[:40]!r} is not a whole number')
+    if not value.is_integer() or abs(value) >= 2**31:
+        raise _no_class_id(field)
     return int(value)
+
+
+def _scanned_id(field: str) -> int:
+    """Darknet scans the id with %d, so 1.0 will not do."""
+    value = _class_id(field)
+    if not re.fullmatch(r'[+-]?\d+', field):
+        raise _no_class_id(field)
+    return value
+
+
+def _no_class_id(field: str) -> ValueError:
+    return ValueError(f'the class id {field[:40]!r} is not a whole number')
 
 
 def _box(numbers: list[float], polygons: bool, keypoints: int) -> list[float]:
@@ -73,3 +95,9 @@ def _box(numbers: list[float], polygons: bool, keypoints: int) -> list[float]:
     xs, ys = numbers[::2], numbers[1::2]
     left, top, right, bottom = min(xs), min(ys), max(xs), max(ys)
     return [(left + right) / 2, (top + bottom) / 2, right - left, bottom - top]
+
+
+DARKNET_READER = Reader(
+    'darknet', version=1, read=read_darknet, dump=dump_box_file, load=load_box_file
+)
+ULTRALYTICS_READER = replace(DARKNET_READER, name='ultralytics', read=read_ultralytics)

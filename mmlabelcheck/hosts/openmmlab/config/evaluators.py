@@ -7,6 +7,7 @@ from mmlabelcheck.hosts.openmmlab.config.value_kinds import mistyped
 from mmlabelcheck.hosts.openmmlab.data.datasets import Leaf
 from mmlabelcheck.hosts.openmmlab.runtime.environment import version
 from mmlabelcheck.model.setup import Evaluator, Mistyped
+from mmlabelcheck.model.sources import Split
 
 _READS_LABELS = ('process', 'intersect_and_union')
 
@@ -40,7 +41,7 @@ def mistyped_in_metrics(node: Node) -> list[Mistyped]:
     return [wrong for metric in stock for wrong in _mistyped(metric)]
 
 
-def read_evaluators(node: Node, split: str, leaves: list[Leaf]) -> list[Evaluator]:
+def read_evaluators(node: Node, split: Split, leaves: list[Leaf]) -> list[Evaluator]:
     found = []
     paired = node.type_name == 'MultiDatasetsEvaluator' and len(metrics(node)) == len(leaves)
     for index, metric in enumerate(metrics(node)):

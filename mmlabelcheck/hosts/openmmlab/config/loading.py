@@ -6,20 +6,23 @@ import argparse
 import importlib.util
 import os
 import traceback
-from typing import Any, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Mapping, Sequence
 
-from mmlabelcheck.hosts.base import read_text, shown
 from mmlabelcheck.hosts.openmmlab.runtime.environment import advice, installed, require
+from mmlabelcheck.hosts.parsing.text_files import read_text, shown
 from mmlabelcheck.model.errors import CannotRun, describe
 from mmlabelcheck.model.keys import patched
-from mmlabelcheck.model.setup import UNSET, Patch
+from mmlabelcheck.model.setting import UNSET, Patch
 from mmlabelcheck.model.text import encoding_name
+
+if TYPE_CHECKING:
+    from mmengine import Config
 
 # Configs import these for a backbone, which has no bearing on labels.
 _BACKBONE_PACKAGES = ('mmpretrain', 'mmcls')
 
 
-def load(path: str) -> Any:
+def load(path: str) -> Config:
     if codec := read_text(path)[1]:
         raise CannotRun(f'{path} is saved as {encoding_name(codec)}; MMEngine needs plain UTF-8')
     try:
@@ -32,7 +35,9 @@ def load(path: str) -> Any:
         raise CannotRun(f'cannot load {path}: {_explain(error)}') from error
 
 
-def _import_custom_modules(imports: Any = (), allow_failed_imports: bool = False) -> None:
+def _import_custom_modules(
+    imports: str | Sequence[str] | None = (), allow_failed_imports: bool = False
+) -> None:
     for name in [imports] if isinstance(imports, str) else imports or ():
         package = name.partition('.')[0]
         if package in _BACKBONE_PACKAGES and not installed(package):
@@ -40,14 +45,13 @@ def _import_custom_modules(imports: Any = (), allow_failed_imports: bool = False
         try:
             importlib.import_module(name)
         except Exception as error:
-            absent = isinstance(error, ModuleNotFoundError) and error.name == package
-            if not (allow_failed_imports and isinstance(error, ImportError)):
-                hint = (
-                    advice(error)
-                    or 'Its folder must be the working folder, or on PYTHONPATH.' * absent
-                )
-                cause = f'custom_imports: {name} failed with {describe(error)}. {hint}'
-                raise CannotRun(cause.strip()) from error
+            if allow_failed_imports and isinstance(error, ImportError):
+                continue
+            hint = advice(error) or ''
+            if not hint and isinstance(error, ModuleNotFoundError) and error.name == package:
+                hint = 'Its folder must be the working folder, or on PYTHONPATH.'
+            cause = f'custom_imports: {name} failed with {describe(error)}. {hint}'
+            raise CannotRun(cause.strip()) from error
 
 
 def _explain(error: BaseException) -> str:
@@ -122,7 +126,7 @@ def as_words(patch: Patch) -> list[str]:
     return [f'{key}={_spelled(value)}' for key, value in patch.items()]
 
 
-def _spelled(value: Any) -> str:
+def _spelled(value: object) -> str:
     if isinstance(value, (list, tuple)):
         inner = ','.join(map(_spelled, value))
         return f'[{inner}]' if isinstance(value, list) else f'({inner})'

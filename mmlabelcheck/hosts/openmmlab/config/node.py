@@ -10,7 +10,7 @@ from mmlabelcheck.hosts.openmmlab.runtime.environment import installed, require
 from mmlabelcheck.hosts.parsing.origins import Trace
 from mmlabelcheck.model.errors import CannotRun
 from mmlabelcheck.model.keys import child, is_within
-from mmlabelcheck.model.setup import UNSET, Patch, Setting
+from mmlabelcheck.model.setting import UNSET, Patch, Setting
 
 STOCK_PACKAGES = ('mmengine', 'mmcv', 'mmseg', 'mmdet', 'mmyolo', 'mmrotate', 'mmlabelcheck')
 _LIBRARIES = (*STOCK_PACKAGES, 'torch', 'builtins', 'abc', 'typing')
@@ -18,6 +18,8 @@ _LIBRARIES = (*STOCK_PACKAGES, 'torch', 'builtins', 'abc', 'typing')
 
 @dataclass(frozen=True)
 class Provenance:
+    """Turns a key into a Setting that knows where its value comes from."""
+
     trace: Trace
     overrides: Collection[str]  # keys from the command line
     elsewhere: str  # what to call a value that differs from the file's
@@ -36,6 +38,8 @@ class Provenance:
 
 @dataclass(frozen=True)
 class Node:
+    """A place in a config, which need not exist. It is false where it has no value."""
+
     provenance: Provenance
     key: str
     value: Any
@@ -125,11 +129,11 @@ def _registered(registry: str, scope: str, kind: str) -> Any:
             return None
 
 
-def package_of(thing: Any) -> str:
+def package_of(thing: object) -> str:
     return str(getattr(thing, '__module__', '')).partition('.')[0]
 
 
-def is_stock(thing: Any) -> bool:
+def is_stock(thing: object) -> bool:
     return package_of(thing) in STOCK_PACKAGES
 
 

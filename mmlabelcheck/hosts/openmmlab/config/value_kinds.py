@@ -11,20 +11,21 @@ from mmlabelcheck.hosts.openmmlab.data.datasets import Leaf
 from mmlabelcheck.model.setup import Mistyped
 
 
-def _is_path(value: Any) -> bool:
+def _is_path(value: object) -> bool:
     return isinstance(value, (str, os.PathLike))
 
 
-def _is_dict(value: Any) -> bool:
+def _is_dict(value: object) -> bool:
     return isinstance(value, dict)
 
 
-def _all_of(value: Any, kind: type) -> bool:
-    several = isinstance(value, Iterable) and not isinstance(value, (str, dict))
-    return several and all(isinstance(item, kind) for item in value)
+def _all_of(value: object, kind: type) -> bool:
+    if not isinstance(value, Iterable) or isinstance(value, (str, dict)):
+        return False
+    return all(isinstance(item, kind) for item in value)
 
 
-def is_number(value: Any) -> bool:
+def is_number(value: object) -> bool:
     return isinstance(value, Real)
 
 

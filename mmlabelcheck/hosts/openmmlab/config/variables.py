@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import os
-from typing import Any, Iterator, Sequence
+from typing import Iterator, Sequence
 
 from mmlabelcheck.hosts.openmmlab.config.node import Node
 from mmlabelcheck.hosts.openmmlab.data.datasets import Leaf
 from mmlabelcheck.hosts.openmmlab.data.pipeline import CHECK
-from mmlabelcheck.model.setup import DeadVariable, Head, Setting
+from mmlabelcheck.model.heads import Head
+from mmlabelcheck.model.setting import Setting
+from mmlabelcheck.model.setup import DeadVariable
 
 
 def dead_variables(root: Node, leaves: list[Leaf], heads: Sequence[Head]) -> Iterator[DeadVariable]:
@@ -48,7 +50,7 @@ def _targets(name: str, leaves: list[Leaf], heads: Sequence[Head]) -> list[Setti
     return []
 
 
-def _same(value: Any, other: Any) -> bool:
+def _same(value: object, other: object) -> bool:
     if isinstance(value, str) and isinstance(other, str):
         return os.path.normpath(value) == os.path.normpath(other)
     if isinstance(value, dict) and isinstance(other, dict):

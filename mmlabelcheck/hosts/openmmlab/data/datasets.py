@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import os
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Iterator
+from typing import TYPE_CHECKING, Any, Iterator
 
 from mmlabelcheck.hosts.openmmlab.config.loading import as_tree
 from mmlabelcheck.hosts.openmmlab.config.node import (
@@ -20,7 +19,11 @@ from mmlabelcheck.hosts.openmmlab.config.node import (
 from mmlabelcheck.hosts.openmmlab.runtime.environment import require
 from mmlabelcheck.model.errors import describe
 from mmlabelcheck.model.keys import lookup
-from mmlabelcheck.model.setup import UNSET, ClassList, Patch, Setting
+from mmlabelcheck.model.setting import Setting
+from mmlabelcheck.model.sources import BuildFailure, Split
+
+if TYPE_CHECKING:
+    from mmengine.dataset import BaseDataset
 
 LISTING_METHODS = ('load_data_list', 'parse_data_info', 'filter_data', 'full_init', 'get_data_info')
 _MEANING_ONLY = ('metainfo', 'reduce_zero_label', 'ignore_index')
@@ -28,8 +31,10 @@ _MEANING_ONLY = ('metainfo', 'reduce_zero_label', 'ignore_index')
 
 @dataclass(frozen=True)
 class Leaf:
+    """The config of a dataset that reads files, with the wrappers around it."""
+
     node: Node
-    split: str
+    split: Split
     wrappers: tuple[Node, ...]  # innermost first
 
     @cached_property
@@ -62,7 +67,7 @@ class Leaf:
         return dict(require('mmengine.config').ConfigDict(as_tree(arguments)))
 
     @cached_property
-    def _sketch(self) -> tuple[Any, Exception | None]:
+    def _sketch(self) -> tuple[BaseDataset | None, Exception | None]:
         # Many classes assert that their folders exist, but only after they have set what we need.
         if not accepts(self.cls, 'lazy_init'):
             return None, None
@@ -74,15 +79,27 @@ class Leaf:
         return dataset, None
 
     @property
-    def sketch(self) -> Any:
+    def sketch(self) -> BaseDataset | None:
         """The dataset as far as its constructor gets without reading data."""
         return self._sketch[0]
 
-    def failure(self, with_data: bool) -> str | None:
+    def constructor_error(self, with_data: bool) -> Exception | None:
+        """Without data, only an argument that the class does not take is sure to fail."""
         error = self._sketch[1]
-        certain = isinstance(error, TypeError) and 'keyword argument' in str(error)
-        certain = certain and 'lazy_init' not in str(error)
-        return describe(error) if error and (with_data or certain) else None
+        text = str(error)
+        refused = (
+            isinstance(error, TypeError) and 'keyword argument' in text and 'lazy_init' not in text
+        )
+        return error if with_data or refused else None
+
+    def failure(self, build_error: Exception | None) -> BuildFailure | None:
+        error = build_error or self.constructor_error(with_data=False)
+        if error is None:
+            return None
+        cause, root = describe(error), self.node.get('data_root')
+        if root and str(root) in cause:
+            return BuildFailure(cause, hint='ann_file and data_prefix are joined to data_root.')
+        return BuildFailure(cause)
 
     def attribute(self, name: str, fallback: Any = None) -> Any:
         return getattr(self.sketch, name, self.node.get(name, fallback))
@@ -94,7 +111,9 @@ class Leaf:
         if setting.value == value and (not setting.default or self._takes(name, value)):
             return setting
         origin = f'hard-wired in the class {self.node.type_name}; change it there'
-        return Setting(node.key, value, setting.file, setting.line, origin, True, editable=False)
+        return Setting(
+            node.key, value, setting.file, setting.line, origin, default=True, editable=False
+        )
 
     def _takes(self, name: str, value: Any) -> bool:
         if self.sketch is None:
@@ -114,15 +133,15 @@ class Leaf:
         return repr({k: v for k, v in self.node.value.items() if k not in left_out})
 
 
-def leaves(node: Node, split: str, wrappers: tuple[Node, ...] = ()) -> Iterator[Leaf]:
+def leaves_of(node: Node, split: Split, wrappers: tuple[Node, ...] = ()) -> Iterator[Leaf]:
     inner = node['datasets'].each() or node['dataset'].each()
     if not inner and 'type' in node.value:
         yield Leaf(node, split, wrappers)
     for child in inner:
-        yield from leaves(child, split, (node, *wrappers))
+        yield from leaves_of(child, split, (node, *wrappers))
 
 
-def live_leaves(dataset: Any) -> list[Any]:
+def live_leaves(dataset: BaseDataset) -> list[BaseDataset]:
     for name in ('_dataset', 'datasets', 'dataset'):
         inner = vars(dataset).get(name)
         children = inner if isinstance(inner, (list, tuple)) else [inner]
@@ -135,10 +154,10 @@ class Builder:
     """Builds each dataset once, however many patches are tried."""
 
     def __init__(self) -> None:
-        self._built: dict[str, tuple[Any, Exception | None]] = {}
+        self._built: dict[str, tuple[BaseDataset | None, Exception | None]] = {}
         self.derived: dict[str, Any] = {}  # listings, by the same identity
 
-    def adopt(self, leaf: Leaf, dataset: Any) -> None:
+    def adopt(self, leaf: Leaf, dataset: BaseDataset) -> None:
         """Use the runner's dataset, unless looking at it would run code that may keep state."""
         stateless = not leaf.own_loading and not overrides(leaf.cls, 'get_data_info')
         if type(dataset) is leaf.cls and stateless:
@@ -147,19 +166,19 @@ class Builder:
     def has(self, leaf: Leaf) -> bool:
         return leaf.identity() in self._built
 
-    def build(self, leaf: Leaf) -> tuple[Any, Exception | None]:
+    def build(self, leaf: Leaf) -> tuple[BaseDataset | None, Exception | None]:
         identity = leaf.identity()
         if identity not in self._built:
             built = _build(leaf, leaf.arguments(serialize_data=False))
             if built[1] and not is_stock(leaf.cls):  # our changes to its arguments may be to blame
                 built = _build(leaf, leaf.node.arguments())
-            if built[1] and leaf.failure(with_data=True):
+            if built[1] and leaf.constructor_error(with_data=True):
                 return built  # it may depend on an argument outside the identity
             self._built[identity] = built
         return self._built[identity]
 
 
-def _build(leaf: Leaf, arguments: dict[str, Any]) -> tuple[Any, Exception | None]:
+def _build(leaf: Leaf, arguments: dict[str, Any]) -> tuple[BaseDataset | None, Exception | None]:
     try:
         dataset = leaf.cls(**require('mmengine.config').ConfigDict(as_tree(arguments)))
         if hasattr(dataset, 'full_init'):
@@ -169,7 +188,7 @@ def _build(leaf: Leaf, arguments: dict[str, Any]) -> tuple[Any, Exception | None
     return dataset, None
 
 
-def data_infos(dataset: Any) -> Iterator[dict[str, Any]]:
+def data_infos(dataset: BaseDataset) -> Iterator[dict[str, Any]]:
     """Every sample's description, not to be changed."""
     plain = package_of(definer(type(dataset), 'get_data_info')) == 'mmengine'
     if plain and not dataset.serialize_data:
@@ -177,7 +196,7 @@ def data_infos(dataset: Any) -> Iterator[dict[str, Any]]:
     return (dataset.get_data_info(index) for index in range(len(dataset)))
 
 
-def concat_conflict(leaf: Leaf, others: list[Leaf]) -> tuple[str | None, Patch]:
+def concat_conflict(leaf: Leaf, others: list[Leaf]) -> BuildFailure | None:
     """Why MMEngine's ConcatDataset refuses this child, and the repair if it is harmless."""
     for wrapper in leaf.wrappers:
         strict = package_of(definer(wrapper.resolve('DATASETS'), '__init__')) == 'mmengine'
@@ -193,87 +212,9 @@ def concat_conflict(leaf: Leaf, others: list[Leaf]) -> tuple[str | None, Patch]:
                     f'equal, or list {name!r} in {wrapper.key}.ignore_keys'
                 )
                 harmless = name in ('reduce_zero_label', 'palette') and not isinstance(excused, str)
-                return cause, {wrapper['ignore_keys'].key: [*excused, name]} if harmless else {}
-    return None, {}
-
-
-def class_list(leaf: Leaf, built: Any, required: bool) -> ClassList:
-    metainfo, builtin = leaf.node['metainfo'], getattr(leaf.cls, 'METAINFO', None) or {}
-    effective = getattr(built, '_metainfo', None) or getattr(leaf.sketch, '_metainfo', None)
-    if effective is None:
-        given = metainfo.value if isinstance(metainfo.value, dict) else {}
-        effective = {**builtin, **given}
-    value = effective.get('classes')
-    names = _names(value)
-    misplaced, crashes = _misplaced(leaf, names)
-    closed = leaf.is_segmentation and hasattr(leaf.cls, 'get_label_map')
-    closed = closed and not overrides(leaf.cls, 'get_label_map')
-    palette = effective.get('palette')
-    owner = leaf.node.type_name if names else ''
-    return ClassList(
-        setting=metainfo['classes'].here(value, owner),
-        names=names,
-        stock_default=(
-            is_stock(definer(leaf.cls, 'METAINFO'))
-            and metainfo['classes'].value is UNSET
-            and names == _names(builtin.get('classes'))
-        ),
-        bare_string=isinstance(value, str) and not os.path.isfile(value),
-        misplaced=misplaced,
-        misplaced_with=tuple(
-            wrapper[name].here()
-            for wrapper in leaf.wrappers
-            for name in ('data_root', 'ann_file', 'data_prefix')
-            if wrapper[name] and not accepts(wrapper.resolve('DATASETS'), name)
-        ),
-        misplaced_crashes=crashes,
-        required=required,
-        superset=_names(builtin.get('classes')) if closed else None,
-        palette=metainfo['palette'].here(palette, leaf.node.type_name),
-        palette_fits=_palette_fits(leaf, names, palette, builtin),
-        things=_names(effective.get('thing_classes')),
-        stuff=_names(effective.get('stuff_classes')),
-    )
-
-
-def _names(value: Any) -> tuple[str, ...] | None:
-    if isinstance(value, str):
-        return (value,)
-    if not hasattr(value, '__iter__'):
-        return None
-    return tuple(str(name) if isinstance(name, (list, dict, set)) else name for name in value)
-
-
-def _palette_fits(leaf: Leaf, names: Any, palette: Any, builtin: dict[str, Any]) -> bool:
-    if not names or not isinstance(palette, (list, tuple)) or len(palette) in (0, len(names)):
-        return True
-    if not leaf.is_segmentation:
-        return len(palette) > len(names)
-    # A subset picks its colours from the full palette.
-    every = list(builtin.get('classes') or ())
-    subset = every != list(names) and set(names) <= set(every)
-    return subset and len(palette) > max(map(every.index, names))
-
-
-def _misplaced(leaf: Leaf, names: tuple[str, ...] | None) -> tuple[Setting | None, bool]:
-    """Class names at a place that is not read, and whether that place makes the build fail."""
-    node = leaf.node
-    if node['classes'] and not accepts(leaf.cls, 'classes'):
-        return node['classes'].here(), True
-    for wrapper in leaf.wrappers:
-        if wrapper['metainfo'] and not accepts(wrapper.resolve('DATASETS'), 'metainfo'):
-            return wrapper['metainfo'].here(), True
-    if node['metainfo']['classes'].value is UNSET and overrides(leaf.cls, 'CLASSES') and not names:
-        origin = f'class attribute of {node.type_name}'
-        return Setting('CLASSES', leaf.cls.CLASSES, origin=origin, editable=False), False
-    for key in node.get('metainfo') or ():
-        spelled = key != 'classes' and str(key).lower() == 'classes'
-        if spelled and _names(node['metainfo'].get(key)) != names:
-            own, lower = node['metainfo'][key].here(), node['metainfo']['classes'].here()
-            # Next to a lower-case list of the same file, it is only a leftover.
-            if lower.default or (own.file != lower.file and lower.file):
-                return own, False
-    return None, False
+                patch = {wrapper['ignore_keys'].key: [*excused, name]} if harmless else {}
+                return BuildFailure(cause, patch=patch)
+    return None
 
 
 def places(leaf: Leaf, *names: str) -> tuple[Setting, ...]:

@@ -4,30 +4,48 @@ from __future__ import annotations
 
 import os
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from mmlabelcheck.hosts.openmmlab.config.node import definer, is_stock, lineage, overrides
 from mmlabelcheck.hosts.openmmlab.config.value_kinds import is_number
-from mmlabelcheck.hosts.openmmlab.data.datasets import Builder, Leaf, class_list, data_infos, places
-from mmlabelcheck.hosts.openmmlab.data.pipeline import Pipeline
+from mmlabelcheck.hosts.openmmlab.data.class_lists import class_list
+from mmlabelcheck.hosts.openmmlab.data.datasets import Builder, Leaf, data_infos, places
+from mmlabelcheck.hosts.openmmlab.data.pipeline import PipelineConfig
 from mmlabelcheck.hosts.openmmlab.runtime.environment import require
 from mmlabelcheck.hosts.parsing.lists import with_stem_list
-from mmlabelcheck.model.census import Annotations, Category
+from mmlabelcheck.model.annotations import Annotations, Category
+from mmlabelcheck.model.box_formats import ALREADY_LOADED, COCO, COCO_PANOPTIC, VOC, BoxFormat
+from mmlabelcheck.model.classes import NO_NAMES, ClassList
 from mmlabelcheck.model.errors import describe
-from mmlabelcheck.model.setup import NO_NAMES, BoxSource, ClassList, Listing, MaskSource, ValueMap
+from mmlabelcheck.model.sources import (
+    AnnotationFiles,
+    BoxFilters,
+    BoxSource,
+    FileSet,
+    InstanceMasks,
+    Listing,
+    MaskDecoding,
+    MaskMapping,
+    MaskSource,
+    ValueMap,
+)
+
+if TYPE_CHECKING:
+    from mmengine.dataset import BaseDataset
+
 
 # By the class that defines each of load_data_list and parse_data_info.
 _RAW_FORMATS = {
-    ('CocoDataset', 'CocoDataset'): 'coco',
-    ('CocoDataset', 'CocoPanopticDataset'): 'panoptic',
-    ('XMLDataset', 'XMLDataset'): 'voc',
+    ('CocoDataset', 'CocoDataset'): COCO,
+    ('CocoDataset', 'CocoPanopticDataset'): COCO_PANOPTIC,
+    ('XMLDataset', 'XMLDataset'): VOC,
 }
 _MODELLED_FILTERS = ('CocoDataset', 'CocoPanopticDataset', 'XMLDataset')
 
 
-def raw_format(leaf: Leaf) -> str | None:
+def raw_format(leaf: Leaf) -> BoxFormat | None:
     owners = [definer(leaf.cls, method) for method in ('load_data_list', 'parse_data_info')]
     if not all(map(is_stock, owners)):
         return None
@@ -37,43 +55,41 @@ def raw_format(leaf: Leaf) -> str | None:
 
 
 def box_source(
-    leaf: Leaf, pipeline: Pipeline, builder: Builder | None
+    leaf: Leaf, config: PipelineConfig, builder: Builder | None
 ) -> tuple[BoxSource, list[str]]:
     """The source, and what it leaves unseen. ``builder`` is None where no data is looked at."""
-    form, loader = raw_format(leaf), pipeline.loader
-    needed = not form or leaf.failure(with_data=True)
-    built, error = builder.build(leaf) if builder and needed else (None, None)
-    classes = class_list(leaf, built, required=form == 'voc')
-    with_masks = loader.setting('with_mask', False) if loader and form == 'coco' else None
-    fields, file = pipeline.shared_fields(leaf), leaf.attribute('ann_file')
-    file = os.fspath(file) if isinstance(file, os.PathLike) else file
+    raw = raw_format(leaf)
+    must_build = not raw or leaf.constructor_error(with_data=True)
+    built, error = builder.build(leaf) if builder and must_build else (None, None)
+    tracks = 'BaseVideoDataset' in lineage(leaf.cls)
+    classes = class_list(leaf, built, required=raw is VOC)
+    pipeline = config.summary()
+    if leaf.split != 'train' or not raw or config.named('LoadEmptyAnnotations'):
+        pipeline = replace(pipeline, loads_labels=True)  # it needs no loader
     source = BoxSource(
-        **fields,
-        classes=classes,
+        key=leaf.node.key,
+        split=leaf.split,
+        kind=leaf.node.setting('type'),
+        classes=replace(classes, may_differ=tracks or bool(leaf.node.get('return_classes'))),
         listing=Listing() if builder else None,
         places=places(leaf, 'img', 'sub_data_root'),
-        failure=describe(error) if error else leaf.failure(with_data=False),
-        loads_labels=bool(loader or fields['custom'] or leaf.split != 'train' or not form)
-        or bool(pipeline.named('LoadEmptyAnnotations')),
-        format=form or 'loaded',
-        file=file if isinstance(file, str) else None,
-        file_setting=leaf.node.setting('ann_file', ''),
-        image_folder=(leaf.attribute('data_prefix') or {}).get('img') or '',
-        with_masks=with_masks if with_masks and with_masks.value else None,
-        without_masks=with_masks if with_masks and not with_masks.value else None,
-        polygons_only=loader is not None and loader.node.get('poly2mask') is False,
-        filters_boxes=bool(pipeline.named('FilterAnnotations')),
-        own_names='BaseVideoDataset' in lineage(leaf.cls) or bool(leaf.node.get('return_classes')),
-        semantic=_semantic(leaf, pipeline, fields, form),
+        failure=leaf.failure(error),
+        pipeline=pipeline,
+        image_reader=config.image_reader(),
+        storage=config.storage(),
+        format=raw or ALREADY_LOADED,
+        annotations=_annotation_files(leaf),
+        instance_masks=_instance_masks(config) if raw is COCO else None,
     )
+    source = replace(source, semantic=_semantic(leaf, config, source))
     unseen: list[str] = []
-    if form:
-        source = _with_filters(source, leaf, unseen)
-    if builder and form == 'voc' and not source.failure:
+    if raw:
+        source = replace(source, filters=_filters(leaf, raw, unseen))
+    if builder and raw is VOC and not source.failure:
         source = _with_voc_files(source, leaf)
-    elif builder and form == 'panoptic':
+    elif builder and raw is COCO_PANOPTIC:
         unseen.append('the pixels of its panoptic PNG files')
-    elif builder and built is not None and not form:
+    elif builder and built is not None and not raw:
         source = _with_loaded(source, leaf, built, builder, unseen)
     elif isinstance(error, ImportError):
         source = replace(source, listing=None, failure=None)
@@ -81,31 +97,51 @@ def box_source(
     return source, unseen
 
 
-def _with_filters(source: BoxSource, leaf: Leaf, unseen: list[str]) -> BoxSource:
+def _annotation_files(leaf: Leaf) -> AnnotationFiles:
+    file = leaf.attribute('ann_file')
+    return AnnotationFiles(
+        file=os.fspath(file) if isinstance(file, (str, os.PathLike)) else None,
+        setting=leaf.node.setting('ann_file', ''),
+        image_folder=(leaf.attribute('data_prefix') or {}).get('img') or '',
+    )
+
+
+def _instance_masks(config: PipelineConfig) -> InstanceMasks | None:
+    loader = config.loader
+    if loader is None:
+        return None
+    return InstanceMasks(
+        loader.setting('with_mask', False), polygons_only=loader.node.get('poly2mask') is False
+    )
+
+
+def _filters(leaf: Leaf, raw: BoxFormat, unseen: list[str]) -> BoxFilters:
     config, owner = leaf.node['filter_cfg'], definer(leaf.cls, 'filter_data')
-    if source.format == 'voc' and is_number(config.get('bbox_min_size')):
-        source = replace(source, min_box_size=config.setting('bbox_min_size'))
+    filters = BoxFilters()
+    if raw is VOC and is_number(config.get('bbox_min_size')):
+        filters = replace(filters, min_box_size=config.setting('bbox_min_size'))
     if not is_stock(owner) or owner.__name__ not in _MODELLED_FILTERS:
         unseen.append(f'which images {owner.__name__}.filter_data leaves out')
-        return source
-    source = replace(source, indices=leaf.node.get('indices'))
+        return filters
+    if leaf.node['indices']:
+        filters = replace(filters, indices=leaf.node.setting('indices'))
     if leaf.attribute('test_mode'):
-        return source
-    return replace(
-        source,
-        drop_empty_images=bool(config.get('filter_empty_gt')),
-        min_image_size=config.setting('min_size') if config['min_size'] else None,
-    )
+        return filters
+    if config.get('filter_empty_gt'):
+        filters = replace(filters, drop_empty_images=config.setting('filter_empty_gt'))
+    if config['min_size']:
+        filters = replace(filters, min_image_size=config.setting('min_size'))
+    return filters
 
 
 def _with_voc_files(source: BoxSource, leaf: Leaf) -> BoxSource:
     try:
         stems = require('mmengine.fileio').list_from_file(
-            source.file, backend_args=leaf.node.get('backend_args')
+            source.annotations.file, backend_args=leaf.node.get('backend_args')
         )
     except Exception as error:
-        listing = with_stem_list(Listing(), source.file, '')
-        return replace(source, failure=describe(error), listing=listing)
+        listing = with_stem_list(Listing(), source.annotations.file, '')
+        return replace(source, failure=leaf.failure(error), listing=listing)
     root = (leaf.attribute('data_prefix') or {}).get('sub_data_root', '')
     images, labels = (
         [os.path.join(root, leaf.attribute(folder, usual), stem + suffix) for stem in stems]
@@ -114,12 +150,14 @@ def _with_voc_files(source: BoxSource, leaf: Leaf) -> BoxSource:
             ('ann_subdir', 'Annotations', '.xml'),
         )
     )
-    listing = with_stem_list(Listing(images, labels), source.file, '.jpg', strips=False)
-    return replace(source, listing=listing, image_folder='')
+    listing = with_stem_list(Listing(images, labels), source.annotations.file, '.jpg', strips=False)
+    return replace(
+        source, listing=listing, annotations=replace(source.annotations, image_folder='')
+    )
 
 
 def _with_loaded(
-    source: BoxSource, leaf: Leaf, built: Any, builder: Builder, unseen: list[str]
+    source: BoxSource, leaf: Leaf, built: BaseDataset, builder: Builder, unseen: list[str]
 ) -> BoxSource:
     if leaf.identity() not in builder.derived:
         builder.derived[leaf.identity()] = _loaded(built, source.classes)
@@ -134,10 +172,11 @@ def _with_loaded(
     semantic = source.semantic
     if semantic and maps:
         semantic = replace(semantic, listing=Listing(data.image_names, maps))
-    return replace(source, loaded=data, image_folder='', semantic=semantic)
+    annotations = replace(source.annotations, loaded=data, image_folder='')
+    return replace(source, annotations=annotations, semantic=semantic)
 
 
-def _loaded(dataset: Any, classes: ClassList) -> tuple[Annotations | None, list[str]]:
+def _loaded(dataset: BaseDataset, classes: ClassList) -> tuple[Annotations | None, list[str]]:
     if not hasattr(dataset, 'get_data_info'):
         return None, []
     names: list[str] = []
@@ -156,7 +195,8 @@ def _loaded(dataset: Any, classes: ClassList) -> tuple[Annotations | None, list[
                     rows.append((len(names), int(instance['bbox_label']), flag, *box))
             names.append(str(frame.get('img_path')))
             sizes.append([frame.get(side) or np.inf for side in ('width', 'height')])
-            maps += [frame['seg_map_path']] if frame.get('seg_map_path') else []
+            if frame.get('seg_map_path'):
+                maps.append(frame['seg_map_path'])
     if names and not boxed:
         return None, []
     table = np.array(rows, float).reshape(-1, 7)
@@ -175,31 +215,32 @@ def _loaded(dataset: Any, classes: ClassList) -> tuple[Annotations | None, list[
     return data, maps if len(maps) == len(names) else []
 
 
-def _semantic(
-    leaf: Leaf, pipeline: Pipeline, fields: dict[str, Any], form: str | None
-) -> MaskSource | None:
+def _semantic(leaf: Leaf, config: PipelineConfig, boxes: BoxSource) -> MaskSource | None:
     """The semantic maps of an HTC-like model. A COCO file's images decide which are read."""
-    loader = pipeline.loader
+    loader = config.loader
     if not loader or loader.is_a('LoadPanopticAnnotations') or not loader.node.get('with_seg'):
         return None
-    if leaf.split != 'train' or fields['custom']:
+    if leaf.split != 'train' or boxes.pipeline.custom:
         return None
     flag, void = loader.setting('reduce_zero_label', False), loader.setting('ignore_index', 255)
     decoder = loader.setting('imdecode_backend', 'cv2')
     folder = (leaf.attribute('data_prefix') or {}).get('seg')
-    if form and not folder:
+    if not folder and not boxes.format.in_memory:
         return None
-    fields = dict(fields, key=f'{leaf.node.key}.data_prefix.seg', early_check=None)
     return MaskSource(
-        **fields,
+        key=f'{leaf.node.key}.data_prefix.seg',
+        split=leaf.split,
+        kind=boxes.kind,
         classes=NO_NAMES,
         places=places(leaf, 'seg'),
-        values=ValueMap(reduce_zero=bool(flag.value), void=void.value),
-        decoder='pillow' if decoder.value == 'pillow' else 'cv2',
-        decoder_setting=decoder,
-        reduce_zero=flag,
-        sizes_must_match=False,
-        label_folder=folder,
-        label_folder_setting=leaf.node['data_prefix']['seg'].here(),
-        label_suffix=leaf.setting('seg_map_suffix', '.png'),
+        pipeline=boxes.pipeline,
+        storage=boxes.storage,
+        masks=FileSet(
+            folder,
+            folder_setting=leaf.node['data_prefix']['seg'].here(),
+            suffix=leaf.setting('seg_map_suffix', '.png'),
+        ),
+        decoding=MaskDecoding('pillow' if decoder.value == 'pillow' else 'cv2', decoder),
+        mapping=MaskMapping(ValueMap(reduce_zero=bool(flag.value), void=void.value), flag),
+        is_semantic_map=True,
     )

@@ -3,22 +3,36 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Mapping, NamedTuple
 
 from mmlabelcheck.hosts.openmmlab.config.node import Node, definer, is_stock, overrides
 from mmlabelcheck.hosts.openmmlab.config.value_kinds import is_number
+from mmlabelcheck.hosts.openmmlab.data.class_lists import class_list
 from mmlabelcheck.hosts.openmmlab.data.datasets import (
     LISTING_METHODS,
     Builder,
     Leaf,
-    class_list,
     data_infos,
     places,
 )
-from mmlabelcheck.hosts.openmmlab.data.pipeline import CHECK, Pipeline, transforms_of
+from mmlabelcheck.hosts.openmmlab.data.pipeline import CHECK, PipelineConfig, transforms_of
+from mmlabelcheck.hosts.openmmlab.data.steps import batch_padding, steps_of
 from mmlabelcheck.hosts.parsing.lists import IMAGE_SUFFIXES, files_under, with_stem_list
-from mmlabelcheck.model.errors import describe
-from mmlabelcheck.model.setup import Listing, MaskSource, Patch, Setting, Step, ValueMap
+from mmlabelcheck.model.pipeline import Pipeline
+from mmlabelcheck.model.reading import Decoder
+from mmlabelcheck.model.setting import Patch, Setting
+from mmlabelcheck.model.sources import (
+    FileSet,
+    Listing,
+    MaskDecoding,
+    MaskMapping,
+    MaskSource,
+    ValueMap,
+)
+
+if TYPE_CHECKING:
+    from mmengine.dataset import BaseDataset
+
 
 _NOT_CLASS_MASKS = {
     'LoadDepthAnnotation': 'its labels are depth maps',
@@ -27,60 +41,93 @@ _NOT_CLASS_MASKS = {
 }
 
 
-def not_checkable(pipeline: Pipeline) -> str | None:
+class _SampleMapping(NamedTuple):
+    """What a sample tells the loader to do with its mask."""
+
+    reduce_zero: bool
+    label_map: Mapping[int, int] | None
+
+
+def not_checkable(pipeline: PipelineConfig) -> str | None:
     return next((why for name, why in _NOT_CLASS_MASKS.items() if pipeline.named(name)), None)
 
 
 def mask_source(
-    leaf: Leaf, pipeline: Pipeline, root: Node, padding: list[Step], builder: Builder | None
+    leaf: Leaf, config: PipelineConfig, root: Node, builder: Builder | None
 ) -> MaskSource:
     """``builder`` is None where no data is looked at."""
     built, error = builder.build(leaf) if builder else (None, None)
     own_listing = overrides(leaf.cls, *LISTING_METHODS)
-    fields = pipeline.shared_fields(leaf)
-    reduce_zero = leaf.setting('reduce_zero_label', False)
-    label_map = leaf.attribute('label_map')
-    listing = None
-    if builder:
-        listing, mappings = _listing(leaf, built, builder)
-        if own_listing and len(mappings) == 1:
-            flag, label_map = mappings[0]
-            if flag != reduce_zero.value:
-                reduce_zero = replace(reduce_zero, value=flag, editable=False)
-        elif len(mappings) > 1 or len(listing.labels) < len(listing.images) and own_listing:
-            fields['custom'] += (leaf.node.type_name,)
+    listing, per_sample = _listing(leaf, built, builder) if builder else (None, [])
+    pipeline = _pipeline(leaf, config, root)
+    lacks_masks = own_listing and listing and len(listing.labels) < len(listing.images)
+    if len(per_sample) > 1 or (lacks_masks and len(per_sample) != 1):
+        pipeline = replace(
+            pipeline, custom=(*pipeline.custom, leaf.node.type_name), loads_labels=True
+        )
     ignore = leaf.node.setting('ignore_index')
     described = built if own_listing or leaf.sketch is None else None
-    folders = _folders(leaf)
-    loader = pipeline.loader
-    decoder = loader.setting('imdecode_backend', 'pillow') if loader else None
+    image_folder, mask_folder = _folders(leaf)
+    by_suffix = _lists_folders(leaf)
     return MaskSource(
-        **fields,
-        classes=class_list(leaf, described, required=_lists_folders(leaf) and not own_listing),
+        key=leaf.node.key,
+        split=leaf.split,
+        kind=leaf.node.setting('type'),
+        classes=class_list(leaf, described, required=by_suffix and not own_listing),
         listing=listing,
         places=places(leaf, 'img_path', 'seg_map_path'),
-        failure=describe(error) if error else leaf.failure(with_data=False),
-        loads_labels=bool(loader or fields['custom']),
-        values=ValueMap(uint8=True, reduce_zero=bool(reduce_zero.value), label_map=label_map),
-        decoder=decoder.value if decoder and decoder.value in ('cv2', 'tifffile') else 'pillow',
-        decoder_setting=decoder,
-        pixel_limit=_pillow_limit(),
-        reduce_zero=reduce_zero,
-        reduce_zero_copies=_loader_flags(leaf, pipeline, root),
-        remap=leaf.node.setting('type') if label_map and not own_listing else None,
-        without_remap=_as_base_dataset(leaf),
-        inert_ignore=ignore if is_number(ignore.value) else None,
-        other_ignores=_other_ignores(pipeline),
-        steps=(*pipeline.steps(), *(padding if leaf.split == 'train' else ())),
-        image_folder=folders[0],
-        label_folder=folders[1],
-        label_folder_setting=leaf.node['data_prefix']['seg_map_path'].here(),
-        image_suffix=leaf.setting('img_suffix', '.jpg') if _lists_folders(leaf) else None,
-        label_suffix=leaf.setting('seg_map_suffix', '.png') if _lists_folders(leaf) else None,
+        failure=leaf.failure(error),
+        pipeline=pipeline,
+        image_reader=config.image_reader(),
+        storage=config.storage(),
+        images=FileSet(
+            image_folder, suffix=leaf.setting('img_suffix', '.jpg') if by_suffix else None
+        ),
+        masks=FileSet(
+            mask_folder,
+            folder_setting=leaf.node['data_prefix']['seg_map_path'].here(),
+            suffix=leaf.setting('seg_map_suffix', '.png') if by_suffix else None,
+        ),
+        decoding=_decoding(config),
+        mapping=_mapping(leaf, config, root, per_sample),
+        ignore=ignore if is_number(ignore.value) else None,
     )
 
 
-def _other_ignores(pipeline: Pipeline) -> tuple[Setting, ...]:
+def _pipeline(leaf: Leaf, config: PipelineConfig, root: Node) -> Pipeline:
+    steps = [step for transform in config.after_loader() for step in steps_of(transform)]
+    if leaf.split == 'train':
+        steps += batch_padding(root['model']['data_preprocessor'] or root['data_preprocessor'])
+    return replace(config.summary(), steps=tuple(steps), ignores=_other_ignores(config))
+
+
+def _decoding(config: PipelineConfig) -> MaskDecoding:
+    setting = config.loader.setting('imdecode_backend', 'pillow') if config.loader else None
+    decoder: Decoder = 'pillow'
+    if setting and setting.value in ('cv2', 'tifffile'):
+        decoder = setting.value
+    return MaskDecoding(decoder, setting, _pillow_limit())
+
+
+def _mapping(
+    leaf: Leaf, config: PipelineConfig, root: Node, per_sample: list[_SampleMapping]
+) -> MaskMapping:
+    own_listing = overrides(leaf.cls, *LISTING_METHODS)
+    flag, label_map = leaf.setting('reduce_zero_label', False), leaf.attribute('label_map')
+    if own_listing and len(per_sample) == 1:  # what the samples say counts, not the attributes
+        reduces, label_map = per_sample[0]
+        if reduces != flag.value:
+            flag = replace(flag, value=reduces, editable=False)
+    return MaskMapping(
+        values=ValueMap(uint8=True, reduce_zero=bool(flag.value), label_map=label_map),
+        reduce_zero=flag,
+        reduce_zero_copies=_loader_flags(leaf, config, root),
+        remap=leaf.node.setting('type') if label_map and not own_listing else None,
+        without_remap=_as_base_dataset(leaf),
+    )
+
+
+def _other_ignores(pipeline: PipelineConfig) -> tuple[Setting, ...]:
     steps = [step for step in pipeline.named('RandomCrop', 'GenerateEdge') if not step.custom]
     settings = [step.setting('ignore_index') for step in (*steps, *pipeline.named(CHECK))]
     return tuple(setting for setting in settings if is_number(setting.value))
@@ -102,7 +149,7 @@ def _pillow_limit() -> int | None:
     return Image.MAX_IMAGE_PIXELS and 2 * Image.MAX_IMAGE_PIXELS
 
 
-def _loader_flags(leaf: Leaf, pipeline: Pipeline, root: Node) -> tuple[Setting, ...]:
+def _loader_flags(leaf: Leaf, pipeline: PipelineConfig, root: Node) -> tuple[Setting, ...]:
     loaders = [step for step in pipeline.transforms if step.loads_labels and not step.custom]
     if leaf.split == 'test' and root['tta_pipeline']:
         loaders += [s for s in transforms_of(root['tta_pipeline'], False) if s.loads_labels]
@@ -124,30 +171,32 @@ def _as_base_dataset(leaf: Leaf) -> Patch:
     return patch
 
 
-def _listing(leaf: Leaf, built: Any, builder: Builder) -> tuple[Listing, list[tuple[bool, Any]]]:
-    """The samples, and each distinct pair of reduce_zero_label and label_map among them."""
+def _listing(
+    leaf: Leaf, built: BaseDataset, builder: Builder
+) -> tuple[Listing, list[_SampleMapping]]:
+    """The samples, and up to two of their different mappings."""
     if built is None or not hasattr(built, 'get_data_info'):
         file = leaf.attribute('ann_file') if _lists_folders(leaf) else None
         return with_stem_list(Listing(), file, ''), []
     if leaf.identity() not in builder.derived:
         images, labels = [], []
-        mappings: list[tuple[bool, Any]] = []
+        mappings: list[_SampleMapping] = []
         for info in data_infos(built):
             images.append(str(info.get('img_path')))
             if info.get('seg_map_path') is not None:
                 labels.append(str(info['seg_map_path']))
-            mapping = bool(info.get('reduce_zero_label')), info.get('label_map')
+            mapping = _SampleMapping(bool(info.get('reduce_zero_label')), info.get('label_map'))
             if len(mappings) < 2 and mapping not in mappings:
                 mappings.append(mapping)
         listing = Listing(images, labels if len(labels) == len(images) else ())
         listing = replace(listing, partial=leaf.node.get('indices') is not None)
         if _lists_folders(leaf):
-            listing = _with_surroundings(leaf, listing)
+            listing = _with_other_files(leaf, listing)
         builder.derived[leaf.identity()] = listing, mappings
     return builder.derived[leaf.identity()]
 
 
-def _with_surroundings(leaf: Leaf, listing: Listing) -> Listing:
+def _with_other_files(leaf: Leaf, listing: Listing) -> Listing:
     used = {*listing.images, *listing.labels}
     images, labels = (
         [p for p in files_under(folder, IMAGE_SUFFIXES) if p not in used] if folder else []

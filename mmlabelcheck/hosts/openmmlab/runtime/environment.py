@@ -7,10 +7,8 @@ import importlib.machinery
 import importlib.metadata
 import importlib.util
 import random
-import sys
-import types
 from contextlib import contextmanager
-from typing import Any, Callable, Iterator
+from typing import Any, Iterator
 
 from mmlabelcheck.model.errors import CannotRun, describe
 
@@ -29,10 +27,6 @@ _NO_LIBGL = (
     'libglib2.0-0), or: pip uninstall -y opencv-python && '
     'pip install --force-reinstall --no-deps opencv-python-headless'
 )
-
-
-class MissingOperator(RuntimeError):
-    pass
 
 
 def advice(error: BaseException) -> str | None:
@@ -68,27 +62,6 @@ def version(distribution: str) -> str | None:
         return importlib.metadata.version(distribution)
     except importlib.metadata.PackageNotFoundError:
         return None
-
-
-def allow_missing_operators() -> None:
-    """With mmcv-lite, stand in for mmcv._ext: the hosts import it, but load data without it."""
-    require('mmcv')
-    if 'mmcv._ext' in sys.modules or installed('mmcv._ext'):
-        return
-
-    def operator(name: str) -> Callable[..., None]:
-        if name.startswith('__'):
-            raise AttributeError(name)
-
-        def missing(*arguments: object, **keywords: object) -> None:
-            raise MissingOperator(f'{name} needs an mmcv with compiled operators')
-
-        return missing
-
-    module = types.ModuleType('mmcv._ext')
-    module.__spec__ = importlib.machinery.ModuleSpec('mmcv._ext', None)
-    module.__dict__['__getattr__'] = operator
-    sys.modules['mmcv._ext'] = module
 
 
 @contextmanager

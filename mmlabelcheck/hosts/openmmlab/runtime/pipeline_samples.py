@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import time
-from typing import Any, Callable, Sequence
+from typing import TYPE_CHECKING, Any, Callable, Sequence
 
 import numpy as np
 
@@ -12,29 +12,35 @@ from mmlabelcheck.hosts.openmmlab.config.loading import as_tree
 from mmlabelcheck.hosts.openmmlab.config.node import Node, definer, is_stock, overrides, package_of
 from mmlabelcheck.hosts.openmmlab.data.datasets import LISTING_METHODS, Leaf, data_infos
 from mmlabelcheck.hosts.openmmlab.data.pipeline import CHECK, transforms_of
-from mmlabelcheck.hosts.openmmlab.runtime.environment import (
-    MissingOperator,
-    random_state_kept,
-    require,
-)
-from mmlabelcheck.hosts.openmmlab.runtime.sample_labels import labels_of
-from mmlabelcheck.model.census import PipelineSample, whole
+from mmlabelcheck.hosts.openmmlab.runtime.environment import random_state_kept, require
+from mmlabelcheck.hosts.openmmlab.runtime.intrusions import MissingOperator
+from mmlabelcheck.hosts.openmmlab.runtime.sample_labels import SampleLabels, labels_of
+from mmlabelcheck.model.census import value_counts
 from mmlabelcheck.model.errors import describe
 from mmlabelcheck.model.outlines import reaches
+from mmlabelcheck.model.pipeline import PipelineSample
+
+if TYPE_CHECKING:
+    from mmengine.dataset import BaseDataset
+
 
 STOCK_SAMPLES = 3
 CUSTOM_SAMPLES = 32
-_CUSTOM_SECONDS = 2.0  # granted even after the deadline: without trials, such data is not judged
+_CUSTOM_SECONDS = 2.0  # granted even after the deadline: without samples, such data is not judged
 _SAFE_REACH = 1e6
 _SAFE_SIDE = 2**15
 
 
 class _StepFailed(Exception):
+    """A transform raised. ``proof`` says that it will in the real run too."""
+
     def __init__(self, text: str, proof: bool) -> None:
         self.text, self.proof = text, proof
 
 
 class _Pipeline:
+    """Like Compose, but it names the step that fails."""
+
     def __init__(self, nodes: list[Node], augment: bool) -> None:
         self.steps: list[tuple[Node, Callable[[Any], Any], bool]] = []
         self.augment = augment
@@ -68,7 +74,11 @@ class _Pipeline:
 
 
 def run_pipeline(
-    leaf: Leaf, dataset: Any, custom: bool, first_paths: Sequence[str], deadline: float | None
+    leaf: Leaf,
+    dataset: BaseDataset,
+    custom: bool,
+    first_paths: Sequence[str],
+    deadline: float | None,
 ) -> list[PipelineSample]:
     """With custom code, stock augmentations are left out, lest a rare label be cropped away."""
     nodes = leaf.node['pipeline'].each()
@@ -79,7 +89,7 @@ def run_pipeline(
         nodes += outer
         deadline = deadline and max(deadline, time.monotonic() + _CUSTOM_SECONDS)
     count = CUSTOM_SAMPLES if custom else STOCK_SAMPLES
-    trials: list[PipelineSample] = []
+    samples: list[PipelineSample] = []
     pipelines: dict[bool, _Pipeline] = {}
 
     def attempt(index: int, augment: bool) -> PipelineSample | None:
@@ -95,7 +105,7 @@ def run_pipeline(
             before = copy.deepcopy(info.get('instances'))
             results = _run(leaf, dataset, index, info, pipelines[augment])
         except _StepFailed as failure:
-            return PipelineSample(path, failure.text, failure.proof and not custom)
+            return PipelineSample(path, failure.text, error_is_proof=failure.proof and not custom)
         except Exception as error:
             return PipelineSample(path, f'{leaf.node.type_name} fails with {describe(error)}')
         return None if results is None else _observe(path, results, before, augment)
@@ -104,14 +114,15 @@ def run_pipeline(
         for index in _choose(dataset, first_paths if custom else (), count):
             if deadline is not None and time.monotonic() > deadline:
                 break
-            trial = attempt(index, augment=not custom)
-            if custom and trial and trial.error:
-                trial = attempt(index, augment=True)
-            trials += [trial] if trial else []
-    return trials
+            sample = attempt(index, augment=not custom)
+            if custom and sample and sample.error:
+                sample = attempt(index, augment=True)
+            if sample:
+                samples.append(sample)
+    return samples
 
 
-def _endangers(mask: Any) -> bool:
+def _endangers(mask: object) -> bool:
     """Drawing this instance mask could end our process. The rules judge it from the file."""
     if isinstance(mask, dict):
         return isinstance(mask.get('size'), list) and reaches(mask['size'], _SAFE_SIDE)
@@ -119,7 +130,7 @@ def _endangers(mask: Any) -> bool:
     return any(isinstance(one, list) and reaches(one, _SAFE_REACH) for one in polygons)
 
 
-def _choose(dataset: Any, first_paths: Sequence[str], count: int) -> list[int]:
+def _choose(dataset: BaseDataset, first_paths: Sequence[str], count: int) -> list[int]:
     spread = np.linspace(0, len(dataset) - 1, min(count, len(dataset))).astype(int).tolist()
     wanted = set(first_paths)
     first = [
@@ -130,7 +141,9 @@ def _choose(dataset: Any, first_paths: Sequence[str], count: int) -> list[int]:
     return list(dict.fromkeys(first + spread))
 
 
-def _run(leaf: Leaf, dataset: Any, index: int, info: dict[str, Any], pipeline: _Pipeline) -> Any:
+def _run(
+    leaf: Leaf, dataset: BaseDataset, index: int, info: dict[str, Any], pipeline: _Pipeline
+) -> Any:
     owners = [definer(leaf.cls, method) for method in ('__getitem__', 'prepare_data')]
     if any(package_of(owner) != 'mmengine' for owner in owners):
         twin = copy.copy(dataset)
@@ -143,24 +156,35 @@ def _run(leaf: Leaf, dataset: Any, index: int, info: dict[str, Any], pipeline: _
     return pipeline(info)
 
 
-def _observe(path: str, results: Any, instances: Any, augmented: bool) -> PipelineSample:
+def _observe(
+    path: str, results: object, instances: list[dict] | None, augmented: bool
+) -> PipelineSample:
     seen = labels_of(results)
     counts = size = None
     if seen.mask is not None and seen.mask.ndim == 2:
-        values, numbers = np.unique(seen.mask, return_counts=True)
-        counts = {whole(float(value)): int(number) for value, number in zip(values, numbers)}
+        counts = value_counts(seen.mask)
         size = seen.mask.shape[1], seen.mask.shape[0]
-    labels = () if seen.labels is None else tuple(map(int, seen.labels))
-    bad_boxes, changed = 0, False
-    if instances is not None and seen.labels is not None:
-        given = [i for i in instances if seen.ignored is not None or not i.get('ignore_flag')]
-        changed = labels != tuple(int(instance.get('bbox_label', 0)) for instance in given)
-        if seen.boxes is not None:
-            bad_boxes = int((~(seen.boxes[:, 2:] > seen.boxes[:, :2]).all(1)).sum())
-            stored = np.array([i.get('bbox', ()) for i in given], np.float32).reshape(-1)
-            changed |= not np.array_equal(stored, seen.boxes.reshape(-1), equal_nan=True)
     shape = seen.original_shape
-    original = (int(shape[1]), int(shape[0])) if shape else None
     return PipelineSample(
-        path, '', False, counts, size, original, labels, bad_boxes, changed, augmented
+        path,
+        counts=counts,
+        size=size,
+        original_size=(int(shape[1]), int(shape[0])) if shape else None,
+        labels=() if seen.labels is None else tuple(map(int, seen.labels)),
+        boxes=seen.boxes,
+        boxes_changed=instances is not None and _boxes_changed(instances, seen),
+        augmented=augmented,
     )
+
+
+def _boxes_changed(instances: list[dict], seen: SampleLabels) -> bool:
+    if seen.labels is None:
+        return False
+    if seen.ignored is None:  # packing has set the ignored ones aside
+        instances = [instance for instance in instances if not instance.get('ignore_flag')]
+    if list(map(int, seen.labels)) != [int(one.get('bbox_label', 0)) for one in instances]:
+        return True
+    if seen.boxes is None:
+        return False
+    stored = np.array([instance.get('bbox', ()) for instance in instances], np.float32)
+    return not np.array_equal(stored.reshape(-1), seen.boxes.reshape(-1), equal_nan=True)

@@ -4,43 +4,25 @@ from __future__ import annotations
 
 import sys
 from itertools import takewhile
-from typing import Any, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, Iterable, Sequence
 
 from mmlabelcheck.hosts.openmmlab.config import loading
 from mmlabelcheck.hosts.openmmlab.project import OpenMMLabProject
+from mmlabelcheck.hosts.openmmlab.runtime.intrusions import built_loop, given_to
 from mmlabelcheck.model.errors import CannotRun
 from mmlabelcheck.model.keys import lookup
-from mmlabelcheck.model.setup import SPLITS
+from mmlabelcheck.model.sources import SPLITS, Split
+
+if TYPE_CHECKING:
+    from mmengine.runner import Runner
+    from torch.nn import Module
 
 
-def callers() -> Iterator[Any]:
-    """The objects whose methods are running, innermost first.
-
-    MMEngine hands neither the dataset to a transform nor the runner to a hook's constructor.
-    """
-    frame: Any = sys._getframe(1)
-    while frame:
-        if frame.f_code.co_varnames[:1] == ('self',):
-            yield frame.f_locals.get('self')
-        frame = frame.f_back
-
-
-def calling(method: str) -> Any:
-    """The innermost caller whose class has this method, or None."""
-    return next((caller for caller in callers() if hasattr(type(caller), method)), None)
-
-
-def built_loop(runner: Any, split: str) -> Any:
-    """The split's loop if it is built. The runner's public properties would build it."""
-    loop = getattr(runner, f'_{split}_loop', None)
-    return loop if hasattr(loop, 'dataloader') and not isinstance(loop, dict) else None
-
-
-def project_of(runner: Any, splits: Sequence[str], traced: bool = True) -> OpenMMLabProject:
+def project_of(runner: Runner, splits: Sequence[Split], traced: bool = True) -> OpenMMLabProject:
     tree = loading.as_tree(runner.cfg)
     # A Runner that was made in code has these arguments, but no config.
     for name in (f'{split}_{part}' for split in SPLITS for part in ('dataloader', 'evaluator')):
-        given = getattr(runner, f'_{name}', None)
+        given = given_to(runner, name)
         if given is not None and tree.get(name) is None:
             tree[name] = loading.as_tree(given)
     if not isinstance(tree.get('model'), dict):
@@ -55,18 +37,18 @@ def project_of(runner: Any, splits: Sequence[str], traced: bool = True) -> OpenM
     return project
 
 
-def _described(model: Any) -> dict[str, Any]:
+def _described(model: Module) -> dict[str, Any]:
     """The heads of a model that was handed over built, as far as their attributes say."""
     model = getattr(model, 'module', model)
     described: dict[str, Any] = {}
     for name in ('decode_head', 'auxiliary_head', 'bbox_head'):
         found = getattr(model, name, None)
-        heads = [] if found is None else list(found) if hasattr(found, '__iter__') else [found]
+        heads = list(found) if isinstance(found, Iterable) else [found]
         described[name] = [_head(head) for head in heads if hasattr(head, 'num_classes')]
     return described
 
 
-def _head(head: Any) -> dict[str, Any]:
+def _head(head: Module) -> dict[str, Any]:
     entry = dict(type=type(head), num_classes=head.num_classes, loss_decode=[])
     if hasattr(head, 'ignore_index'):
         entry.update(

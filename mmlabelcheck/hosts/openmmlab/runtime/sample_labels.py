@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 
-class Labels(NamedTuple):
+class SampleLabels(NamedTuple):
     """Views of the sample's own arrays where it allows that."""
 
     path: str = ''
@@ -33,12 +33,12 @@ def _upright(boxes: Any) -> np.ndarray | None:
     return array if array is not None and array.ndim == 2 and array.shape[1] == 4 else None
 
 
-def labels_of(sample: Any) -> Labels:
+def labels_of(sample: Any) -> SampleLabels:
     """``sample`` is a pipeline's results dict, packed or not, or a data sample."""
     if isinstance(sample, dict) and 'data_samples' in sample:
         sample = sample['data_samples']
     if not hasattr(sample, 'get'):
-        return Labels()
+        return SampleLabels()
     if isinstance(sample, dict):
         mask, labels, boxes = map(sample.get, ('gt_seg_map', 'gt_bboxes_labels', 'gt_bboxes'))
     else:
@@ -49,7 +49,7 @@ def labels_of(sample: Any) -> Labels:
             None if instances is None else instances.get(k) for k in ('labels', 'bboxes')
         )
     path = str(sample.get('img_path') or '')
-    return Labels(
+    return SampleLabels(
         path,
         str(sample.get('seg_map_path') or path),
         _array(mask),

@@ -1,0 +1,107 @@
+"""What the losses of a head make of class weights and ignore values."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+from mmlabelcheck.hosts.openmmlab.config.node import (
+    Node,
+    accepts,
+    default_of,
+    is_stock,
+    lineage,
+    overrides,
+    package_of,
+)
+from mmlabelcheck.hosts.openmmlab.runtime.environment import require, version
+from mmlabelcheck.model.heads import Loss, WeightDefect
+from mmlabelcheck.model.setting import UNSET, Patch, Setting
+
+SAFE_LOSS = 'mmlabelcheck.WeightedCrossEntropyLoss'
+
+
+def refused_arguments(head: Node) -> list[Setting]:
+    found = []
+    for loss in head['loss_decode'].each():
+        cls = loss.resolve('MODELS')
+        for name in ('ignore_index', 'class_weight') if is_stock(cls) else ():
+            value = loss.get(name, UNSET)
+            absent_file = (
+                isinstance(value, str) and '://' not in value and not os.path.isfile(value)
+            )
+            if absent_file or (value is not UNSET and not accepts(cls, name)):
+                found.append(loss.setting(name))
+    return found
+
+
+def _weights(node: Node, along: Patch | None = None) -> dict[str, Any]:
+    weights = node['class_weight'].here(None, node.type_name, along)
+    value = weights.value
+    if isinstance(value, str):
+        try:
+            value = require('mmseg.models.losses.utils').get_class_weight(value)
+        except Exception:  # the model's own build reports a file that it cannot read
+            value = None
+    return dict(weights=weights, weight_count=len(value) if hasattr(value, '__len__') else None)
+
+
+def query_loss(node: Node) -> Loss:
+    """A loss over the classes and one more label, for background or no object."""
+    stock = 'CrossEntropyLoss' in lineage(cls := node.resolve('MODELS')) and is_stock(cls)
+    if not stock or node.get('use_sigmoid') or isinstance(node.get('class_weight'), float):
+        return Loss(node.setting('type'), 'other')
+    return Loss(node.setting('type'), 'softmax', **_weights(node), extra_weights=1)
+
+
+def seg_losses(head: Node, head_class: Any) -> tuple[list[Loss], list[Setting]]:
+    place = head['loss_decode']
+    if not place:
+        # The default is replaced as a whole, so a patch has to name the type as well.
+        default = default_of(head_class, 'loss_decode', {})
+        if not isinstance(default, dict) or default.get('type') != 'CrossEntropyLoss':
+            return [], []
+        return [_cross_entropy(place, True, {place['type'].key: 'CrossEntropyLoss'})], []
+    losses, ignores = [], []
+    for node in place.each():
+        cls, kind = node.resolve('MODELS'), node.setting('type')
+        ours = package_of(cls) == 'mmlabelcheck'
+        name = node.type_name if package_of(cls) == 'mmseg' else ''
+        if ours or name == 'CrossEntropyLoss':
+            losses.append(_cross_entropy(node, not ours, {}))
+        elif name == 'OhemCrossEntropy':
+            losses.append(Loss(kind, 'softmax', **_weights(node)))
+            ignores.append(node.setting('ignore_label', 255))
+        elif name == 'FocalLoss':
+            losses.append(Loss(kind, 'other', **_weights(node)))
+        elif name in ('LovaszLoss', 'TverskyLoss') and node.get('loss_type') != 'binary':
+            losses.append(Loss(kind, 'other', **_weights(node), spare_weights_ok=True))
+            if name == 'TverskyLoss':
+                ignores.append(node.setting('ignore_index', 255))
+        elif name == 'DiceLoss':
+            losses.append(Loss(kind, 'dice'))
+        else:
+            losses.append(Loss(kind, 'own' if overrides(cls, 'forward') else 'other'))
+    return losses, ignores
+
+
+def _cross_entropy(node: Node, stock: bool, along: Patch) -> Loss:
+    sigmoid = node['use_sigmoid'].here(False, 'CrossEntropyLoss', along)
+    defect = _weight_defect(node) if stock and not sigmoid.value else None
+    return Loss(
+        node['type'].here('CrossEntropyLoss', 'the head'),
+        'sigmoid' if sigmoid.value else 'softmax',
+        **_weights(node, along),
+        sigmoid=sigmoid,
+        weight_defect=defect,
+        replacement={node['type'].key: SAFE_LOSS} if defect else {},
+    )
+
+
+def _weight_defect(node: Node) -> WeightDefect | None:
+    """When the installed CrossEntropyLoss fails if it has class weights."""
+    if node.get('reduction', 'mean') != 'mean':
+        return None
+    if version('onedl-mmsegmentation'):
+        return 'always' if node.get('avg_non_ignore') else None
+    return 'on-ignored' if (version('mmsegmentation') or '1.2').startswith('1.2') else None

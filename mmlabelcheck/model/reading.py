@@ -1,0 +1,54 @@
+"""How files are read, and how that can fail."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Any, Literal, Mapping, NamedTuple, Optional, Protocol, Tuple, Union
+
+Storage = Optional[Mapping[str, Any]]  # MMEngine's backend_args
+Decoder = Literal['pillow', 'cv2', 'cv2-grey', 'tifffile']
+ImageReader = Literal['exif', 'raw']  # whether the trainer turns an image by its EXIF orientation
+FileKey = Union[str, Tuple[str, ...]]  # a path, or those of files that are read together
+
+
+class ReadAs(NamedTuple):
+    """A reader's name, and the option that it is given."""
+
+    reader: str
+    option: str = ''
+
+
+AS_IMAGE = ReadAs('image')
+AS_COCO = ReadAs('coco')
+
+
+class ReadError(Enum):
+    """The ways in which a file cannot be read."""
+
+    MISSING = auto()
+    OVER_LIMIT = auto()
+    UNREADABLE = auto()
+
+
+@dataclass(frozen=True)
+class ReadFailure:
+    """Why one file could not be read."""
+
+    text: str
+    kind: ReadError = ReadError.UNREADABLE
+    near_miss: bool = False  # it is missing, but there is a file with almost its name
+
+    def __str__(self) -> str:
+        return self.text
+
+
+class FileResult(Protocol):
+    """What any reader returns."""
+
+    @property
+    def error(self) -> ReadFailure | None: ...
+
+
+def is_missing(result: FileResult) -> bool:
+    return result.error is not None and result.error.kind is ReadError.MISSING

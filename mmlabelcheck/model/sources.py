@@ -1,0 +1,165 @@
+"""The datasets that a config declares."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Literal, Mapping, Sequence
+
+from mmlabelcheck.model.annotations import Annotations
+from mmlabelcheck.model.box_formats import ALREADY_LOADED, BoxFormat
+from mmlabelcheck.model.classes import ClassList
+from mmlabelcheck.model.pipeline import Pipeline
+from mmlabelcheck.model.reading import Decoder, ImageReader, ReadAs, Storage
+from mmlabelcheck.model.setting import Patch, Setting
+
+Split = Literal['train', 'val', 'test', 'files']  # 'files' is a folder that has no config
+SPLITS: tuple[Split, ...] = ('train', 'val', 'test')
+
+
+@dataclass(frozen=True)
+class Listing:
+    """A dataset's samples. ``images`` is as long as ``labels``, or empty."""
+
+    images: Sequence[str] = ()
+    labels: Sequence[str] = ()
+    other_images: Sequence[str] = ()  # in the same folders, but no sample names them
+    other_labels: Sequence[str] = ()
+    partial: bool = False  # a subset is in use, so absence proves nothing about the encoding
+    list_file: str | None = None
+    list_faults: Sequence[tuple[int, str]] = ()  # line number and cause
+
+
+@dataclass(frozen=True)
+class BuildFailure:
+    """Why the trainer cannot build a dataset."""
+
+    cause: str
+    hint: str | None = None
+    patch: Patch = field(default_factory=dict)  # a repair, where one is harmless
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """One dataset of one split, with its wrappers taken off."""
+
+    key: str
+    split: Split
+    kind: Setting  # the dataset class
+    classes: ClassList
+    listing: Listing | None = None  # None where no data is looked at
+    places: tuple[Setting, ...] = ()  # the settings that say where the data lies
+    failure: BuildFailure | None = None
+    pipeline: Pipeline = Pipeline()
+    image_reader: ImageReader | None = None  # None where images are not plain files
+    storage: Storage = None
+
+
+@dataclass(frozen=True)
+class MaskDecoding:
+    """How a loader turns a mask file into an array."""
+
+    decoder: Decoder = 'pillow'
+    setting: Setting | None = None
+    pixel_limit: int | None = None
+
+
+@dataclass(frozen=True)
+class ValueMap:
+    """What a loader does to a stored mask value, in this order."""
+
+    uint8: bool = False
+    table: Mapping[int, int] | None = None  # applied before the reduction
+    reduce_zero: bool = False
+    keeps_void: bool = True  # the reduction leaves the void value alone
+    void: int = 255  # what the reduction turns 0 into
+    label_map: Mapping[int, int] | None = None  # applied after the reduction
+
+
+@dataclass(frozen=True)
+class MaskMapping:
+    """A ValueMap, with the settings that it comes from."""
+
+    values: ValueMap = ValueMap()
+    reduce_zero: Setting | None = None
+    reduce_zero_copies: tuple[Setting, ...] = ()  # the loader's own flag, which must agree
+    remap: Setting | None = None  # the setting that brings a table or label_map with it
+    remap_name: str = 'label_map'  # what the trainer calls that table
+    without_remap: Patch = field(default_factory=dict)
+    unseen: bool = False  # the dataset class is unknown, and may map the values
+
+
+@dataclass(frozen=True)
+class FileSet:
+    """The files under a folder that have one suffix."""
+
+    folder: str | None = None
+    folder_setting: Setting | None = None
+    suffix: Setting | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class MaskSource(Source):
+    """A dataset with one mask for each image."""
+
+    images: FileSet = FileSet()
+    masks: FileSet = FileSet()
+    decoding: MaskDecoding = MaskDecoding()
+    mapping: MaskMapping = MaskMapping()
+    ignore: Setting | None = None  # the dataset's own ignore_index, which nothing uses
+    is_semantic_map: bool = False  # of a detector, whose BoxSource stands for the images
+
+    @property
+    def read_as(self) -> ReadAs:
+        return ReadAs('mask', self.decoding.decoder)
+
+
+@dataclass(frozen=True)
+class AnnotationFiles:
+    """Where a detection dataset's annotations are."""
+
+    file: str | None = None  # the document, or the list of samples
+    setting: Setting | None = None
+    image_folder: str = ''  # what the names of images start from
+    reader_option: str = ''
+    loaded: Annotations | None = None  # for a format that is kept in memory
+
+
+@dataclass(frozen=True)
+class BoxFilters:
+    """The settings by which a detection dataset leaves out images and boxes."""
+
+    drop_empty_images: Setting | None = None  # None where it is off
+    min_image_size: Setting | None = None
+    min_box_size: Setting | None = None
+    indices: Setting | None = None  # a count, or a list
+
+
+@dataclass(frozen=True)
+class InstanceMasks:
+    """Whether and how a loader reads each annotation's mask."""
+
+    flag: Setting
+    polygons_only: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class BoxSource(Source):
+    """A detection dataset."""
+
+    format: BoxFormat = ALREADY_LOADED
+    annotations: AnnotationFiles = AnnotationFiles()
+    filters: BoxFilters = BoxFilters()
+    instance_masks: InstanceMasks | None = None  # None where the format has none
+    semantic: MaskSource | None = None
+
+    @property
+    def read_as(self) -> ReadAs:
+        return ReadAs(self.format.reader, self.annotations.reader_option)
+
+    @property
+    def loads_instance_masks(self) -> bool:
+        return bool(self.instance_masks and self.instance_masks.flag.value)
+
+
+def is_semantic_map(source: Source) -> bool:
+    return isinstance(source, MaskSource) and source.is_semantic_map

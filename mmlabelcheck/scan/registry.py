@@ -1,0 +1,32 @@
+"""The file formats that can be read."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from mmlabelcheck.model.reading import ReadAs
+from mmlabelcheck.scan.readers.base import Reader
+from mmlabelcheck.scan.readers.coco import COCO_READER
+from mmlabelcheck.scan.readers.images import IMAGE_READER
+from mmlabelcheck.scan.readers.masks import MASK_READER
+from mmlabelcheck.scan.readers.voc import VOC_READER
+from mmlabelcheck.scan.readers.yolo import DARKNET_READER, ULTRALYTICS_READER
+
+
+def _by_name(*readers: Reader[Any]) -> dict[str, Reader[Any]]:
+    table: dict[str, Reader[Any]] = {}
+    for reader in readers:
+        if table.setdefault(reader.name, reader) is not reader:
+            raise ValueError(f'two readers are named {reader.name!r}')
+    return table
+
+
+READERS = _by_name(
+    MASK_READER, IMAGE_READER, COCO_READER, VOC_READER, DARKNET_READER, ULTRALYTICS_READER
+)
+
+
+def reader_for(read_as: ReadAs) -> Reader[Any]:
+    if read_as.reader not in READERS:
+        raise LookupError(f'there is no reader named {read_as.reader!r} in {__name__}')
+    return READERS[read_as.reader]
