@@ -2,7 +2,7 @@
 
 import textwrap
 
-from mmlabelcheck.rules.rule import RULES
+from mmlabelcheck.rules.registry import RULES
 
 INTRODUCTION = """# Rules
 

@@ -4,22 +4,22 @@ from __future__ import annotations
 
 import os
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 from mmlabelcheck.hosts.base import Project
 from mmlabelcheck.hosts.parsing.lists import IMAGE_SUFFIXES, files_under
+from mmlabelcheck.inference.conversions import moved_file, moved_masks
 from mmlabelcheck.model.cityscapes import train_ids
 from mmlabelcheck.model.errors import CannotRun
 from mmlabelcheck.model.reading import ReadAs
+from mmlabelcheck.model.recipes import CocoRecipe, MaskRecipe, Stored, spelled
 from mmlabelcheck.model.report import Table
 from mmlabelcheck.model.setting import Patch
 from mmlabelcheck.model.setup import Setup
 from mmlabelcheck.model.sources import MaskSource
 from mmlabelcheck.model.words import listed, plural, shell
 from mmlabelcheck.repair import convert_coco, convert_masks
-from mmlabelcheck.repair.convert_masks import Key, Recipe
+from mmlabelcheck.repair.convert_masks import new_ids
 from mmlabelcheck.repair.output import holds, overlap, write_atomically
-from mmlabelcheck.rules.conversions import moved_file, moved_masks
 from mmlabelcheck.scan.readers.base import Job
 from mmlabelcheck.scan.scanner import Progress, Scanner
 
@@ -28,6 +28,8 @@ _TABLE_ROWS = 40
 
 @dataclass(frozen=True)
 class Request:
+    """What to convert, where to, and for which config."""
+
     source: str
     destination: str
     project: Project | None = None
@@ -47,13 +49,15 @@ class Request:
 
 @dataclass(frozen=True)
 class Converted:
+    """What `convert` did."""
+
     lines: list[str]
     advice: str  # the config change in words, for when no config names the source
     table: Table | None = None
     patch: Patch = field(default_factory=dict)
 
 
-def convert_document(request: Request, recipe: convert_coco.CocoRecipe) -> Converted:
+def convert_document(request: Request, recipe: CocoRecipe) -> Converted:
     target = request.destination
     if recipe.categories_like and overlap(recipe.categories_like, target):
         raise CannotRun(f'{target} is the file of --categories-like; choose a new place')
@@ -73,13 +77,11 @@ def _outcome(request: Request, what: str) -> str:
 
 def convert_folder(
     request: Request,
-    recipe: Recipe,
-    preset: str | None,
-    suffix: str | None,
+    recipe: MaskRecipe,
     workers: int | None,
     progress: Progress,
 ) -> Converted:
-    source, setup = request.source, request.setup
+    source, setup, suffix = request.source, request.setup, recipe.suffix
     paths = [source]
     if os.path.isdir(source):
         paths = files_under(source, (suffix.lower(),) if suffix else IMAGE_SUFFIXES)
@@ -106,9 +108,9 @@ def convert_folder(
         if os.path.join(os.path.abspath(s.masks.folder or '/'), '').startswith(inside)
     ]
     counts, first = convert_masks.key_counts(files, recipe)
-    if preset:
+    if recipe.preset:
         recipe = replace(
-            recipe, mapping=_preset(preset, list(counts), recipe, readers or list(setup.masks))
+            recipe, mapping=_preset(list(counts), recipe, readers or list(setup.masks))
         )
     elif recipe.mapping is None and any(isinstance(key, tuple) for key in counts):
         proposed = shell(['--map', convert_masks.proposal(counts)])
@@ -117,14 +119,14 @@ def convert_folder(
             f'with --config, or check and edit this proposal: {proposed}'
         )
     keys = [key for key, _ in counts.most_common()]
-    labels = recipe.ids(keys)
+    labels = new_ids(keys, recipe)
     if lost := [key for key, label in zip(keys, labels) if label is None]:
         raise convert_masks.unmapped(lost, first)
     if not request.dry_run:
         convert_masks.write_masks(targets, files, recipe, scanner.workers, request.force, progress)
 
-    shown: list[Any] = sorted(list(zip(labels, keys))[:_TABLE_ROWS], key=lambda row: row[0] or 0)
-    rows = [(convert_masks.spelled(key), str(label), f'{counts[key]:,}') for label, key in shown]
+    shown = sorted(list(zip(labels, keys))[:_TABLE_ROWS], key=lambda row: row[0] or 0)
+    rows = [(spelled(key), str(label), f'{counts[key]:,}') for label, key in shown]
     if rest := keys[_TABLE_ROWS:]:
         rows.append((plural(len(rest), 'other'), '', f'{sum(counts[key] for key in rest):,}'))
     patch = {k: v for s in readers for k, v in moved_masks(s, source, request.destination).items()}
@@ -136,22 +138,24 @@ def convert_folder(
     return Converted([_outcome(request, plural(len(paths), 'mask'))], advice, table, patch)
 
 
-def _preset(
-    name: str, keys: list[Any], recipe: Recipe, readers: list[MaskSource]
-) -> dict[Key, int]:
+def _preset(keys: list[Stored], recipe: MaskRecipe, readers: list[MaskSource]) -> dict[Stored, int]:
     void = recipe.ignore_index
-    if name == 'binary':
+    mapping: dict[Stored, int] = {}
+    if recipe.preset == 'binary':
         return {0: 0, 255: 1} if recipe.stray else {0: 0, 1: 1, 255: 1}
-    if name == 'cityscapes':
-        return {**train_ids(void), 255: void, -1: void}  # type: ignore[dict-item]
-    if name == 'dense':
+    if recipe.preset == 'cityscapes':
+        mapping.update([*train_ids(void).items(), (255, void), (-1, void)])
+        return mapping
+    if recipe.preset == 'dense':
         if any(isinstance(key, tuple) for key in keys) or len(keys) > 255:
             raise CannotRun('--dense is for up to 255 grey levels; colours need --map or --palette')
         return {level: label for label, level in enumerate(sorted(keys))}
-    palettes = [source for source in readers if source.classes.colours]
-    if not palettes:
+    source = next((source for source in readers if source.classes.colours), None)
+    if source is None:
         raise CannotRun('--palette needs --config, with a palette in its metainfo')
-    first = int(palettes[0].mapping.values.reduce_zero)
-    colours = enumerate(palettes[0].classes.colours, first)
-    unlabelled = {0: 0} if first else {}
-    return {**unlabelled, **{convert_masks.colour_key(colour): label for label, colour in colours}}  # type: ignore[dict-item]
+    first = int(source.mapping.values.reduce_zero)
+    if first:
+        mapping[0] = 0  # black stays unlabelled
+    for label, colour in enumerate(source.classes.colours, first):
+        mapping[convert_masks.colour_key(colour)] = label
+    return mapping

@@ -10,12 +10,13 @@ import numpy as np
 
 from mmlabelcheck.api.session import Session
 from mmlabelcheck.effects.allowed_labels import ignore_values
+from mmlabelcheck.inference.mask_group import mask_groups
 from mmlabelcheck.model.errors import CannotRun
 from mmlabelcheck.model.outcome import BoxOutcome, Evidence, MaskOutcome
 from mmlabelcheck.model.report import INFO, Report, Sample, Table
 from mmlabelcheck.render.html import page
 from mmlabelcheck.repair.output import write_atomically
-from mmlabelcheck.rules.masks.group import groups, mask_sample
+from mmlabelcheck.rules.masks.wording import mask_sample, value_table
 from mmlabelcheck.scan.pictures import thumbnail
 
 _PER_FINDING, _EXAMPLES, _MOST_BOXES = 4, 4, 30
@@ -39,8 +40,8 @@ def write_html(session: Session, report: Report, path: str) -> None:
 
 def _label_tables(evidence: Evidence) -> list[tuple[str, Table]]:
     tables = [
-        (outcome.source.key, group.only([outcome]).table())
-        for group in groups(evidence)
+        (outcome.source.key, value_table(group.only([outcome])))
+        for group in mask_groups(evidence)
         for outcome in group.distinct
         if outcome.pixels
     ]

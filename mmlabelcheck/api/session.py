@@ -19,6 +19,7 @@ from mmlabelcheck.effects.masks import (
 )
 from mmlabelcheck.effects.tally import tallies
 from mmlabelcheck.hosts.base import Project
+from mmlabelcheck.inference.conversions import with_joint_conversions
 from mmlabelcheck.model.census import Census
 from mmlabelcheck.model.errors import CannotRun
 from mmlabelcheck.model.outcome import Evidence
@@ -29,8 +30,8 @@ from mmlabelcheck.model.setup import Setup
 from mmlabelcheck.model.sources import BoxSource, MaskSource, Source, Split, is_semantic_map
 from mmlabelcheck.model.words import listed, plural, shell
 from mmlabelcheck.repair.verify import combined, verify
-from mmlabelcheck.rules import judge
-from mmlabelcheck.rules.rule import RULES
+from mmlabelcheck.rules.engine import judge
+from mmlabelcheck.rules.registry import REGISTRY, RULES
 from mmlabelcheck.scan.scanner import Progress, Scanner
 
 _SCAN_SHARE = 0.9  # of the time budget; the rest is for pipeline samples and rules
@@ -148,10 +149,11 @@ class Session:
         base, ignored = patch or {}, rule_names(self.options.ignore)
 
         def diagnose(more: Patch) -> list[Finding]:
-            found, _ = judge(self.evidence(combined(base, more)))
+            found = judge(self.evidence(combined(base, more)), REGISTRY).findings
             return [finding for finding in found if finding.rule not in ignored]
 
-        every, undecided = judge(self.evidence(base))
+        judgement = judge(self.evidence(base), REGISTRY)
+        every, undecided = with_joint_conversions(judgement.findings), judgement.undecided
         kept = [finding for finding in every if finding.rule not in ignored]
         hiding = [name for name, rule in RULES.items() if rule.hides]
         silenced = [finding for finding in every if finding.rule in ignored]
@@ -198,7 +200,7 @@ class Session:
 
         def conversion(one: Conversion) -> Conversion:
             words = ['mmlabelcheck', 'convert', _path(one.source), _path(one.destination)]
-            words += [*_attached(one.options)]
+            words += one.options
             words += ['--config', *arguments] if (arguments := self.project.command_line()) else []
             return replace(one, command=shell(words), cfg_options=options(one.patch))
 
@@ -238,17 +240,6 @@ class Session:
 
 def _path(path: str) -> str:
     return f'./{path}' if path.startswith('-') else path
-
-
-def _attached(options: Sequence[str]) -> list[str]:
-    """A value that starts with a dash has to be attached to its option."""
-    words: list[str] = []
-    for word in options:
-        if word.startswith('-') and not word.startswith('--'):
-            words[-1] += f'={word}'
-        else:
-            words.append(word)
-    return words
 
 
 def _coverage(evidence: Evidence) -> dict[Split, Coverage]:

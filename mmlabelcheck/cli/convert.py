@@ -10,9 +10,10 @@ from mmlabelcheck.cli import options
 from mmlabelcheck.cli.terminal import show, working
 from mmlabelcheck.hosts.registry import open_project
 from mmlabelcheck.model.errors import CannotRun
+from mmlabelcheck.model.recipes import CocoRecipe, MaskRecipe
 from mmlabelcheck.render.text import Line, change_lines, table_lines
-from mmlabelcheck.repair.convert_coco import CONVENTIONS, CocoRecipe
-from mmlabelcheck.repair.convert_masks import Recipe, parse_mapping
+from mmlabelcheck.repair.convert_coco import CONVENTIONS
+from mmlabelcheck.repair.convert_masks import parse_mapping
 
 _PRESET_HELP = {
     'binary': '0 and 255 to 0 and 1',
@@ -84,11 +85,9 @@ def execute(arguments: argparse.Namespace) -> int:
             )
         else:
             mapping = parse_mapping(','.join(arguments.map)) if arguments.map else None
-            names = ('num_classes', 'stray', 'ignore_index', 'alpha', 'grey')
-            recipe = Recipe(mapping, **{name: given[name] for name in names})
-            done = converting.convert_folder(
-                request, recipe, arguments.preset, arguments.suffix, arguments.workers, progress
-            )
+            names = ('preset', 'num_classes', 'stray', 'ignore_index', 'alpha', 'grey', 'suffix')
+            recipe = MaskRecipe(mapping, **{name: given[name] for name in names})
+            done = converting.convert_folder(request, recipe, arguments.workers, progress)
         words = project.cfg_options(done.patch) if project else None
     lines = [*(table_lines(done.table) if done.table else ()), *map(Line, done.lines)]
     if done.patch:

@@ -9,7 +9,7 @@ from mmlabelcheck.api.session import nearest_rule
 from mmlabelcheck.cli.terminal import show
 from mmlabelcheck.model.errors import CannotRun
 from mmlabelcheck.render.text import WIDTH, Line
-from mmlabelcheck.rules.rule import RULES
+from mmlabelcheck.rules.registry import RULES
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -6,6 +6,11 @@ from enum import IntEnum
 
 import numpy as np
 
+from mmlabelcheck.model.box_formats import BoxFormat
+from mmlabelcheck.model.outcome import BoxOutcome
+
+PIXEL_SLACK, RELATIVE_SLACK = 2.0, 0.01  # how far over the edge a box may reach
+
 
 class BoxFault(IntEnum):
     """Why a box cannot be trained on."""
@@ -15,13 +20,17 @@ class BoxFault(IntEnum):
     INVERTED = 2
     EMPTY = 3
     OUTSIDE = 4
+    CENTRE_OUTSIDE = 5
 
-    @property
-    def text(self) -> str:
-        """Completes "the box is ..."."""
-        return (
-            'outside the image' if self is BoxFault.OUTSIDE else self.name.lower().replace('_', ' ')
-        )
+
+# Each completes "the box is ...".
+FAULT_WORDS = {
+    BoxFault.NOT_FINITE: 'not finite',
+    BoxFault.INVERTED: 'inverted',
+    BoxFault.EMPTY: 'empty',
+    BoxFault.OUTSIDE: 'outside the image',
+    BoxFault.CENTRE_OUTSIDE: 'centred outside the image',
+}
 
 
 def box_faults(corners: np.ndarray, size: np.ndarray | tuple[int, int] | None = None) -> np.ndarray:
@@ -39,3 +48,31 @@ def box_faults(corners: np.ndarray, size: np.ndarray | tuple[int, int] | None = 
     for fault in reversed(tests):
         faults[tests[fault].any(1)] = fault
     return faults
+
+
+def stored_box_faults(outcome: BoxOutcome) -> np.ndarray:
+    """The first fault of each annotation of a dataset."""
+    corners, size, form = outcome.corners, outcome.image_size, outcome.source.format
+    faults = box_faults(corners, size)
+    with np.errstate(all='ignore'):
+        if form.relative:
+            numbers = outcome.data.numbers
+            beyond = ((numbers > 1 + RELATIVE_SLACK) | (numbers < -RELATIVE_SLACK)).any(1)
+            faults[beyond & (faults == BoxFault.NONE)] = BoxFault.OUTSIDE
+        if not form.in_memory:  # pedestrian datasets do this on purpose
+            centre = (corners[:, 2:] + corners[:, :2]) / 2
+            beyond = (centre > size + _slack(form)).any(1)
+            faults[beyond & (faults == BoxFault.NONE)] = BoxFault.CENTRE_OUTSIDE
+    return faults
+
+
+def overhanging(outcome: BoxOutcome, corners: np.ndarray) -> np.ndarray:
+    """Which of these boxes reach beyond their image by more than rounding explains."""
+    slack = _slack(outcome.source.format)
+    if outcome.source.format.counts_from_one:
+        slack += 1
+    return np.any((corners[:, :2] < -slack) | (corners[:, 2:] > outcome.image_size + slack), 1)
+
+
+def _slack(form: BoxFormat) -> float:
+    return RELATIVE_SLACK if form.relative else PIXEL_SLACK

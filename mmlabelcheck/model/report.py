@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, Final, Literal, Mapping, NamedTuple, Sequence
 
 from mmlabelcheck.model.reading import Decoder, Storage
+from mmlabelcheck.model.recipes import CocoRecipe, MaskRecipe
 from mmlabelcheck.model.setting import UNSET, Patch, Setting
 from mmlabelcheck.model.sources import Split
 
@@ -85,10 +86,14 @@ class Conversion:
 
     source: str
     destination: str
-    options: tuple[str, ...] = ()
+    recipe: MaskRecipe | CocoRecipe
     command: str = ''
     patch: Patch = field(default_factory=dict)  # makes the config read the new files
     cfg_options: str | None = None
+
+    @property
+    def options(self) -> tuple[str, ...]:
+        return tuple(self.recipe.options())
 
     def to_dict(self) -> dict[str, Any]:
         return {'command': self.command, 'set': plain(self.patch), 'cfg_options': self.cfg_options}

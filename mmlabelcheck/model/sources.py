@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Literal, Mapping, Sequence
+from typing import Iterable, Literal, Mapping, Sequence
 
 from mmlabelcheck.model.annotations import Annotations
 from mmlabelcheck.model.box_formats import ALREADY_LOADED, BoxFormat
@@ -163,3 +163,7 @@ class BoxSource(Source):
 
 def is_semantic_map(source: Source) -> bool:
     return isinstance(source, MaskSource) and source.is_semantic_map
+
+
+def splits_of(sources: Iterable[Source]) -> tuple[Split, ...]:
+    return tuple(dict.fromkeys(source.split for source in sources))

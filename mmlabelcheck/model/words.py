@@ -72,3 +72,8 @@ def shell(words: Sequence[str]) -> str:
         return "$'" + ''.join(f'\\x{byte:02x}' for byte in data) + "'"
 
     return ' '.join(map(quote, words))
+
+
+def agreeing(count: int, one: str, many: str) -> str:
+    """The form of a verb or a pronoun that suits this count."""
+    return one if count == 1 else many

@@ -31,7 +31,7 @@ from mmlabelcheck.plugin.batches import BatchCheck
 from mmlabelcheck.plugin.transform_context import reraise_bugs
 from mmlabelcheck.render.text import plain_text, report_lines, verdict
 from mmlabelcheck.repair.output import write_atomically
-from mmlabelcheck.rules.masks.values import OUT_OF_RANGE
+from mmlabelcheck.rules.masks.out_of_range import LABEL_OUT_OF_RANGE
 
 _STOPS_ON: dict[str, tuple[Severity, ...]] = {
     'error': (ERROR,),
@@ -80,7 +80,7 @@ class LabelSanityHook(Hook):
             use_cache=cache,
             time_budget=time_budget,
         )
-        self.check_batches = check_batches and OUT_OF_RANGE.name not in rule_names(ignore)
+        self.check_batches = check_batches and LABEL_OUT_OF_RANGE.name not in rule_names(ignore)
         self._passed: set[str] = set()
         self._batches: BatchCheck | None = None
         self._reported: set[str] = set()
@@ -108,7 +108,7 @@ class LabelSanityHook(Hook):
             faults = list(batches.faults(data_batch))
             self._batches = batches
             for path, fault in faults:
-                rule = OUT_OF_RANGE.name
+                rule = LABEL_OUT_OF_RANGE.name
                 text = f'error[{rule}]: {fault}\n  to silence: {_SILENCE.format(rule)}'
                 if self.fail_on != 'never':
                     raise LabelCheckError(text)

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import json
-from dataclasses import dataclass
 from typing import Any
 
 from mmlabelcheck.model.errors import CannotRun
+from mmlabelcheck.model.recipes import CocoRecipe
 from mmlabelcheck.model.text import UNKNOWN_ENCODING, decode_text
 from mmlabelcheck.model.words import plural
 from mmlabelcheck.scan.limits import MOST_DOCUMENT_BYTES
@@ -15,18 +15,6 @@ from mmlabelcheck.scan.storage import read_bytes, read_failure
 
 Document = dict  # of a COCO file
 CONVENTIONS = ('xyxy', 'cxcywh', 'normalised-xywh', 'normalised-xyxy', 'normalised-cxcywh')
-
-
-@dataclass(frozen=True)
-class CocoRecipe:
-    encoding: str | None = None
-    fix_types: bool = False
-    shift_categories: int = 0
-    merge_categories: bool = False
-    categories_like: str | None = None
-    boxes_from: str | None = None
-    recompute_areas: bool = False
-    renumber: bool = False
 
 
 def load(path: str, encoding: str | None = None) -> Document:

@@ -7,13 +7,13 @@ import io
 import os
 import threading
 from collections import Counter
-from dataclasses import dataclass
-from typing import Callable, Mapping, Sequence
+from typing import Callable, Mapping, Sequence, cast
 
 import numpy as np
 
 from mmlabelcheck.model.census import MaskFile, rgba
 from mmlabelcheck.model.errors import CannotRun
+from mmlabelcheck.model.recipes import Colour, MaskRecipe, Stored, spelled, spelled_mapping
 from mmlabelcheck.model.words import listed, plural
 from mmlabelcheck.repair.output import PARTIAL, holds, write_atomically
 from mmlabelcheck.scan.limits import MOST_IMAGE_BYTES, memory_for, own_pixel_limit
@@ -21,65 +21,52 @@ from mmlabelcheck.scan.readers.masks import MOST_VALUES, as_values, decode, hist
 from mmlabelcheck.scan.storage import read_bytes
 from mmlabelcheck.scan.workers import run_batches
 
-Key = object  # a grey level, or a colour as (red, green, blue)
+
+def stored_as(value: float, channels: int, recipe: MaskRecipe) -> Stored:
+    """What the recipe takes a pixel to hold."""
+    if channels == 1:
+        return value
+    *colour, alpha = rgba(value)
+    return alpha if recipe.alpha else colour_key(colour)
 
 
-@dataclass(frozen=True)
-class Recipe:
-    """How stored values become ids."""
-
-    mapping: Mapping[Key, int] | None = None  # None keeps each value
-    num_classes: int | None = None  # without a mapping, what lies beyond these is a stray
-    stray: str | None = None  # 'nearest' or 'ignore'; None makes a stray an error
-    ignore_index: int = 255
-    alpha: bool = False  # the label is in the alpha channel
-    grey: bool = False  # write no palette
-
-    def key(self, value: float, channels: int) -> Key:
-        if channels == 1:
-            return value
-        red, green, blue, alpha = rgba(value)
-        if self.alpha:
-            return alpha
-        return red if red == green == blue else (red, green, blue)
-
-    @property
-    def known(self) -> Mapping[Key, int]:
-        if self.mapping is not None:
-            return self.mapping
-        kept = [*range(self.num_classes or 256), self.ignore_index]
-        return {value: value for value in kept}
-
-    def ids(self, keys: Sequence[Key]) -> list[int | None]:
-        known = self.known
-        found = [known.get(key) for key in keys]
-        strays = [index for index, label in enumerate(found) if label is None]
-        if self.stray == 'ignore':
-            return [self.ignore_index if label is None else label for label in found]
-        if self.stray == 'nearest' and strays:
-            # Void is no class to be near to, unless a mapping names it.
-            classes = [k for k in known if self.mapping is not None or k != self.ignore_index]
-            points, labels = np.array([_point(k) for k in classes]), [known[k] for k in classes]
-            for index in strays:
-                found[index] = labels[((points - _point(keys[index])) ** 2).sum(1).argmin()]
-        return found
+def _known(recipe: MaskRecipe) -> Mapping[Stored, int]:
+    if recipe.mapping is None:
+        return {value: value for value in [*range(recipe.num_classes or 256), recipe.ignore_index]}
+    return {
+        colour_key(stored) if isinstance(stored, tuple) else stored: label
+        for stored, label in recipe.mapping.items()
+    }
 
 
-def _point(key: Key) -> np.ndarray:
+def new_ids(keys: Sequence[Stored], recipe: MaskRecipe) -> list[int | None]:
+    """The id that each value gets. None for a stray that the recipe has no place for."""
+    known = _known(recipe)
+    found = [known.get(key) for key in keys]
+    strays = [index for index, label in enumerate(found) if label is None]
+    if recipe.stray == 'ignore':
+        return [recipe.ignore_index if label is None else label for label in found]
+    if recipe.stray == 'nearest' and strays:
+        # Void is no class to be near to, unless a mapping names it.
+        classes = [k for k in known if recipe.mapping is not None or k != recipe.ignore_index]
+        points, labels = np.array([_point(k) for k in classes]), [known[k] for k in classes]
+        for index in strays:
+            found[index] = labels[((points - _point(keys[index])) ** 2).sum(1).argmin()]
+    return found
+
+
+def _point(key: Stored) -> np.ndarray:
     return np.broadcast_to(np.array(key, float), 3)
 
 
-def spelled(key: Key) -> str:
-    return '#{:02x}{:02x}{:02x}'.format(*key) if isinstance(key, tuple) else str(key)
+def colour_key(colour: Sequence[int]) -> Stored:
+    """A colour with equal channels counts as its grey level."""
+    return colour[0] if len(set(colour)) == 1 else cast(Colour, tuple(colour))
 
 
-def colour_key(colour: Sequence[int]) -> Key:
-    return colour[0] if len(set(colour)) == 1 else tuple(colour)
-
-
-def parse_mapping(text: str) -> dict[Key, int]:
+def parse_mapping(text: str) -> dict[Stored, int]:
     """From OLD=NEW,OLD=NEW, where OLD is a number or #rrggbb."""
-    mapping: dict[Key, int] = {}
+    mapping: dict[Stored, int] = {}
     for pair in text.replace(',', ' ').split():
         old, _, new = pair.partition('=')
         try:
@@ -98,27 +85,27 @@ def parse_mapping(text: str) -> dict[Key, int]:
 
 
 def key_counts(
-    files: Mapping[str, MaskFile], recipe: Recipe
-) -> tuple[Counter[Key], dict[Key, str]]:
+    files: Mapping[str, MaskFile], recipe: MaskRecipe
+) -> tuple[Counter[Stored], dict[Stored, str]]:
     """Pixels per stored value or colour, and the first file that holds each."""
-    counts: Counter[Key] = Counter()
-    first: dict[Key, str] = {}
+    counts: Counter[Stored] = Counter()
+    first: dict[Stored, str] = {}
     for path, file in files.items():
         for value, count in file.counts.items():
-            key = recipe.key(value, file.channels)
+            key = stored_as(value, file.channels, recipe)
             counts[key] += count
             first.setdefault(key, path)
     return counts, first
 
 
-def proposal(counts: Counter[Key]) -> str:
+def proposal(counts: Counter[Stored]) -> str:
     """A mapping to start from: the commonest colour as 0."""
     ranked = [key for key, _ in counts.most_common(32)]
     ranked[1:] = sorted(ranked[1:], key=lambda key: tuple(_point(key)), reverse=True)
-    return ','.join(f'{spelled(key)}={label}' for label, key in enumerate(ranked))
+    return spelled_mapping({key: label for label, key in enumerate(ranked)})
 
 
-def unmapped(keys: Sequence[Key], first: Mapping[Key, str]) -> CannotRun:
+def unmapped(keys: Sequence[Stored], first: Mapping[Stored, str]) -> CannotRun:
     examples = listed((f'{spelled(key)} in {first[key]}' for key in keys), 5)
     noun = 'colour' if isinstance(keys[0], tuple) else 'value'
     return CannotRun(
@@ -141,21 +128,21 @@ def destinations(paths: Sequence[str], source: str, destination: str) -> dict[st
     return {path: target for target, path in targets.items()}
 
 
-def _palette(recipe: Recipe) -> list[int]:
+def _palette(recipe: MaskRecipe) -> list[int]:
     made = [colorsys.hsv_to_rgb(label * 0.618 % 1, 0.75, 240) for label in range(256)]
     colours = {**dict(enumerate(made)), 0: (0, 0, 0), recipe.ignore_index: (255, 255, 255)}
-    colours.update({new: old for old, new in recipe.known.items() if isinstance(old, tuple)})
+    colours.update({new: old for old, new in _known(recipe).items() if isinstance(old, tuple)})
     return [int(part) for label in range(256) for part in colours[label]]
 
 
-def converted(path: str, recipe: Recipe) -> bytes:
+def converted(path: str, recipe: MaskRecipe) -> bytes:
     from PIL import Image
 
     array = np.atleast_2d(decode(read_bytes(path, None, MOST_IMAGE_BYTES), 'pillow'))
     channels = array.shape[2] if array.ndim > 2 else 1
     values, _ = histogram(array)
-    keys = [recipe.key(value, channels) for value in values.tolist()]
-    labels = recipe.ids(keys)
+    keys = [stored_as(value, channels, recipe) for value in values.tolist()]
+    labels = new_ids(keys, recipe)
     if lost := [key for key, label in zip(keys, labels) if label is None]:
         raise unmapped(lost, dict.fromkeys(lost, path))
     table, ids = np.array(labels, np.uint8), np.empty(array.shape[:2], np.uint8)
@@ -173,7 +160,7 @@ def converted(path: str, recipe: Recipe) -> bytes:
 def write_masks(
     targets: Mapping[str, str],
     files: Mapping[str, MaskFile],
-    recipe: Recipe,
+    recipe: MaskRecipe,
     workers: int,
     force: bool,
     progress: Callable[[int, int], None],

@@ -192,7 +192,7 @@ def test_next_start_goes_on_with_the_unread_files(project, monkeypatch):
 
 def test_own_bug_does_not_kill_the_job(project, monkeypatch):
     project.seg(HOOK.format(''))
-    monkeypatch.setattr('mmlabelcheck.api.session.judge', lambda evidence: 1 / 0)
+    monkeypatch.setattr('mmlabelcheck.api.session.judge', lambda *arguments: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         project.train()
     monkeypatch.delenv('MMLABELCHECK_DEBUG')

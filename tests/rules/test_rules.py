@@ -10,7 +10,7 @@ from kit import alarms, rules
 from PIL import Image
 from scenarios import SCENARIOS, boxes, files, kinds, mask_configs, mask_values  # noqa: F401
 
-from mmlabelcheck.rules.rule import RULES
+from mmlabelcheck.rules.registry import RULES
 
 
 def each(repair=None):

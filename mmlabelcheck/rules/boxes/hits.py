@@ -1,137 +1,35 @@
-"""The annotations that a rule selects, across datasets."""
+"""The annotations that a rule selects, across datasets, and how findings speak of them."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, Callable, Iterable, Sequence
+from typing import Callable, Iterable
 
 import numpy as np
 
-from mmlabelcheck.model.box_formats import ALREADY_LOADED, VOC, BoxFormat, Fate
+from mmlabelcheck.model.box_formats import BoxLayout, Fate
 from mmlabelcheck.model.outcome import BoxOutcome, Evidence
-from mmlabelcheck.model.report import MOST_SAMPLES, Sample
+from mmlabelcheck.model.report import ERROR, INFO, MOST_SAMPLES, WARNING, Sample, Severity
 from mmlabelcheck.model.setting import Setting
 from mmlabelcheck.model.sources import BoxSource
-from mmlabelcheck.model.words import listed, plural
-from mmlabelcheck.rules.rule import interleaved
-
-PIXEL_SLACK, YOLO_SLACK = 2.0, 0.01  # how far over the edge a box may reach
+from mmlabelcheck.model.words import agreeing, listed, plural
+from mmlabelcheck.rules.rule import Affected, interleaved
 
 
-def with_data(evidence: Evidence, formats: Sequence[BoxFormat] | None = None) -> list[BoxOutcome]:
-    return [
-        outcome
-        for outcome in evidence.boxes
-        if outcome.checked and not outcome.data.error
-        if formats is None or outcome.source.format in formats
-    ]
+def with_data(evidence: Evidence) -> list[BoxOutcome]:
+    return [outcome for outcome in evidence.boxes if outcome.checked and not outcome.data.error]
+
+
+def from_documents(evidence: Evidence) -> list[BoxOutcome]:
+    return [outcome for outcome in with_data(evidence) if outcome.source.format.in_document]
 
 
 def distinct(outcomes: Iterable[BoxOutcome]) -> list[BoxOutcome]:
     """Without repeats: test often reads the file of val."""
-    firsts: dict[Any, BoxOutcome] = {}
+    firsts: dict[str, BoxOutcome] = {}
     for outcome in outcomes:
         firsts.setdefault(outcome.source.annotations.file or outcome.source.key, outcome)
     return list(firsts.values())
-
-
-def class_name(outcome: BoxOutcome, index: int) -> str:
-    category = outcome.data.category[index]
-    return str(outcome.data.categories[category].name) if category >= 0 else '?'
-
-
-def box_sample(outcome: BoxOutcome, index: int, remark: str = '') -> Sample:
-    data, source = outcome.data, outcome.source
-    image = int(data.image[index])
-    picture = outcome.image_paths[image] if image >= 0 else None
-    numbers = ', '.join(f'{number:g}' for number in data.numbers[index])
-    name = class_name(outcome, index)
-    if data.label_files:
-        path, place = data.label_files[image], f'line {data.ids[index]}'
-    elif source.format.in_document:
-        path, place = (
-            picture or source.annotations.file or '',
-            f'annotation {data.ids[index]!r} of {source.annotations.file}',
-        )
-    else:
-        path, place = picture or '', 'a box'
-    detail = f'{place}: {name!r} [{numbers}]' + (f', {remark}' if remark else '')
-    if picture and source.format in (VOC, ALREADY_LOADED) and np.isfinite(data.sizes[image]).all():
-        detail += ' in an image of {:g} x {:g}'.format(*data.sizes[image])
-    left, top, right, bottom = outcome.corners[index].tolist()
-    return Sample(
-        path,
-        detail,
-        picture,
-        boxes=((name, left, top, right, bottom),),
-        relative=source.format.relative,
-        storage=source.storage,
-    )
-
-
-@dataclass
-class Hits:
-    parts: list[tuple[BoxOutcome, np.ndarray]]  # indices of annotations, none of them empty
-
-    @classmethod
-    def where(cls, outcomes: Iterable[BoxOutcome], test: Callable[[BoxOutcome], Any]) -> Hits:
-        with np.errstate(all='ignore'):
-            found = [(outcome, np.flatnonzero(test(outcome))) for outcome in outcomes]
-        return cls([(outcome, indices) for outcome, indices in found if len(indices)])
-
-    def __bool__(self) -> bool:
-        return bool(self.parts)
-
-    @property
-    def _distinct(self) -> list[tuple[BoxOutcome, np.ndarray]]:
-        kept = distinct(outcome for outcome, _ in self.parts)
-        return [part for part in self.parts if part[0] in kept]
-
-    @property
-    def sources(self) -> list[BoxSource]:
-        return [outcome.source for outcome, _ in self.parts]
-
-    @property
-    def count(self) -> int:
-        return sum(len(indices) for _, indices in self._distinct)
-
-    @property
-    def worst_share(self) -> float:
-        return max(len(indices) / len(outcome.fate) for outcome, indices in self.parts)
-
-    @property
-    def subject(self) -> str:
-        total = sum(len(outcome.fate) for outcome, _ in self._distinct)
-        files = [
-            o.source.annotations.file for o, _ in self._distinct if o.source.format.in_document
-        ]
-        return f'{self.count:,} of {plural(total, "box")}' + (
-            f' in {listed(files)}' if files else ''
-        )
-
-    def verb(self, one: str, many: str) -> str:
-        return one if self.count == 1 else many
-
-    def fields(self, remark: Callable[[BoxOutcome, int], str] | None = None) -> dict[str, Any]:
-        """What every finding about these boxes has in common."""
-        samples = interleaved(
-            [box_sample(o, i, remark(o, i) if remark else '') for i in indices[:MOST_SAMPLES]]
-            for o, indices in self._distinct
-        )
-        return dict(sources=self.sources, count=self.count, samples=samples)
-
-
-def file_settings(sources: Iterable[BoxSource]) -> list[Setting | None]:
-    return [source.annotations.setting for source in sources]
-
-
-def slack_of(outcome: BoxOutcome) -> float:
-    return YOLO_SLACK if outcome.source.format.relative else PIXEL_SLACK
-
-
-def overhanging(outcome: BoxOutcome, corners: np.ndarray) -> np.ndarray:
-    slack = slack_of(outcome) + (outcome.source.format is VOC)
-    return ((corners[:, :2] < -slack) | (corners[:, 2:] > outcome.image_size + slack)).any(1)
 
 
 def selected(outcome: BoxOutcome) -> np.ndarray:
@@ -140,6 +38,102 @@ def selected(outcome: BoxOutcome) -> np.ndarray:
     return (outcome.label >= 0) & ~np.isin(outcome.fate, dismissed)
 
 
-def in_pixels(outcome: BoxOutcome) -> np.ndarray:
-    numbers = outcome.data.numbers
-    return (outcome.source.format.relative) & ((numbers > 2).sum(1) >= 2)
+def file_settings(sources: Iterable[BoxSource]) -> list[Setting | None]:
+    return [source.annotations.setting for source in sources]
+
+
+def convertible_files(sources: Iterable[BoxSource]) -> list[str]:
+    files = (source.annotations.file for source in sources if source.format.convertible)
+    return list(dict.fromkeys(filter(None, files)))
+
+
+def box_sample(outcome: BoxOutcome, index: int, remark: str = '') -> Sample:
+    data, source = outcome.data, outcome.source
+    image, category = int(data.image[index]), data.category[index]
+    picture = outcome.image_paths[image] if image >= 0 else None
+    name = str(data.categories[category].name) if category >= 0 else '?'
+    if data.label_files:
+        path, place = data.label_files[image], f'line {data.ids[index]}'
+    elif source.format.in_document:
+        file = source.annotations.file or ''
+        path, place = picture or file, f'annotation {data.ids[index]!r} of {file}'
+    else:
+        path, place = picture or '', 'a box'
+    numbers = ', '.join(f'{number:g}' for number in data.numbers[index])
+    detail = f'{place}: {name!r} [{numbers}]'
+    if remark:
+        detail += f', {remark}'
+    if source.format.layout is BoxLayout.XYXY and picture and np.isfinite(data.sizes[image]).all():
+        detail += ' in an image of {:g} x {:g}'.format(*data.sizes[image])
+    left, top, right, bottom = outcome.corners[index].tolist()
+    return Sample(
+        path,
+        detail,
+        image=picture,
+        boxes=((name, left, top, right, bottom),),
+        relative=source.format.relative,
+        storage=source.storage,
+    )
+
+
+@dataclass
+class Hits:
+    """The annotations of several datasets that meet one test. It is false where there are none."""
+
+    indices: dict[BoxOutcome, np.ndarray]  # only of the datasets that have some
+
+    @classmethod
+    def where(
+        cls, outcomes: Iterable[BoxOutcome], test: Callable[[BoxOutcome], np.ndarray]
+    ) -> Hits:
+        with np.errstate(all='ignore'):
+            found = {outcome: np.flatnonzero(test(outcome)) for outcome in outcomes}
+        return cls({outcome: indices for outcome, indices in found.items() if len(indices)})
+
+    def __bool__(self) -> bool:
+        return bool(self.indices)
+
+    @property
+    def first(self) -> BoxOutcome:
+        return next(iter(self.indices))
+
+    @property
+    def sources(self) -> list[BoxSource]:
+        return [outcome.source for outcome in self.indices]
+
+    @property
+    def count(self) -> int:
+        return sum(len(self.indices[outcome]) for outcome in distinct(self.indices))
+
+    @property
+    def worst_share(self) -> float:
+        """Of any one dataset's annotations."""
+        return max(len(indices) / len(outcome.fate) for outcome, indices in self.indices.items())
+
+    @property
+    def subject(self) -> str:
+        """As in "3 of 40 boxes in train.json"."""
+        outcomes = distinct(self.indices)
+        text = f'{self.count:,} of {plural(sum(len(o.fate) for o in outcomes), "box")}'
+        files = [o.source.annotations.file for o in outcomes if o.source.format.in_document]
+        return f'{text} in {listed(files)}' if files else text
+
+    def verb(self, one: str, many: str) -> str:
+        return agreeing(self.count, one, many)
+
+    def affected(self, remark: Callable[[BoxOutcome, int], str] | None = None) -> Affected:
+        samples = interleaved(
+            [
+                box_sample(o, i, remark(o, i) if remark else '')
+                for i in self.indices[o][:MOST_SAMPLES]
+            ]
+            for o in distinct(self.indices)
+        )
+        return Affected(self.sources, self.count, samples)
+
+
+def severity_by_share(share: float, warn_from: float = 0.001) -> Severity:
+    """For a fault that drops this share of a dataset's annotations, and does not crash."""
+    if share >= 0.5:
+        return ERROR
+    return WARNING if share >= warn_from else INFO

@@ -1,53 +1,27 @@
-"""Near misses between class names, and the finding that offers the right list."""
+"""What the findings about the names in annotation files have in common."""
 
 from __future__ import annotations
 
-import re
-from difflib import SequenceMatcher
-from typing import Any, Iterable, Sequence
+from typing import Iterable, Sequence
 
 import numpy as np
 
+from mmlabelcheck.inference.names import run_together
+from mmlabelcheck.inference.patches import names_patch
 from mmlabelcheck.model.outcome import BoxOutcome
-from mmlabelcheck.model.report import ERROR, Finding, Fix, Severity
+from mmlabelcheck.model.report import ERROR, Finding, Fix, Severity, Table
 from mmlabelcheck.model.setup import Setup
 from mmlabelcheck.model.sources import BoxSource
 from mmlabelcheck.model.words import quoted
-from mmlabelcheck.rules.classes.class_lists import FOLLOW_FROM_NAMES, names_patch
-from mmlabelcheck.rules.rule import Rule
+from mmlabelcheck.rules.rule import Affected, Rule
 
-NAME_MISMATCH = Rule(
+CLASS_NAME_MISMATCH = Rule(
     'class-name-mismatch',
     """A class name of the config is not in the annotation files.
     Names match exactly, case and spaces included. Boxes of an unmatched name are dropped without a
     message, and in a COCO file the later labels close the gap, so they get the wrong names.""",
-    (*FOLLOW_FROM_NAMES, 'class-lost'),
     hides=True,
 )
-
-
-def plain_name(name: Any) -> str:
-    return re.sub(r'[\s_\-\u200b\ufeff]+', '', str(name)).casefold()
-
-
-def resembling(name: str, candidates: Iterable[str]) -> str | None:
-    def likeness(other: str) -> float:
-        ours, theirs = plain_name(name), plain_name(other)
-        if ours == theirs:
-            return 2
-        if re.sub(r'\d', '', ours) == re.sub(r'\d', '', theirs):
-            return 0  # class1 and class2 are two classes
-        one_slip = len(ours) == len(theirs) > 2 and (
-            sorted(ours) == sorted(theirs) or sum(a != b for a, b in zip(ours, theirs)) == 1
-        )
-        return max(SequenceMatcher(None, ours, theirs).ratio(), 0.8 * one_slip)
-
-    best = max(candidates, key=likeness, default=None)
-    return best if best is not None and likeness(best) >= 0.8 else None
-
-
-def _paste(names: Sequence[str]) -> str:
-    return f'classes={tuple(names)!r}'
 
 
 def names_finding(
@@ -55,20 +29,32 @@ def names_finding(
     severity: Severity,
     message: str,
     setup: Setup,
-    named: Sequence[BoxSource],
+    sources: Sequence[BoxSource],
+    *,
     right: Sequence[str],
     notes: Sequence[str] = (),
-    **more: Any,
+    affected: Affected | None = None,
+    count: int | None = None,
+    table: Table | None = None,
 ) -> Finding:
-    alike = [s for s in setup.boxes if s.classes.names == named[0].classes.names]
-    more.setdefault('sources', named)
+    """``right`` is the list that fits the files, and empty where no list does."""
+    fixes = []
+    if right:
+        alike = [
+            source for source in setup.boxes if source.classes.names == sources[0].classes.names
+        ]
+        fixes.append(Fix("use the files' names", names_patch(setup, alike, right)))
+        notes = [*notes, f'The list that fits the files: classes={tuple(right)!r}']
     return rule.found(
         severity,
         message,
-        config=[source.classes.setting for source in named],
-        notes=[*notes, f'The list that fits the files: {_paste(right)}' if right else None],
-        fixes=[Fix("use the files' names", names_patch(setup, alike, right))] if right else [],
-        **more,
+        sources,
+        affected=affected,
+        count=count,
+        config=[source.classes.setting for source in sources],
+        table=table,
+        notes=notes,
+        fixes=fixes,
     )
 
 
@@ -76,16 +62,6 @@ def of_names(outcome: BoxOutcome, names: Iterable[str]) -> np.ndarray:
     chosen = set(names)
     indices = [i for i, category in enumerate(outcome.data.categories) if category.name in chosen]
     return np.isin(outcome.data.category, indices)
-
-
-def run_together(name: str, candidates: Iterable[str]) -> list[str]:
-    """The names that Python joined into this one, because a comma between them is missing."""
-    known = sorted(filter(None, map(str, candidates)), key=len, reverse=True)
-    rest = str(name)
-    parts: list[str] = []
-    while part := next((other for other in known if rest.startswith(other)), None):
-        parts, rest = [*parts, part], rest[len(part) :]
-    return parts if not rest and len(parts) > 1 else []
 
 
 def missing_comma(
@@ -99,4 +75,6 @@ def missing_comma(
     message = (
         f'{name!r} is {quoted(parts)} without a comma between them, so their boxes are dropped'
     )
-    return names_finding(NAME_MISMATCH, ERROR, message, setup, sources, right, count=len(joined))
+    return names_finding(
+        CLASS_NAME_MISMATCH, ERROR, message, setup, sources, right=right, count=len(joined)
+    )

@@ -2,94 +2,154 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from typing import Callable, Sequence
 
 import numpy as np
 
-from mmlabelcheck.model.box_formats import VOC
+from mmlabelcheck.inference.names import plain_name, resembling
+from mmlabelcheck.model.box_formats import LabelledBy
 from mmlabelcheck.model.outcome import BoxOutcome, Evidence
 from mmlabelcheck.model.report import ERROR, WARNING, Finding
+from mmlabelcheck.model.setup import Setup
+from mmlabelcheck.model.sources import BoxSource
 from mmlabelcheck.model.words import quoted
 from mmlabelcheck.rules.boxes.hits import Hits, distinct, with_data
-from mmlabelcheck.rules.classes.class_lists import MISSING
+from mmlabelcheck.rules.classes.class_lists import CLASSES_MISSING
 from mmlabelcheck.rules.classes.name_matching import (
-    NAME_MISMATCH,
+    CLASS_NAME_MISMATCH,
     missing_comma,
     names_finding,
     of_names,
-    plain_name,
-    resembling,
 )
-from mmlabelcheck.rules.rule import Results, check
+from mmlabelcheck.rules.engine import Cause, FirstCause, Results, check
 
 
-@check
+@dataclass(frozen=True)
+class _Names:
+    """One class list, beside the names in the files of the datasets that have it."""
+
+    setup: Setup
+    outcomes: Sequence[BoxOutcome]
+    wanted: tuple[str, ...]
+    stored: Counter[str]  # boxes by name
+
+    @property
+    def sources(self) -> list[BoxSource]:
+        return [outcome.source for outcome in self.outcomes]
+
+    @property
+    def spare(self) -> list[str]:
+        """Only in the files."""
+        return sorted(name for name in self.stored if name not in self.wanted)
+
+    @property
+    def absent(self) -> list[str]:
+        """Only in the config."""
+        return [name for name in self.wanted if name not in self.stored]
+
+
+@check('the class names against the VOC files', emits=[CLASSES_MISSING, CLASS_NAME_MISMATCH])
 def voc_names(evidence: Evidence) -> Results:
-    usable = [
-        outcome
-        for outcome in with_data(evidence, [VOC])
-        if outcome.source.classes.names and not outcome.source.classes.broken
-    ]
-    for wanted in dict.fromkeys(outcome.label_names for outcome in usable):
-        alike = [outcome for outcome in usable if outcome.label_names == wanted]
-        if finding := _judge(evidence, alike, wanted):
-            yield finding
-
-
-def _judge(evidence: Evidence, alike: list[BoxOutcome], wanted: tuple[str, ...]) -> Finding | None:
-    setup, sources = evidence.setup, [outcome.source for outcome in alike]
-    stored: Counter[str] = Counter()
-    for outcome in distinct(alike):
-        amounts = np.bincount(outcome.data.category).tolist()
-        stored.update({c.name: n for c, n in zip(outcome.data.categories, amounts)})
-    spare = sorted(name for name in stored if name not in wanted)
-    absent = [name for name in wanted if name not in stored]
-    complete = all(outcome.data.complete for outcome in alike)
-    if not spare:
-        return None
-    if sources[0].classes.stock_default and 2 * len(absent) > len(wanted):
-        message = (
-            f"no classes are given, so {sources[0].kind.value}'s own {len(wanted)} names apply, "
-            f'and the boxes of {quoted(spare, 5)} are dropped'
-        )
-        return names_finding(MISSING, ERROR, message, setup, sources, sorted(stored))
-
-    if finding := missing_comma(setup, sources, absent, spare):
-        return finding
-    meant = {near: name for name in absent[:100] if (near := resembling(name, spare))}
-    for name in spare[:100]:
-        near = resembling(name, wanted)
-        # Beside a class that occurs, only another case or a rare slip is a misspelling.
-        slip = near and (len(name) > 4 or sorted(name) == sorted(near))  # 'car' is no slip of 'cat'
-        if near and (
-            plain_name(name) == plain_name(near) or (slip and stored[name] * 10 <= stored[near])
+    by_list: dict[tuple[str, ...], list[BoxOutcome]] = defaultdict(list)
+    for outcome in with_data(evidence):
+        source = outcome.source
+        if (
+            source.format.labelled_by is LabelledBy.NAME
+            and source.classes.names
+            and not source.classes.broken
         ):
+            by_list[source.classes.names].append(outcome)
+    for wanted, outcomes in by_list.items():
+        stored: Counter[str] = Counter()
+        for outcome in distinct(outcomes):
+            amounts = np.bincount(outcome.data.category).tolist()
+            stored.update({c.name: n for c, n in zip(outcome.data.categories, amounts)})
+        names = _Names(evidence.setup, outcomes, wanted, stored)
+        if names.spare:
+            yield FirstCause(cause(names) for cause in _CAUSES)
+
+
+def _default_names(names: _Names) -> Finding | Cause | None:
+    first = names.sources[0]
+    if not first.classes.stock_default or 2 * len(names.absent) <= len(names.wanted):
+        return None
+    message = (
+        f"no classes are given, so {first.kind.value}'s own {len(names.wanted)} names apply, "
+        f'and the boxes of {quoted(names.spare, 5)} are dropped'
+    )
+    return names_finding(
+        CLASSES_MISSING, ERROR, message, names.setup, names.sources, right=sorted(names.stored)
+    )
+
+
+def _missing_comma(names: _Names) -> Finding | None:
+    return missing_comma(names.setup, names.sources, names.absent, names.spare)
+
+
+def _near_misses(names: _Names) -> dict[str, str]:
+    """From the files' spelling to the config's."""
+    spare = names.spare
+    meant = {near: name for name in names.absent[:100] if (near := resembling(name, spare))}
+    for name in spare[:100]:
+        near = resembling(name, names.wanted)
+        if near is None:
+            continue
+        # Beside a class that occurs, only another case or a rare slip is a misspelling.
+        slip = len(name) > 4 or sorted(name) == sorted(near)  # 'car' is no slip of 'cat'
+        rare = names.stored[name] * 10 <= names.stored[near]
+        if plain_name(name) == plain_name(near) or (slip and rare):
             meant.setdefault(name, near)
-    if meant:
-        hits = Hits.where(alike, lambda outcome: of_names(outcome, meant))
-        theirs, ours = next(iter(meant.items()))
-        renames = {name: near for near, name in meant.items() if name in absent}
-        much = any(stored[near] >= stored[name] for near, name in meant.items())
-        return names_finding(
-            NAME_MISMATCH,
-            ERROR if much else WARNING,
-            f'the config says {ours!r}, but files say {theirs!r}, so those boxes are dropped',
-            setup,
-            sources,
-            [renames.get(name, name) for name in wanted] if renames else (),
-            [f'{name!r}: did you mean {near!r}?' for name, near in renames.items()]
-            or ['Other files spell it as the config does, so rename it in these.'],
-            **hits.fields(),
-        )
-    if len(absent) == len(wanted) or (absent and complete):
-        nothing = len(absent) == len(wanted)
-        return names_finding(
-            NAME_MISMATCH,
-            ERROR if nothing and complete else WARNING,
-            f'no file has {quoted(absent, 5)}, while the boxes of {quoted(spare, 5)} are dropped',
-            setup,
-            sources,
-            [*(name for name in wanted if name in stored), *spare],
-            count=len(absent),
-        )
-    return None
+    return meant
+
+
+def _misspelt(names: _Names) -> Finding | None:
+    meant = _near_misses(names)
+    if not meant:
+        return None
+    hits = Hits.where(names.outcomes, lambda outcome: of_names(outcome, meant))
+    renames = {ours: theirs for theirs, ours in meant.items() if ours in names.absent}
+    if renames:
+        right = [renames.get(name, name) for name in names.wanted]
+        notes = [f'{ours!r}: did you mean {theirs!r}?' for ours, theirs in renames.items()]
+    else:
+        right, notes = [], ['Other files spell it as the config does, so rename it in these.']
+    much = any(names.stored[theirs] >= names.stored[ours] for theirs, ours in meant.items())
+    theirs, ours = next(iter(meant.items()))
+    return names_finding(
+        CLASS_NAME_MISMATCH,
+        ERROR if much else WARNING,
+        f'the config says {ours!r}, but files say {theirs!r}, so those boxes are dropped',
+        names.setup,
+        names.sources,
+        right=right,
+        notes=notes,
+        affected=hits.affected(),
+    )
+
+
+def _unmatched(names: _Names) -> Finding | None:
+    absent, spare = names.absent, names.spare
+    complete = all(outcome.data.complete for outcome in names.outcomes)
+    none_matches = len(absent) == len(names.wanted)
+    if not none_matches and not (absent and complete):
+        return None
+    return names_finding(
+        CLASS_NAME_MISMATCH,
+        ERROR if none_matches and complete else WARNING,
+        f'no file has {quoted(absent, 5)}, while the boxes of {quoted(spare, 5)} are dropped',
+        names.setup,
+        names.sources,
+        right=[*(name for name in names.wanted if name in names.stored), *spare],
+        count=len(absent),
+    )
+
+
+# The most specific cause first.
+_CAUSES: tuple[Callable[[_Names], Finding | Cause | None], ...] = (
+    _default_names,
+    _missing_comma,
+    _misspelt,
+    _unmatched,
+)

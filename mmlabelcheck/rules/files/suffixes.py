@@ -5,40 +5,51 @@ from __future__ import annotations
 import os
 from bisect import bisect_left
 from collections import Counter
-from typing import NamedTuple, Sequence
+from typing import Literal, Mapping, NamedTuple, Sequence
 
+from mmlabelcheck.inference.patches import with_twins
+from mmlabelcheck.model.census import Census
 from mmlabelcheck.model.outcome import Evidence
-from mmlabelcheck.model.reading import is_missing
-from mmlabelcheck.model.report import ERROR, WARNING, Fix, Sample
+from mmlabelcheck.model.reading import FileResult, is_missing
+from mmlabelcheck.model.report import ERROR, MOST_SAMPLES, WARNING, Finding, Fix, Sample
 from mmlabelcheck.model.setting import Patch, Setting
+from mmlabelcheck.model.setup import Setup
 from mmlabelcheck.model.sources import MaskSource
 from mmlabelcheck.model.words import plural, quoted
-from mmlabelcheck.rules.rule import Results, Rule, check, interleaved, with_twins
+from mmlabelcheck.rules.engine import Results, check
+from mmlabelcheck.rules.rule import Rule, interleaved
 
-MISMATCH = Rule(
+SUFFIX_MISMATCH = Rule(
     'suffix-mismatch',
     """img_suffix or seg_map_suffix does not match the files.
     Suffixes are case-sensitive, and a mask's name is the image's with one suffix exchanged for the
     other. An image suffix that matches nothing gives "need at least one array to concatenate".""",
-    ('missing-files',),
     hides=True,
 )
-SKIPS = Rule(
+SUFFIX_SKIPS_IMAGES = Rule(
     'suffix-skips-images',
     """Some labelled images have another suffix, and are left out.
     A dataset takes one img_suffix and says nothing about the files that lack it.""",
 )
 
 
-class _Wrong(NamedTuple):
+class _WrongSuffix(NamedTuple):
+    """A suffix that matches none of a dataset's files."""
+
     source: MaskSource
-    field: str
+    noun: Literal['images', 'masks']
     right: str
     examples: Sequence[str]
 
+    def setting_of(self, source: MaskSource) -> Setting:
+        """This suffix, in this dataset or in one that is configured alike."""
+        suffix = source.images.suffix if self.noun == 'images' else source.masks.suffix
+        assert suffix
+        return suffix
+
     @property
     def setting(self) -> Setting:
-        return getattr(self.source, self.field).suffix
+        return self.setting_of(self.source)
 
 
 def _real_suffix(paths: Sequence[str], suffix: str, others: Sequence[str]) -> tuple[str, list[str]]:
@@ -79,73 +90,77 @@ def _unlisted(source: MaskSource) -> list[str]:
     ]
 
 
-def _wrong_suffix(evidence: Evidence, source: MaskSource) -> _Wrong | None:
-    listing, census = source.listing, evidence.census
-    assert listing
+def _wrong_suffix(census: Census, source: MaskSource) -> _WrongSuffix | None:
+    listing, images, masks = source.listing, source.images, source.masks
+    assert listing and images.suffix and masks.suffix
     if not listing.images and listing.other_images and not listing.list_file and not source.failure:
         candidates = _unlisted(source) or listing.other_images
         suffix = Counter(os.path.splitext(path)[1] for path in candidates).most_common(1)[0][0]
-        return _Wrong(source, 'images', suffix, [p for p in candidates if p.endswith(suffix)])
-    for field, paths, results, others in (
-        ('images', listing.images, census.images, listing.other_images),
-        (
-            'masks',
-            listing.labels,
-            census.masks(source),
-            listing.other_labels,
-        ),
-    ):
-        errors = [results[path] for path in paths if path in results]
-        if errors and all(map(is_missing, errors)):
-            suffix, found = _real_suffix(paths, getattr(source, field).suffix.value, others)
-            if 2 * len(found) > len(paths):
-                return _Wrong(source, field, suffix, found)
+        return _WrongSuffix(source, 'images', suffix, [p for p in candidates if p.endswith(suffix)])
+    if _all_missing(listing.images, census.images):
+        suffix, found = _real_suffix(listing.images, images.suffix.value, listing.other_images)
+        if 2 * len(found) > len(listing.images):
+            return _WrongSuffix(source, 'images', suffix, found)
+    if _all_missing(listing.labels, census.masks(source)):
+        suffix, found = _real_suffix(listing.labels, masks.suffix.value, listing.other_labels)
+        if 2 * len(found) > len(listing.labels):
+            return _WrongSuffix(source, 'masks', suffix, found)
     return None
+
+
+def _all_missing(paths: Sequence[str], results: Mapping[str, FileResult]) -> bool:
+    read = [results[path] for path in paths if path in results]
+    return bool(read) and all(map(is_missing, read))
 
 
 def _suffixes(source: MaskSource) -> list[str | None]:
     return [each.value if each else None for each in (source.images.suffix, source.masks.suffix)]
 
 
-@check
+@check('the file suffixes', emits=[SUFFIX_MISMATCH, SUFFIX_SKIPS_IMAGES])
 def suffixes(evidence: Evidence) -> Results:
     setup = evidence.setup
     sources = [s for s in setup.masks if s.listing and s.images.suffix and s.masks.suffix]
-    wrong = [entry for source in sources if (entry := _wrong_suffix(evidence, source))]
-    if wrong:
-        patch: Patch = {}
-        for entry in wrong:
-            for twin in with_twins(setup, [entry.source], _suffixes):
-                patch.update(getattr(twin, entry.field).suffix.to(entry.right))
-        first = wrong[0]
-        noun = 'images' if first.field == 'images' else 'masks'
-        yield MISMATCH.found(
-            ERROR,
-            f'{first.setting.key.rpartition(".")[2]} is {first.setting.value!r} and matches '
-            f'nothing: the {noun} end in {first.right!r}',
-            [entry.source for entry in wrong],
-            config=[entry.setting for entry in wrong],
-            count=sum(len(entry.examples) for entry in wrong),
-            samples=interleaved(
-                [Sample(p, 'is passed over') for p in e.examples[:3]] for e in wrong
-            ),
-            fixes=[Fix("use the files' suffix", patch)]
-            if all(e.setting.editable for e in wrong)
-            else [],
-        )
-    in_part = [s for s in sources if s.listing and s.listing.images and not s.listing.list_file]
-    skipped = {source: images for source in in_part if (images := _unlisted(source))}
-    if skipped:
-        every = sorted({image for images in skipped.values() for image in images})
-        yield SKIPS.found(
-            WARNING,
-            f'img_suffix leaves out {plural(len(every), "labelled image")}, ending in '
-            f'{quoted(sorted({os.path.splitext(image)[1] for image in every}))}',
-            skipped,
-            config=[source.images.suffix for source in skipped],
-            count=len(every),
-            samples=[Sample(image, 'has a mask, but is not used') for image in every[:20]],
-            notes=[
-                'Give all images one suffix, or join one dataset per suffix with ConcatDataset.'
-            ],
-        )
+    if wrong := [one for source in sources if (one := _wrong_suffix(evidence.census, source))]:
+        yield _mismatch(setup, wrong)
+    from_folders = [
+        s for s in sources if s.listing and s.listing.images and not s.listing.list_file
+    ]
+    if skipped := {source: images for source in from_folders if (images := _unlisted(source))}:
+        yield _skipped(skipped)
+
+
+def _mismatch(setup: Setup, wrong: list[_WrongSuffix]) -> Finding:
+    patch: Patch = {}
+    if all(one.setting.editable for one in wrong):
+        for one in wrong:
+            for twin in with_twins(setup, [one.source], _suffixes):
+                patch.update(one.setting_of(twin).to(one.right))
+    first = wrong[0]
+    return SUFFIX_MISMATCH.found(
+        ERROR,
+        f'{first.setting.name} is {first.setting.value!r} and matches nothing: the {first.noun} '
+        f'end in {first.right!r}',
+        [one.source for one in wrong],
+        config=[one.setting for one in wrong],
+        count=sum(len(one.examples) for one in wrong),
+        samples=interleaved(
+            [Sample(path, 'is passed over') for path in one.examples[:3]] for one in wrong
+        ),
+        fixes=[Fix("use the files' suffix", patch)],
+    )
+
+
+def _skipped(skipped: Mapping[MaskSource, list[str]]) -> Finding:
+    every = sorted({image for images in skipped.values() for image in images})
+    endings = sorted({os.path.splitext(image)[1] for image in every})
+    return SUFFIX_SKIPS_IMAGES.found(
+        WARNING,
+        f'img_suffix leaves out {plural(len(every), "labelled image")}, '
+        f'ending in {quoted(endings)}',
+        skipped,
+        config=[source.images.suffix for source in skipped],
+        count=len(every),
+        samples=[Sample(image, 'has a mask, but is not used') for image in every[:MOST_SAMPLES]],
+        notes=['Give all images one suffix, or join one dataset per suffix with ConcatDataset.'],
+    )

@@ -2,22 +2,26 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 from mmlabelcheck.effects.sizes import fills_of
+from mmlabelcheck.inference.class_counts import miscounted
+from mmlabelcheck.inference.patches import assign, merged_patch, weights_patch
 from mmlabelcheck.model.heads import Head, Loss
 from mmlabelcheck.model.outcome import Evidence
-from mmlabelcheck.model.report import ERROR, Fix
+from mmlabelcheck.model.report import ERROR, Finding, Fix
 from mmlabelcheck.model.setting import Patch, Setting
 from mmlabelcheck.model.words import plural
-from mmlabelcheck.rules.heads.sizes import miscounted, weights_patch
-from mmlabelcheck.rules.rule import Results, Rule, assign, check
+from mmlabelcheck.rules.engine import Results, Undecided, check
+from mmlabelcheck.rules.rule import Rule
 
-LENGTH = Rule(
+CLASS_WEIGHT_LENGTH = Rule(
     'class-weight-length',
     """class_weight does not have one entry per class.
     Heads with a background or no-object label need one more. Under a sigmoid loss the weights are
     broadcast along the image's width, so only a single one works.""",
 )
-MEETS_IGNORE = Rule(
+CLASS_WEIGHT_MEETS_IGNORE = Rule(
     'class-weight-meets-ignore',
     """A weighted CrossEntropyLoss fails on an ignored or padded pixel.
     MMSegmentation 1.2.2 looks up a weight for every label, 255 included, which gives "index 255 is
@@ -27,44 +31,60 @@ MEETS_IGNORE = Rule(
 )
 
 
+class _Misfit(NamedTuple):
+    """A loss whose weights are not for this many classes."""
+
+    head: Head
+    loss: Loss
+    size: int
+
+
 def _needed(loss: Loss, size: int) -> int:
     return 1 if loss.family == 'sigmoid' else size + loss.extra_weights
 
 
-def _fits(loss: Loss, size: int) -> bool:
+def _fits(head: Head, loss: Loss, size: int) -> bool:
+    # Stuff shares its loss with the things, and a softmax over one channel has a rule of its own.
+    if head.target == 'stuff' or (head.one_channel and loss.family == 'softmax'):
+        return True
+    if loss.weight_count is None:
+        return True
     needed = _needed(loss, size)
-    count = needed if loss.weight_count is None else loss.weight_count
-    return count == needed or (loss.spare_weights_ok and count > needed)
+    return loss.weight_count == needed or (loss.spare_weights_ok and loss.weight_count > needed)
 
 
 def _repair(head: Head, loss: Loss, size: int) -> Patch:
     given = loss.weights.value if loss.weights else None
-    pair = isinstance(given, (list, tuple)) and len(given) == 2 and given[0]
-    if loss.family == 'sigmoid' and head.one_channel and given and pair:
-        return assign([loss.weights], [given[1] / given[0]])
+    if (
+        loss.family == 'sigmoid'
+        and head.one_channel
+        and isinstance(given, (list, tuple))
+        and len(given) == 2
+        and given[0]
+    ):
+        background, foreground = given
+        return assign([loss.weights], [foreground / background])
     return weights_patch(loss, size)
 
 
-def _trains(evidence: Evidence) -> bool:
-    return any(source.split == 'train' for source in evidence.setup.sources)
-
-
-@check
+@check('the lengths of the class weights', emits=[CLASS_WEIGHT_LENGTH])
 def weight_lengths(evidence: Evidence) -> Results:
+    if not evidence.setup.trains:
+        return
     wrong = []
-    for head in evidence.setup.heads if _trains(evidence) else ():
+    for head in evidence.setup.heads:
         right = miscounted(evidence, head)
-        sizes = [head.size.value, *([] if right is None else [right])]
+        size = head.size.value if right is None else right
         for loss in head.losses:
             # With a wrong class count, a list that suits either count is not the cause.
-            if not any(_fits(loss, size) for size in sizes) and head.target != 'stuff':
-                wrong.append((head, loss, sizes[-1]))
-    wrong = [
-        entry for entry in wrong if not (entry[0].one_channel and entry[1].family == 'softmax')
-    ]
-    if not wrong:
-        return
-    head, loss, size = wrong[0]
+            if not _fits(head, loss, head.size.value) and not _fits(head, loss, size):
+                wrong.append(_Misfit(head, loss, size))
+    if wrong:
+        yield _wrong_length(wrong)
+
+
+def _wrong_length(wrong: list[_Misfit]) -> Finding:
+    _, loss, size = wrong[0]
     if loss.family == 'sigmoid':
         need = 'a sigmoid loss takes a single weight, for the foreground'
     elif loss.extra_weights:
@@ -72,76 +92,78 @@ def weight_lengths(evidence: Evidence) -> Results:
     else:
         need = f'there are {plural(size, "class")}'
     assert loss.weights
-    name = loss.weights.key.rpartition('.')[2]
-    yield LENGTH.found(
+    patch = merged_patch(_repair(*misfit) for misfit in wrong)
+    return CLASS_WEIGHT_LENGTH.found(
         ERROR,
-        f'{name} has {loss.weight_count} entries, but {need}',
-        config=[setting for head, loss, _ in wrong for setting in (loss.weights, head.size)],
+        f'{loss.weights.name} has {loss.weight_count} entries, but {need}',
+        config=[setting for one in wrong for setting in (one.loss.weights, one.head.size)],
         count=len(wrong),
         notes=['`mmlabelcheck stats` computes weights for your classes.'],
-        fixes=[
-            Fix(
-                'reset the weights, which do not fit these classes',
-                {key: value for entry in wrong for key, value in _repair(*entry).items()},
-            )
-        ],
+        fixes=[Fix('reset the weights, which do not fit these classes', patch)],
     )
 
 
-@check
+class _Trigger(NamedTuple):
+    """What sets off the defect of a weighted loss."""
+
+    text: str
+    setting: Setting | None = None
+
+
+@check('whether class weights meet ignored pixels', emits=[CLASS_WEIGHT_MEETS_IGNORE])
 def weights_meet_ignore(evidence: Evidence) -> Results:
-    fragile = [
-        (head, loss)
-        for head in evidence.setup.pixel_heads
-        for loss in head.losses
-        if loss.weight_defect and loss.weight_count == head.size.value and not head.one_channel
-    ]
-    if not fragile or not _trains(evidence):
+    if not evidence.setup.trains:
         return
-    failing, config, reason = [], [], ''
-    for head, loss in fragile:
-        because, settings = _meeting(evidence, head, loss)
-        if because:
-            failing.append(loss)
-            config += [loss.weights, *settings]
-            reason = reason or because
-        elif because is None and loss.weights:
-            yield f'whether {loss.weights.key} meets an ignored pixel, on which this loss fails'
+    failing: list[tuple[Loss, _Trigger]] = []
+    for head in evidence.setup.pixel_heads:
+        for loss in head.losses:
+            if not loss.weights or not loss.weight_defect:
+                continue
+            if loss.weight_count != head.size.value or head.one_channel:
+                continue
+            trigger = _trigger(evidence, head, loss)
+            if isinstance(trigger, _Trigger):
+                failing.append((loss, trigger))
+            elif trigger:
+                yield trigger
     if failing:
-        yield MEETS_IGNORE.found(
+        patch = merged_patch(loss.replacement for loss, _ in failing)
+        yield CLASS_WEIGHT_MEETS_IGNORE.found(
             ERROR,
-            f"this version's CrossEntropyLoss fails with class_weight {reason}",
+            f"this version's CrossEntropyLoss fails with class_weight {failing[0][1].text}",
             [source for source in evidence.setup.masks if source.split == 'train'],
-            config=config,
+            config=[one for loss, trigger in failing for one in (loss.weights, trigger.setting)],
             count=len(failing),
             notes=['The labels are not at fault: it is a defect of that loss.'],
-            fixes=[
-                Fix(
-                    'use the same loss without the defect',
-                    {key: value for loss in failing for key, value in loss.replacement.items()},
-                )
-            ],
+            fixes=[Fix('use the same loss without the defect', patch)],
         )
 
 
-def _meeting(evidence: Evidence, head: Head, loss: Loss) -> tuple[str | None, list[Setting | None]]:
-    """Why the loss will fail; '' if it will not, and None if that cannot be told."""
+def _trigger(evidence: Evidence, head: Head, loss: Loss) -> _Trigger | Undecided | None:
+    """None where the loss is sure not to fail."""
+    assert loss.weights
     if loss.weight_defect == 'always':
-        return 'and avg_non_ignore=True', []
+        return _Trigger('and avg_non_ignore=True')
     void, size = head.ignores[0].value, head.size.value
     if not isinstance(void, int) or -size <= void < size:
-        return '', []
+        return None
     certain = True
     for outcome in evidence.masks:
-        source = outcome.source
-        if source.split != 'train':
+        if outcome.source.split != 'train':
             continue
         if void in outcome.trained:
-            flags = [source.mapping.reduce_zero] * source.mapping.values.reduce_zero
-            return f'once a pixel is {void}, and the masks have such ignored pixels', flags
-        for _, fill, active in fills_of(outcome, evidence.census):
-            if fill.value == void and active:
-                return f'once a pixel is {void}, and padding adds such pixels', [fill]
-            certain &= fill.value != void or active is False
-        certain &= 0 < outcome.total == len(outcome.files)
-    return '' if certain else None, []
+            mapping = outcome.source.mapping
+            flag = mapping.reduce_zero if mapping.values.reduce_zero else None
+            return _Trigger(f'once a pixel is {void}, and the masks have such ignored pixels', flag)
+        for fill in fills_of(outcome, evidence.census):
+            if fill.setting.value == void and fill.happens:
+                return _Trigger(
+                    f'once a pixel is {void}, and padding adds such pixels', fill.setting
+                )
+            if fill.setting.value == void and fill.happens is None:
+                certain = False
+        if not 0 < outcome.total == len(outcome.files):
+            certain = False
+    if certain:
+        return None
+    return Undecided(f'whether {loss.weights.key} meets an ignored pixel, on which this loss fails')

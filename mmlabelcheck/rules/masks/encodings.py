@@ -2,37 +2,58 @@
 
 from __future__ import annotations
 
-from typing import Iterable
-
 from mmlabelcheck.effects.values import after_cast
+from mmlabelcheck.inference.encodings import (
+    BlendedEdges,
+    Brightness,
+    CityscapesIds,
+    Encoding,
+    GreyLevels,
+    Lossy,
+    PartlyWhiteForeground,
+    WhiteForeground,
+    Wrapped,
+)
+from mmlabelcheck.inference.mask_group import MaskGroup
 from mmlabelcheck.model.report import ERROR, WARNING, Finding, Severity
+from mmlabelcheck.model.sources import splits_of
 from mmlabelcheck.model.words import label_range, listed, plural, share, spans
-from mmlabelcheck.rules.masks.group import Group, mask_sample
-from mmlabelcheck.rules.rule import Rule, proven, splits_of
+from mmlabelcheck.rules.masks.wording import (
+    class_name,
+    conversions_of,
+    count_settings,
+    how_many_read,
+    in_masks,
+    mask_sample,
+    masks_with,
+    samples_with,
+    value_table,
+    what_is_allowed,
+)
+from mmlabelcheck.rules.rule import Rule, proven
 
-WRAPS = Rule(
+UINT8_WRAP = Rule(
     'uint8-wrap',
     """Mask values do not survive the loader's cast to 8 bits.
     256 becomes 0, 300 becomes 44, and fractions are cut off, all without a message. -1 and 65535
     become 255, which is harmless where 255 is ignored.""",
 )
-LOSSY = Rule(
+LOSSY_MASKS = Rule(
     'lossy-masks',
     """Masks are JPEG files.
     Compression invents values along every edge. Export them again as PNG if you can; a conversion
     can only move each invented value to the nearest class.""",
 )
-BLENDED = Rule(
+BLENDED_EDGES = Rule(
     'blended-edges',
     """Masks have in-between values along their edges.
     They were drawn with anti-aliasing, or resized with an interpolation other than nearest.""",
 )
-BINARY = Rule(
+BINARY_0_255 = Rule(
     'binary-0-255',
     """A two-class mask stores its foreground as 255.
     255 is the usual ignore value, so the loss only ever sees background and the model learns
     nothing else. The foreground has to be 1.""",
-    explains=('ignore-mismatch', 'class-weight-meets-ignore'),
 )
 GREY_LEVELS = Rule(
     'grey-levels',
@@ -40,234 +61,149 @@ GREY_LEVELS = Rule(
     A loss takes each value as a class index. Raising the number of classes to cover the highest
     level is no repair: convert the levels to 0, 1, 2 and so on.""",
 )
-AS_BRIGHTNESS = Rule(
+PALETTE_READ_AS_GREY = Rule(
     'palette-read-as-grey',
     """The trainer reads palette or colour masks as brightness.
     OpenCV's greyscale mode gives the luminance of each palette colour, not its index. Such
     trainers need plain greyscale PNG files that hold the ids.""",
 )
-CITYSCAPES = Rule(
+CITYSCAPES_LABEL_IDS = Rule(
     'cityscapes-label-ids',
     """Masks hold Cityscapes' label ids (0..33), not its train ids (0..18).
     The *_labelIds.png files of the download have to be converted before training.""",
 )
-_GREY_OPTION_LIMIT = 64  # a longer --map is no command that anybody reads
 
 
-def map_option(pairs: Iterable[tuple[object, int]]) -> list[str]:
-    return ['--map', ','.join(f'{old}={new}' for old, new in pairs)]
-
-
-def _stored_classes(group: Group) -> int:
-    """How many different values the files should hold, void aside."""
-    return group.size + group.reduces
-
-
-def wrapped(group: Group) -> Finding | None:
-    mapping = group.first.mapping.values
-    if not mapping.uint8 or group.observed:
-        return None
-    harmless = (-1, 65535) if 255 in group.voids else ()
-    lost = [v for v in sorted(group.pixels) if after_cast(v, mapping) != v and v not in harmless]
-    if not lost:
-        return None
-    levels = sorted(value for value in group.pixels if value not in harmless)
-    options: list[str] = []
-    if len(levels) <= min(_stored_classes(group), _GREY_OPTION_LIMIT):
-        options = map_option(
-            [*zip(levels, range(255)), *((v, 255) for v in harmless if v in group.pixels)]
-        )
-    elif group.size <= 255:
-        options = stray_options(group)
-    return WRAPS.found(
+def uint8_wrap(found: Wrapped) -> Finding:
+    group = found.group
+    changes = (f'{v} becomes {after_cast(v, group.first.mapping.values)}' for v in found.values)
+    return UINT8_WRAP.found(
         ERROR,
-        f"{group.in_masks(lost)} hold values that the loader's cast to uint8 changes: "
-        + listed((f'{value} becomes {after_cast(value, mapping)}' for value in lost), 4),
-        **group.fields(lost),
-        config=group.count_settings,
-        table=group.table(),
-        notes=['More than 255 classes need a loader that keeps 16 bits.'] * (group.size > 255),
-        conversions=group.conversions(*options) if options else (),
+        f"{in_masks(group, found.values)} hold values that the loader's cast to uint8 changes: "
+        f'{listed(changes, 4)}',
+        affected=masks_with(group, found.values),
+        config=count_settings(group),
+        table=value_table(group),
+        notes=[
+            'More than 255 classes need a loader that keeps 16 bits.' if group.size > 255 else None
+        ],
+        conversions=conversions_of(group, found.recipe),
     )
 
 
-def stray_options(group: Group) -> list[str]:
-    """Keep the valid values and make the others void, if a mask can store that."""
-    void, mapping = group.void, group.first.mapping.values
-    if void is None or not 0 <= void <= 255 or mapping.label_map or mapping.table:
-        return []
-    ignore = [] if void == 255 else ['--ignore-index', str(void)]
-    return ['--num-classes', str(_stored_classes(group)), '--stray', 'ignore', *ignore]
-
-
-def _edge_repair(group: Group) -> tuple[list[float], list[str]]:
-    """The values that the classes were meant to have, and the conversion that restores them."""
-    count, bad = _stored_classes(group), group.fit().bad
-    peaks: list[float] = []
-    spread = 8 if max(group.pixels) > 127 else 0
-    for value, _ in group.pixels.most_common():
-        # JPEG spreads a level over its neighbours, which are no levels of their own.
-        near = [peak for peak in peaks if abs(value - peak) < spread]
-        if len(peaks) < count and not (near and (value in bad or count == 2)):
-            peaks.append(value)
-    peaks.sort()
-    if bad & set(peaks) or (peaks == [0, 255] and count == 2):
-        return peaks, [*map_option(zip(peaks, range(count))), '--stray', 'nearest']
-    return sorted(set(group.pixels) - bad), stray_options(group)
-
-
-def lossy(group: Group) -> Finding | None:
-    files = [(o.source, path) for o in group.distinct for path, f in o.files.items() if f.lossy]
-    if not files:
-        return None
-    bad = group.fit().bad
-    options = _edge_repair(group)[1] if bad else []
-    effect = (
-        f'invented {plural(len(bad), "value")} that are no class' if bad else 'blurs their edges'
-    )
-    return LOSSY.found(
-        ERROR if bad else WARNING,
+def lossy_masks(found: Lossy) -> Finding:
+    group, files = found.group, found.files
+    if found.values:
+        effect = f'invented {plural(len(found.values), "value")} that are no class'
+        samples = samples_with(group, found.values)
+    else:
+        effect = 'blurs their edges'
+        samples = [mask_sample(source, path, 'JPEG') for source, path in files[:5]]
+    return LOSSY_MASKS.found(
+        ERROR if found.values else WARNING,
         f'{len(files):,} of {plural(group.file_count, "mask")} are JPEG files, whose lossy '
         f'compression {effect}',
         [source for source, _ in files],
         config=[source.masks.suffix for source, _ in files],
         count=len(files),
-        samples=group.samples(bad) or [mask_sample(s, path, 'JPEG') for s, path in files[:5]],
-        notes=[f'They hold {spans(group.pixels)}. {group.allowed}'],
-        conversions=group.conversions(*options) if options else (),
+        samples=samples,
+        notes=[f'They hold {spans(group.pixels)}. {what_is_allowed(group)}'],
+        conversions=conversions_of(group, found.recipe),
     )
 
 
-def blended(group: Group, bad: set[float]) -> Finding | None:
-    main, options = _edge_repair(group)
-    strays, total = bad - set(main), sum(group.pixels.values())
-    if len(strays) < 2 or len(main) < 2 or not all(main[0] < v < main[-1] for v in strays):
-        return None
-    amounts = [group.pixels[value] for value in strays]
-    together = any(outcome.holders(strays, at_least=2) for outcome in group.distinct)
-    if not together or max(amounts) > 0.02 * total or sum(amounts) > 0.3 * total:
-        return None
-    return BLENDED.found(
+def blended_edges(found: BlendedEdges) -> Finding:
+    group, between = found.group, found.between
+    sound = group.pixel_count - sum(group.pixels[value] for value in between)
+    return BLENDED_EDGES.found(
         ERROR,
-        f'{group.in_masks(strays)} have blended edges: {len(strays)} in-between values, '
+        f'{in_masks(group, between)} have blended edges: {len(between)} in-between values, '
         'from anti-aliasing or from resizing with interpolation',
-        **group.fields(strays),
-        config=group.count_settings,
+        affected=masks_with(group, between),
+        config=count_settings(group),
         notes=[
-            f'{share(total - sum(amounts), total)} of the pixels are {spans(main)}; the rest are '
-            f'{spans(strays)}. {group.allowed}',
+            f'{share(sound, group.pixel_count)} of the pixels are {spans(found.main)}; the rest '
+            f'are {spans(between)}. {what_is_allowed(group)}',
             'Resize masks with nearest-neighbour interpolation only.',
         ],
-        conversions=group.conversions(*options) if options else (),
+        conversions=conversions_of(group, found.recipe),
     )
 
 
-def binary(group: Group) -> Finding | None:
-    if group.size != 2 or 255 not in group.levels or not group.levels <= {0, 1, 255}:
-        return None
-    white = [
-        value for value in group.pixels if after_cast(value, group.first.mapping.values) == 255
-    ]
-    if any(0 <= outcome.table.get(v, -1) < 2 for outcome in group.outcomes for v in white):
-        return None  # the dataset maps it to a class
-    fate = 'which is ignored' if 255 in group.voids else 'which is no class'
-    if 1 in group.levels:
-        # Void borders lie next to the foreground; two encodings never meet in one file.
-        mixed = group.holding([1, *white]) < group.holding([1]) + group.holding(white)
-        two_tone = group.holding([0]) + group.holding(white) - group.holding([0, *white])
-        if mixed or two_tone < max(2, group.file_count / 4) or group.reduces:
-            return None
-        whole = [o.source for o in group.outcomes if o.complete and set(o.pixels) == {0, *white}]
-        severity: Severity = ERROR if whole else WARNING
-        subject = f'all masks of {listed(splits_of(whole))}' if whole else group.in_masks(white)
-        message = f'{subject} seem to store {group.name(1)} as 255, {fate}, '
-        message += 'while the others store it as 1'
-    elif 0 in group.levels:
-        severity = proven(group.complete or 255 not in group.voids)
-        message = f'the masks store {group.name(1)} as 255, {fate}, so it is never learned'
-    else:
-        return None
-    pairs = [(v, int(v > 0 or v in white)) for v in sorted(group.pixels)]
-    return BINARY.found(
+def white_foreground(found: WhiteForeground) -> Finding:
+    message = f'the masks store {_as_255(found.group)}, so it is never learned'
+    return _binary(proven(found.proven), message, found)
+
+
+def partly_white_foreground(found: PartlyWhiteForeground) -> Finding:
+    subject = in_masks(found.group, found.values)
+    if found.whole_datasets:
+        subject = f'all masks of {listed(splits_of(found.whole_datasets))}'
+    message = f'{subject} seem to store {_as_255(found.group)}, while the others store it as 1'
+    return _binary(proven(bool(found.whole_datasets)), message, found)
+
+
+def _as_255(group: MaskGroup) -> str:
+    fate = 'ignored' if 255 in group.voids else 'no class'
+    return f'{class_name(group, 1)} as 255, which is {fate}'
+
+
+def _binary(severity: Severity, message: str, found: Encoding) -> Finding:
+    group = found.group
+    held = f'They hold only {spans(group.pixels)} ({how_many_read(group)})'
+    return BINARY_0_255.found(
         severity,
         message,
-        **group.fields(white),
-        config=group.count_settings,
-        table=group.table(),
-        notes=[
-            f'They hold only {spans(group.pixels)} ({group.coverage}); two classes are 0 and 1.'
-        ],
-        conversions=group.conversions(*map_option(pairs)),
+        affected=masks_with(group, found.values),
+        config=count_settings(group),
+        table=value_table(group),
+        notes=[f'{held}; two classes are 0 and 1.'],
+        conversions=conversions_of(group, found.recipe),
     )
 
 
-def as_brightness(group: Group, bad: set[float]) -> Finding | None:
-    if group.first.decoding.decoder != 'cv2-grey':
-        return None
-    modes = {o.files[path].mode for o in group.distinct for path in o.holders(bad)}
-    if not modes <= {'P', 'RGB', 'RGBA'}:
-        return None
-    kind = 'palette' if 'P' in modes else 'colour'
-    return AS_BRIGHTNESS.found(
+def palette_read_as_grey(found: Brightness) -> Finding:
+    group, kind = found.group, 'palette' if found.from_palette else 'colour'
+    return PALETTE_READ_AS_GREY.found(
         ERROR,
-        f'{kind} masks are read as grey levels, so the trainer sees {spans(bad, 5)}, not ids',
-        **group.fields(bad),
-        config=group.count_settings,
-        table=group.table(),
+        f'{kind} masks are read as grey levels, so the trainer sees {spans(found.values, 5)}, '
+        'not ids',
+        affected=masks_with(group, found.values),
+        config=count_settings(group),
+        table=value_table(group),
         notes=["It opens masks in OpenCV's greyscale mode, which gives each colour's luminance."],
-        conversions=group.conversions(),
+        conversions=conversions_of(group, found.recipe),
     )
 
 
-def cityscapes(group: Group, bad: set[float]) -> Finding | None:
-    names = {str(name).lower() for name in group.first.classes.names or ()}
-    by_name = any('labelIds' in next(iter(o.files), '') for o in group.distinct)
-    by_classes = {'road', 'sidewalk', 'building'} <= names and len(bad) > 1
-    by_values = group.size == 19 and {7, 26} <= group.levels and len(bad) > 1
-    if not (by_name or by_classes or by_values) or group.first.mapping.values.table:
-        return None
-    if (
-        not group.levels <= {*range(34), 255}
-        or max(bad) < 20
-        or group.holding(bad) * 4 < group.file_count
-    ):
-        return None
-    return CITYSCAPES.found(
+def cityscapes_label_ids(found: CityscapesIds) -> Finding:
+    group = found.group
+    return CITYSCAPES_LABEL_IDS.found(
         ERROR,
         "the masks hold Cityscapes' raw label ids (0..33), where train ids (0..18) are needed",
-        **group.fields(bad),
-        config=[*group.count_settings, *(source.masks.suffix for source in group.sources)],
+        affected=masks_with(group, found.values),
+        config=[*count_settings(group), *(source.masks.suffix for source in group.sources)],
         notes=[
-            f'They hold {spans(group.pixels)}. {group.allowed}',
+            f'They hold {spans(group.pixels)}. {what_is_allowed(group)}',
             'Road is 7 there, and 0 in training.',
         ],
-        conversions=group.conversions('--cityscapes'),
+        conversions=conversions_of(group, found.recipe),
     )
 
 
-def grey_levels(group: Group, bad: set[float], exactly: bool) -> Finding | None:
-    """``exactly``: only if there is one level for each class."""
-    count, levels = _stored_classes(group), sorted(group.pixels)
-    kept_void = [v for v in levels if v in group.voids and len(levels) > count and v >= count]
-    levels = [value for value in levels if value not in kept_void]
-    fits = len(levels) == count if exactly else len(levels) < count and min(bad) > count + 8
-    rare = sum(group.pixels[value] for value in bad) * 1000 < sum(group.pixels.values())
-    if not fits or (rare and group.is_stray(bad)):
-        return None
-    pairs = [*zip(levels, range(count)), *((value, int(value)) for value in kept_void)]
-    named = zip(levels[group.reduces :], map(group.name, range(group.size)))
-    options = map_option(pairs) if len(pairs) <= _GREY_OPTION_LIMIT else ['--dense']
+def grey_levels(found: GreyLevels) -> Finding:
+    group = found.group
+    trained = found.levels[1:] if group.reduces else found.levels
+    meanings = (f'{level} is {class_name(group, label)}' for label, level in enumerate(trained))
     return GREY_LEVELS.found(
         ERROR,
-        f'the masks store their classes as the grey levels {spans(levels)}, '
-        f'not as the ids {label_range(count)}',
-        **group.fields(bad),
-        config=group.count_settings,
-        table=group.table(),
+        f'the masks store their classes as the grey levels {spans(found.levels)}, '
+        f'not as the ids {label_range(group.stored_classes)}',
+        affected=masks_with(group, found.values),
+        config=count_settings(group),
+        table=value_table(group),
         notes=[
-            'The conversion keeps their order, so check that it is right: '
-            + listed((f'{level} is {name}' for level, name in named), 6)
-            + '.'
+            f'The conversion keeps their order, so check that it is right: {listed(meanings, 6)}.'
         ],
-        conversions=group.conversions(*options),
+        conversions=conversions_of(group, found.recipe),
     )

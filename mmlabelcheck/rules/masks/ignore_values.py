@@ -3,19 +3,24 @@
 from __future__ import annotations
 
 from collections import Counter
-from typing import NamedTuple
+from functools import partial
+from typing import Iterable, Mapping, NamedTuple, Sequence
 
 from mmlabelcheck.effects.allowed_labels import class_count, void_settings
-from mmlabelcheck.effects.sizes import fills_of
+from mmlabelcheck.effects.sizes import Fill, fills_of
+from mmlabelcheck.inference.mask_group import MaskGroup
+from mmlabelcheck.inference.patches import assign, void_patch
 from mmlabelcheck.model.outcome import Evidence, MaskOutcome
 from mmlabelcheck.model.report import ERROR, WARNING, Finding, Fix, Sample, Severity
-from mmlabelcheck.model.setting import UNSET, Patch, Setting
+from mmlabelcheck.model.setting import Setting
+from mmlabelcheck.model.setup import Setup
 from mmlabelcheck.model.sources import Source
 from mmlabelcheck.model.words import listed, plural
-from mmlabelcheck.rules.masks.group import Group, void_patch
-from mmlabelcheck.rules.rule import Results, Rule, assign, check
+from mmlabelcheck.rules.engine import FirstCause, Results, Undecided, check
+from mmlabelcheck.rules.masks.wording import samples_with
+from mmlabelcheck.rules.rule import Rule
 
-MISMATCH = Rule(
+IGNORE_MISMATCH = Rule(
     'ignore-mismatch',
     """Ignore values disagree, and a pixel is affected.
     Heads, some losses, padding, rotation and the evaluator each have their own, and nothing
@@ -24,178 +29,170 @@ MISMATCH = Rule(
     a mask is not reported.""",
     hides=True,
 )
-DATASET_ONLY = Rule(
+IGNORE_ON_DATASET_ONLY = Rule(
     'ignore-on-dataset-only',
     """ignore_index is set on the dataset, where it has no effect.
     MMSegmentation stores it there and never uses it. The heads' ignore_index is the one that
     counts.""",
     hides=True,
 )
-REFUSED = Rule(
-    'loss-argument-refused',
-    """A loss is given an ignore_index or a class_weight that it cannot take.
-    CrossEntropyLoss gets its ignore value from the head, DiceLoss has no weights, and a string as
-    class_weight has to name a file.""",
-    ('void-not-ignored', 'ignore-mismatch'),
-    hides=True,
-)
 
 
-class Effect(NamedTuple):
+class _Clash(NamedTuple):
+    """Pixels of one value that meet a head or a metric with another ignore value."""
+
     severity: Severity
     text: str
     settings: tuple[Setting, ...]
     source: Source
 
 
-@check
+@check('the ignore values', emits=[IGNORE_ON_DATASET_ONLY, IGNORE_MISMATCH])
 def ignore_values_agree(evidence: Evidence) -> Results:
     setup = evidence.setup
-    heads = [setting for head in setup.pixel_heads for setting in head.ignores]
-    sized = [(o, n) for o in evidence.masks if (n := class_count(o.source, setup))]
-    if not heads or not sized or 'train' in setup.opaque_splits:
-        return
-    size = sized[0][1]
-    if finding := _on_dataset_only(evidence, heads, size):
-        yield finding
-        return
+    counts = {o: count for o in evidence.masks if (count := class_count(o.source, setup))}
+    if _head_ignores(setup) and counts and 'train' not in setup.opaque_splits:
+        size = next(iter(counts.values()))
+        yield FirstCause(
+            [_on_dataset_only(evidence, size)], otherwise=partial(_mismatch, evidence, counts, size)
+        )
+
+
+def _head_ignores(setup: Setup) -> list[Setting]:
+    return [setting for head in setup.pixel_heads for setting in head.ignores]
+
+
+def _mismatch(evidence: Evidence, counts: Mapping[MaskOutcome, int], size: int) -> Results:
+    setup = evidence.setup
     declared = {setting.value for setting in void_settings(setup)}
-    stored: Counter[int] = Counter()
-    effects: list[Effect] = []
-    for outcome, count in sized:
-        voids = {v: n for v, n in outcome.trained.items() if v in declared}
-        stored.update({value: n for value, n in voids.items() if not 0 <= value < count})
-        for value in voids:
-            effects += _stored_void(evidence, outcome, value, not 0 <= value < count, heads)
-        if outcome.source.split == 'train':
-            for _, fill, active in fills_of(outcome, evidence.census):
-                deaf = tuple(setting for setting in heads if setting.value != fill.value)
-                if deaf and active:
-                    effects += _painted_void(outcome.source, fill, deaf, count)
-                elif deaf and active is None and not 0 <= fill.value < count:
-                    yield f'whether {fill.key} = {fill.value}, which is not ignored, reaches a mask'
-    if not effects:
+    void_pixels: Counter[int] = Counter()  # of ignore values that are no class
+    clashes: list[_Clash] = []
+    for outcome, count in counts.items():
+        for value, pixels in outcome.trained.items():
+            if value not in declared:
+                continue
+            if not 0 <= value < count:
+                void_pixels[value] += pixels
+            if clash := _stored_void(setup, outcome, value, count):
+                clashes.append(clash)
+        if outcome.source.split != 'train':
+            continue
+        for fill in fills_of(outcome, evidence.census):
+            setting = fill.setting
+            others = tuple(one for one in _head_ignores(setup) if one.value != setting.value)
+            if others and fill.happens:
+                clashes += _painted_void(outcome.source, fill, others, count)
+            elif others and fill.happens is None and not 0 <= setting.value < count:
+                yield Undecided(
+                    f'whether {setting.key} = {setting.value}, which is not ignored, reaches a mask'
+                )
+    if not clashes:
         return
-    effects.sort(key=lambda effect: effect.severity != ERROR)
-    written = [setting for setting in heads if not setting.default and setting.value is not None]
-    void = stored.most_common(1)[0][0] if stored else (written or heads)[0].value
-    void = 255 if void is None else void
-    patch = void_patch(setup, void, size)
-    patch.update(assign([s for effect in effects for s in effect.settings], void))
-    yield MISMATCH.found(
-        effects[0].severity,
-        effects[0].text,
-        [effect.source for effect in effects],
-        config=[setting for effect in effects for setting in effect.settings],
-        notes=[f'Also, {effect.text}.' for effect in effects if effect.text != effects[0].text],
-        samples=_samples(evidence, set(stored), [effect.source for effect in effects], size),
+    clashes.sort(key=lambda clash: clash.severity != ERROR)
+    worst, sources = clashes[0], [clash.source for clash in clashes]
+    settings = [setting for clash in clashes for setting in clash.settings]
+    void = _intended_void(setup, void_pixels)
+    patch = {**void_patch(setup, void, size), **assign(settings, void)}
+    yield IGNORE_MISMATCH.found(
+        worst.severity,
+        worst.text,
+        sources,
+        config=settings,
+        notes=[f'Also, {clash.text}.' for clash in clashes if clash.text != worst.text],
+        samples=_samples(evidence, set(void_pixels), sources, size),
         fixes=[Fix(f'use {void} as the ignore value everywhere', patch)],
     )
 
 
-def _values(settings: tuple[Setting, ...]) -> str:
+def _intended_void(setup: Setup, void_pixels: Counter[int]) -> int:
+    """The one that the masks hold, or else the one that the user gave a head."""
+    if void_pixels:
+        return void_pixels.most_common(1)[0][0]
+    heads = _head_ignores(setup)
+    written = [setting for setting in heads if not setting.default and setting.value is not None]
+    void = (written or heads)[0].value
+    return 255 if void is None else void
+
+
+def _values(settings: Iterable[Setting]) -> str:
     return listed(dict.fromkeys(setting.value for setting in settings))
 
 
-def _stored_void(
-    evidence: Evidence, outcome: MaskOutcome, value: int, beyond: bool, heads: list[Setting]
-) -> list[Effect]:
-    source = outcome.source
-    hearing = tuple(s for s in void_settings(evidence.setup) if s.value == value)
-    by_a_head = any(setting.value == value for setting in heads)
-    made = value not in outcome.pixels and source.mapping.values.reduce_zero
-    what = (
-        f'reduce_zero_label turns 0 into {value}'
-        if made
-        else f'the {source.split} labels hold {value}'
-    )
+def _stored_void(setup: Setup, outcome: MaskOutcome, value: int, count: int) -> _Clash | None:
+    source, heads = outcome.source, _head_ignores(setup)
+    is_class = 0 <= value < count
+    if is_class and all(setting.value != value for setting in heads):
+        return None  # leaving a class out of the scores alone is a choice
     if source.split == 'train':
-        deaf = tuple(setting for setting in heads if setting.value != value)
-        who, result = 'a head', 'so its loss fails' if beyond else 'and trains it as a class'
+        who, settings = 'a head', heads
+        result = ' and trains it as a class' if is_class else ', so its loss fails'
     else:
-        metrics = [e.ignore for e in evidence.setup.evaluators if e.split == source.split]
-        deaf = tuple(setting for setting in metrics if setting and setting.value != value)
         who = 'the evaluator'
+        settings = [e.ignore for e in setup.evaluators if e.ignore and e.split == source.split]
         result = (
-            'so predictions there count as errors' if beyond else 'and scores an untrained class'
+            ' and scores an untrained class'
+            if is_class
+            else ', so predictions there count as errors'
         )
-    # Leaving a class out of the scores alone is a choice.
-    if not deaf or not (beyond or by_a_head):
-        return []
-    text = f'{what}, but {who} ignores {_values(deaf)} {result}'.replace(' so ', ', so ')
-    return [Effect(ERROR if beyond else WARNING, text, (*deaf, *hearing), source)]
+    others = [setting for setting in settings if setting.value != value]
+    if not others:
+        return None
+    what = f'the {source.split} labels hold {value}'
+    if value not in outcome.pixels and source.mapping.values.reduce_zero:
+        what = f'reduce_zero_label turns 0 into {value}'
+    agreeing_settings = [setting for setting in void_settings(setup) if setting.value == value]
+    text = f'{what}, but {who} ignores {_values(others)}{result}'
+    return _Clash(WARNING if is_class else ERROR, text, (*others, *agreeing_settings), source)
 
 
 def _painted_void(
-    source: Source, fill: Setting, deaf: tuple[Setting, ...], size: int
-) -> list[Effect]:
-    start = f'padding fills masks with {fill.value}, but a head ignores {_values(deaf)}'
-    if not 0 <= fill.value < size:
-        return [Effect(ERROR, f'{start}, so its loss fails', (fill, *deaf), source)]
-    if fill.key.endswith('seg_fill_in'):  # cutting out to a class is what that option is for
+    source: Source, fill: Fill, others: tuple[Setting, ...], count: int
+) -> list[_Clash]:
+    value, settings = fill.setting.value, (fill.setting, *others)
+    start = f'padding fills masks with {value}, but a head ignores {_values(others)}'
+    if not 0 <= value < count:
+        return [_Clash(ERROR, f'{start}, so its loss fails', settings, source)]
+    if fill.step.kind == 'cut-out':  # cutting out to a class is what that option is for
         return []
     names = source.classes.names or ()
-    name = repr(names[fill.value]) if fill.value < len(names) else 'a class'
-    return [Effect(WARNING, f'{start}, so the padding trains as {name}', (fill, *deaf), source)]
+    name = repr(names[value]) if value < len(names) else 'a class'
+    return [_Clash(WARNING, f'{start}, so the padding trains as {name}', settings, source)]
 
 
 def _samples(
-    evidence: Evidence, labels: set[int], sources: list[Source], size: int
+    evidence: Evidence, labels: set[int], sources: Sequence[Source], size: int
 ) -> list[Sample]:
-    outcomes = tuple(outcome for outcome in evidence.masks if outcome.source in sources)
-    values = {value for o in outcomes for value, label in o.table.items() if label in labels}
-    return Group(evidence.setup, outcomes, size).samples(values)[:4] if outcomes else []
+    group = MaskGroup(evidence.setup, evidence.masks, size).of(sources)
+    values = {v for o in group.outcomes for v, label in o.table.items() if label in labels}
+    return samples_with(group, values)[:4]
 
 
-def _on_dataset_only(evidence: Evidence, heads: list[Setting], size: int) -> Finding | None:
-    hit = []
+def _on_dataset_only(evidence: Evidence, size: int) -> Finding | None:
+    heads = _head_ignores(evidence.setup)
+    in_vain: dict[MaskOutcome, Setting] = {}
     for outcome in evidence.masks:
-        inert = outcome.source.ignore
-        if inert is None or any(setting.value == inert.value for setting in heads):
+        own, values = outcome.source.ignore, outcome.source.mapping.values
+        if own is None or any(setting.value == own.value for setting in heads):
             continue
         # 255 is its default too, and reduce_zero_label already does what ignore_index=0 asks for.
-        done = inert.value == 255 or (
-            inert.value == 0 and outcome.source.mapping.values.reduce_zero
-        )
-        if not done and inert.value in outcome.trained:
-            hit.append((outcome, inert))
-    if not hit:
+        harmless = own.value == 255 or (own.value == 0 and values.reduce_zero)
+        if not harmless and own.value in outcome.trained:
+            in_vain[outcome] = own
+    if not in_vain:
         return None
-    void, sources = hit[0][1].value, [outcome.source for outcome, _ in hit]
-    beyond = not 0 <= void < size
-    files = sum(len(o.holders([v for v, t in o.table.items() if t == void])) for o, _ in hit)
-    return DATASET_ONLY.found(
-        ERROR if beyond else WARNING,
-        f'ignore_index={void} has no effect on a dataset, and the heads ignore '
-        + _values(tuple(heads)),
-        sources,
-        config=[*(inert for _, inert in hit), *heads],
-        count=files,
-        samples=_samples(evidence, {void}, list(sources), size),
-        notes=[
-            f'{void} is in {plural(files, "mask")}, and '
-            + ('is out of range for the loss.' if beyond else 'still trains as a class.')
-        ],
-        fixes=[Fix(f'ignore {void} everywhere', void_patch(evidence.setup, void, size))],
+    void, sources = next(iter(in_vain.values())).value, [outcome.source for outcome in in_vain]
+    is_class = 0 <= void < size
+    files = sum(
+        len(o.holders([v for v, label in o.table.items() if label == void])) for o in in_vain
     )
-
-
-@check
-def refused_arguments(evidence: Evidence) -> Results:
-    setup = evidence.setup
-    if not setup.refused:
-        return
-    first = setup.refused[0]
-    patch: Patch = {setting.key: UNSET for setting in setup.refused}
-    fix, problem = Fix('remove it', patch), 'is no argument of that loss'
-    if first.key.endswith('ignore_index') and isinstance(first.value, int) and setup.pixel_heads:
-        everywhere = void_patch(setup, first.value, setup.pixel_heads[0].capacity)
-        fix = Fix(f'ignore {first.value} through the heads instead', {**patch, **everywhere})
-    elif isinstance(first.value, str):
-        fix, problem = Fix('', {}), 'names a file that does not exist'
-    yield REFUSED.found(
-        ERROR,
-        f'{first.key} {problem}, so the model cannot be built',
-        config=setup.refused,
-        fixes=[fix],
+    effect = 'still trains as a class' if is_class else 'is out of range for the loss'
+    return IGNORE_ON_DATASET_ONLY.found(
+        WARNING if is_class else ERROR,
+        f'ignore_index={void} has no effect on a dataset, and the heads ignore {_values(heads)}',
+        sources,
+        config=[*in_vain.values(), *heads],
+        count=files,
+        samples=_samples(evidence, {void}, sources, size),
+        notes=[f'{void} is in {plural(files, "mask")}, and {effect}.'],
+        fixes=[Fix(f'ignore {void} everywhere', void_patch(evidence.setup, void, size))],
     )

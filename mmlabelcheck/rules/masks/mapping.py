@@ -2,166 +2,175 @@
 
 from __future__ import annotations
 
-from mmlabelcheck.model.report import ERROR, WARNING, Finding, Fix
-from mmlabelcheck.model.words import label_range, listed, share, spans
-from mmlabelcheck.rules.masks.group import Group
-from mmlabelcheck.rules.rule import Rule, proven, with_twins
+from typing import NamedTuple
 
-CONFLICT = Rule(
+from mmlabelcheck.inference.encodings import FinalIds, ZeroIsAClass
+from mmlabelcheck.inference.mask_group import MaskGroup
+from mmlabelcheck.inference.patches import no_remap_patch, reduce_zero_patch
+from mmlabelcheck.model.report import ERROR, Finding, Fix
+from mmlabelcheck.model.setting import Setting
+from mmlabelcheck.model.sources import MaskSource, splits_of
+from mmlabelcheck.model.words import label_range, listed, share, spans
+from mmlabelcheck.rules.masks.wording import (
+    class_name,
+    class_names,
+    count_settings,
+    how_many_read,
+    samples_with,
+    value_table,
+)
+from mmlabelcheck.rules.rule import Rule, proven
+
+REDUCE_ZERO_CONFLICT = Rule(
     'reduce-zero-conflict',
     """LoadAnnotations and the dataset disagree about reduce_zero_label.
     Neither takes precedence: the first sample fails an assertion. The fix takes the value that
     fits the masks.""",
     hides=True,
 )
-DIFFERS = Rule(
+REDUCE_ZERO_DIFFERS = Rule(
     'reduce-zero-differs',
     """reduce_zero_label differs between datasets that have the same classes.
     One split's labels are then shifted by one against the other's, and the scores mean nothing.
     It is no fault where the masks show that each dataset needs its own setting.""",
     hides=True,
 )
-DROPS_CLASS = Rule(
+REDUCE_ZERO_DROPS_CLASS = Rule(
     'reduce-zero-drops-class',
     """reduce_zero_label=True discards a real class and shifts the others.
     The flag is for masks in which 0 means unlabelled. If they already hold one value per class,
     the first class is ignored, every other one trains under its neighbour's name, and the last
     never trains.""",
 )
-MAP_DISCARDS = Rule(
+LABEL_MAP_DISCARDS = Rule(
     'label-map-discards',
     """The dataset class remaps ids that are already the final ones.
     A class for a public dataset translates that dataset's ids, so on your own masks it sends
     classes to the wrong label or to void. Use a dataset class without a map.""",
     hides=True,
 )
-BACKGROUND_NAMES = ('background', '_background_', '__background__', 'bg', '背景')
 
 
-def by_flag(group: Group) -> list[Group]:
-    parts = [
-        [o for o in group.outcomes if o.source.mapping.values.reduce_zero == f]
-        for f in (False, True)
+class _Misfit(NamedTuple):
+    """How badly masks fit a setting. Less is better."""
+
+    bad_values: int
+    empty_classes: int
+
+
+def _misfit(group: MaskGroup, **changes: bool) -> _Misfit:
+    fits = [part.fit(None, **changes) for part in group.by_reduce_zero() if part.pixels]
+    return _Misfit(sum(len(fit.bad) for fit in fits), sum(len(fit.empty) for fit in fits))
+
+
+def _clashes(group: MaskGroup) -> list[tuple[MaskSource, Setting]]:
+    """The flags of loaders that contradict their dataset's."""
+    return [
+        (source, flag)
+        for source in group.sources
+        for flag in source.mapping.reduce_zero_copies
+        if source.mapping.reduce_zero and bool(flag.value) != source.mapping.values.reduce_zero
     ]
-    return [group.only(part) for part in parts if part]
 
 
-def _misfit(parts: list[Group], **changes: bool) -> tuple[int, int]:
-    fits = [part.fit(None, **changes) for part in parts if part.pixels]
-    return sum(len(fit.bad) for fit in fits), sum(len(fit.empty) for fit in fits)
-
-
-def flag_disagreement(group: Group) -> Finding | None:
-    flags = [
-        (s, f) for s in group.sources for f in s.mapping.reduce_zero_copies if s.mapping.reduce_zero
-    ]
-    clashing = [(s, f) for s, f in flags if bool(f.value) != s.mapping.values.reduce_zero]
-    parts = by_flag(group)
-    if not clashing and (len(parts) == 1 or not all(s.mapping.reduce_zero for s in group.sources)):
-        return None
-    written = [
-        s.mapping.reduce_zero
-        for s in group.sources
-        if s.mapping.reduce_zero and not s.mapping.reduce_zero.default
-    ]
-    written += [flag for _, flag in clashing]
+def _best_flag(group: MaskGroup) -> bool:
+    """The one that fits the masks better, or else the one that the user wrote."""
+    flags = [source.mapping.reduce_zero for source in group.sources]
+    written = [flag for flag in flags if flag and not flag.default]
+    written += [flag for _, flag in _clashes(group)]
     intended = bool(written[0].value) if written else group.reduces
-    best = min((intended, not intended), key=lambda flag: _misfit(parts, reduce_zero=flag))
-    fix = Fix(f'set reduce_zero_label={best} everywhere', group.reduce_patch(best))
-    held = group.pixels and f'The masks hold {spans(group.pixels)} ({group.coverage}).'
-    if clashing:
-        source, flag = clashing[0]
-        return CONFLICT.found(
-            ERROR,
-            f'LoadAnnotations has reduce_zero_label={flag.value}, but the dataset has '
-            f'{source.mapping.values.reduce_zero}, so the first sample fails',
-            [source for source, _ in clashing],
-            config=[setting for s, f in clashing for setting in (f, s.mapping.reduce_zero)],
-            notes=[held or None],
-            fixes=[fix],
-        )
-    current, uniform = _misfit(parts), _misfit(parts, reduce_zero=best)
-    has_data = all(part.pixels for part in parts)
-    if group.observed or (has_data and (current < uniform or current == (0, 0))):
+    return min((intended, not intended), key=lambda flag: _misfit(group, reduce_zero=flag))
+
+
+def _one_flag_everywhere(group: MaskGroup, flag: bool) -> Fix:
+    return Fix(
+        f'set reduce_zero_label={flag} everywhere',
+        reduce_zero_patch(group.setup, group.sources, flag),
+    )
+
+
+def _what_is_held(group: MaskGroup) -> str | None:
+    return (
+        f'The masks hold {spans(group.pixels)} ({how_many_read(group)}).' if group.pixels else None
+    )
+
+
+def reduce_zero_conflict(group: MaskGroup) -> Finding | None:
+    clashes = _clashes(group)
+    if not clashes:
         return None
-    off, on = (listed(dict.fromkeys(s.split for s in part.sources)) for part in parts)
-    certain = has_data and uniform < current and (group.complete or current[0] > 0)
-    return DIFFERS.found(
+    source, flag = clashes[0]
+    return REDUCE_ZERO_CONFLICT.found(
+        ERROR,
+        f'LoadAnnotations has reduce_zero_label={flag.value}, but the dataset has '
+        f'{source.mapping.values.reduce_zero}, so the first sample fails',
+        [source for source, _ in clashes],
+        config=[one for source, flag in clashes for one in (flag, source.mapping.reduce_zero)],
+        notes=[_what_is_held(group)],
+        fixes=[_one_flag_everywhere(group, _best_flag(group))],
+    )
+
+
+def reduce_zero_differs(group: MaskGroup) -> Finding | None:
+    parts = group.by_reduce_zero()
+    flags = [source.mapping.reduce_zero for source in group.sources]
+    if len(parts) == 1 or not all(flags) or group.observed:
+        return None
+    best = _best_flag(group)
+    current, uniform = _misfit(group), _misfit(group, reduce_zero=best)
+    has_data = all(part.pixels for part in parts)
+    if has_data and (current < uniform or current == (0, 0)):
+        return None
+    off, on = (listed(splits_of(part.sources)) for part in parts)
+    certain = has_data and uniform < current and (group.complete or current.bad_values > 0)
+    return REDUCE_ZERO_DIFFERS.found(
         proven(certain),
         f'reduce_zero_label is True for {on} and False for {off}, which shifts their labels by one',
         group.sources,
-        config=[source.mapping.reduce_zero for source in group.sources],
-        notes=[held or None],
-        fixes=[fix],
+        config=flags,
+        notes=[_what_is_held(group)],
+        fixes=[_one_flag_everywhere(group, best)],
     )
 
 
-def dropped_zero(group: Group) -> Finding | None:
-    """For masks that are all in range."""
-    if not group.reduces or 0 not in group.levels or group.size < 2:
-        return None
-    now, without = group.fit(), group.fit(reduce_zero=False)
-    if without.bad or len(without.empty) >= len(now.empty):
-        return None
-    named_background = group.name(0).strip("'").lower() in BACKGROUND_NAMES
-    if without.empty and not named_background:
-        return None
-    flags = [
-        f for s in group.sources for f in (s.mapping.reduce_zero, *s.mapping.reduce_zero_copies)
-    ]
-    if without.exact:
+def reduce_zero_drops_class(found: ZeroIsAClass) -> Finding:
+    group = found.group
+    mappings = [source.mapping for source in group.sources]
+    if found.one_value_per_class:
         held = f'{label_range(group.size)}, one value for each of the {group.size} classes'
     else:
         held = f'{spans(group.levels)}, all of which fit without it'
-    return DROPS_CLASS.found(
-        proven(group.complete and without.exact),
-        f'reduce_zero_label=True discards {group.name(0)} and shifts the other classes',
+    return REDUCE_ZERO_DROPS_CLASS.found(
+        proven(group.complete and found.one_value_per_class),
+        f'reduce_zero_label=True discards {class_name(group, 0)} and shifts the other classes',
         group.sources,
-        config=flags,
+        config=[flag for m in mappings for flag in (m.reduce_zero, *m.reduce_zero_copies)],
         count=group.holding([0]),
-        table=group.table(),
-        samples=group.samples([0])[:3],
-        notes=[f'The masks already hold {held} ({group.coverage}).'],
-        fixes=[Fix('keep 0 as a class', group.reduce_patch(False))],
+        table=value_table(group),
+        samples=samples_with(group, [0])[:3],
+        notes=[f'The masks already hold {held} ({how_many_read(group)}).'],
+        fixes=[Fix('keep 0 as a class', reduce_zero_patch(group.setup, group.sources, False))],
     )
 
 
-def needless_map(group: Group) -> Finding | None:
-    source = group.first
-    if not source.mapping.remap or group.observed:
-        return None
-    # A hard-wired reduction belongs to the map.
-    plain = {} if source.mapping.reduce_zero else {'reduce_zero': False}
-    now, without = group.fit(), group.fit(None, table=None, label_map=None, **plain)
-    if without.bad or len(without.empty) >= len(now.empty):
-        return None
-    nothing_trains = len(now.empty) == group.size
-    sources = with_twins(group.setup, group.sources, lambda s: (s.classes.names, s.mapping.values))
-    lost = listed(map(group.name, now.empty), 5)
-    return MAP_DISCARDS.found(
-        ERROR if group.complete and (without.exact or nothing_trains) else WARNING,
-        f'the {source.mapping.remap_name} of {source.mapping.remap.value} is for '
-        "that dataset's ids, so these "
-        f'masks never train {lost}',
+def label_map_discards(found: FinalIds) -> Finding:
+    group = found.group
+    mapping, fit = group.first.mapping, group.fit()
+    assert mapping.remap
+    patch = no_remap_patch(group.setup, group.sources)
+    return LABEL_MAP_DISCARDS.found(
+        proven(found.proven),
+        f"the {mapping.remap_name} of {mapping.remap.value} is for that dataset's ids, so these "
+        f'masks never train {class_names(group, fit.empty, 5)}',
         group.sources,
-        config=[
-            setting for s in group.sources for setting in (s.mapping.remap, *group.count_settings)
-        ],
+        config=[one for s in group.sources for one in (s.mapping.remap, *count_settings(group))],
         count=group.file_count,
-        table=group.table(),
+        table=value_table(group),
         notes=[
             f'The masks already hold {spans(group.levels)} for {group.size} classes '
-            f'({group.coverage}), so they need no {source.mapping.remap_name}.',
-            f'With the map, {share(now.ignored, sum(group.pixels.values()))} of the pixels are '
-            'ignored.',
-            None
-            if source.mapping.without_remap
-            else 'Use a dataset class that leaves the ids alone.',
+            f'({how_many_read(group)}), so they need no {mapping.remap_name}.',
+            f'With the map, {share(fit.ignored, group.pixel_count)} of the pixels are ignored.',
+            None if mapping.without_remap else 'Use a dataset class that leaves the ids alone.',
         ],
-        fixes=[
-            Fix(
-                'read the masks with a dataset class that maps no ids',
-                {key: value for s in sources for key, value in s.mapping.without_remap.items()},
-            )
-        ],
+        fixes=[Fix('read the masks with a dataset class that maps no ids', patch)],
     )

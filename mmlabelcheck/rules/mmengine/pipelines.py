@@ -2,164 +2,111 @@
 
 from __future__ import annotations
 
-from itertools import takewhile
+from collections import defaultdict
+from itertools import chain, takewhile
 
+from mmlabelcheck.inference.patches import assign, merged_patch
 from mmlabelcheck.model.outcome import Evidence
-from mmlabelcheck.model.pipeline import Role
+from mmlabelcheck.model.pipeline import PipelineSample, Role
 from mmlabelcheck.model.report import ERROR, Fix, Sample
 from mmlabelcheck.model.setting import Patch, Setting
-from mmlabelcheck.model.sources import MaskSource, Source, is_semantic_map
+from mmlabelcheck.model.setup import Setup
+from mmlabelcheck.model.sources import MaskSource, Source, is_semantic_map, splits_of
 from mmlabelcheck.model.words import listed
-from mmlabelcheck.rules.rule import Results, Rule, assign, check, places_of, splits_of
+from mmlabelcheck.rules.engine import Results, Undecided, check
+from mmlabelcheck.rules.rule import Rule, places_of
 
-NOT_LOADED = Rule(
+LABELS_NOT_LOADED = Rule(
     'labels-not-loaded',
     """A split that needs labels loads none.
     Its pipeline has no LoadAnnotations, its data_prefix no seg_map_path, or a mask model's loader
     no with_mask=True.""",
     hides=True,
 )
-TOO_EARLY = Rule(
+CHECK_BEFORE_LOADER = Rule(
     'check-before-loader',
     """CheckLabelRange stands before LoadAnnotations.
     There it has no labels to check.""",
 )
-RESIZED = Rule(
+VAL_MASK_RESIZED = Rule(
     'val-mask-resized',
     """The evaluation pipeline changes the size of the mask.
     Predictions are restored to the image's original size, so the metric fails on the shapes.
     LoadAnnotations belongs after Resize there.""",
 )
-FAILS = Rule(
+PIPELINE_FAILS = Rule(
     'pipeline-fails',
     """A stock transform raised an error on a real sample.
     A few samples are sent through a copy of the pipeline. A failure of your own transform is
     reported as not checked, since it may need the running job.""",
-    last_resort=True,
 )
 
 
-def _needs_labels(evidence: Evidence, source: Source) -> bool:
-    scored = any(e.split == source.split and e.ignore for e in evidence.setup.evaluators)
-    return source.split == 'train' or (scored and source.split == 'val')
+def _scores_masks(setup: Setup, source: Source) -> bool:
+    return any(e.split == source.split and e.ignore for e in setup.evaluators)
 
 
-@check
+@check('whether labels are loaded', emits=[LABELS_NOT_LOADED])
 def labels_are_loaded(evidence: Evidence) -> Results:
-    needy = [
-        s for s in evidence.setup.sources if _needs_labels(evidence, s) and not s.pipeline.custom
-    ]
-    if blind := [source for source in needy if not source.pipeline.loads_labels]:
-        yield NOT_LOADED.found(
-            ERROR,
-            f'{listed(splits_of(blind))}: the pipeline has no LoadAnnotations',
-            blind,
-            config=[source.pipeline.setting for source in blind],
+    setup = evidence.setup
+    no_loader, no_masks = [], []
+    for source in setup.sources:
+        needs_labels = source.split == 'train' or (
+            source.split == 'val' and _scores_masks(setup, source)
         )
-    masks = [
-        s
-        for s in needy
-        if isinstance(s, MaskSource) and not s.is_semantic_map and s.pipeline.loads_labels
-    ]
-    if lost := [s for s in masks if s.listing and s.listing.images and not s.listing.labels]:
-        yield NOT_LOADED.found(
+        if not needs_labels or source.pipeline.custom:
+            continue
+        listing = source.listing
+        if not source.pipeline.loads_labels:
+            no_loader.append(source)
+        elif isinstance(source, MaskSource) and listing and listing.images and not listing.labels:
+            no_masks.append(source)
+    if no_loader:
+        yield LABELS_NOT_LOADED.found(
             ERROR,
-            f'{listed(splits_of(lost))}: the dataset lists images, but no masks',
-            lost,
-            config=[*(source.masks.folder_setting for source in lost), *places_of(lost)],
+            f'{listed(splits_of(no_loader))}: the pipeline has no LoadAnnotations',
+            no_loader,
+            config=[source.pipeline.setting for source in no_loader],
+        )
+    if no_masks:
+        yield LABELS_NOT_LOADED.found(
+            ERROR,
+            f'{listed(splits_of(no_masks))}: the dataset lists images, but no masks',
+            no_masks,
+            config=[*(source.masks.folder_setting for source in no_masks), *places_of(no_masks)],
+        )
+
+
+@check('whether instance masks are loaded', emits=[LABELS_NOT_LOADED])
+def instance_masks_are_loaded(evidence: Evidence) -> Results:
+    heads = [head.size for head in evidence.setup.heads if head.needs_instance_masks]
+    flags = {
+        source: source.instance_masks.flag
+        for source in evidence.setup.boxes
+        if source.split == 'train' and not source.pipeline.custom
+        if source.instance_masks and not source.loads_instance_masks
+    }
+    if heads and flags:
+        yield LABELS_NOT_LOADED.found(
+            ERROR,
+            'the model has a mask head, but LoadAnnotations has no with_mask=True',
+            flags,
+            config=[*flags.values(), *heads],
+            fixes=[Fix('load the instance masks', assign(flags.values(), True))],
         )
 
 
 def _swapped_with_loader(source: Source, what: str) -> Patch:
     """Whichever comes first of ``what`` and the loader moves to right after the other."""
-    assert source.pipeline.setting
-    steps = list(source.pipeline.setting.value)
-    kinds = [str(step.get('type')).rpartition('.')[2] for step in steps]
-    if 'LoadAnnotations' not in kinds or what not in kinds:
+    pipeline = source.pipeline.setting
+    assert pipeline
+    steps = list(pipeline.value)
+    types = [str(step.get('type')).rpartition('.')[2] for step in steps]
+    if 'LoadAnnotations' not in types or what not in types:
         return {}
-    first, second = sorted([kinds.index('LoadAnnotations'), kinds.index(what)])
+    first, second = sorted([types.index('LoadAnnotations'), types.index(what)])
     steps.insert(second, steps.pop(first))
-    return source.pipeline.setting.to(steps)
-
-
-def _reordering(sources: list[Source], what: str) -> Patch:
-    return {k: v for source in sources for k, v in _swapped_with_loader(source, what).items()}
-
-
-@check
-def check_follows_loader(evidence: Evidence) -> Results:
-    if early := [source for source in evidence.setup.sources if _early_check(source)]:
-        yield TOO_EARLY.found(
-            ERROR,
-            'CheckLabelRange stands before LoadAnnotations, where there are no labels yet',
-            early,
-            config=[_early_check(source) for source in early],
-            fixes=[Fix('move it after LoadAnnotations', _reordering(early, 'CheckLabelRange'))],
-        )
-
-
-@check
-def trials(evidence: Evidence) -> Results:
-    failed: list[tuple[Source, Sample]] = []
-    resized: list[tuple[Source, Sample]] = []
-    masks = evidence.census.masks
-    for source in evidence.setup.sources:
-        for trial in evidence.census.samples(source):
-            if trial.error_is_proof:
-                failed.append((source, Sample(trial.path, trial.error)))
-            elif trial.error:
-                yield f'{source.key}: a sample could not be tried, as {trial.error}'
-            elif isinstance(source, MaskSource) and source.split != 'train' and trial.size:
-                file = masks(source).get(trial.path)
-                intact = file and (file.width, file.height) == trial.original_size
-                scored = any(
-                    e.split == source.split and e.ignore for e in evidence.setup.evaluators
-                )
-                if intact and scored and trial.size != trial.original_size:
-                    detail = 'leaves the pipeline as {} x {}'.format(*trial.size)
-                    resized.append((source, Sample(trial.path, detail)))
-    if failed:
-        sources = [source for source, _ in failed]
-        yield FAILS.found(
-            ERROR,
-            failed[0][1].detail,
-            sources,
-            config=[source.pipeline.setting for source in sources],
-            samples=[sample for _, sample in failed],
-        )
-    if resized:
-        sources = list(dict.fromkeys(source for source, _ in resized))
-        yield RESIZED.found(
-            ERROR,
-            f'{listed(splits_of(sources))}: the pipeline resizes the mask, but predictions are '
-            'scored at the original size',
-            sources,
-            config=[source.pipeline.setting for source in sources],
-            samples=[sample for _, sample in resized],
-            fixes=[Fix('load the mask after Resize', _reordering(sources, 'Resize'))],
-        )
-
-
-@check
-def masks_are_loaded(evidence: Evidence) -> Results:
-    heads = [head.size for head in evidence.setup.heads if head.needs_instance_masks]
-    blind = [
-        s
-        for s in evidence.setup.boxes
-        if s.split == 'train'
-        and s.instance_masks
-        and not s.loads_instance_masks
-        and not s.pipeline.custom
-    ]
-    if heads and blind:
-        flags = [source.instance_masks.flag for source in blind if source.instance_masks]
-        yield NOT_LOADED.found(
-            ERROR,
-            'the model has a mask head, but LoadAnnotations has no with_mask=True',
-            blind,
-            config=[*flags, *heads],
-            fixes=[Fix('load the instance masks', assign(flags, True))],
-        )
+    return pipeline.to(steps)
 
 
 def _early_check(source: Source) -> Setting | None:
@@ -167,3 +114,65 @@ def _early_check(source: Source) -> Setting | None:
         return None
     before = takewhile(lambda step: step.role is not Role.LOADS_LABELS, source.pipeline.transforms)
     return next((step.setting for step in before if step.role is not Role.FILTERS_BOXES), None)
+
+
+@check('the place of CheckLabelRange', emits=[CHECK_BEFORE_LOADER])
+def check_follows_loader(evidence: Evidence) -> Results:
+    early = {s: setting for s in evidence.setup.sources if (setting := _early_check(s))}
+    if early:
+        patch = merged_patch(_swapped_with_loader(source, 'CheckLabelRange') for source in early)
+        yield CHECK_BEFORE_LOADER.found(
+            ERROR,
+            'CheckLabelRange stands before LoadAnnotations, where there are no labels yet',
+            early,
+            config=early.values(),
+            fixes=[Fix('move it after LoadAnnotations', patch)],
+        )
+
+
+@check('samples of the real pipeline', emits=[PIPELINE_FAILS, VAL_MASK_RESIZED])
+def pipeline_samples(evidence: Evidence) -> Results:
+    failed: dict[Source, list[Sample]] = defaultdict(list)
+    resized: dict[Source, list[Sample]] = defaultdict(list)
+    for source in evidence.setup.sources:
+        for sample in evidence.census.samples(source):
+            if sample.error_is_proof:
+                failed[source].append(Sample(sample.path, sample.error))
+            elif sample.error:
+                yield Undecided(f'{source.key}: a sample could not be tried, as {sample.error}')
+            elif sample.size and _is_resized_for_the_metric(evidence, source, sample):
+                resized[source].append(
+                    Sample(sample.path, 'leaves the pipeline as {} x {}'.format(*sample.size))
+                )
+    if failed:
+        samples = list(chain(*failed.values()))
+        yield PIPELINE_FAILS.found(
+            ERROR,
+            samples[0].detail,
+            failed,
+            config=[source.pipeline.setting for source in failed],
+            samples=samples,
+        )
+    if resized:
+        patch = merged_patch(_swapped_with_loader(source, 'Resize') for source in resized)
+        yield VAL_MASK_RESIZED.found(
+            ERROR,
+            f'{listed(splits_of(resized))}: the pipeline resizes the mask, but predictions are '
+            'scored at the original size',
+            resized,
+            config=[source.pipeline.setting for source in resized],
+            samples=chain(*resized.values()),
+            fixes=[Fix('load the mask after Resize', patch)],
+        )
+
+
+def _is_resized_for_the_metric(evidence: Evidence, source: Source, sample: PipelineSample) -> bool:
+    if not isinstance(source, MaskSource) or source.split == 'train':
+        return False
+    file = evidence.census.masks(source).get(sample.path)
+    fitted_its_image = file is not None and (file.width, file.height) == sample.original_size
+    return (
+        fitted_its_image
+        and sample.size != sample.original_size
+        and _scores_masks(evidence.setup, source)
+    )

@@ -6,9 +6,10 @@ from mmlabelcheck.model.outcome import Evidence
 from mmlabelcheck.model.report import ERROR, Fix
 from mmlabelcheck.model.setup import Mistyped
 from mmlabelcheck.model.words import brief
-from mmlabelcheck.rules.rule import Results, Rule, check
+from mmlabelcheck.rules.engine import Results, check
+from mmlabelcheck.rules.rule import Rule
 
-WRONG_KIND = Rule(
+WRONG_KIND_OF_VALUE = Rule(
     'wrong-kind-of-value',
     """A setting about labels has a value of a kind that its class cannot use.
     Examples are a list as ann_file or ignore_index, a string as data_prefix, and bare class names
@@ -21,19 +22,19 @@ _ADVICE = {
 }
 
 
-@check
-def wrong_kinds(evidence: Evidence) -> Results:
+@check("the kinds of the config's values", emits=[WRONG_KIND_OF_VALUE])
+def value_kinds(evidence: Evidence) -> Results:
     by_name: dict[str, list[Mistyped]] = {}
     for wrong in evidence.setup.mistyped:
-        by_name.setdefault(wrong.setting.key.rpartition('.')[2], []).append(wrong)
+        by_name.setdefault(wrong.setting.name, []).append(wrong)
     for name, group in by_name.items():
         first = group[0].setting
         several = isinstance(first.value, (list, tuple)) and len(first.value) > 1
         patch = {wrong.setting.key: wrong.meant for wrong in group if wrong.meant is not None}
-        yield WRONG_KIND.found(
+        yield WRONG_KIND_OF_VALUE.found(
             ERROR,
             f'{first.key} is {brief(first.value)}, but it has to be {group[0].wanted}',
             config=[wrong.setting for wrong in group],
-            notes=[_ADVICE.get(name)] * several,
+            notes=[_ADVICE.get(name) if several else None],
             fixes=[Fix('put the names under classes', patch)],
         )

@@ -1,48 +1,56 @@
-"""The convert commands that findings offer, and the config change that follows each."""
+"""Where a conversion reads and writes, and the config change that follows it."""
 
 from __future__ import annotations
 
 import os
+from collections import defaultdict
 from dataclasses import replace
 from typing import Iterable, Sequence
 
+from mmlabelcheck.inference.patches import with_twins
+from mmlabelcheck.model.recipes import CocoRecipe, MaskRecipe
 from mmlabelcheck.model.report import Conversion, Finding
 from mmlabelcheck.model.setting import Patch, Setting
 from mmlabelcheck.model.setup import Setup
 from mmlabelcheck.model.sources import BoxSource, MaskSource
-from mmlabelcheck.rules.rule import with_twins
 
 
 def mask_conversions(
-    setup: Setup, sources: Sequence[MaskSource], options: Sequence[str]
+    setup: Setup, sources: Sequence[MaskSource], recipe: MaskRecipe
 ) -> tuple[Conversion, ...]:
-    """One command per folder, or one for their parent if it holds nothing but masks."""
+    """One conversion per folder, or one for their parent if it holds nothing but masks."""
     sources = with_twins(setup, sources, lambda source: source.masks.folder)
-    located = [
-        (source, os.path.normpath(folder)) for source in sources if (folder := _folder(source))
-    ]
-    folders = {folder for _, folder in located}
-    parents = {os.path.dirname(folder) for folder in folders}
-    every = [source for source in setup.every_source if isinstance(source, MaskSource)]
-    pictures = [s.listing.images[0] for s in every if s.listing and s.listing.images]
-    others = {os.path.normpath(_folder(source) or '.') for source in every} - folders
-
-    def holds_more(folder: str) -> bool:
-        inside = os.path.join(folder, '')
-        return any(os.path.normpath(path).startswith(inside) for path in (*pictures, *others))
-
-    shared = len(folders) > 1 and len(parents) == 1 and all(parents) and not holds_more(*parents)
+    folders = {
+        source: os.path.normpath(folder) for source in sources if (folder := _folder(source))
+    }
+    parent = _parent_of_only(set(folders.values()), setup)
     conversions: dict[str, Conversion] = {}
-    for source, folder in located:
-        root = os.path.dirname(folder) if shared else folder
-        target = (os.path.abspath(root) if os.path.basename(root) in '..' else root) + '_ids'
-        words = [*options, *['--grey'] * (source.decoding.decoder != 'pillow')]
-        if source.masks.suffix:
-            words += ['--suffix', source.masks.suffix.value]
-        before = conversions.get(root)
-        patch = {**(before.patch if before else {}), **moved_masks(source, root, target)}
-        conversions[root] = Conversion(root, target, tuple(words), patch=patch)
+    for source, folder in folders.items():
+        root = parent or folder
+        unnamed = os.path.basename(root) in ('', '.', '..')
+        target = (os.path.abspath(root) if unnamed else root) + '_ids'
+        suffix = source.masks.suffix.value if source.masks.suffix else None
+        own = replace(recipe, grey=source.decoding.decoder != 'pillow', suffix=suffix)
+        patch = conversions[root].patch if root in conversions else {}
+        conversions[root] = Conversion(
+            root, target, own, patch={**patch, **moved_masks(source, root, target)}
+        )
     return tuple(conversions.values())
+
+
+def _parent_of_only(folders: set[str], setup: Setup) -> str | None:
+    """The folder that holds these, and no images or other masks."""
+    parents = {os.path.dirname(folder) for folder in folders}
+    if len(folders) < 2 or len(parents) > 1 or '' in parents:
+        return None
+    (parent,) = parents
+    every = [source for source in setup.every_source if isinstance(source, MaskSource)]
+    images = [s.listing.images[0] for s in every if s.listing and s.listing.images]
+    other_masks = {os.path.normpath(_folder(source) or '.') for source in every} - folders
+    inside = os.path.join(parent, '')
+    if any(os.path.normpath(path).startswith(inside) for path in (*images, *other_masks)):
+        return None
+    return parent
 
 
 def _folder(source: MaskSource) -> str | None:
@@ -77,12 +85,12 @@ def relocated(setting: Setting, resolved: str, new: str) -> Patch:
 
 
 def coco_conversions(
-    setup: Setup, files: Iterable[str | None], *options: str
+    setup: Setup, files: Iterable[str | None], recipe: CocoRecipe
 ) -> tuple[Conversion, ...]:
     conversions = []
     for file in dict.fromkeys(filter(None, files)):
         target = os.path.splitext(file)[0] + '_fixed.json'
-        conversions.append(Conversion(file, target, options, patch=moved_file(setup, file, target)))
+        conversions.append(Conversion(file, target, recipe, patch=moved_file(setup, file, target)))
     return tuple(conversions)
 
 
@@ -106,21 +114,15 @@ def same_path(one: str | None, other: str | None) -> bool:
     return bool(one and other and os.path.abspath(one) == os.path.abspath(other))
 
 
-def with_joint_conversions(findings: list[Finding]) -> list[Finding]:
-    """All faults of a COCO file get the same command, since each would start from the original."""
-    options: dict[str, dict[str, list[str]]] = {}
-    for conversion in (each for finding in findings for each in finding.conversions):
-        flags = options.setdefault(conversion.source, {})
-        for word in conversion.options:
-            if word.startswith('--'):
-                flags[word] = values = []
-            else:
-                values.append(word)
+def with_joint_conversions(findings: Sequence[Finding]) -> list[Finding]:
+    """All faults of a COCO file get the same recipe, since each would start from the original."""
+    recipes: dict[str, CocoRecipe] = defaultdict(CocoRecipe)
+    for finding in findings:
+        for conversion in finding.conversions:
+            if isinstance(conversion.recipe, CocoRecipe):
+                recipes[conversion.source] = recipes[conversion.source].joined(conversion.recipe)
 
     def joint(conversion: Conversion) -> Conversion:
-        if not conversion.source.lower().endswith('.json'):
-            return conversion
-        flags = options[conversion.source].items()
-        return replace(conversion, options=tuple(w for flag, rest in flags for w in (flag, *rest)))
+        return replace(conversion, recipe=recipes.get(conversion.source, conversion.recipe))
 
     return [replace(f, conversions=tuple(map(joint, f.conversions))) for f in findings]

@@ -1,0 +1,130 @@
+"""The ways in which masks can store their classes, other than the one that the config expects."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Collection, Literal, NamedTuple, Sequence
+
+from mmlabelcheck.inference.mask_group import Fit, MaskGroup
+from mmlabelcheck.model.recipes import MaskRecipe
+from mmlabelcheck.model.setting import Patch
+from mmlabelcheck.model.sources import MaskSource
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """An explanation of some masks' counts."""
+
+    group: MaskGroup  # the datasets that it is about
+    values: Collection[float]  # the stored values that it accounts for
+    recipe: MaskRecipe | None  # the conversion that repairs them, if there is one
+
+
+class Wrapped(Encoding):
+    """The values do not survive the loader's cast to 8 bits."""
+
+
+@dataclass(frozen=True)
+class Lossy(Encoding):
+    """Some masks are JPEG files. The values are those that are out of range, if any."""
+
+    files: Sequence[tuple[MaskSource, str]]
+
+
+@dataclass(frozen=True)
+class WhiteForeground(Encoding):
+    """Of two classes, the second is stored as 255."""
+
+    proven: bool
+
+
+@dataclass(frozen=True)
+class PartlyWhiteForeground(Encoding):
+    """Some masks store the second of two classes as 255, and the others as 1."""
+
+    whole_datasets: Sequence[MaskSource]  # those in which every mask does
+
+
+@dataclass(frozen=True)
+class FinalIds(Encoding):
+    """The masks hold the ids to train, and the dataset class remaps them all the same."""
+
+    proven: bool
+
+
+@dataclass(frozen=True)
+class ZeroIsAClass(Encoding):
+    """0 stands for a class, and reduce_zero_label discards it."""
+
+    one_value_per_class: bool
+
+
+class OutOfRange(Encoding):
+    """An explanation of the values that are neither a class nor ignored."""
+
+
+@dataclass(frozen=True)
+class Brightness(OutOfRange):
+    """The trainer reads the luminance of each colour."""
+
+    from_palette: bool
+
+
+class CityscapesIds(OutOfRange):
+    """The masks hold Cityscapes' label ids."""
+
+
+@dataclass(frozen=True)
+class UnnamedClasses(OutOfRange):
+    """Heads and masks agree on a number of classes, and only the list of names is shorter."""
+
+    classes: int
+    background_is_unnamed: bool
+
+
+class Reading(NamedTuple):
+    """A change of the config that brings every value into range."""
+
+    name: Literal['void', 'reduce-zero', 'more-classes']  # as `fix --choose` takes it
+    patch: Patch
+    fit: Fit
+    value: int = 0  # the void value, or the number of classes
+
+
+@dataclass(frozen=True)
+class OtherSettings(OutOfRange):
+    """The masks are sound under other settings. Where several fit, only the user can choose."""
+
+    readings: Sequence[Reading]
+
+
+@dataclass(frozen=True)
+class GreyLevels(OutOfRange):
+    """Each class has a grey level."""
+
+    levels: Sequence[float]
+
+
+@dataclass(frozen=True)
+class BlendedEdges(OutOfRange):
+    """Anti-aliasing or interpolation made values between those of the classes."""
+
+    main: Sequence[float]
+    between: Collection[float]
+
+
+class StrayKind(Enum):
+    """What values that fit no encoding are likely to be."""
+
+    ACCIDENT = auto()  # in few files, or next to no pixels
+    SECOND_VOID = auto()
+    OTHER_DATA = auto()  # the other splits fit
+    UNKNOWN = auto()
+
+
+@dataclass(frozen=True)
+class Strays(OutOfRange):
+    """No more specific explanation fits."""
+
+    kind: StrayKind

@@ -1,0 +1,78 @@
+"""The polygons and run-length masks of a dataset that loads them."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from mmlabelcheck.model.annotations import Outline
+from mmlabelcheck.model.box_formats import Fate
+from mmlabelcheck.model.outcome import BoxOutcome, Evidence
+from mmlabelcheck.model.report import ERROR, Finding, Severity
+from mmlabelcheck.rules.boxes.hits import Hits, file_settings, severity_by_share, with_data
+from mmlabelcheck.rules.engine import Results, check
+from mmlabelcheck.rules.rule import Rule
+
+INSTANCE_MASKS_UNUSABLE = Rule(
+    'instance-masks-unusable',
+    """with_mask=True meets annotations without a usable segmentation.
+    A missing or malformed one stops training, and a point of NaN kills the loader's process.
+    Polygons of fewer than three points make the whole instance ignored, box included.""",
+)
+
+
+_WORDS = {
+    Outline.ABSENT: 'no segmentation',
+    Outline.MALFORMED: 'a segmentation that is no list of polygons, or an RLE of another size',
+    Outline.WILD_POINT: 'a polygon point that is no finite number, or is far beyond any image',
+    Outline.TOO_SHORT: 'no polygon of three or more points',
+    Outline.NO_COUNTS: 'an RLE without counts or size',
+    Outline.RLE: 'an RLE, which poly2mask=False cannot use',
+}
+
+
+@check('the instance masks', emits=[INSTANCE_MASKS_UNUSABLE])
+def instance_masks(evidence: Evidence) -> Results:
+    outcomes = [
+        o for o in with_data(evidence) if o.source.loads_instance_masks and not o.relabelled
+    ]
+    if hits := Hits.where(outcomes, _normalised):
+        yield INSTANCE_MASKS_UNUSABLE.found(
+            ERROR,
+            f'the polygons of {hits.subject} are normalised to 0..1, so their masks are empty',
+            affected=hits.affected(),
+            config=file_settings(hits.sources),
+        )
+    if hits := Hits.where(outcomes, _fatal):
+        note = 'A model without a mask head needs only with_mask=False.'
+        yield _unusable(ERROR, hits, 'loading fails', note)
+    elif hits := Hits.where(outcomes, lambda outcome: outcome.fate == Fate.NO_USABLE_MASK):
+        yield _unusable(severity_by_share(hits.worst_share), hits, 'the whole instance is ignored')
+
+
+def _normalised(outcome: BoxOutcome) -> np.ndarray:
+    index, bounds = outcome.data.outline_bounds[:, 0], outcome.data.outline_bounds[:, 1:]
+    tiny = (bounds.max(1, initial=0) <= 1.01) & (outcome.corners[index.astype(int), 2] > 4)
+    return outcome.trains & (len(tiny) > 0 and tiny.mean() >= 0.9)
+
+
+def _fatal(outcome: BoxOutcome) -> np.ndarray:
+    loaded = outcome.fate <= Fate.NO_USABLE_MASK
+    return loaded & np.isin(
+        outcome.data.outline, [Outline.ABSENT, Outline.MALFORMED, Outline.WILD_POINT]
+    )
+
+
+def _remark(outcome: BoxOutcome, index: int) -> str:
+    return _WORDS[Outline(outcome.data.outline[index])]
+
+
+def _unusable(severity: Severity, hits: Hits, effect: str, note: str | None = None) -> Finding:
+    flags = [source.instance_masks.flag for source in hits.sources if source.instance_masks]
+    example = _remark(hits.first, hits.indices[hits.first][0])
+    return INSTANCE_MASKS_UNUSABLE.found(
+        severity,
+        f'with_mask is True, but {hits.subject} {hits.verb("has", "have")} {example}, so {effect}',
+        affected=hits.affected(_remark),
+        config=[*flags, *file_settings(hits.sources)],
+        notes=[note],
+    )

@@ -1,0 +1,107 @@
+"""Annotation files that a loader cannot parse."""
+
+from __future__ import annotations
+
+from typing import Collection, Iterable, Mapping, Sequence
+
+from mmlabelcheck.inference.conversions import coco_conversions
+from mmlabelcheck.model.annotations import Flaw, FlawKind
+from mmlabelcheck.model.outcome import BoxOutcome, Evidence
+from mmlabelcheck.model.recipes import CocoRecipe
+from mmlabelcheck.model.report import ERROR, Sample
+from mmlabelcheck.model.text import UNKNOWN_ENCODING, encoding_name
+from mmlabelcheck.rules.boxes.hits import convertible_files, distinct, file_settings, with_data
+from mmlabelcheck.rules.engine import Results, check
+from mmlabelcheck.rules.rule import Affected, Rule, interleaved
+
+ANNOTATION_ENCODING = Rule(
+    'annotation-encoding',
+    """A COCO file starts with a byte order mark, or is in an encoding that Python does not expect.
+    pycocotools opens it in the system's encoding and fails. The conversion writes ASCII with
+    escapes, which reads the same everywhere.""",
+)
+MALFORMED_ANNOTATIONS = Rule(
+    'malformed-annotations',
+    """An entry lacks a key, or has a value of the wrong kind.
+    COCO and VOC loaders fail on it. Darknet stops reading the file at that line, and Ultralytics
+    drops the image.""",
+)
+
+
+_FATAL = (FlawKind.BAD_LINE, FlawKind.MISSING_KEY, FlawKind.WRONG_TYPE, FlawKind.ISCROWD_IS_TEXT)
+
+
+def flaws_of(
+    outcomes: Iterable[BoxOutcome], kinds: Collection[FlawKind]
+) -> dict[BoxOutcome, list[Flaw]]:
+    found = {o: [flaw for flaw in o.data.flaws if flaw.kind in kinds] for o in outcomes}
+    return {outcome: flaws for outcome, flaws in found.items() if flaws}
+
+
+def flawed_entries(flawed: Mapping[BoxOutcome, list[Flaw]]) -> Affected:
+    flaws = [flaw for outcome in distinct(flawed) for flaw in flawed[outcome]]
+    samples = interleaved([Sample(path, text) for path, text in flaw.examples] for flaw in flaws)
+    return Affected([outcome.source for outcome in flawed], sum(f.total for f in flaws), samples)
+
+
+@check('the encoding of the annotation files', emits=[ANNOTATION_ENCODING])
+def annotation_encodings(evidence: Evidence) -> Results:
+    setup = evidence.setup
+    codecs = {path: d.encoding for path, d in evidence.census.coco_files.items() if d.encoding}
+    sources = [
+        source for source in setup.boxes if source.listing and source.annotations.file in codecs
+    ]
+    of_metrics = [e.file for e in setup.evaluators if e.file and e.file.value in codecs]
+    files = [*(source.annotations.file or '' for source in sources), *(s.value for s in of_metrics)]
+    if not files:
+        return
+    codec = codecs[files[0]]
+    guess = 'gbk' if codec == UNKNOWN_ENCODING else None
+    yield ANNOTATION_ENCODING.found(
+        ERROR,
+        f'{files[0]} is saved as {encoding_name(codec)}, an encoding that fails to load',
+        sources,
+        config=[*file_settings(sources), *of_metrics],
+        count=len(set(files)),
+        notes=['Change --encoding in the command if the file is not GBK.' if guess else None],
+        conversions=coco_conversions(setup, files, CocoRecipe(encoding=guess)),
+    )
+
+
+@check('the entries of the annotation files', emits=[MALFORMED_ANNOTATIONS])
+def malformed_annotations(evidence: Evidence) -> Results:
+    flawed = flaws_of(with_data(evidence), _FATAL)
+    if not flawed:
+        return
+    flaws = [flaw for own in flawed.values() for flaw in own]
+    affected, sources = flawed_entries(flawed), [outcome.source for outcome in flawed]
+    message = f'{affected.samples[0].path}, {affected.samples[0].detail}'
+    if affected.amount > 1:
+        message += f' (and {affected.amount - 1:,} more)'
+    notes = []
+    if any(flaw.kind is FlawKind.ISCROWD_IS_TEXT for flaw in flaws):
+        notes.append("Any text counts as true, so iscrowd = '0' marks a crowd.")
+    recipe = _recipe(flaws)
+    yield MALFORMED_ANNOTATIONS.found(
+        ERROR,
+        message,
+        affected=affected,
+        config=file_settings(sources),
+        notes=notes,
+        conversions=coco_conversions(evidence.setup, convertible_files(sources), recipe)
+        if recipe
+        else (),
+    )
+
+
+def _recipe(flaws: Sequence[Flaw]) -> CocoRecipe | None:
+    """None where a key is missing that nothing else in the file can give."""
+    keys = {flaw.key for flaw in flaws}
+    others = [flaw for flaw in flaws if flaw.key not in ('annotations.area', 'annotations.id')]
+    if any(flaw.kind is FlawKind.MISSING_KEY for flaw in others):
+        return None
+    return CocoRecipe(
+        fix_types=bool(others),
+        recompute_areas='annotations.area' in keys,
+        renumber='annotations.id' in keys,
+    )

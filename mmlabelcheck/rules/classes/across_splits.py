@@ -1,0 +1,59 @@
+"""The class list of training against those of the other splits."""
+
+from __future__ import annotations
+
+from mmlabelcheck.inference.patches import names_patch
+from mmlabelcheck.model.outcome import Evidence
+from mmlabelcheck.model.report import ERROR, WARNING, Fix
+from mmlabelcheck.model.sources import splits_of
+from mmlabelcheck.model.words import listed, quoted
+from mmlabelcheck.rules.engine import Results, check
+from mmlabelcheck.rules.rule import Rule
+
+CLASSES_DIFFER = Rule(
+    'classes-differ',
+    """The class list differs between splits.
+    The model's outputs follow the training list and the scores follow the evaluation list.
+    Trackers and text-prompted models may differ on purpose, and are not reported.""",
+    hides=True,
+)
+
+
+@check('whether the splits have the same classes', emits=[CLASSES_DIFFER])
+def class_lists_agree(evidence: Evidence) -> Results:
+    setup = evidence.setup
+    sources = [s for s in setup.sources if s.classes.names and not s.classes.broken]
+    sources = [s for s in sources if not s.classes.may_differ or s.split == 'train']
+    trained = [source for source in sources if source.split == 'train']
+    if not trained or any(source.classes.may_differ for source in trained):
+        return
+    lists = {source.classes.names for source in trained}
+    others = [s for s in sources if s.split != 'train' and s.classes.names not in lists]
+    if not others or len(lists) > 1:  # a mix of datasets has no one list to compare with
+        return
+    right, wrong = (others, trained) if trained[0].classes.stock_default else (trained, others)
+    ours, theirs = trained[0].classes.names or (), others[0].classes.names or ()
+    moved = any(a != b and b in ours for a, b in zip(ours, theirs))
+    if len(ours) != len(theirs):
+        how = f'has {len(theirs)} classes, but train has {len(ours)}'
+    elif moved:
+        how = 'lists the classes in another order than train'
+    else:
+        how = 'names the classes differently than train'
+    # A test split without data may be a leftover of the base config.
+    in_use = any(source.split != 'test' or source.listing for source in others)
+    harmful = in_use and (moved or len(ours) != len(theirs))
+    reference = right[0].classes
+    if reference.stock_default and wrong[0].classes.stock_default:
+        fixes = []
+    else:
+        patch = names_patch(setup, wrong, reference.names or ())
+        fixes = [Fix(f"use {right[0].split}'s classes everywhere", patch)]
+    yield CLASSES_DIFFER.found(
+        ERROR if harmful else WARNING,
+        f'{listed(splits_of(others))} {how}',
+        [*trained, *others],
+        config=[source.classes.setting for source in (*trained, *others)],
+        notes=[f'train: {quoted(ours)}', f'{others[0].split}: {quoted(theirs)}'],
+        fixes=fixes,
+    )

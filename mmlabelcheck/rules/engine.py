@@ -1,0 +1,153 @@
+"""Run the checks, and keep one finding for each cause.
+
+Precedence is always a list. A check lists the causes that compete for one piece of evidence in a
+``FirstCause``. The registry lists which rules are mere symptoms of which others.
+"""
+
+from __future__ import annotations
+
+import functools
+from dataclasses import dataclass, field
+from typing import Callable, Iterable, Iterator, NamedTuple, Sequence, Union
+
+from mmlabelcheck.model.outcome import Evidence
+from mmlabelcheck.model.report import ERROR, SEVERITIES, Finding
+from mmlabelcheck.rules.rule import Rule
+
+
+class Undecided(NamedTuple):
+    """Something that a check could not decide. The report lists it as not checked."""
+
+    what: str
+
+
+@dataclass(frozen=True)
+class Cause:
+    """A candidate of ``FirstCause`` that says more than its finding."""
+
+    finding: Finding | None  # None where the cause fits, but is nothing to report
+    # What else is wrong, beside the evidence that it explains. Asked for when it is silenced.
+    rest: Callable[[], Results] | None = None
+    settles: bool = True  # False where the next cause that fits is reported as well
+
+
+@dataclass(frozen=True)
+class FirstCause:
+    """Causes that compete, the most specific first. The first that fits is reported.
+
+    A candidate is None where it does not fit. Those after the reported one are not computed.
+    """
+
+    candidates: Iterable[Finding | Cause | None]
+    otherwise: Callable[[], Results] | None = None  # asked for where none fits
+
+
+Results = Iterator[Union[Finding, FirstCause, Undecided]]
+
+
+@dataclass(frozen=True)
+class Check:
+    """A function from evidence to findings, with the rules that it may emit."""
+
+    run: Callable[[Evidence], Results]
+    subject: str  # what it looks at; completes "not checked: ..."
+    emits: Sequence[Rule]
+
+
+def check(
+    subject: str, *, emits: Sequence[Rule]
+) -> Callable[[Callable[[Evidence], Results]], Check]:
+    """Make a function a Check. It runs once it is listed in registry.py."""
+    return lambda function: Check(function, subject, emits)
+
+
+def error_in_same_split(cause: Finding, symptom: Finding) -> bool:
+    """A finding without splits is about the model, and so about all of them."""
+    apart = cause.splits and symptom.splits and not set(cause.splits) & set(symptom.splits)
+    return cause.severity == ERROR and not apart
+
+
+@dataclass(frozen=True)
+class Symptoms:
+    """Rules whose findings are not reported beside one of their causes."""
+
+    rules: Sequence[str]
+    causes: Sequence[str] | None  # None stands for any other rule
+    when: Callable[[Finding, Finding], bool] = error_in_same_split
+    # Makes the symptom a part of its cause's finding. By default it leaves no trace.
+    absorb: Callable[[Finding, Finding], Finding] = lambda cause, symptom: cause
+
+    def explains(self, cause: Finding, symptom: Finding) -> bool:
+        listed = cause.rule not in self.rules if self.causes is None else cause.rule in self.causes
+        return listed and symptom.rule in self.rules and self.when(cause, symptom)
+
+    def removed_from(self, findings: Sequence[Finding]) -> list[Finding]:
+        kept = []
+        for finding in findings:
+            if not any(self.explains(other, finding) for other in findings):
+                symptoms = [other for other in findings if self.explains(finding, other)]
+                kept.append(functools.reduce(self.absorb, symptoms, finding))
+        return kept
+
+
+class Registry:
+    """The checks in the order that they run, the rules that they emit, and their precedence."""
+
+    def __init__(self, checks: Sequence[Check], precedence: Sequence[Symptoms]) -> None:
+        self.checks, self.precedence = checks, precedence
+        self.rules: dict[str, Rule] = {}
+        for position, one in enumerate(checks):
+            if one in checks[:position]:
+                raise ValueError(f'the check {one.run.__name__} is listed twice')
+            for rule in one.emits:
+                if self.rules.setdefault(rule.name, rule) is not rule:
+                    raise ValueError(f'two rules are named {rule.name!r}')
+        for entry in precedence:
+            for name in (*entry.rules, *(entry.causes or ())):
+                if name not in self.rules:
+                    raise ValueError(f'the precedence names {name!r}, which no check emits')
+
+
+@dataclass
+class Judgement:
+    """All that the checks say about one piece of evidence."""
+
+    findings: list[Finding] = field(default_factory=list)  # one per cause, the gravest first
+    undecided: list[str] = field(default_factory=list)
+
+
+def judge(evidence: Evidence, registry: Registry) -> Judgement:
+    judgement = Judgement()
+    for one in registry.checks:
+        for result in _resolved(one.run(evidence)):
+            if isinstance(result, Undecided):
+                judgement.undecided.append(result.what)
+            elif result.rule not in [rule.name for rule in one.emits]:
+                raise ValueError(
+                    f'{one.run.__name__} emits {result.rule}, which it does not declare'
+                )
+            else:
+                judgement.findings.append(result)
+    for entry in registry.precedence:
+        judgement.findings = entry.removed_from(judgement.findings)
+    judgement.findings.sort(key=lambda finding: SEVERITIES.index(finding.severity))
+    return judgement
+
+
+def _resolved(results: Results) -> Iterator[Finding | Undecided]:
+    for result in results:
+        if isinstance(result, FirstCause):
+            yield from _first_cause(result)
+        else:
+            yield result
+
+
+def _first_cause(causes: FirstCause) -> Iterator[Finding | Undecided]:
+    for candidate in filter(None, causes.candidates):
+        cause = candidate if isinstance(candidate, Cause) else Cause(candidate)
+        if cause.finding:
+            yield cause.finding
+        if cause.settles:
+            return
+    if causes.otherwise:
+        yield from _resolved(causes.otherwise())

@@ -1,0 +1,114 @@
+"""Datasets that cannot be built, that are empty, or whose list is broken."""
+
+from __future__ import annotations
+
+from mmlabelcheck.model.outcome import Evidence
+from mmlabelcheck.model.report import ERROR, MOST_SAMPLES, Fix, Sample
+from mmlabelcheck.model.setting import Setting
+from mmlabelcheck.model.setup import Setup
+from mmlabelcheck.model.sources import Source, splits_of
+from mmlabelcheck.model.words import listed
+from mmlabelcheck.rules.engine import Results, check
+from mmlabelcheck.rules.rule import Rule, interleaved, places_of
+
+BROKEN_LIST_FILE = Rule(
+    'broken-list-file',
+    """A list of samples has lines that the trainer misreads.
+    Blank lines, a byte order mark, suffixes, extra columns and Windows separators all end up in a
+    file name.""",
+)
+DATASET_EMPTY = Rule(
+    'dataset-empty',
+    """A dataset has no samples.
+    MMEngine reports this as "need at least one array to concatenate", or hangs.""",
+    hides=True,
+)
+DATASET_BUILD_FAILED = Rule(
+    'dataset-build-failed',
+    """The dataset cannot be built.
+    The finding gives the trainer's own error, and the config lines that lead to it.""",
+    hides=True,
+)
+
+
+@check('the lists of samples', emits=[BROKEN_LIST_FILE])
+def broken_lists(evidence: Evidence) -> Results:
+    broken = {s: s.listing for s in evidence.setup.sources if s.listing and s.listing.list_faults}
+    if not broken:
+        return
+    faults = {listing.list_file or '': listing.list_faults for listing in broken.values()}
+    samples = interleaved(
+        [Sample(file, f'line {line}: {cause}') for line, cause in lines[:MOST_SAMPLES]]
+        for file, lines in faults.items()
+    )
+    yield BROKEN_LIST_FILE.found(
+        ERROR,
+        f'{samples[0].path}, {samples[0].detail}',
+        broken,
+        config=[
+            place
+            for source, listing in broken.items()
+            for place in source.places
+            if _leads_to(place, listing.list_file or '')
+        ],
+        count=sum(map(len, faults.values())),
+        samples=samples,
+    )
+
+
+def _leads_to(place: Setting, file: str) -> bool:
+    return isinstance(place.value, str) and file.endswith(place.value.lstrip('./'))
+
+
+@check(
+    'whether the datasets can be built and have samples',
+    emits=[DATASET_BUILD_FAILED, DATASET_EMPTY],
+)
+def unusable_datasets(evidence: Evidence) -> Results:
+    yield from _build_failures(evidence.setup)
+    yield from _empty(evidence)
+
+
+def _build_failures(setup: Setup) -> Results:
+    failures = {source: source.failure for source in setup.sources if source.failure}
+    if not failures:
+        return
+    first, failure = next(iter(failures.items()))
+    others = [f'{s.key}: {own.cause}' for s, own in failures.items() if own.cause != failure.cause]
+    yield DATASET_BUILD_FAILED.found(
+        ERROR,
+        f'{first.key} cannot be built: {failure.cause}',
+        failures,
+        config=places_of(failures) or [source.kind for source in failures],
+        count=len(failures),
+        fixes=[Fix('let the datasets differ in that', failure.patch)],
+        notes=[*others, failure.hint],
+    )
+
+
+def _empty(evidence: Evidence) -> Results:
+    empty: list[Source] = []
+    notes = []
+    for source in evidence.setup.masks:
+        listing, images = source.listing, source.images
+        if listing and not listing.images and not listing.labels:
+            empty.append(source)
+            if images.suffix and not listing.list_file:
+                notes.append(
+                    f'No file under {images.folder or "."} ends in {images.suffix.value!r}.'
+                )
+    for outcome in evidence.boxes:
+        known = (outcome.data.complete or not outcome.total) and not outcome.data.error
+        if outcome.source.listing and known and not outcome.image_kept.any():
+            empty.append(outcome.source)
+            if outcome.total:
+                notes.append(f'All {outcome.total:,} images are removed by filter_cfg.')
+    if empty:
+        yield DATASET_EMPTY.found(
+            ERROR,
+            f'{listed(splits_of(empty))}: the dataset has no samples',
+            empty,
+            config=places_of(empty),
+            count=len(empty),
+            notes=notes,
+        )

@@ -1,0 +1,63 @@
+"""Arguments of heads and losses with which the model cannot be built."""
+
+from __future__ import annotations
+
+from mmlabelcheck.inference.patches import void_patch
+from mmlabelcheck.model.outcome import Evidence
+from mmlabelcheck.model.report import ERROR, Fix
+from mmlabelcheck.model.setting import UNSET, Patch
+from mmlabelcheck.rules.engine import Results, check
+from mmlabelcheck.rules.rule import Rule
+
+HEAD_WITHOUT_TYPE = Rule(
+    'head-without-type',
+    """num_classes is set on a head that the config does not have.
+    A dict merges only with an inherited one at the same place, and a list replaces the inherited
+    list whole. What is left has no type, and the model cannot be built.""",
+    hides=True,
+)
+LOSS_ARGUMENT_REFUSED = Rule(
+    'loss-argument-refused',
+    """A loss is given an ignore_index or a class_weight that it cannot take.
+    CrossEntropyLoss gets its ignore value from the head, DiceLoss has no weights, and a string as
+    class_weight has to name a file.""",
+    hides=True,
+)
+
+
+@check('whether each head has a type', emits=[HEAD_WITHOUT_TYPE])
+def untyped_heads(evidence: Evidence) -> Results:
+    if heads := evidence.setup.untyped_heads:
+        parent, _, last = heads[0].key.rpartition('.')
+        note = 'Nothing is inherited at this place; the head that you mean stands elsewhere.'
+        if last.isdigit():
+            note = f'A list replaces the inherited one. Write _base_.{parent}[0].num_classes = ...'
+        strays = {head.key: UNSET for head in heads if not head.name.isdigit()}
+        yield HEAD_WITHOUT_TYPE.found(
+            ERROR,
+            f'{heads[0].key} has num_classes but no type, so the model cannot be built',
+            config=heads,
+            notes=[note],
+            fixes=[Fix('remove it', strays)],
+        )
+
+
+@check('the arguments of the losses', emits=[LOSS_ARGUMENT_REFUSED])
+def refused_loss_arguments(evidence: Evidence) -> Results:
+    setup = evidence.setup
+    if not setup.refused:
+        return
+    first = setup.refused[0]
+    patch: Patch = {setting.key: UNSET for setting in setup.refused}
+    fix, problem = Fix('remove it', patch), 'is no argument of that loss'
+    if first.name == 'ignore_index' and isinstance(first.value, int) and setup.pixel_heads:
+        everywhere = void_patch(setup, first.value, setup.pixel_heads[0].capacity)
+        fix = Fix(f'ignore {first.value} through the heads instead', {**patch, **everywhere})
+    elif isinstance(first.value, str):
+        fix, problem = Fix('', {}), 'names a file that does not exist'
+    yield LOSS_ARGUMENT_REFUSED.found(
+        ERROR,
+        f'{first.key} {problem}, so the model cannot be built',
+        config=setup.refused,
+        fixes=[fix],
+    )

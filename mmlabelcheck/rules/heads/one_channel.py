@@ -1,0 +1,61 @@
+"""Heads with one output channel, whose losses have to suit it."""
+
+from __future__ import annotations
+
+from mmlabelcheck.inference.class_counts import miscounted
+from mmlabelcheck.inference.patches import assign
+from mmlabelcheck.model.heads import Head
+from mmlabelcheck.model.outcome import Evidence
+from mmlabelcheck.model.report import ERROR, WARNING, Fix
+from mmlabelcheck.model.setting import Patch, Setting
+from mmlabelcheck.rules.engine import Results, check
+from mmlabelcheck.rules.rule import Rule
+
+ONE_CHANNEL_WITHOUT_SIGMOID = Rule(
+    'one-channel-without-sigmoid',
+    """A head with one output channel uses a softmax loss.
+    Label 1 is out of range for it, and without that label the loss is always zero. It needs
+    use_sigmoid=True.""",
+)
+ONE_CHANNEL_DICE = Rule(
+    'one-channel-dice',
+    """DiceLoss on a one-channel head learns the background as the foreground.
+    It expands the labels to one-hot form and keeps the channel of label 0. Use two channels.""",
+)
+
+
+@check('the losses of one-channel heads', emits=[ONE_CHANNEL_WITHOUT_SIGMOID, ONE_CHANNEL_DICE])
+def one_channel_losses(evidence: Evidence) -> Results:
+    setup = evidence.setup
+    if not setup.trains:
+        return
+    heads = [h for h in setup.pixel_heads if h.one_channel and miscounted(evidence, h) is None]
+    softmax = [(h, loss) for h in heads for loss in h.losses if loss.family == 'softmax']
+    if softmax:
+        yield ONE_CHANNEL_WITHOUT_SIGMOID.found(
+            ERROR,
+            'a head with one output channel needs use_sigmoid=True in its loss',
+            config=[s for h, loss in softmax for s in (loss.sigmoid or loss.kind, _width(h))],
+            count=len(softmax),
+            notes=['A softmax over one channel has one class, so label 1 is out of range.'],
+            fixes=[
+                Fix('use the sigmoid loss', assign([loss.sigmoid for _, loss in softmax], True))
+            ],
+        )
+    dice = [(head, loss) for head in heads for loss in head.losses if loss.family == 'dice']
+    if dice:
+        patch: Patch = {}
+        for head, _ in dice:
+            patch.update(assign([head.size, head.channels], 2))
+            patch.update(assign([loss.sigmoid for loss in head.losses], False))
+        yield ONE_CHANNEL_DICE.found(
+            WARNING,
+            'DiceLoss on a one-channel head takes label 0, the background, as its target',
+            config=[setting for head, loss in dice for setting in (loss.kind, _width(head))],
+            count=len(dice),
+            fixes=[Fix('use two channels', patch)],
+        )
+
+
+def _width(head: Head) -> Setting:
+    return head.channels if head.channels and head.channels.value else head.size

@@ -1,0 +1,115 @@
+"""What is left to train, for masks whose values are all in range."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import Iterator
+
+from mmlabelcheck.inference.mask_group import MaskGroup
+from mmlabelcheck.model.report import INFO, Finding
+from mmlabelcheck.model.sources import Split, splits_of
+from mmlabelcheck.model.words import listed, spans
+from mmlabelcheck.rules.masks.wording import (
+    class_name,
+    class_names,
+    count_settings,
+    how_many_read,
+    samples_with,
+    value_table,
+    what_is_allowed,
+)
+from mmlabelcheck.rules.rule import Rule, places_of, proven
+
+ALL_IGNORED = Rule(
+    'all-ignored',
+    """Every pixel of a split is ignored.
+    The loss is zero or NaN, and so are the scores.""",
+)
+SINGLE_CLASS_LEFT = Rule(
+    'single-class-left',
+    """Only one class is left to train.
+    The model learns to predict it everywhere, with a loss near zero and a perfect accuracy.""",
+)
+CLASS_ABSENT = Rule(
+    'class-absent',
+    """Some classes never occur in the training labels.
+    That alone is no fault. They cannot be learned, and their score is NaN or zero.""",
+)
+CLASS_IMBALANCE = Rule(
+    'class-imbalance',
+    """Some classes have less than a thousandth of the commonest one's labels.
+    `mmlabelcheck stats` shows the counts and computes class weights.""",
+)
+
+
+def what_is_left(group: MaskGroup) -> Iterator[Finding]:
+    splits = _whole_splits(group)
+    void = [part for part in splits.values() if part.fit().ignored == part.pixel_count]
+    if void:
+        yield _all_ignored(group.only(outcome for part in void for outcome in part.outcomes))
+    train = splits.get('train') or splits.get('files')
+    if not train or train in void:
+        return
+    pixels: Counter[int] = Counter()
+    for outcome in train.distinct:
+        for label, count in outcome.trained.items():
+            if 0 <= label < group.size and label not in group.voids:
+                pixels[label] += count
+    if len(pixels) == 1 and group.size > 1:
+        yield _single_class(train, *pixels)
+        return
+    if empty := [label for label in train.fit().empty if label not in group.voids]:
+        message = f'no pixel of {class_names(group, empty)} was seen ({how_many_read(train)})'
+        yield CLASS_ABSENT.found(INFO, message, train.sources, count=len(empty))
+    commonest = max(pixels.values(), default=0)
+    if rare := sorted(label for label, count in pixels.items() if count * 1000 < commonest):
+        message = f"{class_names(group, rare)}: under 0.1% of the commonest class's pixels"
+        yield CLASS_IMBALANCE.found(INFO, message, train.sources, count=len(rare))
+
+
+def _whole_splits(group: MaskGroup) -> dict[Split, MaskGroup]:
+    """The splits that have no dataset outside the group. Such a one may supply what these lack."""
+    parts = {}
+    for split in splits_of(group.sources):
+        sources = [source for source in group.setup.masks if source.split == split]
+        part = group.of(sources)
+        if len(part.sources) == len(sources):
+            parts[split] = part
+    return parts
+
+
+def _all_ignored(group: MaskGroup) -> Finding:
+    config = []
+    for source in group.sources:
+        config.append(source.mapping.remap)
+        if group.reduces:
+            config.append(source.mapping.reduce_zero)
+    return ALL_IGNORED.found(
+        proven(group.complete),
+        f'every pixel of {listed(splits_of(group.sources))} is ignored',
+        group.sources,
+        config=[*config, *places_of(group.sources)],
+        count=group.file_count,
+        samples=samples_with(group, group.pixels),
+        table=value_table(group),
+        notes=[f'The masks hold only {spans(group.pixels)} ({how_many_read(group)}).'],
+    )
+
+
+def _single_class(group: MaskGroup, label: int) -> Finding:
+    notes = [
+        f'The masks hold only {spans(group.pixels)} ({how_many_read(group)}). '
+        f'{what_is_allowed(group)}'
+    ]
+    if 255 in group.levels:
+        notes.append('If 255 is a class, it has to be converted to its id.')
+    return SINGLE_CLASS_LEFT.found(
+        proven(group.complete),
+        f'only {class_name(group, label)} is left to train, so the model will learn nothing else',
+        group.sources,
+        config=[*count_settings(group), *places_of(group.sources)],
+        count=group.file_count,
+        samples=samples_with(group, group.pixels),
+        table=value_table(group),
+        notes=notes,
+    )

@@ -1,0 +1,158 @@
+"""Mask values that another setting would bring into range, or that nothing explains."""
+
+from __future__ import annotations
+
+from mmlabelcheck.inference.encodings import (
+    OtherSettings,
+    Reading,
+    StrayKind,
+    Strays,
+    UnnamedClasses,
+)
+from mmlabelcheck.inference.mask_group import MaskGroup
+from mmlabelcheck.inference.patches import names_patch
+from mmlabelcheck.model.report import ERROR, Finding, Fix
+from mmlabelcheck.model.setting import Setting
+from mmlabelcheck.model.words import agreeing, label_range, listed, share, spans
+from mmlabelcheck.rules.classes.class_lists import CLASS_LIST_TOO_SHORT
+from mmlabelcheck.rules.masks.wording import (
+    class_name,
+    class_names,
+    conversions_of,
+    count_settings,
+    how_many_read,
+    in_masks,
+    masks_with,
+    value_table,
+    what_is_allowed,
+)
+from mmlabelcheck.rules.rule import Rule, places_of
+
+LABEL_OUT_OF_RANGE = Rule(
+    'label-out-of-range',
+    """A label is neither a class nor the ignore value.
+    On a GPU the loss then fails with "device-side assert triggered" or "an illegal memory
+    access"; some losses and all metrics go on and give wrong numbers. This rule fires where no
+    more specific cause fits, as for a stray pixel or the labels of another dataset.""",
+)
+ONE_BASED_IDS = Rule(
+    'one-based-ids',
+    """The masks count their classes from 1.
+    Training counts from 0, so the highest id is out of range. reduce_zero_label=True subtracts
+    one and ignores 0.""",
+)
+VOID_NOT_IGNORED = Rule(
+    'void-not-ignored',
+    """One value beyond the classes runs through the masks, and nothing ignores it.
+    A new ignore value has to be set on heads, losses, padding, crop and evaluator together. If the
+    masks hold 0..N for N classes, either N is void or 0 is unlabelled; the values cannot tell,
+    so both readings are shown.""",
+)
+
+
+def other_settings(found: OtherSettings) -> Finding:
+    group, bad = found.group, found.values
+    names = [reading.name for reading in found.readings]
+    where = in_masks(group, bad)
+    config: list[Setting | None] = []
+    if 'void' in names:
+        rule = VOID_NOT_IGNORED
+        message = f'{spans(bad)} is in {where}, but is neither a class nor ignored'
+        config += [head.ignores[0] for head in group.setup.pixel_heads if head.ignores]
+    elif names == ['reduce-zero']:
+        rule = ONE_BASED_IDS
+        message = f'the masks count their classes from 1, so {spans(bad)} is out of range'
+        config += [source.mapping.reduce_zero for source in group.sources]
+    else:
+        rule = LABEL_OUT_OF_RANGE
+        message = f'{where} hold {spans(bad)}, beyond the {group.size} classes'
+    notes = [
+        f'The masks hold {spans(group.pixels)} ({how_many_read(group)}). {what_is_allowed(group)}'
+    ]
+    if len(names) > 1:
+        notes.append('More than one reading fits these values. Look at a mask to decide.')
+        if group.first.classes.names and 0 in group.levels:
+            notes.append('If 0 is a background that should be learned, add it to the class list.')
+    return rule.found(
+        ERROR,
+        message,
+        affected=masks_with(group, bad),
+        config=[*config, *count_settings(group)],
+        table=value_table(group),
+        notes=notes,
+        fixes=[_fix(group, reading) for reading in found.readings],
+    )
+
+
+def _fix(group: MaskGroup, reading: Reading) -> Fix:
+    if reading.name == 'more-classes':
+        cost = f'trains each of {label_range(reading.value)} as a class'
+        return Fix(
+            f'there are {reading.value} classes', reading.patch, name=reading.name, cost=cost
+        )
+    costs = [f'ignores {share(reading.fit.ignored, group.pixel_count)} of the pixels']
+    first, last = class_name(group, 0), class_name(group, group.size - 1)
+    if reading.name == 'void':
+        summary = f'{reading.value} is void: ignore it everywhere'
+        if 0 in group.levels and not group.reduces:
+            costs.append(f'0 trains as {first}')
+    else:
+        start = '0 is unlabelled and the classes' if 0 in group.levels else 'the ids'
+        summary = f'{start} start at 1: set reduce_zero_label=True'
+        costs.append(f'1 trains as {first} and {group.size} as {last}')
+    if reading.fit.empty:
+        costs.append(f'never trains {class_names(group, reading.fit.empty, 3)}')
+    return Fix(summary, reading.patch, name=reading.name, cost='; '.join(costs))
+
+
+def unnamed_classes(found: UnnamedClasses) -> Finding:
+    group = found.group
+    names = group.first.classes.names or ()
+    fixes = []
+    if found.background_is_unnamed:
+        patch = names_patch(group.setup, group.sources, ('background', *names))
+        fixes.append(Fix('name 0, the commonest value, as the background', patch))
+    return CLASS_LIST_TOO_SHORT.found(
+        ERROR,
+        f'masks and heads have {found.classes} classes, but the list names only {len(names)}',
+        affected=masks_with(group, found.values)._replace(sources=group.sources),
+        config=[*count_settings(group), *(head.size for head in group.setup.pixel_heads)],
+        table=value_table(group),
+        notes=[
+            f'The masks hold {spans(group.pixels)}. The metric would drop {spans(found.values)}.'
+        ],
+        fixes=fixes,
+    )
+
+
+def stray_values(found: Strays) -> Finding:
+    group, bad = found.group, found.values
+    offenders = group.offenders(bad)
+    config: list[Setting | None] = [s.classes.setting for s in offenders if s.classes.names]
+    config = config or [*count_settings(group)]
+    if found.kind is StrayKind.ACCIDENT:
+        cause = 'The rest fits, so these are stray pixels.'
+    elif found.kind is StrayKind.SECOND_VOID:
+        cause = f'Every class is present, so {spans(bad)} is a second value for void.'
+    elif found.kind is StrayKind.OTHER_DATA:
+        cause = (
+            f'The masks of {listed(group.other_splits())} fit, so this split may read other data.'
+        )
+        config += places_of(offenders)
+    else:
+        cause = (
+            f'They hold {len(group.levels - group.voids)} values ({spans(group.pixels)}): '
+            'a class is missing from the config, or these are the labels of another dataset.'
+        )
+        config += [source.mapping.remap for source in offenders]
+    affected = masks_with(group, bad)
+    return LABEL_OUT_OF_RANGE.found(
+        ERROR,
+        f'{in_masks(group, bad)} {agreeing(affected.amount, "holds", "hold")} {spans(bad, 6)}, '
+        f'outside the classes {label_range(group.size)}',
+        affected=affected,
+        config=config,
+        table=None if found.kind is StrayKind.ACCIDENT else value_table(group),
+        notes=[what_is_allowed(group), cause],
+        conversions=conversions_of(group.of(offenders), found.recipe),
+    )

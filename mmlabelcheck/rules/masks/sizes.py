@@ -1,0 +1,126 @@
+"""Masks of the wrong size."""
+
+from __future__ import annotations
+
+from typing import Iterator, NamedTuple
+
+from mmlabelcheck.model.census import Census
+from mmlabelcheck.model.outcome import Evidence, MaskOutcome
+from mmlabelcheck.model.report import ERROR, MOST_SAMPLES, WARNING, Sample
+from mmlabelcheck.model.sources import MaskSource
+from mmlabelcheck.model.words import agreeing, plural
+from mmlabelcheck.rules.engine import Results, check
+from mmlabelcheck.rules.rule import Rule, interleaved
+
+MASK_SIZE_DIFFERS = Rule(
+    'mask-size-differs',
+    """A mask's size is not its image's.
+    Batching or the metric fails, or labels land on the wrong pixels. Images are turned by their
+    EXIF orientation and masks are not. It is a warning where the proportions agree and the training
+    pipeline resizes both first.""",
+)
+MASK_TOO_LARGE_FOR_PILLOW = Rule(
+    'mask-too-large-for-pillow',
+    """Pillow refuses a mask as a decompression bomb.
+    Its limit is about 179 million pixels. Cut such images into tiles, or raise
+    PIL.Image.MAX_IMAGE_PIXELS in a module that custom_imports lists.""",
+)
+
+
+class _Mismatch(NamedTuple):
+    """A mask whose size is not its image's."""
+
+    path: str
+    size: tuple[int, int]
+    image: str
+    image_size: tuple[int, int]
+    turned: bool  # the image's EXIF rotation is the cause
+    resized: bool  # the pipeline makes the two fit
+
+
+def _mismatches(outcome: MaskOutcome, census: Census) -> Iterator[_Mismatch]:
+    source, steps = outcome.source, outcome.source.pipeline.steps
+    if not source.listing or outcome.observed or source.is_semantic_map:
+        return
+    if any(step.kind == 'mask-only' for step in steps):
+        return
+    resizes = source.split == 'train' and bool(steps) and steps[0].sets_the_size
+    images = census.images
+    for image_path, path in zip(source.listing.images, source.listing.labels):
+        mask, image = outcome.files.get(path), images.get(image_path)
+        if not mask or not image or image.error:
+            continue
+        width, height = image.size(source.image_reader)
+        if (width, height) != (mask.width, mask.height):
+            yield _Mismatch(
+                path=path,
+                size=(mask.width, mask.height),
+                image=image_path,
+                image_size=(width, height),
+                turned=image.turned and (height, width) == (mask.width, mask.height),
+                resized=resizes and width * mask.height == height * mask.width,
+            )
+
+
+def _sample(source: MaskSource, wrong: _Mismatch) -> Sample:
+    detail = '{} x {}, but {} is {} x {}'.format(*wrong.size, wrong.image, *wrong.image_size)
+    if wrong.turned:
+        detail += ' after its EXIF rotation'
+    return Sample(wrong.path, detail, image=wrong.image, decoder=source.decoding.decoder)
+
+
+@check('the sizes of the masks', emits=[MASK_SIZE_DIFFERS])
+def mask_sizes(evidence: Evidence) -> Results:
+    by_source = {
+        outcome.source: own
+        for outcome in evidence.masks
+        if (own := list(_mismatches(outcome, evidence.census)))
+    }
+    every = [wrong for own in by_source.values() for wrong in own]
+    if not every:
+        return
+    notes = []
+    if any(wrong.turned for wrong in every):
+        notes.append(
+            'The loader turns an image by its EXIF orientation, and never its mask. If the masks '
+            "match the images as stored, load these with color_type='color_ignore_orientation'."
+        )
+    harmless = all(wrong.resized for wrong in every)
+    if harmless:
+        notes.append('The proportions agree and the pipeline resizes both, so training runs.')
+    count = len({wrong.path for wrong in every})
+    has = agreeing(count, 'has another size than its image', 'have another size than their images')
+    yield MASK_SIZE_DIFFERS.found(
+        WARNING if harmless else ERROR,
+        f'{plural(count, "mask")} {has}',
+        by_source,
+        count=count,
+        samples=interleaved(
+            [_sample(source, wrong) for wrong in own[:MOST_SAMPLES]]
+            for source, own in by_source.items()
+        ),
+        notes=notes,
+    )
+
+
+@check("the masks against Pillow's size limit", emits=[MASK_TOO_LARGE_FOR_PILLOW])
+def pillow_limit(evidence: Evidence) -> Results:
+    sources, samples = [], []
+    for outcome in evidence.masks:
+        decoding = outcome.source.decoding
+        if decoding.decoder != 'pillow' or not decoding.pixel_limit or outcome.observed:
+            continue
+        for path, file in outcome.files.items():
+            if file.width * file.height > decoding.pixel_limit:
+                sources.append(outcome.source)
+                samples.append(Sample(path, f'{file.width} x {file.height}'))
+    if samples:
+        yield MASK_TOO_LARGE_FOR_PILLOW.found(
+            ERROR,
+            f'Pillow will refuse {plural(len(samples), "mask")} of more than '
+            f'{sources[0].decoding.pixel_limit:,} pixels as a decompression bomb',
+            sources,
+            config=[source.decoding.setting for source in sources],
+            samples=samples,
+            notes=[MASK_TOO_LARGE_FOR_PILLOW.details],
+        )

@@ -1,0 +1,106 @@
+"""How findings speak of a group of masks."""
+
+from __future__ import annotations
+
+from typing import Collection, Iterable, Sequence
+
+from mmlabelcheck.effects.allowed_labels import ignore_values
+from mmlabelcheck.inference.conversions import mask_conversions
+from mmlabelcheck.inference.mask_group import MaskGroup
+from mmlabelcheck.model.outcome import MaskOutcome
+from mmlabelcheck.model.recipes import MaskRecipe
+from mmlabelcheck.model.report import MOST_SAMPLES, Conversion, Sample, Table
+from mmlabelcheck.model.setting import Setting
+from mmlabelcheck.model.sources import MaskSource
+from mmlabelcheck.model.words import label_range, listed, plural, share
+from mmlabelcheck.rules.rule import Affected, interleaved
+
+_TABLE_ROWS = 24
+
+
+def class_name(group: MaskGroup, label: int) -> str:
+    names = group.first.classes.names or ()
+    return repr(names[label]) if 0 <= label < len(names) else f'class {label}'
+
+
+def class_names(group: MaskGroup, labels: Iterable[int], most: int = 8) -> str:
+    return listed((class_name(group, label) for label in labels), most)
+
+
+def how_many_read(group: MaskGroup) -> str:
+    total = sum(outcome.total for outcome in group.distinct)
+    return f'all {total:,} read' if group.complete else f'{group.file_count:,} of {total:,} read'
+
+
+def in_masks(group: MaskGroup, values: Collection[float]) -> str:
+    return f'{group.holding(values):,} of {plural(group.file_count, "mask")}'
+
+
+def what_is_allowed(group: MaskGroup) -> str:
+    ignored = listed(sorted(ignore_values(group.setup, group.first.split))) or 'nothing'
+    return f'The {group.size} classes are {label_range(group.size)}, and {ignored} is ignored.'
+
+
+def count_settings(group: MaskGroup) -> list[Setting]:
+    """Where the number of classes comes from."""
+    if group.first.classes.names:
+        return [source.classes.setting for source in group.sources]
+    return [head.size for head in group.setup.pixel_heads]
+
+
+def mask_sample(source: MaskSource, path: str, detail: str, values: Sequence[float] = ()) -> Sample:
+    listing, image = source.listing, None
+    if listing and listing.images and path in listing.labels:
+        image = listing.images[listing.labels.index(path)]
+    return Sample(
+        path,
+        detail,
+        image=image,
+        decoder=source.decoding.decoder,
+        values=tuple(values),
+        storage=source.storage,
+    )
+
+
+def samples_with(group: MaskGroup, values: Collection[float]) -> list[Sample]:
+    def sample(outcome: MaskOutcome, path: str) -> Sample:
+        counts = {v: n for v, n in outcome.files[path].counts.items() if v in values}
+        detail = listed((f'{v} ({plural(n, "pixel")})' for v, n in counts.items()), 4)
+        verb = 'leaves the pipeline with' if outcome.observed else 'holds'
+        return mask_sample(outcome.source, path, f'{verb} {detail}', tuple(counts))
+
+    return interleaved(
+        [sample(outcome, path) for path in outcome.holders(values)[:MOST_SAMPLES]]
+        for outcome in group.distinct
+    )
+
+
+def masks_with(group: MaskGroup, values: Collection[float]) -> Affected:
+    return Affected(group.offenders(values), group.holding(values), samples_with(group, values))
+
+
+def value_table(group: MaskGroup) -> Table:
+    """From stored value to trained class."""
+    ignores = ignore_values(group.setup, group.first.split)
+    labels = {value: label for o in group.distinct for value, label in o.table.items()}
+
+    def meaning(label: int) -> str:
+        if label in ignores:
+            return 'ignored'
+        return class_name(group, label) if 0 <= label < group.size else f'{label}, out of range'
+
+    kept = sorted(value for value, _ in group.pixels.most_common(_TABLE_ROWS))
+    rows = [(str(v), meaning(labels[v]), share(group.pixels[v], group.pixel_count)) for v in kept]
+    if rest := set(group.pixels) - set(kept):
+        amount = share(sum(group.pixels[value] for value in rest), group.pixel_count)
+        rows.append((plural(len(rest), 'other'), '', amount))
+    rows += [('-', class_name(group, label), 'never') for label in group.fit().empty[:5]]
+    origin = 'from the pipeline' if group.observed else 'in the files'
+    return Table((origin, 'trained as', 'pixels'), rows)
+
+
+def conversions_of(group: MaskGroup, recipe: MaskRecipe | None) -> tuple[Conversion, ...]:
+    """None is offered for values that the user's own code has made."""
+    if recipe is None or group.observed:
+        return ()
+    return mask_conversions(group.setup, group.sources, recipe)

@@ -1,0 +1,154 @@
+"""Every check, and which rules are symptoms of which. Nothing registers itself."""
+
+from __future__ import annotations
+
+from mmlabelcheck.rules.boxes.conventions import box_conventions
+from mmlabelcheck.rules.boxes.dropped_boxes import dropped_by_size
+from mmlabelcheck.rules.boxes.evaluation import evaluator_files
+from mmlabelcheck.rules.boxes.geometry import box_geometry
+from mmlabelcheck.rules.boxes.ids import duplicate_ids, unknown_ids
+from mmlabelcheck.rules.boxes.image_sizes import image_sizes
+from mmlabelcheck.rules.boxes.instance_masks import instance_masks
+from mmlabelcheck.rules.boxes.labels import box_label_range
+from mmlabelcheck.rules.boxes.lost_classes import classes_left, unlabelled_val
+from mmlabelcheck.rules.boxes.malformed import annotation_encodings, malformed_annotations
+from mmlabelcheck.rules.classes.across_splits import class_lists_agree
+from mmlabelcheck.rules.classes.class_lists import background_is_named, usable_class_lists
+from mmlabelcheck.rules.classes.coco_names import coco_names
+from mmlabelcheck.rules.classes.palettes import palettes
+from mmlabelcheck.rules.classes.voc_names import voc_names
+from mmlabelcheck.rules.engine import Registry, Symptoms, error_in_same_split
+from mmlabelcheck.rules.files.datasets import broken_lists, unusable_datasets
+from mmlabelcheck.rules.files.overlap import overlap_of_splits
+from mmlabelcheck.rules.files.suffixes import suffixes
+from mmlabelcheck.rules.files.unreadable import unreadable_files
+from mmlabelcheck.rules.heads.arguments import refused_loss_arguments, untyped_heads
+from mmlabelcheck.rules.heads.one_channel import one_channel_losses
+from mmlabelcheck.rules.heads.sizes import head_sizes, tied_values
+from mmlabelcheck.rules.heads.weights import weight_lengths, weights_meet_ignore
+from mmlabelcheck.rules.masks.channels import colour_masks
+from mmlabelcheck.rules.masks.ignore_values import ignore_values_agree
+from mmlabelcheck.rules.masks.sizes import mask_sizes, pillow_limit
+from mmlabelcheck.rules.masks.values import mask_values
+from mmlabelcheck.rules.mmengine.pipelines import (
+    check_follows_loader,
+    instance_masks_are_loaded,
+    labels_are_loaded,
+    pipeline_samples,
+)
+from mmlabelcheck.rules.mmengine.value_kinds import value_kinds
+from mmlabelcheck.rules.mmengine.variables import (
+    is_about_its_keys,
+    variables_without_effect,
+    with_variable,
+)
+
+# Findings of one severity are reported in this order.
+CHECKS = (
+    box_conventions,
+    box_geometry,
+    usable_class_lists,
+    class_lists_agree,
+    background_is_named,
+    palettes,
+    head_sizes,
+    tied_values,
+    one_channel_losses,
+    untyped_heads,
+    mask_values,
+    annotation_encodings,
+    malformed_annotations,
+    duplicate_ids,
+    unknown_ids,
+    box_label_range,
+    dropped_by_size,
+    instance_masks,
+    classes_left,
+    unlabelled_val,
+    coco_names,
+    evaluator_files,
+    unreadable_files,
+    broken_lists,
+    unusable_datasets,
+    overlap_of_splits,
+    ignore_values_agree,
+    refused_loss_arguments,
+    image_sizes,
+    value_kinds,
+    colour_masks,
+    mask_sizes,
+    pillow_limit,
+    labels_are_loaded,
+    check_follows_loader,
+    pipeline_samples,
+    instance_masks_are_loaded,
+    suffixes,
+    voc_names,
+    weight_lengths,
+    weights_meet_ignore,
+    variables_without_effect,
+)
+
+_WRONG_NAMES = (
+    'classes-missing',
+    'classes-is-string',
+    'classes-misplaced',
+    'classes-not-subset',
+    'class-name-mismatch',
+    'duplicate-categories',
+)
+_DROPPED_BOXES = (
+    'boxes-invalid',
+    'boxes-under-one-pixel',
+    'area-not-positive',
+    'filter-removes-class',
+)
+
+# The entries are applied in this order. The most remote symptoms come first, so that they are gone
+# before their own cause turns out to be the symptom of another.
+PRECEDENCE = (
+    Symptoms(('dataset-empty', 'pipeline-fails'), causes=('dataset-build-failed',)),
+    Symptoms(
+        ('dataset-build-failed', 'dataset-empty', 'pipeline-fails'),
+        causes=None,
+        when=lambda cause, symptom: bool(cause.splits) and error_in_same_split(cause, symptom),
+    ),
+    Symptoms(
+        ('class-lost',),
+        causes=(
+            *_DROPPED_BOXES,
+            'box-convention',
+            'malformed-annotations',
+            'unknown-ids',
+            'instance-masks-unusable',
+            'class-name-mismatch',
+            'missing-files',
+        ),
+    ),
+    Symptoms((*_DROPPED_BOXES, 'boxes-overhang'), causes=('box-convention',)),
+    Symptoms(('boxes-invalid',), causes=('malformed-annotations', 'image-size-differs')),
+    Symptoms(('unknown-ids', 'image-size-differs'), causes=('malformed-annotations',)),
+    Symptoms(('head-too-large', 'one-channel-without-sigmoid'), causes=('class-list-too-short',)),
+    Symptoms(
+        ('head-too-small', 'head-too-large', 'classes-differ', 'palette-length'),
+        causes=_WRONG_NAMES,
+    ),
+    Symptoms(('class-order', 'label-out-of-range'), causes=('duplicate-categories',)),
+    Symptoms(('categories-differ', 'class-name-mismatch'), causes=('evaluator-file-differs',)),
+    Symptoms(
+        ('class-name-mismatch', 'missing-files'),
+        causes=('annotation-encoding', 'malformed-annotations'),
+    ),
+    Symptoms(('classes-missing',), causes=('annotation-encoding',)),
+    Symptoms(('missing-files',), causes=('suffix-mismatch', 'broken-list-file')),
+    Symptoms(('suffix-mismatch',), causes=('broken-list-file',)),
+    Symptoms(('ignore-mismatch', 'class-weight-meets-ignore'), causes=('binary-0-255',)),
+    Symptoms(('ignore-mismatch', 'void-not-ignored'), causes=('loss-argument-refused',)),
+    # The fault that such a variable leaves behind makes the better headline.
+    Symptoms(
+        ('variable-has-no-effect',), causes=None, when=is_about_its_keys, absorb=with_variable
+    ),
+)
+
+REGISTRY = Registry(CHECKS, PRECEDENCE)
+RULES = REGISTRY.rules
