@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import linecache
 import os
-import sys
 import sysconfig
+import traceback
 from typing import Any, Callable, ContextManager, Iterable
 
 import torch
@@ -36,6 +36,8 @@ def guard() -> ContextManager[Any]:
 
 
 class _Guard(TorchFunctionMode):
+    """Sees every call of a torch function, and checks those of the losses."""
+
     def __torch_function__(
         self, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
     ) -> Any:
@@ -63,11 +65,11 @@ def _has_values(argument: Any) -> bool:
 
 def _class_targets(
     name: str,
-    input: Any = None,
-    target: Any = None,
-    weight: Any = None,
+    input: torch.Tensor = None,
+    target: torch.Tensor = None,
+    weight: torch.Tensor = None,
     ignore_index: int = -100,
-    **others: Any,
+    **others: object,
 ) -> None:
     if not torch.is_tensor(input) or not torch.is_tensor(target) or not input.dim():
         return
@@ -93,7 +95,9 @@ def _class_targets(
         _fail(f'{name}: the target is out of range', (*_offenders(wide, bad), *facts), cause)
 
 
-def _probabilities(name: str, input: Any = None, target: Any = None, **others: Any) -> None:
+def _probabilities(
+    name: str, input: torch.Tensor = None, target: torch.Tensor = None, **others: object
+) -> None:
     if not torch.is_tensor(input) or not torch.is_tensor(target):
         return
     bad_input, bad_target = (~((values >= 0) & (values <= 1)) for values in (input, target))
@@ -113,7 +117,9 @@ def _probabilities(name: str, input: Any = None, target: Any = None, **others: A
     _fail(f'{name}: the {role} is not within 0..1', _offenders(values, bad), cause)
 
 
-def _one_hot(name: str, input: Any = None, num_classes: Any = -1, tensor: Any = None) -> None:
+def _one_hot(
+    name: str, input: torch.Tensor = None, num_classes: int = -1, tensor: torch.Tensor = None
+) -> None:
     labels, classes = input if tensor is None else tensor, int(num_classes)
     if not torch.is_tensor(labels) or labels.dtype != torch.int64:
         return
@@ -124,17 +130,18 @@ def _one_hot(name: str, input: Any = None, num_classes: Any = -1, tensor: Any = 
         _fail(f'{name}: a label is out of range', (*_offenders(labels, bad), facts), cause)
 
 
-def _shape(tensor: Any) -> str:
+def _shape(tensor: torch.Tensor) -> str:
     return 'x'.join(map(str, tensor.shape)) or 'a scalar'
 
 
-def _offenders(values: Any, bad: Any) -> tuple[str, str]:
+def _offenders(values: torch.Tensor, bad: torch.Tensor) -> tuple[str, str]:
     wrong = values.detach()[bad].cpu().double()
     nans = int(wrong.isnan().sum())
-    kinds, counts = wrong[~wrong.isnan()].unique(return_counts=True)
-    found = [f'NaN ({nans:,} of them)'] * bool(nans)
-    found += [f'{v:g} ({n:,} of them)' for v, n in zip(kinds[:_SHOWN].tolist(), counts.tolist())]
-    found += [plural(len(kinds) - _SHOWN, 'other value')] * (len(kinds) > _SHOWN)
+    distinct, counts = wrong[~wrong.isnan()].unique(return_counts=True)
+    found = [f'NaN ({nans:,} of them)'] if nans else []
+    found += [f'{v:g} ({n:,} of them)' for v, n in zip(distinct[:_SHOWN].tolist(), counts.tolist())]
+    if len(distinct) > _SHOWN:
+        found.append(plural(len(distinct) - _SHOWN, 'other value'))
     places = torch.atleast_1d(bad).nonzero()
     samples = places[:, 0].unique().tolist()
     return (
@@ -144,10 +151,7 @@ def _offenders(values: Any, bad: Any) -> tuple[str, str]:
 
 
 def _user_line() -> str:
-    frames, frame = [], sys._getframe()
-    while frame.f_back:
-        frame = frame.f_back
-        frames.append((frame.f_code.co_filename, frame.f_lineno))
+    frames = [(frame.f_code.co_filename, line) for frame, line in traceback.walk_stack(None)]
     outside = [entry for entry in frames if not entry[0].startswith(_LIBRARIES)]
     own = [entry for entry in outside if not entry[0].startswith((*_INSTALLED, '<frozen'))]
     file, line = (own or outside or frames)[0]

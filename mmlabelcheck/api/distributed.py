@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 import re
+import types
 from contextlib import contextmanager
-from typing import Any, Callable, Iterator
+from typing import Callable, Iterator
 
 from mmlabelcheck.api.session import Session
 from mmlabelcheck.hosts.openmmlab.runtime.environment import require
@@ -17,9 +18,9 @@ LAUNCHERS = ('none', 'pytorch', 'slurm')
 
 
 class DistributedScan:
-    """``dist`` is mmengine.dist, or None for a single process."""
+    """One rank's part in a check. ``dist`` is mmengine.dist, or None for a single process."""
 
-    def __init__(self, dist: Any = None, group: Any = None) -> None:
+    def __init__(self, dist: types.ModuleType | None = None, group: object = None) -> None:
         self.dist, self.group = dist, group
         self.rank: int = dist.get_rank() if dist else 0
         self.size: int = dist.get_world_size() if dist else 1
@@ -33,7 +34,7 @@ class DistributedScan:
 
         Each rank makes exactly two collective calls whatever goes wrong, so none waits for ever.
         """
-        if self.size == 1:
+        if self.dist is None or self.size == 1:
             session = start()
             return session, session.report()
         own: Session | None = None
@@ -47,7 +48,7 @@ class DistributedScan:
         # The leader reads what a failed rank left.
         share = own.scanner.share() if own and not self.leads else {}
         shares = self.dist.all_gather_object(share, self.group)
-        verdict: list[Any] = [None]
+        verdict: list[Report | str | None] = [None]
         if self.leads:
             try:
                 if own is None:

@@ -13,8 +13,8 @@ from mmlabelcheck.effects.allowed_labels import ignore_values
 from mmlabelcheck.inference.mask_group import mask_groups
 from mmlabelcheck.model.errors import CannotRun
 from mmlabelcheck.model.outcome import BoxOutcome, Evidence, MaskOutcome
-from mmlabelcheck.model.report import INFO, Report, Sample, Table
-from mmlabelcheck.render.html import page
+from mmlabelcheck.model.report import INFO, Finding, Report, Sample, Table
+from mmlabelcheck.render.html import Drawn, page
 from mmlabelcheck.repair.output import write_atomically
 from mmlabelcheck.rules.masks.wording import mask_sample, value_table
 from mmlabelcheck.scan.pictures import thumbnail
@@ -26,16 +26,17 @@ def write_html(session: Session, report: Report, path: str) -> None:
     if os.path.isfile(path) and not path.lower().endswith(('.html', '.htm')):
         raise CannotRun(f'{path} exists and is no HTML file; choose a new name')
     evidence = session.evidence()
-    pictures = [
-        [(sample, thumbnail(sample)) for sample in finding.samples[:_PER_FINDING]]
-        if finding.severity != INFO
-        else []
-        for finding in report.findings
-    ]
+    pictures = [_pictures(finding) for finding in report.findings]
     faulty = {s.path for f in report.findings if f.severity != INFO for s in f.samples if s.boxes}
     examples = [(sample, thumbnail(sample)) for sample in _examples(evidence, faulty)]
     text = page(report, pictures, examples, _label_tables(evidence))
     write_atomically(path, text.encode('utf-8', 'backslashreplace'))
+
+
+def _pictures(finding: Finding) -> Drawn:
+    if finding.severity == INFO:
+        return []
+    return [(sample, thumbnail(sample)) for sample in finding.samples[:_PER_FINDING]]
 
 
 def _label_tables(evidence: Evidence) -> list[tuple[str, Table]]:
@@ -51,12 +52,13 @@ def _label_tables(evidence: Evidence) -> list[tuple[str, Table]]:
             own = box.data.category == index
             label = int(box.label[own].max(initial=-1))
             names = box.source.classes.names or ()
-            meaning = repr(names[label]) if 0 <= label < len(names) else f'label {label}'
-            meaning = meaning if label >= 0 else 'dropped' if own.any() else 'no boxes'
+            if label < 0:
+                meaning = 'dropped' if own.any() else 'no boxes'
+            else:
+                meaning = repr(names[label]) if label < len(names) else f'label {label}'
             rows.append((repr(category.name), meaning, f'{int((own & box.trains).sum()):,}'))
-        tables += [(box.source.key, Table(('in the files', 'trained as', 'boxes'), rows))] * bool(
-            rows
-        )
+        if rows:
+            tables.append((box.source.key, Table(('in the files', 'trained as', 'boxes'), rows)))
     return tables
 
 
@@ -71,12 +73,13 @@ def _examples(evidence: Evidence, faulty: set[str]) -> list[Sample]:
 def _mask_examples(outcome: MaskOutcome, evidence: Evidence) -> list[Sample]:
     source = outcome.source
     voids, names = ignore_values(evidence.setup, source.split), source.classes.names or ()
-    meanings = {
-        value: 'ignored'
-        if label in voids
-        else str(names[label] if 0 <= label < len(names) else label)
-        for value, label in outcome.table.items()
-    }
+
+    def meaning(label: int) -> str:
+        if label in voids:
+            return 'ignored'
+        return str(names[label] if 0 <= label < len(names) else label)
+
+    meanings = {value: meaning(label) for value, label in outcome.table.items()}
     richest = sorted(outcome.files, key=lambda path: -outcome.files[path].value_count)
     return [replace(mask_sample(source, path, ''), names=meanings) for path in richest[:_EXAMPLES]]
 
@@ -95,7 +98,7 @@ def _box_examples(outcome: BoxOutcome, faulty: set[str]) -> list[Sample]:
             )
             relative = source.format.relative
             samples.append(
-                Sample(path, '', path, boxes=boxes, relative=relative, storage=source.storage)
+                Sample(path, image=path, boxes=boxes, relative=relative, storage=source.storage)
             )
         if len(samples) == _EXAMPLES:
             break

@@ -9,8 +9,9 @@ from itertools import islice
 from typing import Sequence
 
 from mmlabelcheck.api import scan_plan
-from mmlabelcheck.effects.allowed_labels import class_count
-from mmlabelcheck.effects.boxes import box_outcome, images_with_each_label, kept_images
+from mmlabelcheck.api.commands import fix_command, spelled_out
+from mmlabelcheck.api.coverage import coverage_of, unseen_parts
+from mmlabelcheck.effects.boxes import box_outcome, images_with_each_label
 from mmlabelcheck.effects.masks import (
     files_with_each_value,
     mask_outcome,
@@ -24,11 +25,10 @@ from mmlabelcheck.model.census import Census
 from mmlabelcheck.model.errors import CannotRun
 from mmlabelcheck.model.outcome import Evidence
 from mmlabelcheck.model.pipeline import PipelineSample
-from mmlabelcheck.model.report import INFO, Conversion, Coverage, Finding, Fix, Report
+from mmlabelcheck.model.report import INFO, Finding, Report
 from mmlabelcheck.model.setting import Patch
 from mmlabelcheck.model.setup import Setup
-from mmlabelcheck.model.sources import BoxSource, MaskSource, Source, Split, is_semantic_map
-from mmlabelcheck.model.words import listed, plural, shell
+from mmlabelcheck.model.sources import BoxSource, MaskSource, Source
 from mmlabelcheck.repair.verify import combined, verify
 from mmlabelcheck.rules.engine import judge
 from mmlabelcheck.rules.registry import REGISTRY, RULES
@@ -50,6 +50,8 @@ def nearest_rule(name: str) -> str:
 
 @dataclass(frozen=True)
 class Options:
+    """How much to read, and how to judge it."""
+
     config_only: bool = False
     ignore: str | Sequence[str] = ()
     strict: bool = False
@@ -62,12 +64,14 @@ class Options:
     def __post_init__(self) -> None:
         for name, least in (('max_samples', 1), ('workers', 1), ('time_budget', 0)):
             value = getattr(self, name)
-            kinds = (int, float) if name == 'time_budget' else (int,)
-            if value is not None and (type(value) not in kinds or not value >= least):
+            types = (int, float) if name == 'time_budget' else (int,)
+            if value is not None and (type(value) not in types or not value >= least):
                 raise CannotRun(f'{name} must be a number of at least {least}, not {value!r}')
 
 
 class Session:
+    """Holds what was read, so that many patches can be judged against it."""
+
     def __init__(self, project: Project, options: Options) -> None:
         self.project, self.options = project, options
         self.scanner = Scanner(options.workers, options.use_cache, options.progress)
@@ -161,92 +165,28 @@ class Session:
 
     def report(self) -> Report:
         findings, undecided, silenced = self.findings()
-        evidence = self.evidence()
-        arguments, fix_command = self.project.command_line(), None
-        if arguments and any(finding.fixes for finding in findings if finding.severity != INFO):
-            output = arguments[0].rpartition('.')[0] + '_fixed.py'
-            ignores = [
-                word for name in rule_names(self.options.ignore) for word in ('--ignore', name)
-            ]
-            words = ['mmlabelcheck', 'fix', _path(arguments[0]), '-o', _path(output), *ignores]
-            fix_command = shell(
-                [*words, *['--config-only'] * self.options.config_only, *arguments[1:]]
-            )
-        used = {finding.rule for finding in silenced}
-        unseen = [*evidence.setup.not_checked, *undecided, *self._unseen(evidence)]
-        return Report(
-            tuple(map(self._spelled_out, findings)),
-            _coverage(evidence),
-            tuple(dict.fromkeys(unseen)),
-            tallies(evidence),
-            tuple(
-                name if name in RULES else f'{name} (no such rule; {nearest_rule(name)})'
-                for name in rule_names(self.options.ignore)
-                if name not in used
-            ),
-            len(silenced),
-            self.project.path or '',
-            fix_command,
-            self.options.strict,
-        )
-
-    def _spelled_out(self, finding: Finding) -> Finding:
-        """With each repair in the words of this project's command line."""
-        options = self.project.cfg_options
-
-        def fix(one: Fix) -> Fix:
-            before = tuple(filter(None, map(self.project.current, one.patch)))
-            return replace(one, before=before, cfg_options=options(one.patch))
-
-        def conversion(one: Conversion) -> Conversion:
-            words = ['mmlabelcheck', 'convert', _path(one.source), _path(one.destination)]
-            words += one.options
-            words += ['--config', *arguments] if (arguments := self.project.command_line()) else []
-            return replace(one, command=shell(words), cfg_options=options(one.patch))
-
-        return replace(
-            finding,
-            fixes=tuple(map(fix, finding.fixes)),
-            conversions=tuple(map(conversion, finding.conversions)),
-        )
-
-    def _unseen(self, evidence: Evidence) -> list[str]:
+        evidence, ignored = self.evidence(), rule_names(self.options.ignore)
+        not_checked = [*evidence.setup.not_checked, *undecided]
         if self.options.config_only:
-            return ['the labels, since only the config was checked']
-        notes, unread = [], set()
-        for mask in evidence.masks:
-            source = mask.source
-            if mask.observed and source.listing:
-                notes.append(
-                    f'{source.key}: the stored values, since '
-                    f'{listed(source.pipeline.custom)} may change '
-                    f"them; the pipeline's output was judged on {plural(mask.checked, 'sample')}"
-                )
-            if class_count(source, evidence.setup) is None:
-                notes.append(f'{source.key}: the range of its values, as it has no class count')
-            if source.listing and source.image_reader:
-                unread |= {p for p in source.listing.images if p not in evidence.census.images}
-        for box in evidence.boxes:
-            if box.relabelled and box.source.listing:
-                notes.append(
-                    f'{box.source.key}: class counts and boxes as stored, since '
-                    f'{listed(box.source.pipeline.custom)} may change them; '
-                    "the pipeline's output was judged"
-                )
-            if box.source.image_reader:
-                unread |= {path for path in kept_images(box) if path not in evidence.census.images}
-        return notes + [f'the headers of {plural(len(unread), "image")}'] * bool(unread)
+            not_checked.append('the labels, since only the config was checked')
+        else:
+            not_checked += unseen_parts(evidence)
+        fixable = any(finding.fixes for finding in findings if finding.severity != INFO)
+        used = {finding.rule for finding in silenced}
+        return Report(
+            findings=tuple(spelled_out(finding, self.project) for finding in findings),
+            coverage=coverage_of(evidence),
+            not_checked=tuple(dict.fromkeys(not_checked)),
+            tallies=tallies(evidence),
+            unused_ignores=tuple(_unused(name) for name in ignored if name not in used),
+            silenced=len(silenced),
+            subject=self.project.path or '',
+            fix_command=fix_command(self.project, ignored, self.options.config_only)
+            if fixable
+            else None,
+            strict=self.options.strict,
+        )
 
 
-def _path(path: str) -> str:
-    return f'./{path}' if path.startswith('-') else path
-
-
-def _coverage(evidence: Evidence) -> dict[Split, Coverage]:
-    found: dict[Split, Coverage] = {}
-    for outcome in evidence.outcomes:
-        # A detector's semantic maps belong to samples that are counted already.
-        if outcome.source.listing and not is_semantic_map(outcome.source):
-            checked, total = found.get(outcome.source.split, (0, 0))
-            found[outcome.source.split] = Coverage(checked + outcome.checked, total + outcome.total)
-    return found
+def _unused(name: str) -> str:
+    return name if name in RULES else f'{name} (no such rule; {nearest_rule(name)})'

@@ -16,6 +16,8 @@ from mmlabelcheck.model.sources import Split
 
 @dataclass(frozen=True)
 class Statistics:
+    """The result of `stats`."""
+
     report: Report
     method: str
     split: Split  # the one that the weights are computed from
@@ -74,4 +76,5 @@ def _fitted(weights: list[float], head: Head, loss: Loss) -> list[float] | None:
     given = loss.weights.value
     no_object = given[-1] if isinstance(given, (list, tuple)) and given else 1.0
     count = head.size.value + max(0, loss.extra_weights - 1)
-    return [*weights, *[1.0] * count][:count] + [no_object] * bool(loss.extra_weights)
+    fitted = [*weights, *[1.0] * count][:count]
+    return [*fitted, no_object] if loss.extra_weights else fitted

@@ -6,14 +6,15 @@ import argparse
 import os
 import sys
 import traceback
-from typing import Any, Sequence
+import types
+from typing import Sequence
 
 from mmlabelcheck.cli import check, convert, demo, explain, fix, run, scan, stats
 from mmlabelcheck.model.errors import CannotRun
 from mmlabelcheck.model.words import printable
 from mmlabelcheck.version import __version__
 
-_COMMANDS: Sequence[Any] = (check, scan, fix, convert, stats, run, explain, demo)
+_COMMANDS: Sequence[types.ModuleType] = (check, scan, fix, convert, stats, run, explain, demo)
 CANNOT_RUN, INTERRUPTED = 2, 130
 
 

@@ -46,8 +46,7 @@ def execute(arguments: argparse.Namespace) -> int:
         why = 'choose a reading with --choose' if undecided else 'no config can repair this'
         show([*report_lines(fixed.report), Line(f'nothing was written: {why}', 'bold')])
         return 1
-    lines.append(
-        Line(f'wrote {arguments.output}' + ', with no change' * (not fixed.changes), 'bold')
-    )
+    wrote = f'wrote {arguments.output}'
+    lines.append(Line(wrote if fixed.changes else f'{wrote}, with no change', 'bold'))
     show([*lines, Line(), *report_lines(fixed.report)])
     return int(not fixed.report.ok)

@@ -7,7 +7,7 @@ import os
 import sys
 import warnings
 from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
-from typing import Any, Callable, Iterable, Iterator
+from typing import Callable, Iterable, Iterator
 
 from mmlabelcheck.model.errors import CannotRun
 from mmlabelcheck.model.words import printable
@@ -87,5 +87,5 @@ def show(lines: Iterable[Line]) -> None:
         console.print(Text(printable(line.text), line.style))
 
 
-def show_json(data: Any) -> None:
+def show_json(data: object) -> None:
     _write(json.dumps(data, indent=1))

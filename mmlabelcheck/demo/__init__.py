@@ -58,7 +58,7 @@ def _stopped(path: str) -> list[Line]:
         train(path, **_QUIET)
     except LabelCheckError as error:
         lines = f'LabelCheckError: {error}\n'.split('\n')
-        return [Line(line, 'bold red' * line.startswith('error[')) for line in lines]
+        return [Line(line, 'bold red' if line.startswith('error[') else '') for line in lines]
     raise RuntimeError(f'the hook did not stop {path}')
 
 

@@ -72,7 +72,7 @@ def sample_ignores(setup: Setup, evaluates: bool) -> tuple[int, ...]:
     settings = _head_ignores(setup)[:1]
     if evaluates:
         settings += _metric_ignores(setup, SPLITS)
-    return _values(settings)
+    return _values(settings) if settings else (255,)
 
 
 def void_settings(setup: Setup) -> list[Setting]:

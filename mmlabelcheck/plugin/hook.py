@@ -7,7 +7,7 @@ import logging
 import os
 from contextlib import contextmanager, suppress
 from functools import partial
-from typing import Any, Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, Callable, Iterator, Sequence
 
 from mmengine import dist
 from mmengine.hooks import Hook
@@ -23,15 +23,19 @@ from mmlabelcheck.hosts.openmmlab.runtime.intrusions import (
     wrap_builders,
 )
 from mmlabelcheck.hosts.openmmlab.runtime.runner import project_of
+from mmlabelcheck.model.debugging import reraise_bugs
 from mmlabelcheck.model.errors import CannotRun, LabelCheckError, describe
 from mmlabelcheck.model.report import ERROR, WARNING, Report, Severity
 from mmlabelcheck.model.sources import SPLITS, Split
 from mmlabelcheck.model.words import listed, plural
-from mmlabelcheck.plugin.batches import BatchCheck
-from mmlabelcheck.plugin.transform_context import reraise_bugs
-from mmlabelcheck.render.text import plain_text, report_lines, verdict
+from mmlabelcheck.plugin.batches import batch_faults, expected_of_batches
+from mmlabelcheck.plugin.validator import Expected
+from mmlabelcheck.render.text import plain_text, report_lines, sample_text, verdict
 from mmlabelcheck.repair.output import write_atomically
 from mmlabelcheck.rules.masks.out_of_range import LABEL_OUT_OF_RANGE
+
+if TYPE_CHECKING:
+    from mmengine.runner import Runner
 
 _STOPS_ON: dict[str, tuple[Severity, ...]] = {
     'error': (ERROR,),
@@ -82,41 +86,42 @@ class LabelSanityHook(Hook):
         )
         self.check_batches = check_batches and LABEL_OUT_OF_RANGE.name not in rule_names(ignore)
         self._passed: set[str] = set()
-        self._batches: BatchCheck | None = None
+        self._batches: Expected | None = None
         self._reported: set[str] = set()
         if enabled and (runner := calling('build_dataloader')):
             wrap_builders(runner, partial(self._build, runner))
 
-    def before_run(self, runner: Any) -> None:
+    def before_run(self, runner: Runner) -> None:
         """This comes before weights are downloaded or loaded."""
         self._check(runner, [split for split in SPLITS if built_loop(runner, split)])
 
-    def before_train(self, runner: Any) -> None:
+    def before_train(self, runner: Runner) -> None:
         self._check(runner, ['train', 'val'])
 
-    def before_val(self, runner: Any) -> None:
+    def before_val(self, runner: Runner) -> None:
         self._check(runner, ['val'])
 
-    def before_test(self, runner: Any) -> None:
+    def before_test(self, runner: Runner) -> None:
         self._check(runner, ['test'])
 
-    def before_train_iter(self, runner: Any, batch_idx: int, data_batch: Any = None) -> None:
+    def before_train_iter(self, runner: Runner, batch_idx: int, data_batch: object = None) -> None:
         batches, self._batches = self._batches, None  # it stays off if it turns out to have a bug
         if not batches:
             return
         with _survived(runner, 'the batches'):
-            faults = list(batches.faults(data_batch))
+            faults = list(batch_faults(data_batch, batches))
             self._batches = batches
-            for path, fault in faults:
+            for fault in faults:
                 rule = LABEL_OUT_OF_RANGE.name
-                text = f'error[{rule}]: {fault}\n  to silence: {_SILENCE.format(rule)}'
+                text = f'error[{rule}]: {sample_text(fault.finding())}'
+                text += f'\n  to silence: {_SILENCE.format(rule)}'
                 if self.fail_on != 'never':
                     raise LabelCheckError(text)
-                if path not in self._reported:
-                    self._reported.add(path)
+                if fault.path not in self._reported:
+                    self._reported.add(fault.path)
                     runner.logger.error(text)
 
-    def _check(self, runner: Any, splits: Sequence[Split]) -> None:
+    def _check(self, runner: Runner, splits: Sequence[Split]) -> None:
         splits = [split for split in splits if split not in self._passed]
         if not self.enabled or not splits:
             return
@@ -125,11 +130,11 @@ class LabelSanityHook(Hook):
             session, report = ranks.run(lambda: Session(project_of(runner, splits), self.options))
             self._conclude(runner, session, report, ranks.leads)
             if self.check_batches and 'train' in splits and session and session.setup:
-                self._batches = BatchCheck(session.setup)
+                self._batches = expected_of_batches(session.setup)
         self._passed.update(splits)
 
     def _build(
-        self, runner: Any, build: Callable[..., Any], *arguments: Any, **keywords: Any
+        self, runner: Runner, build: Callable[..., Any], *arguments: Any, **keywords: Any
     ) -> Any:
         try:
             built = build(*arguments, **keywords)
@@ -143,7 +148,7 @@ class LabelSanityHook(Hook):
             self._explain(runner, None)
         return built
 
-    def _explain(self, runner: Any, crash: Exception | None) -> None:
+    def _explain(self, runner: Runner, crash: Exception | None) -> None:
         """Each rank looks for itself, since the others may not have failed."""
         with _survived(runner, 'the cause of this failure'), random_state_kept():
             loops = ' '.join(base.__name__ for c in callers() for base in type(c).__mro__)
@@ -159,7 +164,9 @@ class LabelSanityHook(Hook):
                 except LabelCheckError as error:
                     raise error from crash
 
-    def _conclude(self, runner: Any, session: Session | None, report: Report, leads: bool) -> None:
+    def _conclude(
+        self, runner: Runner, session: Session | None, report: Report, leads: bool
+    ) -> None:
         stoppers = report.at(*_STOPS_ON[self.fail_on])
         if not leads:
             if stoppers:
@@ -168,9 +175,9 @@ class LabelSanityHook(Hook):
             return
         written = _write_reports(runner, session if stoppers else None, report)
         if not report.at(ERROR, WARNING):
-            remarks = [f'{plural(len(report.not_checked), "part")} not checked'] * bool(
-                report.not_checked
-            )
+            remarks = []
+            if report.not_checked:
+                remarks.append(f'{plural(len(report.not_checked), "part")} not checked')
             remarks += [f'nothing to silence for {name}' for name in report.unused_ignores]
             runner.logger.info('; '.join([f'mmlabelcheck: {verdict(report)}', *remarks, *written]))
             return
@@ -190,7 +197,7 @@ class LabelSanityHook(Hook):
 
 
 @contextmanager
-def _survived(runner: Any, what: str) -> Iterator[None]:
+def _survived(runner: Runner, what: str) -> Iterator[None]:
     """A bug of ours never ends a job."""
     try:
         yield
@@ -203,7 +210,7 @@ def _survived(runner: Any, what: str) -> Iterator[None]:
         runner.logger.warning(f'mmlabelcheck: not checked: {what}; {cause}')
 
 
-def _write_reports(runner: Any, stopped: Session | None, report: Report) -> list[str]:
+def _write_reports(runner: Runner, stopped: Session | None, report: Report) -> list[str]:
     """Lines that say where they are. Failing to write one does not change the verdict."""
     path, written = os.path.join(runner.work_dir, 'mmlabelcheck'), []
     with _survived(runner, 'whether the report could be written'):

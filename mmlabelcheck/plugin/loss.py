@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import torch
 from mmseg.models.losses import CrossEntropyLoss
 
@@ -17,14 +15,14 @@ class WeightedCrossEntropyLoss(CrossEntropyLoss):
 
     def forward(
         self,
-        cls_score: Any,
-        label: Any,
-        weight: Any = None,
-        avg_factor: Any = None,
+        cls_score: torch.Tensor,
+        label: torch.Tensor,
+        weight: torch.Tensor | None = None,
+        avg_factor: torch.Tensor | float | None = None,
         reduction_override: str | None = None,
         ignore_index: int = -100,
-        **kwargs: Any,
-    ) -> Any:
+        **kwargs: object,
+    ) -> torch.Tensor:
         softmax = not (self.use_sigmoid or self.use_mask)
         mean = (reduction_override or self.reduction) == 'mean'
         if softmax and mean and self.class_weight is not None and avg_factor is None:

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from typing import Any, Callable
+from typing import Any, Callable, Collection
 
 import numpy as np
 
+from mmlabelcheck.effects.allowed_labels import AllowedLabels
+from mmlabelcheck.effects.box_faults import FAULT_WORDS, BoxFault
 from mmlabelcheck.hosts.openmmlab.runtime.sample_labels import SampleLabels, labels_of
+from mmlabelcheck.model.debugging import reraise_bugs
 from mmlabelcheck.model.errors import LabelCheckError, describe
 from mmlabelcheck.model.sources import ValueMap
-from mmlabelcheck.plugin import faults
-from mmlabelcheck.plugin.faults import Allowed
-from mmlabelcheck.plugin.transform_context import TransformContext, reraise_bugs
+from mmlabelcheck.plugin.transform_context import Place, TransformContext
+from mmlabelcheck.plugin.validator import Expected, SampleFault, has_channels, validate
 from mmlabelcheck.plugin.warn_once import WarnOnce
-from mmlabelcheck.scan.fast import all_valid
+from mmlabelcheck.render.text import sample_text
 
 _ACTIONS = ('raise', 'warn', 'ignore')
 
@@ -62,7 +64,7 @@ class CheckLabelRange:
 
     transform = __call__
 
-    def _guarded(self, step: Callable[..., None], *arguments: Any) -> None:
+    def _guarded(self, step: Callable[..., None], *arguments: object) -> None:
         try:
             step(*arguments)
         except (LabelCheckError, Warning):
@@ -84,35 +86,87 @@ class CheckLabelRange:
         if not self._has_run:
             self._context, self._has_run = self._context.with_dataset(self), True
         sample = labels_of(results)
-        if sample.mask is not None:
-            self._check_mask(results, sample, sample.mask)
-        if sample.labels is not None and len(sample.labels):
-            self._check_instances(results, sample, sample.labels)
         if sample.mask is None and sample.labels is None:
             self._check_place(results)
+            return
+        expected = self._expected(results, sample)
+        bad_boxes = []
+        for fault in validate(sample, expected):
+            if fault.part == 'pixels':
+                assert sample.mask is not None and expected.pixels
+                void = expected.pixels.ignores[0]
+                self._report(fault, f'These pixels are set to the ignore value {void}.')
+                if self.on_error == 'ignore':
+                    _make_void(results, sample.mask, expected.pixels.faulty(sample.mask), void)
+            elif fault.boxes is not None:
+                self._report(fault, 'These boxes are flagged as ignored.')
+                bad_boxes.append(fault.boxes)
+            else:
+                self._report(fault, remedy=None)
+        if bad_boxes and self.on_error == 'ignore':
+            _flag_as_ignored(results, sample, np.logical_or.reduce(bad_boxes))
 
     def _check_place(self, results: dict[str, Any]) -> None:
-        around = self._context
+        place = self._context.place
         labelled = results.get('seg_map_path') is not None or bool(results.get('instances'))
         unloaded = labelled and not any(str(key).startswith('gt_') for key in results)
-        if around.loader_follows or (unloaded and not around.in_pipeline):
+        too_early = place.before_loader if place else unloaded
+        if too_early:
             text = 'CheckLabelRange stands before LoadAnnotations, so it has no labels to check'
             if self.on_error == 'raise':
                 raise LabelCheckError(text)
             self._say('place', text)
-        elif labelled and not around.evaluates:
+        elif labelled and not self._context.evaluates:
             self._say(
                 'place', 'CheckLabelRange finds no class labels here, so they are not checked'
             )
 
-    def _allowed(self, results: dict[str, Any], pixels: bool, overridden: bool) -> Allowed | None:
+    def _expected(self, results: dict[str, Any], sample: SampleLabels) -> Expected:
+        place = self._context.place or Place()
+        shape = sample.image_shape
+        if place.right_after_loader and sample.original_shape:  # it may follow a Resize
+            shape = sample.original_shape
+        refused: Collection[BoxFault] = FAULT_WORDS
+        if self._context.evaluates:
+            refused = ()
+        elif place.before_box_filter:
+            refused = [BoxFault.NOT_FINITE]
+        return Expected(
+            pixels=self._allowed_pixels(results, sample),
+            labels=self._allowed_box_labels(sample),
+            one_channel=True,
+            refused_boxes=refused,
+            image_size=(shape[1], shape[0]) if shape else None,
+            mapping=ValueMap(
+                uint8=sample.mask is not None and sample.mask.dtype == np.uint8,
+                reduce_zero=bool(results.get('reduce_zero_label')),
+                label_map=results.get('label_map'),
+            ),
+            storage=place.storage,
+            augmented=not place.right_after_loader,
+        )
+
+    def _allowed_pixels(
+        self, results: dict[str, Any], sample: SampleLabels
+    ) -> AllowedLabels | None:
+        if sample.mask is None or has_channels(sample.mask):
+            return None
         ignores = self._context.ignores or (results.get('ignore_index', 255),)
-        ignores = (ignores if self.ignore_index is None else (self.ignore_index,)) * pixels
-        if self.num_classes and overridden:
-            return Allowed(self.num_classes, ignores, 'from num_classes')
-        allowed = self._context.allowed(pixels, ignores)
+        if self.ignore_index is not None:
+            ignores = (self.ignore_index,)
+        if self.num_classes and sample.labels is None:  # in detection it counts the boxes' classes
+            return AllowedLabels(self.num_classes, ignores, 'from num_classes')
+        return self._or_warning(self._context.allowed_pixels(ignores), 'masks')
+
+    def _allowed_box_labels(self, sample: SampleLabels) -> AllowedLabels | None:
+        if sample.labels is None or not len(sample.labels) or sample.from_text:
+            return None
+        if self.num_classes:
+            return AllowedLabels(self.num_classes, origin='from num_classes')
+        return self._or_warning(self._context.allowed_box_labels(), 'labels')
+
+    def _or_warning(self, allowed: AllowedLabels | None, what: str) -> AllowedLabels | None:
         if allowed is None:
-            what = 'masks' if pixels else 'labels'
             self._say(
                 f'classes of {what}',
                 f'CheckLabelRange cannot learn the number of classes, so {what} are not checked. '
@@ -120,77 +174,35 @@ class CheckLabelRange:
             )
         return allowed
 
-    def _report(self, path: str, text: Callable[[], str], remedy: str | None) -> bool:
-        """Raise or warn. True if the caller is to apply the remedy."""
+    def _report(self, fault: SampleFault, remedy: str | None) -> None:
+        """``remedy`` says what on_error='ignore' does about it, if it can do anything."""
         if self.on_error == 'raise' or (self.on_error == 'ignore' and not remedy):
             raise LabelCheckError(
-                f'{text()}\n  `mmlabelcheck check CONFIG` reads all labels and offers a fix. '
+                f'{sample_text(fault.finding())}\n'
+                '  `mmlabelcheck check CONFIG` reads all labels and offers a fix. '
                 "To go on anyway: dict(type='CheckLabelRange', on_error='warn')"
             )
-        repairs = self.on_error == 'ignore'
-        if path not in self._warn_once.seen:
-            self._say(path, f'CheckLabelRange: {text()}' + f'\n  {remedy}' * repairs)
-        return repairs
+        if fault.path not in self._warn_once.seen:
+            text = f'CheckLabelRange: {sample_text(fault.finding())}'
+            self._say(fault.path, f'{text}\n  {remedy}' if self.on_error == 'ignore' else text)
 
-    def _check_mask(self, results: dict[str, Any], sample: SampleLabels, mask: np.ndarray) -> None:
-        path = sample.mask_path
-        if mask.ndim == 3 and mask.shape[2] in (2, 3, 4) and mask.dtype.kind != 'f':
-            self._report(path, lambda: faults.colour_fault(path, mask.shape[2]), None)
-            return
-        allowed = self._allowed(results, pixels=True, overridden=sample.labels is None)
-        if allowed is None or all_valid(mask, allowed.classes, allowed.ignores):
-            return
-        mapping = ValueMap(
-            uint8=mask.dtype == np.uint8,
-            reduce_zero=bool(results.get('reduce_zero_label')),
-            label_map=results.get('label_map'),
+
+def _make_void(results: dict[str, Any], mask: np.ndarray, bad: np.ndarray, void: int) -> None:
+    if 'gt_seg_map' in results:  # a packed mask is wide enough, and is changed in place
+        wide = np.result_type(mask.dtype, np.min_scalar_type(void))
+        mask = results['gt_seg_map'] = mask.astype(wide)
+    mask[bad] = void
+
+
+def _flag_as_ignored(results: dict[str, Any], sample: SampleLabels, bad: np.ndarray) -> None:
+    if 'gt_bboxes_labels' in results:
+        results['gt_ignore_flags'] = (
+            bad if sample.ignored is None else bad | sample.ignored.astype(bool)
         )
-        void, storage = next(iter(allowed.ignores)), self._context.storage
-        remedy = f'These pixels are set to the ignore value {void}.'
-        if self._report(
-            path, lambda: faults.mask_fault(path, mask, allowed, mapping, storage), remedy
-        ):
-            bad = allowed.faulty(mask)
-            if 'gt_seg_map' in results:
-                wide = np.result_type(mask.dtype, np.min_scalar_type(void))
-                mask = results['gt_seg_map'] = mask.astype(wide)
-            mask[bad] = void
-
-    def _check_instances(
-        self, results: dict[str, Any], sample: SampleLabels, labels: np.ndarray
-    ) -> None:
-        around, path = self._context, sample.path
-        live = (
-            np.ones(len(labels), bool) if sample.ignored is None else ~sample.ignored.astype(bool)
-        )
-        bad = np.zeros(len(labels), bool)
-        remedy = 'These boxes are flagged as ignored.'
-        allowed = (
-            None if sample.from_text else self._allowed(results, pixels=False, overridden=True)
-        )
-        if allowed and (bad := live & allowed.faulty(labels)).any():
-            self._report(path, lambda: faults.label_fault(path, labels[bad], allowed), remedy)
-        if sample.boxes is not None and len(sample.boxes) == len(labels) and not around.evaluates:
-            boxes = sample.boxes
-            shape = sample.image_shape
-            if around.follows_loader and sample.original_shape:  # it may follow a Resize
-                shape = sample.original_shape
-            found = faults.box_faults(boxes, shape, sized=not around.filter_follows)
-            if (wrong := live & (found != '')).any():
-                augmented = not around.follows_loader
-                self._report(
-                    path,
-                    lambda: faults.box_fault(path, boxes[wrong], found[wrong], augmented),
-                    remedy,
-                )
-                bad = bad | wrong
-        if bad.any() and self.on_error == 'ignore':
-            if 'gt_bboxes_labels' in results:
-                results['gt_ignore_flags'] = ~live | bad
-            else:
-                packed = results['data_samples']
-                packed.gt_instances = packed.gt_instances[np.flatnonzero(~bad)]
+    else:
+        packed = results['data_samples']
+        packed.gt_instances = packed.gt_instances[np.flatnonzero(~bad)]
 
 
-def _is_whole(value: Any) -> bool:
+def _is_whole(value: object) -> bool:
     return isinstance(value, (int, np.integer)) and not isinstance(value, bool)

@@ -2,39 +2,43 @@
 
 from __future__ import annotations
 
-import os
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import NamedTuple, Sequence
 
+from mmlabelcheck.effects.allowed_labels import AllowedLabels, allowed_labels, sample_ignores
 from mmlabelcheck.hosts.openmmlab.config.node import derives_from_package, lineage
 from mmlabelcheck.hosts.openmmlab.runtime.intrusions import callers, calling
 from mmlabelcheck.hosts.openmmlab.runtime.runner import project_of
-from mmlabelcheck.plugin.faults import Allowed
+from mmlabelcheck.model.heads import Head
+from mmlabelcheck.model.reading import Storage
 
 _LOADERS = ('LoadAnnotations', 'LoadOneDLAnnotations', 'LoadBiomedicalAnnotation')
 
 
-def reraise_bugs() -> bool:
-    return bool(os.environ.get('MMLABELCHECK_DEBUG'))
+class Place(NamedTuple):
+    """Where a transform stands in its pipeline."""
+
+    before_loader: bool = False
+    right_after_loader: bool = False
+    before_box_filter: bool = False
+    storage: Storage = None  # the loader's
 
 
 @dataclass(frozen=True)
 class TransformContext:
-    """Plain data, so that it reaches spawned workers."""
+    """The model, the dataset and the pipeline around a transform.
+
+    It is plain data, so that it reaches spawned workers.
+    """
 
     in_job: bool = False
     evaluates: bool = False
-    head_pixels: int | None = None
-    head_boxes: int | None = None
+    pixel_heads: tuple[Head, ...] = ()
+    box_heads: tuple[Head, ...] = ()
     ignores: tuple[int, ...] = ()
-    classes: int | None = None
-    detects: bool = False
-    panoptic: bool = False
-    in_pipeline: bool = False
-    loader_follows: bool = False
-    filter_follows: bool = False
-    follows_loader: bool = False  # directly
-    storage: Any = None
+    classes: int | None = None  # that the dataset names
+    names_only_boxes: bool = False  # a detector's semantic maps have classes of their own
+    place: Place | None = None  # None outside a pipeline
 
     def with_runner(self) -> TransformContext:
         """Only while the dataset is built is the runner on the stack of every process."""
@@ -43,72 +47,71 @@ class TransformContext:
             return self
         setup = project_of(runner, (), traced=False).model_only()
         evaluates = any({'ValLoop', 'TestLoop'} & set(lineage(type(c))) for c in callers())
-        ignores = [head.ignores[0] for head in setup.pixel_heads if head.ignores][:1]
-        ignores += [e.ignore for e in setup.evaluators if e.ignore and evaluates]
         return replace(
             self,
             in_job=True,
             evaluates=evaluates,
-            head_pixels=min((head.capacity for head in setup.pixel_heads), default=None),
-            head_boxes=min((head.capacity for head in setup.box_heads), default=None),
-            ignores=tuple(dict.fromkeys(s.value for s in ignores if s.value is not None)),
+            pixel_heads=tuple(map(_counts_only, setup.pixel_heads)),
+            box_heads=tuple(map(_counts_only, setup.box_heads)),
+            ignores=sample_ignores(setup, evaluates),
         )
 
     def with_dataset(self, transform: object) -> TransformContext:
         """Some datasets learn their classes only after they have built the pipeline."""
-        found, dataset = self, calling('get_data_info')
-        if dataset is not None:
-            metainfo = getattr(dataset, '_metainfo', None) or {}
-            lists = [
-                one.get('classes')
-                for one in (metainfo if isinstance(metainfo, list) else [metainfo])
-            ]
-            counts = [
-                1 if isinstance(names, str) else len(names) for names in lists if names is not None
-            ]
-            own = getattr(dataset, 'ignore_index', 255)
-            found = replace(
-                found,
-                classes=max(counts, default=0) or found.classes,
-                detects=derives_from_package(type(dataset), 'mmdet'),
-                panoptic=isinstance(metainfo, dict) and bool(metainfo.get('stuff_classes')),
-                evaluates=found.evaluates or bool(getattr(dataset, 'test_mode', False)),
-                # With no model in sight, the dataset's value is the only sign of what is meant.
-                ignores=found.ignores if found.in_job else tuple(dict.fromkeys([own, 255])),
-            )
-        for caller in callers():
-            attributes = getattr(caller, '__dict__', {})
-            steps = attributes.get('transforms') or attributes.get('pipeline')
-            if isinstance(steps, list) and any(step is transform for step in steps):
-                return found._placed(steps, steps.index(transform))
-        return found
-
-    def _placed(self, steps: list[Any], position: int) -> TransformContext:
-        def loads(step: Any) -> bool:
-            return bool(set(_LOADERS) & set(lineage(type(step))))
-
-        before, after = steps[:position], steps[position + 1 :]
-        loader = next(filter(loads, before), None)
+        found = replace(self, place=_place_of(transform) or self.place)
+        dataset = calling('get_data_info')
+        if dataset is None:
+            return found
+        metainfo = getattr(dataset, '_metainfo', None) or {}
+        panoptic = isinstance(metainfo, dict) and bool(metainfo.get('stuff_classes'))
+        # With no model in sight, the dataset's value is the only sign of what is meant.
+        own_ignores = tuple(dict.fromkeys([getattr(dataset, 'ignore_index', 255), 255]))
         return replace(
-            self,
-            in_pipeline=True,
-            loader_follows=any(map(loads, after)),
-            filter_follows=any('FilterAnnotations' in lineage(type(step)) for step in after),
-            follows_loader=bool(before) and before[-1] is loader,
-            storage=getattr(loader, 'backend_args', None),
+            found,
+            classes=_named_classes(metainfo) or self.classes,
+            names_only_boxes=derives_from_package(type(dataset), 'mmdet') and not panoptic,
+            evaluates=self.evaluates or bool(getattr(dataset, 'test_mode', False)),
+            ignores=self.ignores if self.in_job else own_ignores,
         )
 
-    def allowed(self, pixels: bool, ignores: tuple[int, ...]) -> Allowed | None:
-        head, classes = self.head_pixels if pixels else self.head_boxes, self.classes
-        if (
-            pixels
-            and self.detects
-            and not self.panoptic
-            and (head or self.head_boxes or not self.in_job)
-        ):
-            classes = None  # a detector's semantic maps have classes of their own
-        if pixels and classes == 1 and head == 2:
-            classes = None  # only the foreground is named
-        if head and (not classes or (head < classes and not self.evaluates)):
-            return Allowed(head, ignores, "from the model's head")
-        return Allowed(classes, ignores, "from the dataset's metainfo") if classes else None
+    def allowed_pixels(self, ignores: Sequence[int]) -> AllowedLabels | None:
+        named = self.classes
+        if self.names_only_boxes and (self.pixel_heads or self.box_heads or not self.in_job):
+            named = None
+        return allowed_labels(named, self.pixel_heads, ignores, in_loss=not self.evaluates)
+
+    def allowed_box_labels(self) -> AllowedLabels | None:
+        return allowed_labels(self.classes, self.box_heads, in_loss=not self.evaluates)
+
+
+def _counts_only(head: Head) -> Head:
+    """Without its losses, whose config may hold objects that cannot be pickled."""
+    return Head(head.size, head.target, channels=head.channels)
+
+
+def _named_classes(metainfo: dict | list[dict]) -> int:
+    """A concatenated dataset may have one metainfo for each of its parts."""
+    lists = [one.get('classes') for one in (metainfo if isinstance(metainfo, list) else [metainfo])]
+    counts = [1 if isinstance(names, str) else len(names) for names in lists if names is not None]
+    return max(counts, default=0)
+
+
+def _is_loader(step: object) -> bool:
+    return any(name in _LOADERS for name in lineage(type(step)))
+
+
+def _place_of(transform: object) -> Place | None:
+    for caller in callers():
+        attributes = getattr(caller, '__dict__', {})
+        steps = attributes.get('transforms') or attributes.get('pipeline')
+        if isinstance(steps, list) and any(step is transform for step in steps):
+            position = steps.index(transform)
+            before, after = steps[:position], steps[position + 1 :]
+            loader = next(filter(_is_loader, before), None)
+            return Place(
+                before_loader=any(map(_is_loader, after)),
+                right_after_loader=bool(before) and before[-1] is loader,
+                before_box_filter=any('FilterAnnotations' in lineage(type(step)) for step in after),
+                storage=getattr(loader, 'backend_args', None),
+            )
+    return None

@@ -18,6 +18,8 @@ def _remove(folder: str, owner: int) -> None:
 
 
 class WarnOnce:
+    """Remembers which subjects were warned about, across processes."""
+
     def __init__(self) -> None:
         self.seen: set[str] = set()
         # Workers are separate processes, and start afresh each epoch; marker files outlive them.

@@ -18,16 +18,17 @@ def tally_lines(split: str, tally: Tally, weights: Sequence[float] = ()) -> Iter
         f'{tally.ignored:,} ignored, {tally.dropped:,} dropped or out of range',
         'bold',
     )
-    rows = [
-        (name, f'{count:,}', share(count, total), f'{images:,}')
-        + tuple(f'{weight:.4f}' for weight in weights[label : label + 1])
-        + ('#' * max(bool(count), round(_BAR * count / most)),)
-        for label, (name, count, images) in enumerate(
-            zip(tally.classes, tally.counts, tally.images)
-        )
-    ]
-    header = ('class', tally.unit, 'share', 'images', *['weight'] * bool(weights), '')
-    yield from table_lines(Table(header, rows))
+    header = ['class', tally.unit, 'share', 'images']
+    if weights:
+        header.append('weight')
+    rows = []
+    for label, (name, count) in enumerate(zip(tally.classes, tally.counts)):
+        row = [name, f'{count:,}', share(count, total), f'{tally.images[label]:,}']
+        if weights:
+            row.append(f'{weights[label]:.4f}')
+        bar = max(1, round(_BAR * count / most)) if count else 0
+        rows.append([*row, '#' * bar])
+    yield from table_lines(Table([*header, ''], rows))
     for line in reason_texts(tally):
         yield Line(f'  {line}', 'dim')
 

@@ -16,6 +16,8 @@ _COLOURS = {ERROR: 'bold red', WARNING: 'bold yellow', INFO: 'bold cyan'}
 
 
 class Line(NamedTuple):
+    """A line of output, and its style in rich's words."""
+
     text: str = ''
     style: str = ''
 
@@ -74,7 +76,7 @@ def fix_status(fix: Fix) -> str:
 def _aligned(rows: Sequence[tuple[str, str]], prefix: str, most: int, style: str) -> Iterator[Line]:
     width = max((len(left) for left, _ in rows[:most]), default=0)
     for left, right in rows[:most]:
-        yield Line(f'{prefix}{left.ljust(width)}{"  " * bool(width)}{right}', style)
+        yield Line(f'{prefix}{left.ljust(width)}  {right}' if width else prefix + right, style)
     if len(rows) > most:
         yield Line(f'{" " * len(prefix)}and {len(rows) - most} more', 'dim')
 
@@ -101,7 +103,9 @@ def _fix_lines(finding: Finding, fix_command: str | None) -> Iterator[Line]:
             yield Line(f'    or add: {fix.cfg_options}')
         if fix_command:
             command, flag, rest = fix_command.partition(' --cfg-options ')
-            yield Line(f'    or run: {command}{f" --choose {fix.name}" * several}{flag}{rest}')
+            if several:
+                command += f' --choose {fix.name}'
+            yield Line(f'    or run: {command}{flag}{rest}')
 
 
 def change_lines(patch: dict, cfg_options: str | None, indent: str) -> Iterator[Line]:
@@ -174,3 +178,8 @@ def report_lines(
     hidden = 0 if show_info else len(report.at(INFO))
     more = f'; --info shows {plural(hidden, "remark")}' if hidden and silence[0] == '-' else ''
     yield Line(verdict(report) + more, 'bold green' if report.ok else 'bold')
+
+
+def sample_text(finding: Finding) -> str:
+    """A finding about one sample, as the text of an exception."""
+    return '\n  '.join(map(printable, [finding.message, *finding.notes]))

@@ -17,6 +17,8 @@ _WIDTH = 100
 
 
 class Change(NamedTuple):
+    """One step of a new config: a patch, and the comment above it."""
+
     comment: str
     patch: Patch
 
@@ -69,7 +71,7 @@ def _comment(text: str) -> str:
     return '# ' + printable(text).replace('{{', '{ {')
 
 
-def _statements(tree: dict[str, Any], root: str, key: str, value: Any) -> list[str]:
+def _statements(tree: dict[str, Any], root: str, key: str, value: object) -> list[str]:
     parts = key.split('.')
     # Assign at the deepest place that exists and can be assigned to.
     depth, node = 1, child(tree, parts[0])
@@ -99,7 +101,7 @@ def _expression(tree: Any, text: str, parts: Sequence[str]) -> str:
     return text
 
 
-def literal(value: Any, used: int = 0, indent: int = 0) -> str:
+def literal(value: object, used: int = 0, indent: int = 0) -> str:
     """Python source for a value, on one line if it fits after ``used`` columns."""
     if isinstance(value, str):
         return re.sub(r'\{(?=\{)', r'\\x7b', repr(str(value)))
@@ -120,12 +122,13 @@ def literal(value: Any, used: int = 0, indent: int = 0) -> str:
         items = [literal(item, inner, inner) for item in value]
     else:
         raise CannotRun(f'cannot write {value!r} into a config')
-    line = start + ', '.join(items) + ',' * (start == '(' and len(items) == 1) + end
+    lone_item = start == '(' and len(items) == 1
+    line = start + ', '.join(items) + (',' if lone_item else '') + end
     if used + len(line) <= _WIDTH and '\n' not in line:
         return line
     rows = ['']
     for item in items:
         if rows[-1] and (inner + len(rows[-1]) + len(item) + 2 > _WIDTH or item[-1] in ')}'):
             rows.append('')
-        rows[-1] += f'{" " * bool(rows[-1])}{item},'
+        rows[-1] += f' {item},' if rows[-1] else f'{item},'
     return start + ''.join(f'\n{" " * inner}{row}' for row in rows) + f'\n{" " * indent}{end}'

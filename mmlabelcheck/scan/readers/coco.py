@@ -118,9 +118,9 @@ class _Columns:
 
         ids = self.column('annotations', rows, 'id', _KEY, None)
         owners = self.column('annotations', rows, 'image_id', _KEY, None)
-        kinds = self.column('annotations', rows, 'category_id', _KEY, None)
+        category_ids = self.column('annotations', rows, 'category_id', _KEY, None)
         image, unknown_images = _positions(owners, image_ids)
-        category, unknown_categories = _positions(kinds, (entry.id for entry in categories))
+        category, unknown_categories = _positions(category_ids, (entry.id for entry in categories))
         if not panoptic:
             listed = ids if not unknown_images else [ids[i] for i in np.flatnonzero(image >= 0)]
             self.repeats(FlawKind.REPEATED_ANNOTATION_ID, 'annotation id', listed)

@@ -31,7 +31,7 @@ def is_number(value: object) -> bool:
 
 _PATH = _is_path, 'one path'
 _NUMBER = is_number, 'one number'
-_KINDS: dict[str, tuple[Callable[[Any], bool], str]] = {
+_WANTED: dict[str, tuple[Callable[[Any], bool], str]] = {
     'ann_file': _PATH,
     'data_root': _PATH,
     'data_prefix': (
@@ -53,7 +53,7 @@ _KINDS: dict[str, tuple[Callable[[Any], bool], str]] = {
 
 
 def _judge(place: Node, value: Any) -> Iterator[Mistyped]:
-    fits, wanted = _KINDS[place.name]
+    fits, wanted = _WANTED[place.name]
     if place and value is not None and not fits(value):
         names = place.name == 'metainfo' and _all_of(value, str) and len(value) > 0
         yield Mistyped(place.here(), wanted, dict(classes=tuple(value)) if names else None)
