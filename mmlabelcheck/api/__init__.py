@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import os
-from typing import Any, Mapping, Sequence
+from typing import TYPE_CHECKING, Mapping, Sequence
 
 from mmlabelcheck.api.session import Options, Session
 from mmlabelcheck.hosts.registry import open_project
 from mmlabelcheck.model.report import Report
 
+if TYPE_CHECKING:
+    from mmengine import Config
+
 
 def check(
-    config: Any,
+    config: str | os.PathLike[str] | Config,
     *,
-    cfg_options: Mapping[str, Any] | Sequence[str] | None = None,
+    cfg_options: Mapping[str, object] | Sequence[str] | None = None,
     config_only: bool = False,
     ignore: str | Sequence[str] = (),
     strict: bool = False,
@@ -38,8 +41,9 @@ def check(
         session, report = ranks.run(
             lambda: Session(open_project(config, cfg_options, trainer, root, model_cfg), options)
         )
-        if html and ranks.leads and session:
-            from mmlabelcheck.api.pages import write_html
+        with ranks.waiting_for_the_leader():
+            if html and ranks.leads and session:
+                from mmlabelcheck.api.pages import write_html
 
-            write_html(session, report, os.fspath(html))
+                write_html(session, report, os.fspath(html))
     return report

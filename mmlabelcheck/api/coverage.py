@@ -2,22 +2,77 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
+
 from mmlabelcheck.effects.allowed_labels import class_count
-from mmlabelcheck.model.outcome import Evidence
+from mmlabelcheck.effects.masks import masks_read
+from mmlabelcheck.model.census import Census
+from mmlabelcheck.model.outcome import BoxOutcome, Evidence, MaskOutcome
 from mmlabelcheck.model.report import Coverage
-from mmlabelcheck.model.sources import Split, is_semantic_map
+from mmlabelcheck.model.setup import Unread
+from mmlabelcheck.model.sources import Source, Split, is_semantic_map
 from mmlabelcheck.model.words import listed, plural
 from mmlabelcheck.rules.files.file_sets import image_files
+
+_NOT_READ = 'no labels were read'
+_NOT_JUDGED = 'the values of the labels were not checked'
+
+
+def _labels_read(outcome: MaskOutcome | BoxOutcome, census: Census) -> int:
+    """The samples whose labels we have seen. A file that could not be read is not among them."""
+    if isinstance(outcome, BoxOutcome):
+        return len(outcome.data.image_names)
+    if outcome.checked == len(outcome.files):
+        return outcome.checked
+    return sum(not file.error for file in masks_read(outcome.source, census).values())
 
 
 def coverage_of(evidence: Evidence) -> dict[Split, Coverage]:
     found: dict[Split, Coverage] = {}
     for outcome in evidence.outcomes:
+        source = outcome.source
         # A detector's semantic maps belong to samples that are counted already.
-        if outcome.source.listing and not is_semantic_map(outcome.source):
-            checked, total = found.get(outcome.source.split, (0, 0))
-            found[outcome.source.split] = Coverage(checked + outcome.checked, total + outcome.total)
+        if source.listing and not is_semantic_map(source):
+            read, total = found.get(source.split, (0, 0))
+            read += _labels_read(outcome, evidence.census)
+            found[source.split] = Coverage(read, total + outcome.total)
     return found
+
+
+def unjudged_labels(evidence: Evidence) -> list[str]:
+    """The labels in use that were not read or not judged, neither in full nor as a sample."""
+    setup, coverage = evidence.setup, coverage_of(evidence)
+    datasets: list[Source | Unread] = [*setup.sources, *setup.unread]
+    if not datasets:
+        return [_NOT_READ]
+    outcomes = {outcome.source.key: outcome for outcome in evidence.outcomes}
+    subjects: dict[str, list[str]] = defaultdict(list)  # by gap
+    for split in dict.fromkeys(dataset.split for dataset in datasets):
+        if split not in coverage or not coverage[split].checked:
+            subjects[_NOT_READ].append(split)
+            continue
+        keys = [dataset.key for dataset in datasets if dataset.split == split]
+        for key in keys:
+            if gap := _gap(outcomes.get(key), evidence):
+                subjects[gap].append(key if len(keys) > 1 else split)
+    return [f'{listed(names, 3)}: {gap}' for gap, names in subjects.items()]
+
+
+def _gap(outcome: MaskOutcome | BoxOutcome | None, evidence: Evidence) -> str | None:
+    """For one dataset of a split in which some labels were read."""
+    if outcome is None:
+        return _NOT_READ
+    source, samples = outcome.source, evidence.census.samples(outcome.source)
+    only_errors = all(sample.error for sample in samples)
+    if not _labels_read(outcome, evidence.census):
+        outside_the_sample = outcome.total and not outcome.checked and not source.pipeline.custom
+        return None if outside_the_sample else _NOT_READ
+    if isinstance(outcome, BoxOutcome):
+        return _NOT_JUDGED if outcome.relabelled and only_errors else None
+    counted = class_count(outcome.source, evidence.setup) is not None
+    if not counted or not outcome.files or source.split in evidence.setup.opaque_splits:
+        return _NOT_JUDGED
+    return None
 
 
 def unseen_parts(evidence: Evidence) -> list[str]:

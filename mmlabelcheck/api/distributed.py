@@ -63,6 +63,19 @@ class DistributedScan:
             return own, verdict[0]
         raise failure if self.leads and failure else CannotRun(f'rank 0 failed with {verdict[0]}')
 
+    @contextmanager
+    def waiting_for_the_leader(self) -> Iterator[None]:
+        """No rank leaves this block before the leader does.
+
+        A launcher kills all ranks as soon as one ends with an error, and the leader may still be
+        writing the report.
+        """
+        try:
+            yield
+        finally:
+            if self.dist is not None and self.size > 1:
+                self.dist.broadcast_object_list([None], group=self.group)
+
     def _local_size(self) -> int:
         on_this_machine = os.environ.get('LOCAL_WORLD_SIZE') or os.environ.get(
             'SLURM_NTASKS_PER_NODE'

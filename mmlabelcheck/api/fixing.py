@@ -76,7 +76,7 @@ def _changes(session: Session, choices: Sequence[str]) -> list[Change]:
     offered: set[str] = set()
     tried = [patch]
     for _ in range(_MOST_ROUNDS):
-        findings = [f for f in session.findings(patch)[0] if f.severity != INFO]
+        findings = [f for f in session.judgement(patch).findings if f.severity != INFO]
         offered |= {name for finding in findings for name in _names(finding)}
         steps = [(f, one) for f in findings if (one := _chosen(f, choices))]
         steps = [(f, one) for f, one in steps if combined(patch, one.patch) not in tried]

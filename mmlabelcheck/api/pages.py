@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -24,7 +23,7 @@ _PER_FINDING, _EXAMPLES, _MOST_BOXES = 4, 4, 30
 
 def write_html(session: Session, report: Report, path: str) -> None:
     if os.path.isfile(path) and not path.lower().endswith(('.html', '.htm')):
-        raise CannotRun(f'{path} exists and is no HTML file; choose a new name')
+        raise CannotRun(f'{path} exists and is not an HTML file; choose a new name')
     evidence = session.evidence()
     pictures = [_pictures(finding) for finding in report.findings]
     faulty = {s.path for f in report.findings if f.severity != INFO for s in f.samples if s.boxes}
@@ -92,9 +91,10 @@ def _box_examples(outcome: BoxOutcome, faulty: set[str]) -> list[Sample]:
         path = outcome.image_paths[image]
         if path not in faulty and (not data.label_files or data.label_files[image] not in faulty):
             indices = np.flatnonzero(outcome.trains & (data.image == image))[:_MOST_BOXES]
-            boxes: Any = tuple(
-                (str(names.get(outcome.label[i], outcome.label[i])), *outcome.corners[i].tolist())
-                for i in indices
+            labels, corners = outcome.label[indices].tolist(), outcome.corners[indices].tolist()
+            boxes = tuple(
+                (str(names.get(label, label)), left, top, right, bottom)
+                for label, (left, top, right, bottom) in zip(labels, corners)
             )
             relative = source.format.relative
             samples.append(

@@ -98,8 +98,10 @@ def without_empty_test(setup: Setup, census: Census) -> Setup:
 
 def _lacks_data(source: Source, census: Census) -> bool:
     listing = source.listing
-    if not source.pipeline.loads_labels or not listing:
-        return not source.pipeline.loads_labels
+    if not source.pipeline.loads_labels:
+        return True
+    if not listing:
+        return False
     if isinstance(source, MaskSource):
         files = masks_read(source, census).values()
         # Benchmarks ship blank masks in the place of their secret labels.

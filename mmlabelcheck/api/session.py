@@ -10,7 +10,7 @@ from typing import Sequence
 
 from mmlabelcheck.api import scan_plan
 from mmlabelcheck.api.commands import fix_command, spelled_out
-from mmlabelcheck.api.coverage import coverage_of, unseen_parts
+from mmlabelcheck.api.coverage import coverage_of, unjudged_labels, unseen_parts
 from mmlabelcheck.effects.boxes import box_outcome, images_with_each_label
 from mmlabelcheck.effects.masks import (
     files_with_each_value,
@@ -22,6 +22,7 @@ from mmlabelcheck.effects.tally import tallies
 from mmlabelcheck.hosts.base import Project
 from mmlabelcheck.inference.conversions import with_joint_conversions
 from mmlabelcheck.model.census import Census
+from mmlabelcheck.model.debugging import bug_text
 from mmlabelcheck.model.errors import CannotRun
 from mmlabelcheck.model.outcome import Evidence
 from mmlabelcheck.model.pipeline import PipelineSample
@@ -29,8 +30,9 @@ from mmlabelcheck.model.report import INFO, Finding, Report
 from mmlabelcheck.model.setting import Patch
 from mmlabelcheck.model.setup import Setup
 from mmlabelcheck.model.sources import BoxSource, MaskSource, Source
+from mmlabelcheck.model.words import listed
 from mmlabelcheck.repair.verify import combined, verify
-from mmlabelcheck.rules.engine import judge
+from mmlabelcheck.rules.engine import Judgement, judge
 from mmlabelcheck.rules.registry import REGISTRY, RULES
 from mmlabelcheck.scan.scanner import Progress, Scanner
 
@@ -114,19 +116,21 @@ class Session:
     def evidence(self, patch: Patch | None = None) -> Evidence:
         if not patch and self._evidence:
             return self._evidence
-        patch = patch or {}
-        setup = self.read(patch)
+        setup = self.read(patch or {})
         census = self.scanner.census()
         setup = scan_plan.without_empty_test(setup, census)
-        samples = {
-            source.key: self._pipeline_samples(patch, source, census) for source in setup.sources
-        }
+        samples, crashed = {}, dict(setup.crashed)
+        for source in setup.sources:
+            try:
+                samples[source.key] = self._pipeline_samples(patch or {}, source, census)
+            except Exception as error:
+                crashed[f'samples of the pipeline of {source.key}'] = bug_text(error)
         census = replace(census, pipeline_samples=samples)
         evidence = Evidence(
-            setup,
+            replace(setup, crashed=crashed),
             census,
-            tuple(mask_outcome(source, census) for source in setup.masks),
-            tuple(box_outcome(source, census) for source in setup.boxes),
+            masks=tuple(mask_outcome(source, census) for source in setup.masks),
+            boxes=tuple(box_outcome(source, census) for source in setup.boxes),
         )
         if not patch:
             self._evidence = evidence
@@ -146,45 +150,65 @@ class Session:
             first_paths = images_with_each_label(box_outcome(source, census))
         return self.project.pipeline_samples(patch, source, first_paths, self._deadline())
 
-    def findings(
-        self, patch: Patch | None = None
-    ) -> tuple[list[Finding], list[str], list[Finding]]:
-        """Findings with verified fixes, what could not be decided, and the silenced findings."""
+    def judgement(self, patch: Patch | None = None) -> Judgement:
+        """What the rules say about the patched config, with each fix verified."""
         base, ignored = patch or {}, rule_names(self.options.ignore)
+        before = self.evidence(base)
+        judgement = judge(before, REGISTRY, ignored)
+        known_crashes = {*judgement.crashed, *before.setup.crashed}
 
-        def diagnose(more: Patch) -> list[Finding]:
-            found = judge(self.evidence(combined(base, more)), REGISTRY).findings
-            return [finding for finding in found if finding.rule not in ignored]
+        def diagnose(more: Patch) -> list[Finding] | None:
+            try:
+                evidence = self.evidence(combined(base, more))
+            except CannotRun:
+                return None
+            except Exception as error:
+                judgement.undecided.append(f'a fix, which is left out; {bug_text(error)}')
+                return None
+            after = judge(evidence, REGISTRY, ignored)
+            # A finding that is gone only because its check has crashed is not repaired.
+            if {*after.crashed, *evidence.setup.crashed} - known_crashes:
+                return None
+            return after.findings
 
-        judgement = judge(self.evidence(base), REGISTRY)
-        every, undecided = with_joint_conversions(judgement.findings), judgement.undecided
-        kept = [finding for finding in every if finding.rule not in ignored]
         hiding = [name for name, rule in RULES.items() if rule.hides]
-        silenced = [finding for finding in every if finding.rule in ignored]
-        return verify(kept, diagnose, hiding), undecided, silenced
+        judgement.findings = verify(with_joint_conversions(judgement.findings), diagnose, hiding)
+        return judgement
 
     def report(self) -> Report:
-        findings, undecided, silenced = self.findings()
-        evidence, ignored = self.evidence(), rule_names(self.options.ignore)
-        not_checked = [*evidence.setup.not_checked, *undecided]
-        if self.options.config_only:
+        judgement, evidence = self.judgement(), self.evidence()
+        options, ignored = self.options, rule_names(self.options.ignore)
+        crashed = {**evidence.setup.crashed, **judgement.crashed}
+        not_checked = [*evidence.setup.not_checked, *judgement.undecided]
+        not_checked += [f'{subject}; {cause}' for subject, cause in crashed.items()]
+        if options.config_only:
             not_checked.append('the labels, since only the config was checked')
+            gaps = ['only the config was checked, and no labels were read']
         else:
             not_checked += unseen_parts(evidence)
-        fixable = any(finding.fixes for finding in findings if finding.severity != INFO)
-        used = {finding.rule for finding in silenced}
+            gaps = unjudged_labels(evidence)
+        if crashed:
+            gaps.append(f'not checked, through a bug in mmlabelcheck: {listed(crashed, 3)}')
+        try:
+            counts = tallies(evidence)
+        except Exception as error:
+            counts = {}
+            not_checked.append(f'the counts per class; {bug_text(error)}')
+        fixable = any(f.fixes for f in judgement.findings if f.severity != INFO)
+        used = {finding.rule for finding in judgement.silenced}
         return Report(
-            findings=tuple(spelled_out(finding, self.project) for finding in findings),
+            findings=tuple(spelled_out(finding, self.project) for finding in judgement.findings),
             coverage=coverage_of(evidence),
             not_checked=tuple(dict.fromkeys(not_checked)),
-            tallies=tallies(evidence),
+            tallies=counts,
             unused_ignores=tuple(_unused(name) for name in ignored if name not in used),
-            silenced=len(silenced),
+            silenced=len(judgement.silenced),
             subject=self.project.path or '',
-            fix_command=fix_command(self.project, ignored, self.options.config_only)
+            fix_command=fix_command(self.project, ignored, options.config_only)
             if fixable
             else None,
-            strict=self.options.strict,
+            strict=options.strict,
+            gaps=tuple(gaps),
         )
 
 

@@ -23,6 +23,7 @@ class Statistics:
     split: Split  # the one that the weights are computed from
     weights: list[float]  # one per class
     class_weight: list[float]  # as the main head takes them
+    accepted: bool  # by one of the model's losses
     patch: Patch
     cfg_options: str | None
 
@@ -38,6 +39,7 @@ class Statistics:
             'set': plain(self.patch),
             'cfg_options': self.cfg_options,
             'errors': [finding.rule for finding in self.report.at(ERROR)],
+            'gaps': report['gaps'],
             'not_checked': report['not_checked'],
         }
 
@@ -63,7 +65,16 @@ def statistics(session: Session, method: str) -> Statistics:
         patch.update({**loss.weights.to(fitted), **loss.replacement})
     options = session.project.cfg_options(patch)
     main = takers[0][1] if takers else weights
-    return Statistics(report, method, split, weights, main, patch, options)
+    return Statistics(
+        report=report,
+        method=method,
+        split=split,
+        weights=weights,
+        class_weight=main,
+        accepted=bool(takers),
+        patch=patch,
+        cfg_options=options,
+    )
 
 
 def _fitted(weights: list[float], head: Head, loss: Loss) -> list[float] | None:

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import argparse
+from contextlib import ExitStack
 from typing import TYPE_CHECKING, Callable
 
 from mmlabelcheck.api.distributed import LAUNCHERS, launched
 from mmlabelcheck.api.session import Options, Session
 from mmlabelcheck.cli.terminal import show, show_json, working
 from mmlabelcheck.hosts.registry import TRAINERS, open_project
+from mmlabelcheck.model.report import Report
 from mmlabelcheck.render.text import report_lines
 
 if TYPE_CHECKING:
@@ -73,7 +75,7 @@ def add_reporting(parser: argparse.ArgumentParser) -> None:
     add_format(parser)
     parser.add_argument('--html', metavar='FILE', help='also write a page with pictures')
     parser.add_argument('--strict', action='store_true', help='exit with 1 on warnings too')
-    parser.add_argument('--info', action='store_true', help='show remarks that are no faults')
+    parser.add_argument('--info', action='store_true', help='show remarks that are not faults')
     add_ignore(parser)
     add_speed(parser)
     parser.add_argument(
@@ -99,16 +101,25 @@ def options_from(arguments: argparse.Namespace, progress: Progress) -> Options:
 
 
 def report_on(project: Callable[[], Project], arguments: argparse.Namespace) -> int:
-    with working() as progress, launched(arguments.launcher) as ranks:
-        session, report = ranks.run(lambda: Session(project(), options_from(arguments, progress)))
-    if ranks.leads:
-        if arguments.format == 'json':
-            show_json(report.to_dict())
-        else:
-            show(report_lines(report, arguments.info))
-        if arguments.html and session:
-            from mmlabelcheck.api.pages import write_html
-
-            with working():
-                write_html(session, report, arguments.html)
+    with ExitStack() as stack:
+        with working() as progress:
+            ranks = stack.enter_context(launched(arguments.launcher))
+            session, report = ranks.run(
+                lambda: Session(project(), options_from(arguments, progress))
+            )
+        with ranks.waiting_for_the_leader():
+            if ranks.leads and session:
+                _give(session, report, arguments)
     return int(not report.ok)
+
+
+def _give(session: Session, report: Report, arguments: argparse.Namespace) -> None:
+    if arguments.format == 'json':
+        show_json(report.to_dict())
+    else:
+        show(report_lines(report, arguments.info))
+    if arguments.html:
+        from mmlabelcheck.api.pages import write_html
+
+        with working():
+            write_html(session, report, arguments.html)

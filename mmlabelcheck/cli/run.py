@@ -22,7 +22,7 @@ def has_torch() -> bool:
 
 def execute(arguments: argparse.Namespace) -> int:
     if not os.path.isfile(arguments.script):
-        raise CannotRun(f'{arguments.script} is no file')
+        raise CannotRun(f'{arguments.script} is not a file')
     if not has_torch():
         raise CannotRun('the loss guard needs PyTorch: pip install torch')
     from mmlabelcheck.loss_guard import guard

@@ -13,7 +13,8 @@ from mmlabelcheck.effects.tally import WEIGHT_METHODS
 from mmlabelcheck.model.report import ERROR
 from mmlabelcheck.model.words import plural
 from mmlabelcheck.render.tallies import tally_lines
-from mmlabelcheck.render.text import Line, change_lines, coverage_text
+from mmlabelcheck.render.text import Line, change_lines
+from mmlabelcheck.render.verdict import coverage_text
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -44,9 +45,11 @@ def _lines(found: Statistics) -> Iterator[Line]:
     if found.patch:
         yield Line('To train with them, set:')
         yield from change_lines(found.patch, found.cfg_options, '  ')
+    elif found.accepted:
+        yield Line('The config already has these weights.')
     else:
-        yield Line('No loss of this model needs a change, or takes a weight per class.')
-    yield Line(coverage_text(found.report), 'dim')
+        yield Line("None of this model's losses accepts class weights.")
+    yield Line('; '.join(filter(None, [*found.report.gaps, coverage_text(found.report)])), 'dim')
     if errors := found.report.at(ERROR):
         text = (
             f'Mend this first: `mmlabelcheck check` finds {plural(len(errors), "error")}, such as'

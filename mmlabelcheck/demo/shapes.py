@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from PIL import Image, ImageDraw
@@ -37,8 +36,8 @@ def _draw(random: np.random.Generator) -> tuple[Image.Image, Image.Image, list[l
 def write_dataset(root: Path) -> None:
     random = np.random.default_rng(0)
     for split, count in SPLITS.items():
-        images: list[dict[str, Any]] = []
-        annotations: list[dict[str, Any]] = []
+        images: list[dict[str, object]] = []
+        annotations: list[dict[str, object]] = []
         for kind in ('images', 'masks'):
             (root / kind / split).mkdir(parents=True)
         for number in range(1, count + 1):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from PIL import Image
@@ -11,8 +11,11 @@ from mmlabelcheck.hosts.openmmlab.config import loading
 from mmlabelcheck.hosts.openmmlab.runtime.environment import require
 from mmlabelcheck.hosts.openmmlab.runtime.intrusions import allow_missing_operators
 
+if TYPE_CHECKING:
+    from mmengine.runner import Runner
 
-def train(path: str, **overrides: Any) -> Any:
+
+def train(path: str, **overrides: object) -> Runner:
     """Train as the hosts' tools/train.py does, with mmcv-lite too. Returns the runner."""
     allow_missing_operators()
     cfg = loading.load(path)
@@ -23,7 +26,7 @@ def train(path: str, **overrides: Any) -> Any:
     return runner
 
 
-def ious(runner: Any, classes: int) -> tuple[list[float], list[float]]:
+def ious(runner: Runner, classes: int) -> tuple[list[float], list[float]]:
     """Each class's IoU on val: against the labels as loaded, and against the masks as stored."""
     predicted, loaded, stored = [], [], []
     runner.model.eval()

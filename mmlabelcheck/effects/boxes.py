@@ -19,9 +19,10 @@ from mmlabelcheck.model.annotations import (
 )
 from mmlabelcheck.model.box_formats import Fate, LabelledBy
 from mmlabelcheck.model.census import Census
-from mmlabelcheck.model.outcome import BoxOutcome
+from mmlabelcheck.model.outcome import BoxOutcome, DroppedImages
 from mmlabelcheck.model.reading import is_missing
 from mmlabelcheck.model.report import MOST_SAMPLES
+from mmlabelcheck.model.setting import Setting
 from mmlabelcheck.model.sources import BoxSource, Listing
 
 
@@ -32,7 +33,7 @@ def box_outcome(source: BoxSource, census: Census) -> BoxOutcome:
     with np.errstate(all='ignore'):
         corners = source.format.corners(data.numbers)
         fate = _fates(source, data, label, corners)
-        kept = _filter_images(source, data, label, fate)
+        kept, dropped_images = _filter_images(source, data, label, fate)
     checked = total = len(data.image_names)
     if source.listing and source.listing.labels:
         read = census.box_files(source)
@@ -46,6 +47,7 @@ def box_outcome(source: BoxSource, census: Census) -> BoxOutcome:
         fate=fate,
         corners=corners,
         image_kept=kept,
+        dropped_images=dropped_images,
         image_paths=_image_paths(source, data),
         checked=checked,
         total=total,
@@ -179,30 +181,41 @@ def _fates(
 
 def _filter_images(
     source: BoxSource, data: Annotations, label: np.ndarray, fate: np.ndarray
-) -> np.ndarray:
-    """Which images stay. The annotations of the others get their fate here."""
-    kept = np.ones(len(data.image_names), bool)
-    if source.filters.drop_empty_images:
+) -> tuple[np.ndarray, list[DroppedImages]]:
+    """Which images stay, and why the others go. Their annotations get their fate here."""
+    filters, kept = source.filters, np.ones(len(data.image_names), bool)
+    loaded, dropped = fate <= Fate.STUFF, []
+
+    def drop(setting: Setting, images: np.ndarray, reason: Fate) -> None:
+        going = kept & images
+        if going.any():
+            dropped.append(DroppedImages(setting, np.flatnonzero(going)))
+            fate[loaded & np.append(going, False)[data.image]] = reason
+            kept[going] = False
+
+    def all_but(indices: np.ndarray) -> np.ndarray:
+        images = np.ones(len(kept), bool)
+        images[indices] = False
+        return images
+
+    if filters.min_image_size:
+        small = data.sizes.min(1, initial=np.inf) < filters.min_image_size.value
+        drop(filters.min_image_size, small, Fate.BELOW_MIN_IMAGE_SIZE)
+    if filters.drop_empty_images:
         # COCO's filter looks at the annotations as stored, not at those that survived.
         counts = fate == Fate.TRAINS if source.format.has_stuff else label >= 0
-        kept[:] = False
-        kept[data.image[counts & (data.image >= 0)]] = True
-    small = np.zeros_like(kept)
-    if source.filters.min_image_size:
-        small = data.sizes.min(1, initial=np.inf) < source.filters.min_image_size.value
-        kept &= ~small
-    if source.filters.indices and data.complete:
-        order, wanted = np.flatnonzero(kept), source.filters.indices.value
-        if isinstance(wanted, int):
-            chosen = order[:wanted] if wanted >= 0 else order[wanted:]
-        else:
-            chosen = order[[index for index in wanted if -len(order) <= index < len(order)]]
-        kept[:] = False
-        kept[chosen] = True
-    loaded = fate <= Fate.STUFF
-    fate[loaded & ~np.append(kept, True)[data.image]] = Fate.IMAGE_LEFT_OUT
-    fate[loaded & np.append(small, False)[data.image]] = Fate.BELOW_MIN_IMAGE_SIZE
-    return kept
+        empty = all_but(data.image[counts & (data.image >= 0)])
+        drop(filters.drop_empty_images, empty, Fate.IMAGE_LEFT_OUT)
+    if filters.indices and data.complete:
+        chosen = _chosen(np.flatnonzero(kept), filters.indices.value)
+        drop(filters.indices, all_but(chosen), Fate.IMAGE_LEFT_OUT)
+    return kept, dropped
+
+
+def _chosen(images: np.ndarray, wanted: int | Sequence[int]) -> np.ndarray:
+    if isinstance(wanted, (int, np.integer)):
+        return images[:wanted] if wanted >= 0 else images[wanted:]
+    return images[[index for index in wanted if -len(images) <= index < len(images)]]
 
 
 def kept_images(outcome: BoxOutcome) -> list[str]:

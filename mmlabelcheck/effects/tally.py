@@ -67,6 +67,7 @@ def _pixel_tally(outcomes: list[MaskOutcome], setup: Setup) -> Tally:
         dropped=dropped,
         reasons=dict(reasons),
         image_pixels=image_pixels.tolist(),
+        images_stored=sum(len(outcome.files) for outcome in outcomes),
     )
 
 
@@ -81,8 +82,11 @@ def _box_tally(outcomes: list[BoxOutcome], setup: Setup) -> Tally:
     count = max(count, min(highest + 1, _MOST_CLASSES), 1)
     boxes, images = np.zeros((2, count), np.int64)
     reasons: dict[str, Counter[str]] = defaultdict(Counter)
+    image_reasons: Counter[str] = Counter()
     ignored = 0
     for outcome in outcomes:
+        for setting, indices in outcome.dropped_images:
+            image_reasons[setting.name] += len(indices)
         data = outcome.data
         stuff = outcome.fate == Fate.STUFF
         trains = (outcome.trains | stuff) & (outcome.label >= 0) & (outcome.label < count)
@@ -107,6 +111,8 @@ def _box_tally(outcomes: list[BoxOutcome], setup: Setup) -> Tally:
         ignored=ignored,
         dropped=stored - ignored - int(boxes.sum()),
         reasons=dict(reasons),
+        images_stored=sum(len(outcome.image_kept) for outcome in outcomes),
+        image_reasons=dict(image_reasons),
     )
 
 

@@ -81,7 +81,7 @@ def open_project(
     )
     _refuse_other_options(chosen, options)
     if root and not os.path.isdir(root):
-        raise CannotRun(f'--root {root} is no folder')
+        raise CannotRun(f'--root {root} is not a folder')
     return chosen.open(config, options)
 
 

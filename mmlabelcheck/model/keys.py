@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Dict
 
 from mmlabelcheck.model.setting import UNSET, Patch
+
+Tree = Dict[str, Any]  # a whole config, as plain dicts and lists
 
 
 def child(tree: Any, part: str) -> Any:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Collection, Mapping, Sequence
+from typing import Collection, Mapping, NamedTuple, Sequence
 
 import numpy as np
 
 from mmlabelcheck.model.annotations import Annotations
 from mmlabelcheck.model.box_formats import Fate
 from mmlabelcheck.model.census import Census, MaskFile, entries
+from mmlabelcheck.model.setting import Setting
 from mmlabelcheck.model.setup import Setup
 from mmlabelcheck.model.sources import BoxSource, MaskSource
 
@@ -49,6 +50,13 @@ class MaskOutcome:
         return totals
 
 
+class DroppedImages(NamedTuple):
+    """The images that one setting removes from a dataset."""
+
+    setting: Setting
+    indices: np.ndarray
+
+
 @dataclass(frozen=True, eq=False)
 class BoxOutcome:
     """What becomes of each annotation and image of one dataset."""
@@ -60,6 +68,7 @@ class BoxOutcome:
     fate: np.ndarray
     corners: np.ndarray  # x1, y1, x2, y2
     image_kept: np.ndarray
+    dropped_images: Sequence[DroppedImages]
     image_paths: Sequence[str]
     checked: int
     total: int

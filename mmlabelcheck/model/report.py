@@ -141,7 +141,7 @@ class Finding:
 
 
 class Coverage(NamedTuple):
-    """How many of a split's samples had their labels looked at."""
+    """How many of a split's samples had their labels read."""
 
     checked: int
     total: int
@@ -160,6 +160,12 @@ class Tally:
     dropped: int  # for pixels: out of range
     reasons: Mapping[str, Mapping[str, int]]  # why, and the files' name or value -> count
     image_pixels: Sequence[int] = ()  # all pixels of the masks in which each class occurs
+    images_stored: int = 0
+    image_reasons: Mapping[str, int] = field(default_factory=dict)  # dropped images, by setting
+
+    @property
+    def images_dropped(self) -> int:
+        return sum(self.image_reasons.values())
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -172,6 +178,11 @@ class Tally:
             'ignored': self.ignored,
             'dropped': self.dropped,
             'reasons': plain(self.reasons),
+            'images_stored': self.images_stored,
+            'images_dropped': self.images_dropped,
+            'image_reasons': [
+                {'setting': name, 'count': count} for name, count in self.image_reasons.items()
+            ],
         }
 
 
@@ -188,6 +199,7 @@ class Report:
     subject: str = ''
     fix_command: str | None = None
     strict: bool = False
+    gaps: tuple[str, ...] = ()  # what keeps the verdict from being "no problems found"
 
     def at(self, *severities: Severity) -> tuple[Finding, ...]:
         return tuple(finding for finding in self.findings if finding.severity in severities)
@@ -202,6 +214,7 @@ class Report:
             'schema': SCHEMA,
             'coverage': {split: coverage._asdict() for split, coverage in self.coverage.items()},
             'findings': [finding.to_dict() for finding in self.findings],
+            'gaps': list(self.gaps),
             'not_checked': list(self.not_checked),
             'labels': {split: tally.to_dict() for split, tally in self.tallies.items()},
             'unused_ignores': list(self.unused_ignores),

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Mapping, NamedTuple
 
 from mmlabelcheck.model.heads import Head
 from mmlabelcheck.model.reading import Storage
@@ -42,6 +43,13 @@ class Mistyped:
     meant: object = None
 
 
+class Unread(NamedTuple):
+    """A dataset in use that we cannot turn into a Source. ``not_checked`` says why."""
+
+    key: str
+    split: Split
+
+
 @dataclass(frozen=True)
 class Setup:
     """A config, as the rules see it."""
@@ -57,6 +65,8 @@ class Setup:
     predicts_any_label: bool = False  # no score threshold hides an untrained class
     not_checked: tuple[str, ...] = ()
     mistyped: tuple[Mistyped, ...] = ()
+    unread: tuple[Unread, ...] = ()
+    crashed: Mapping[str, str] = field(default_factory=dict)  # what our own bug left out, and why
 
     @property
     def masks(self) -> tuple[MaskSource, ...]:

@@ -35,6 +35,8 @@ class BuildFailure:
 
     cause: str
     hint: str | None = None
+    key: str | None = None  # of the wrapper that fails, if it is not the dataset itself
+    settings: tuple[Setting, ...] = ()  # those at fault, where they are known
     patch: Patch = field(default_factory=dict)  # a repair, where one is harmless
 
 

@@ -2,36 +2,40 @@
 
 from __future__ import annotations
 
-import json
-import logging
-import os
-from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Callable, Sequence
 
 from mmengine import dist
 from mmengine.hooks import Hook
 
 from mmlabelcheck.api.distributed import DistributedScan
-from mmlabelcheck.api.pages import write_html
 from mmlabelcheck.api.session import Options, Session, rule_names
 from mmlabelcheck.hosts.openmmlab.runtime.environment import random_state_kept
 from mmlabelcheck.hosts.openmmlab.runtime.intrusions import (
     built_loop,
-    callers,
     calling,
     wrap_builders,
 )
-from mmlabelcheck.hosts.openmmlab.runtime.runner import project_of
-from mmlabelcheck.model.debugging import reraise_bugs
-from mmlabelcheck.model.errors import CannotRun, LabelCheckError, describe
-from mmlabelcheck.model.report import ERROR, WARNING, Report, Severity
+from mmlabelcheck.hosts.openmmlab.runtime.runner import has_split, project_of, splits_being_built
+from mmlabelcheck.model.errors import LabelCheckError, describe
+from mmlabelcheck.model.report import ERROR, MOST_SAMPLES, WARNING, Report, Severity
 from mmlabelcheck.model.sources import SPLITS, Split
-from mmlabelcheck.model.words import listed, plural
+from mmlabelcheck.model.words import listed
 from mmlabelcheck.plugin.batches import batch_faults, expected_of_batches
+from mmlabelcheck.plugin.job_log import (
+    SILENCE,
+    failure_text,
+    full_stop,
+    log_report,
+    log_stop,
+    short_stop,
+    survived,
+    write_files,
+)
+from mmlabelcheck.plugin.report_file import ReportFile
 from mmlabelcheck.plugin.validator import Expected
-from mmlabelcheck.render.text import plain_text, report_lines, sample_text, verdict
-from mmlabelcheck.repair.output import write_atomically
+from mmlabelcheck.render.text import sample_text
 from mmlabelcheck.rules.masks.out_of_range import LABEL_OUT_OF_RANGE
 
 if TYPE_CHECKING:
@@ -42,7 +46,6 @@ _STOPS_ON: dict[str, tuple[Severity, ...]] = {
     'warning': (ERROR, WARNING),
     'never': (),
 }
-_SILENCE = "dict(type='LabelSanityHook', ignore=['{}'])"
 
 
 class LabelSanityHook(Hook):
@@ -85,7 +88,8 @@ class LabelSanityHook(Hook):
             time_budget=time_budget,
         )
         self.check_batches = check_batches and LABEL_OUT_OF_RANGE.name not in rule_names(ignore)
-        self._passed: set[str] = set()
+        self._checked: set[Split] = set()
+        self._started = False
         self._batches: Expected | None = None
         self._reported: set[str] = set()
         if enabled and (runner := calling('build_dataloader')):
@@ -105,37 +109,88 @@ class LabelSanityHook(Hook):
         self._check(runner, ['test'])
 
     def before_train_iter(self, runner: Runner, batch_idx: int, data_batch: object = None) -> None:
-        batches, self._batches = self._batches, None  # it stays off if it turns out to have a bug
-        if not batches:
+        if self._batches is None:
             return
-        with _survived(runner, 'the batches'):
-            faults = list(batch_faults(data_batch, batches))
-            self._batches = batches
-            for fault in faults:
-                rule = LABEL_OUT_OF_RANGE.name
-                text = f'error[{rule}]: {sample_text(fault.finding())}'
-                text += f'\n  to silence: {_SILENCE.format(rule)}'
-                if self.fail_on != 'never':
-                    raise LabelCheckError(text)
-                if fault.path not in self._reported:
-                    self._reported.add(fault.path)
-                    runner.logger.error(text)
+        try:
+            faults = [
+                f for f in batch_faults(data_batch, self._batches) if f.path not in self._reported
+            ]
+            findings = {fault.path: replace(fault.finding(), splits=('train',)) for fault in faults}
+        except Exception as error:
+            self._batches = None
+            self._could_not_check(runner, 'the batches', error, gap='the batches were not checked')
+            return
+        for path, finding in findings.items():
+            text = f'error[{finding.rule}]: {sample_text(finding)}'
+            text += f'\n  to silence: {SILENCE.format(finding.rule)}'
+            if len(self._reported) < MOST_SAMPLES:
+                ReportFile(runner.work_dir).add_finding(finding)
+            if self.fail_on != 'never':
+                log_stop(runner, text)
+                raise LabelCheckError(text)
+            self._reported.add(path)
+            runner.logger.error(text)
+
+    def _start(self, runner: Runner) -> None:
+        """Before any worker of this job can add to the report, remove that of an earlier job."""
+        if not self._started and dist.is_main_process():
+            with survived(runner, 'whether the earlier report could be removed'):
+                ReportFile(runner.work_dir).clear()
+        self._started = True
 
     def _check(self, runner: Runner, splits: Sequence[Split]) -> None:
-        splits = [split for split in splits if split not in self._passed]
+        splits = [
+            split for split in splits if split not in self._checked and has_split(runner, split)
+        ]
         if not self.enabled or not splits:
             return
-        with _survived(runner, f'the labels of {listed(splits)}'), random_state_kept():
-            ranks = DistributedScan(dist)
-            session, report = ranks.run(lambda: Session(project_of(runner, splits), self.options))
-            self._conclude(runner, session, report, ranks.leads)
-            if self.check_batches and 'train' in splits and session and session.setup:
-                self._batches = expected_of_batches(session.setup)
-        self._passed.update(splits)
+        self._start(runner)
+        ranks, session = DistributedScan(dist), None
+        with random_state_kept():
+            try:
+                session, report = ranks.run(
+                    lambda: Session(project_of(runner, splits), self.options)
+                )
+            except Exception as error:
+                gap = f'{listed(splits)}: no labels were checked'
+                self._could_not_check(runner, f'the labels of {listed(splits)}', error, gap)
+            else:
+                self._conclude(runner, ranks, session, report)
+            if self.check_batches and 'train' in splits:
+                self._watch_batches(runner, session)
+        self._checked.update(splits)
+
+    def _conclude(
+        self, runner: Runner, ranks: DistributedScan, session: Session | None, report: Report
+    ) -> None:
+        stoppers = report.at(*_STOPS_ON[self.fail_on])
+        if not stoppers:
+            if ranks.leads:
+                with survived(runner, 'whether the report could be logged'):
+                    log_report(runner, report, write_files(runner, report))
+            return
+        with ranks.waiting_for_the_leader():
+            if ranks.leads:
+                raise full_stop(runner, report, write_files(runner, report, session))
+        raise short_stop(runner, stoppers)
+
+    def _could_not_check(self, runner: Runner, what: str, error: Exception, gap: str) -> None:
+        note = f'{what}; {failure_text(error)}'
+        runner.logger.warning(f'mmlabelcheck: not checked: {note}')
+        write_files(runner, Report(not_checked=(note,), gaps=(gap,)))
+
+    def _watch_batches(self, runner: Runner, session: Session | None) -> None:
+        """Where the scan has failed, the heads still say which labels are allowed."""
+        try:
+            setup = session.setup if session else None
+            self._batches = expected_of_batches(setup or project_of(runner, ()).model_only())
+        except Exception as error:
+            self._could_not_check(runner, 'the batches', error, gap='the batches were not checked')
 
     def _build(
-        self, runner: Runner, build: Callable[..., Any], *arguments: Any, **keywords: Any
-    ) -> Any:
+        self, runner: Runner, build: Callable[..., object], *arguments: object, **keywords: object
+    ) -> object:
+        self._start(runner)
         try:
             built = build(*arguments, **keywords)
         except LabelCheckError:
@@ -149,76 +204,17 @@ class LabelSanityHook(Hook):
         return built
 
     def _explain(self, runner: Runner, crash: Exception | None) -> None:
-        """Each rank looks for itself, since the others may not have failed."""
-        with _survived(runner, 'the cause of this failure'), random_state_kept():
-            loops = ' '.join(base.__name__ for c in callers() for base in type(c).__mro__)
-            trains = 'TrainLoop' in loops or built_loop(runner, 'train')
-            splits: list[Split] = (
-                ['test'] if 'TestLoop' in loops else ['train', 'val'] if trains else ['val']
-            )
-            session = Session(project_of(runner, splits), self.options)
+        """Each rank looks and reports for itself, since the others may not have failed."""
+        with survived(runner, 'the cause of this failure'), random_state_kept():
+            session = Session(project_of(runner, splits_being_built(runner)), self.options)
             report = session.report()
+            if crash and not report.at(ERROR):
+                note = f'a data loader or an evaluator could not be built: {describe(crash)}'
+                report = replace(report, gaps=(*report.gaps, note))
+            stops = bool(report.at(ERROR)) and self.fail_on != 'never'
+            pictures = stops and dist.is_main_process()
+            written = write_files(runner, report, session if pictures else None)
+            if stops:
+                raise full_stop(runner, report, written) from crash
             if report.at(ERROR):
-                try:
-                    self._conclude(runner, session, report, dist.is_main_process())
-                except LabelCheckError as error:
-                    raise error from crash
-
-    def _conclude(
-        self, runner: Runner, session: Session | None, report: Report, leads: bool
-    ) -> None:
-        stoppers = report.at(*_STOPS_ON[self.fail_on])
-        if not leads:
-            if stoppers:
-                rules = listed(dict.fromkeys(finding.rule for finding in stoppers))
-                raise LabelCheckError(f'stopped for {rules}; rank 0 gives the details')
-            return
-        written = _write_reports(runner, session if stoppers else None, report)
-        if not report.at(ERROR, WARNING):
-            remarks = []
-            if report.not_checked:
-                remarks.append(f'{plural(len(report.not_checked), "part")} not checked')
-            remarks += [f'nothing to silence for {name}' for name in report.unused_ignores]
-            runner.logger.info('; '.join([f'mmlabelcheck: {verdict(report)}', *remarks, *written]))
-            return
-        text = '\n'.join([plain_text(report_lines(report, silence=_SILENCE)), *written])
-        if not stoppers:
-            runner.logger.warning(f'mmlabelcheck:\n{text}')
-            return
-        # The exception shows it on the terminal, so only the log file needs it from the logger.
-        logger = runner.logger
-        record = logger.makeRecord(
-            logger.name, logging.ERROR, __file__, 0, f'mmlabelcheck:\n{text}', (), None
-        )
-        for handler in logger.handlers:
-            if isinstance(handler, logging.FileHandler):
-                handler.handle(record)
-        raise LabelCheckError(f'the labels do not fit the config\n\n{text}')
-
-
-@contextmanager
-def _survived(runner: Runner, what: str) -> Iterator[None]:
-    """A bug of ours never ends a job."""
-    try:
-        yield
-    except LabelCheckError:
-        raise
-    except Exception as error:
-        if reraise_bugs():
-            raise
-        cause = str(error) if isinstance(error, CannotRun) else f'it failed with {describe(error)}'
-        runner.logger.warning(f'mmlabelcheck: not checked: {what}; {cause}')
-
-
-def _write_reports(runner: Runner, stopped: Session | None, report: Report) -> list[str]:
-    """Lines that say where they are. Failing to write one does not change the verdict."""
-    path, written = os.path.join(runner.work_dir, 'mmlabelcheck'), []
-    with _survived(runner, 'whether the report could be written'):
-        write_atomically(f'{path}.json', json.dumps(report.to_dict(), indent=1).encode())
-        written.append(f'report: {path}.json')
-        with suppress(FileNotFoundError):
-            os.remove(f'{path}.html')  # that of an earlier run
-        if stopped:
-            write_html(stopped, report, f'{path}.html')
-            written.append(f'with pictures: {path}.html')
-    return written
+                log_report(runner, report, written)

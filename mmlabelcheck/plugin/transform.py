@@ -177,8 +177,11 @@ class CheckLabelRange:
     def _report(self, fault: SampleFault, remedy: str | None) -> None:
         """``remedy`` says what on_error='ignore' does about it, if it can do anything."""
         if self.on_error == 'raise' or (self.on_error == 'ignore' and not remedy):
+            finding = fault.finding()
+            if self._context.report_file:
+                self._context.report_file.add_finding(finding)
             raise LabelCheckError(
-                f'{sample_text(fault.finding())}\n'
+                f'{sample_text(finding)}\n'
                 '  `mmlabelcheck check CONFIG` reads all labels and offers a fix. '
                 "To go on anyway: dict(type='CheckLabelRange', on_error='warn')"
             )

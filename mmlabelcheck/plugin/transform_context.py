@@ -11,6 +11,8 @@ from mmlabelcheck.hosts.openmmlab.runtime.intrusions import callers, calling
 from mmlabelcheck.hosts.openmmlab.runtime.runner import project_of
 from mmlabelcheck.model.heads import Head
 from mmlabelcheck.model.reading import Storage
+from mmlabelcheck.plugin.hook import LabelSanityHook
+from mmlabelcheck.plugin.report_file import ReportFile
 
 _LOADERS = ('LoadAnnotations', 'LoadOneDLAnnotations', 'LoadBiomedicalAnnotation')
 
@@ -39,6 +41,7 @@ class TransformContext:
     classes: int | None = None  # that the dataset names
     names_only_boxes: bool = False  # a detector's semantic maps have classes of their own
     place: Place | None = None  # None outside a pipeline
+    report_file: ReportFile | None = None  # where the hook keeps one
 
     def with_runner(self) -> TransformContext:
         """Only while the dataset is built is the runner on the stack of every process."""
@@ -47,6 +50,7 @@ class TransformContext:
             return self
         setup = project_of(runner, (), traced=False).model_only()
         evaluates = any({'ValLoop', 'TestLoop'} & set(lineage(type(c))) for c in callers())
+        hooked = any(isinstance(hook, LabelSanityHook) and hook.enabled for hook in runner.hooks)
         return replace(
             self,
             in_job=True,
@@ -54,6 +58,7 @@ class TransformContext:
             pixel_heads=tuple(map(_counts_only, setup.pixel_heads)),
             box_heads=tuple(map(_counts_only, setup.box_heads)),
             ignores=sample_ignores(setup, evaluates),
+            report_file=ReportFile(runner.work_dir) if hooked else None,
         )
 
     def with_dataset(self, transform: object) -> TransformContext:

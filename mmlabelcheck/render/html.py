@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Any, Optional, Sequence, Tuple
+from typing import Optional, Sequence, Tuple
 
 from mmlabelcheck.model import words
 from mmlabelcheck.model.picture import Picture
 from mmlabelcheck.model.report import Report, Sample, Table
 from mmlabelcheck.render import text
+from mmlabelcheck.render.settings import edit_rows, setting_rows
 from mmlabelcheck.render.tallies import reason_texts
+from mmlabelcheck.render.verdict import verdict
 
 Drawn = Sequence[Tuple[Sample, Optional[Picture]]]
 
@@ -19,7 +21,7 @@ def page(
     """``pictures`` has an entry for each finding."""
     import jinja2
 
-    def visible(value: Any) -> Any:
+    def visible(value: object) -> object:
         return words.printable(value) if type(value) is str else value
 
     environment = jinja2.Environment(
@@ -36,6 +38,9 @@ def page(
         examples=[example for example in examples if example[1]],
         tables=tables,
         text=text,
+        verdict=verdict(report),
+        setting_rows=setting_rows,
+        edit_rows=edit_rows,
         words=words,
         reason_texts=reason_texts,
     )

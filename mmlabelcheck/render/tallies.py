@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Iterator, Sequence
 
 from mmlabelcheck.model.report import Table, Tally
-from mmlabelcheck.model.words import listed, share
+from mmlabelcheck.model.words import listed, plural, share
 from mmlabelcheck.render.text import Line, table_lines
 
 _BAR = 24
@@ -18,6 +18,12 @@ def tally_lines(split: str, tally: Tally, weights: Sequence[float] = ()) -> Iter
         f'{tally.ignored:,} ignored, {tally.dropped:,} dropped or out of range',
         'bold',
     )
+    if tally.unit == 'boxes':
+        used = tally.images_stored - tally.images_dropped
+        images = plural(tally.images_stored, 'image')
+        yield Line(
+            f'  {images} in the files, {used:,} used, {tally.images_dropped:,} dropped', 'bold'
+        )
     header = ['class', tally.unit, 'share', 'images']
     if weights:
         header.append('weight')
@@ -35,7 +41,8 @@ def tally_lines(split: str, tally: Tally, weights: Sequence[float] = ()) -> Iter
 
 def reason_texts(tally: Tally) -> list[str]:
     prefix = 'value ' if tally.unit == 'pixels' else ''
-    return [
+    texts = [
         f'{reason}: {listed(f"{prefix}{name} ({count:,})" for name, count in counts.items())}'
         for reason, counts in tally.reasons.items()
     ]
+    return texts + [f'{name} drops {plural(n, "image")}' for name, n in tally.image_reasons.items()]

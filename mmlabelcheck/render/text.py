@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-import re
 import textwrap
 from typing import Iterable, Iterator, NamedTuple, Sequence
 
 from mmlabelcheck.model.report import ERROR, INFO, WARNING, Conversion, Finding, Fix, Report, Table
-from mmlabelcheck.model.setting import UNSET, Setting
-from mmlabelcheck.model.words import brief, listed, plural, printable
+from mmlabelcheck.model.setting import UNSET
+from mmlabelcheck.model.words import listed, plural, printable
+from mmlabelcheck.render.settings import Row, edit_rows, once_for_all_splits, setting_rows
+from mmlabelcheck.render.verdict import verdict
 
 WIDTH = 100
 _SETTINGS, _SAMPLES, _EDITS = 6, 5, 10
@@ -26,19 +27,6 @@ def plain_text(lines: Iterable[Line]) -> str:
     return '\n'.join(printable(line.text).rstrip() for line in lines)
 
 
-def place(setting: Setting) -> str:
-    if setting.file:
-        return f'{setting.file}:{setting.line}' if setting.line else setting.file
-    return ''
-
-
-def setting_text(setting: Setting) -> str:
-    text = f'{setting.key} = {brief(setting.value)}'
-    if setting.origin == 'not set':
-        text = setting.key
-    return text + (f'  ({setting.origin})' if setting.origin else '')
-
-
 def table_lines(table: Table, indent: str = '  ') -> Iterator[Line]:
     rows = [[printable(cell) for cell in row] for row in (table.header, *table.rows)]
     widths = [max(len(cell) for cell in column) for column in zip(*rows)]
@@ -51,29 +39,11 @@ def table_lines(table: Table, indent: str = '  ') -> Iterator[Line]:
         yield Line(indent + '   '.join(cells), 'dim' if number == 0 else '')
 
 
-def edits(fix: Fix) -> list[tuple[str, str]]:
-    """Where to edit, and what."""
-    before = {setting.key: setting for setting in fix.before}
-    found = []
-    for key, new in fix.patch.items():
-        old = before.get(key)
-        if new is UNSET:
-            change = f'remove {key}'
-        elif old is None or old.default:
-            change = f'add {key} = {brief(new)}'
-        else:
-            change = f'{key}: {brief(old.value, 40)} -> {brief(new)}'
-        where = place(old) or old.origin if old else ''
-        installed = old and old.file and re.search('(site|dist)-packages', old.file)
-        found.append(('override' if installed else where, change))
-    return found
-
-
 def fix_status(fix: Fix) -> str:
     return 'checked again' if fix.verified else f'this then shows {listed(fix.reveals)}'
 
 
-def _aligned(rows: Sequence[tuple[str, str]], prefix: str, most: int, style: str) -> Iterator[Line]:
+def _aligned(rows: Sequence[Row], prefix: str, most: int, style: str) -> Iterator[Line]:
     width = max((len(left) for left, _ in rows[:most]), default=0)
     for left, right in rows[:most]:
         yield Line(f'{prefix}{left.ljust(width)}  {right}' if width else prefix + right, style)
@@ -98,7 +68,7 @@ def _fix_lines(finding: Finding, fix_command: str | None) -> Iterator[Line]:
         yield Line(f'  {title} ({fix_status(fix)}): {fix.summary}', 'bold green')
         if several:
             yield from _wrapped(f'It {fix.cost}.', '    ')
-        yield from _aligned(edits(fix), '    ', _EDITS, 'green')
+        yield from _aligned(edit_rows(fix), '    ', _EDITS, 'green')
         if fix.cfg_options:
             yield Line(f'    or add: {fix.cfg_options}')
         if fix_command:
@@ -128,8 +98,7 @@ def _conversion_lines(conversions: Sequence[Conversion]) -> Iterator[Line]:
 def finding_lines(finding: Finding, fix_command: str | None, silence: str) -> Iterator[Line]:
     """``silence`` says how to silence a rule, with {} for its name."""
     yield Line(f'{finding.severity}[{finding.rule}]: {finding.message}', _COLOURS[finding.severity])
-    settings = [(place(setting), setting_text(setting)) for setting in finding.config]
-    yield from _aligned(settings, '  --> ', _SETTINGS, 'blue')
+    yield from _aligned(setting_rows(finding.config), '  --> ', _SETTINGS, 'blue')
     if finding.table:
         yield Line()
         yield from table_lines(finding.table)
@@ -147,22 +116,9 @@ def finding_lines(finding: Finding, fix_command: str | None, silence: str) -> It
         yield Line(f'  to silence: {silence.format(finding.rule)}', 'dim')
 
 
-def coverage_text(report: Report) -> str:
-    parts = [
-        f'{split} all {total:,}' if checked == total else f'{split} {checked:,} of {total:,}'
-        for split, (checked, total) in report.coverage.items()
-    ]
-    return f'labels read: {", ".join(parts)}' if parts else 'no labels read'
-
-
-def verdict(report: Report) -> str:
-    counts = [plural(len(found), s) for s in (ERROR, WARNING) if (found := report.at(s))]
-    silenced = f' ({report.silenced} silenced)' if report.silenced else ''
-    return f'{listed(counts) or "no problems found"}{silenced}; {coverage_text(report)}'
-
-
 def unseen(report: Report) -> list[str]:
-    notes = [f'not checked: {text}' for text in report.not_checked]
+    rows = once_for_all_splits(Row('', text) for text in report.not_checked)
+    notes = [f'not checked: {row.text}' for row in rows]
     return notes + [f'nothing to silence for {name}' for name in report.unused_ignores]
 
 
@@ -177,9 +133,18 @@ def report_lines(
         yield Line(note, 'dim')
     hidden = 0 if show_info else len(report.at(INFO))
     more = f'; --info shows {plural(hidden, "remark")}' if hidden and silence[0] == '-' else ''
-    yield Line(verdict(report) + more, 'bold green' if report.ok else 'bold')
+    yield Line(verdict(report) + more, 'bold green' if report.ok and not report.gaps else 'bold')
 
 
 def sample_text(finding: Finding) -> str:
     """A finding about one sample, as the text of an exception."""
     return '\n  '.join(map(printable, [finding.message, *finding.notes]))
+
+
+def summary_lines(findings: Iterable[Finding]) -> Iterator[Line]:
+    """Each finding with one place and one file, for a rank that does not give the whole report."""
+    for finding in findings:
+        yield Line(f'{finding.severity}[{finding.rule}]: {finding.message}')
+        yield from _aligned(setting_rows(finding.config)[:1], '  --> ', 1, '')
+        for sample in finding.samples[:1]:
+            yield Line(f'  {sample.path}: {sample.detail}')

@@ -9,7 +9,7 @@ import re
 from typing import Any, NamedTuple, Sequence
 
 from mmlabelcheck.model.errors import CannotRun
-from mmlabelcheck.model.keys import child, lookup, patched
+from mmlabelcheck.model.keys import Tree, child, lookup, patched
 from mmlabelcheck.model.setting import UNSET, Patch
 from mmlabelcheck.model.words import printable
 
@@ -23,9 +23,7 @@ class Change(NamedTuple):
     patch: Patch
 
 
-def child_config(
-    tree: dict[str, Any], base: str, output: str, changes: Sequence[Change], lazy: bool
-) -> str:
+def child_config(tree: Tree, base: str, output: str, changes: Sequence[Change], lazy: bool) -> str:
     """``tree`` is the base's content.
 
     Every change is an assignment into the inherited config. Unlike nested dicts, that reaches list
@@ -50,7 +48,7 @@ def child_config(
     return '\n'.join(lines) + '\n'
 
 
-def _copy(tree: dict[str, Any], base: str, changes: Sequence[Change]) -> str:
+def _copy(tree: Tree, base: str, changes: Sequence[Change]) -> str:
     lines = [_comment(f'A copy of {base}, whose path cannot be imported, with these changes:')]
     for change in changes:
         lines.append(_comment(change.comment))
@@ -71,7 +69,7 @@ def _comment(text: str) -> str:
     return '# ' + printable(text).replace('{{', '{ {')
 
 
-def _statements(tree: dict[str, Any], root: str, key: str, value: object) -> list[str]:
+def _statements(tree: Tree, root: str, key: str, value: object) -> list[str]:
     parts = key.split('.')
     # Assign at the deepest place that exists and can be assigned to.
     depth, node = 1, child(tree, parts[0])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from typing import Any
+from typing import Any, Iterable
 
 from mmlabelcheck.model.errors import CannotRun
 from mmlabelcheck.model.recipes import CocoRecipe
@@ -63,7 +63,7 @@ def converted(path: str, recipe: CocoRecipe) -> tuple[bytes, list[str]]:
     return json.dumps(document).encode(), [*changes, 'encoded as plain UTF-8']
 
 
-def _assign(rows: list[dict], key: str, values: Any) -> int:
+def _assign(rows: list[dict], key: str, values: Iterable[object]) -> int:
     changed = 0
     for row, value in zip(rows, values):
         changed += row.get(key) != value

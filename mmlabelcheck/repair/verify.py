@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Callable, Collection, Sequence
+from typing import Callable, Collection, Optional, Sequence
 
-from mmlabelcheck.model.errors import CannotRun
 from mmlabelcheck.model.keys import is_within
 from mmlabelcheck.model.report import ERROR, INFO, Finding, Fix
 from mmlabelcheck.model.setting import Patch
 
-Diagnose = Callable[[Patch], Sequence[Finding]]
+Diagnose = Callable[[Patch], Optional[Sequence[Finding]]]  # None where it cannot be judged
 _MOST_FOLLOW_UPS = 4
 
 
@@ -55,11 +54,10 @@ def _attempt(
 ) -> Fix | None:
     """The fix with all that it entails; None if it does not even remove its own finding."""
     plain: Fix | None = None
-    seen = [target]
+    seen, summaries = [target], [fix.summary]
     for _ in range(_MOST_FOLLOW_UPS + 1):
-        try:
-            after = diagnose(fix.patch)
-        except CannotRun:
+        after = diagnose(fix.patch)
+        if after is None:
             break
         if any(
             _same(old, finding) for old in seen for finding in after if finding.severity != INFO
@@ -74,6 +72,7 @@ def _attempt(
             break
         seen.append(follow_up)
         step = follow_up.fixes[0]
-        summary = f'{fix.summary}, and {step.summary}'
+        summaries.append(step.summary)
+        summary = ', and '.join(dict.fromkeys(summaries))
         fix = replace(fix, summary=summary, patch=combined(fix.patch, step.patch))
     return plain

@@ -7,12 +7,14 @@ Precedence is always a list. A check lists the causes that compete for one piece
 from __future__ import annotations
 
 import functools
-from dataclasses import dataclass, field
-from typing import Callable, Iterable, Iterator, NamedTuple, Sequence, Union
+from dataclasses import dataclass, field, replace
+from typing import Callable, Collection, Iterable, Iterator, NamedTuple, Sequence, Union
 
+from mmlabelcheck.model.debugging import bug_text
 from mmlabelcheck.model.outcome import Evidence
 from mmlabelcheck.model.report import ERROR, SEVERITIES, Finding
 from mmlabelcheck.rules.rule import Rule
+from mmlabelcheck.rules.sampling import FileKind, with_sample_size
 
 
 class Undecided(NamedTuple):
@@ -36,6 +38,7 @@ class FirstCause:
     """Causes that compete, the most specific first. The first that fits is reported.
 
     A candidate is None where it does not fit. Those after the reported one are not computed.
+    Where the user has silenced it, its ``rest`` is judged, or else the next candidate.
     """
 
     candidates: Iterable[Finding | Cause | None]
@@ -52,13 +55,14 @@ class Check:
     run: Callable[[Evidence], Results]
     subject: str  # what it looks at; completes "not checked: ..."
     emits: Sequence[Rule]
+    reads: Sequence[FileKind] = ()  # if only a sample of these was read, its findings say so
 
 
 def check(
-    subject: str, *, emits: Sequence[Rule]
+    subject: str, *, emits: Sequence[Rule], reads: Sequence[FileKind] = ()
 ) -> Callable[[Callable[[Evidence], Results]], Check]:
     """Make a function a Check. It runs once it is listed in registry.py."""
-    return lambda function: Check(function, subject, emits)
+    return lambda function: Check(function, subject, emits, reads)
 
 
 def error_in_same_split(cause: Finding, symptom: Finding) -> bool:
@@ -113,41 +117,61 @@ class Judgement:
     """All that the checks say about one piece of evidence."""
 
     findings: list[Finding] = field(default_factory=list)  # one per cause, the gravest first
+    silenced: list[Finding] = field(default_factory=list)
     undecided: list[str] = field(default_factory=list)
+    crashed: dict[str, str] = field(default_factory=dict)  # a check's subject, and the cause
 
 
-def judge(evidence: Evidence, registry: Registry) -> Judgement:
+def judge(evidence: Evidence, registry: Registry, silenced: Collection[str] = ()) -> Judgement:
+    """A silenced finding hides no other, and a check that crashes costs only itself."""
     judgement = Judgement()
     for one in registry.checks:
-        for result in _resolved(one.run(evidence)):
-            if isinstance(result, Undecided):
-                judgement.undecided.append(result.what)
-            elif result.rule not in [rule.name for rule in one.emits]:
-                raise ValueError(
-                    f'{one.run.__name__} emits {result.rule}, which it does not declare'
-                )
-            else:
-                judgement.findings.append(result)
+        try:
+            _run(one, evidence, silenced, judgement)
+        except Exception as error:
+            judgement.crashed[one.subject] = bug_text(error)
     for entry in registry.precedence:
         judgement.findings = entry.removed_from(judgement.findings)
     judgement.findings.sort(key=lambda finding: SEVERITIES.index(finding.severity))
     return judgement
 
 
-def _resolved(results: Results) -> Iterator[Finding | Undecided]:
+def _run(one: Check, evidence: Evidence, silenced: Collection[str], judgement: Judgement) -> None:
+    for result in _resolved(one.run(evidence), silenced):
+        if isinstance(result, Undecided):
+            judgement.undecided.append(result.what)
+        elif result.rule not in [rule.name for rule in one.emits]:
+            raise ValueError(f'{one.run.__name__} emits {result.rule}, which it does not declare')
+        elif result.rule in silenced:
+            judgement.silenced.append(result)
+        else:
+            judgement.findings.append(with_sample_size(result, evidence, one.reads))
+
+
+def _resolved(results: Results, silenced: Collection[str]) -> Iterator[Finding | Undecided]:
     for result in results:
         if isinstance(result, FirstCause):
-            yield from _first_cause(result)
+            yield from _first_cause(result, silenced)
         else:
             yield result
 
 
-def _first_cause(causes: FirstCause) -> Iterator[Finding | Undecided]:
+def _first_cause(causes: FirstCause, silenced: Collection[str]) -> Iterator[Finding | Undecided]:
     for candidate in filter(None, causes.candidates):
         cause = candidate if isinstance(candidate, Cause) else Cause(candidate)
         if cause.finding:
             yield cause.finding
-        if cause.settles:
+        if not cause.settles:
+            continue
+        if cause.finding is None or cause.finding.rule not in silenced:
+            return
+        if cause.rest:
+            yield from map(_without_repairs, _resolved(cause.rest(), silenced))
             return
     if causes.otherwise:
-        yield from _resolved(causes.otherwise())
+        yield from _resolved(causes.otherwise(), silenced)
+
+
+def _without_repairs(result: Finding | Undecided) -> Finding | Undecided:
+    """A repair that knows only a part of the evidence could damage what the user has silenced."""
+    return replace(result, fixes=(), conversions=()) if isinstance(result, Finding) else result

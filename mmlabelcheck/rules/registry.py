@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from mmlabelcheck.rules.boxes.conventions import box_conventions
 from mmlabelcheck.rules.boxes.dropped_boxes import dropped_by_size
+from mmlabelcheck.rules.boxes.dropped_images import dropped_images
 from mmlabelcheck.rules.boxes.evaluation import evaluator_files
 from mmlabelcheck.rules.boxes.geometry import box_geometry
 from mmlabelcheck.rules.boxes.ids import duplicate_ids, unknown_ids
@@ -17,7 +18,7 @@ from mmlabelcheck.rules.classes.class_lists import background_is_named, usable_c
 from mmlabelcheck.rules.classes.coco_names import coco_names
 from mmlabelcheck.rules.classes.palettes import palettes
 from mmlabelcheck.rules.classes.voc_names import voc_names
-from mmlabelcheck.rules.engine import Registry, Symptoms, error_in_same_split
+from mmlabelcheck.rules.engine import Registry, Symptoms
 from mmlabelcheck.rules.files.datasets import broken_lists, unusable_datasets
 from mmlabelcheck.rules.files.overlap import overlap_of_splits
 from mmlabelcheck.rules.files.suffixes import suffixes
@@ -64,6 +65,7 @@ CHECKS = (
     dropped_by_size,
     instance_masks,
     classes_left,
+    dropped_images,
     unlabelled_val,
     coco_names,
     evaluator_files,
@@ -104,14 +106,43 @@ _DROPPED_BOXES = (
     'filter-removes-class',
 )
 
+_NO_BOXES = (*_DROPPED_BOXES, 'box-convention', 'unknown-ids', 'categories-differ')
+_BAD_FILES = (
+    'missing-files',
+    'unreadable-files',
+    'broken-list-file',
+    'suffix-mismatch',
+    'annotation-encoding',
+    'malformed-annotations',
+    'duplicate-ids',
+    'unknown-ids',
+)
+_BAD_SAMPLES = (
+    'labels-not-loaded',
+    'reduce-zero-conflict',
+    'colour-masks',
+    'mask-size-differs',
+    'mask-too-large-for-pillow',
+    'boxes-invalid',
+    'box-convention',
+    'image-size-differs',
+    'instance-masks-unusable',
+)
+
 # The entries are applied in this order. The most remote symptoms come first, so that they are gone
 # before their own cause turns out to be the symptom of another.
 PRECEDENCE = (
-    Symptoms(('dataset-empty', 'pipeline-fails'), causes=('dataset-build-failed',)),
     Symptoms(
-        ('dataset-build-failed', 'dataset-empty', 'pipeline-fails'),
-        causes=None,
-        when=lambda cause, symptom: bool(cause.splits) and error_in_same_split(cause, symptom),
+        ('pipeline-fails',),
+        causes=(*_BAD_SAMPLES, *_BAD_FILES, *_WRONG_NAMES, 'dataset-build-failed'),
+    ),
+    Symptoms(
+        ('dataset-empty',),
+        causes=(*_NO_BOXES, *_BAD_FILES, *_WRONG_NAMES, 'class-lost'),
+    ),
+    Symptoms(('dataset-build-failed',), causes=(*_BAD_FILES, *_WRONG_NAMES, 'palette-length')),
+    Symptoms(
+        ('images-dropped',), causes=(*_NO_BOXES, *_WRONG_NAMES, 'class-lost', 'dataset-empty')
     ),
     Symptoms(
         ('class-lost',),

@@ -99,3 +99,9 @@ def proven(complete: bool) -> Severity:
 
 def places_of(sources: Iterable[Source]) -> list[Setting]:
     return [setting for source in sources for setting in source.places]
+
+
+def first_of(sample: Sample, count: int) -> str:
+    """A headline that names the first of some faulty lines."""
+    text = f'{sample.path}, {sample.detail}'
+    return f'{text} (and {count - 1:,} more)' if count > 1 else text

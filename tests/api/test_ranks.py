@@ -76,8 +76,31 @@ def test_ranks_share_the_work_and_stop_together(job):
     assert [len(share) for share in shares] == [9, 9]
     assert not shares[0] & shares[1]
     assert all('LabelCheckError' in text(f'err-{rank}') for rank in '01')
-    everything = ''.join(text(f'{stream}-{rank}') for stream in ('out', 'err') for rank in '01')
-    assert everything.count('error[label-out-of-range]') == 1
+    for rank in '01':
+        assert text(f'err-{rank}').count('error[label-out-of-range]') == 1
+        assert 'data/masks/train/4.png' in text(f'err-{rank}')
+    assert ['mmlabelcheck convert' in text(f'err-{rank}') for rank in '01'] == [True, False]
+
+
+SLOW_LEADER = """
+import os, time
+from mmlabelcheck.cli import main, options
+
+def slowly(give):
+    return lambda *arguments: time.sleep(3) or give(*arguments)
+
+options.show_json = slowly(options.show_json)
+main(['check', 'config.py', '--format', 'json', '--launcher', 'pytorch'])
+if os.environ['RANK'] == '1':
+    open('seen-by-1', 'w').write(open('out-0').read())
+"""
+
+
+def test_no_rank_ends_before_the_report_is_out(job):
+    """The launcher would kill the leader."""
+    write('check.py', SLOW_LEADER)
+    assert two_ranks('check.py') == [0, 0], text('err-0')
+    assert json.loads(text('seen-by-1'))['coverage']['train']['checked'] == 6
 
 
 @pytest.mark.parametrize('failing', '01')

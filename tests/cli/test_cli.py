@@ -95,14 +95,14 @@ def test_mistake_in_a_config(project, line, words):
         ('check config.py --cfg-options nonsense', 'KEY=VALUE'),
         ('check config.py --cfg-options train_pipeline.9.x=1', 'cannot apply'),
         ('check config.py --html config.py/report.html', 'cannot write'),
-        ('check config.py --html config.py', 'is no HTML file'),
+        ('check config.py --html config.py', 'is not an HTML file'),
         ('check config.py --launcher slurm', 'SLURM_PROCID'),
         ('check config.py --workers 0', 'at least 1'),
         ('scan gone --num-classes 2', 'gone'),
         ('scan empty --num-classes 2', 'no image files'),
         ('explain one-based', 'did you mean one-based-ids'),
         ('demo data', 'not empty'),
-        ('run gone.py', 'no file'),
+        ('run gone.py', 'is not a file'),
     ],
 )
 def test_mistake_on_the_command_line(project, command, words):

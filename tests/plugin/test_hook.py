@@ -121,6 +121,7 @@ def test_a_crash_with_another_cause_is_left_alone(project):
     project.seg(HOOK.format(''), "train_dataloader = dict(sampler=dict(type='Nonsense'))")
     with pytest.raises(KeyError, match='Nonsense'):
         project.train()
+    assert 'Nonsense' in report()['gaps'][0]
 
 
 @pytest.mark.parametrize(
@@ -152,6 +153,10 @@ def test_file_outside_the_sample_is_named_by_the_batch_check(project):
     with pytest.raises(LabelCheckError, match='train/4.png: the label 77'):
         project.train()
     assert report()['coverage']['train'] == {'checked': 0, 'total': 6}
+    (finding,) = report()['findings']
+    assert (finding['rule'], finding['splits']) == ('label-out-of-range', ['train'])
+    assert finding['samples'][0]['path'] == 'data/masks/train/4.png'
+    assert 'train/4.png: the label 77' in log()
     with pytest.raises(IndexError, match='77'):
         project.train(**{'default_hooks.label_sanity.check_batches': False})
 
@@ -198,6 +203,75 @@ def test_own_bug_does_not_kill_the_job(project, monkeypatch):
     monkeypatch.delenv('MMLABELCHECK_DEBUG')
     assert len(project.train()) == 6
     assert 'not checked: the labels of train and val; it failed with ZeroDivisionError' in log()
+    assert report()['gaps'] == ['train and val: no labels were checked']
+
+
+@pytest.mark.parametrize('function', ['api.session.judge', 'api.session.Session.read'])
+def test_batches_are_still_checked_after_a_bug(project, monkeypatch, function):
+    project.seg(HOOK.format(''))
+    write('data/masks/train/4.png', stripes((0, 77)))
+    monkeypatch.delenv('MMLABELCHECK_DEBUG')
+    monkeypatch.setattr(f'mmlabelcheck.{function}', lambda *arguments: 1 / 0)
+    with pytest.raises(LabelCheckError, match='train/4.png: the label 77'):
+        project.train()
+
+
+def test_unread_labels_are_not_called_clean(project):
+    project.seg(HOOK.format('time_budget=0'))
+    project.train()
+    assert report()['gaps'] == ['train and val: no labels were read']
+    assert 'train and val: no labels were read' in log() and 'no problems found' not in log()
+
+
+def test_run_without_validation_keeps_its_report(project):
+    project.seg(
+        HOOK.format(''), heads('num_classes=19'), 'val_cfg = val_dataloader = val_evaluator = None'
+    )
+    project.train()
+    assert (rules(report()), report()['gaps']) == (['head-too-large'], [])
+    assert len(own_lines()) == 1
+
+
+def test_report_holds_every_check_of_a_job_and_none_of_the_job_before(project):
+    project.seg(HOOK.format(''), WITH_TEST, heads('num_classes=19'))
+    runner = project.runner()
+    runner.train()
+    runner.test()
+    assert list(report()['coverage']) == ['train', 'val', 'test']
+    assert report()['findings'][0]['splits'] == ['train']
+    project.seg(HOOK.format(''))
+    project.train()
+    assert (list(report()['coverage']), rules(report())) == (['train', 'val'], [])
+
+
+def test_batches_that_do_not_stop_the_run_are_in_the_report(project):
+    project.seg(
+        HOOK.format("time_budget=0, fail_on='never'"),
+        step(2, "type='CheckLabelRange', on_error='warn'"),
+    )
+    write('data/masks/train/4.png', stripes((0, 77)))
+    with pytest.raises(IndexError):
+        project.train()
+    assert rules(report()) == ['label-out-of-range']
+
+
+@pytest.mark.parametrize('workers', [0, 2])
+def test_a_stop_by_the_transform_is_in_the_report(project, workers):
+    loader = f'train_dataloader = dict(num_workers={workers})'
+    project.seg(HOOK.format('time_budget=0'), step(2, "type='CheckLabelRange'"), loader)
+    write('data/masks/train/4.png', stripes((0, 77)))
+    with pytest.raises(LabelCheckError, match='train/4.png'):
+        project.train()
+    assert [f['samples'][0]['path'] for f in report()['findings']] == ['data/masks/train/4.png']
+    assert report()['coverage']['train']['total'] == 6
+
+
+def test_wrapper_that_cannot_be_built_is_explained(project):
+    inner = '_base_.train_dataloader.dataset'
+    wrapper = f"dict(_delete_=True, type='RepeatDataset', times=2, indices=3, dataset={inner})"
+    project.seg(HOOK.format(''), f'train_dataloader = dict(dataset={wrapper})')
+    with pytest.raises(LabelCheckError, match="RepeatDataset takes no 'indices'"):
+        project.train()
 
 
 def test_runner_that_was_made_in_code(project):

@@ -72,3 +72,20 @@ def test_printed_conversion_repairs_it(project, scenario):
         options += shlex.split(conversion['cfg_options'])[1:]
     assert alarms(project.check(cfg_options=options)) == []
     assert originals == {path: hashlib.sha256(path.read_bytes()).digest() for path in originals}
+
+
+UNBUILDABLE = [scenario for scenario in SCENARIOS if scenario.rule == 'dataset-build-failed']
+
+
+@pytest.mark.parametrize('scenario', UNBUILDABLE, ids=lambda scenario: scenario.build.__name__)
+def test_the_host_cannot_build_what_we_call_unbuildable(project, scenario):
+    def build():
+        runner = project.runner()
+        return runner.train_dataloader, runner.val_dataloader
+
+    scenario.build(project, False)
+    assert all(map(len, (loader.dataset for loader in build())))
+    scenario.build(project, True)
+    with pytest.raises(Exception) as crash:
+        build()
+    assert 'mmlabelcheck' not in str(crash.traceback[-1].path)

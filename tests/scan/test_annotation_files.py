@@ -48,7 +48,8 @@ def test_xml_in_gbk(project, start, words):
 def test_deep_nesting_is_refused(project, build, file, text):
     getattr(project, build)()
     write(f'data/{file}', text)
-    assert rules(project.check()) == ['file-over-limit']
+    # We refuse it unread, and the real dataset fails on it.
+    assert rules(project.check()) == ['dataset-build-failed', 'file-over-limit']
 
 
 @pytest.mark.parametrize('document', [[], {'images': []}, {'images': [1], 'categories': []}])

@@ -4,65 +4,42 @@ from __future__ import annotations
 
 import io
 import os
-from contextlib import contextmanager, redirect_stdout, suppress
-from dataclasses import dataclass, field, replace
+from contextlib import contextmanager, redirect_stdout
 from typing import TYPE_CHECKING, Any, Iterator, Mapping, Sequence
 
 from mmlabelcheck.hosts.base import Project
 from mmlabelcheck.hosts.openmmlab.config import loading
 from mmlabelcheck.hosts.openmmlab.config.evaluators import (
-    has_own_metric,
-    mistyped_in_metrics,
-    only_formats,
     read_evaluators,
 )
-from mmlabelcheck.hosts.openmmlab.config.heads import ModelConfig, read_model
-from mmlabelcheck.hosts.openmmlab.config.node import Node, Provenance, is_stock, overrides
-from mmlabelcheck.hosts.openmmlab.config.value_kinds import mistyped_in_dataset
-from mmlabelcheck.hosts.openmmlab.config.variables import dead_variables
-from mmlabelcheck.hosts.openmmlab.data.class_lists import paths_on_wrappers
+from mmlabelcheck.hosts.openmmlab.config.heads import read_model
+from mmlabelcheck.hosts.openmmlab.config.node import Node, Provenance
 from mmlabelcheck.hosts.openmmlab.data.datasets import (
     Builder,
     Leaf,
-    concat_conflict,
-    leaves_of,
+    leaves_of_split,
     live_leaves,
 )
-from mmlabelcheck.hosts.openmmlab.data.detection import box_source
-from mmlabelcheck.hosts.openmmlab.data.pipeline import PipelineConfig
-from mmlabelcheck.hosts.openmmlab.data.segmentation import mask_source, not_checkable
 from mmlabelcheck.hosts.openmmlab.runtime.environment import installed, random_state_kept, require
 from mmlabelcheck.hosts.openmmlab.runtime.intrusions import allow_missing_operators
-from mmlabelcheck.hosts.openmmlab.runtime.pipeline_samples import run_pipeline
+from mmlabelcheck.hosts.openmmlab.runtime.pipeline_samples import (
+    run_pipeline,
+    unbuildable_transforms,
+)
+from mmlabelcheck.hosts.openmmlab.splits import SetupReader
 from mmlabelcheck.hosts.parsing.origins import Origin, Trace, trace
 from mmlabelcheck.hosts.parsing.text_files import shown
-from mmlabelcheck.model.box_formats import VOC
 from mmlabelcheck.model.errors import CannotRun
-from mmlabelcheck.model.keys import patched
+from mmlabelcheck.model.keys import Tree, patched
 from mmlabelcheck.model.pipeline import PipelineSample
 from mmlabelcheck.model.setting import Patch, Setting
-from mmlabelcheck.model.setup import Evaluator, Mistyped, Setup
-from mmlabelcheck.model.sources import SPLITS, BoxSource, Source, Split
+from mmlabelcheck.model.setup import Setup
+from mmlabelcheck.model.sources import SPLITS, Source, Split
 from mmlabelcheck.model.words import shell
 
 if TYPE_CHECKING:
     from mmengine import Config
     from mmengine.dataset import BaseDataset
-
-_QUICK_TO_BUILD_BYTES = 2**22
-
-
-@dataclass
-class _Splits:
-    """What was found so far, going through train, val and test."""
-
-    not_checked: list[str]
-    mistyped: list[Mistyped]
-    leaves: list[Leaf] = field(default_factory=list)
-    sources: list[Source] = field(default_factory=list)
-    unused_sources: list[Source] = field(default_factory=list)
-    evaluators: list[Evaluator] = field(default_factory=list)
-    opaque: list[Split] = field(default_factory=list)
 
 
 class OpenMMLabProject(Project):
@@ -70,7 +47,7 @@ class OpenMMLabProject(Project):
 
     def __init__(
         self,
-        tree: dict[str, Any],
+        tree: Tree,
         path: str | None,
         options: Mapping[str, Any] | None = None,
         elsewhere: str = 'set outside the file',
@@ -104,8 +81,9 @@ class OpenMMLabProject(Project):
 
     def adopt(self, split: Split, dataset: BaseDataset) -> None:
         """Read a runner's dataset instead of building it again."""
+        self._builder.built_by_the_job.add(split)
         with self._host():
-            declared, built = self._leaves(self._root({}), split), live_leaves(dataset)
+            declared, built = leaves_of_split(self._root({}), split), live_leaves(dataset)
             for leaf, live in zip(declared, built) if len(declared) == len(built) else ():
                 self._builder.adopt(leaf, live)
 
@@ -132,140 +110,47 @@ class OpenMMLabProject(Project):
         ):
             yield
 
-    def _leaves(self, root: Node, split: Split) -> list[Leaf]:
-        loaders = root[f'{split}_dataloader'].each()
-        return [
-            leaf
-            for one in loaders
-            for top in one['dataset'].each()
-            for leaf in leaves_of(top, split)
-        ]
-
     def setup(self, patch: Patch, with_data: bool) -> Setup:
+        root = self._root(patch)
+        if with_data and not any(root[f'{split}_dataloader'] for split in SPLITS):
+            raise CannotRun(self._no_data(root))
         with self._host():
-            return self._setup(self._root(patch), with_data)
+            return SetupReader(root, self.splits, self._builder, with_data).setup()
 
-    def _setup(self, root: Node, with_data: bool) -> Setup:
-        model = read_model(root['model'])
-        found = _Splits(not_checked=list(model.not_checked), mistyped=list(model.mistyped))
-        for split in SPLITS:
-            self._add_split(found, root, split, model, with_data)
-        return Setup(
-            sources=tuple(found.sources),
-            unused_sources=tuple(found.unused_sources),
-            heads=tuple(model.heads),
-            evaluators=tuple(found.evaluators),
-            dead_variables=tuple(dead_variables(root, found.leaves, model.heads)),
-            untyped_heads=tuple(model.untyped),
-            refused=tuple(model.refused),
-            opaque_splits=tuple(found.opaque),
-            predicts_any_label=model.predicts_any_label,
-            not_checked=tuple(found.not_checked),
-            mistyped=tuple(found.mistyped),
+    def _no_data(self, root: Node) -> str:
+        text = (
+            f'{self.path or "the config"} describes no data: it has no train_dataloader, '
+            'val_dataloader or test_dataloader'
         )
-
-    def _add_split(
-        self, found: _Splits, root: Node, split: Split, model: ModelConfig, with_data: bool
-    ) -> None:
-        leaves, evaluator = self._leaves(root, split), root[f'{split}_evaluator']
-        found.leaves += leaves
-        found.evaluators += read_evaluators(evaluator, split, leaves)
-        opaque = has_own_metric(evaluator) or (split == 'train' and model.own_loss)
-        if opaque:
-            found.opaque.append(split)
-        if split in self.splits:
-            found.mistyped += mistyped_in_metrics(evaluator)
-            if opaque and not model.mistyped and leaves and leaves[0].node.scope == 'mmseg':
-                found.not_checked.append(
-                    f"{split}: the labels' values, since only your own loss or metric reads them"
-                )
-            if root[f'{split}_dataloader'] and not leaves:
-                found.not_checked.append(f'{split}: the config does not describe its dataset')
-            if only_formats(evaluator):
-                found.not_checked.append(
-                    f'{split}: it has no labels to score, since format_only is set'
-                )
-        for leaf in leaves:
-            if split in self.splits and not only_formats(evaluator):
-                self._add_in_use(found, root, leaf, leaves, with_data)
-            else:
-                self._add_unused(found, root, leaf, leaves)
-
-    def _add_in_use(
-        self, found: _Splits, root: Node, leaf: Leaf, siblings: list[Leaf], with_data: bool
-    ) -> None:
-        source = None
-        try:
-            odd, proven = self._mistyped(leaf, with_data)
-            if proven:
-                found.mistyped += odd
-            if odd:
-                notes = [f'{odd[0].setting.key} is not {odd[0].wanted}']
-            else:
-                source, notes = self._source(leaf, siblings, root, with_data)
-        except CannotRun as error:
-            if leaf.split != 'test' or not found.sources:  # a test split may be a leftover
-                raise
-            notes = [str(error)]
-        found.not_checked += [f'{leaf.node.key}: {note}' for note in notes]
-        if source:
-            found.sources.append(source)
-
-    def _add_unused(self, found: _Splits, root: Node, leaf: Leaf, siblings: list[Leaf]) -> None:
-        with suppress(CannotRun):
-            if not self._mistyped(leaf, with_data=False)[0]:
-                source, _ = self._source(leaf, siblings, root, with_data=False)
-                if source:
-                    found.unused_sources.append(source)
-
-    def _mistyped(self, leaf: Leaf, with_data: bool) -> tuple[list[Mistyped], bool]:
-        """Values that we cannot read, and whether the dataset cannot either."""
-        odd = mistyped_in_dataset(leaf) if leaf.node.resolve('DATASETS') else []
-        if not odd or is_stock(leaf.cls) or (with_data and self._builder.build(leaf)[1]):
-            return odd, True
-        if overrides(leaf.cls, 'load_data_list'):  # then we never open its ann_file
-            odd = [wrong for wrong in odd if wrong.setting.key != leaf.node['ann_file'].key]
-        return odd, False
-
-    def _source(
-        self, leaf: Leaf, siblings: list[Leaf], root: Node, with_data: bool
-    ) -> tuple[Source | None, list[str]]:
-        if '.' in str(leaf.node.get('type')) and not leaf.node.resolve('DATASETS'):
-            return None, [f'the package of {leaf.node.get("type")} is not installed']
-        builder, pipeline = self._builder if with_data else None, PipelineConfig(leaf)
-        source: Source
-        if not leaf.is_segmentation:
-            source, notes = box_source(leaf, pipeline, builder)
-        elif reason := not_checkable(pipeline):
-            return None, [reason]
-        else:
-            source, notes = mask_source(leaf, pipeline, root, builder), []
-        if paths_on_wrappers(leaf):  # the dataset does not know where its data is
-            return replace(source, listing=None, failure=None), notes
-        if not source.failure:
-            source = replace(source, failure=concat_conflict(leaf, siblings))
-        return source, notes
+        if isinstance(root.get('data'), dict):
+            return f'{text}. Its section `data` is that of MMSegmentation 0.x or MMDetection 2.x'
+        return f'{text}. --config-only checks a config without data'
 
     def pipeline_samples(
         self, patch: Patch, source: Source, first_paths: Sequence[str], deadline: float | None
     ) -> Sequence[PipelineSample]:
         with self._host():
-            found = self._leaves(self._root(patch), source.split)
-            leaf = next((leaf for leaf in found if leaf.node.key == source.key), None)
-            if leaf is None or not (
-                self._builder.has(leaf) or source.pipeline.custom or _small(source)
-            ):
+            leaves = leaves_of_split(self._root(patch), source.split)
+            leaf = next((leaf for leaf in leaves if leaf.node.key == source.key), None)
+            if leaf is None:
                 return ()
             identity = repr([leaf.node.value, *(node.value for node in leaf.pipelines)])
             if identity not in self._samples:
-                dataset, _ = self._builder.build(leaf)
-                custom = bool(source.pipeline.custom)
-                self._samples[identity] = (
-                    ()
-                    if dataset is None
-                    else run_pipeline(leaf, dataset, custom, first_paths, deadline)
-                )
+                self._samples[identity] = self._try_pipeline(leaf, source, first_paths, deadline)
             return self._samples[identity]
+
+    def _try_pipeline(
+        self, leaf: Leaf, source: Source, first_paths: Sequence[str], deadline: float | None
+    ) -> list[PipelineSample]:
+        samples, custom = [], bool(source.pipeline.custom)
+        if custom or self._builder.has(leaf):
+            dataset, _ = self._builder.build(leaf)
+            if dataset is not None:
+                samples = run_pipeline(leaf, dataset, custom, first_paths, deadline)
+        proven = any(sample.error_is_proof for sample in samples)
+        if not proven and leaf.split not in self._builder.built_by_the_job:
+            samples += unbuildable_transforms(leaf)
+        return samples
 
     def current(self, key: str) -> Setting:
         node = self._root({})
@@ -284,17 +169,7 @@ class OpenMMLabProject(Project):
         return [self.path, *(['--cfg-options', *words] if words else [])]
 
 
-def _small(source: Source) -> bool:
-    """Whether the real dataset is worth building for the sake of a few samples."""
-    if not isinstance(source, BoxSource):
-        return True
-    if source.format is VOC:
-        return bool(source.listing and len(source.listing.labels) <= 1000)
-    file = source.annotations.file
-    return bool(file and os.path.isfile(file) and os.path.getsize(file) < _QUICK_TO_BUILD_BYTES)
-
-
-def _guess_scope(tree: dict[str, Any]) -> str:
+def _guess_scope(tree: Tree) -> str:
     """Lazy-import configs and fragments name no scope."""
     text = repr(tree)
     if any(word in text for word in ("'decode_head'", 'PackSegInputs', "'mmseg.")):

@@ -40,7 +40,7 @@ def _tokens(text: str) -> Iterator[tuple[str, int]]:
         line += token.count('\n')
 
 
-def _scalar(token: str) -> Any:
+def _scalar(token: str) -> str | float | bool:
     if token[0] in '"\'':
         return re.sub(r'\\([\\"\'])', r'\1', token[1:-1])
     for kind in (int, float):

@@ -20,7 +20,7 @@ def shown(path: str) -> str:
 def read_text(path: str, most_bytes: int = MOST_CONFIG_BYTES) -> tuple[str, str]:
     """A text file's content, and its codec if that is not plain UTF-8."""
     if '\0' in path:
-        raise CannotRun(f'{path!r} is no path')
+        raise CannotRun(f'{path!r} is not a path')
     try:
         if os.path.getsize(path) > most_bytes:
             raise CannotRun(f'{path} is larger than {most_bytes:,} bytes, the limit for its kind')

@@ -66,8 +66,8 @@ def stock_note(trainer: str, dataset: str, known: bool) -> str:
     if known:
         return f"changes to {trainer}'s code: its stock {dataset} class is assumed"
     return (
-        f'any mapping in {dataset}, which is no stock class of {trainer}: it is unseen, and the '
-        'stored values are judged'
+        f'any mapping in {dataset}, which is not a stock class of {trainer}: it is unseen, and '
+        'the stored values are judged'
     )
 
 

@@ -14,7 +14,7 @@ from mmlabelcheck.model.classes import ClassList
 from mmlabelcheck.model.errors import CannotRun
 from mmlabelcheck.model.heads import Head
 from mmlabelcheck.model.setting import Setting
-from mmlabelcheck.model.setup import Setup
+from mmlabelcheck.model.setup import Setup, Unread
 from mmlabelcheck.model.sources import (
     SPLITS,
     AnnotationFiles,
@@ -119,7 +119,8 @@ class Ultralytics(YamlProject):
     def declare(self, with_data: bool) -> Setup:
         if self.get('masks_dir').value:
             return Setup(
-                not_checked=('semantic masks (masks_dir); use `mmlabelcheck scan` on them',)
+                unread=tuple(Unread(split, split) for split in SPLITS if self.get(split).value),
+                not_checked=('semantic masks (masks_dir); use `mmlabelcheck scan` on them',),
             )
         sources = []
         for split in SPLITS:

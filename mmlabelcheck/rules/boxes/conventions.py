@@ -50,7 +50,7 @@ def _convention(outcome: BoxOutcome) -> BoxConvention | None:
     return found
 
 
-@check('what the numbers of the boxes mean', emits=[BOX_CONVENTION])
+@check('what the numbers of the boxes mean', emits=[BOX_CONVENTION], reads=['labels'])
 def box_conventions(evidence: Evidence) -> Results:
     by_story: dict[str, dict[BoxOutcome, BoxConvention]] = defaultdict(dict)
     for outcome in with_data(evidence):
@@ -61,7 +61,9 @@ def box_conventions(evidence: Evidence) -> Results:
     for story, conventions in by_story.items():
         hits = Hits.where(conventions, lambda outcome: np.ones(len(outcome.fate), bool))
         files = convertible_files(hits.sources)
-        subject = f'the boxes in {listed(files)}' if files else 'the boxes'
+        subject = f'the {hits.count:,} boxes' if hits.count > 1 else 'the boxes'
+        if files:
+            subject += f' in {listed(files)}'
         yield BOX_CONVENTION.found(
             ERROR,
             f'{subject} {story}',

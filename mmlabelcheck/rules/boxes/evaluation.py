@@ -190,7 +190,7 @@ def _unusable_ids(setup: Setup, scorings: list[_Scoring]) -> Results:
         example = next(filter(_is_word, named[0].data.ids))
         problem = (
             f'has annotation ids such as {example!r}, '
-            'and pycocotools fails on ids that are no numbers'
+            'and pycocotools fails on ids that are not numbers'
         )
         yield _about_files(MALFORMED_ANNOTATIONS, ERROR, problem, setup, named, renumber)
 

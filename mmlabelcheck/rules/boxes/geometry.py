@@ -26,8 +26,8 @@ from mmlabelcheck.rules.rule import Rule
 BOXES_INVALID = Rule(
     'boxes-invalid',
     """Boxes are inverted, empty, not finite or outside their image.
-    A COCO dataset drops most of them in silence, which is a warning while they are few. Other
-    datasets keep them, and the loss becomes NaN or fails.""",
+    A COCO dataset drops most of them without a message, which is a warning while they are few.
+    Other datasets keep them, and the loss becomes NaN or fails.""",
 )
 BOXES_OVERHANG = Rule(
     'boxes-overhang',
@@ -40,7 +40,7 @@ Faults = Dict[BoxOutcome, np.ndarray]  # a BoxFault for each annotation
 _WORDS = {**FAULT_WORDS, BoxFault.EMPTY: 'of zero size'}
 
 
-@check('the shapes of the boxes', emits=[BOXES_INVALID, BOXES_OVERHANG])
+@check('the shapes of the boxes', emits=[BOXES_INVALID, BOXES_OVERHANG], reads=['labels'])
 def box_geometry(evidence: Evidence) -> Results:
     faults = {outcome: _faults(outcome) for outcome in with_data(evidence)}
     if finding := _after_own_code(evidence):
@@ -83,7 +83,10 @@ def _after_own_code(evidence: Evidence) -> Finding | None:
                 samples.append(Sample(sample.path, detail))
     if not samples:
         return None
-    message = f'after {listed(sources[0].pipeline.custom)}, boxes are inverted or empty'
+    message = (
+        f'after {listed(sources[0].pipeline.custom)}, boxes are inverted or empty in '
+        f'{len(samples):,} of the samples that were tried'
+    )
     return BOXES_INVALID.found(WARNING, message, sources, samples=samples)
 
 

@@ -33,7 +33,7 @@ class _WrongSizes(NamedTuple):
     turned: bool  # an EXIF rotation is among the causes
 
 
-@check('the recorded sizes of the images', emits=[IMAGE_SIZE_DIFFERS])
+@check('the recorded sizes of the images', emits=[IMAGE_SIZE_DIFFERS], reads=['labels', 'images'])
 def image_sizes(evidence: Evidence) -> Results:
     outcomes = [
         o

@@ -22,8 +22,8 @@ INSTANCE_MASKS_UNUSABLE = Rule(
 
 _WORDS = {
     Outline.ABSENT: 'no segmentation',
-    Outline.MALFORMED: 'a segmentation that is no list of polygons, or an RLE of another size',
-    Outline.WILD_POINT: 'a polygon point that is no finite number, or is far beyond any image',
+    Outline.MALFORMED: 'a segmentation that is not a list of polygons, or an RLE of another size',
+    Outline.WILD_POINT: 'a polygon point that is not a finite number, or is far beyond any image',
     Outline.TOO_SHORT: 'no polygon of three or more points',
     Outline.NO_COUNTS: 'an RLE without counts or size',
     Outline.RLE: 'an RLE, which poly2mask=False cannot use',

@@ -15,7 +15,7 @@ from mmlabelcheck.rules.engine import Results, check
 from mmlabelcheck.rules.masks.out_of_range import LABEL_OUT_OF_RANGE
 
 
-@check('the range of the box labels', emits=[LABEL_OUT_OF_RANGE])
+@check('the range of the box labels', emits=[LABEL_OUT_OF_RANGE], reads=['labels'])
 def box_label_range(evidence: Evidence) -> Results:
     if finding := _stored_labels(evidence):
         yield finding
@@ -77,7 +77,7 @@ def _after_own_code(evidence: Evidence, source: BoxSource) -> Results:
         yield LABEL_OUT_OF_RANGE.found(
             ERROR,
             f'after {listed(source.pipeline.custom)}, labels are outside '
-            f'{label_range(allowed.classes)}',
+            f'{label_range(allowed.classes)} in {len(samples):,} of the samples that were tried',
             [source],
             config=[min(heads, key=lambda head: head.capacity).size],
             samples=samples,

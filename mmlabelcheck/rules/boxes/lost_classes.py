@@ -13,7 +13,7 @@ from mmlabelcheck.model.box_formats import Fate
 from mmlabelcheck.model.outcome import BoxOutcome, Evidence
 from mmlabelcheck.model.report import ERROR, INFO, WARNING, Fix
 from mmlabelcheck.model.sources import BoxSource
-from mmlabelcheck.model.words import listed, quoted, share
+from mmlabelcheck.model.words import listed, plural, quoted, share
 from mmlabelcheck.rules.boxes.hits import Hits, file_settings, with_data
 from mmlabelcheck.rules.engine import Results, check
 from mmlabelcheck.rules.masks.balance import CLASS_ABSENT
@@ -47,6 +47,7 @@ _REASONS = {Fate.CROWD: 'marked iscrowd or difficult', Fate.MARKED_IGNORE: 'mark
 @check(
     'which classes are left to train',
     emits=[FILTER_REMOVES_CLASS, CLASS_LOST, CLASS_ABSENT, CLASS_SUBSET],
+    reads=['labels'],
 )
 def classes_left(evidence: Evidence) -> Results:
     outcomes = [
@@ -67,7 +68,10 @@ def classes_left(evidence: Evidence) -> Results:
         and not any(len(o.fate) for o in outcomes)
         and any(s.pipeline.loads_labels for s in sources)
     ):
-        message = 'the training set has no annotations, so the model learns only background'
+        message = (
+            f'train has {plural(sum(o.total for o in outcomes), "image")} and no annotations, '
+            'so the model learns only background'
+        )
         yield CLASS_LOST.found(ERROR, message, sources, config=file_settings(sources))
     names = dict.fromkeys(name for outcome in outcomes for name in outcome.label_names)
     if absent := [name for name in names if name not in fates]:
@@ -80,7 +84,8 @@ def classes_left(evidence: Evidence) -> Results:
             for outcome, indices in hits.indices.items()
             for category in np.unique(outcome.data.category[indices])
         }
-        message = f'{hits.subject} are of unlisted classes: {quoted(sorted(unlisted))}'
+        message = f'{hits.subject} {hits.verb("is", "are")} of unlisted classes: '
+        message += quoted(sorted(unlisted))
         yield CLASS_SUBSET.found(INFO, message, hits.sources, count=hits.count)
 
 
@@ -103,12 +108,14 @@ def _lost(sources: Sequence[BoxSource], fates: Fates, complete: bool) -> Results
     deliberate = len(lost) < len(fates) and all(set(why) == {Fate.CROWD} for why in lost.values())
     few = all(sum(why.values()) < 3 for why in lost.values())
 
+    stored = sum(sum(why.values()) for why in lost.values())
+
     def reasons(why: Counter[Fate]) -> str:
         return listed(f'{count:,} {_REASONS.get(fate, fate.reason)}' for fate, count in why.items())
 
     yield CLASS_LOST.found(
         ERROR if complete and not deliberate and not few else WARNING,
-        f'no box of {quoted(lost, 5)} trains',
+        f'no box of {quoted(lost, 5)} trains, though the files have {stored:,}',
         sources,
         config=file_settings(sources),
         count=len(lost),
@@ -135,7 +142,7 @@ def _filtered(outcomes: Sequence[BoxOutcome], fates: Fates, complete: bool) -> R
     wiped_out = any(removed[name] == totals[name] >= 3 for name in hurt)
     yield FILTER_REMOVES_CLASS.found(
         ERROR if wiped_out and complete else WARNING,
-        f'{filters} removes {losses}',
+        f'{filters} removes {plural(hits.count, "box")}: {losses}',
         affected=hits.affected(),
         config=settings,
         fixes=[Fix('keep everything that has a size', assign(settings, 1))],
@@ -147,5 +154,8 @@ def unlabelled_val(evidence: Evidence) -> Results:
     outcomes = [outcome for outcome in with_data(evidence) if outcome.source.split == 'val']
     if outcomes and all(o.data.complete and not len(o.fate) for o in outcomes):
         sources = [outcome.source for outcome in outcomes]
-        message = 'val has no annotations, so there is nothing to score'
+        message = (
+            f'val has {plural(sum(o.total for o in outcomes), "image")} and no annotations, '
+            'so there is nothing to score'
+        )
         yield CLASS_LOST.found(WARNING, message, sources, config=places_of(sources))

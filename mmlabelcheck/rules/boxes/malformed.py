@@ -12,7 +12,7 @@ from mmlabelcheck.model.report import ERROR, Sample
 from mmlabelcheck.model.text import UNKNOWN_ENCODING, encoding_name
 from mmlabelcheck.rules.boxes.hits import convertible_files, distinct, file_settings, with_data
 from mmlabelcheck.rules.engine import Results, check
-from mmlabelcheck.rules.rule import Affected, Rule, interleaved
+from mmlabelcheck.rules.rule import Affected, Rule, first_of, interleaved
 
 ANNOTATION_ENCODING = Rule(
     'annotation-encoding',
@@ -68,23 +68,20 @@ def annotation_encodings(evidence: Evidence) -> Results:
     )
 
 
-@check('the entries of the annotation files', emits=[MALFORMED_ANNOTATIONS])
+@check('the entries of the annotation files', emits=[MALFORMED_ANNOTATIONS], reads=['labels'])
 def malformed_annotations(evidence: Evidence) -> Results:
     flawed = flaws_of(with_data(evidence), _FATAL)
     if not flawed:
         return
     flaws = [flaw for own in flawed.values() for flaw in own]
     affected, sources = flawed_entries(flawed), [outcome.source for outcome in flawed]
-    message = f'{affected.samples[0].path}, {affected.samples[0].detail}'
-    if affected.amount > 1:
-        message += f' (and {affected.amount - 1:,} more)'
     notes = []
     if any(flaw.kind is FlawKind.ISCROWD_IS_TEXT for flaw in flaws):
         notes.append("Any text counts as true, so iscrowd = '0' marks a crowd.")
     recipe = _recipe(flaws)
     yield MALFORMED_ANNOTATIONS.found(
         ERROR,
-        message,
+        first_of(affected.samples[0], affected.amount),
         affected=affected,
         config=file_settings(sources),
         notes=notes,

@@ -22,7 +22,7 @@ CLASSES_MISSING = Rule(
 CLASSES_IS_STRING = Rule(
     'classes-is-string',
     """The class list is a string.
-    ('cat') without a comma is no tuple. It counts as three classes, one per letter.""",
+    ('cat') without a comma is not a tuple. It counts as three classes, one per letter.""",
     hides=True,
 )
 CLASSES_MISPLACED = Rule(
@@ -90,7 +90,7 @@ def _misplaced(setup: Setup, sources: list[Source]) -> Finding:
     if first.setting.name == 'metainfo':
         message = 'metainfo is set on a dataset wrapper, but only the dataset inside it takes one'
     elif first.stops_the_build:
-        message = 'classes= is no argument of the dataset; it belongs in metainfo'
+        message = 'classes= is not an argument of the dataset; it belongs in metainfo'
     else:
         instead = f'{plural(len(names), "other name")} apply' if names else 'there are no names'
         message = (

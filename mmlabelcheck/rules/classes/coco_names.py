@@ -3,25 +3,26 @@
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Callable, Sequence
+from typing import Callable, Collection, Iterable, Iterator, Sequence, Union
 
 from mmlabelcheck.inference.conversions import coco_conversions
 from mmlabelcheck.inference.names import plain_name, resembling
 from mmlabelcheck.inference.namings import Naming, naming_of
 from mmlabelcheck.model.annotations import Id
 from mmlabelcheck.model.classes import is_background
-from mmlabelcheck.model.outcome import Evidence
+from mmlabelcheck.model.outcome import BoxOutcome, Evidence
 from mmlabelcheck.model.recipes import CocoRecipe
 from mmlabelcheck.model.report import ERROR, WARNING, Finding, Table
 from mmlabelcheck.model.setup import Setup
 from mmlabelcheck.model.sources import BoxSource
-from mmlabelcheck.model.words import listed, quoted
+from mmlabelcheck.model.words import agreeing, listed, plural, quoted
 from mmlabelcheck.rules.boxes.hits import Hits, file_settings, from_documents
 from mmlabelcheck.rules.classes.class_lists import CLASSES_MISSING
 from mmlabelcheck.rules.classes.name_matching import (
     CLASS_NAME_MISMATCH,
+    dropped_boxes,
     missing_comma,
     names_finding,
     of_names,
@@ -68,6 +69,10 @@ class _Datasets:
     def sources(self) -> list[BoxSource]:
         return [naming.source for naming in self.namings]
 
+    @property
+    def outcomes(self) -> list[BoxOutcome]:
+        return [outcome for outcome in self.evidence.boxes if outcome.source in self.sources]
+
     @cached_property
     def reference(self) -> Naming | None:
         """One whose file fits the list."""
@@ -106,7 +111,26 @@ def coco_names(evidence: Evidence) -> Results:
 def _each_list(evidence: Evidence, every: Sequence[Naming]) -> Results:
     for wanted in dict.fromkeys(naming.wanted for naming in every):
         datasets = _Datasets(evidence, [naming for naming in every if naming.wanted == wanted])
-        yield FirstCause(cause(datasets) for cause in _CAUSES)
+        yield FirstCause(_causes(datasets, _CAUSES))
+
+
+def _causes(datasets: _Datasets, causes: Sequence[_Cause]) -> Iterator[Finding | Cause | None]:
+    return (cause(datasets) for cause in causes)
+
+
+def _accepting(finding: Finding, datasets: _Datasets, names: Iterable[str]) -> Cause:
+    """With the finding silenced, the files are still compared, as if the config had these names."""
+
+    def rest() -> Results:
+        if wanted := tuple(names):
+            namings = [replace(naming, wanted=wanted) for naming in datasets.namings]
+            yield FirstCause(_causes(_Datasets(datasets.evidence, namings), _CAUSES_OF_ORDER))
+
+    return Cause(finding, rest)
+
+
+def _without(finding: Finding, datasets: _Datasets, names: Collection[str]) -> Cause:
+    return _accepting(finding, datasets, (n for n in datasets.first.wanted if n not in names))
 
 
 def _repeats(naming: Naming) -> tuple[list[str], list[Id]]:
@@ -130,7 +154,8 @@ def _duplicates(setup: Setup, every: Sequence[Naming]) -> Finding | None:
     sources = [naming.source for naming in faulty]
     return DUPLICATE_CATEGORIES.found(
         ERROR,
-        f'{faulty[0].file} has duplicate categories: {listed(repeats, 4)} occurs more than once',
+        f'{faulty[0].file} has duplicate categories: {listed(repeats, 4)} '
+        f'{agreeing(len(repeats), "occurs", "occur")} more than once',
         sources,
         config=file_settings(sources),
         count=len(repeats),
@@ -139,7 +164,7 @@ def _duplicates(setup: Setup, every: Sequence[Naming]) -> Finding | None:
     )
 
 
-def _default_names(datasets: _Datasets) -> Finding | Cause | None:
+def _default_names(datasets: _Datasets) -> Cause | None:
     first = datasets.first
     if not first.source.classes.stock_default or datasets.reference:
         return None
@@ -151,7 +176,7 @@ def _default_names(datasets: _Datasets) -> Finding | Cause | None:
         f'apply, but {first.file} has {quoted(first.names, 5)}'
     )
     right = first.among(first.names)
-    return names_finding(
+    finding = names_finding(
         CLASSES_MISSING,
         ERROR,
         message,
@@ -160,10 +185,14 @@ def _default_names(datasets: _Datasets) -> Finding | Cause | None:
         right=right,
         count=len(right),
     )
+    return _accepting(finding, datasets, right)
 
 
-def _missing_comma(datasets: _Datasets) -> Finding | None:
-    return missing_comma(datasets.setup, datasets.sources, datasets.absent, datasets.first.unlisted)
+def _missing_comma(datasets: _Datasets) -> Cause | None:
+    finding = missing_comma(
+        datasets.setup, datasets.outcomes, datasets.absent, datasets.first.unlisted
+    )
+    return _without(finding, datasets, datasets.absent) if finding else None
 
 
 def _near_misses(naming: Naming, absent: Sequence[str]) -> dict[str, str]:
@@ -179,7 +208,7 @@ def _near_misses(naming: Naming, absent: Sequence[str]) -> dict[str, str]:
     return found
 
 
-def _misspelt(datasets: _Datasets) -> Finding | None:
+def _misspelt(datasets: _Datasets) -> Cause | None:
     spellings: dict[str, str] = {}
     sources = []
     for naming in datasets.namings:
@@ -188,7 +217,7 @@ def _misspelt(datasets: _Datasets) -> Finding | None:
             sources.append(naming.source)
     if not spellings:
         return None
-    outcomes = [outcome for outcome in datasets.evidence.boxes if outcome.source in sources]
+    outcomes = [outcome for outcome in datasets.outcomes if outcome.source in sources]
     hits = Hits.where(outcomes, lambda outcome: of_names(outcome, spellings.values()))
     notes = [f'{name!r}: did you mean {near!r}?' for name, near in spellings.items()]
     first = datasets.first
@@ -197,19 +226,21 @@ def _misspelt(datasets: _Datasets) -> Finding | None:
         notes.append('The files spell this class in more than one way, so rename it there.')
         right = ()
     ours, theirs = next(iter(spellings.items()))
-    return names_finding(
+    finding = names_finding(
         CLASS_NAME_MISMATCH,
         ERROR,
-        f'the config says {ours!r}, but the files say {theirs!r}, so those boxes are dropped',
+        f'the config says {ours!r}, but the files say {theirs!r}, '
+        f'so {dropped_boxes(outcomes, spellings.values())}',
         datasets.setup,
         sources,
         right=right,
         notes=notes,
         affected=hits.affected() if hits else None,
     )
+    return _without(finding, datasets, [*datasets.absent, *spellings])
 
 
-def _unmatched(datasets: _Datasets) -> Finding | None:
+def _unmatched(datasets: _Datasets) -> Cause | None:
     first, absent = datasets.first, datasets.absent
     if not absent:
         return None
@@ -217,7 +248,7 @@ def _unmatched(datasets: _Datasets) -> Finding | None:
     shifted = matched != first.wanted[: len(matched)]
     scored = any(naming.scored for naming in datasets.namings)
     if not matched:
-        effect = 'so no box trains'
+        effect = f'so {dropped_boxes(datasets.outcomes, unlisted)}, and no box trains'
     elif shifted:
         effect = 'so later labels close the gap and get the wrong names'
     else:
@@ -232,7 +263,7 @@ def _unmatched(datasets: _Datasets) -> Finding | None:
         fails = shifted or (scored and datasets.setup.predicts_any_label)
     else:
         right = ()  # dropping a name is no repair if it may stand for one of the other categories
-    return names_finding(
+    finding = names_finding(
         CLASS_NAME_MISMATCH,
         ERROR if fails else WARNING,
         f'{first.file} has no category {quoted(absent, 5)}, {effect}',
@@ -242,15 +273,16 @@ def _unmatched(datasets: _Datasets) -> Finding | None:
         notes=[f'Its categories are {quoted(first.names)}.'],
         count=len(absent),
     )
+    return _without(finding, datasets, absent)
 
 
-def _other_order(datasets: _Datasets) -> Finding | None:
+def _other_order(datasets: _Datasets) -> Cause | None:
     first = datasets.first
     if datasets.reference or len(first.matched) != len(first.wanted):
         return None
     pairs = enumerate(zip(first.matched, first.wanted))
     wrong = [(str(label), repr(real), repr(name)) for label, (real, name) in pairs if real != name]
-    return names_finding(
+    finding = names_finding(
         CLASS_ORDER,
         ERROR,
         f'the classes are in another order than in {first.file}, so {len(wrong)} of '
@@ -261,6 +293,7 @@ def _other_order(datasets: _Datasets) -> Finding | None:
         count=len(wrong),
         table=Table(('label', 'in the file', 'in the config'), wrong[:10]),
     )
+    return _accepting(finding, datasets, first.matched)
 
 
 def _files_differ(datasets: _Datasets) -> Finding | None:
@@ -279,11 +312,12 @@ def _files_differ(datasets: _Datasets) -> Finding | None:
     of_metrics = [e.file for e in setup.evaluators if e.file and e.file.value in files]
     notes = [f'{n.file}: {quoted(n.matched)}' for n in (reference or datasets.first, *others)]
     notes.append(
-        "Labels follow each file's order of categories, and the scores are wrong in silence."
+        "Labels follow each file's order of categories, and the scores are wrong with no error."
     )
     return CATEGORIES_DIFFER.found(
         ERROR,
-        f'{other.file} {how}, so its labels do not mean what they mean in '
+        f'{other.file} {how}, so the labels of its {plural(len(other.data.ids), "box")} '
+        'do not mean what they mean in '
         f'{reference.file if reference else "the config"}',
         sources,
         config=[*file_settings(sources), *of_metrics, other.source.classes.setting],
@@ -319,15 +353,19 @@ def _stuff_before_things(datasets: _Datasets) -> Finding | None:
     return None
 
 
-# A name has to exist before its place matters, and the config has to fit one file before the
-# files are compared with each other.
-_CAUSES: tuple[Callable[[_Datasets], Finding | Cause | None], ...] = (
-    _default_names,
-    _missing_comma,
-    _misspelt,
-    _unmatched,
+_Cause = Callable[[_Datasets], Union[Finding, Cause, None]]
+# The config has to fit one file before the files are compared with each other.
+_CAUSES_OF_ORDER: Sequence[_Cause] = (
     _other_order,
     _files_differ,
     _unlisted_in_panoptic,
     _stuff_before_things,
+)
+# A name has to exist before its place matters.
+_CAUSES: Sequence[_Cause] = (
+    _default_names,
+    _missing_comma,
+    _misspelt,
+    _unmatched,
+    *_CAUSES_OF_ORDER,
 )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import chain
 from typing import Iterable, Sequence
 
 import numpy as np
@@ -12,7 +13,8 @@ from mmlabelcheck.model.outcome import BoxOutcome
 from mmlabelcheck.model.report import ERROR, Finding, Fix, Severity, Table
 from mmlabelcheck.model.setup import Setup
 from mmlabelcheck.model.sources import BoxSource
-from mmlabelcheck.model.words import quoted
+from mmlabelcheck.model.words import agreeing, plural, quoted
+from mmlabelcheck.rules.boxes.hits import Hits
 from mmlabelcheck.rules.rule import Affected, Rule
 
 CLASS_NAME_MISMATCH = Rule(
@@ -64,17 +66,24 @@ def of_names(outcome: BoxOutcome, names: Iterable[str]) -> np.ndarray:
     return np.isin(outcome.data.category, indices)
 
 
+def dropped_boxes(outcomes: Iterable[BoxOutcome], names: Iterable[str]) -> str:
+    """As in "12 boxes are dropped", for the boxes that have one of these names in the files."""
+    chosen = list(names)
+    count = Hits.where(outcomes, lambda outcome: of_names(outcome, chosen)).count
+    return f'{plural(count, "box")} {agreeing(count, "is", "are")} dropped'
+
+
 def missing_comma(
-    setup: Setup, sources: Sequence[BoxSource], absent: Sequence[str], spare: Sequence[str]
+    setup: Setup, outcomes: Sequence[BoxOutcome], absent: Sequence[str], spare: Sequence[str]
 ) -> Finding | None:
     joined = {name: parts for name in absent[:100] if (parts := run_together(name, spare))}
     if not joined:
         return None
-    name, parts = next(iter(joined.items()))
+    sources = [outcome.source for outcome in outcomes]
     right = [part for name in sources[0].classes.names or () for part in joined.get(name, [name])]
-    message = (
-        f'{name!r} is {quoted(parts)} without a comma between them, so their boxes are dropped'
-    )
+    name, parts = next(iter(joined.items()))
+    lost = dropped_boxes(outcomes, chain(*joined.values()))
+    message = f'{name!r} is {quoted(parts)} without a comma between them, so {lost}'
     return names_finding(
         CLASS_NAME_MISMATCH, ERROR, message, setup, sources, right=right, count=len(joined)
     )

@@ -19,6 +19,7 @@ from mmlabelcheck.rules.boxes.hits import Hits, distinct, with_data
 from mmlabelcheck.rules.classes.class_lists import CLASSES_MISSING
 from mmlabelcheck.rules.classes.name_matching import (
     CLASS_NAME_MISMATCH,
+    dropped_boxes,
     missing_comma,
     names_finding,
     of_names,
@@ -50,7 +51,11 @@ class _Names:
         return [name for name in self.wanted if name not in self.stored]
 
 
-@check('the class names against the VOC files', emits=[CLASSES_MISSING, CLASS_NAME_MISMATCH])
+@check(
+    'the class names against the VOC files',
+    emits=[CLASSES_MISSING, CLASS_NAME_MISMATCH],
+    reads=['labels'],
+)
 def voc_names(evidence: Evidence) -> Results:
     by_list: dict[tuple[str, ...], list[BoxOutcome]] = defaultdict(list)
     for outcome in with_data(evidence):
@@ -71,21 +76,22 @@ def voc_names(evidence: Evidence) -> Results:
             yield FirstCause(cause(names) for cause in _CAUSES)
 
 
-def _default_names(names: _Names) -> Finding | Cause | None:
+def _default_names(names: _Names) -> Cause | None:
     first = names.sources[0]
     if not first.classes.stock_default or 2 * len(names.absent) <= len(names.wanted):
         return None
     message = (
         f"no classes are given, so {first.kind.value}'s own {len(names.wanted)} names apply, "
-        f'and the boxes of {quoted(names.spare, 5)} are dropped'
+        f'and {dropped_boxes(names.outcomes, names.spare)}: those of {quoted(names.spare, 5)}'
     )
-    return names_finding(
+    finding = names_finding(
         CLASSES_MISSING, ERROR, message, names.setup, names.sources, right=sorted(names.stored)
     )
+    return Cause(finding, rest=lambda: iter(()))  # it accounts for every name
 
 
 def _missing_comma(names: _Names) -> Finding | None:
-    return missing_comma(names.setup, names.sources, names.absent, names.spare)
+    return missing_comma(names.setup, names.outcomes, names.absent, names.spare)
 
 
 def _near_misses(names: _Names) -> dict[str, str]:
@@ -120,7 +126,8 @@ def _misspelt(names: _Names) -> Finding | None:
     return names_finding(
         CLASS_NAME_MISMATCH,
         ERROR if much else WARNING,
-        f'the config says {ours!r}, but files say {theirs!r}, so those boxes are dropped',
+        f'the config says {ours!r}, but files say {theirs!r}, '
+        f'so {dropped_boxes(names.outcomes, meant)}',
         names.setup,
         names.sources,
         right=right,
@@ -138,7 +145,8 @@ def _unmatched(names: _Names) -> Finding | None:
     return names_finding(
         CLASS_NAME_MISMATCH,
         ERROR if none_matches and complete else WARNING,
-        f'no file has {quoted(absent, 5)}, while the boxes of {quoted(spare, 5)} are dropped',
+        f'no file has {quoted(absent, 5)}, while {dropped_boxes(names.outcomes, spare)}: '
+        f'those of {quoted(spare, 5)}',
         names.setup,
         names.sources,
         right=[*(name for name in names.wanted if name in names.stored), *spare],

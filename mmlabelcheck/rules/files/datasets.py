@@ -7,9 +7,9 @@ from mmlabelcheck.model.report import ERROR, MOST_SAMPLES, Fix, Sample
 from mmlabelcheck.model.setting import Setting
 from mmlabelcheck.model.setup import Setup
 from mmlabelcheck.model.sources import Source, splits_of
-from mmlabelcheck.model.words import listed
+from mmlabelcheck.model.words import listed, plural
 from mmlabelcheck.rules.engine import Results, check
-from mmlabelcheck.rules.rule import Rule, interleaved, places_of
+from mmlabelcheck.rules.rule import Rule, first_of, interleaved, places_of
 
 BROKEN_LIST_FILE = Rule(
     'broken-list-file',
@@ -37,13 +37,14 @@ def broken_lists(evidence: Evidence) -> Results:
     if not broken:
         return
     faults = {listing.list_file or '': listing.list_faults for listing in broken.values()}
+    count = sum(map(len, faults.values()))
     samples = interleaved(
         [Sample(file, f'line {line}: {cause}') for line, cause in lines[:MOST_SAMPLES]]
         for file, lines in faults.items()
     )
     yield BROKEN_LIST_FILE.found(
         ERROR,
-        f'{samples[0].path}, {samples[0].detail}',
+        first_of(samples[0], count),
         broken,
         config=[
             place
@@ -51,7 +52,7 @@ def broken_lists(evidence: Evidence) -> Results:
             for place in source.places
             if _leads_to(place, listing.list_file or '')
         ],
-        count=sum(map(len, faults.values())),
+        count=count,
         samples=samples,
     )
 
@@ -73,16 +74,17 @@ def _build_failures(setup: Setup) -> Results:
     failures = {source: source.failure for source in setup.sources if source.failure}
     if not failures:
         return
-    first, failure = next(iter(failures.items()))
-    others = [f'{s.key}: {own.cause}' for s, own in failures.items() if own.cause != failure.cause]
+    by_key = {failure.key or source.key: failure for source, failure in failures.items()}
+    key, first = next(iter(by_key.items()))
+    others = [f'{other}: {own.cause}' for other, own in by_key.items() if own.cause != first.cause]
     yield DATASET_BUILD_FAILED.found(
         ERROR,
-        f'{first.key} cannot be built: {failure.cause}',
+        f'{key} cannot be built: {first.cause}',
         failures,
-        config=places_of(failures) or [source.kind for source in failures],
-        count=len(failures),
-        fixes=[Fix('let the datasets differ in that', failure.patch)],
-        notes=[*others, failure.hint],
+        config=[one for s, own in failures.items() for one in own.settings or s.places or [s.kind]],
+        count=len(by_key),
+        fixes=[Fix('let the datasets differ in that', first.patch)],
+        notes=[*others, first.hint],
     )
 
 
@@ -91,7 +93,7 @@ def _empty(evidence: Evidence) -> Results:
     notes = []
     for source in evidence.setup.masks:
         listing, images = source.listing, source.images
-        if listing and not listing.images and not listing.labels:
+        if listing and not listing.images and not listing.labels and not source.failure:
             empty.append(source)
             if images.suffix and not listing.list_file:
                 notes.append(
@@ -99,10 +101,13 @@ def _empty(evidence: Evidence) -> Results:
                 )
     for outcome in evidence.boxes:
         known = (outcome.data.complete or not outcome.total) and not outcome.data.error
-        if outcome.source.listing and known and not outcome.image_kept.any():
+        source_is_sound = outcome.source.listing and not outcome.source.failure
+        if source_is_sound and known and not outcome.image_kept.any():
             empty.append(outcome.source)
-            if outcome.total:
-                notes.append(f'All {outcome.total:,} images are removed by filter_cfg.')
+            for setting, indices in outcome.dropped_images:
+                notes.append(
+                    f'{setting.name}={setting.value} drops {plural(len(indices), "image")}.'
+                )
     if empty:
         yield DATASET_EMPTY.found(
             ERROR,

@@ -21,7 +21,7 @@ TRAIN_VAL_OVERLAP = Rule(
 )
 
 
-@check('whether train and val share images', emits=[TRAIN_VAL_OVERLAP])
+@check('whether train and val share images', emits=[TRAIN_VAL_OVERLAP], reads=['images'])
 def overlap_of_splits(evidence: Evidence) -> Results:
     opened = [files for files in image_files(evidence) if files.source.split in ('train', 'val')]
     train, val = (_fingerprints(evidence.census, opened, split) for split in ('train', 'val'))

@@ -137,10 +137,11 @@ def _mismatch(setup: Setup, wrong: list[_WrongSuffix]) -> Finding:
             for twin in with_twins(setup, [one.source], _suffixes):
                 patch.update(one.setting_of(twin).to(one.right))
     first = wrong[0]
+    count = len({path for one in wrong if one.right == first.right for path in one.examples})
     return SUFFIX_MISMATCH.found(
         ERROR,
-        f'{first.setting.name} is {first.setting.value!r} and matches nothing: the {first.noun} '
-        f'end in {first.right!r}',
+        f'{first.setting.name} is {first.setting.value!r} and matches nothing: '
+        f'{count:,} {first.noun} end in {first.right!r}',
         [one.source for one in wrong],
         config=[one.setting for one in wrong],
         count=sum(len(one.examples) for one in wrong),

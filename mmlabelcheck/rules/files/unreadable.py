@@ -48,7 +48,11 @@ class _Failed(NamedTuple):
         return self.files.optional and not self.are_all and not misspelt
 
 
-@check('whether the files can be read', emits=[MISSING_FILES, UNREADABLE_FILES, FILE_OVER_LIMIT])
+@check(
+    'whether the files can be read',
+    emits=[MISSING_FILES, UNREADABLE_FILES, FILE_OVER_LIMIT],
+    reads=['labels', 'images'],
+)
 def unreadable_files(evidence: Evidence) -> Results:
     failed: dict[ReadError, list[_Failed]] = defaultdict(list)
     for files in (*label_files(evidence), *image_files(evidence)):

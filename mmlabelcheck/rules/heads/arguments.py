@@ -49,7 +49,7 @@ def refused_loss_arguments(evidence: Evidence) -> Results:
         return
     first = setup.refused[0]
     patch: Patch = {setting.key: UNSET for setting in setup.refused}
-    fix, problem = Fix('remove it', patch), 'is no argument of that loss'
+    fix, problem = Fix('remove it', patch), 'is not an argument of that loss'
     if first.name == 'ignore_index' and isinstance(first.value, int) and setup.pixel_heads:
         everywhere = void_patch(setup, first.value, setup.pixel_heads[0].capacity)
         fix = Fix(f'ignore {first.value} through the heads instead', {**patch, **everywhere})

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import NamedTuple, Sequence
 
 from mmlabelcheck.inference.class_counts import Wanted, miscounted, wanted_classes
@@ -12,7 +13,8 @@ from mmlabelcheck.model.report import ERROR, WARNING, Finding, Fix
 from mmlabelcheck.model.setting import Setting
 from mmlabelcheck.model.sources import BoxSource, splits_of
 from mmlabelcheck.model.words import listed, plural, quoted
-from mmlabelcheck.rules.engine import Results, check
+from mmlabelcheck.rules.engine import FirstCause, Results, check
+from mmlabelcheck.rules.heads.weights import CLASS_WEIGHT_LENGTH, weights_for_the_dataset_only
 from mmlabelcheck.rules.rule import Rule
 
 HEAD_TOO_SMALL = Rule(
@@ -37,7 +39,10 @@ HEAD_CHANNELS = Rule(
 )
 
 
-@check("the heads' numbers of classes", emits=[HEAD_TOO_SMALL, HEAD_TOO_LARGE])
+@check(
+    "the heads' numbers of classes",
+    emits=[HEAD_TOO_SMALL, HEAD_TOO_LARGE, HEAD_CHANNELS, CLASS_WEIGHT_LENGTH],
+)
 def head_sizes(evidence: Evidence) -> Results:
     targets: list[Target] = ['pixels']
     if not any(o.relabelled and o.source.split == 'train' for o in evidence.boxes):
@@ -50,9 +55,17 @@ def head_sizes(evidence: Evidence) -> Results:
         wrong = [head for head in heads if miscounted(evidence, head) is not None]
         small = [h for h in wrong if h.capacity < len(want.names) and not _may_merge(h, want)]
         if small:
-            yield _too_small(evidence, small, want)
+            finding = _too_small(evidence, small, want)
+            yield FirstCause([finding], otherwise=partial(_as_they_are, evidence, small))
         if large := [head for head in wrong if head.capacity > len(want.names)]:
-            yield _too_large(evidence, large, want)
+            finding = _too_large(evidence, large, want)
+            yield FirstCause([finding], otherwise=partial(_as_they_are, evidence, large))
+
+
+def _as_they_are(evidence: Evidence, heads: Sequence[Head]) -> Results:
+    """Where the user has accepted these heads' counts, their other values have to follow those."""
+    yield from _untied(heads)
+    yield from weights_for_the_dataset_only(evidence, heads)
 
 
 def _may_merge(head: Head, want: Wanted) -> bool:

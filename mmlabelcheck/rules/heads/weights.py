@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from dataclasses import replace
+from typing import NamedTuple, Sequence
 
 from mmlabelcheck.effects.sizes import fills_of
 from mmlabelcheck.inference.class_counts import miscounted
@@ -81,6 +82,19 @@ def weight_lengths(evidence: Evidence) -> Results:
                 wrong.append(_Misfit(head, loss, size))
     if wrong:
         yield _wrong_length(wrong)
+
+
+def weights_for_the_dataset_only(evidence: Evidence, heads: Sequence[Head]) -> Results:
+    """The lists that ``weight_lengths`` lets pass, since they suit the count that is right."""
+    wrong = [
+        _Misfit(head, loss, head.size.value)
+        for head in heads
+        for loss in head.losses
+        if not _fits(head, loss, head.size.value)
+        and _fits(head, loss, miscounted(evidence, head) or 0)
+    ]
+    if wrong and evidence.setup.trains:
+        yield replace(_wrong_length(wrong), fixes=())
 
 
 def _wrong_length(wrong: list[_Misfit]) -> Finding:

@@ -8,7 +8,7 @@ from typing import Iterator
 from mmlabelcheck.inference.mask_group import MaskGroup
 from mmlabelcheck.model.report import INFO, Finding
 from mmlabelcheck.model.sources import Split, splits_of
-from mmlabelcheck.model.words import listed, spans
+from mmlabelcheck.model.words import agreeing, listed, plural, spans
 from mmlabelcheck.rules.masks.wording import (
     class_name,
     class_names,
@@ -33,7 +33,7 @@ SINGLE_CLASS_LEFT = Rule(
 CLASS_ABSENT = Rule(
     'class-absent',
     """Some classes never occur in the training labels.
-    That alone is no fault. They cannot be learned, and their score is NaN or zero.""",
+    That alone is not a fault. They cannot be learned, and their score is NaN or zero.""",
 )
 CLASS_IMBALANCE = Rule(
     'class-imbalance',
@@ -59,12 +59,21 @@ def what_is_left(group: MaskGroup) -> Iterator[Finding]:
         yield _single_class(train, *pixels)
         return
     if empty := [label for label in train.fit().empty if label not in group.voids]:
-        message = f'no pixel of {class_names(group, empty)} was seen ({how_many_read(train)})'
+        message = f'{_the_masks(train)} hold no pixel of {class_names(group, empty)}'
         yield CLASS_ABSENT.found(INFO, message, train.sources, count=len(empty))
     commonest = max(pixels.values(), default=0)
     if rare := sorted(label for label, count in pixels.items() if count * 1000 < commonest):
-        message = f"{class_names(group, rare)}: under 0.1% of the commonest class's pixels"
+        message = (
+            f'{class_names(group, rare)} {agreeing(len(rare), "has", "each have")} under 0.1% '
+            "of the commonest class's pixels"
+        )
         yield CLASS_IMBALANCE.found(INFO, message, train.sources, count=len(rare))
+
+
+def _the_masks(group: MaskGroup) -> str:
+    masks = f'the {plural(group.file_count, "mask")}'
+    splits = [split for split in splits_of(group.sources) if split != 'files']
+    return f'{masks} of {listed(splits)}' if splits else masks
 
 
 def _whole_splits(group: MaskGroup) -> dict[Split, MaskGroup]:
@@ -86,7 +95,7 @@ def _all_ignored(group: MaskGroup) -> Finding:
             config.append(source.mapping.reduce_zero)
     return ALL_IGNORED.found(
         proven(group.complete),
-        f'every pixel of {listed(splits_of(group.sources))} is ignored',
+        f'every pixel in {_the_masks(group)} is ignored',
         group.sources,
         config=[*config, *places_of(group.sources)],
         count=group.file_count,
@@ -105,7 +114,8 @@ def _single_class(group: MaskGroup, label: int) -> Finding:
         notes.append('If 255 is a class, it has to be converted to its id.')
     return SINGLE_CLASS_LEFT.found(
         proven(group.complete),
-        f'only {class_name(group, label)} is left to train, so the model will learn nothing else',
+        f'only {class_name(group, label)} is left to train in {_the_masks(group)}, so the model '
+        'will learn nothing else',
         group.sources,
         config=[*count_settings(group), *places_of(group.sources)],
         count=group.file_count,

@@ -33,7 +33,7 @@ COLOUR_MASKS = Rule(
 Coloured = Dict[MaskSource, Dict[str, MaskFile]]  # by path
 
 
-@check('the channels of the masks', emits=[COLOUR_MASKS])
+@check('the channels of the masks', emits=[COLOUR_MASKS], reads=['labels'])
 def colour_masks(evidence: Evidence) -> Results:
     coloured: Coloured = {}
     for outcome in evidence.masks:

@@ -17,7 +17,7 @@ from mmlabelcheck.inference.encodings import (
 from mmlabelcheck.inference.mask_group import MaskGroup
 from mmlabelcheck.model.report import ERROR, WARNING, Finding, Severity
 from mmlabelcheck.model.sources import splits_of
-from mmlabelcheck.model.words import label_range, listed, plural, share, spans
+from mmlabelcheck.model.words import agreeing, label_range, listed, plural, share, spans
 from mmlabelcheck.rules.masks.wording import (
     class_name,
     conversions_of,
@@ -25,6 +25,7 @@ from mmlabelcheck.rules.masks.wording import (
     how_many_read,
     in_masks,
     mask_sample,
+    masks_that,
     masks_with,
     samples_with,
     value_table,
@@ -59,7 +60,7 @@ GREY_LEVELS = Rule(
     'grey-levels',
     """Classes are stored as grey levels, not as consecutive ids.
     A loss takes each value as a class index. Raising the number of classes to cover the highest
-    level is no repair: convert the levels to 0, 1, 2 and so on.""",
+    level does not repair it: convert the levels to 0, 1, 2 and so on.""",
 )
 PALETTE_READ_AS_GREY = Rule(
     'palette-read-as-grey',
@@ -79,8 +80,8 @@ def uint8_wrap(found: Wrapped) -> Finding:
     changes = (f'{v} becomes {after_cast(v, group.first.mapping.values)}' for v in found.values)
     return UINT8_WRAP.found(
         ERROR,
-        f"{in_masks(group, found.values)} hold values that the loader's cast to uint8 changes: "
-        f'{listed(changes, 4)}',
+        f'{masks_that(group, found.values, "holds", "hold")} values that the '
+        f"loader's cast to uint8 changes: {listed(changes, 4)}",
         affected=masks_with(group, found.values),
         config=count_settings(group),
         table=value_table(group),
@@ -94,14 +95,15 @@ def uint8_wrap(found: Wrapped) -> Finding:
 def lossy_masks(found: Lossy) -> Finding:
     group, files = found.group, found.files
     if found.values:
-        effect = f'invented {plural(len(found.values), "value")} that are no class'
+        effect = f'invented {plural(len(found.values), "value")} outside the classes'
         samples = samples_with(group, found.values)
     else:
         effect = 'blurs their edges'
         samples = [mask_sample(source, path, 'JPEG') for source, path in files[:5]]
     return LOSSY_MASKS.found(
         ERROR if found.values else WARNING,
-        f'{len(files):,} of {plural(group.file_count, "mask")} are JPEG files, whose lossy '
+        f'{len(files):,} of {plural(group.file_count, "mask")} '
+        f'{agreeing(len(files), "is a JPEG file", "are JPEG files")}, whose lossy '
         f'compression {effect}',
         [source for source, _ in files],
         config=[source.masks.suffix for source, _ in files],
@@ -117,8 +119,8 @@ def blended_edges(found: BlendedEdges) -> Finding:
     sound = group.pixel_count - sum(group.pixels[value] for value in between)
     return BLENDED_EDGES.found(
         ERROR,
-        f'{in_masks(group, between)} have blended edges: {len(between)} in-between values, '
-        'from anti-aliasing or from resizing with interpolation',
+        f'{masks_that(group, between, "has", "have")} blended edges: {len(between)} in-between '
+        'values, from anti-aliasing or from resizing with interpolation',
         affected=masks_with(group, between),
         config=count_settings(group),
         notes=[
@@ -131,20 +133,22 @@ def blended_edges(found: BlendedEdges) -> Finding:
 
 
 def white_foreground(found: WhiteForeground) -> Finding:
-    message = f'the masks store {_as_255(found.group)}, so it is never learned'
+    subject = masks_that(found.group, found.values, 'stores', 'store')
+    message = f'{subject} {_as_255(found.group)}, so it is never learned'
     return _binary(proven(found.proven), message, found)
 
 
 def partly_white_foreground(found: PartlyWhiteForeground) -> Finding:
     subject = in_masks(found.group, found.values)
     if found.whole_datasets:
-        subject = f'all masks of {listed(splits_of(found.whole_datasets))}'
+        subject = f'all {found.group.of(found.whole_datasets).file_count:,} masks of '
+        subject += listed(splits_of(found.whole_datasets))
     message = f'{subject} seem to store {_as_255(found.group)}, while the others store it as 1'
     return _binary(proven(bool(found.whole_datasets)), message, found)
 
 
 def _as_255(group: MaskGroup) -> str:
-    fate = 'ignored' if 255 in group.voids else 'no class'
+    fate = 'ignored' if 255 in group.voids else 'not a class id'
     return f'{class_name(group, 1)} as 255, which is {fate}'
 
 
@@ -166,8 +170,9 @@ def palette_read_as_grey(found: Brightness) -> Finding:
     group, kind = found.group, 'palette' if found.from_palette else 'colour'
     return PALETTE_READ_AS_GREY.found(
         ERROR,
-        f'{kind} masks are read as grey levels, so the trainer sees {spans(found.values, 5)}, '
-        'not ids',
+        f'{plural(group.holding(found.values), f"{kind} mask")} '
+        f'{agreeing(group.holding(found.values), "is", "are")} read as grey levels, so the trainer '
+        f'sees {spans(found.values, 5)}, not ids',
         affected=masks_with(group, found.values),
         config=count_settings(group),
         table=value_table(group),
@@ -180,7 +185,8 @@ def cityscapes_label_ids(found: CityscapesIds) -> Finding:
     group = found.group
     return CITYSCAPES_LABEL_IDS.found(
         ERROR,
-        "the masks hold Cityscapes' raw label ids (0..33), where train ids (0..18) are needed",
+        f'{masks_that(group, found.values, "holds", "hold")} '
+        "Cityscapes' raw label ids (0..33), where train ids (0..18) are needed",
         affected=masks_with(group, found.values),
         config=[*count_settings(group), *(source.masks.suffix for source in group.sources)],
         notes=[
@@ -197,8 +203,8 @@ def grey_levels(found: GreyLevels) -> Finding:
     meanings = (f'{level} is {class_name(group, label)}' for label, level in enumerate(trained))
     return GREY_LEVELS.found(
         ERROR,
-        f'the masks store their classes as the grey levels {spans(found.levels)}, '
-        f'not as the ids {label_range(group.stored_classes)}',
+        f'{masks_that(group, found.values, "stores its", "store their")} classes as the grey '
+        f'levels {spans(found.levels)}, not as the ids {label_range(group.stored_classes)}',
         affected=masks_with(group, found.values),
         config=count_settings(group),
         table=value_table(group),

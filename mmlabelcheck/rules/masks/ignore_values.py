@@ -15,7 +15,7 @@ from mmlabelcheck.model.report import ERROR, WARNING, Finding, Fix, Sample, Seve
 from mmlabelcheck.model.setting import Setting
 from mmlabelcheck.model.setup import Setup
 from mmlabelcheck.model.sources import Source
-from mmlabelcheck.model.words import listed, plural
+from mmlabelcheck.model.words import agreeing, listed, plural
 from mmlabelcheck.rules.engine import FirstCause, Results, Undecided, check
 from mmlabelcheck.rules.masks.wording import samples_with
 from mmlabelcheck.rules.rule import Rule
@@ -47,7 +47,7 @@ class _Clash(NamedTuple):
     source: Source
 
 
-@check('the ignore values', emits=[IGNORE_ON_DATASET_ONLY, IGNORE_MISMATCH])
+@check('the ignore values', emits=[IGNORE_ON_DATASET_ONLY, IGNORE_MISMATCH], reads=['labels'])
 def ignore_values_agree(evidence: Evidence) -> Results:
     setup = evidence.setup
     counts = {o: count for o in evidence.masks if (count := class_count(o.source, setup))}
@@ -137,9 +137,11 @@ def _stored_void(setup: Setup, outcome: MaskOutcome, value: int, count: int) -> 
     others = [setting for setting in settings if setting.value != value]
     if not others:
         return None
-    what = f'the {source.split} labels hold {value}'
+    files = len(outcome.holders([v for v, label in outcome.table.items() if label == value]))
+    masks = plural(files, f'{source.split} mask')
+    what = f'{masks} {agreeing(files, "holds", "hold")} {value}'
     if value not in outcome.pixels and source.mapping.values.reduce_zero:
-        what = f'reduce_zero_label turns 0 into {value}'
+        what = f'reduce_zero_label turns 0 into {value} in {masks}'
     agreeing_settings = [setting for setting in void_settings(setup) if setting.value == value]
     text = f'{what}, but {who} ignores {_values(others)}{result}'
     return _Clash(WARNING if is_class else ERROR, text, (*others, *agreeing_settings), source)

@@ -16,6 +16,7 @@ from mmlabelcheck.rules.masks.wording import (
     class_names,
     count_settings,
     how_many_read,
+    in_masks,
     samples_with,
     value_table,
 )
@@ -32,7 +33,7 @@ REDUCE_ZERO_DIFFERS = Rule(
     'reduce-zero-differs',
     """reduce_zero_label differs between datasets that have the same classes.
     One split's labels are then shifted by one against the other's, and the scores mean nothing.
-    It is no fault where the masks show that each dataset needs its own setting.""",
+    It is not a fault where the masks show that each dataset needs its own setting.""",
     hides=True,
 )
 REDUCE_ZERO_DROPS_CLASS = Rule(
@@ -142,7 +143,8 @@ def reduce_zero_drops_class(found: ZeroIsAClass) -> Finding:
         held = f'{spans(group.levels)}, all of which fit without it'
     return REDUCE_ZERO_DROPS_CLASS.found(
         proven(group.complete and found.one_value_per_class),
-        f'reduce_zero_label=True discards {class_name(group, 0)} and shifts the other classes',
+        f'reduce_zero_label=True discards {class_name(group, 0)} in {in_masks(group, [0])}, '
+        'and shifts the other classes',
         group.sources,
         config=[flag for m in mappings for flag in (m.reduce_zero, *m.reduce_zero_copies)],
         count=group.holding([0]),
@@ -160,8 +162,8 @@ def label_map_discards(found: FinalIds) -> Finding:
     patch = no_remap_patch(group.setup, group.sources)
     return LABEL_MAP_DISCARDS.found(
         proven(found.proven),
-        f"the {mapping.remap_name} of {mapping.remap.value} is for that dataset's ids, so these "
-        f'masks never train {class_names(group, fit.empty, 5)}',
+        f"the {mapping.remap_name} of {mapping.remap.value} is for that dataset's ids, so the "
+        f'{group.file_count:,} masks never train {class_names(group, fit.empty, 5)}',
         group.sources,
         config=[one for s in group.sources for one in (s.mapping.remap, *count_settings(group))],
         count=group.file_count,

@@ -13,7 +13,7 @@ from mmlabelcheck.inference.mask_group import MaskGroup
 from mmlabelcheck.inference.patches import names_patch
 from mmlabelcheck.model.report import ERROR, Finding, Fix
 from mmlabelcheck.model.setting import Setting
-from mmlabelcheck.model.words import agreeing, label_range, listed, share, spans
+from mmlabelcheck.model.words import label_range, listed, share, spans
 from mmlabelcheck.rules.classes.class_lists import CLASS_LIST_TOO_SHORT
 from mmlabelcheck.rules.masks.wording import (
     class_name,
@@ -22,6 +22,7 @@ from mmlabelcheck.rules.masks.wording import (
     count_settings,
     how_many_read,
     in_masks,
+    masks_that,
     masks_with,
     value_table,
     what_is_allowed,
@@ -61,11 +62,14 @@ def other_settings(found: OtherSettings) -> Finding:
         config += [head.ignores[0] for head in group.setup.pixel_heads if head.ignores]
     elif names == ['reduce-zero']:
         rule = ONE_BASED_IDS
-        message = f'the masks count their classes from 1, so {spans(bad)} is out of range'
+        message = (
+            f'the masks count their classes from 1, so {spans(bad)} is out of range in {where}'
+        )
         config += [source.mapping.reduce_zero for source in group.sources]
     else:
         rule = LABEL_OUT_OF_RANGE
-        message = f'{where} hold {spans(bad)}, beyond the {group.size} classes'
+        message = f'{masks_that(group, bad, "holds", "hold")} {spans(bad)}, '
+        message += f'beyond the {group.size} classes'
     notes = [
         f'The masks hold {spans(group.pixels)} ({how_many_read(group)}). {what_is_allowed(group)}'
     ]
@@ -114,7 +118,8 @@ def unnamed_classes(found: UnnamedClasses) -> Finding:
         fixes.append(Fix('name 0, the commonest value, as the background', patch))
     return CLASS_LIST_TOO_SHORT.found(
         ERROR,
-        f'masks and heads have {found.classes} classes, but the list names only {len(names)}',
+        f'masks and heads have {found.classes} classes, but the list names only {len(names)}; '
+        f'{masks_that(group, found.values, "holds", "hold")} an unnamed class',
         affected=masks_with(group, found.values)._replace(sources=group.sources),
         config=[*count_settings(group), *(head.size for head in group.setup.pixel_heads)],
         table=value_table(group),
@@ -145,12 +150,11 @@ def stray_values(found: Strays) -> Finding:
             'a class is missing from the config, or these are the labels of another dataset.'
         )
         config += [source.mapping.remap for source in offenders]
-    affected = masks_with(group, bad)
     return LABEL_OUT_OF_RANGE.found(
         ERROR,
-        f'{in_masks(group, bad)} {agreeing(affected.amount, "holds", "hold")} {spans(bad, 6)}, '
+        f'{masks_that(group, bad, "holds", "hold")} {spans(bad, 6)}, '
         f'outside the classes {label_range(group.size)}',
-        affected=affected,
+        affected=masks_with(group, bad),
         config=config,
         table=None if found.kind is StrayKind.ACCIDENT else value_table(group),
         notes=[what_is_allowed(group), cause],

@@ -69,7 +69,7 @@ def _sample(source: MaskSource, wrong: _Mismatch) -> Sample:
     return Sample(wrong.path, detail, image=wrong.image, decoder=source.decoding.decoder)
 
 
-@check('the sizes of the masks', emits=[MASK_SIZE_DIFFERS])
+@check('the sizes of the masks', emits=[MASK_SIZE_DIFFERS], reads=['labels', 'images'])
 def mask_sizes(evidence: Evidence) -> Results:
     by_source = {
         outcome.source: own
@@ -103,7 +103,7 @@ def mask_sizes(evidence: Evidence) -> Results:
     )
 
 
-@check("the masks against Pillow's size limit", emits=[MASK_TOO_LARGE_FOR_PILLOW])
+@check("the masks against Pillow's size limit", emits=[MASK_TOO_LARGE_FOR_PILLOW], reads=['labels'])
 def pillow_limit(evidence: Evidence) -> Results:
     sources, samples = [], []
     for outcome in evidence.masks:

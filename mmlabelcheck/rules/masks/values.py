@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 from functools import partial
-from typing import Any, Callable, Iterator
+from typing import Any, Callable, Collection, Iterator
 
 from mmlabelcheck.inference.encodings import (
     BlendedEdges,
@@ -24,7 +24,7 @@ from mmlabelcheck.inference.encodings import (
     ZeroIsAClass,
 )
 from mmlabelcheck.inference.mask_group import MaskGroup, mask_groups
-from mmlabelcheck.inference.mask_values import encodings_of
+from mmlabelcheck.inference.mask_values import encodings_of, strays
 from mmlabelcheck.model.outcome import Evidence
 from mmlabelcheck.model.pipeline import Role
 from mmlabelcheck.model.report import ERROR, WARNING, Finding
@@ -73,6 +73,7 @@ from mmlabelcheck.rules.masks.out_of_range import (
     unnamed_classes,
 )
 
+_MOST_VALUES_TRIED = 32
 # The finding for each type of Encoding. Their order is in inference/mask_values.py.
 _FINDINGS: dict[type[Encoding], Callable[[Any], Finding]] = {
     Wrapped: uint8_wrap,
@@ -114,6 +115,7 @@ _FINDINGS: dict[type[Encoding], Callable[[Any], Finding]] = {
         CLASS_ABSENT,
         CLASS_IMBALANCE,
     ],
+    reads=['labels'],
 )
 def mask_values(evidence: Evidence) -> Results:
     for group in mask_groups(evidence):
@@ -123,7 +125,10 @@ def mask_values(evidence: Evidence) -> Results:
 def _flag_causes(group: MaskGroup) -> Iterator[Finding | Cause | None]:
     """While the flags disagree, the values have no one meaning."""
     yield reduce_zero_conflict(group)
-    yield reduce_zero_differs(group)
+    if finding := reduce_zero_differs(group):
+        bad_either_way = group.fit(reduce_zero=True).bad & group.fit(reduce_zero=False).bad
+        rest = group.without(set(group.pixels) - bad_either_way)
+        yield Cause(finding, rest=partial(_only_strays, rest))
 
 
 def _values(whole: MaskGroup) -> Results:
@@ -140,7 +145,42 @@ def _cause(group: MaskGroup, encoding: Encoding) -> Cause:
     settles = finding.severity == ERROR or not group.fit().bad
     if isinstance(encoding, OutOfRange):
         finding = _softened(finding, group)
-    return Cause(finding if _is_judged(finding, group) else None, settles=settles)
+    return Cause(
+        finding if _is_judged(finding, group) else None,
+        rest=partial(_apart_from, group, encoding) if encoding.values else None,
+        settles=settles,
+    )
+
+
+def _apart_from(group: MaskGroup, encoding: Encoding) -> Results:
+    """The faults that are left once the user has accepted this encoding."""
+    if isinstance(encoding, Lossy):
+        rest = group.without_files({path for _, path in encoding.files})
+        touched = [source for source, _ in encoding.files]
+    elif accidents := _accidents(group, encoding):
+        yield from _values(group.without(accidents))
+        return
+    else:
+        rest, touched = group.without(encoding.values), group.offenders(encoding.values)
+    yield from _values(rest.of(set(group.sources) - set(touched)))
+    # Whole classes are set aside in the other datasets, so only a stray value can still be told.
+    yield from _only_strays(rest.of(set(touched)))
+
+
+def _accidents(group: MaskGroup, encoding: Encoding) -> Collection[float]:
+    """Those of its values that are too rare to be classes. Beside them, a second fault can hide."""
+    if group.is_stray(encoding.values):
+        return encoding.values
+    if isinstance(encoding, Strays) and len(encoding.values) <= _MOST_VALUES_TRIED:
+        return [value for value in encoding.values if group.is_stray([value])]
+    return ()
+
+
+def _only_strays(group: MaskGroup) -> Results:
+    if group.outcomes and (bad := group.fit().bad):
+        finding = _softened(stray_values(strays(group, bad)), group)
+        if _is_judged(finding, group):
+            yield finding
 
 
 def _balance(group: MaskGroup) -> Results:
@@ -159,6 +199,6 @@ def _softened(finding: Finding, group: MaskGroup) -> Finding:
         note = "CheckLabelRange(on_error='ignore') turns these pixels into void."
         return replace(finding, severity=WARNING, notes=(*finding.notes, note))
     if any(source.mapping.unseen for source in sources):
-        note = f'If {sources[0].kind.value} maps these values to classes, this is no fault.'
+        note = f'If {sources[0].kind.value} maps these values to classes, this is not a fault.'
         return replace(finding, notes=(*finding.notes, note))
     return finding

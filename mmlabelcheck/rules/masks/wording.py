@@ -12,7 +12,7 @@ from mmlabelcheck.model.recipes import MaskRecipe
 from mmlabelcheck.model.report import MOST_SAMPLES, Conversion, Sample, Table
 from mmlabelcheck.model.setting import Setting
 from mmlabelcheck.model.sources import MaskSource
-from mmlabelcheck.model.words import label_range, listed, plural, share
+from mmlabelcheck.model.words import agreeing, label_range, listed, plural, share
 from mmlabelcheck.rules.rule import Affected, interleaved
 
 _TABLE_ROWS = 24
@@ -34,6 +34,11 @@ def how_many_read(group: MaskGroup) -> str:
 
 def in_masks(group: MaskGroup, values: Collection[float]) -> str:
     return f'{group.holding(values):,} of {plural(group.file_count, "mask")}'
+
+
+def masks_that(group: MaskGroup, values: Collection[float], one: str, many: str) -> str:
+    """The masks with these values, and the verb that follows them."""
+    return f'{in_masks(group, values)} {agreeing(group.holding(values), one, many)}'
 
 
 def what_is_allowed(group: MaskGroup) -> str:

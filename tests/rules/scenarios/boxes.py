@@ -505,3 +505,34 @@ def val_without_annotations(p, bad):
 @fault('missing-files', 'error', 'but data/train.json exists')
 def root_joined_twice(p, bad):
     p.coco("train_dataloader = dict(dataset=dict(ann_file='data/train.json'))" * bad)
+
+
+def add_images_without_boxes(p, count):
+    with p.edit() as document:
+        for number in range(count):
+            photo(f'data/images/empty{number}.jpg', 96, 64)
+            entry = dict(id=100 + number, file_name=f'empty{number}.jpg', width=96, height=64)
+            document['images'].append(entry)
+
+
+KEEP_EMPTY = '_base_.train_dataloader.dataset.filter_cfg.filter_empty_gt = False'
+
+
+@fault('images-dropped', 'warning', 'filter_empty_gt=True drops 6 of 12 images', 'empty0.jpg')
+def background_images_that_are_filtered_out(p, bad):
+    p.coco('' if bad else KEEP_EMPTY)
+    add_images_without_boxes(p, 6)
+
+
+@fault('images-dropped', 'info', 'drops 1 of 7 images')
+def one_image_without_boxes(p, bad):
+    p.coco()
+    add_images_without_boxes(p, int(bad))
+
+
+@fault('images-dropped', 'info', 'drops 5 of 6 images')
+def subset_of_the_classes_that_few_images_have(p, bad):
+    p.coco(classes('ant'), head(1), '' if bad else KEEP_EMPTY)
+    with p.edit() as document:
+        rows = document['annotations']
+        rows[:] = [row for row in rows if row['category_id'] != 1 or row['image_id'] == 1]

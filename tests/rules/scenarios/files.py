@@ -179,3 +179,47 @@ def half_size_masks_that_are_rescaled(p, bad):
     p.seg('' if bad else step(2, "type='SegRescale', scale_factor=2"))
     for number in range(6):
         write(f'data/masks/train/{number}.png', stripes((0, 1, 2), 24, 16))
+
+
+def wrapped(arguments, inner='_base_.train_dataloader.dataset'):
+    wrapper = f'dict(_delete_=True, dataset={inner}, {arguments})'
+    return f'train_dataloader = dict(dataset={wrapper})'
+
+
+@fault('dataset-build-failed', 'error', "RepeatDataset takes no 'ann_file'")
+def wrapper_with_an_argument_of_its_dataset(p, bad):
+    p.coco(wrapped("type='RepeatDataset', times=2" + (", ann_file='train.json'" if bad else '')))
+
+
+@fault('dataset-build-failed', 'error', "RepeatDataset needs 'times'")
+def wrapper_that_lacks_an_argument(p, bad):
+    p.seg(wrapped("type='RepeatDataset'" + ('' if bad else ', times=2')))
+
+
+@fault('dataset-build-failed', 'error', 'NotImplementedError')
+def wrapper_that_is_for_another_task(p, bad):
+    (p.seg if bad else p.coco)(wrapped("type='ClassBalancedDataset', oversample_thr=0.1"))
+
+
+@fault('dataset-build-failed', 'error', 'dataset.datasets.1 cannot be built: it has no type')
+def one_of_several_datasets_has_no_type(p, bad):
+    second = "dict(data_root='data')" if bad else 'one'
+    concat = f"dict(_delete_=True, type='ConcatDataset', datasets=[one, {second}])"
+    p.seg('one = _base_.train_dataloader.dataset', f'train_dataloader = dict(dataset={concat})')
+
+
+@fault('dataset-build-failed', 'error', 'IndexError')
+def subset_of_a_coco_file_beyond_its_end(p, bad):
+    p.coco(f'train_dataloader = dict(dataset=dict(indices=[0, {60 if bad else 5}]))')
+
+
+@fault('pipeline-fails', 'error', 'dataset.pipeline.0 (RandomFlip)', 'chance')
+def transform_of_a_wrapper_cannot_be_built(p, bad):
+    flip = f"dict(type='RandomFlip', {'chance' if bad else 'prob'}=0.5)"
+    p.coco(wrapped(f"type='MultiImageMixDataset', pipeline=[{flip}]"))
+
+
+@fault('dataset-empty', 'error', 'no samples')
+def empty_dataset_under_a_wrapper(p, bad):
+    p.seg(wrapped("type='RepeatDataset', times=2"), train=0 if bad else 1)
+    Path('data/images/train').mkdir(exist_ok=True)

@@ -250,7 +250,7 @@ def a_subset_proves_no_absence(p, bad):
     write('data/masks/train/5.png', stripes((0, 3)))
 
 
-@fault('binary-0-255', 'error', 'all masks of val', repair='convert')
+@fault('binary-0-255', 'error', 'all 3 masks of val', repair='convert')
 def binary_in_one_split(p, bad):
     p.seg(*BINARY, values={'train': (0, 1), 'val': (0, 255) if bad else (0, 1)})
     write('data/masks/train/0.png', stripes((0, 1 if bad else 255)))

@@ -52,13 +52,13 @@ def read_evaluators(node: Node, split: Split, leaves: list[Leaf]) -> list[Evalua
         if 'IoUMetric' in lineage(cls):
             found.append(Evaluator(split, kind, ignore=metric.setting('ignore_index', 255)))
         elif lineage(cls)[:1] == ['CocoMetric']:
-            scored = leaves[index] if paired else leaves[0] if len(leaves) == 1 else None
+            own = [leaves[index]] if paired else leaves
             found.append(
                 Evaluator(
                     split,
                     kind,
                     file=metric.setting('ann_file'),
-                    source_key=scored.node.key if scored else None,
+                    source_key=own[0].node.key if len(own) == 1 else None,
                     sorts_categories=bool(metric.get('sort_categories')),
                     needs_info=version('pycocotools') in ('2.0.9', '2.0.10'),
                     storage=metric.get('backend_args'),

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 from mmlabelcheck.hosts.base import number_of_classes
 from mmlabelcheck.hosts.openmmlab.config.losses import query_loss, refused_arguments, seg_losses
@@ -90,7 +89,7 @@ def _untyped_heads(parent: Node) -> list[Node]:
     return [head for head in heads if head['num_classes'] and not head['type']]
 
 
-def _size(node: Node, cls: Any, name: str = 'num_classes') -> Setting | None:
+def _size(node: Node, cls: type | None, name: str = 'num_classes') -> Setting | None:
     size = node.setting(name, default_of(cls, name))
     return number_of_classes(size, least=0) if type(size.value) is int else None
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Mapping, Sequence
 from mmlabelcheck.hosts.openmmlab.runtime.environment import advice, installed, require
 from mmlabelcheck.hosts.parsing.text_files import read_text, shown
 from mmlabelcheck.model.errors import CannotRun, describe
-from mmlabelcheck.model.keys import patched
+from mmlabelcheck.model.keys import Tree, patched
 from mmlabelcheck.model.setting import UNSET, Patch
 from mmlabelcheck.model.text import encoding_name
 
@@ -99,7 +99,7 @@ def parse_options(words: Sequence[str]) -> Patch:
     return dict(parsed.options or {})
 
 
-def with_options(tree: dict[str, Any], options: Mapping[str, Any]) -> dict[str, Any]:
+def with_options(tree: Tree, options: Mapping[str, Any]) -> Tree:
     """The config after MMEngine's own merge."""
     if not options:
         return tree
@@ -111,7 +111,7 @@ def with_options(tree: dict[str, Any], options: Mapping[str, Any]) -> dict[str, 
     return dict(as_tree(config))
 
 
-def as_options(tree: dict[str, Any], patch: Patch) -> list[str] | None:
+def as_options(tree: Tree, patch: Patch) -> list[str] | None:
     """Words for --cfg-options, only if MMEngine turns them into exactly this change."""
     if not patch or any(value is UNSET for value in patch.values()):
         return None

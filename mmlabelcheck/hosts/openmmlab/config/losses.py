@@ -54,7 +54,7 @@ def query_loss(node: Node) -> Loss:
     return Loss(node.setting('type'), 'softmax', **_weights(node), extra_weights=1)
 
 
-def seg_losses(head: Node, head_class: Any) -> tuple[list[Loss], list[Setting]]:
+def seg_losses(head: Node, head_class: type | None) -> tuple[list[Loss], list[Setting]]:
     place = head['loss_decode']
     if not place:
         # The default is replaced as a whole, so a patch has to name the type as well.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 from dataclasses import dataclass
-from typing import Any, Collection, Iterator
+from typing import Any, Collection, Iterator, Mapping
 
 from mmlabelcheck.hosts.openmmlab.runtime.environment import installed, require
 from mmlabelcheck.hosts.parsing.origins import Trace
@@ -137,26 +137,26 @@ def is_stock(thing: object) -> bool:
     return package_of(thing) in STOCK_PACKAGES
 
 
-def lineage(cls: Any) -> list[str]:
+def lineage(cls: type | None) -> list[str]:
     """The names of the stock classes that it is or derives from."""
     return [base.__name__ for base in getattr(cls, '__mro__', ()) if is_stock(base)]
 
 
-def derives_from_package(cls: Any, package: str) -> bool:
+def derives_from_package(cls: type | None, package: str) -> bool:
     return any(package_of(base) == package for base in getattr(cls, '__mro__', ()))
 
 
-def definer(cls: Any, method: str) -> Any:
+def definer(cls: type | None, method: str) -> Any:
     return next((base for base in getattr(cls, '__mro__', ()) if method in vars(base)), None)
 
 
-def overrides(cls: Any, *methods: str) -> bool:
+def overrides(cls: type | None, *methods: str) -> bool:
     """Whether the user's own code defines one of these methods."""
     owners = [definer(cls, method) for method in methods]
     return any(owner and package_of(owner) not in _LIBRARIES for owner in owners)
 
 
-def _initialisers(cls: Any) -> Iterator[Any]:
+def _initialisers(cls: type | None) -> Iterator[Mapping[str, inspect.Parameter]]:
     """The parameters of each __init__ that a keyword argument can reach."""
     for base in getattr(cls, '__mro__', (object,))[:-1]:
         if '__init__' in vars(base):
@@ -166,11 +166,11 @@ def _initialisers(cls: Any) -> Iterator[Any]:
                 return
 
 
-def accepts(cls: Any, argument: str) -> bool:
+def accepts(cls: type | None, argument: str) -> bool:
     return any(argument in parameters for parameters in _initialisers(cls))
 
 
-def default_of(cls: Any, argument: str, fallback: Any = None) -> Any:
+def default_of(cls: type | None, argument: str, fallback: Any = None) -> Any:
     for parameters in _initialisers(cls):
         if argument in parameters:
             default = parameters[argument].default

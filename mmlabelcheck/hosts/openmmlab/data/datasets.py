@@ -18,7 +18,6 @@ from mmlabelcheck.hosts.openmmlab.config.node import (
 )
 from mmlabelcheck.hosts.openmmlab.runtime.environment import require
 from mmlabelcheck.model.errors import describe
-from mmlabelcheck.model.keys import lookup
 from mmlabelcheck.model.setting import Setting
 from mmlabelcheck.model.sources import BuildFailure, Split
 
@@ -133,12 +132,23 @@ class Leaf:
         return repr({k: v for k, v in self.node.value.items() if k not in left_out})
 
 
+def inner_datasets(node: Node) -> list[Node]:
+    return node['datasets'].each() or node['dataset'].each()
+
+
 def leaves_of(node: Node, split: Split, wrappers: tuple[Node, ...] = ()) -> Iterator[Leaf]:
-    inner = node['datasets'].each() or node['dataset'].each()
+    inner = inner_datasets(node)
     if not inner and 'type' in node.value:
         yield Leaf(node, split, wrappers)
     for child in inner:
         yield from leaves_of(child, split, (node, *wrappers))
+
+
+def leaves_of_split(root: Node, split: Split) -> list[Leaf]:
+    tops = [
+        top for loader in root[f'{split}_dataloader'].each() for top in loader['dataset'].each()
+    ]
+    return [leaf for top in tops for leaf in leaves_of(top, split)]
 
 
 def live_leaves(dataset: BaseDataset) -> list[BaseDataset]:
@@ -156,6 +166,8 @@ class Builder:
     def __init__(self) -> None:
         self._built: dict[str, tuple[BaseDataset | None, Exception | None]] = {}
         self.derived: dict[str, Any] = {}  # listings, by the same identity
+        self.wrapper_failures: dict[str, BuildFailure | None] = {}  # by the wrapper's config
+        self.built_by_the_job: set[Split] = set()
 
     def adopt(self, leaf: Leaf, dataset: BaseDataset) -> None:
         """Use the runner's dataset, unless looking at it would run code that may keep state."""
@@ -194,27 +206,6 @@ def data_infos(dataset: BaseDataset) -> Iterator[dict[str, Any]]:
     if plain and not dataset.serialize_data:
         return iter(dataset.data_list)  # get_data_info would deep-copy each one
     return (dataset.get_data_info(index) for index in range(len(dataset)))
-
-
-def concat_conflict(leaf: Leaf, others: list[Leaf]) -> BuildFailure | None:
-    """Why MMEngine's ConcatDataset refuses this child, and the repair if it is harmless."""
-    for wrapper in leaf.wrappers:
-        strict = package_of(definer(wrapper.resolve('DATASETS'), '__init__')) == 'mmengine'
-        if not (strict and wrapper['datasets']):
-            continue
-        first = next(o for o in others if wrapper.key in [node.key for node in o.wrappers])
-        ours, theirs = (getattr(one.sketch, '_metainfo', None) for one in (leaf, first))
-        excused = wrapper.get('ignore_keys') or ()
-        for name in sorted({*ours, *theirs}) if ours and theirs else ():
-            if name not in excused and repr(lookup(ours, name)) != repr(lookup(theirs, name)):
-                cause = (
-                    f'its metainfo differs from that of {first.node.key} in {name!r}. Make them '
-                    f'equal, or list {name!r} in {wrapper.key}.ignore_keys'
-                )
-                harmless = name in ('reduce_zero_label', 'palette') and not isinstance(excused, str)
-                patch = {wrapper['ignore_keys'].key: [*excused, name]} if harmless else {}
-                return BuildFailure(cause, patch=patch)
-    return None
 
 
 def places(leaf: Leaf, *names: str) -> tuple[Setting, ...]:

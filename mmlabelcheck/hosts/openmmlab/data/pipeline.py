@@ -19,7 +19,7 @@ class TransformConfig:
     """One transform's config, and its class."""
 
     node: Node
-    cls: Any  # None where its package is not installed
+    cls: type | None  # None where its package is not installed
     optional: bool  # nested in a wrapper such as RandomChoice
 
     @property

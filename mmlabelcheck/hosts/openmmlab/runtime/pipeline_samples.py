@@ -122,6 +122,19 @@ def run_pipeline(
     return samples
 
 
+def unbuildable_transforms(leaf: Leaf) -> list[PipelineSample]:
+    """The first stock transform whose constructor fails. This needs no dataset."""
+    steps = [step for pipeline in leaf.pipelines for step in pipeline.each()]
+    try:
+        _Pipeline(
+            [s for s in steps if not any(t.custom for t in transforms_of(s, False))], augment=True
+        )
+    except _StepFailed as failure:
+        if failure.proof:
+            return [PipelineSample(leaf.node.key, failure.text, error_is_proof=True)]
+    return []
+
+
 def _endangers(mask: object) -> bool:
     """Drawing this instance mask could end our process. The rules judge it from the file."""
     if isinstance(mask, dict):

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any, Iterable, Sequence
 
 from mmlabelcheck.hosts.openmmlab.config import loading
 from mmlabelcheck.hosts.openmmlab.project import OpenMMLabProject
-from mmlabelcheck.hosts.openmmlab.runtime.intrusions import built_loop, given_to
+from mmlabelcheck.hosts.openmmlab.runtime.intrusions import built_loop, callers, given_to
 from mmlabelcheck.model.errors import CannotRun
-from mmlabelcheck.model.keys import lookup
+from mmlabelcheck.model.keys import Tree, lookup
 from mmlabelcheck.model.sources import SPLITS, Split
 
 if TYPE_CHECKING:
@@ -57,7 +57,7 @@ def _head(head: Module) -> dict[str, Any]:
     return entry
 
 
-def _own_options(tree: dict[str, Any]) -> dict[str, Any]:
+def _own_options(tree: Tree) -> dict[str, Any]:
     """This process's --cfg-options, so that a printed command repeats them."""
     if '--cfg-options' not in sys.argv:
         return {}
@@ -67,3 +67,17 @@ def _own_options(tree: dict[str, Any]) -> dict[str, Any]:
     except CannotRun:
         return {}
     return {key: value for key, value in options.items() if lookup(tree, key) == value}
+
+
+def has_split(runner: Runner, split: Split) -> bool:
+    return bool(built_loop(runner, split)) or given_to(runner, f'{split}_dataloader') is not None
+
+
+def splits_being_built(runner: Runner) -> list[Split]:
+    """The splits of the loop whose constructor is running, with those that belong to it."""
+    classes = ' '.join(base.__name__ for caller in callers() for base in type(caller).__mro__)
+    if 'TestLoop' in classes:
+        return ['test']
+    if 'TrainLoop' in classes or built_loop(runner, 'train'):
+        return ['train', 'val']
+    return ['val']

@@ -1,0 +1,98 @@
+"""Whether the wrappers around datasets can be built, and have datasets to wrap."""
+
+from __future__ import annotations
+
+import inspect
+from typing import Iterator
+
+from mmlabelcheck.hosts.openmmlab.config.loading import as_tree
+from mmlabelcheck.hosts.openmmlab.config.node import Node, definer, is_stock, package_of
+from mmlabelcheck.hosts.openmmlab.data.datasets import Leaf, inner_datasets
+from mmlabelcheck.hosts.openmmlab.runtime.environment import require
+from mmlabelcheck.model.errors import describe
+from mmlabelcheck.model.keys import lookup
+from mmlabelcheck.model.sources import BuildFailure
+from mmlabelcheck.model.words import quoted
+
+
+def concat_conflict(leaf: Leaf, others: list[Leaf]) -> BuildFailure | None:
+    """Why MMEngine's ConcatDataset refuses this child, and the repair if it is harmless."""
+    for wrapper in leaf.wrappers:
+        strict = package_of(definer(wrapper.resolve('DATASETS'), '__init__')) == 'mmengine'
+        if not (strict and wrapper['datasets']):
+            continue
+        first = next(o for o in others if wrapper.key in [node.key for node in o.wrappers])
+        ours, theirs = (getattr(one.sketch, '_metainfo', None) for one in (leaf, first))
+        excused = wrapper.get('ignore_keys') or ()
+        for name in sorted({*ours, *theirs}) if ours and theirs else ():
+            if name not in excused and repr(lookup(ours, name)) != repr(lookup(theirs, name)):
+                cause = (
+                    f'its metainfo differs from that of {first.node.key} in {name!r}. Make them '
+                    f'equal, or list {name!r} in {wrapper.key}.ignore_keys'
+                )
+                harmless = name in ('reduce_zero_label', 'palette') and not isinstance(excused, str)
+                patch = {wrapper['ignore_keys'].key: [*excused, name]} if harmless else {}
+                return BuildFailure(cause, patch=patch)
+    return None
+
+
+def untyped_datasets(place: Node) -> Iterator[Node]:
+    """The places at or below this one where a dataset has to stand, and none does."""
+    if not place or (isinstance(place.value, dict) and not place['type']):
+        yield place
+    elif place.each() and is_stock(place.resolve('DATASETS')):
+        for inner in inner_datasets(place):
+            yield from untyped_datasets(inner)
+
+
+def refused_wrapper_arguments(leaf: Leaf) -> BuildFailure | None:
+    """Arguments that a wrapper's constructor does not take, or needs and lacks."""
+    for wrapper in reversed(leaf.wrappers):
+        cls = wrapper.resolve('DATASETS')
+        if not inspect.isclass(cls):
+            continue
+        signature, given = inspect.signature(cls.__init__), wrapper.arguments()
+        parameters = list(signature.parameters.values())[1:]  # without self
+        takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters)
+        refused = [name for name in given if name not in signature.parameters and not takes_any]
+        lacking = [p.name for p in parameters if _is_required(p) and p.name not in given]
+        if refused:
+            return BuildFailure(
+                f'{wrapper.type_name} takes no {quoted(refused)}',
+                hint=f'The arguments of the dataset itself belong in {leaf.node.key}.',
+                key=wrapper.key,
+                settings=tuple(wrapper.setting(name) for name in refused),
+            )
+        if lacking:
+            cause = f'{wrapper.type_name} needs {quoted(lacking)}'
+            return BuildFailure(cause, key=wrapper.key, settings=(wrapper.setting('type'),))
+    return None
+
+
+def _is_required(parameter: inspect.Parameter) -> bool:
+    named = parameter.kind in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY)
+    return named and parameter.default is parameter.empty
+
+
+def wrapper_failure(outermost: Node) -> BuildFailure | None:
+    """Build a stock wrapper with all that it holds, though without pipelines."""
+    try:
+        config = require('mmengine.config').ConfigDict(_without_pipelines(outermost))
+        len(require('mmengine.registry').DATASETS.build({**config, '_scope_': outermost.scope}))
+    except ImportError:  # this machine may lack a package that the job's has
+        return None
+    except Exception as error:
+        return BuildFailure(
+            describe(error), key=outermost.key, settings=(outermost.setting('type'),)
+        )
+    return None
+
+
+def _without_pipelines(node: Node) -> dict[str, object]:
+    config = dict(as_tree(node.value))
+    if 'pipeline' in config:
+        config['pipeline'] = []
+    for name in ('dataset', 'datasets'):
+        if inner := [_without_pipelines(one) for one in node[name].each()]:
+            config[name] = inner[0] if isinstance(node.get(name), dict) else inner
+    return config

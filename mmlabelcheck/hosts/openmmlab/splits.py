@@ -1,0 +1,247 @@
+"""Go through train, val and test, and gather what the config declares into a Setup."""
+
+from __future__ import annotations
+
+import os
+from collections import defaultdict
+from dataclasses import replace
+from typing import Mapping, Sequence, Sized
+
+from mmlabelcheck.hosts.openmmlab.config.evaluators import (
+    has_own_metric,
+    mistyped_in_metrics,
+    only_formats,
+    read_evaluators,
+)
+from mmlabelcheck.hosts.openmmlab.config.heads import read_model
+from mmlabelcheck.hosts.openmmlab.config.node import Node, is_stock, overrides
+from mmlabelcheck.hosts.openmmlab.config.value_kinds import mistyped_in_dataset
+from mmlabelcheck.hosts.openmmlab.config.variables import dead_variables
+from mmlabelcheck.hosts.openmmlab.data.class_lists import paths_on_wrappers
+from mmlabelcheck.hosts.openmmlab.data.datasets import Builder, Leaf, leaves_of_split
+from mmlabelcheck.hosts.openmmlab.data.detection import box_source
+from mmlabelcheck.hosts.openmmlab.data.pipeline import PipelineConfig
+from mmlabelcheck.hosts.openmmlab.data.segmentation import mask_source, not_checkable
+from mmlabelcheck.hosts.openmmlab.data.wrappers import (
+    concat_conflict,
+    refused_wrapper_arguments,
+    untyped_datasets,
+    wrapper_failure,
+)
+from mmlabelcheck.model.classes import NO_NAMES
+from mmlabelcheck.model.debugging import bug_text
+from mmlabelcheck.model.errors import CannotRun
+from mmlabelcheck.model.setup import Evaluator, Mistyped, Setup, Unread
+from mmlabelcheck.model.sources import SPLITS, BoxSource, BuildFailure, Source, Split
+
+# The real dataset is built where that takes no more than a moment.
+_QUICK_DOCUMENT_BYTES = 2**22
+_QUICK_LABEL_FILES = 1000
+_QUICK_TO_WRAP = 20_000  # samples
+
+
+def is_quick_to_build(source: Source) -> bool:
+    if not isinstance(source, BoxSource) or source.format.in_memory:
+        return True  # we have built it to list its samples
+    if not source.format.in_document:
+        return bool(source.listing and len(source.listing.labels) <= _QUICK_LABEL_FILES)
+    file = source.annotations.file
+    return bool(file and os.path.isfile(file) and os.path.getsize(file) < _QUICK_DOCUMENT_BYTES)
+
+
+class SetupReader:
+    """Reads one config once. ``in_use`` are the splits to judge."""
+
+    def __init__(
+        self, root: Node, in_use: Sequence[Split], builder: Builder, with_data: bool
+    ) -> None:
+        self.root, self.in_use, self.builder, self.with_data = root, in_use, builder, with_data
+        self.model = read_model(root['model'])
+        self.not_checked = list(self.model.not_checked)
+        self.mistyped = list(self.model.mistyped)
+        self.leaves: list[Leaf] = []
+        self.sources: list[Source] = []
+        self.unused_sources: list[Source] = []
+        self.unread: list[Unread] = []
+        self.evaluators: list[Evaluator] = []
+        self.opaque: list[Split] = []
+        self.crashed: dict[str, str] = {}
+
+    def setup(self) -> Setup:
+        for split in SPLITS:
+            self._add_split(split)
+        return Setup(
+            sources=tuple(self.sources),
+            unused_sources=tuple(self.unused_sources),
+            heads=tuple(self.model.heads),
+            evaluators=tuple(self.evaluators),
+            dead_variables=tuple(dead_variables(self.root, self.leaves, self.model.heads)),
+            untyped_heads=tuple(self.model.untyped),
+            refused=tuple(self.model.refused),
+            opaque_splits=tuple(self.opaque),
+            predicts_any_label=self.model.predicts_any_label,
+            not_checked=tuple(self.not_checked),
+            mistyped=tuple(self.mistyped),
+            unread=tuple(self.unread),
+            crashed=self.crashed,
+        )
+
+    def _add_split(self, split: Split) -> None:
+        leaves, evaluator = leaves_of_split(self.root, split), self.root[f'{split}_evaluator']
+        self.leaves += leaves
+        self.evaluators += read_evaluators(evaluator, split, leaves)
+        if has_own_metric(evaluator) or (split == 'train' and self.model.own_loss):
+            self.opaque.append(split)
+        if split in self.in_use:
+            self.mistyped += mistyped_in_metrics(evaluator)
+            self._note_unseen_labels(split, leaves)
+        if split not in self.in_use or only_formats(evaluator):
+            self.unused_sources += filter(None, (self._unused(leaf, leaves) for leaf in leaves))
+            return
+        self._add_undescribed(split, leaves)
+        found = {leaf.node.key: source for leaf in leaves if (source := self._in_use(leaf, leaves))}
+        self.sources += self._with_wrapper_failures(leaves, found)
+
+    def _note_unseen_labels(self, split: Split, leaves: list[Leaf]) -> None:
+        masks = bool(leaves) and leaves[0].node.scope == 'mmseg'
+        if masks and split in self.opaque and not self.model.mistyped:
+            self.not_checked.append(
+                f"{split}: the labels' values, since only your own loss or metric reads them"
+            )
+        if only_formats(self.root[f'{split}_evaluator']):
+            self.not_checked.append(f'{split}: it has no labels to score, since format_only is set')
+
+    def _may_be_a_leftover(self, split: Split) -> bool:
+        """Configs often keep a test split of their base that nobody runs."""
+        return split == 'test' and bool(self.sources or self.unread)
+
+    def _add_undescribed(self, split: Split, leaves: list[Leaf]) -> None:
+        loaders = self.root[f'{split}_dataloader']
+        untyped = [
+            place
+            for loader in loaders.each()
+            if not loader['type']  # MMEngine's own loaders have none
+            for place in untyped_datasets(loader['dataset'])
+        ]
+        if untyped and self.with_data and not self._may_be_a_leftover(split):
+            self.sources += [_unbuildable(place, split) for place in untyped]
+        elif loaders and not leaves:
+            self.not_checked.append(f'{split}: the config does not describe its dataset')
+            if not self._may_be_a_leftover(split):
+                self.unread.append(Unread(loaders.key, split))
+
+    def _in_use(self, leaf: Leaf, siblings: list[Leaf]) -> Source | None:
+        key, source, notes = leaf.node.key, None, []
+        try:
+            odd, proven = self._mistyped(leaf, self.with_data)
+            if proven:
+                self.mistyped += odd
+            if odd:
+                notes = [f'{odd[0].setting.key} is not {odd[0].wanted}']
+            else:
+                source, notes = self._source(leaf, siblings, self.with_data)
+        except CannotRun as error:
+            if not self._may_be_a_leftover(leaf.split):
+                raise
+            self.not_checked.append(f'{key}: {error}')
+            return None
+        except Exception as error:
+            self.crashed[key] = bug_text(error)
+        self.not_checked += [f'{key}: {note}' for note in notes]
+        if source is None:
+            self.unread.append(Unread(key, leaf.split))
+        return source
+
+    def _unused(self, leaf: Leaf, siblings: list[Leaf]) -> Source | None:
+        """It serves only to complete fixes, so nothing about it may stop the check."""
+        try:
+            if self._mistyped(leaf, with_data=False)[0]:
+                return None
+            return self._source(leaf, siblings, with_data=False)[0]
+        except CannotRun:
+            return None
+        except Exception as error:
+            self.not_checked.append(f'{leaf.node.key}, which fixes leave out; {bug_text(error)}')
+            return None
+
+    def _mistyped(self, leaf: Leaf, with_data: bool) -> tuple[list[Mistyped], bool]:
+        """Values that we cannot read, and whether the dataset cannot either."""
+        odd = mistyped_in_dataset(leaf) if leaf.node.resolve('DATASETS') else []
+        if not odd or is_stock(leaf.cls) or (with_data and self.builder.build(leaf)[1]):
+            return odd, True
+        if overrides(leaf.cls, 'load_data_list'):  # then we never open its ann_file
+            odd = [wrong for wrong in odd if wrong.setting.key != leaf.node['ann_file'].key]
+        return odd, False
+
+    def _source(
+        self, leaf: Leaf, siblings: list[Leaf], with_data: bool
+    ) -> tuple[Source | None, list[str]]:
+        """The source, and what it leaves unseen."""
+        if '.' in str(leaf.node.get('type')) and not leaf.node.resolve('DATASETS'):
+            return None, [f'the package of {leaf.node.get("type")} is not installed']
+        builder, pipeline = self.builder if with_data else None, PipelineConfig(leaf)
+        source: Source
+        if not leaf.is_segmentation:
+            source, notes = box_source(leaf, pipeline, builder)
+        elif reason := not_checkable(pipeline):
+            return None, [reason]
+        else:
+            source, notes = mask_source(leaf, pipeline, self.root, builder), []
+        refused = refused_wrapper_arguments(leaf)
+        if refused and paths_on_wrappers(leaf):  # the dataset does not know where its data is
+            return replace(source, listing=None, failure=refused), notes
+        failure = refused or source.failure or concat_conflict(leaf, siblings)
+        return replace(source, failure=failure or self._build_failure(leaf, source)), notes
+
+    def _build_failure(self, leaf: Leaf, source: Source) -> BuildFailure | None:
+        """For a dataset whose files we read ourselves, only the real class can tell."""
+        if not source.listing or not is_quick_to_build(source):
+            return None
+        _, error = self.builder.build(leaf)
+        return leaf.failure(error) if error and not isinstance(error, ImportError) else None
+
+    def _with_wrapper_failures(
+        self, leaves: list[Leaf], sources: dict[str, Source]
+    ) -> list[Source]:
+        by_wrapper: dict[str, list[Leaf]] = defaultdict(list)
+        for leaf in leaves:
+            if leaf.wrappers and leaf.split not in self.builder.built_by_the_job:
+                by_wrapper[leaf.wrappers[-1].key].append(leaf)
+        for inside in by_wrapper.values():
+            if self._is_worth_wrapping(inside, sources) and (
+                failure := self._wrapper_failure(inside[0])
+            ):
+                for key in (leaf.node.key for leaf in inside):
+                    sources[key] = replace(sources[key], failure=failure)
+        return list(sources.values())
+
+    def _is_worth_wrapping(self, leaves: list[Leaf], sources: Mapping[str, Source]) -> bool:
+        """Not where it takes long, a wrapper is the user's own, or a part has a fault."""
+        samples = 0
+        for leaf in leaves:
+            source = sources.get(leaf.node.key)
+            if not source or source.failure or leaf.custom_wrappers or not self.builder.has(leaf):
+                return False
+            dataset, _ = self.builder.build(leaf)
+            if not isinstance(dataset, Sized) or not len(dataset):
+                return False
+            samples += len(dataset)
+        return self.with_data and samples <= _QUICK_TO_WRAP
+
+    def _wrapper_failure(self, leaf: Leaf) -> BuildFailure | None:
+        outermost, known = leaf.wrappers[-1], self.builder.wrapper_failures
+        identity = repr((outermost.key, outermost.value))
+        if identity not in known:
+            known[identity] = wrapper_failure(outermost)
+        return known[identity]
+
+
+def _unbuildable(place: Node, split: Split) -> Source:
+    failure = BuildFailure(
+        'it has no type' if place else 'it is not set',
+        hint='A dict merges only with an inherited one at the same place, and a list '
+        'replaces the inherited list whole.'
+        if place
+        else None,
+    )
+    return Source(place.key, split, kind=place.here(), classes=NO_NAMES, failure=failure)

@@ -1,0 +1,90 @@
+"""What the hook tells a running job: its log, the files under work_dir, and the error's text."""
+
+from __future__ import annotations
+
+import logging
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Iterator, Sequence
+
+from mmlabelcheck.api.pages import write_html
+from mmlabelcheck.api.session import Session
+from mmlabelcheck.model.debugging import bug_text
+from mmlabelcheck.model.errors import CannotRun, LabelCheckError
+from mmlabelcheck.model.report import ERROR, WARNING, Finding, Report
+from mmlabelcheck.model.words import plural
+from mmlabelcheck.plugin.report_file import ReportFile
+from mmlabelcheck.render.text import plain_text, report_lines, summary_lines
+from mmlabelcheck.render.verdict import verdict
+
+if TYPE_CHECKING:
+    from mmengine.runner import Runner
+
+SILENCE = "dict(type='LabelSanityHook', ignore=['{}'])"
+_HEADLINE = 'the labels do not fit the config'
+
+
+def failure_text(error: Exception) -> str:
+    """Why we could not check something. MMLABELCHECK_DEBUG raises the error instead."""
+    text = bug_text(error)
+    return str(error) if isinstance(error, CannotRun) else text
+
+
+@contextmanager
+def survived(runner: Runner, what: str) -> Iterator[None]:
+    """A bug of ours never ends a job."""
+    try:
+        yield
+    except LabelCheckError:
+        raise
+    except Exception as error:
+        runner.logger.warning(f'mmlabelcheck: not checked: {what}; {failure_text(error)}')
+
+
+def write_files(runner: Runner, report: Report, pictures_from: Session | None = None) -> list[str]:
+    """Lines that say where they are. Failing to write one does not change the verdict."""
+    file, written = ReportFile(runner.work_dir), []
+    with survived(runner, 'whether the report could be written'):
+        file.add(report)
+        written.append(f'report: {file.json_path}')
+        if pictures_from:
+            write_html(pictures_from, report, file.html_path)
+            written.append(f'with pictures: {file.html_path}')
+    return written
+
+
+def _whole_text(report: Report, written: Sequence[str]) -> str:
+    return '\n'.join([plain_text(report_lines(report, silence=SILENCE)), *written])
+
+
+def log_report(runner: Runner, report: Report, written: Sequence[str]) -> None:
+    """For a run that goes on. A clean one gets a single line."""
+    if report.at(ERROR, WARNING) or report.gaps:
+        runner.logger.warning(f'mmlabelcheck:\n{_whole_text(report, written)}')
+        return
+    parts = [f'mmlabelcheck: {verdict(report)}']
+    if report.not_checked:
+        parts.append(f'{plural(len(report.not_checked), "part")} not checked')
+    parts += [f'nothing to silence for {name}' for name in report.unused_ignores]
+    runner.logger.info('; '.join([*parts, *written]))
+
+
+def log_stop(runner: Runner, text: str) -> None:
+    """The exception shows it on the terminal, so only the log file needs it from the logger."""
+    logger = runner.logger
+    message = f'mmlabelcheck:\n{text}'
+    record = logger.makeRecord(logger.name, logging.ERROR, __file__, 0, message, (), None)
+    for handler in logger.handlers:
+        if isinstance(handler, logging.FileHandler):
+            handler.handle(record)
+
+
+def full_stop(runner: Runner, report: Report, written: Sequence[str]) -> LabelCheckError:
+    text = _whole_text(report, written)
+    log_stop(runner, text)
+    return LabelCheckError(f'{_HEADLINE}\n\n{text}')
+
+
+def short_stop(runner: Runner, stoppers: Sequence[Finding]) -> LabelCheckError:
+    """For the ranks other than 0. A launcher may show the error of any one of them alone."""
+    where = f'The fixes are in the log of rank 0, and in {ReportFile(runner.work_dir).json_path}'
+    return LabelCheckError(f'{_HEADLINE}\n\n{plain_text(summary_lines(stoppers))}\n{where}')

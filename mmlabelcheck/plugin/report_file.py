@@ -1,0 +1,76 @@
+"""mmlabelcheck.json under a job's work_dir: all that the job's checks have found so far.
+
+Any process of the job may add to it, so each addition is merged with what is on disk.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from typing import Any, Dict, Iterator
+
+from mmlabelcheck.model.report import SEVERITIES, Finding, Report
+from mmlabelcheck.repair.output import write_atomically
+
+_Json = Dict[str, Any]  # as Report.to_dict() gives it
+
+
+@dataclass(frozen=True)
+class ReportFile:
+    """The JSON report of one job, and the HTML page beside it."""
+
+    work_dir: str
+
+    @property
+    def json_path(self) -> str:
+        return os.path.join(self.work_dir, 'mmlabelcheck.json')
+
+    @property
+    def html_path(self) -> str:
+        return os.path.join(self.work_dir, 'mmlabelcheck.html')
+
+    def clear(self) -> None:
+        """Remove what an earlier run has left."""
+        for path in (self.json_path, self.html_path):
+            with suppress(FileNotFoundError):
+                os.remove(path)
+
+    def add(self, report: Report) -> None:
+        with _locked(self.work_dir):
+            document = report.to_dict()
+            with suppress(FileNotFoundError), open(self.json_path, 'rb') as file:
+                document = _merged(json.load(file), document)
+            write_atomically(self.json_path, json.dumps(document, indent=1).encode())
+
+    def add_finding(self, finding: Finding) -> None:
+        """One about a sample of the running job. Failing to write it must not hide its error."""
+        with suppress(OSError, ValueError):
+            self.add(Report(findings=(finding,)))
+
+
+def _merged(old: _Json, new: _Json) -> _Json:
+    merged = dict(old)
+    for name in ('coverage', 'labels'):
+        merged[name] = {**old[name], **new[name]}
+    for name in ('findings', 'gaps', 'not_checked'):
+        merged[name] = old[name] + [item for item in new[name] if item not in old[name]]
+    merged['findings'].sort(key=lambda finding: SEVERITIES.index(finding['severity']))
+    if new['coverage']:  # a rule is unused only if no check of the labels had a use for it
+        before = old['unused_ignores'] if old['coverage'] else new['unused_ignores']
+        merged['unused_ignores'] = [name for name in new['unused_ignores'] if name in before]
+    return merged
+
+
+@contextmanager
+def _locked(folder: str) -> Iterator[None]:
+    """Against the job's other processes, where the system and the storage offer that."""
+    with ExitStack() as stack:
+        with suppress(ImportError, OSError):
+            import fcntl
+
+            descriptor = os.open(folder, os.O_RDONLY)
+            stack.callback(os.close, descriptor)
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield

@@ -1,0 +1,76 @@
+"""The registry, and the precedence among findings."""
+
+import importlib
+import pkgutil
+
+import pytest
+
+import mmlabelcheck.rules
+from mmlabelcheck.model.census import Census
+from mmlabelcheck.model.outcome import Evidence
+from mmlabelcheck.model.setup import Setup
+from mmlabelcheck.rules.engine import Check, FirstCause, Registry, Symptoms, judge
+from mmlabelcheck.rules.registry import CHECKS, RULES
+from mmlabelcheck.rules.rule import Rule
+
+NOTHING = Evidence(Setup(), Census())
+FIRE, SMOKE = Rule('fire', 'It burns.'), Rule('smoke', 'It smells.')
+
+
+def finding(rule):
+    return rule.found('error', rule.summary)
+
+
+def giving(*results, emits=(FIRE, SMOKE)):
+    return Check(lambda evidence: iter(results), 'the stove', emits)
+
+
+def reported(registry, *silenced):
+    return [one.rule for one in judge(NOTHING, registry, silenced).findings]
+
+
+def test_every_check_and_rule_in_the_package_is_registered():
+    found = pkgutil.walk_packages(mmlabelcheck.rules.__path__, 'mmlabelcheck.rules.')
+    things = [thing for one in found for thing in vars(importlib.import_module(one.name)).values()]
+    checks = {thing.run.__name__ for thing in things if isinstance(thing, Check)}
+    assert checks == {one.run.__name__ for one in CHECKS}, 'list the check in rules/registry.py'
+    assert {thing.name for thing in things if isinstance(thing, Rule)} == set(RULES)
+
+
+def test_doubled_names_are_refused():
+    with pytest.raises(ValueError, match="two rules are named 'fire'"):
+        Registry([giving(), giving(emits=[Rule('fire', 'Another.')])], [])
+    with pytest.raises(ValueError, match='listed twice'):
+        Registry([CHECKS[0], CHECKS[0]], [])
+
+
+def test_unknown_names_are_refused():
+    with pytest.raises(ValueError, match="'flame', which no check emits"):
+        Registry([giving()], [Symptoms(['smoke'], causes=['flame'])])
+
+
+def test_a_check_emits_only_what_it_declares():
+    with pytest.raises(ValueError, match='emits smoke, which it does not declare'):
+        reported(Registry([giving(finding(SMOKE), emits=[FIRE])], []))
+
+
+@pytest.mark.parametrize(
+    'registry',
+    [
+        Registry([giving(finding(SMOKE), finding(FIRE))], [Symptoms(['smoke'], causes=['fire'])]),
+        Registry([giving(FirstCause([None, finding(FIRE), finding(SMOKE)]))], []),
+    ],
+    ids=['across checks', 'within a check'],
+)
+def test_a_cause_hides_its_symptom_unless_it_is_silenced(registry):
+    assert reported(registry) == ['fire']
+    assert reported(registry, 'fire') == ['smoke']
+    assert reported(registry, 'smoke') == ['fire']
+
+
+def test_a_check_that_crashes_costs_only_itself(monkeypatch):
+    monkeypatch.delenv('MMLABELCHECK_DEBUG')
+    broken = Check(lambda evidence: 1 / 0, 'the chimney', [SMOKE])
+    judgement = judge(NOTHING, Registry([broken, giving(finding(FIRE))], []))
+    assert [one.rule for one in judgement.findings] == ['fire']
+    assert 'ZeroDivisionError' in judgement.crashed['the chimney']
