@@ -80,7 +80,7 @@ UNBUILDABLE = [scenario for scenario in SCENARIOS if scenario.rule == 'dataset-b
 @pytest.mark.parametrize('scenario', UNBUILDABLE, ids=lambda scenario: scenario.build.__name__)
 def test_the_host_cannot_build_what_we_call_unbuildable(project, scenario):
     def build():
-        runner = project.runner()
+        runner = project.runner(test_dataloader=None)
         return runner.train_dataloader, runner.val_dataloader
 
     scenario.build(project, False)

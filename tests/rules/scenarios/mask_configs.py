@@ -44,7 +44,7 @@ def names_on_a_wrapper(p, bad):
     p.seg(WRAPPED.format('dataset=inner' + ", metainfo=inner.pop('metainfo')" * bad))
 
 
-@fault('classes-misplaced', 'error', 'no argument', repair='fix')
+@fault('classes-misplaced', 'error', 'not an argument', repair='fix')
 def names_as_an_argument(p, bad):
     p.seg(NO_NAMES, both("classes=('a', 'b', 'c')") if bad else classes('a', 'b', 'c'))
 
