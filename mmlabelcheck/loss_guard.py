@@ -26,7 +26,7 @@ _INSTALLED = tuple(sysconfig.get_path(name) for name in ('stdlib', 'purelib', 'p
 _is_compiling = getattr(getattr(torch, 'compiler', None), 'is_compiling', lambda: False)
 
 
-def guard() -> ContextManager[Any]:
+def guard() -> ContextManager[object]:
     """Inside this context, a loss with invalid labels raises ``LabelCheckError``.
 
     It covers ``cross_entropy``, ``nll_loss``, ``binary_cross_entropy`` and ``one_hot``, and the
@@ -39,8 +39,12 @@ class _Guard(TorchFunctionMode):
     """Sees every call of a torch function, and checks those of the losses."""
 
     def __torch_function__(
-        self, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
-    ) -> Any:
+        self,
+        func: Callable[..., object],
+        types: object,
+        args: tuple[object, ...] = (),
+        kwargs: dict[str, object] | None = None,
+    ) -> object:
         kwargs = kwargs or {}
         known = _CHECKS.get(func)
         if known and not _is_compiling() and not torch.jit.is_tracing():
@@ -164,7 +168,7 @@ def _fail(headline: str, facts: Iterable[str], cause: str) -> None:
 
 
 _CLASS_ARGUMENTS = 'input target weight size_average ignore_index'
-_CHECKS: dict[Any, tuple[Callable[..., None], str]] = {
+_CHECKS: dict[Callable[..., object], tuple[Callable[..., None], str]] = {
     functional.cross_entropy: (_class_targets, _CLASS_ARGUMENTS),
     functional.nll_loss: (_class_targets, _CLASS_ARGUMENTS),
     functional.binary_cross_entropy: (_probabilities, 'input target'),

@@ -13,6 +13,7 @@ from mmlabelcheck.hosts.trainers.hrnet import HRNET_TRAINER
 from mmlabelcheck.hosts.trainers.segnet import SEGNET_TRAINER
 from mmlabelcheck.hosts.trainers.ultralytics import ULTRALYTICS_TRAINER
 from mmlabelcheck.model.errors import CannotRun
+from mmlabelcheck.model.named import by_name
 from mmlabelcheck.model.words import listed
 
 if TYPE_CHECKING:
@@ -30,17 +31,17 @@ MMENGINE = Trainer(
 )
 
 
-def _by_name(*trainers: Trainer) -> dict[str, Trainer]:
-    table: dict[str, Trainer] = {}
-    for trainer in trainers:
-        if table.setdefault(trainer.name, trainer) is not trainer:
-            raise ValueError(f'two trainers are named {trainer.name!r}')
-    return table
-
-
 # The first that recognises a file gets it. MMEngine takes any content, so it comes last.
-TRAINERS = _by_name(
-    BISENET_TRAINER, HRNET_TRAINER, SEGNET_TRAINER, DARKNET_TRAINER, ULTRALYTICS_TRAINER, MMENGINE
+TRAINERS = by_name(
+    'trainers',
+    [
+        BISENET_TRAINER,
+        HRNET_TRAINER,
+        SEGNET_TRAINER,
+        DARKNET_TRAINER,
+        ULTRALYTICS_TRAINER,
+        MMENGINE,
+    ],
 )
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Callable, Iterable, Sequence, TypeVar
+from typing import Callable, Iterable, Sequence, TypeVar
 
 from mmlabelcheck.model.heads import Head, Loss
 from mmlabelcheck.model.setting import Patch, Setting
@@ -12,7 +12,7 @@ from mmlabelcheck.model.sources import MaskMapping, MaskSource, Source
 AnySource = TypeVar('AnySource', bound=Source)
 
 
-def assign(settings: Iterable[Setting | None], value: Any) -> Patch:
+def assign(settings: Iterable[Setting | None], value: object) -> Patch:
     """Give all of them one value. Empty if one that must change cannot."""
     changing = [setting for setting in settings if setting and setting.value != value]
     if not all(setting.editable for setting in changing):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -12,7 +11,7 @@ import numpy as np
 FATAL_REACH = 1e8
 
 
-def reaches(polygon: list[Any], distance: float) -> bool:
+def reaches(polygon: list[float], distance: float) -> bool:
     """Whether a coordinate is that far from the origin, or is no finite number."""
     try:
         if math.hypot(*polygon) < distance:  # far quicker than looking at each

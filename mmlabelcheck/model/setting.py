@@ -35,6 +35,6 @@ class Setting:
         """The last part of the key."""
         return self.key.rpartition('.')[2]
 
-    def to(self, value: Any) -> Patch:
+    def to(self, value: object) -> Patch:
         """The patch that gives this setting a value."""
         return {} if value == self.value else {**self.along, self.key: value}

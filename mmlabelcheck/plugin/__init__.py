@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import importlib
 import sys
-from typing import Any, Callable
+from typing import Callable
 
 # Name -> MMEngine's registry, and our module.
 CLASSES = {
@@ -15,12 +15,12 @@ CLASSES = {
 }
 
 
-def load(name: str) -> Any:
+def load(name: str) -> type:
     return getattr(importlib.import_module(f'{__name__}.{CLASSES[name][1]}'), name)
 
 
-def _factory(name: str) -> Callable[..., Any]:
-    def build(*arguments: Any, **keywords: Any) -> Any:
+def _factory(name: str) -> Callable[..., object]:
+    def build(*arguments: object, **keywords: object) -> object:
         return load(name)(*arguments, **keywords)
 
     build.__name__ = build.__qualname__ = name

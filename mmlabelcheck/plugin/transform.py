@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Callable, Collection
+from typing import Any, Callable, Collection, Dict
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from mmlabelcheck.plugin.validator import Expected, SampleFault, has_channels, v
 from mmlabelcheck.plugin.warn_once import WarnOnce
 from mmlabelcheck.render.text import sample_text
 
+_Results = Dict[str, Any]  # a sample, as transforms hand it on
 _ACTIONS = ('raise', 'warn', 'ignore')
 
 
@@ -58,7 +59,7 @@ class CheckLabelRange:
             f'on_error={self.on_error!r})'
         )
 
-    def __call__(self, results: dict[str, Any]) -> dict[str, Any]:
+    def __call__(self, results: _Results) -> _Results:
         self._guarded(self._check, results)
         return results
 
@@ -82,7 +83,7 @@ class CheckLabelRange:
     def _look_around(self) -> None:
         self._context = self._context.with_runner().with_dataset(self)
 
-    def _check(self, results: dict[str, Any]) -> None:
+    def _check(self, results: _Results) -> None:
         if not self._has_run:
             self._context, self._has_run = self._context.with_dataset(self), True
         sample = labels_of(results)
@@ -106,7 +107,7 @@ class CheckLabelRange:
         if bad_boxes and self.on_error == 'ignore':
             _flag_as_ignored(results, sample, np.logical_or.reduce(bad_boxes))
 
-    def _check_place(self, results: dict[str, Any]) -> None:
+    def _check_place(self, results: _Results) -> None:
         place = self._context.place
         labelled = results.get('seg_map_path') is not None or bool(results.get('instances'))
         unloaded = labelled and not any(str(key).startswith('gt_') for key in results)
@@ -121,7 +122,7 @@ class CheckLabelRange:
                 'place', 'CheckLabelRange finds no class labels here, so they are not checked'
             )
 
-    def _expected(self, results: dict[str, Any], sample: SampleLabels) -> Expected:
+    def _expected(self, results: _Results, sample: SampleLabels) -> Expected:
         place = self._context.place or Place()
         shape = sample.image_shape
         if place.right_after_loader and sample.original_shape:  # it may follow a Resize
@@ -146,9 +147,7 @@ class CheckLabelRange:
             augmented=not place.right_after_loader,
         )
 
-    def _allowed_pixels(
-        self, results: dict[str, Any], sample: SampleLabels
-    ) -> AllowedLabels | None:
+    def _allowed_pixels(self, results: _Results, sample: SampleLabels) -> AllowedLabels | None:
         if sample.mask is None or has_channels(sample.mask):
             return None
         ignores = self._context.ignores or (results.get('ignore_index', 255),)
@@ -190,14 +189,14 @@ class CheckLabelRange:
             self._say(fault.path, f'{text}\n  {remedy}' if self.on_error == 'ignore' else text)
 
 
-def _make_void(results: dict[str, Any], mask: np.ndarray, bad: np.ndarray, void: int) -> None:
+def _make_void(results: _Results, mask: np.ndarray, bad: np.ndarray, void: int) -> None:
     if 'gt_seg_map' in results:  # a packed mask is wide enough, and is changed in place
         wide = np.result_type(mask.dtype, np.min_scalar_type(void))
         mask = results['gt_seg_map'] = mask.astype(wide)
     mask[bad] = void
 
 
-def _flag_as_ignored(results: dict[str, Any], sample: SampleLabels, bad: np.ndarray) -> None:
+def _flag_as_ignored(results: _Results, sample: SampleLabels, bad: np.ndarray) -> None:
     if 'gt_bboxes_labels' in results:
         results['gt_ignore_flags'] = (
             bad if sample.ignored is None else bad | sample.ignored.astype(bool)

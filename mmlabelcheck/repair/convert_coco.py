@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from typing import Any, Iterable
+from typing import Iterable
 
 from mmlabelcheck.model.errors import CannotRun
 from mmlabelcheck.model.recipes import CocoRecipe
@@ -71,7 +71,7 @@ def _assign(rows: list[dict], key: str, values: Iterable[object]) -> int:
     return changed
 
 
-def _number(value: Any) -> Any:
+def _number(value: object) -> object:
     if isinstance(value, list):
         return [_number(item) for item in value]
     if not isinstance(value, str):
@@ -100,7 +100,7 @@ def _fix_types(document: Document) -> str:
 
 
 def _merge_categories(document: Document) -> str:
-    kept: dict[Any, dict] = {}
+    kept: dict[str, dict] = {}
     ids = {c['id']: kept.setdefault(c['name'], c)['id'] for c in document['categories']}
     merged, rows = len(document['categories']) - len(kept), document.get('annotations', [])
     _assign(rows, 'category_id', [ids.get(row['category_id'], row['category_id']) for row in rows])

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field, replace
 from typing import Callable, Collection, Iterable, Iterator, NamedTuple, Sequence, Union
 
 from mmlabelcheck.model.debugging import bug_text
+from mmlabelcheck.model.named import by_name
 from mmlabelcheck.model.outcome import Evidence
 from mmlabelcheck.model.report import ERROR, SEVERITIES, Finding
 from mmlabelcheck.rules.rule import Rule
@@ -99,13 +100,10 @@ class Registry:
 
     def __init__(self, checks: Sequence[Check], precedence: Sequence[Symptoms]) -> None:
         self.checks, self.precedence = checks, precedence
-        self.rules: dict[str, Rule] = {}
+        self.rules = by_name('rules', (rule for one in checks for rule in one.emits))
         for position, one in enumerate(checks):
             if one in checks[:position]:
                 raise ValueError(f'the check {one.run.__name__} is listed twice')
-            for rule in one.emits:
-                if self.rules.setdefault(rule.name, rule) is not rule:
-                    raise ValueError(f'two rules are named {rule.name!r}')
         for entry in precedence:
             for name in (*entry.rules, *(entry.causes or ())):
                 if name not in self.rules:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 import warnings
 from contextlib import contextmanager, nullcontext
-from typing import Any, ContextManager, Iterator
+from typing import ContextManager, Iterator
 
 MOST_PIXELS = 2**30  # OpenCV's own limit
 MOST_IMAGE_BYTES = 2**31
@@ -24,12 +24,12 @@ class OverLimit(Exception):
         super().__init__(f'over the limit: {what}')
 
 
-def in_turn(size: int) -> ContextManager[Any]:
+def in_turn(size: int) -> ContextManager[object]:
     """Large files are handled one at a time, so that workers do not multiply their memory."""
     return _turn if size > LARGE else nullcontext()
 
 
-def memory_for(pixels: int) -> ContextManager[Any]:
+def memory_for(pixels: int) -> ContextManager[object]:
     if pixels > MOST_PIXELS:
         raise OverLimit(f'{pixels:,} pixels, where at most {MOST_PIXELS:,} are read')
     return in_turn(pixels)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from mmlabelcheck.model.named import by_name
 from mmlabelcheck.model.reading import ReadAs
 from mmlabelcheck.scan.readers.base import Reader
 from mmlabelcheck.scan.readers.coco import COCO_READER
@@ -12,17 +13,16 @@ from mmlabelcheck.scan.readers.masks import MASK_READER
 from mmlabelcheck.scan.readers.voc import VOC_READER
 from mmlabelcheck.scan.readers.yolo import DARKNET_READER, ULTRALYTICS_READER
 
-
-def _by_name(*readers: Reader[Any]) -> dict[str, Reader[Any]]:
-    table: dict[str, Reader[Any]] = {}
-    for reader in readers:
-        if table.setdefault(reader.name, reader) is not reader:
-            raise ValueError(f'two readers are named {reader.name!r}')
-    return table
-
-
-READERS = _by_name(
-    MASK_READER, IMAGE_READER, COCO_READER, VOC_READER, DARKNET_READER, ULTRALYTICS_READER
+READERS: dict[str, Reader[Any]] = by_name(
+    'readers',
+    [
+        MASK_READER,
+        IMAGE_READER,
+        COCO_READER,
+        VOC_READER,
+        DARKNET_READER,
+        ULTRALYTICS_READER,
+    ],
 )
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 import os
 from contextlib import contextmanager, redirect_stdout
-from typing import TYPE_CHECKING, Any, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Iterator, Mapping, Sequence
 
 from mmlabelcheck.hosts.base import Project
 from mmlabelcheck.hosts.openmmlab.config import loading
@@ -49,7 +49,7 @@ class OpenMMLabProject(Project):
         self,
         tree: Tree,
         path: str | None,
-        options: Mapping[str, Any] | None = None,
+        options: Mapping[str, object] | None = None,
         elsewhere: str = 'set outside the file',
         splits: Sequence[Split] = SPLITS,
     ) -> None:
@@ -65,7 +65,7 @@ class OpenMMLabProject(Project):
 
     @classmethod
     def open(
-        cls, given: str | Config, options: Mapping[str, Any] | Sequence[str] = ()
+        cls, given: str | Config, options: Mapping[str, object] | Sequence[str] = ()
     ) -> OpenMMLabProject:
         """From a path or a Config."""
         require('mmengine')

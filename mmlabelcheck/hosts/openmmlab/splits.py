@@ -197,6 +197,8 @@ class SetupReader:
         """For a dataset whose files we read ourselves, only the real class can tell."""
         if not source.listing or not is_quick_to_build(source):
             return None
+        if leaf.split in self.builder.built_by_the_job:
+            return None
         _, error = self.builder.build(leaf)
         return leaf.failure(error) if error and not isinstance(error, ImportError) else None
 

@@ -24,7 +24,7 @@ class Origin:
     line: int | None
     entries: dict[str, Origin] | None = None
     items: list[Origin] | None = None
-    literal: Any = UNSET
+    literal: object = UNSET
     note: str = ''
     open: bool = False  # it has entries that we cannot see
 
@@ -79,7 +79,7 @@ def from_yaml(text: str, file: str) -> Origin:
 
     seen: dict[int, Origin] = {}  # aliases may be cyclic, or multiply without bound
 
-    def convert(node: Any, line: int) -> Origin:
+    def convert(node: yaml.Node | None, line: int) -> Origin:
         if id(node) in seen:
             return seen[id(node)]
         origin = seen[id(node)] = Origin(file, line + 1)
@@ -296,7 +296,7 @@ def _joined(here: Origin, groups: Sequence[list[Origin] | None]) -> Origin:
     return here
 
 
-def _literal(node: ast.AST) -> Any:
+def _literal(node: ast.AST) -> object:
     try:
         return ast.literal_eval(node)
     except (ValueError, TypeError):

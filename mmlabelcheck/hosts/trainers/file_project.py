@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from abc import abstractmethod
-from typing import Any
 
 from mmlabelcheck.hosts.base import Project
 from mmlabelcheck.hosts.parsing.text_files import shown
@@ -34,7 +33,12 @@ class FileProject(Project):
         return self._settings.get(key)
 
     def setting(
-        self, key: str, value: Any, line: int | None, file: str | None = None, default: bool = False
+        self,
+        key: str,
+        value: object,
+        line: int | None,
+        file: str | None = None,
+        default: bool = False,
     ) -> Setting:
         """A value of the file, or what the patch under trial makes of it."""
         place = (file or self.file, line, "the trainer's default" if default else '', default)
@@ -56,7 +60,7 @@ class FileProject(Project):
         return next(filter(os.path.exists, candidates), candidates[0])
 
 
-def fixed(key: str, value: Any, owner: str) -> Setting:
+def fixed(key: str, value: object, owner: str) -> Setting:
     """A value that stands in the trainer's code."""
     return Setting(key, value, origin=f'hard-wired in {owner}', default=True, editable=False)
 

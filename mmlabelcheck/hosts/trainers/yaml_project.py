@@ -46,6 +46,6 @@ class YamlProject(FileProject):
                 pending += value.values() if isinstance(value, dict) else value
         raise CannotRun(f'{self.path} expands to more than {_MOST_VALUES:,} values')
 
-    def get(self, key: str, default: Any = None) -> Setting:
+    def get(self, key: str, default: object = None) -> Setting:
         value, line = lookup(self.tree, key), self.origins.find(key)[0].line
         return self.setting(key, default if value is UNSET else value, line, default=value is UNSET)

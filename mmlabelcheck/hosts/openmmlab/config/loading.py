@@ -99,7 +99,7 @@ def parse_options(words: Sequence[str]) -> Patch:
     return dict(parsed.options or {})
 
 
-def with_options(tree: Tree, options: Mapping[str, Any]) -> Tree:
+def with_options(tree: Tree, options: Mapping[str, object]) -> Tree:
     """The config after MMEngine's own merge."""
     if not options:
         return tree

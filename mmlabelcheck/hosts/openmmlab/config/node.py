@@ -24,7 +24,7 @@ class Provenance:
     overrides: Collection[str]  # keys from the command line
     elsewhere: str  # what to call a value that differs from the file's
 
-    def setting(self, key: str, value: Any, default_of: str | None, along: Patch) -> Setting:
+    def setting(self, key: str, value: object, default_of: str | None, along: Patch) -> Setting:
         origin, found = self.trace.root.find(key)
         if default_of is not None:
             note = f'default of {default_of}' if default_of else 'not set'
@@ -54,7 +54,7 @@ class Node:
     def __bool__(self) -> bool:
         return self.value is not UNSET and self.value is not None
 
-    def get(self, part: str, default: Any = None) -> Any:
+    def get(self, part: str, default: object = None) -> Any:
         value = child(self.value, part)
         return default if value is UNSET else value
 
@@ -84,13 +84,13 @@ class Node:
         kind = self.get('type', '')
         return str(getattr(kind, '__name__', kind)).rpartition('.')[2]
 
-    def here(self, default: Any = None, owner: str = '', along: Patch | None = None) -> Setting:
+    def here(self, default: object = None, owner: str = '', along: Patch | None = None) -> Setting:
         """This place as a setting. ``owner`` is the class whose default applies."""
         absent = self.value is UNSET
         value = default if absent else self.value
         return self.provenance.setting(self.key, value, owner if absent else None, along or {})
 
-    def setting(self, part: str, default: Any = None) -> Setting:
+    def setting(self, part: str, default: object = None) -> Setting:
         return self[part].here(default, self.type_name)
 
     def resolve(self, registry: str) -> Any:
@@ -170,7 +170,7 @@ def accepts(cls: type | None, argument: str) -> bool:
     return any(argument in parameters for parameters in _initialisers(cls))
 
 
-def default_of(cls: type | None, argument: str, fallback: Any = None) -> Any:
+def default_of(cls: type | None, argument: str, fallback: object = None) -> object:
     for parameters in _initialisers(cls):
         if argument in parameters:
             default = parameters[argument].default

@@ -19,6 +19,10 @@ def _is_dict(value: object) -> bool:
     return isinstance(value, dict)
 
 
+def _is_dict_of_paths(value: object) -> bool:
+    return isinstance(value, dict) and all(v is None or _is_path(v) for v in value.values())
+
+
 def _all_of(value: object, kind: type) -> bool:
     if not isinstance(value, Iterable) or isinstance(value, (str, dict)):
         return False
@@ -31,11 +35,11 @@ def is_number(value: object) -> bool:
 
 _PATH = _is_path, 'one path'
 _NUMBER = is_number, 'one number'
-_WANTED: dict[str, tuple[Callable[[Any], bool], str]] = {
+_WANTED: dict[str, tuple[Callable[[object], bool], str]] = {
     'ann_file': _PATH,
     'data_root': _PATH,
     'data_prefix': (
-        lambda value: _is_dict(value) and all(v is None or _is_path(v) for v in value.values()),
+        _is_dict_of_paths,
         'a dict of paths',
     ),
     'metainfo': (_is_dict, 'a dict, as in dict(classes=...)'),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Mapping, Sequence
 
 from mmlabelcheck.hosts.openmmlab.config.node import accepts, definer, is_stock, overrides
 from mmlabelcheck.hosts.openmmlab.data.datasets import Leaf
@@ -47,7 +47,7 @@ def class_list(leaf: Leaf, built: BaseDataset, required: bool) -> ClassList:
     )
 
 
-def _names(value: Any) -> tuple[str, ...] | None:
+def _names(value: object) -> tuple[str, ...] | None:
     if isinstance(value, str):
         return (value,)
     if not hasattr(value, '__iter__'):
@@ -56,7 +56,7 @@ def _names(value: Any) -> tuple[str, ...] | None:
 
 
 def _palette_fits(
-    leaf: Leaf, names: tuple[str, ...] | None, palette: object, builtin: dict[str, Any]
+    leaf: Leaf, names: tuple[str, ...] | None, palette: object, builtin: Mapping[str, Sequence[str]]
 ) -> bool:
     if not names or not isinstance(palette, (list, tuple)) or len(palette) in (0, len(names)):
         return True

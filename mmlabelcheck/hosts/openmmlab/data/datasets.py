@@ -58,7 +58,7 @@ class Leaf:
     def own_loading(self) -> bool:
         return overrides(self.cls, '__getitem__', 'prepare_data')
 
-    def arguments(self, **extra: Any) -> dict[str, Any]:
+    def arguments(self, **extra: object) -> dict[str, Any]:
         arguments = self.node.arguments()
         if 'pipeline' in arguments:
             arguments['pipeline'] = []
@@ -100,10 +100,10 @@ class Leaf:
             return BuildFailure(cause, hint='ann_file and data_prefix are joined to data_root.')
         return BuildFailure(cause)
 
-    def attribute(self, name: str, fallback: Any = None) -> Any:
+    def attribute(self, name: str, fallback: object = None) -> Any:
         return getattr(self.sketch, name, self.node.get(name, fallback))
 
-    def setting(self, name: str, fallback: Any) -> Setting:
+    def setting(self, name: str, fallback: object) -> Setting:
         """An argument's value in effect, which a subclass may default or hard-wire."""
         value, node = self.attribute(name, fallback), self.node[name]
         setting = node.here(value, self.node.type_name)
@@ -114,7 +114,7 @@ class Leaf:
             node.key, value, setting.file, setting.line, origin, default=True, editable=False
         )
 
-    def _takes(self, name: str, value: Any) -> bool:
+    def _takes(self, name: str, value: object) -> bool:
         if self.sketch is None:
             return accepts(self.cls, name)
         try:

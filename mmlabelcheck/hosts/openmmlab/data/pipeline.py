@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
 
 from mmlabelcheck.hosts.openmmlab.config.node import Node, default_of, is_stock, lineage
 from mmlabelcheck.hosts.openmmlab.data.datasets import Leaf
@@ -46,7 +45,7 @@ class TransformConfig:
             return Role.VOIDS_BAD_LABELS if voids else Role.CHECKS_LABELS
         return Role.FILTERS_BOXES if self.name == 'FilterAnnotations' else None
 
-    def setting(self, argument: str, fallback: Any = None) -> Setting:
+    def setting(self, argument: str, fallback: object = None) -> Setting:
         return self.node.setting(argument, default_of(self.cls, argument, fallback))
 
 

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from mmengine.runner import BaseLoop, Runner
 
 
-def callers() -> Iterator[Any]:
+def callers() -> Iterator[object]:
     """The objects whose methods are running, innermost first.
 
     MMEngine hands neither the dataset to a transform nor the runner to a hook's constructor.

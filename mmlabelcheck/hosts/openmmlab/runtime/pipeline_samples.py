@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import time
-from typing import TYPE_CHECKING, Any, Callable, Sequence
+from typing import TYPE_CHECKING, Any, Callable, Sequence, TypeVar
 
 import numpy as np
 
@@ -29,6 +29,7 @@ CUSTOM_SAMPLES = 32
 _CUSTOM_SECONDS = 2.0  # granted even after the deadline: without samples, such data is not judged
 _SAFE_REACH = 1e6
 _SAFE_SIDE = 2**15
+_Result = TypeVar('_Result')
 
 
 class _StepFailed(Exception):
@@ -42,7 +43,7 @@ class _Pipeline:
     """Like Compose, but it names the step that fails."""
 
     def __init__(self, nodes: list[Node], augment: bool) -> None:
-        self.steps: list[tuple[Node, Callable[[Any], Any], bool]] = []
+        self.steps: list[tuple[Node, Callable[..., object], bool]] = []
         self.augment = augment
         registry = require('mmengine.registry').TRANSFORMS
         for node in nodes:
@@ -55,14 +56,16 @@ class _Pipeline:
                 built = self._attempt(node, custom, registry.build, config)
                 self.steps.append((node, built, custom))
 
-    def __call__(self, results: Any) -> Any:
+    def __call__(self, results: object) -> object:
         for node, step, custom in self.steps:
             results = self._attempt(node, custom, step, results)
             if results is None:
                 break
         return results
 
-    def _attempt(self, node: Node, custom: bool, call: Callable[[Any], Any], value: Any) -> Any:
+    def _attempt(
+        self, node: Node, custom: bool, call: Callable[..., _Result], value: object
+    ) -> _Result:
         try:
             return call(value)
         except Exception as error:
@@ -156,7 +159,7 @@ def _choose(dataset: BaseDataset, first_paths: Sequence[str], count: int) -> lis
 
 def _run(
     leaf: Leaf, dataset: BaseDataset, index: int, info: dict[str, Any], pipeline: _Pipeline
-) -> Any:
+) -> object:
     owners = [definer(leaf.cls, method) for method in ('__getitem__', 'prepare_data')]
     if any(package_of(owner) != 'mmengine' for owner in owners):
         twin = copy.copy(dataset)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from itertools import takewhile
-from typing import TYPE_CHECKING, Any, Iterable, Sequence
+from typing import TYPE_CHECKING, Iterable, Sequence
 
 from mmlabelcheck.hosts.openmmlab.config import loading
 from mmlabelcheck.hosts.openmmlab.project import OpenMMLabProject
@@ -37,10 +37,10 @@ def project_of(runner: Runner, splits: Sequence[Split], traced: bool = True) -> 
     return project
 
 
-def _described(model: Module) -> dict[str, Any]:
+def _described(model: Module) -> Tree:
     """The heads of a model that was handed over built, as far as their attributes say."""
     model = getattr(model, 'module', model)
-    described: dict[str, Any] = {}
+    described: Tree = {}
     for name in ('decode_head', 'auxiliary_head', 'bbox_head'):
         found = getattr(model, name, None)
         heads = list(found) if isinstance(found, Iterable) else [found]
@@ -48,7 +48,7 @@ def _described(model: Module) -> dict[str, Any]:
     return described
 
 
-def _head(head: Module) -> dict[str, Any]:
+def _head(head: Module) -> Tree:
     entry = dict(type=type(head), num_classes=head.num_classes, loss_decode=[])
     if hasattr(head, 'ignore_index'):
         entry.update(
@@ -57,7 +57,7 @@ def _head(head: Module) -> dict[str, Any]:
     return entry
 
 
-def _own_options(tree: Tree) -> dict[str, Any]:
+def _own_options(tree: Tree) -> Tree:
     """This process's --cfg-options, so that a printed command repeats them."""
     if '--cfg-options' not in sys.argv:
         return {}
