@@ -6,7 +6,7 @@ ONEDL ?= .venv-onedl
 TORCH ?= torch==2.13.0; python_version >= '3.11'
 SOURCES := setup.cfg setup.py mmlabelcheck/scan/_pixels.c
 
-.PHONY: demo test lint test-classic test-onedl sweep benchmarks fuzz docs
+.PHONY: demo test format lint test-classic test-onedl sweep benchmarks fuzz docs
 
 demo: $(VENV)/.ready
 	$(VENV)/bin/mmlabelcheck demo
@@ -14,8 +14,11 @@ demo: $(VENV)/.ready
 test: $(VENV)/.ready
 	$(VENV)/bin/python -m pytest -q
 
-lint: $(VENV)/.ready
-	$(VENV)/bin/python -m pip install -q -e '.[lint]'
+format: $(VENV)/.linters
+	$(VENV)/bin/ruff check -q --select I --fix .
+	$(VENV)/bin/ruff format -q .
+
+lint: $(VENV)/.linters
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/mypy
@@ -50,6 +53,10 @@ $(VENV)/.ready: $(SOURCES)
 	$(PYTHON) -m venv $(VENV)
 	$(VENV)/bin/python -m pip install -q "$(TORCH)" -e '.[standalone,test]'
 	$(call cope_without_libgl,$(VENV))
+	touch $@
+
+$(VENV)/.linters: $(VENV)/.ready
+	$(VENV)/bin/python -m pip install -q -e '.[lint]'
 	touch $@
 
 $(CLASSIC)/bin/python:

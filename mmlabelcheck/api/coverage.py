@@ -8,6 +8,7 @@ from mmlabelcheck.effects.allowed_labels import class_count
 from mmlabelcheck.effects.masks import masks_read
 from mmlabelcheck.model.census import Census
 from mmlabelcheck.model.outcome import BoxOutcome, Evidence, MaskOutcome
+from mmlabelcheck.model.reading import is_missing
 from mmlabelcheck.model.report import Coverage
 from mmlabelcheck.model.setup import Unread
 from mmlabelcheck.model.sources import Source, Split, is_semantic_map
@@ -21,7 +22,11 @@ _NOT_JUDGED = 'the values of the labels were not checked'
 def _labels_read(outcome: MaskOutcome | BoxOutcome, census: Census) -> int:
     """The samples whose labels we have seen. A file that could not be read is not among them."""
     if isinstance(outcome, BoxOutcome):
-        return len(outcome.data.image_names)
+        data, files = outcome.data, census.box_files(outcome.source)
+        # A missing file can mean background, but not if all are missing.
+        if data.label_files and all(is_missing(files[path]) for path in data.label_files):
+            return 0
+        return len(data.image_names)
     if outcome.checked == len(outcome.files):
         return outcome.checked
     return sum(not file.error for file in masks_read(outcome.source, census).values())
@@ -80,19 +85,22 @@ def unseen_parts(evidence: Evidence) -> list[str]:
     for mask in evidence.masks:
         source = mask.source
         if mask.observed and source.listing:
-            notes.append(
-                f'{source.key}: the stored values, since {listed(source.pipeline.custom)} may '
-                f"change them; the pipeline's output was judged on {plural(mask.checked, 'sample')}"
-            )
+            code = listed(source.pipeline.custom)
+            note = f'{source.key}: the stored values, since {code} may change them'
+            if mask.checked:
+                note += f"; the pipeline's output was judged on {plural(mask.checked, 'sample')}"
+            notes.append(note)
         if class_count(source, evidence.setup) is None:
             notes.append(f'{source.key}: the range of its values, as it has no class count')
     for box in evidence.boxes:
         if box.relabelled and box.source.listing:
-            notes.append(
-                f'{box.source.key}: class counts and boxes as stored, since '
-                f'{listed(box.source.pipeline.custom)} may change them; '
-                "the pipeline's output was judged"
+            code = listed(box.source.pipeline.custom)
+            note = (
+                f'{box.source.key}: class counts and boxes as stored, since {code} may change them'
             )
+            if tried := sum(not sample.error for sample in evidence.census.samples(box.source)):
+                note += f"; the pipeline's output was judged on {plural(tried, 'sample')}"
+            notes.append(note)
     unread = {
         path
         for files in image_files(evidence)

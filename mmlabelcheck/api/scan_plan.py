@@ -13,7 +13,7 @@ from mmlabelcheck.effects.masks import masks_read
 from mmlabelcheck.model.box_formats import COCO
 from mmlabelcheck.model.census import Census
 from mmlabelcheck.model.reading import AS_COCO, AS_IMAGE, ReadAs, is_missing
-from mmlabelcheck.model.setup import Setup
+from mmlabelcheck.model.setup import Setup, Unread
 from mmlabelcheck.model.sources import BoxSource, Listing, MaskSource, Source
 from mmlabelcheck.scan.readers.base import Job
 
@@ -66,7 +66,8 @@ def file_jobs(setup: Setup, census: Census, most: int | None, timed: bool = Fals
     seen: set[int] = set()
     for source in setup.sources:
         listing = source.listing
-        if not listing or id(listing) in seen and most is not None:
+        # Test often has the listing of val, and a sample would count those files twice.
+        if not listing or (id(listing) in seen and most is not None):
             continue
         seen.add(id(listing))
         pictures = listing.images
@@ -88,17 +89,32 @@ def without_empty_test(setup: Setup, census: Census) -> Setup:
     empty = [s for s in setup.sources if s.split == 'test' and _lacks_data(s, census)]
     if not empty:
         return setup
+    passed_over = [Unread(source.key, 'test') for source in empty if _passes_over_files(source)]
+    note = 'test: it has no data or no labels'
+    if passed_over:
+        note = 'test: its folders hold images and masks, but its suffixes match none of them'
     return replace(
         setup,
         sources=tuple(source for source in setup.sources if source not in empty),
         unused_sources=(*setup.unused_sources, *empty),
-        not_checked=(*setup.not_checked, 'test: it has no data or no labels'),
+        not_checked=(*setup.not_checked, note),
+        unread=(*setup.unread, *passed_over),
+    )
+
+
+def _passes_over_files(source: Source) -> bool:
+    listing = source.listing or Listing()
+    has_files = bool(listing.other_labels and (listing.images or listing.other_images))
+    return (
+        has_files and source.pipeline.loads_labels and not listing.partial and not listing.list_file
     )
 
 
 def _lacks_data(source: Source, census: Census) -> bool:
     listing = source.listing
-    if not source.pipeline.loads_labels:
+    if source.failure and source.failure.of_arguments and not source.failure.unless:
+        return False
+    if (source.failure and not listing) or not source.pipeline.loads_labels:
         return True
     if not listing:
         return False
@@ -107,7 +123,9 @@ def _lacks_data(source: Source, census: Census) -> bool:
         # Benchmarks ship blank masks in the place of their secret labels.
         blank = all(is_missing(file) or file.has_one_value for file in files)
         values = {value for file in files for value in file.counts} if blank else set()
-        return not listing.labels or (bool(files) and blank and values <= {0, 255})
+        return not (listing.labels or listing.unnamed) or (
+            bool(files) and blank and values <= {0, 255}
+        )
     assert isinstance(source, BoxSource)
     outcome = box_outcome(source, census)
     images = [census.images[path] for path in kept_images(outcome) if path in census.images]

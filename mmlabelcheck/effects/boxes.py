@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import math
 import os
-from typing import Callable, Mapping, Sequence
+from typing import Callable, Sequence
 
 import numpy as np
 
@@ -18,7 +19,7 @@ from mmlabelcheck.model.annotations import (
     Outline,
 )
 from mmlabelcheck.model.box_formats import Fate, LabelledBy
-from mmlabelcheck.model.census import Census
+from mmlabelcheck.model.census import Census, ImageFile
 from mmlabelcheck.model.outcome import BoxOutcome, DroppedImages
 from mmlabelcheck.model.reading import is_missing
 from mmlabelcheck.model.report import MOST_SAMPLES
@@ -63,7 +64,7 @@ def _annotations(source: BoxSource, census: Census) -> Annotations:
         return census.of(source.read_as).get(source.annotations.file or '', unread)
     if source.format.in_memory:
         return source.annotations.loaded or unread
-    return _gathered(source, source.listing, census.box_files(source))
+    return _gathered(source, source.listing, census)
 
 
 def _image_paths(source: BoxSource, data: Annotations) -> Sequence[str]:
@@ -98,8 +99,9 @@ def category_labels(
     return names or (), [entry.id for entry in categories]
 
 
-def _gathered(source: BoxSource, listing: Listing, read: Mapping[str, BoxFile]) -> Annotations:
+def _gathered(source: BoxSource, listing: Listing, census: Census) -> Annotations:
     """One table from the files of single images."""
+    read = census.box_files(source)
     images, paths, files = [], [], []
     for image, path in zip(listing.images, listing.labels):
         file = read.get(path)
@@ -118,7 +120,7 @@ def _gathered(source: BoxSource, listing: Listing, read: Mapping[str, BoxFile]) 
         for fault in file.faults
         if fault.name is None or fault.name in names  # the loader skips other objects unread
     ]
-    sizes = [(1, 1) if source.format.relative else (file.width, file.height) for file in files]
+    sizes = [_size(source, file, census.images.get(image)) for image, file in zip(images, files)]
     return Annotations(
         categories=[Category(one, name_of_id.get(one, str(one))) for one in stored],
         flaws=[Flaw(FlawKind.BAD_LINE, len(faults), faults[:MOST_SAMPLES])] if faults else [],
@@ -133,6 +135,15 @@ def _gathered(source: BoxSource, listing: Listing, read: Mapping[str, BoxFile]) 
         numbers=np.array([box.numbers for box in boxes], float).reshape(-1, 4),
         crowd=np.array([box.difficult for box in boxes], bool),
     )
+
+
+def _size(source: BoxSource, file: BoxFile, image: ImageFile | None) -> tuple[float, float]:
+    """The frame that the boxes of a file are in."""
+    if source.format.relative:
+        return 1, 1
+    if math.isinf(file.width) and image and not image.error:
+        return image.size(source.image_reader)
+    return file.width, file.height
 
 
 def _fates(

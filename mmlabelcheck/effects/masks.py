@@ -73,7 +73,8 @@ def _observed(source: MaskSource, samples: Sequence[PipelineSample]) -> MaskOutc
             width, height = sample.size
             packed = np.array([*sample.counts.items()], float).tobytes()
             files[sample.path] = MaskFile(width=width, height=height, packed=packed)
-    total = len(source.listing.images) if source.listing else 0
+    listing = source.listing or Listing()
+    total = len(listing.images) or listing.unnamed
     pixels = pixels_by_value(files)
     return MaskOutcome(
         source=source,

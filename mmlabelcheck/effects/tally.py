@@ -57,6 +57,7 @@ def _pixel_tally(outcomes: list[MaskOutcome], setup: Setup) -> Tally:
     ignored, dropped = (
         sum(reasons.get(r, Counter()).values()) for r in ('ignored', 'out-of-range')
     )
+    left_out = sum(o.source.listing.left_out for o in outcomes if o.source.listing)
     return Tally(
         unit='pixels',
         classes=_padded(source.classes.names or (), count),
@@ -67,7 +68,8 @@ def _pixel_tally(outcomes: list[MaskOutcome], setup: Setup) -> Tally:
         dropped=dropped,
         reasons=dict(reasons),
         image_pixels=image_pixels.tolist(),
-        images_stored=sum(len(outcome.files) for outcome in outcomes),
+        images_stored=sum(len(outcome.files) for outcome in outcomes) + left_out,
+        image_reasons={'indices': left_out} if left_out else {},
     )
 
 

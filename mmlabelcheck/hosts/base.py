@@ -17,6 +17,8 @@ MOST_CLASSES = 10**6
 
 
 def _refusal(setting: Setting, wanted: str) -> CannotRun:
+    if setting.default and setting.value is None:
+        return CannotRun(f'{setting.file} has no {setting.key}, which has to be {wanted}')
     place = f'{setting.file}:{setting.line}: ' if setting.file and setting.line else ''
     return CannotRun(f'{place}{setting.key} is {setting.value!r}, not {wanted}')
 

@@ -31,7 +31,8 @@ MMENGINE = Trainer(
 )
 
 
-# The first that recognises a file gets it. MMEngine takes any content, so it comes last.
+# The first that recognises a file gets it. Ultralytics takes any YAML file with a key names, nc or
+# train, and MMEngine any content at all, so a new trainer goes before them.
 TRAINERS = by_name(
     'trainers',
     [

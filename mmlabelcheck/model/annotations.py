@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any, NamedTuple, Sequence, Union
@@ -12,7 +13,7 @@ from mmlabelcheck.model.reading import ReadFailure
 
 
 class StoredBox(NamedTuple):
-    """One object of a VOC or YOLO file."""
+    """One object of a BoxFile."""
 
     category: str | int  # its name, or its id
     numbers: Sequence[float]  # four, in the format's own layout
@@ -21,7 +22,7 @@ class StoredBox(NamedTuple):
 
 
 class LineFault(NamedTuple):
-    """A line of a VOC or YOLO file that its loader cannot read."""
+    """A line of a BoxFile that its loader cannot read."""
 
     line: int
     cause: str
@@ -29,11 +30,11 @@ class LineFault(NamedTuple):
 
 
 class BoxFile(NamedTuple):
-    """The labels of one image, from a VOC or YOLO file."""
+    """The labels of one image, in a format with one file per image."""
 
     error: ReadFailure | None = None
-    width: float = 0
-    height: float = 0
+    width: float = math.inf  # as the file records it; without that, the image is measured
+    height: float = math.inf
     boxes: Sequence[StoredBox] = ()
     faults: Sequence[LineFault] = ()
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import traceback
 
 from mmlabelcheck.model.errors import describe
 
@@ -15,4 +16,6 @@ def bug_text(error: Exception) -> str:
     """The cause for a report. With the switch on, the error is raised instead."""
     if reraise_bugs():
         raise error
-    return f'it failed with {describe(error)}'
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    place = f'{os.path.basename(frame.filename)}:{frame.lineno}'
+    return f'it failed with {describe(error)} at {place} (MMLABELCHECK_DEBUG=1 shows more)'

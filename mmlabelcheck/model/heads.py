@@ -45,7 +45,7 @@ class Head:
     """Anything in the model that has one output per class."""
 
     size: Setting
-    target: Target = 'pixels'
+    target: Target
     ignores: tuple[Setting, ...] = ()  # the head's own first, then those of its losses
     channels: Setting | None = None  # may be 1 for two classes
     tied: tuple[Tied, ...] = ()

@@ -217,5 +217,6 @@ class Report:
             'gaps': list(self.gaps),
             'not_checked': list(self.not_checked),
             'labels': {split: tally.to_dict() for split, tally in self.tallies.items()},
+            'silenced': self.silenced,
             'unused_ignores': list(self.unused_ignores),
         }

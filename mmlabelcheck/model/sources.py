@@ -25,6 +25,8 @@ class Listing:
     other_images: Sequence[str] = ()  # in the same folders, but no sample names them
     other_labels: Sequence[str] = ()
     partial: bool = False  # a subset is in use, so absence proves nothing about the encoding
+    left_out: int = 0  # samples outside that subset, as far as is known
+    unnamed: int = 0  # samples of a dataset class that does not say which files they are
     list_file: str | None = None
     list_faults: Sequence[tuple[int, str]] = ()  # line number and cause
 
@@ -37,6 +39,8 @@ class BuildFailure:
     hint: str | None = None
     key: str | None = None  # of the wrapper that fails, if it is not the dataset itself
     settings: tuple[Setting, ...] = ()  # those at fault, where they are known
+    of_arguments: bool = False  # it fails whatever data there is
+    unless: str | None = None  # the user's own wrapper, which may complete the dataset's config
     patch: Patch = field(default_factory=dict)  # a repair, where one is harmless
 
 

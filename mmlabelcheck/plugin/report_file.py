@@ -56,6 +56,7 @@ def _merged(old: _Json, new: _Json) -> _Json:
         merged[name] = {**old[name], **new[name]}
     for name in ('findings', 'gaps', 'not_checked'):
         merged[name] = old[name] + [item for item in new[name] if item not in old[name]]
+    merged['silenced'] += new['silenced']
     merged['findings'].sort(key=lambda finding: SEVERITIES.index(finding['severity']))
     if new['coverage']:  # a rule is unused only if no check of the labels had a use for it
         before = old['unused_ignores'] if old['coverage'] else new['unused_ignores']

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any, Callable, Collection, Dict
 
 import numpy as np
@@ -11,7 +12,7 @@ from mmlabelcheck.effects.box_faults import FAULT_WORDS, BoxFault
 from mmlabelcheck.hosts.openmmlab.runtime.sample_labels import SampleLabels, labels_of
 from mmlabelcheck.model.debugging import reraise_bugs
 from mmlabelcheck.model.errors import LabelCheckError, describe
-from mmlabelcheck.model.sources import ValueMap
+from mmlabelcheck.model.sources import Split, ValueMap
 from mmlabelcheck.plugin.transform_context import Place, TransformContext
 from mmlabelcheck.plugin.validator import Expected, SampleFault, has_channels, validate
 from mmlabelcheck.plugin.warn_once import WarnOnce
@@ -178,7 +179,8 @@ class CheckLabelRange:
         if self.on_error == 'raise' or (self.on_error == 'ignore' and not remedy):
             finding = fault.finding()
             if self._context.report_file:
-                self._context.report_file.add_finding(finding)
+                splits: tuple[Split, ...] = () if self._context.evaluates else ('train',)
+                self._context.report_file.add_finding(replace(finding, splits=splits))
             raise LabelCheckError(
                 f'{sample_text(finding)}\n'
                 '  `mmlabelcheck check CONFIG` reads all labels and offers a fix. '

@@ -18,7 +18,7 @@ def tally_lines(split: str, tally: Tally, weights: Sequence[float] = ()) -> Iter
         f'{tally.ignored:,} ignored, {tally.dropped:,} dropped or out of range',
         'bold',
     )
-    if tally.unit == 'boxes':
+    if tally.unit == 'boxes' or tally.images_dropped:
         used = tally.images_stored - tally.images_dropped
         images = plural(tally.images_stored, 'image')
         yield Line(

@@ -4,7 +4,7 @@ import json
 import shutil
 
 import pytest
-from kit import both, heads, rules, step, stripes, write
+from kit import both, heads, photo, rules, step, stripes, write
 from sweep import shipped_configs
 
 
@@ -154,3 +154,45 @@ def test_a_shipped_base_has_a_short_name_and_a_line_is_shown_once(project):
         line for line in project.run('check config.py').out.splitlines() if 'metainfo' in line
     ]
     assert line.endswith('(the same for val)')
+
+
+def test_a_test_split_that_has_data_is_not_said_to_have_none(project):
+    line = 'test_dataloader = dict(dataset=dict(_base_.val_dataloader.dataset, {}))'
+    project.seg(line.format("img_suffix='.png'"))
+    assert project.check()['gaps'] == ['test: no labels were read']
+    project.seg(line.format('clases=3'))
+    assert rules(project.check()) == ['dataset-build-failed']
+
+
+@pytest.mark.parametrize(
+    'dataset, words',
+    [
+        ("dict(_delete_=True, type='RepeatDataset', times=0, dataset=one)", 'gives no samples'),
+        ('[one, one]', 'it is a list'),
+    ],
+)
+def test_a_data_loader_that_cannot_give_a_batch(project, dataset, words):
+    project.seg(
+        'one = _base_.train_dataloader.dataset', f'train_dataloader = dict(dataset={dataset})'
+    )
+    (finding,) = project.check()['findings']
+    assert (finding['severity'], words in finding['message']) == ('error', True)
+
+
+def test_a_subset_of_masks_is_counted(project):
+    project.seg('train_dataloader = dict(dataset=dict(indices=2))')
+    train = project.check()['labels']['train']
+    assert (train['images_stored'], train['images_dropped']) == (6, 4)
+
+
+def test_silenced_findings_are_counted(project):
+    project.seg(heads('num_classes=19'))
+    assert [project.check(ignore=name)['silenced'] for name in ('', 'head-too-large')] == [0, 1]
+
+
+def test_yolo_split_without_any_label_file(project):
+    for split in ('train', 'val'):
+        photo(f'images/{split}/0.jpg')
+    write('labels/train/0.txt', '0 0.5 0.5 0.2 0.2')
+    write('data.yaml', 'train: images/train\nval: images/val\nnames: [ant]')
+    assert project.check('data.yaml')['gaps'] == ['val: no labels were read']

@@ -222,3 +222,55 @@ def test_padding_is_still_seen_past_a_harmless_transform(project):
     )
     project.seg(*lines, size=(48, 24))
     assert rules(project.check()) == ['ignore-mismatch']
+
+
+def test_dataset_that_names_no_files(project):
+    imports = project.module("""
+        from mmseg.datasets import BaseSegDataset
+
+        @DATASETS.register_module(force=True)
+        class Plain:
+            def __init__(self, **arguments):
+                self.inner = BaseSegDataset(**arguments)
+                self.metainfo = self.inner.metainfo
+
+            def __len__(self):
+                return len(self.inner)
+
+            def __getitem__(self, index):
+                return self.inner[index]
+    """)
+    project.seg(
+        imports,
+        HOOK.format('').splitlines()[-1],
+        "train_dataloader = dict(dataset=dict(type='Plain'))",
+    )
+    report = project.check()
+    assert (rules(report), report['coverage']['train']['total']) == ([], 6)
+    assert len(project.train()) == 6
+
+
+@pytest.mark.parametrize('task', ['seg', 'coco'])
+def test_wrapper_that_completes_its_datasets_config(project, task):
+    imports = project.module("""
+        from mmengine.dataset import RepeatDataset
+
+        @DATASETS.register_module(force=True)
+        class Rooted(RepeatDataset):
+            def __init__(self, dataset, root):
+                super().__init__(dict(dataset, data_root=root), times=1)
+    """)
+    inner = 'dict(_base_.train_dataloader.dataset, data_root=None)'
+    wrapper = f"dict(_delete_=True, type='Rooted', root='data', dataset={inner})"
+    getattr(project, task)(
+        imports,
+        HOOK.format('').splitlines()[-1],
+        f'train_dataloader = dict(dataset={wrapper})',
+        'val_cfg = val_dataloader = val_evaluator = None',
+    )
+    report = project.check()
+    assert [(f['rule'], f['severity']) for f in report['findings']] == [
+        ('dataset-build-failed', 'warning')
+    ]
+    assert report['gaps'] == ['train: no labels were read']
+    assert project.train()

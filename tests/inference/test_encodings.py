@@ -24,7 +24,8 @@ def encoding(classes, pixels):
         'train', 'train', Setting('', ''), NO_NAMES, Listing(labels=list(files)), mapping=mapping
     )
     setup = Setup(
-        (source,), heads=(Head(Setting('count', classes), ignores=(Setting('void', 255),)),)
+        (source,),
+        heads=(Head(Setting('count', classes), 'pixels', ignores=(Setting('void', 255),)),),
     )
     return next(encodings_of(MaskGroup(setup, (stored_outcome(source, files),), classes)), None)
 

@@ -32,7 +32,8 @@ def test_every_rule_has_a_scenario():
 def test_fault_gives_one_finding(project, scenario):
     scenario.build(project, True)
     report = project.check()
-    assert rules(report) == [scenario.rule] * (scenario.severity != 'info')
+    expected = [] if scenario.severity == 'info' else [scenario.rule]
+    assert rules(report) == expected, 'for a second rule, see Precedence in docs/architecture.md'
     (finding,) = [finding for finding in report['findings'] if finding['rule'] == scenario.rule]
     assert finding['severity'] == scenario.severity
     text = json.dumps(finding, ensure_ascii=False)

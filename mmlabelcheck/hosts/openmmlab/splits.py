@@ -33,6 +33,7 @@ from mmlabelcheck.model.debugging import bug_text
 from mmlabelcheck.model.errors import CannotRun
 from mmlabelcheck.model.setup import Evaluator, Mistyped, Setup, Unread
 from mmlabelcheck.model.sources import SPLITS, BoxSource, BuildFailure, Source, Split
+from mmlabelcheck.model.words import listed
 
 # The real dataset is built where that takes no more than a moment.
 _QUICK_DOCUMENT_BYTES = 2**22
@@ -40,13 +41,18 @@ _QUICK_LABEL_FILES = 1000
 _QUICK_TO_WRAP = 20_000  # samples
 
 
-def is_quick_to_build(source: Source) -> bool:
-    if not isinstance(source, BoxSource) or source.format.in_memory:
+def _is_quick_to_build(source: BoxSource) -> bool:
+    if source.format.in_memory:
         return True  # we have built it to list its samples
     if not source.format.in_document:
         return bool(source.listing and len(source.listing.labels) <= _QUICK_LABEL_FILES)
     file = source.annotations.file
     return bool(file and os.path.isfile(file) and os.path.getsize(file) < _QUICK_DOCUMENT_BYTES)
+
+
+def _lacks_its_file(source: BoxSource) -> bool:
+    file = source.annotations.file or ''
+    return not source.storage and '://' not in file and not os.path.exists(file)
 
 
 class SetupReader:
@@ -123,7 +129,8 @@ class SetupReader:
             if not loader['type']  # MMEngine's own loaders have none
             for place in untyped_datasets(loader['dataset'])
         ]
-        if untyped and self.with_data and not self._may_be_a_leftover(split):
+        in_doubt = self._may_be_a_leftover(split) or split in self.builder.built_by_the_job
+        if untyped and self.with_data and not in_doubt:
             self.sources += [_unbuildable(place, split) for place in untyped]
         elif loaders and not leaves:
             self.not_checked.append(f'{split}: the config does not describe its dataset')
@@ -187,20 +194,38 @@ class SetupReader:
             return None, [reason]
         else:
             source, notes = mask_source(leaf, pipeline, self.root, builder), []
-        refused = refused_wrapper_arguments(leaf)
-        if refused and paths_on_wrappers(leaf):  # the dataset does not know where its data is
-            return replace(source, listing=None, failure=refused), notes
-        failure = refused or source.failure or concat_conflict(leaf, siblings)
-        return replace(source, failure=failure or self._build_failure(leaf, source)), notes
+        return self._with_failure(source, leaf, siblings, notes), notes
+
+    def _with_failure(
+        self, source: Source, leaf: Leaf, siblings: list[Leaf], notes: list[str]
+    ) -> Source:
+        if refused := refused_wrapper_arguments(leaf):
+            lost = paths_on_wrappers(leaf)  # then the dataset does not know where its data is
+            return replace(source, failure=refused, listing=None if lost else source.listing)
+        failure = (
+            source.failure or concat_conflict(leaf, siblings) or self._build_failure(leaf, source)
+        )
+        if failure is None:
+            return source
+        if leaf.split in self.builder.built_by_the_job:
+            notes.append(f'its labels, since only the job itself can build it: {failure.cause}')
+            return replace(source, listing=None, failure=None)
+        if leaf.custom_wrappers:
+            failure = replace(failure, unless=listed(leaf.custom_wrappers))
+        if failure.unless or failure.of_arguments:  # its paths may be incomplete
+            return replace(source, listing=None, failure=failure)
+        return replace(source, failure=failure)
 
     def _build_failure(self, leaf: Leaf, source: Source) -> BuildFailure | None:
         """For a dataset whose files we read ourselves, only the real class can tell."""
-        if not source.listing or not is_quick_to_build(source):
+        if not source.listing or not isinstance(source, BoxSource):
             return None
-        if leaf.split in self.builder.built_by_the_job:
+        if leaf.custom_wrappers and _lacks_its_file(source):  # the wrapper may give it a data_root
+            return BuildFailure(f'{source.annotations.file} does not exist')
+        if leaf.split in self.builder.built_by_the_job or not _is_quick_to_build(source):
             return None
         _, error = self.builder.build(leaf)
-        return leaf.failure(error) if error and not isinstance(error, ImportError) else None
+        return None if isinstance(error, ImportError) else leaf.failure(error)
 
     def _with_wrapper_failures(
         self, leaves: list[Leaf], sources: dict[str, Source]
@@ -239,11 +264,15 @@ class SetupReader:
 
 
 def _unbuildable(place: Node, split: Split) -> Source:
-    failure = BuildFailure(
-        'it has no type' if place else 'it is not set',
-        hint='A dict merges only with an inherited one at the same place, and a list '
-        'replaces the inherited list whole.'
-        if place
-        else None,
-    )
+    if not place:
+        failure = BuildFailure('it is not set')
+    elif isinstance(place.value, dict):
+        hint = (
+            'A dict merges only with an inherited one at the same place, and a list replaces the '
+            'inherited list whole.'
+        )
+        failure = BuildFailure('it has no type', hint)
+    else:
+        hint = "Join several datasets with dict(type='ConcatDataset', datasets=[...])."
+        failure = BuildFailure('it is a list, where a data loader takes one dataset', hint)
     return Source(place.key, split, kind=place.here(), classes=NO_NAMES, failure=failure)

@@ -79,7 +79,7 @@ class BiSeNet(FileProject):
             sources.append(self._source('val', with_data))
         dataset = self._get('dataset').value
         ignore = fixed('lb_ignore', 255, f'the class {dataset}')
-        head = Head(number_of_classes(self._get('n_cats')), ignores=(ignore,))
+        head = Head(number_of_classes(self._get('n_cats')), 'pixels', ignores=(ignore,))
         note = stock_note('BiSeNet', dataset, known=str(dataset) in _MAPS)
         return Setup(tuple(sources), heads=(head,), not_checked=(note,))
 

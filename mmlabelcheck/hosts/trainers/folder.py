@@ -84,5 +84,5 @@ class Folder(FileProject):
             masks=FileSet(self.file if os.path.isdir(self.file) else None),
             mapping=MaskMapping(values, reduce_zero),
         )
-        head = Head(size, ignores=(ignore,))
+        head = Head(size, 'pixels', ignores=(ignore,))
         return Setup((source,), heads=(head,), not_checked=tuple(self.not_checked))

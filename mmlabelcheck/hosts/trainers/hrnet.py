@@ -97,7 +97,7 @@ class HRNet(YamlProject):
             )
         weights = fixed('class_weights', '19 weights', 'lib/datasets/cityscapes.py')
         losses = (Loss(dataset, 'softmax', weights, weight_count=19),) if cityscapes else ()
-        head = Head(size, ignores=(ignore,), losses=losses)
+        head = Head(size, 'pixels', ignores=(ignore,), losses=losses)
         return Setup(tuple(sources), heads=(head,), not_checked=tuple(unseen))
 
 

@@ -66,7 +66,7 @@ class SegNet(FileProject):
                 losses = [Loss(flag, 'softmax', weights, len(weights.value or ()))]
         ignore = self._setting(loss, 'loss_param', 'ignore_label')
         ignore = ignore if ignore.value is None else whole_number(ignore)
-        return Head(self._outputs(loss), ignores=(ignore,), losses=tuple(losses))
+        return Head(self._outputs(loss), 'pixels', ignores=(ignore,), losses=tuple(losses))
 
     def _source(self, layer: Field, with_data: bool) -> MaskSource:
         file = self._setting(layer, 'dense_image_data_param', 'source')

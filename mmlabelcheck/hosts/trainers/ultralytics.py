@@ -24,6 +24,8 @@ from mmlabelcheck.model.sources import (
     Split,
 )
 
+_READ_AS = 'it was read as a config of Ultralytics, which needs that. --trainer chooses another'
+
 
 def label_path(image: str) -> str:
     before, found, after = (os.sep + image).rpartition(f'{os.sep}images{os.sep}')
@@ -38,7 +40,7 @@ class Ultralytics(YamlProject):
         """The classes, and why Ultralytics refuses them, if it does."""
         names, count = self.get('names'), self.get('nc')
         if names.value is None and count.value is None:
-            raise CannotRun(f'{self.file} has neither names nor nc')
+            raise CannotRun(f'{self.file} has neither names nor nc; {_READ_AS}')
         if names.value is None:
             return ClassList(count, tuple(map(str, range(number_of_classes(count).value)))), None
         if isinstance(names.value, dict):
@@ -127,7 +129,7 @@ class Ultralytics(YamlProject):
             if self.get(split).value:
                 sources.append(self._source(split, with_data))
             elif split != 'test':
-                raise CannotRun(f'{self.file} has no {split}; Ultralytics needs train and val')
+                raise CannotRun(f'{self.file} has no {split}; {_READ_AS}')
         count = self.get('nc')
         heads = () if count.value is None else (Head(whole_number(count), 'boxes', exact=True),)
         note = stock_note('Ultralytics', 'YOLODataset', known=True)

@@ -12,7 +12,7 @@ from mmlabelcheck.model.box_formats import BoxLayout, Fate
 from mmlabelcheck.model.outcome import BoxOutcome, Evidence
 from mmlabelcheck.model.report import ERROR
 from mmlabelcheck.model.words import listed
-from mmlabelcheck.rules.boxes.hits import Hits, convertible_files, file_settings, with_data
+from mmlabelcheck.rules.boxes.hits import Hits, convertible_files, file_settings, with_annotations
 from mmlabelcheck.rules.engine import Results, check
 from mmlabelcheck.rules.rule import Rule
 
@@ -53,7 +53,7 @@ def _convention(outcome: BoxOutcome) -> BoxConvention | None:
 @check('what the numbers of the boxes mean', emits=[BOX_CONVENTION], reads=['labels'])
 def box_conventions(evidence: Evidence) -> Results:
     by_story: dict[str, dict[BoxOutcome, BoxConvention]] = defaultdict(dict)
-    for outcome in with_data(evidence):
+    for outcome in with_annotations(evidence):
         if found := _convention(outcome):
             expected = outcome.source.format.layout
             story = _NORMALISED if found.normalised else _STORIES[expected, found.layout]
@@ -71,7 +71,7 @@ def box_conventions(evidence: Evidence) -> Results:
             config=file_settings(hits.sources),
             conversions=coco_conversions(evidence.setup, files, conventions[hits.first].recipe),
         )
-    if hits := Hits.where(with_data(evidence), in_pixels):
+    if hits := Hits.where(with_annotations(evidence), in_pixels):
         yield BOX_CONVENTION.found(
             ERROR,
             f'{hits.subject} {hits.verb("is", "are")} in pixels, where YOLO expects coordinates '

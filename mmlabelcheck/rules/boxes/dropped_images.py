@@ -9,7 +9,7 @@ import numpy as np
 from mmlabelcheck.model.outcome import BoxOutcome, DroppedImages, Evidence
 from mmlabelcheck.model.report import INFO, MOST_SAMPLES, WARNING, Finding, Sample, Severity
 from mmlabelcheck.model.words import agreeing, plural
-from mmlabelcheck.rules.boxes.hits import distinct, with_data
+from mmlabelcheck.rules.boxes.hits import distinct, with_annotations
 from mmlabelcheck.rules.engine import Results, check
 from mmlabelcheck.rules.rule import Rule, interleaved
 
@@ -28,7 +28,7 @@ Dropped = Dict[BoxOutcome, DroppedImages]
 def dropped_images(evidence: Evidence) -> Results:
     empty: Dropped = {}
     small: Dropped = {}
-    for outcome in distinct(with_data(evidence)):
+    for outcome in distinct(with_annotations(evidence)):
         filters = outcome.source.filters
         for dropped in outcome.dropped_images:
             if dropped.setting is filters.drop_empty_images and not outcome.source.classes.broken:

@@ -16,7 +16,7 @@ from mmlabelcheck.model.report import ERROR, WARNING, Finding, Fix, Sample, Seve
 from mmlabelcheck.model.setting import Patch, Setting
 from mmlabelcheck.model.setup import Evaluator, Setup
 from mmlabelcheck.model.words import plural, quoted
-from mmlabelcheck.rules.boxes.hits import with_data
+from mmlabelcheck.rules.boxes.hits import with_annotations
 from mmlabelcheck.rules.boxes.malformed import MALFORMED_ANNOTATIONS
 from mmlabelcheck.rules.engine import Results, check
 from mmlabelcheck.rules.rule import Rule
@@ -85,7 +85,7 @@ def _scorings(evidence: Evidence) -> Iterator[_Scoring]:
     documents = evidence.census.coco_files
     loaded = {
         outcome.source.key: outcome
-        for outcome in with_data(evidence)
+        for outcome in with_annotations(evidence)
         if not outcome.source.format.in_memory and not outcome.source.format.has_stuff
     }
     for evaluator in evidence.setup.evaluators:

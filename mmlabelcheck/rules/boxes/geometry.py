@@ -19,7 +19,7 @@ from mmlabelcheck.model.outcome import BoxOutcome, Evidence
 from mmlabelcheck.model.pipeline import Role
 from mmlabelcheck.model.report import ERROR, INFO, WARNING, Finding, Sample, Severity
 from mmlabelcheck.model.words import listed, plural
-from mmlabelcheck.rules.boxes.hits import Hits, file_settings, selected, with_data
+from mmlabelcheck.rules.boxes.hits import Hits, file_settings, selected, with_annotations
 from mmlabelcheck.rules.engine import Results, check
 from mmlabelcheck.rules.rule import Rule
 
@@ -42,7 +42,7 @@ _WORDS = {**FAULT_WORDS, BoxFault.EMPTY: 'of zero size'}
 
 @check('the shapes of the boxes', emits=[BOXES_INVALID, BOXES_OVERHANG], reads=['labels'])
 def box_geometry(evidence: Evidence) -> Results:
-    faults = {outcome: _faults(outcome) for outcome in with_data(evidence)}
+    faults = {outcome: _faults(outcome) for outcome in with_annotations(evidence)}
     if finding := _after_own_code(evidence):
         yield finding
     if hits := Hits.where(faults, lambda outcome: faults[outcome] != BoxFault.NONE):
@@ -66,7 +66,7 @@ def _faults(outcome: BoxOutcome) -> np.ndarray:
 
 def _after_own_code(evidence: Evidence) -> Finding | None:
     sources, samples = [], []
-    for outcome in with_data(evidence):
+    for outcome in with_annotations(evidence):
         source = outcome.source
         if (
             not outcome.relabelled

@@ -16,12 +16,13 @@ from mmlabelcheck.model.words import agreeing, listed, plural
 from mmlabelcheck.rules.rule import Affected, interleaved
 
 
-def with_data(evidence: Evidence) -> list[BoxOutcome]:
+def with_annotations(evidence: Evidence) -> list[BoxOutcome]:
+    """The detection datasets whose annotations were read."""
     return [outcome for outcome in evidence.boxes if outcome.checked and not outcome.data.error]
 
 
 def from_documents(evidence: Evidence) -> list[BoxOutcome]:
-    return [outcome for outcome in with_data(evidence) if outcome.source.format.in_document]
+    return [outcome for outcome in with_annotations(evidence) if outcome.source.format.in_document]
 
 
 def distinct(outcomes: Iterable[BoxOutcome]) -> list[BoxOutcome]:
@@ -64,7 +65,7 @@ def box_sample(outcome: BoxOutcome, index: int, remark: str = '') -> Sample:
     if remark:
         detail += f', {remark}'
     if source.format.layout is BoxLayout.XYXY and picture and np.isfinite(data.sizes[image]).all():
-        detail += ' in an image of {:g} x {:g}'.format(*data.sizes[image])
+        detail += '; the image is {:g} x {:g}'.format(*data.sizes[image])
     left, top, right, bottom = outcome.corners[index].tolist()
     return Sample(
         path,

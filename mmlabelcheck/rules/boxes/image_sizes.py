@@ -10,8 +10,8 @@ from mmlabelcheck.model.census import Census
 from mmlabelcheck.model.outcome import BoxOutcome, Evidence
 from mmlabelcheck.model.report import ERROR, MOST_SAMPLES, WARNING, Sample
 from mmlabelcheck.model.sources import BoxSource
-from mmlabelcheck.model.words import agreeing, plural
-from mmlabelcheck.rules.boxes.hits import distinct, file_settings, with_data
+from mmlabelcheck.model.words import plural
+from mmlabelcheck.rules.boxes.hits import distinct, file_settings, with_annotations
 from mmlabelcheck.rules.engine import Results, check
 from mmlabelcheck.rules.rule import Rule, interleaved
 
@@ -37,7 +37,7 @@ class _WrongSizes(NamedTuple):
 def image_sizes(evidence: Evidence) -> Results:
     outcomes = [
         o
-        for o in distinct(with_data(evidence))
+        for o in distinct(with_annotations(evidence))
         if not o.source.format.relative and not o.relabelled
     ]
     found = [wrong for outcome in outcomes if (wrong := _wrong_sizes(outcome, evidence.census))]
@@ -52,8 +52,7 @@ def image_sizes(evidence: Evidence) -> Results:
         )
     yield IMAGE_SIZE_DIFFERS.found(
         ERROR if any(wrong.grave for wrong in found) else WARNING,
-        f'the annotations record a width and height that {plural(count, "image")} '
-        f'{agreeing(count, "does", "do")} not have',
+        f'the annotations record a wrong width or height for {plural(count, "image")}',
         sources,
         config=file_settings(sources),
         count=count,
@@ -75,6 +74,7 @@ def _wrong_sizes(outcome: BoxOutcome, census: Census) -> _WrongSizes | None:
     )
     with np.errstate(invalid='ignore'):
         differs = (np.abs(recorded - real) > 1) | (recorded <= 0)
+    # Where a file records no size, it is not finite.
     wrong = np.flatnonzero(np.isfinite(recorded).all(1) & differs.any(1)).tolist()
     if not wrong:
         return None

@@ -8,7 +8,7 @@ from mmlabelcheck.model.annotations import Outline
 from mmlabelcheck.model.box_formats import Fate
 from mmlabelcheck.model.outcome import BoxOutcome, Evidence
 from mmlabelcheck.model.report import ERROR, Finding, Severity
-from mmlabelcheck.rules.boxes.hits import Hits, file_settings, severity_by_share, with_data
+from mmlabelcheck.rules.boxes.hits import Hits, file_settings, severity_by_share, with_annotations
 from mmlabelcheck.rules.engine import Results, check
 from mmlabelcheck.rules.rule import Rule
 
@@ -33,7 +33,7 @@ _WORDS = {
 @check('the instance masks', emits=[INSTANCE_MASKS_UNUSABLE])
 def instance_masks(evidence: Evidence) -> Results:
     outcomes = [
-        o for o in with_data(evidence) if o.source.loads_instance_masks and not o.relabelled
+        o for o in with_annotations(evidence) if o.source.loads_instance_masks and not o.relabelled
     ]
     if hits := Hits.where(outcomes, _normalised):
         yield INSTANCE_MASKS_UNUSABLE.found(

@@ -10,7 +10,7 @@ from mmlabelcheck.model.outcome import BoxOutcome, Evidence
 from mmlabelcheck.model.report import ERROR, Finding, Sample
 from mmlabelcheck.model.sources import BoxSource
 from mmlabelcheck.model.words import label_range, listed, spans
-from mmlabelcheck.rules.boxes.hits import Hits, with_data
+from mmlabelcheck.rules.boxes.hits import Hits, with_annotations
 from mmlabelcheck.rules.engine import Results, check
 from mmlabelcheck.rules.masks.out_of_range import LABEL_OUT_OF_RANGE
 
@@ -28,7 +28,7 @@ def _stored_labels(evidence: Evidence) -> Finding | None:
     heads = evidence.setup.box_heads
     outcomes = [
         outcome
-        for outcome in with_data(evidence)
+        for outcome in with_annotations(evidence)
         if outcome.source.format.labelled_by is LabelledBy.STORED_ID and not outcome.relabelled
     ]
 

@@ -14,7 +14,7 @@ from mmlabelcheck.model.outcome import BoxOutcome, Evidence
 from mmlabelcheck.model.report import ERROR, INFO, WARNING, Fix
 from mmlabelcheck.model.sources import BoxSource
 from mmlabelcheck.model.words import listed, plural, quoted, share
-from mmlabelcheck.rules.boxes.hits import Hits, file_settings, with_data
+from mmlabelcheck.rules.boxes.hits import Hits, file_settings, with_annotations
 from mmlabelcheck.rules.engine import Results, check
 from mmlabelcheck.rules.masks.balance import CLASS_ABSENT
 from mmlabelcheck.rules.rule import Rule, places_of
@@ -52,7 +52,7 @@ _REASONS = {Fate.CROWD: 'marked iscrowd or difficult', Fate.MARKED_IGNORE: 'mark
 def classes_left(evidence: Evidence) -> Results:
     outcomes = [
         outcome
-        for outcome in with_data(evidence)
+        for outcome in with_annotations(evidence)
         if outcome.source.split == 'train'
         and not outcome.relabelled
         and not outcome.source.classes.broken
@@ -151,7 +151,7 @@ def _filtered(outcomes: Sequence[BoxOutcome], fates: Fates, complete: bool) -> R
 
 @check('whether val has annotations', emits=[CLASS_LOST])
 def unlabelled_val(evidence: Evidence) -> Results:
-    outcomes = [outcome for outcome in with_data(evidence) if outcome.source.split == 'val']
+    outcomes = [outcome for outcome in with_annotations(evidence) if outcome.source.split == 'val']
     if outcomes and all(o.data.complete and not len(o.fate) for o in outcomes):
         sources = [outcome.source for outcome in outcomes]
         message = (

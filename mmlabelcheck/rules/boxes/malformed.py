@@ -10,7 +10,12 @@ from mmlabelcheck.model.outcome import BoxOutcome, Evidence
 from mmlabelcheck.model.recipes import CocoRecipe
 from mmlabelcheck.model.report import ERROR, Sample
 from mmlabelcheck.model.text import UNKNOWN_ENCODING, encoding_name
-from mmlabelcheck.rules.boxes.hits import convertible_files, distinct, file_settings, with_data
+from mmlabelcheck.rules.boxes.hits import (
+    convertible_files,
+    distinct,
+    file_settings,
+    with_annotations,
+)
 from mmlabelcheck.rules.engine import Results, check
 from mmlabelcheck.rules.rule import Affected, Rule, first_of, interleaved
 
@@ -70,7 +75,7 @@ def annotation_encodings(evidence: Evidence) -> Results:
 
 @check('the entries of the annotation files', emits=[MALFORMED_ANNOTATIONS], reads=['labels'])
 def malformed_annotations(evidence: Evidence) -> Results:
-    flawed = flaws_of(with_data(evidence), _FATAL)
+    flawed = flaws_of(with_annotations(evidence), _FATAL)
     if not flawed:
         return
     flaws = [flaw for own in flawed.values() for flaw in own]

@@ -15,7 +15,7 @@ from mmlabelcheck.model.report import ERROR, WARNING, Finding
 from mmlabelcheck.model.setup import Setup
 from mmlabelcheck.model.sources import BoxSource
 from mmlabelcheck.model.words import quoted
-from mmlabelcheck.rules.boxes.hits import Hits, distinct, with_data
+from mmlabelcheck.rules.boxes.hits import Hits, distinct, with_annotations
 from mmlabelcheck.rules.classes.class_lists import CLASSES_MISSING
 from mmlabelcheck.rules.classes.name_matching import (
     CLASS_NAME_MISMATCH,
@@ -58,7 +58,7 @@ class _Names:
 )
 def voc_names(evidence: Evidence) -> Results:
     by_list: dict[tuple[str, ...], list[BoxOutcome]] = defaultdict(list)
-    for outcome in with_data(evidence):
+    for outcome in with_annotations(evidence):
         source = outcome.source
         if (
             source.format.labelled_by is LabelledBy.NAME

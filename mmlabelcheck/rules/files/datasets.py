@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from typing import Mapping
+
 from mmlabelcheck.model.outcome import Evidence
-from mmlabelcheck.model.report import ERROR, MOST_SAMPLES, Fix, Sample
+from mmlabelcheck.model.report import ERROR, MOST_SAMPLES, WARNING, Finding, Fix, Sample, Severity
 from mmlabelcheck.model.setting import Setting
 from mmlabelcheck.model.setup import Setup
-from mmlabelcheck.model.sources import Source, splits_of
+from mmlabelcheck.model.sources import BuildFailure, Source, splits_of
 from mmlabelcheck.model.words import listed, plural
 from mmlabelcheck.rules.engine import Results, check
 from mmlabelcheck.rules.rule import Rule, first_of, interleaved, places_of
@@ -26,7 +28,8 @@ DATASET_EMPTY = Rule(
 DATASET_BUILD_FAILED = Rule(
     'dataset-build-failed',
     """The dataset cannot be built.
-    The finding gives the trainer's own error, and the config lines that lead to it.""",
+    The finding gives the trainer's own error, and the config lines that lead to it. It is a
+    warning inside a wrapper of your own, which may complete the config.""",
     hides=True,
 )
 
@@ -72,19 +75,28 @@ def unusable_datasets(evidence: Evidence) -> Results:
 
 def _build_failures(setup: Setup) -> Results:
     failures = {source: source.failure for source in setup.sources if source.failure}
-    if not failures:
-        return
+    if certain := {source: one for source, one in failures.items() if not one.unless}:
+        yield _build_failed(ERROR, certain)
+    if doubtful := {source: one for source, one in failures.items() if one.unless}:
+        yield _build_failed(WARNING, doubtful)
+
+
+def _build_failed(severity: Severity, failures: Mapping[Source, BuildFailure]) -> Finding:
     by_key = {failure.key or source.key: failure for source, failure in failures.items()}
     key, first = next(iter(by_key.items()))
-    others = [f'{other}: {own.cause}' for other, own in by_key.items() if own.cause != first.cause]
-    yield DATASET_BUILD_FAILED.found(
-        ERROR,
+    notes = [f'{other}: {own.cause}' for other, own in by_key.items() if own.cause != first.cause]
+    if first.unless:
+        notes.append(
+            f'If {first.unless} changes its config before it builds it, this is not a fault.'
+        )
+    return DATASET_BUILD_FAILED.found(
+        severity,
         f'{key} cannot be built: {first.cause}',
         failures,
         config=[one for s, own in failures.items() for one in own.settings or s.places or [s.kind]],
         count=len(by_key),
-        fixes=[Fix('let the datasets differ in that', first.patch)],
-        notes=[*others, first.hint],
+        fixes=[] if first.unless else [Fix('let the datasets differ in that', first.patch)],
+        notes=[*notes, first.hint],
     )
 
 
@@ -93,9 +105,13 @@ def _empty(evidence: Evidence) -> Results:
     notes = []
     for source in evidence.setup.masks:
         listing, images = source.listing, source.images
-        if listing and not listing.images and not listing.labels and not source.failure:
+        if not listing or source.failure:
+            continue
+        if not (listing.images or listing.labels or listing.unnamed):
             empty.append(source)
-            if images.suffix and not listing.list_file:
+            if listing.left_out:
+                notes.append(f'indices drops {plural(listing.left_out, "image")}.')
+            elif images.suffix and not listing.list_file:
                 notes.append(
                     f'No file under {images.folder or "."} ends in {images.suffix.value!r}.'
                 )

@@ -93,7 +93,8 @@ def _unlisted(source: MaskSource) -> list[str]:
 def _wrong_suffix(census: Census, source: MaskSource) -> _WrongSuffix | None:
     listing, images, masks = source.listing, source.images, source.masks
     assert listing and images.suffix and masks.suffix
-    if not listing.images and listing.other_images and not listing.list_file and not source.failure:
+    found_nothing = not (listing.images or listing.left_out or listing.list_file or source.failure)
+    if found_nothing and listing.other_images:
         candidates = _unlisted(source) or listing.other_images
         suffix = Counter(os.path.splitext(path)[1] for path in candidates).most_common(1)[0][0]
         return _WrongSuffix(source, 'images', suffix, [p for p in candidates if p.endswith(suffix)])

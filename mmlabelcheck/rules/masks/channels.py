@@ -103,6 +103,6 @@ def _note(found: ColourEncoding, source: MaskSource) -> str:
     ids = found.recipe.mapping or {}
     guesses = (f'{spelled(colour)} as {names.get(label, label)!r}' for colour, label in ids.items())
     return (
-        f'They hold {plural(found.colours, "colour")}. The command takes {listed(guesses, 6)}; '
+        f'There are {plural(found.colours, "colour")}. The command takes {listed(guesses, 6)}; '
         'change its --map if the colours mean other classes.'
     )

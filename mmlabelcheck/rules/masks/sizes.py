@@ -89,7 +89,7 @@ def mask_sizes(evidence: Evidence) -> Results:
     if harmless:
         notes.append('The proportions agree and the pipeline resizes both, so training runs.')
     count = len({wrong.path for wrong in every})
-    has = agreeing(count, 'has another size than its image', 'have another size than their images')
+    has = agreeing(count, 'differs in size from its image', 'differ in size from their images')
     yield MASK_SIZE_DIFFERS.found(
         WARNING if harmless else ERROR,
         f'{plural(count, "mask")} {has}',

@@ -56,7 +56,9 @@ def labels_are_loaded(evidence: Evidence) -> Results:
         )
         if not needs_labels or source.pipeline.custom:
             continue
-        listing = source.listing
+        listing, setting = source.listing, source.pipeline.setting
+        if source.failure and setting and setting.default:
+            continue  # it may be a wrapper that lacks its datasets
         if not source.pipeline.loads_labels:
             no_loader.append(source)
         elif isinstance(source, MaskSource) and listing and listing.images and not listing.labels:

@@ -44,7 +44,7 @@ def _read(
             boxes.append(StoredBox(label, box, difficult=False, line=line))
         except ValueError as error:
             faults.append(LineFault(line, str(error)))
-    return BoxFile(width=1, height=1, boxes=boxes, faults=faults)
+    return BoxFile(boxes=boxes, faults=faults)
 
 
 def _number(field: str) -> float:

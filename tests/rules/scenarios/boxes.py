@@ -536,3 +536,11 @@ def subset_of_the_classes_that_few_images_have(p, bad):
     with p.edit() as document:
         rows = document['annotations']
         rows[:] = [row for row in rows if row['category_id'] != 1 or row['image_id'] == 1]
+
+
+@fault('boxes-invalid', 'error', 'outside the image', '96 x 64')
+def box_outside_an_image_whose_size_is_not_recorded(p, bad):
+    p.voc()
+    p.xml('train1', [('ant', (200, 5, 240, 40) if bad else (5, 5, 40, 40))])
+    path = Path('data/Annotations/train1.xml')
+    write(path, ''.join(line for line in path.read_text().splitlines() if '<size>' not in line))

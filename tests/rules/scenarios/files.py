@@ -223,3 +223,13 @@ def transform_of_a_wrapper_cannot_be_built(p, bad):
 def empty_dataset_under_a_wrapper(p, bad):
     p.seg(wrapped("type='RepeatDataset', times=2"), train=0 if bad else 1)
     Path('data/images/train').mkdir(exist_ok=True)
+
+
+@fault('dataset-build-failed', 'error', "argument 'filter_empty_gt'")
+def argument_of_an_older_version(p, bad):
+    p.coco('train_dataloader = dict(dataset=dict(filter_empty_gt=True))' if bad else '')
+
+
+@fault('dataset-empty', 'error', 'indices drops 6 images')
+def subset_of_no_samples(p, bad):
+    p.seg(f'train_dataloader = dict(dataset=dict(indices={0 if bad else 2}))')

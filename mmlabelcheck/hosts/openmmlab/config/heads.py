@@ -122,10 +122,12 @@ def _add_seg_head(found: ModelConfig, node: Node) -> None:
     ignore = node.setting('ignore_index', default_of(cls, 'ignore_index', 255))
     if 'MaskFormerHead' in family or 'Mask2FormerHead' in family:
         losses = [query_loss(loss) for loss in node['loss_cls'].each()]
-        found.heads.append(Head(size, ignores=(ignore,), losses=tuple(losses)))
+        found.heads.append(Head(size, 'pixels', ignores=(ignore,), losses=tuple(losses)))
     elif 'SideAdapterCLIPHead' in family:
         named = [n for n in node['loss_decode'].each() if 'loss_cls' in n.get('loss_name', '')]
-        found.heads.append(Head(size, ignores=(ignore,), losses=tuple(map(query_loss, named))))
+        found.heads.append(
+            Head(size, 'pixels', ignores=(ignore,), losses=tuple(map(query_loss, named)))
+        )
     else:
         losses, own_ignores = seg_losses(node, cls)
         channels = node.setting('out_channels')
@@ -134,7 +136,14 @@ def _add_seg_head(found: ModelConfig, node: Node) -> None:
         refines = 'PointHead' in family
         ignores = (ignore, *own_ignores)
         found.heads.append(
-            Head(size, ignores=ignores, channels=channels, losses=tuple(losses), refines=refines)
+            Head(
+                size,
+                'pixels',
+                ignores=ignores,
+                channels=channels,
+                losses=tuple(losses),
+                refines=refines,
+            )
         )
 
 
@@ -170,7 +179,7 @@ def _add_det_head(found: ModelConfig, node: Node, part: str) -> None:
     elif (size := _size(node, cls)) and part == 'semantic_head':
         loss = node['loss_seg']
         ignore = loss.setting('ignore_index', None if loss else 255)
-        found.heads.append(Head(size, ignores=(ignore,)))
+        found.heads.append(Head(size, 'pixels', ignores=(ignore,)))
     elif size and not node['head_module'] and (cls or node['num_classes']):
         counts = [_size(loss, loss.resolve('MODELS')) for loss in node['loss_cls'].each()]
         tied = tuple(Tied(count) for count in counts if count)

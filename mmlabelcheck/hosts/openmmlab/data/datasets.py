@@ -96,6 +96,8 @@ class Leaf:
         if error is None:
             return None
         cause, root = describe(error), self.node.get('data_root')
+        if self.constructor_error(with_data=False):
+            return BuildFailure(cause, of_arguments=True)
         if root and str(root) in cause:
             return BuildFailure(cause, hint='ann_file and data_prefix are joined to data_root.')
         return BuildFailure(cause)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Mapping, NamedTuple
+from typing import TYPE_CHECKING, Mapping, NamedTuple, Sized
 
 from mmlabelcheck.hosts.openmmlab.config.node import Node, definer, is_stock, overrides
 from mmlabelcheck.hosts.openmmlab.config.value_kinds import is_number
@@ -177,7 +177,8 @@ def _listing(
     """The samples, and up to two of their different mappings."""
     if built is None or not hasattr(built, 'get_data_info'):
         file = leaf.attribute('ann_file') if _lists_folders(leaf) else None
-        return with_stem_list(Listing(), file, ''), []
+        listing = Listing(unnamed=len(built) if isinstance(built, Sized) else 0)
+        return with_stem_list(listing, file, ''), []
     if leaf.identity() not in builder.derived:
         images, labels = [], []
         mappings: list[_SampleMapping] = []
@@ -203,4 +204,7 @@ def _with_other_files(leaf: Leaf, listing: Listing) -> Listing:
         for folder in _folders(leaf)
     )
     listing = replace(listing, other_images=images, other_labels=labels)
-    return with_stem_list(listing, leaf.attribute('ann_file'), leaf.attribute('img_suffix'))
+    suffix, file = leaf.attribute('img_suffix'), leaf.attribute('ann_file')
+    if listing.partial and not file:
+        listing = replace(listing, left_out=sum(path.endswith(suffix) for path in images))
+    return with_stem_list(listing, file, suffix)

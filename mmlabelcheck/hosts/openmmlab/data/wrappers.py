@@ -38,7 +38,7 @@ def concat_conflict(leaf: Leaf, others: list[Leaf]) -> BuildFailure | None:
 
 def untyped_datasets(place: Node) -> Iterator[Node]:
     """The places at or below this one where a dataset has to stand, and none does."""
-    if not place or (isinstance(place.value, dict) and not place['type']):
+    if not place or (place.each() and not place['type']):  # a list has no type either
         yield place
     elif place.each() and is_stock(place.resolve('DATASETS')):
         for inner in inner_datasets(place):
@@ -62,10 +62,13 @@ def refused_wrapper_arguments(leaf: Leaf) -> BuildFailure | None:
                 hint=f'The arguments of the dataset itself belong in {leaf.node.key}.',
                 key=wrapper.key,
                 settings=tuple(wrapper.setting(name) for name in refused),
+                of_arguments=True,
             )
         if lacking:
             cause = f'{wrapper.type_name} needs {quoted(lacking)}'
-            return BuildFailure(cause, key=wrapper.key, settings=(wrapper.setting('type'),))
+            return BuildFailure(
+                cause, key=wrapper.key, settings=(wrapper.setting('type'),), of_arguments=True
+            )
     return None
 
 
@@ -78,14 +81,15 @@ def wrapper_failure(outermost: Node) -> BuildFailure | None:
     """Build a stock wrapper with all that it holds, though without pipelines."""
     try:
         config = require('mmengine.config').ConfigDict(_without_pipelines(outermost))
-        len(require('mmengine.registry').DATASETS.build({**config, '_scope_': outermost.scope}))
+        built = require('mmengine.registry').DATASETS.build({**config, '_scope_': outermost.scope})
+        if len(built):
+            return None
+        cause = f'{outermost.type_name} gives no samples, although its datasets have some'
     except ImportError:  # this machine may lack a package that the job's has
         return None
     except Exception as error:
-        return BuildFailure(
-            describe(error), key=outermost.key, settings=(outermost.setting('type'),)
-        )
-    return None
+        cause = describe(error)
+    return BuildFailure(cause, key=outermost.key, settings=(outermost.setting('type'),))
 
 
 def _without_pipelines(node: Node) -> dict[str, object]:

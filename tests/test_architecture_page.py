@@ -1,0 +1,48 @@
+"""The examples of docs/architecture.md work as they are written."""
+
+import re
+import sys
+import textwrap
+import types
+
+from kit import ROOT, photo, rules, stripes, write
+
+from mmlabelcheck.hosts.registry import TRAINERS
+from mmlabelcheck.rules.engine import Registry
+from mmlabelcheck.rules.registry import CHECKS, PRECEDENCE
+
+PAGE = (ROOT / 'docs' / 'architecture.md').read_text()
+
+
+def example(words, monkeypatch):
+    blocks = re.findall(r'```python\n(.*?) *```', PAGE, re.DOTALL)
+    (code,) = [textwrap.dedent(block) for block in blocks if words in block]
+    assert max(map(len, code.splitlines())) <= 100
+    module = types.ModuleType('example')
+    monkeypatch.setitem(sys.modules, 'example', module)
+    exec(code, vars(module))
+    return module
+
+
+def test_the_rule(project, monkeypatch):
+    check = example('def tiny_masks', monkeypatch).tiny_masks
+    monkeypatch.setattr('mmlabelcheck.api.session.REGISTRY', Registry([*CHECKS, check], PRECEDENCE))
+    project.seg()
+    assert rules(project.check()) == []
+    photo('data/images/train/1.jpg', 15, 15)
+    write('data/masks/train/1.png', stripes((0, 1, 2), 15, 15))
+    assert rules(project.check()) == ['mask-too-small']
+
+
+def test_the_trainer(project, monkeypatch):
+    trainer = example('class MyTrainer', monkeypatch).MY_TRAINER
+    monkeypatch.setitem(TRAINERS, trainer.name, trainer)
+    project.masks(values=(0, 1, 7))
+    write(
+        'list.txt',
+        ''.join(f'data/images/train/{n}.jpg,data/masks/train/{n}.png\n' for n in range(6)),
+    )
+    write('my.yaml', 'mask_list: list.txt\nclasses: 2\n')
+    assert trainer.recognises('.yaml', 'mask_list: list.txt')
+    (finding,) = project.check('my.yaml', trainer=trainer.name)['findings']
+    assert finding['fixes'][0]['set'] == {'void': 7}
