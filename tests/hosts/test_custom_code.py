@@ -274,3 +274,18 @@ def test_wrapper_that_completes_its_datasets_config(project, task):
     ]
     assert report['gaps'] == ['train: no labels were read']
     assert project.train()
+
+
+def test_placeholder_instances_of_an_unlabelled_test_split(project):
+    imports = project.module("""
+        from mmdet.datasets import CocoDataset
+
+        @DATASETS.register_module(force=True)
+        class Unlabelled(CocoDataset):
+            def parse_data_info(self, raw):
+                return dict(super().parse_data_info(raw), instances=[dict(bbox=[], bbox_label=[])])
+    """)
+    dataset = "dict(_base_.val_dataloader.dataset, type='Unlabelled')"
+    project.coco(imports, f'test_dataloader = dict(dataset={dataset})')
+    report = project.check()
+    assert (rules(report), report['gaps']) == ([], [])

@@ -188,7 +188,8 @@ def _loaded(dataset: BaseDataset, classes: ClassList) -> tuple[Annotations | Non
         for frame in info.get('images') or [info]:  # a video lists its frames
             boxed |= 'instances' in frame
             for instance in frame.get('instances') or ():
-                if 'bbox_label' in instance:
+                # An unlabelled sample may carry one instance whose label is an empty list.
+                if np.size(instance.get('bbox_label', ())) == 1:
                     box = np.ravel(instance.get('bbox', ())).tolist()
                     box = box if len(box) == 4 else [0, 0, 1, 1]  # rotated: only its label counts
                     flag = bool(instance.get('ignore_flag'))
