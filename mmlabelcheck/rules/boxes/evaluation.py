@@ -121,12 +121,14 @@ def _difference(scoring: _Scoring) -> _Difference | None:
         )
     if renamed := [number for number in ours if _stem(ours[number]) != _stem(theirs[number])]:
         return _Difference(
-            ERROR, f'in which {plural(len(renamed), "image id")} stand for other images'
+            ERROR, f'which has another image under {plural(len(renamed), "image id")}'
         )
     if not source.format.in_document:
         return None
     if further := len(theirs) - len(ours):
-        return _Difference(WARNING, f'whose {plural(further, "further image")} count as missed')
+        return _Difference(
+            WARNING, f'which has {plural(further, "image")} more, all scored as missed'
+        )
 
     def order(data: Annotations) -> tuple[str, ...]:
         return tuple(c.name for c in data.categories if c.name in loaded.label_names)

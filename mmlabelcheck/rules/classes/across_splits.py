@@ -6,7 +6,7 @@ from mmlabelcheck.inference.patches import names_patch
 from mmlabelcheck.model.outcome import Evidence
 from mmlabelcheck.model.report import ERROR, WARNING, Fix
 from mmlabelcheck.model.sources import splits_of
-from mmlabelcheck.model.words import listed, quoted
+from mmlabelcheck.model.words import agreeing, listed, plural, quoted
 from mmlabelcheck.rules.engine import Results, check
 from mmlabelcheck.rules.rule import Rule
 
@@ -34,12 +34,14 @@ def class_lists_agree(evidence: Evidence) -> Results:
     right, wrong = (others, trained) if trained[0].classes.stock_default else (trained, others)
     ours, theirs = trained[0].classes.names or (), others[0].classes.names or ()
     moved = any(a != b and b in ours for a, b in zip(ours, theirs))
+    splits = splits_of(others)
     if len(ours) != len(theirs):
-        how = f'has {len(theirs)} classes, but train has {len(ours)}'
+        how = f'{agreeing(len(splits), "has", "have")} {plural(len(theirs), "class")}, '
+        how += f'but train has {len(ours)}'
     elif moved:
-        how = 'lists the classes in another order than train'
+        how = f'{agreeing(len(splits), "lists", "list")} the classes in another order than train'
     else:
-        how = 'names the classes differently than train'
+        how = f'{agreeing(len(splits), "names", "name")} the classes differently than train'
     # A test split without data may be a leftover of the base config.
     in_use = any(source.split != 'test' or source.listing for source in others)
     harmful = in_use and (moved or len(ours) != len(theirs))
@@ -51,7 +53,7 @@ def class_lists_agree(evidence: Evidence) -> Results:
         fixes = [Fix(f"use {right[0].split}'s classes everywhere", patch)]
     yield CLASSES_DIFFER.found(
         ERROR if harmful else WARNING,
-        f'{listed(splits_of(others))} {how}',
+        f'{listed(splits)} {how}',
         [*trained, *others],
         config=[source.classes.setting for source in (*trained, *others)],
         notes=[f'train: {quoted(ours)}', f'{others[0].split}: {quoted(theirs)}'],
