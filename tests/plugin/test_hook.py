@@ -308,3 +308,23 @@ def test_command_line_values_are_not_blamed_on_a_file(project, monkeypatch):
     ):
         project.train(**{'model.decode_head.num_classes': 2})
     assert report()['findings'][0]['config'][0]['origin'] == 'command line'
+
+
+def test_a_fix_that_breaks_the_dataset_is_not_offered(project):
+    imports = project.module("""
+        from mmseg.datasets import BaseSegDataset
+
+        @DATASETS.register_module(force=True)
+        class Picky(BaseSegDataset):
+            def __init__(self, **arguments):
+                super().__init__(**arguments)
+                assert not self.reduce_zero_label
+
+            def load_data_list(self):
+                return super().load_data_list()
+    """)
+    project.seg(imports, HOOK.format('').splitlines()[-1], both("type='Picky'"), values=(1, 2, 3))
+    with pytest.raises(LabelCheckError):
+        project.train()
+    (finding,) = report()['findings']
+    assert [fix['name'] for fix in finding['fixes'] if fix['verified']] == []

@@ -81,9 +81,9 @@ class OpenMMLabProject(Project):
 
     def adopt(self, split: Split, dataset: BaseDataset) -> None:
         """Read a runner's dataset instead of building it again."""
-        self._builder.built_by_the_job.add(split)
         with self._host():
             declared, built = leaves_of_split(self._root({}), split), live_leaves(dataset)
+            self._builder.vouch_for(split, declared)
             for leaf, live in zip(declared, built) if len(declared) == len(built) else ():
                 self._builder.adopt(leaf, live)
 

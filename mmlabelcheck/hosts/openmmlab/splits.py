@@ -207,7 +207,7 @@ class SetupReader:
         )
         if failure is None:
             return source
-        if leaf.split in self.builder.built_by_the_job:
+        if self.builder.is_vouched_for(leaf):
             notes.append(f'its labels, since only the job itself can build it: {failure.cause}')
             return replace(source, listing=None, failure=None)
         if leaf.custom_wrappers:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Iterator
+from typing import TYPE_CHECKING, Any, Iterable, Iterator
 
 from mmlabelcheck.hosts.openmmlab.config.loading import as_tree
 from mmlabelcheck.hosts.openmmlab.config.node import (
@@ -170,12 +170,25 @@ class Builder:
         self.derived: dict[str, Any] = {}  # listings, by the same identity
         self.wrapper_failures: dict[str, BuildFailure | None] = {}  # by the wrapper's config
         self.built_by_the_job: set[Split] = set()
+        self._configs_of_the_job: set[str] = set()
 
     def adopt(self, leaf: Leaf, dataset: BaseDataset) -> None:
         """Use the runner's dataset, unless looking at it would run code that may keep state."""
         stateless = not leaf.own_loading and not overrides(leaf.cls, 'get_data_info')
         if type(dataset) is leaf.cls and stateless:
             self._built[leaf.identity()] = dataset, None
+
+    def vouch_for(self, split: Split, leaves: Iterable[Leaf]) -> None:
+        """A running job has built this split, so these configs are sound."""
+        self.built_by_the_job.add(split)
+        self._configs_of_the_job.update(repr(leaf.node.value) for leaf in leaves)
+
+    def is_vouched_for(self, leaf: Leaf) -> bool:
+        """Not once a patch has changed it."""
+        return (
+            leaf.split in self.built_by_the_job
+            and repr(leaf.node.value) in self._configs_of_the_job
+        )
 
     def has(self, leaf: Leaf) -> bool:
         return leaf.identity() in self._built
