@@ -198,7 +198,7 @@ def no_crowd_flag_in_val(p, bad):
         del document['annotations'][2]['iscrowd']
 
 
-@fault('evaluator-file-differs', 'error', 'other images', repair='fix')
+@fault('evaluator-file-differs', 'error', 'another image under', repair='fix')
 def evaluator_reads_train(p, bad):
     p.coco("val_evaluator = dict(ann_file='copy.json')")
     shutil.copy(f'data/{"train" if bad else "val"}.json', 'copy.json')
