@@ -2,46 +2,80 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+import re
+from dataclasses import dataclass, replace
 from typing import Sequence
 
 from mmlabelcheck.hosts.base import Project
 from mmlabelcheck.model.report import Conversion, Finding, Fix
-from mmlabelcheck.model.words import shell
+from mmlabelcheck.model.words import as_argument, listed, shell
+
+_SAYS_LITTLE_ALONE = ('type', 'seg')  # the key before it is named with it
 
 
-def spelled_out(finding: Finding, project: Project) -> Finding:
-    def fix(one: Fix) -> Fix:
-        before = tuple(filter(None, map(project.current, one.patch)))
-        return replace(one, before=before, cfg_options=project.cfg_options(one.patch))
+@dataclass(frozen=True)
+class Commands:
+    """Spells the repairs of one check."""
 
-    def conversion(one: Conversion) -> Conversion:
-        words = ['mmlabelcheck', 'convert', _path(one.source), _path(one.destination), *one.options]
-        if config := project.command_line():
+    project: Project
+    ignored: Sequence[str] = ()
+    config_only: bool = False
+
+    def spelled_out(self, finding: Finding) -> Finding:
+        return replace(
+            finding,
+            fixes=tuple(self._fix(one, len(finding.fixes) > 1) for one in finding.fixes),
+            conversions=tuple(self._conversion(one, finding.rule) for one in finding.conversions),
+        )
+
+    def fix(self, *options: str) -> str | None:
+        """None where `fix` cannot take this config."""
+        arguments = self.project.command_line()
+        if not arguments:
+            return None
+        config, *cfg_options = arguments
+        output = config.rpartition('.')[0] + '_fixed.py'
+        words = ['mmlabelcheck', 'fix', as_argument(config), '-o', as_argument(output)]
+        for name in self.ignored:
+            words += ['--ignore', name]
+        if self.config_only:
+            words.append('--config-only')
+        return shell([*words, *options, *cfg_options])
+
+    def _fix(self, fix: Fix, competes: bool) -> Fix:
+        choice = ['--choose', fix.name] if competes or fix.doubt else []
+        return replace(
+            fix,
+            summary=full_title(fix),
+            before=tuple(filter(None, map(self.project.current, fix.patch))),
+            cfg_options=self.project.cfg_options(fix.patch),
+            command=self.fix(*choice) or self.project.command_with(fix.patch),
+        )
+
+    def _conversion(self, one: Conversion, rule: str) -> Conversion:
+        paths = as_argument(one.source), as_argument(one.destination)
+        words = ['mmlabelcheck', 'convert', *paths, *one.options]
+        if config := self.project.command_line():
             words += ['--config', *config]
-        return replace(one, command=shell(words), cfg_options=project.cfg_options(one.patch))
-
-    return replace(
-        finding,
-        fixes=tuple(map(fix, finding.fixes)),
-        conversions=tuple(map(conversion, finding.conversions)),
-    )
-
-
-def fix_command(project: Project, ignored: Sequence[str], config_only: bool) -> str | None:
-    """None where `fix` cannot take this config."""
-    arguments = project.command_line()
-    if not arguments:
-        return None
-    config, *cfg_options = arguments
-    output = config.rpartition('.')[0] + '_fixed.py'
-    words = ['mmlabelcheck', 'fix', _path(config), '-o', _path(output)]
-    for name in ignored:
-        words += ['--ignore', name]
-    if config_only:
-        words.append('--config-only')
-    return shell([*words, *cfg_options])
+        choice = ['--choose', rule] if one.doubt else []
+        return replace(
+            one,
+            command=shell(words),
+            cfg_options=self.project.cfg_options(one.patch),
+            fix_command=self.fix('--convert', *choice) if one.patch else None,
+        )
 
 
-def _path(path: str) -> str:
-    return f'./{path}' if path.startswith('-') else path
+def full_title(fix: Fix) -> str:
+    """Its summary, with every kind of setting that it changes."""
+    names = dict.fromkeys(map(_setting_name, fix.patch))
+    unsaid = [name for name in names if not re.search(rf'\b{re.escape(name)}\b', fix.summary)]
+    if not unsaid:
+        return fix.summary
+    also = 'also changes' if len(unsaid) < len(names) else 'changes'
+    return f'{fix.summary} ({also} {listed(unsaid, len(unsaid))})'
+
+
+def _setting_name(key: str) -> str:
+    parts = [part for part in key.split('.') if not part.isdigit()]
+    return '.'.join(parts[-2:]) if parts[-1] in _SAYS_LITTLE_ALONE else parts[-1]

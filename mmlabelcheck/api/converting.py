@@ -4,24 +4,27 @@ from __future__ import annotations
 
 import os
 from dataclasses import dataclass, field, replace
+from typing import Mapping
 
 from mmlabelcheck.hosts.base import Project
 from mmlabelcheck.hosts.parsing.lists import IMAGE_SUFFIXES, files_under
 from mmlabelcheck.inference.conversions import moved_file, moved_masks
-from mmlabelcheck.model.cityscapes import train_ids
+from mmlabelcheck.inference.levels import guessed_mapping, palette_mapping
+from mmlabelcheck.inference.patches import merged_patch
 from mmlabelcheck.model.errors import CannotRun
-from mmlabelcheck.model.reading import ReadAs
-from mmlabelcheck.model.recipes import CocoRecipe, MaskRecipe, Stored, spelled
+from mmlabelcheck.model.recipes import CocoRecipe, MaskRecipe, as_point, spelled
 from mmlabelcheck.model.report import Table
 from mmlabelcheck.model.setting import Patch
 from mmlabelcheck.model.setup import Setup
 from mmlabelcheck.model.sources import MaskSource
-from mmlabelcheck.model.words import listed, plural, shell
-from mmlabelcheck.repair import convert_coco, convert_masks
-from mmlabelcheck.repair.convert_masks import new_ids
+from mmlabelcheck.model.words import plural, share, shell
+from mmlabelcheck.repair import convert_coco
+from mmlabelcheck.repair.convert_masks import destinations, write_masks
+from mmlabelcheck.repair.mask_survey import Survey
 from mmlabelcheck.repair.output import holds, overlap, write_atomically
-from mmlabelcheck.scan.readers.base import Job
-from mmlabelcheck.scan.scanner import Progress, Scanner
+from mmlabelcheck.repair.previews import write_previews
+from mmlabelcheck.scan.scanner import Progress
+from mmlabelcheck.scan.workers import default_workers
 
 _TABLE_ROWS = 40
 
@@ -35,6 +38,7 @@ class Request:
     project: Project | None = None
     dry_run: bool = False
     force: bool = False
+    patch: Patch = field(default_factory=dict)  # the repairs that the config has had so far
 
     def __post_init__(self) -> None:
         if not os.path.exists(self.source):
@@ -44,7 +48,7 @@ class Request:
 
     @property
     def setup(self) -> Setup:
-        return self.project.setup({}, with_data=False) if self.project else Setup()
+        return self.project.setup(self.patch, with_data=False) if self.project else Setup()
 
 
 @dataclass(frozen=True)
@@ -76,86 +80,124 @@ def _outcome(request: Request, what: str) -> str:
 
 
 def convert_folder(
-    request: Request,
-    recipe: MaskRecipe,
-    workers: int | None,
-    progress: Progress,
+    request: Request, recipe: MaskRecipe, workers: int | None, progress: Progress
 ) -> Converted:
-    source, setup, suffix = request.source, request.setup, recipe.suffix
-    paths = [source]
-    if os.path.isdir(source):
-        paths = files_under(source, (suffix.lower(),) if suffix else IMAGE_SUFFIXES)
-    if not paths:
-        raise CannotRun(f'{source} holds no file that ends in {suffix or "an image suffix"}')
-    targets = convert_masks.destinations(paths, source, request.destination)
-    originals = {os.path.realpath(path) for path in paths}
-    if linked := [t for t in targets.values() if os.path.realpath(t) in originals]:
-        raise CannotRun(f'{linked[0]} is a source file, through a link; choose a new place')
-    scanner = Scanner(workers, use_cache=False, progress=progress)
-    read_as = ReadAs('mask', 'pillow')
-    scanner.scan(Job(read_as, path) for path in paths)
-    read = scanner.census().of(read_as)
-    files = {path: read[path] for path in paths}
-    if broken := [f'{path} ({file.error})' for path, file in files.items() if file.error]:
-        raise CannotRun(f'{plural(len(broken), "file")} cannot be read: {listed(broken, 5)}')
+    setup, workers = request.setup, workers or default_workers()
+    readers = _readers(setup, request.source)
+    recipe = _suited(recipe, readers or list(setup.masks))
+    targets = _targets(request, recipe.suffix)
+    survey = Survey(recipe)
+    survey.read(list(targets), workers, progress)
+    recipe = _completed(recipe, survey)
+    survey.refuse_losses(recipe)
 
-    readers = [s for s in setup.every_source if isinstance(s, MaskSource)]
-    readers += [box.semantic for box in setup.boxes if box.semantic]
-    inside = os.path.join(os.path.abspath(source), '')
-    readers = [
-        s
-        for s in readers
-        if os.path.join(os.path.abspath(s.masks.folder or '/'), '').startswith(inside)
-    ]
-    counts, first = convert_masks.key_counts(files, recipe)
-    if recipe.preset:
-        recipe = replace(
-            recipe, mapping=_preset(list(counts), recipe, readers or list(setup.masks))
-        )
-    elif recipe.mapping is None and any(isinstance(key, tuple) for key in counts):
-        proposed = shell(['--map', convert_masks.proposal(counts)])
-        raise CannotRun(
-            f'the masks hold {plural(len(counts), "colour")}, and each needs an id. Use --palette '
-            f'with --config, or check and edit this proposal: {proposed}'
-        )
-    keys = [key for key, _ in counts.most_common()]
-    labels = new_ids(keys, recipe)
-    if lost := [key for key, label in zip(keys, labels) if label is None]:
-        raise convert_masks.unmapped(lost, first)
+    lines = [_outcome(request, plural(len(targets), 'mask'))]
     if not request.dry_run:
-        convert_masks.write_masks(targets, files, recipe, scanner.workers, request.force, progress)
-
-    shown = sorted(list(zip(labels, keys))[:_TABLE_ROWS], key=lambda row: row[0] or 0)
-    rows = [(spelled(key), str(label), f'{counts[key]:,}') for label, key in shown]
-    if rest := keys[_TABLE_ROWS:]:
-        rows.append((plural(len(rest), 'other'), '', f'{sum(counts[key] for key in rest):,}'))
-    patch = {k: v for s in readers for k, v in moved_masks(s, source, request.destination).items()}
+        guessed = write_masks(targets, survey, recipe, workers, request.force, progress)
+        lines += _guesses(request, guessed, survey, recipe)
+    patch = merged_patch(moved_masks(one, request.source, request.destination) for one in readers)
     advice = (
         f'Point the mask folder (data_prefix.seg_map_path, or your list) at {request.destination}. '
         'The masks there end in .png.'
     )
-    table = Table(('stored', 'id', 'pixels'), rows)
-    return Converted([_outcome(request, plural(len(paths), 'mask'))], advice, table, patch)
+    return Converted(lines, advice, _table(survey, recipe), patch)
 
 
-def _preset(keys: list[Stored], recipe: MaskRecipe, readers: list[MaskSource]) -> dict[Stored, int]:
-    void = recipe.ignore_index
-    mapping: dict[Stored, int] = {}
+def _readers(setup: Setup, source: str) -> list[MaskSource]:
+    """The datasets whose masks lie in this folder."""
+    every = [one for one in setup.every_source if isinstance(one, MaskSource)]
+    every += [box.semantic for box in setup.boxes if box.semantic]
+    inside = os.path.join(os.path.abspath(source), '')
+    return [
+        one
+        for one in every
+        if os.path.join(os.path.abspath(one.masks.folder or '/'), '').startswith(inside)
+    ]
+
+
+def _suited(recipe: MaskRecipe, readers: list[MaskSource]) -> MaskRecipe:
+    """With all that the config says about the masks."""
+    if any(one.decoding.expands_palettes for one in readers):
+        recipe = replace(recipe, grey=True)
     if recipe.preset == 'binary':
-        return {0: 0, 255: 1} if recipe.stray else {0: 0, 1: 1, 255: 1}
-    if recipe.preset == 'cityscapes':
-        mapping.update([*train_ids(void).items(), (255, void), (-1, void)])
-        return mapping
-    if recipe.preset == 'dense':
-        if any(isinstance(key, tuple) for key in keys) or len(keys) > 255:
-            raise CannotRun('--dense is for up to 255 grey levels; colours need --map or --palette')
-        return {level: label for label, level in enumerate(sorted(keys))}
-    source = next((source for source in readers if source.classes.colours), None)
+        return replace(recipe, mapping={0: 0, 255: 1})
+    if recipe.preset != 'palette':
+        return recipe
+    source = next((one for one in readers if one.classes.colours), None)
     if source is None:
         raise CannotRun('--palette needs --config, with a palette in its metainfo')
-    first = int(source.mapping.values.reduce_zero)
-    if first:
-        mapping[0] = 0  # black stays unlabelled
-    for label, colour in enumerate(source.classes.colours, first):
-        mapping[convert_masks.colour_key(colour)] = label
-    return mapping
+    return replace(recipe, mapping=palette_mapping(source))
+
+
+def _targets(request: Request, suffix: str | None) -> dict[str, str]:
+    source, paths = request.source, [request.source]
+    if os.path.isdir(source):
+        paths = files_under(source, (suffix.lower(),) if suffix else IMAGE_SUFFIXES)
+    if not paths:
+        raise CannotRun(f'{source} holds no file that ends in {suffix or "an image suffix"}')
+    targets = destinations(paths, source, request.destination)
+    originals = {os.path.realpath(path) for path in paths}
+    if linked := [t for t in targets.values() if os.path.realpath(t) in originals]:
+        raise CannotRun(f'{linked[0]} is a source file, through a link; choose a new place')
+    return targets
+
+
+def _completed(recipe: MaskRecipe, survey: Survey) -> MaskRecipe:
+    """With the mapping that only the masks can give."""
+    keys = list(survey.pixels)
+    has_colours = any(isinstance(key, tuple) for key in keys)
+    if recipe.preset == 'dense':
+        levels = (
+            survey.levels.found() if recipe.stray and survey.noisy else sorted(keys, key=as_point)
+        )
+        if has_colours or not 0 < len(levels) <= 255:
+            raise CannotRun('--dense is for up to 255 grey levels; colours need --map or --palette')
+        if survey.noisy and not recipe.stray and len(levels) > 2 * len(survey.levels.found()) > 0:
+            raise CannotRun(
+                f'the masks have damaged edges, so --dense would make {len(levels)} classes of '
+                f'{len(survey.levels.found())}. Add --stray nearest.'
+            )
+        return replace(recipe, mapping={level: label for label, level in enumerate(levels)})
+    if has_colours and recipe.mapping is None and not recipe.preset:
+        classes = (survey.noisy and survey.levels.found()) or keys
+        proposed = MaskRecipe(
+            guessed_mapping({key: survey.pixels[key] for key in classes}),
+            stray='nearest' if len(classes) < len(keys) else None,
+        )
+        raise CannotRun(
+            f'the masks hold {plural(len(classes), "colour")}, and each needs an id. Use --palette '
+            f'with --config, or check and edit this proposal: {shell(proposed.options())}'
+        )
+    return recipe
+
+
+def _guesses(
+    request: Request, guessed: Mapping[str, int], survey: Survey, recipe: MaskRecipe
+) -> list[str]:
+    total = sum(guessed.values())
+    if not total:
+        return []
+    masks = plural(sum(count > 0 for count in guessed.values()), 'mask')
+    lines = [
+        f'guessed the class of {plural(total, "pixel")} ({share(total, survey.area)}) in {masks}'
+    ]
+    name = os.path.normpath(request.destination)
+    folder = (os.path.splitext(name)[0] if os.path.isfile(name) else name) + '_preview'
+    if not overlap(folder, request.source) and write_previews(
+        guessed, recipe, folder, request.force
+    ):
+        lines.append(f'{folder} shows some of them before and after, and the guessed pixels in red')
+    return lines
+
+
+def _table(survey: Survey, recipe: MaskRecipe) -> Table:
+    restores = recipe.stray == 'nearest'
+    keys = [key for key, _ in survey.pixels.most_common() if key in recipe.known or not restores]
+    shown = sorted(keys[:_TABLE_ROWS], key=lambda key: (recipe.id_of(key), as_point(key)))
+    rows = []
+    for key in shown:
+        stored = '1 or 255' if recipe.preset == 'binary' and key == 255 else spelled(key)
+        rows.append((stored, str(recipe.id_of(key)), f'{survey.pixels[key]:,}'))
+    if rest := survey.area - sum(survey.pixels[key] for key in shown):
+        rows.append(('others', 'nearest' if restores else '', f'{rest:,}'))
+    return Table(('stored', 'id', 'pixels'), rows)

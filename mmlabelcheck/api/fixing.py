@@ -6,17 +6,22 @@ import os
 from dataclasses import dataclass
 from typing import Sequence
 
+from mmlabelcheck.api.commands import full_title
+from mmlabelcheck.api.converting import Request, convert_document, convert_folder
 from mmlabelcheck.api.session import Options, Session
 from mmlabelcheck.hosts.openmmlab.config import loading
 from mmlabelcheck.hosts.openmmlab.project import OpenMMLabProject
 from mmlabelcheck.hosts.registry import MMENGINE, open_project, recognise
+from mmlabelcheck.inference.patches import merged_patch
 from mmlabelcheck.model.errors import CannotRun
-from mmlabelcheck.model.report import INFO, Finding, Fix, Report
+from mmlabelcheck.model.recipes import CocoRecipe
+from mmlabelcheck.model.report import ERROR, INFO, WARNING, Conversion, Finding, Fix, Report, Table
 from mmlabelcheck.model.setting import Patch
 from mmlabelcheck.model.words import listed
 from mmlabelcheck.repair.child_config import Change, child_config
 from mmlabelcheck.repair.output import write_atomically
 from mmlabelcheck.repair.verify import combined
+from mmlabelcheck.rules.trains import what_trains
 
 _MOST_ROUNDS = 25
 
@@ -28,6 +33,13 @@ class Fixed:
     changes: list[Change]
     written: bool
     report: Report  # of the new config, or of the old one if nothing was written
+    notes: Sequence[str] = ()  # about the conversions
+    trains: Table | None = None
+
+    @property
+    def awaits_a_choice(self) -> bool:
+        """Whether it is still open what the labels mean."""
+        return any(len(finding.fixes) > 1 for finding in self.report.at(ERROR, WARNING))
 
 
 def fix(
@@ -37,6 +49,7 @@ def fix(
     cfg_options: Sequence[str] = (),
     choices: Sequence[str] = (),
     force: bool = False,
+    convert: bool = False,
 ) -> Fixed:
     if (trainer := recognise(path)) is not MMENGINE:
         raise CannotRun(
@@ -47,9 +60,13 @@ def fix(
     assert isinstance(project, OpenMMLabProject)
     _check_output(project, output, force)
     session = Session(project, options)
-    changes = _changes(session, choices)
-    if not changes and not (report := session.report()).ok:
-        return Fixed([], False, report)
+    folder = os.path.splitext(output)[0] + '_labels'
+    repairs = _Repairs(session, choices, folder if convert else None, force)
+    changes = repairs.run()
+    if not changes:
+        unchanged = Fixed([], False, session.report(), repairs.notes)
+        if not unchanged.report.ok or unchanged.awaits_a_choice:
+            return unchanged
     given = [Change('From --cfg-options.', project.options)] if project.options else []
     base = loading.as_tree(loading.load(path))
     text = child_config(base, path, output, [*given, *changes], loading.is_lazy(path))
@@ -57,7 +74,8 @@ def fix(
     # The verdict is on the file as written, not on what we meant it to say.
     result = Session(open_project(output), options)
     result.scanner = session.scanner
-    return Fixed(changes, True, result.report())
+    trains = next(iter(what_trains(result.evidence()).values()), None)
+    return Fixed(changes, True, result.report(), repairs.notes, trains)
 
 
 def _check_output(project: OpenMMLabProject, output: str, force: bool) -> None:
@@ -70,39 +88,108 @@ def _check_output(project: OpenMMLabProject, output: str, force: bool) -> None:
             raise CannotRun(f'{output} exists; --force replaces it')
 
 
-def _changes(session: Session, choices: Sequence[str]) -> list[Change]:
-    patch: Patch = {}
-    changes: list[Change] = []
-    offered: set[str] = set()
-    tried = [patch]
-    for _ in range(_MOST_ROUNDS):
-        findings = [f for f in session.judgement(patch).findings if f.severity != INFO]
-        offered |= {name for finding in findings for name in _names(finding)}
-        steps = [(f, one) for f in findings if (one := _chosen(f, choices))]
-        steps = [(f, one) for f, one in steps if combined(patch, one.patch) not in tried]
-        if not steps:
-            break
-        finding, step = steps[0]
-        patch = combined(patch, step.patch)
-        tried.append(patch)
-        changes.append(Change(f'{finding.rule}: {step.summary}.', step.patch))
-    if unknown := [choice for choice in choices if choice not in offered]:
-        have = (
-            f'the choices are {listed(sorted(offered))}'
-            if offered
-            else 'there is nothing to choose'
+class _Repairs:
+    """Takes one step at a time, since each can change what the others should be."""
+
+    def __init__(
+        self, session: Session, choices: Sequence[str], folder: str | None, force: bool
+    ) -> None:
+        """``folder`` is for converted labels, and None where none may be written."""
+        self.session, self.choices, self.folder, self.force = session, choices, folder, force
+        self.patch: Patch = {}
+        self.notes: list[str] = []
+        self._patches_tried: list[Patch] = [{}]
+        self._conversions_tried: list[object] = []
+        self._destinations: set[str] = set()
+        self._offered: set[str] = set()
+
+    def run(self) -> list[Change]:
+        changes = []
+        for _ in range(_MOST_ROUNDS):
+            findings = self.session.judgement(self.patch).findings
+            alarms = [finding for finding in findings if finding.severity != INFO]
+            self._offered.update(name for finding in alarms for name in _choices_of(finding))
+            change = self._next_fix(alarms) or self._next_conversion(alarms)
+            if change is None:
+                break
+            self.patch = combined(self.patch, change.patch)
+            self._patches_tried.append(self.patch)
+            changes.append(change)
+        self._refuse_unknown_choices()
+        return changes
+
+    def _next_fix(self, findings: Sequence[Finding]) -> Change | None:
+        for finding in findings:
+            fix = _chosen(finding, self.choices)
+            if fix and combined(self.patch, fix.patch) not in self._patches_tried:
+                return Change(f'{finding.rule}: {full_title(fix)}.', fix.patch)
+        return None
+
+    def _next_conversion(self, findings: Sequence[Finding]) -> Change | None:
+        for finding in findings if self.folder else ():
+            conversions, chosen = finding.conversions, finding.rule in self.choices
+            identity = [(one.source, one.options) for one in conversions]
+            wanted = all(one.patch and (one.automatic or chosen) for one in conversions)
+            if not conversions or not wanted or identity in self._conversions_tried:
+                continue
+            self._conversions_tried.append(identity)
+            try:
+                # All or none, so that the splits never end up in different encodings.
+                patch = merged_patch([self._convert(one) for one in conversions])
+            except CannotRun as error:
+                self.notes.append(f'{finding.rule} was not repaired: {error}')
+                continue
+            return Change(f'{finding.rule}: {conversions[0].recipe.summary}.', patch)
+        return None
+
+    def _convert(self, conversion: Conversion) -> Patch:
+        options, recipe = self.session.options, conversion.recipe
+        request = Request(
+            conversion.source,
+            self._destination(conversion.source),
+            self.session.project,
+            force=self.force,
+            patch=self.patch,
         )
-        raise CannotRun(f'--choose {unknown[0]} matches no reading; {have}')
-    return changes
+        if isinstance(recipe, CocoRecipe):
+            done = convert_document(request, recipe)
+        else:
+            progress = options.progress or (lambda done, total: None)
+            done = convert_folder(request, recipe, options.workers, progress)
+        self.notes += done.lines
+        return done.patch
+
+    def _destination(self, source: str) -> str:
+        stem, ending = os.path.basename(os.path.abspath(source)), ''
+        if os.path.isfile(source):
+            stem, ending = os.path.splitext(stem)
+        name, number = stem + ending, 1
+        while name in self._destinations:
+            number += 1
+            name = f'{stem}_{number}{ending}'
+        self._destinations.add(name)
+        return os.path.join(self.folder or '', name)
+
+    def _refuse_unknown_choices(self) -> None:
+        if unknown := [choice for choice in self.choices if choice not in self._offered]:
+            have = 'there is nothing to choose'
+            if self._offered:
+                have = f'the choices are {listed(sorted(self._offered))}'
+            raise CannotRun(f'--choose {unknown[0]} matches no reading; {have}')
 
 
-def _names(finding: Finding) -> list[str]:
-    named = [one.name for one in finding.fixes if one.name]
-    return named + [str(number) for number in range(1, len(named) + 1)]
+def _choices_of(finding: Finding) -> list[str]:
+    names = [fix.name for fix in finding.fixes]
+    names += [str(number) for number in range(1, len(names) + 1)]
+    if finding.conversions:
+        names.append(finding.rule)
+    return names
 
 
 def _chosen(finding: Finding, choices: Sequence[str]) -> Fix | None:
-    if len(finding.fixes) == 1:
-        return finding.fixes[0]
-    numbered = enumerate(finding.fixes, 1)
-    return next((one for n, one in numbered if one.name in choices or str(n) in choices), None)
+    fixes = finding.fixes
+    if len(fixes) == 1 and fixes[0].automatic:
+        return fixes[0]
+    numbered = {str(number): fix for number, fix in enumerate(fixes, 1)} if len(fixes) > 1 else {}
+    by_choice = {**numbered, **{fix.name: fix for fix in fixes}}
+    return next((by_choice[choice] for choice in choices if choice in by_choice), None)

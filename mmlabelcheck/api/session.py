@@ -9,8 +9,9 @@ from itertools import islice
 from typing import Sequence
 
 from mmlabelcheck.api import scan_plan
-from mmlabelcheck.api.commands import fix_command, spelled_out
+from mmlabelcheck.api.commands import Commands
 from mmlabelcheck.api.coverage import coverage_of, unjudged_labels, unseen_parts
+from mmlabelcheck.api.region_plan import level_jobs, needs_regions, probe_jobs
 from mmlabelcheck.effects.boxes import box_outcome, images_with_each_label
 from mmlabelcheck.effects.masks import (
     files_with_each_value,
@@ -24,20 +25,22 @@ from mmlabelcheck.inference.conversions import with_joint_conversions
 from mmlabelcheck.model.census import Census
 from mmlabelcheck.model.debugging import bug_text
 from mmlabelcheck.model.errors import CannotRun
-from mmlabelcheck.model.outcome import Evidence
+from mmlabelcheck.model.outcome import Evidence, MaskOutcome
 from mmlabelcheck.model.pipeline import PipelineSample
 from mmlabelcheck.model.report import INFO, Finding, Report
 from mmlabelcheck.model.setting import Patch
 from mmlabelcheck.model.setup import Setup
 from mmlabelcheck.model.sources import BoxSource, MaskSource, Source
 from mmlabelcheck.model.words import listed
-from mmlabelcheck.repair.verify import combined, verify
+from mmlabelcheck.repair.verify import Diagnosis, combined, verify
 from mmlabelcheck.rules.engine import Judgement, judge
 from mmlabelcheck.rules.registry import REGISTRY, RULES
+from mmlabelcheck.rules.trains import ignored_share, what_trains
 from mmlabelcheck.scan.scanner import Progress, Scanner
 
 _SCAN_SHARE = 0.9  # of the time budget; the rest is for pipeline samples and rules
 _SECONDS_FOR_A_FIX = 0.5
+_SECONDS_FOR_REGIONS = 1.0
 
 
 def rule_names(names: str | Sequence[str] | None) -> tuple[str, ...]:
@@ -80,6 +83,7 @@ class Session:
         self._setups: dict[str, Setup] = {}
         self._evidence: Evidence | None = None
         self._started: float | None = None
+        self._regions_deadline: float | None = None
 
     @property
     def setup(self) -> Setup | None:
@@ -129,12 +133,32 @@ class Session:
         evidence = Evidence(
             replace(setup, crashed=crashed),
             census,
-            masks=tuple(mask_outcome(source, census) for source in setup.masks),
+            masks=tuple(
+                self._with_regions(mask_outcome(source, census), setup) for source in setup.masks
+            ),
             boxes=tuple(box_outcome(source, census) for source in setup.boxes),
         )
         if not patch:
             self._evidence = evidence
         return evidence
+
+    def _with_regions(self, outcome: MaskOutcome, setup: Setup) -> MaskOutcome:
+        """Only masks with faulty values are read a second time."""
+        source, census = outcome.source, self.scanner.census()
+        if not needs_regions(outcome, setup, census):
+            return outcome
+        deadline = self._deadline()
+        if deadline:
+            self._regions_deadline = (
+                self._regions_deadline or time.monotonic() + _SECONDS_FOR_REGIONS
+            )
+            deadline = max(deadline, self._regions_deadline)
+        files = masks_read(source, census)
+        self.scanner.scan(probe_jobs(source, files), deadline)
+        self.scanner.scan(level_jobs(source, files, census.regions(source)), deadline)
+        measured = census.regions(source)
+        regions = {p: measured[p] for p in files if p in measured and not measured[p].error}
+        return replace(outcome, regions=regions)
 
     def _pipeline_samples(
         self, patch: Patch, source: Source, census: Census
@@ -157,7 +181,7 @@ class Session:
         judgement = judge(before, REGISTRY, ignored)
         known_crashes = {*judgement.crashed, *before.setup.crashed}
 
-        def diagnose(more: Patch) -> list[Finding] | None:
+        def diagnose(more: Patch) -> Diagnosis | None:
             try:
                 evidence = self.evidence(combined(base, more))
             except CannotRun:
@@ -169,10 +193,12 @@ class Session:
             # A finding that is gone only because its check has crashed is not repaired.
             if {*after.crashed, *evidence.setup.crashed} - known_crashes:
                 return None
-            return after.findings
+            return _diagnosis(after.findings, evidence)
 
         hiding = [name for name, rule in RULES.items() if rule.hides]
-        judgement.findings = verify(with_joint_conversions(judgement.findings), diagnose, hiding)
+        judgement.findings = with_joint_conversions(judgement.findings)
+        if any(finding.fixes for finding in judgement.findings):
+            judgement.findings = verify(_diagnosis(judgement.findings, before), diagnose, hiding)
         return judgement
 
     def report(self) -> Report:
@@ -195,21 +221,24 @@ class Session:
             counts = {}
             not_checked.append(f'the counts per class; {bug_text(error)}')
         fixable = any(f.fixes for f in judgement.findings if f.severity != INFO)
+        commands = Commands(self.project, ignored, options.config_only)
         used = {finding.rule for finding in judgement.silenced}
         return Report(
-            findings=tuple(spelled_out(finding, self.project) for finding in judgement.findings),
+            findings=tuple(commands.spelled_out(finding) for finding in judgement.findings),
             coverage=coverage_of(evidence),
             not_checked=tuple(dict.fromkeys(not_checked)),
             tallies=counts,
             unused_ignores=tuple(_unused(name) for name in ignored if name not in used),
             silenced=len(judgement.silenced),
             subject=self.project.path or '',
-            fix_command=fix_command(self.project, ignored, options.config_only)
-            if fixable
-            else None,
+            fix_command=commands.fix() if fixable else None,
             strict=options.strict,
             gaps=tuple(gaps),
         )
+
+
+def _diagnosis(findings: Sequence[Finding], evidence: Evidence) -> Diagnosis:
+    return Diagnosis(findings, what_trains(evidence), ignored_share(evidence))
 
 
 def _unused(name: str) -> str:

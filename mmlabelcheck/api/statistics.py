@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from mmlabelcheck.api.session import Session
-from mmlabelcheck.effects.tally import class_weights
+from mmlabelcheck.effects.tally import class_weights, epoch_tally
 from mmlabelcheck.model.errors import CannotRun
 from mmlabelcheck.model.heads import Head, Loss
 from mmlabelcheck.model.report import ERROR, SCHEMA, Report, plain
@@ -22,6 +22,7 @@ class Statistics:
     method: str
     split: Split  # the one that the weights are computed from
     weights: list[float]  # one per class
+    targets: Literal['pixels', 'masks', 'boxes']  # what the main head's loss is taken over
     class_weight: list[float]  # as the main head takes them
     accepted: bool  # by one of the model's losses
     patch: Patch
@@ -35,6 +36,7 @@ class Statistics:
             'classes': list(self.report.tallies[self.split].classes),
             'splits': report['labels'],
             'method': self.method,
+            'targets': self.targets,
             'class_weight': self.class_weight,
             'set': plain(self.patch),
             'cfg_options': self.cfg_options,
@@ -51,13 +53,17 @@ def statistics(session: Session, method: str) -> Statistics:
         raise CannotRun(f'there are no labels to count: {next(iter(reasons), "no dataset is set")}')
     split = next(iter(report.tallies))
     tally = report.tallies[split]
-    weights = class_weights(tally, method)
+    evidence = session.evidence()
+    as_trained = epoch_tally(evidence, split)
+    weights = class_weights(as_trained, method)
+    mask_weights = class_weights(as_trained, method, per_mask=True)
     targets = ('pixels',) if tally.unit == 'pixels' else ('boxes', 'things')
     takers = [
         (loss, fitted)
-        for head in session.evidence().setup.heads
+        for head in evidence.setup.heads
         for loss in head.losses
-        if head.target in targets and (fitted := _fitted(weights, head, loss))
+        if head.target in targets
+        and (fitted := _fitted(mask_weights if loss.per_mask else weights, head, loss))
     ]
     patch: Patch = {}
     for loss, fitted in takers:
@@ -65,11 +71,13 @@ def statistics(session: Session, method: str) -> Statistics:
         patch.update({**loss.weights.to(fitted), **loss.replacement})
     options = session.project.cfg_options(patch)
     main = takers[0][1] if takers else weights
+    per_mask = bool(takers) and takers[0][0].per_mask
     return Statistics(
         report=report,
         method=method,
         split=split,
-        weights=weights,
+        weights=mask_weights if per_mask else weights,
+        targets='masks' if per_mask else tally.unit,
         class_weight=main,
         accepted=bool(takers),
         patch=patch,

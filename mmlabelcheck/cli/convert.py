@@ -13,7 +13,7 @@ from mmlabelcheck.model.errors import CannotRun
 from mmlabelcheck.model.recipes import CocoRecipe, MaskRecipe
 from mmlabelcheck.render.text import Line, change_lines, table_lines
 from mmlabelcheck.repair.convert_coco import CONVENTIONS
-from mmlabelcheck.repair.convert_masks import parse_mapping
+from mmlabelcheck.repair.mask_keys import parse_mapping
 
 _PRESET_HELP = {
     'binary': '0 and 255 to 0 and 1',

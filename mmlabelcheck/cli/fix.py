@@ -6,7 +6,8 @@ import argparse
 
 from mmlabelcheck.cli import options
 from mmlabelcheck.cli.terminal import show, working
-from mmlabelcheck.render.text import Line, change_lines, report_lines
+from mmlabelcheck.model.report import ERROR, WARNING, Conversion, Fix, Report
+from mmlabelcheck.render.text import Line, change_lines, report_lines, table_lines
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -17,7 +18,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action='append',
         default=[],
         metavar='READING',
-        help='where several readings fit: the name or number of the one to take',
+        help='take this reading or possible fix, by its name; a reading also by its number',
+    )
+    parser.add_argument(
+        '--convert', action='store_true', help='also convert labels, into the new folder NEW_labels'
     )
     parser.add_argument('--force', action='store_true', help='replace the output if it exists')
     parser.add_argument('--config-only', action='store_true', help='read no data')
@@ -37,16 +41,35 @@ def execute(arguments: argparse.Namespace) -> int:
             arguments.cfg_options,
             arguments.choose,
             arguments.force,
+            arguments.convert,
         )
+    notes = [Line(note) for note in fixed.notes]
+    if not fixed.written:
+        why = _what_is_needed(fixed.report, arguments.convert)
+        show([*report_lines(fixed.report), *notes, Line(f'nothing was written: {why}', 'bold')])
+        return 1
     lines = []
     for change in fixed.changes:
         lines += [Line(change.comment, 'bold green'), *change_lines(change.patch, None, '  ')]
-    if not fixed.written:
-        undecided = any(len(finding.fixes) > 1 for finding in fixed.report.findings)
-        why = 'choose a reading with --choose' if undecided else 'no config can repair this'
-        show([*report_lines(fixed.report), Line(f'nothing was written: {why}', 'bold')])
-        return 1
     wrote = f'wrote {arguments.output}'
-    lines.append(Line(wrote if fixed.changes else f'{wrote}, with no change', 'bold'))
+    lines += [*notes, Line(wrote if fixed.changes else f'{wrote}, with no change', 'bold')]
+    if fixed.trains:
+        lines += [Line(), *table_lines(fixed.trains)]
     show([*lines, Line(), *report_lines(fixed.report)])
-    return int(not fixed.report.ok)
+    return int(not fixed.report.ok or fixed.awaits_a_choice)
+
+
+def _what_is_needed(report: Report, converts: bool) -> str:
+    findings = report.at(ERROR, WARNING)
+    fixes = [fix for finding in findings for fix in finding.fixes]
+    conversions = [one for finding in findings for one in finding.conversions if one.patch]
+    repairs: list[Fix | Conversion] = [*fixes, *conversions]
+    if any(repair.from_sample and not repair.doubt for repair in repairs):
+        return 'the repair rests on a sample, so run fix without --max-samples'
+    if fixes:
+        return 'choose a reading with --choose'
+    if conversions and not converts:
+        return 'the labels have to be converted, which --convert allows'
+    if any(one.doubt for one in conversions):
+        return 'confirm the conversion with --choose'
+    return 'no config can repair this'

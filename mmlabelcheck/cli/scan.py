@@ -1,15 +1,18 @@
-"""Check a folder of masks or a list file, with no config."""
+"""Check a folder of masks, a list file or a COCO file, with no config."""
 
 from __future__ import annotations
 
 import argparse
 
 from mmlabelcheck.cli import options
+from mmlabelcheck.hosts.trainers.coco_file import CocoFile
 from mmlabelcheck.hosts.trainers.folder import Folder
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument('path', help='a folder, or a list of masks or of image and mask')
+    parser.add_argument(
+        'path', help='a folder, a list of masks or of image and mask, or a COCO file'
+    )
     parser.add_argument('--num-classes', type=options.positive, required=True, metavar='N')
     parser.add_argument('--ignore-index', type=int, default=255, metavar='V', help='default: 255')
     parser.add_argument(
@@ -20,5 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
+    if arguments.path.lower().endswith('.json'):
+        return options.report_on(lambda: CocoFile(arguments.path, arguments.num_classes), arguments)
     declared = arguments.num_classes, arguments.ignore_index, arguments.reduce_zero_label
     return options.report_on(lambda: Folder(arguments.path, *declared, arguments.root), arguments)

@@ -42,6 +42,8 @@ def _lines(found: Statistics) -> Iterator[Line]:
         yield from tally_lines(split, tally, found.weights if split == found.split else ())
         yield Line()
     yield Line(f'class_weight ({found.method}, from {found.split}) = {found.class_weight}', 'bold')
+    if found.targets == 'masks':
+        yield Line('This loss has one target for each class of an image, so images are counted.')
     if found.patch:
         yield Line('To train with them, set:')
         yield from change_lines(found.patch, found.cfg_options, '  ')

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
+from dataclasses import replace
 from typing import Sequence
 
 import numpy as np
@@ -29,6 +30,26 @@ def tallies(evidence: Evidence) -> dict[Split, Tally]:
         elif masks:
             found[split] = _pixel_tally(masks, evidence.setup)
     return found
+
+
+def epoch_tally(evidence: Evidence, split: Split) -> Tally:
+    """With each dataset counted as often as its wrappers repeat it."""
+    whole = tallies(evidence)[split]
+    repeats = {o.source.repeats for o in evidence.outcomes if o.source.split == split}
+    if len(repeats) < 2:
+        return whole
+    sums = np.zeros((3, len(whole.counts)), np.int64)
+    for times in repeats:
+        masks = tuple(o for o in evidence.masks if o.source.repeats == times)
+        boxes = tuple(o for o in evidence.boxes if o.source.repeats == times)
+        part = tallies(replace(evidence, masks=masks, boxes=boxes)).get(split)
+        if part and part.unit == whole.unit:
+            for total, own in zip(sums, (part.counts, part.images, part.image_pixels)):
+                total[: len(own)] += times * np.array(own[: len(total)], np.int64)
+    counts, images, image_pixels = sums.tolist()
+    return replace(
+        whole, counts=counts, images=images, image_pixels=image_pixels if whole.image_pixels else ()
+    )
 
 
 def _padded(names: Sequence[str], count: int) -> list[str]:
@@ -118,16 +139,19 @@ def _box_tally(outcomes: list[BoxOutcome], setup: Setup) -> Tally:
     )
 
 
-def class_weights(tally: Tally, method: str) -> list[float]:
-    """One weight per class. A class that never occurs gets 1, which no loss term uses."""
-    counts = np.array(tally.counts, float)
+def class_weights(tally: Tally, method: str, per_mask: bool = False) -> list[float]:
+    """One weight per class. A class that never occurs gets 1, which no loss term uses.
+
+    ``per_mask`` is for a loss that has one target for each class of an image.
+    """
+    counts = np.array(tally.images if per_mask else tally.counts, float)
     present = counts > 0
     weights = np.ones(len(counts))
     if not present.any():
         return weights.tolist()
     frequency = counts[present] / counts.sum()
     if method == 'median-frequency':
-        if tally.image_pixels:
+        if tally.image_pixels and not per_mask:
             frequency = counts[present] / np.array(tally.image_pixels)[present]
         weights[present] = np.median(frequency) / frequency
     elif method == 'inverse-log':

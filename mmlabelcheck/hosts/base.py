@@ -58,6 +58,10 @@ class Project(ABC):
         """The patch as --cfg-options, quoted for the shell, if those can express it."""
         return None
 
+    def command_with(self, patch: Patch) -> str | None:
+        """The command that checks again with this patch, where the settings are its options."""
+        return None
+
     def command_line(self) -> list[str] | None:
         """The arguments that give `fix` and `convert` this config, if they can take it."""
         return None

@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 from collections import Counter
+from dataclasses import replace
 from enum import Enum, auto
-from typing import Mapping, NamedTuple, Sequence
+from typing import Collection, Literal, Mapping, NamedTuple, Sequence
 
-from mmlabelcheck.effects.allowed_labels import class_count
-from mmlabelcheck.model.census import rgba
-from mmlabelcheck.model.recipes import Colour, MaskRecipe, Stored
-from mmlabelcheck.model.setup import Setup
+from mmlabelcheck.inference.levels import (
+    by_palette,
+    grey_assignment,
+    guessed_mapping,
+    palette_mapping,
+    voc_mapping,
+)
+from mmlabelcheck.model.recipes import MaskRecipe, Stored, as_point, colour_key
+from mmlabelcheck.model.regions import NOISE, Levels, Regions, distance
 from mmlabelcheck.model.sources import MaskSource
-
-_MOST_COLOURS = 64
 
 
 class ColourKind(Enum):
@@ -21,6 +25,7 @@ class ColourKind(Enum):
     ALPHA = auto()
     EQUAL_CHANNELS = auto()
     CONFIG_PALETTE = auto()
+    VOC_PALETTE = auto()
     GUESSED = auto()  # nothing says which colour is which class
 
 
@@ -28,42 +33,122 @@ class ColourEncoding(NamedTuple):
     """An explanation of some masks' colours."""
 
     kind: ColourKind
-    recipe: MaskRecipe
-    colours: int
+    recipe: MaskRecipe | None
+    classes: int  # the colours that stand for one
+    order_is_guessed: bool = False
 
 
-def colour_encoding(
-    setup: Setup, source: MaskSource, pixels: Mapping[float, int]
+class ColourMasks(NamedTuple):
+    """Masks with several channels, and the plain ones in their folders."""
+
+    source: MaskSource
+    needed: int | None  # how many values the classes need
+    void: int | None
+    pixels: Mapping[Stored, int]  # by red, green, blue and alpha
+    regions: Sequence[Regions]
+    plain: Collection[float]  # the values of the masks that have one channel
+
+
+def colour_encoding(masks: ColourMasks) -> ColourEncoding:
+    found = _of_the_colours(masks)
+    if not masks.plain or not found.recipe or found.recipe.mapping is None:
+        return found
+    # A conversion reads whole folders, so the plain masks have to come through it unchanged.
+    kept: dict[Stored, int] = {value: int(value) for value in sorted(masks.plain)}
+    known = found.recipe.known
+    fits = all(v == label and 0 <= label <= 255 for v, label in kept.items())
+    clashes = any(known.get(value, label) != label for value, label in kept.items())
+    too_few_to_guess = found.order_is_guessed and found.classes != masks.needed
+    if not fits or clashes or too_few_to_guess:
+        return found._replace(recipe=None)
+    return found._replace(recipe=replace(found.recipe, mapping={**kept, **known}))
+
+
+def _of_the_colours(masks: ColourMasks) -> ColourEncoding:
+    colours = [colour for colour in masks.pixels if isinstance(colour, tuple)]
+    count = masks.needed or len(colours)
+    damaged = len(colours) > count + 1 or any(mask.lossy for mask in masks.regions)
+    levels: Sequence[Stored] = colours
+    if damaged:
+        levels = Levels(mask.keyed(_with_alpha) for mask in masks.regions).found()
+        damaged = len(levels) < len(colours)
+    stray: Literal['nearest'] | None = 'nearest' if damaged else None
+    slack = 2 * NOISE if damaged else 0
+    points = [as_point(level) for level in levels]
+
+    if len(levels) > 1 and len(set(points)) == 1:
+        alphas = [level[3] for level in levels if isinstance(level, tuple)]
+        return _of_grey_levels(ColourKind.ALPHA, alphas, masks, MaskRecipe(stray=stray, alpha=True))
+    keys = _keys(levels)
+    shares_a_colour = any(isinstance(key, tuple) and len(key) == 4 for key in keys)
+    palette = palette_mapping(masks.source)
+    all_listed = all(colour_key(colour[:3]) in palette for colour in colours)
+    are_grey = all(len(set(colour[:3])) == 1 for colour in colours)
+    if are_grey and not shares_a_colour and not (all_listed and len(colours) > 1):
+        greys = [point[0] for point in points]
+        return _of_grey_levels(ColourKind.EQUAL_CHANNELS, greys, masks, MaskRecipe(stray=stray))
+    if all_listed and not shares_a_colour:
+        return ColourEncoding(ColourKind.CONFIG_PALETTE, MaskRecipe(palette), len(colours))
+    if len(keys) < 2 and damaged:
+        return ColourEncoding(ColourKind.GUESSED, None, len(colours))
+
+    void = 0 if masks.source.mapping.values.reduce_zero else masks.void
+    candidates = (
+        (ColourKind.CONFIG_PALETTE, by_palette(keys, palette, slack, void)),
+        (
+            ColourKind.VOC_PALETTE,
+            by_palette(keys, voc_mapping(count + 1, masks.void or 255), slack),
+        ),
+    )
+    for kind, ids in candidates:
+        if ids and not shares_a_colour:
+            if kind is ColourKind.VOC_PALETTE:
+                ids = _in_use(ids, keys, count, slack)
+            return ColourEncoding(kind, MaskRecipe(ids, stray=stray), len(keys))
+    if len(keys) > 255 or (
+        damaged and len(keys) < count
+    ):  # a class without a level would be erased
+        return ColourEncoding(ColourKind.GUESSED, None, len(keys))
+    ids = guessed_mapping({key: masks.pixels.get(level, 0) for key, level in zip(keys, levels)})
+    on_black = len(keys) == count == 2 and distance(next(iter(ids)), 0) <= slack
+    return ColourEncoding(ColourKind.GUESSED, MaskRecipe(ids, stray=stray), len(keys), not on_black)
+
+
+def _with_alpha(colour: Stored) -> Stored:
+    return (*colour, 255)[:4] if isinstance(colour, tuple) else colour
+
+
+def _keys(levels: Sequence[Stored]) -> list[Stored]:
+    """As --map names them: with their alpha only where two have the same colour."""
+    sharing = Counter(as_point(level) for level in levels)
+    return [
+        level if sharing[as_point(level)] > 1 else colour_key([int(v) for v in as_point(level)])
+        for level in levels
+    ]
+
+
+def _in_use(
+    ids: Mapping[Stored, int], keys: Sequence[Stored], count: int, slack: float
+) -> dict[Stored, int]:
+    """The colours of the classes, and the others only where a mask has them."""
+    return {
+        colour: label
+        for colour, label in ids.items()
+        if label < count or any(distance(colour, key) <= slack for key in keys)
+    }
+
+
+def _of_grey_levels(
+    kind: ColourKind, values: Sequence[float], masks: ColourMasks, recipe: MaskRecipe
 ) -> ColourEncoding:
-    """``pixels`` are counted by colour, as in a MaskFile."""
-    first = int(source.mapping.values.reduce_zero)
-    size = (class_count(source, setup) or len(pixels)) + first
-    colours: Counter[Colour] = Counter()
-    for value, count in pixels.items():
-        colours[rgba(value)[:3]] += count
-    alphas = {rgba(value)[3] for value in pixels}
-    if len(colours) == 1 and len(alphas) > 1:
-        recipe = MaskRecipe(_level_ids(sorted(alphas), size), alpha=True)
-        return ColourEncoding(ColourKind.ALPHA, recipe, len(colours))
-    if all(red == green == blue for red, green, blue in colours):
-        recipe = MaskRecipe(_level_ids(sorted(red for red, _, _ in colours), size))
-        return ColourEncoding(ColourKind.EQUAL_CHANNELS, recipe, len(colours))
-    valid = [colour for colour in source.classes.colours if len(colour) == 3]
-    ids: dict[Stored, int] = {(r, g, b): label for label, (r, g, b) in enumerate(valid, first)}
-    if all(colour in ids for colour in colours):
-        return ColourEncoding(ColourKind.CONFIG_PALETTE, MaskRecipe(ids), len(colours))
-    main = [colour for colour, _ in colours.most_common(min(size, _MOST_COLOURS))]
-    if not all(colour in ids for colour in main):
-        main[1:] = sorted(main[1:], reverse=True)  # the background, then red, green and blue
-        ids = {colour: label for label, colour in enumerate(main)}
-    recipe = MaskRecipe(ids, stray='nearest' if len(colours) > size else None)
-    return ColourEncoding(ColourKind.GUESSED, recipe, len(colours))
-
-
-def _level_ids(levels: Sequence[int], size: int) -> dict[Stored, int] | None:
-    """None where the levels stay as they are."""
-    if list(levels) == [0, 255] and size == 2:
-        return {0: 0, 255: 1}
-    if all(level < size or level == 255 for level in levels) or len(levels) > size:
-        return None
-    return {level: label for label, level in enumerate(levels)}
+    levels = sorted(set(values))
+    count, voids = masks.needed or len(levels), [255 if masks.void is None else masks.void]
+    is_binary = levels == [0, 255] and count == 2
+    are_ids = all(level <= count or level in voids for level in levels) and not is_binary
+    # Values that stay as they are get their own finding once they are in one channel.
+    if are_ids or masks.plain or len(levels) > count + 1 or len(levels) < 2:
+        return ColourEncoding(kind, replace(recipe, stray=None), len(levels))
+    found = grey_assignment(levels, masks.source, count, voids)
+    if not found or (recipe.stray and len(levels) < count):
+        return ColourEncoding(kind, replace(recipe, stray=None), len(levels))
+    return ColourEncoding(kind, replace(recipe, mapping=found.ids), len(levels), found.guessed)

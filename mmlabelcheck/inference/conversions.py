@@ -24,13 +24,17 @@ def mask_conversions(
         source: os.path.normpath(folder) for source in sources if (folder := _folder(source))
     }
     parent = _parent_of_only(set(folders.values()), setup)
+    grey = any(source.decoding.expands_palettes for source in folders)
+    suffixes = {source.masks.suffix.value if source.masks.suffix else None for source in folders}
+    if len(suffixes) > 1:
+        parent = None
     conversions: dict[str, Conversion] = {}
     for source, folder in folders.items():
         root = parent or folder
         unnamed = os.path.basename(root) in ('', '.', '..')
         target = (os.path.abspath(root) if unnamed else root) + '_ids'
         suffix = source.masks.suffix.value if source.masks.suffix else None
-        own = replace(recipe, grey=source.decoding.decoder != 'pillow', suffix=suffix)
+        own = replace(recipe, grey=grey, suffix=suffix)
         patch = conversions[root].patch if root in conversions else {}
         conversions[root] = Conversion(
             root, target, own, patch={**patch, **moved_masks(source, root, target)}
@@ -71,6 +75,8 @@ def moved_masks(source: MaskSource, old: str, new: str) -> Patch:
     if source.masks.suffix:
         ending = os.path.splitext('name' + source.masks.suffix.value)[0][len('name') :]
         patch.update(source.masks.suffix.to(ending + '.png'))
+    if source.decoding.decoder == 'tifffile' and source.decoding.setting:
+        patch.update(source.decoding.setting.to('pillow'))
     return patch
 
 

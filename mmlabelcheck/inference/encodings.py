@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import Collection, Literal, NamedTuple, Sequence
+from typing import Collection, Sequence
 
-from mmlabelcheck.inference.mask_group import Fit, MaskGroup
+from mmlabelcheck.inference.mask_group import MaskGroup
+from mmlabelcheck.inference.readings import Reading
 from mmlabelcheck.model.recipes import MaskRecipe
-from mmlabelcheck.model.setting import Patch
 from mmlabelcheck.model.sources import MaskSource
 
 
@@ -21,8 +21,11 @@ class Encoding:
     recipe: MaskRecipe | None  # the conversion that repairs them, if there is one
 
 
+@dataclass(frozen=True)
 class Wrapped(Encoding):
     """The values do not survive the loader's cast to 8 bits."""
+
+    order_is_guessed: bool
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,7 @@ class Lossy(Encoding):
     """Some masks are JPEG files. The values are those that are out of range, if any."""
 
     files: Sequence[tuple[MaskSource, str]]
+    order_is_guessed: bool
 
 
 @dataclass(frozen=True)
@@ -60,6 +64,13 @@ class ZeroIsAClass(Encoding):
     one_value_per_class: bool
 
 
+@dataclass(frozen=True)
+class ZeroUndecided(Encoding):
+    """reduce_zero_label came with another dataset's config, and other readings fit as well."""
+
+    readings: Sequence[Reading]
+
+
 class OutOfRange(Encoding):
     """An explanation of the values that are neither a class nor ignored."""
 
@@ -80,16 +91,8 @@ class UnnamedClasses(OutOfRange):
     """Heads and masks agree on a number of classes, and only the list of names is shorter."""
 
     classes: int
-    background_is_unnamed: bool
-
-
-class Reading(NamedTuple):
-    """A change of the config that brings every value into range."""
-
-    name: Literal['void', 'reduce-zero', 'more-classes']  # as `fix --choose` takes it
-    patch: Patch
-    fit: Fit
-    value: int = 0  # the void value, or the number of classes
+    background_is_unnamed: bool  # 0 is most of the pixels, and no name is like it
+    readings: Sequence[Reading]
 
 
 @dataclass(frozen=True)
@@ -104,6 +107,8 @@ class GreyLevels(OutOfRange):
     """Each class has a grey level."""
 
     levels: Sequence[float]
+    order_is_guessed: bool
+    readings: Sequence[Reading] = ()  # where a level may be void instead
 
 
 @dataclass(frozen=True)
@@ -112,12 +117,15 @@ class BlendedEdges(OutOfRange):
 
     main: Sequence[float]
     between: Collection[float]
+    order_is_guessed: bool
 
 
 class StrayKind(Enum):
     """What values that fit no encoding are likely to be."""
 
-    ACCIDENT = auto()  # in few files, or next to no pixels
+    ACCIDENT = auto()  # next to no pixels
+    RARE_REGIONS = auto()  # in few files, but as large as objects
+    SHIFTED_FILES = auto()  # a few files count from 1
     SECOND_VOID = auto()
     OTHER_DATA = auto()  # the other splits fit
     UNKNOWN = auto()
@@ -128,3 +136,4 @@ class Strays(OutOfRange):
     """No more specific explanation fits."""
 
     kind: StrayKind
+    readings: Sequence[Reading] = ()  # where they may be a rare class instead

@@ -11,8 +11,12 @@ from mmlabelcheck.effects.allowed_labels import class_count, ignore_values, void
 from mmlabelcheck.effects.masks import stored_outcome
 from mmlabelcheck.effects.values import after_cast, trained_value
 from mmlabelcheck.model.outcome import Evidence, MaskOutcome
+from mmlabelcheck.model.regions import Levels, Regions
 from mmlabelcheck.model.setup import Setup
 from mmlabelcheck.model.sources import MaskSource, Source, Split, splits_of
+
+_SPECK = 36  # pixels
+_MOST_VALUES_TRIED = 32
 
 
 class Fit(NamedTuple):
@@ -54,9 +58,17 @@ class MaskGroup:
 
     def without_files(self, paths: Collection[str]) -> MaskGroup:
         return self.only(
-            stored_outcome(o.source, {p: file for p, file in o.files.items() if p not in paths})
+            replace(
+                stored_outcome(o.source, {p: f for p, f in o.files.items() if p not in paths}),
+                regions=o.regions,
+            )
             for o in self.outcomes
         )
+
+    def only_files(self, values: Collection[float]) -> MaskGroup:
+        """The masks that hold one of these stored values."""
+        holders = {path for outcome in self.outcomes for path in outcome.holders(values)}
+        return self.without_files(self.paths - holders)
 
     def by_reduce_zero(self) -> list[MaskGroup]:
         """The datasets that keep 0, and those that reduce it, as far as there are any."""
@@ -73,6 +85,10 @@ class MaskGroup:
     @property
     def sources(self) -> list[MaskSource]:
         return [outcome.source for outcome in self.outcomes]
+
+    @property
+    def paths(self) -> set[str]:
+        return {path for outcome in self.outcomes for path in outcome.files}
 
     @property
     def first(self) -> MaskSource:
@@ -155,6 +171,27 @@ class MaskGroup:
     def holding(self, values: Collection[float]) -> int:
         """How many masks hold one of these stored values."""
         return sum(len(outcome.holders(values)) for outcome in self.distinct)
+
+    @cached_property
+    def regions(self) -> list[Regions]:
+        """Empty where they were not measured."""
+        return [one for o in self.distinct for path, one in o.regions.items() if path in o.files]
+
+    @cached_property
+    def flat_levels(self) -> list[float]:
+        """The stored values that form regions, as classes do and damaged edges do not."""
+        found = Levels(self.regions).found()
+        return [value for value in found if not isinstance(value, tuple) and value in self.pixels]
+
+    def are_specks(self, values: Collection[float]) -> bool:
+        """Whether these are too few pixels in each mask to be an object."""
+        return sum(self.pixels[value] for value in values) <= _SPECK * self.holding(values)
+
+    def accidents(self, values: Collection[float]) -> list[float]:
+        """Those of these stored values that are too rare to be classes."""
+        if self.is_stray(values):
+            return list(values)
+        return [v for v in values if len(values) <= _MOST_VALUES_TRIED and self.is_stray([v])]
 
     def is_stray(self, values: Collection[float]) -> bool:
         """Whether these are accidents: in few files, or next to no pixels."""

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Callable, Iterable, Iterator
+from typing import Callable, Iterator
 
 from mmlabelcheck.effects.values import after_cast
+from mmlabelcheck.inference.damage import Restoration, lie_on_edges, main_levels, restoration
 from mmlabelcheck.inference.encodings import (
     BlendedEdges,
     Brightness,
@@ -22,13 +23,14 @@ from mmlabelcheck.inference.encodings import (
     WhiteForeground,
     Wrapped,
     ZeroIsAClass,
+    ZeroUndecided,
 )
+from mmlabelcheck.inference.levels import grey_assignment
 from mmlabelcheck.inference.mask_group import MaskGroup
-from mmlabelcheck.inference.readings import readings_of
+from mmlabelcheck.inference.patches import confirmed_zero_patch
+from mmlabelcheck.inference.readings import Reading, readings_of
 from mmlabelcheck.model.classes import is_background
 from mmlabelcheck.model.recipes import MaskRecipe, Stored
-
-_LONGEST_MAPPING = 64  # a longer one is no command that anybody reads
 
 
 def encodings_of(group: MaskGroup) -> Iterator[Encoding]:
@@ -36,14 +38,18 @@ def encodings_of(group: MaskGroup) -> Iterator[Encoding]:
     for test in _OF_ANY_MASKS:
         if encoding := test(group):
             yield encoding
-    if group.fit().bad:
+    bad = group.fit().bad
+    # A few stray pixels must not hide what 0 means.
+    if not bad or group.is_stray(bad):
+        sound = group.without(bad)
+        if sound.pixels and (encoding := _zero_is_a_class(sound) or _zero_undecided(sound)):
+            yield encoding
+    if bad:
         culprits = _culprits(group)
         bad = culprits.fit().bad
         for explain in _OF_BAD_VALUES:
             if encoding := explain(culprits, bad):
                 yield encoding
-    elif encoding := _zero_is_a_class(group):
-        yield encoding
 
 
 def _culprits(group: MaskGroup) -> MaskGroup:
@@ -51,10 +57,6 @@ def _culprits(group: MaskGroup) -> MaskGroup:
     rest = group.only(o for o in group.outcomes if not group.only([o]).fit().exact)
     fit = rest.fit()
     return rest if len(fit.bad) > 1 or fit.empty or 0 not in rest.levels else group
-
-
-def _in_order(levels: Iterable[float]) -> dict[Stored, int]:
-    return {level: label for label, level in enumerate(levels)}
 
 
 def _strays_to_void(group: MaskGroup) -> MaskRecipe | None:
@@ -74,27 +76,15 @@ def _wrapped(group: MaskGroup) -> Wrapped | None:
     lost = [value for value in levels if after_cast(value, mapping) != value]
     if not lost:
         return None
-    if len(levels) <= min(group.stored_classes, _LONGEST_MAPPING):
-        ids = _in_order(levels)
-        ids.update((value, 255) for value in harmless if value in group.pixels)
-        return Wrapped(group, lost, MaskRecipe(ids))
-    return Wrapped(group, lost, _strays_to_void(group) if group.size <= 255 else None)
-
-
-def _edge_repair(group: MaskGroup) -> tuple[list[float], MaskRecipe | None]:
-    """The values that the classes were meant to have, and the conversion that restores them."""
-    count, bad = group.stored_classes, group.fit().bad
-    peaks: list[float] = []
-    spread = 8 if max(group.pixels) > 127 else 0
-    for value, _ in group.pixels.most_common():
-        # JPEG spreads a level over its neighbours, which are no levels of their own.
-        near_a_peak = any(abs(value - peak) < spread for peak in peaks)
-        if len(peaks) < count and not (near_a_peak and (value in bad or count == 2)):
-            peaks.append(value)
-    peaks.sort()
-    if bad & set(peaks) or (peaks == [0, 255] and count == 2):
-        return peaks, MaskRecipe(_in_order(peaks), stray='nearest')
-    return sorted(set(group.pixels) - bad), _strays_to_void(group)
+    if group.is_stray(lost) and group.size <= 255:
+        return Wrapped(group, lost, _strays_to_void(group), order_is_guessed=False)
+    found = grey_assignment(levels, group.first, group.stored_classes, group.voids)
+    if not found or len(levels) > group.stored_classes + 1:
+        return Wrapped(group, lost, None, order_is_guessed=False)
+    voids = {value: 255 for value in harmless if value in group.pixels}
+    return Wrapped(
+        group, lost, MaskRecipe(dict([*found.ids.items(), *voids.items()])), found.guessed
+    )
 
 
 def _lossy(group: MaskGroup) -> Lossy | None:
@@ -102,7 +92,8 @@ def _lossy(group: MaskGroup) -> Lossy | None:
     if not files:
         return None
     bad = group.fit().bad
-    return Lossy(group, bad, _edge_repair(group)[1] if bad else None, files)
+    recipe, guessed = restoration(group, lossy=True) if bad else Restoration(None)
+    return Lossy(group, bad, recipe, files, guessed)
 
 
 def _white_foreground(group: MaskGroup) -> Encoding | None:
@@ -159,6 +150,25 @@ def _zero_is_a_class(group: MaskGroup) -> ZeroIsAClass | None:
     return ZeroIsAClass(group, [0], None, one_value_per_class=without.exact)
 
 
+def _zero_undecided(group: MaskGroup) -> ZeroUndecided | None:
+    if not group.reduces or 0 not in group.levels or not _flag_is_inherited(group):
+        return None
+    confirmation = confirmed_zero_patch(group.setup, group.sources)
+    readings = [
+        reading._replace(patch=confirmation) if reading.name == 'reduce-zero' else reading
+        for reading in readings_of(group)
+    ]
+    return ZeroUndecided(group, [0], None, readings) if len(readings) > 1 else None
+
+
+def _flag_is_inherited(group: MaskGroup) -> bool:
+    mapping, classes = group.first.mapping, group.first.classes
+    # A small head under a public dataset's names means classes of the user's own.
+    borrowed_class = classes.stock_default and group.size < len(classes.names or ())
+    by_default = bool(mapping.reduce_zero and mapping.reduce_zero.default)
+    return mapping.reduce_zero_inherited or (borrowed_class and by_default)
+
+
 def _brightness(group: MaskGroup, bad: set[float]) -> Brightness | None:
     if group.first.decoding.decoder != 'cv2-grey':
         return None
@@ -187,19 +197,32 @@ def _unnamed_classes(group: MaskGroup, bad: set[float]) -> UnnamedClasses | None
     sizes = {head.capacity for head in group.setup.pixel_heads}
     if not names or sizes != {classes} or min(group.labels) != 0 or group.first.mapping.remap:
         return None
-    commonest = group.pixels.most_common(1)[0][0]
-    background = classes == len(names) + 1 and commonest == 0 and not any(map(is_background, names))
-    return UnnamedClasses(group, bad, None, classes, background_is_unnamed=background)
+    mostly_zero = group.pixels[0] * 2 >= group.pixel_count and not group.reduces
+    background = classes == len(names) + 1 and mostly_zero and not any(map(is_background, names))
+    return UnnamedClasses(group, bad, None, classes, background, readings_of(group))
+
+
+def _changes(group: MaskGroup) -> list[Reading]:
+    return [reading for reading in readings_of(group) if reading.patch]
+
+
+def _common_readings(group: MaskGroup, bad: set[float]) -> list[Reading]:
+    """No accident decides what all the other values mean."""
+    if not group.is_stray(bad):
+        return _changes(group)
+    # Where no mask holds 0, the highest class may simply be rare.
+    one_based = [r for r in _changes(group) if r.name == 'reduce-zero' and r.void is None]
+    return [] if 0 in group.levels else one_based
 
 
 def _exact_readings(group: MaskGroup, bad: set[float]) -> OtherSettings | None:
-    exact = [reading for reading in readings_of(group, bad) if reading.fit.exact]
+    exact = [reading for reading in _common_readings(group, bad) if reading.fit.exact]
     return OtherSettings(group, bad, None, exact) if exact else None
 
 
 def _likely_readings(group: MaskGroup, bad: set[float]) -> OtherSettings | None:
     """Those that leave the fewest classes empty."""
-    readings = readings_of(group, bad)
+    readings = _common_readings(group, bad)
     if not readings or group.other_splits():
         return None
     fewest = min(len(reading.fit.empty) for reading in readings)
@@ -208,50 +231,90 @@ def _likely_readings(group: MaskGroup, bad: set[float]) -> OtherSettings | None:
     return OtherSettings(group, bad, None, [r for r in readings if len(r.fit.empty) == fewest])
 
 
+def _begins_like_ids(group: MaskGroup, bad: set[float]) -> bool:
+    return any(value in group.levels and value not in bad for value in (1, 2))
+
+
 def _grey_levels(group: MaskGroup, bad: set[float]) -> GreyLevels | None:
     """Whatever their number."""
+    begins_like_ids = _begins_like_ids(group, bad)
     rare = sum(group.pixels[value] for value in bad) * 1000 < group.pixel_count
-    if group.other_splits() or (rare and group.is_stray(bad)):
+    if group.other_splits() or ((rare or begins_like_ids) and group.is_stray(bad)):
         return None
-    count, stored = group.stored_classes, sorted(group.pixels)
-    voids = [v for v in stored if v in group.voids and v >= count and len(stored) > count]
-    levels = [value for value in stored if value not in voids]
-    ids = _in_order(levels)
-    ids.update((value, int(value)) for value in voids)
-    recipe = MaskRecipe(ids) if len(ids) <= _LONGEST_MAPPING else MaskRecipe(preset='dense')
-    return GreyLevels(group, bad, recipe, levels)
+    found = grey_assignment(sorted(group.pixels), group.first, group.stored_classes, group.voids)
+    if found is None:
+        return None
+    levels = [v for v in sorted(group.pixels) if found.ids[v] <= group.stored_classes or v in bad]
+    if begins_like_ids:  # then the odd value may as well be void
+        return GreyLevels(group, bad, MaskRecipe(found.ids), levels, True, _changes(group))
+    return GreyLevels(group, bad, MaskRecipe(found.ids), levels, found.guessed)
 
 
 def _one_level_per_class(group: MaskGroup, bad: set[float]) -> GreyLevels | None:
     found = _grey_levels(group, bad)
-    return found if found and len(found.levels) == group.stored_classes else None
+    if not found or len(found.levels) != group.stored_classes:
+        return None
+    # With 0 discarded, the ids of a sound mask and one more value have this number too.
+    return None if group.reduces and _begins_like_ids(group, bad) else found
 
 
-def _fewer_levels_than_classes(group: MaskGroup, bad: set[float]) -> GreyLevels | None:
+def _other_number_of_levels(group: MaskGroup, bad: set[float]) -> GreyLevels | None:
+    """Some classes are absent, or one more level is void or a background."""
     found, count = _grey_levels(group, bad), group.stored_classes
-    return found if found and len(found.levels) < count and min(bad) > count + 8 else None
+    if not found or min(bad) <= count + 8:
+        return None
+    most = count - 1 if _begins_like_ids(group, bad) else group.size + 1
+    return found if len(found.levels) <= most else None
+
+
+def _levels_in_some_files(group: MaskGroup, bad: set[float]) -> GreyLevels | None:
+    """The other masks hold ids."""
+    count = group.stored_classes
+    if len(bad) >= count or min(bad) <= count + 8:
+        return None
+    holders = group.only_files(bad)
+    levels = sorted(set(holders.pixels) - (group.voids if len(holders.pixels) > count else set()))
+    if len(levels) != count or set(levels) - bad - {0, 255}:
+        return None
+    found = grey_assignment(sorted(holders.pixels), group.first, count, group.voids)
+    ids: dict[Stored, int] = {v: int(v) for v in group.without_files(holders.paths).pixels}
+    if not found or not ids or any(ids.get(v, label) != label for v, label in found.ids.items()):
+        return None
+    return GreyLevels(group, bad, MaskRecipe({**ids, **found.ids}), levels, found.guessed)
 
 
 def _blended_edges(group: MaskGroup, bad: set[float]) -> BlendedEdges | None:
-    main, recipe = _edge_repair(group)
+    main = main_levels(group)
     between = bad - set(main)
-    if len(between) < 2 or len(main) < 2 or not all(main[0] < v < main[-1] for v in between):
+    if len(between) < 2 or len(main) < 2 or not lie_on_edges(group, between):
         return None
-    shares = [group.pixels[value] / group.pixel_count for value in between]
     together = any(outcome.holders(between, at_least=2) for outcome in group.distinct)
-    if not together or max(shares) > 0.02 or sum(shares) > 0.3:
+    if not together or sum(group.pixels[value] for value in between) > 0.3 * group.pixel_count:
         return None
-    return BlendedEdges(group, bad, recipe, main, between)
+    recipe, guessed = restoration(group, lossy=False)
+    return BlendedEdges(group, bad, recipe, main, between, guessed)
 
 
 def strays(group: MaskGroup, bad: set[float]) -> Strays:
     if group.is_stray(bad):
-        return Strays(group, bad, _strays_to_void(group), StrayKind.ACCIDENT)
+        return _rare_strays(group, bad)
     if len(bad) == 1 and not group.fit().empty:
         return Strays(group, bad, _strays_to_void(group), StrayKind.SECOND_VOID)
     return Strays(
         group, bad, None, StrayKind.OTHER_DATA if group.other_splits() else StrayKind.UNKNOWN
     )
+
+
+def _rare_strays(group: MaskGroup, bad: set[float]) -> Strays:
+    if group.are_specks(bad):
+        return Strays(group, bad, _strays_to_void(group), StrayKind.ACCIDENT)
+    if bad != {group.stored_classes}:
+        return Strays(group, bad, _strays_to_void(group), StrayKind.RARE_REGIONS)
+    # To make their highest value void would leave all their other classes shifted.
+    if 0 not in group.only_files(bad).levels and group.holding([0]) * 2 > group.file_count:
+        return Strays(group, bad, None, StrayKind.SHIFTED_FILES)
+    rare_class = [reading for reading in _changes(group) if reading.name != 'void']
+    return Strays(group, bad, _strays_to_void(group), StrayKind.RARE_REGIONS, rare_class)
 
 
 # These do harm even where every value is in range, so they come first.
@@ -261,15 +324,17 @@ _OF_ANY_MASKS: tuple[Callable[[MaskGroup], Encoding | None], ...] = (
     _white_foreground,
     _final_ids,
 )
+# Blended edges hold every value, so they would fit many encodings, and come early.
 # What leaves no class empty comes before what does, and a change of the config before a conversion.
 _OF_BAD_VALUES: tuple[Callable[[MaskGroup, set[float]], OutOfRange | None], ...] = (
     _brightness,
+    _blended_edges,
     _cityscapes_ids,
     _unnamed_classes,
     _exact_readings,
     _one_level_per_class,
-    _blended_edges,
+    _levels_in_some_files,
     _likely_readings,
-    _fewer_levels_than_classes,
+    _other_number_of_levels,
     strays,
 )

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Callable, Iterable, Sequence, TypeVar
 
 from mmlabelcheck.model.heads import Head, Loss
+from mmlabelcheck.model.paths import changed_part
 from mmlabelcheck.model.setting import Patch, Setting
 from mmlabelcheck.model.setup import Setup
 from mmlabelcheck.model.sources import MaskMapping, MaskSource, Source
@@ -39,6 +40,26 @@ def names_patch(setup: Setup, sources: Sequence[Source], names: Sequence[str]) -
     return assign([source.classes.setting for source in twins], tuple(names))
 
 
+def path_patch(setup: Setup, source: Source, wrong: str, right: str) -> Patch:
+    """Lead a dataset to the file ``right``, by the most specific setting that can."""
+    for place in reversed(source.places):
+        new = changed_part(place.value, wrong, right) if isinstance(place.value, str) else None
+        if new is not None:
+            twins = with_twins(setup, [source], lambda one: [p.value for p in one.places])
+            return assign([p for twin in twins for p in twin.places if p.name == place.name], new)
+    return {}
+
+
+def background_patch(setup: Setup, sources: Sequence[Source]) -> Patch:
+    """Put a background class before the others. Each keeps its colour."""
+    patch = names_patch(setup, sources, ('background', *(sources[0].classes.names or ())))
+    for source in with_twins(setup, sources, lambda source: source.classes.names):
+        classes = source.classes
+        if patch and classes.palette and len(classes.colours) == len(classes.names or ()):
+            patch.update(classes.palette.setting.to([[0, 0, 0], *classes.colours]))
+    return patch
+
+
 def _mapped_alike(setup: Setup, sources: Sequence[MaskSource]) -> list[MaskMapping]:
     twins = with_twins(setup, sources, lambda source: (source.classes.names, source.mapping.values))
     return [source.mapping for source in twins]
@@ -49,6 +70,12 @@ def reduce_zero_patch(setup: Setup, sources: Sequence[MaskSource], flag: bool) -
     if not all(mapping.reduce_zero for mapping in mappings):
         return {}
     return assign([one for m in mappings for one in (m.reduce_zero, *m.reduce_zero_copies)], flag)
+
+
+def confirmed_zero_patch(setup: Setup, sources: Sequence[MaskSource]) -> Patch:
+    """Write the inherited reduce_zero_label=True again, which makes it the user's own choice."""
+    flags = [mapping.reduce_zero for mapping in _mapped_alike(setup, sources)]
+    return {flag.key: True for flag in flags if flag and flag.editable}
 
 
 def no_remap_patch(setup: Setup, sources: Sequence[MaskSource]) -> Patch:

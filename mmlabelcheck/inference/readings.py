@@ -1,45 +1,121 @@
-"""The changes of a config that bring every mask value into range."""
+"""What can the stored values mean?
+
+Every rule that offers a change of the mapping asks here. The flag that the config has now is no
+evidence, so both of its values are tried.
+"""
 
 from __future__ import annotations
 
-from mmlabelcheck.inference.encodings import Reading
+from dataclasses import replace
+from typing import Literal, NamedTuple
+
+from mmlabelcheck.effects.values import trained_value
 from mmlabelcheck.inference.mask_group import Fit, MaskGroup
-from mmlabelcheck.inference.patches import reduce_zero_patch, resize_patch, void_patch
+from mmlabelcheck.inference.patches import (
+    background_patch,
+    reduce_zero_patch,
+    resize_patch,
+    void_patch,
+)
+from mmlabelcheck.model.classes import is_background
+from mmlabelcheck.model.setting import Patch
+
+ReadingName = Literal['keep-zero', 'void', 'reduce-zero', 'background', 'more-classes']
 
 
-def readings_of(group: MaskGroup, bad: set[float]) -> list[Reading]:
+class Reading(NamedTuple):
+    """A meaning of the stored values, and the complete change of the config that gives it."""
+
+    name: ReadingName  # as `fix --choose` takes it
+    patch: Patch
+    fit: Fit
+    classes: int
+    void: float | None = None  # the stored value that it newly ignores, apart from 0
+
+
+def readings_of(group: MaskGroup) -> list[Reading]:
+    """Those that leave no class empty, or else all that bring every value into range."""
     readings = [
         reading
-        for reading in (_void(group, bad), _reduce_zero(group, bad))
-        if reading and not reading.fit.bad and group.size - len(reading.fit.empty) > 1
+        for reading in (_zero_is_a_class(group), _zero_is_void(group), _one_more_class(group))
+        if reading and reading.classes - len(reading.fit.empty) >= min(2, group.size)
     ]
-    if more := _more_classes(group, bad):
-        readings.append(more)
-    return [reading for reading in readings if reading.patch]
+    return [reading for reading in readings if reading.fit.exact] or readings
 
 
-def _void(group: MaskGroup, bad: set[float]) -> Reading | None:
-    labels = {o.table[value] for o in group.outcomes for value in bad if value in o.table}
-    if len(labels) != 1 or group.is_stray(bad):
+def readings_beside_accidents(group: MaskGroup) -> list[Reading]:
+    """A few stray pixels are a fault of their own, and say nothing about the rest."""
+    bad = group.fit(reduce_zero=True).bad & group.fit(reduce_zero=False).bad
+    return readings_of(group.without(group.accidents(bad)) if bad else group)
+
+
+def _zero_is_a_class(group: MaskGroup) -> Reading | None:
+    reading = _reading('keep-zero', group, reduce_zero=False)
+    return reading._replace(name='void') if reading and reading.void is not None else reading
+
+
+def _zero_is_void(group: MaskGroup) -> Reading | None:
+    return None if group.observed else _reading('reduce-zero', group, reduce_zero=True)
+
+
+def _reading(name: ReadingName, group: MaskGroup, reduce_zero: bool) -> Reading | None:
+    """With this flag, and with a new ignore value if just one value is left over."""
+    patch = {} if group.observed else _flag_patch(group, reduce_zero)
+    if patch is None:
         return None
-    (void,) = labels
-    return Reading('void', void_patch(group.setup, void, group.size), group.fit([void]), void)
-
-
-def _reduce_zero(group: MaskGroup, bad: set[float]) -> Reading | None:
-    if group.reduces or group.observed or (0 in group.levels and group.is_stray(bad)):
+    fit = group.fit(reduce_zero=reduce_zero)
+    if not fit.bad:
+        return Reading(name, patch, fit, group.size)
+    mapping = replace(group.first.mapping.values, reduce_zero=reduce_zero)
+    labels = {int(v) if group.observed else trained_value(v, mapping) for v in fit.bad}
+    if len(labels) > 1:
         return None
-    patch = reduce_zero_patch(group.setup, group.sources, True)
-    return Reading('reduce-zero', patch, group.fit(reduce_zero=True))
+    (label,) = labels
+    with_void = group.fit([label], reduce_zero=reduce_zero)
+    everywhere = void_patch(group.setup, label, group.size)
+    if with_void.bad or not everywhere:
+        return None
+    stored = 0 if reduce_zero and 0 in fit.bad else min(fit.bad)
+    return Reading(name, {**patch, **everywhere}, with_void, group.size, stored or None)
 
 
-def _more_classes(group: MaskGroup, bad: set[float]) -> Reading | None:
+def _flag_patch(group: MaskGroup, flag: bool) -> Patch | None:
+    """None where the config cannot give the flag this value."""
+    patch = reduce_zero_patch(group.setup, group.sources, flag)
+    mappings = [source.mapping for source in group.sources]
+    in_effect = all(mapping.values.reduce_zero == flag for mapping in mappings)
+    return patch if patch or in_effect else None
+
+
+def _one_more_class(group: MaskGroup) -> Reading | None:
+    return _background(group) if group.first.classes.names else _more_classes(group)
+
+
+def _background(group: MaskGroup) -> Reading | None:
+    """The list names only the objects, and 0 is a class that it forgot."""
+    classes, size = group.first.classes, group.size + 1
+    names = classes.names or ()
+    if classes.broken or classes.stock_default or classes.superset or group.observed:
+        return None
+    if any(map(is_background, names)) or len(names) != group.size:
+        return None
+    if not {0, group.size} <= group.levels or group.size in group.voids:
+        return None
+    reading = _reading('background', replace(group, size=size), reduce_zero=False)
+    named = background_patch(group.setup, group.sources)
+    if not reading or not named:
+        return None
+    resized = resize_patch(group.setup.pixel_heads, size)
+    return reading._replace(patch={**named, **resized, **reading.patch})
+
+
+def _more_classes(group: MaskGroup) -> Reading | None:
     """Where only a number declares the classes, it may be too low; but never fill gaps."""
-    heads = group.setup.pixel_heads
+    heads, bad = group.setup.pixel_heads, group.fit().bad
     weighted = any(loss.weight_count for head in heads for loss in head.losses)
-    if group.first.classes.names or group.other_splits() or (weighted and len(bad) == 1):
+    if not bad or group.other_splits() or (weighted and len(bad) == 1):
         return None
     count = len(group.labels)
-    if group.labels != set(range(count)):
+    if group.labels != set(range(count)) or not (patch := resize_patch(heads, count)):
         return None
-    return Reading('more-classes', resize_patch(heads, count), Fit(set(), [], 0), count)
+    return Reading('more-classes', patch, Fit(set(), [], group.fit().ignored), count)

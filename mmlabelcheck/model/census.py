@@ -19,6 +19,7 @@ from mmlabelcheck.model.reading import (
     ReadAs,
     ReadFailure,
 )
+from mmlabelcheck.model.regions import Regions
 from mmlabelcheck.model.sources import BoxSource, MaskSource, Source
 
 _PAIR_BYTES = 16
@@ -122,6 +123,9 @@ class Census:
     def masks(self, source: MaskSource) -> Mapping[str, MaskFile]:
         """All masks that were decoded in this source's way."""
         return self.of(source.read_as)
+
+    def regions(self, source: MaskSource) -> Mapping[str, Regions]:
+        return self.of(source.read_as_regions)
 
     def box_files(self, source: BoxSource) -> Mapping[str, BoxFile]:
         return self.of(source.read_as)

@@ -35,6 +35,7 @@ class Loss:
     weight_count: int | None = None
     extra_weights: int = 0  # entries after the classes, for background or no-object
     spare_weights_ok: bool = False
+    per_mask: bool = False  # it has one target for each class of an image, not for each pixel
     sigmoid: Setting | None = None
     weight_defect: WeightDefect | None = None
     replacement: Patch = field(default_factory=dict)  # a loss without that defect
@@ -53,6 +54,7 @@ class Head:
     refines: bool = False  # it takes the previous head's outputs, so their counts must agree
     exact: bool = False  # the trainer accepts no spare output
     needs_instance_masks: bool = False
+    own_class: str = ''  # its name, if it is the user's own subclass
 
     @property
     def one_channel(self) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Collection, Mapping, NamedTuple, Sequence
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from mmlabelcheck.model.annotations import Annotations
 from mmlabelcheck.model.box_formats import Fate
 from mmlabelcheck.model.census import Census, MaskFile, entries
+from mmlabelcheck.model.regions import Regions
 from mmlabelcheck.model.setting import Setting
 from mmlabelcheck.model.setup import Setup
 from mmlabelcheck.model.sources import BoxSource, MaskSource
@@ -26,6 +27,7 @@ class MaskOutcome:
     checked: int
     total: int
     complete: bool  # every label is accounted for, so that absence proves something
+    regions: Mapping[str, Regions] = field(default_factory=dict)  # of some masks, if any are faulty
     observed: bool = False  # the values are the real pipeline's output, not the files'
 
     def holders(self, values: Collection[float], at_least: int = 1) -> list[str]:

@@ -38,6 +38,7 @@ class ReadFailure:
     text: str
     kind: ReadError = ReadError.UNREADABLE
     near_miss: bool = False  # it is missing, but there is a file with almost its name
+    instead: str | None = None  # the path of that file
 
     def __str__(self) -> str:
         return self.text

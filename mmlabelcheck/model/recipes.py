@@ -2,17 +2,32 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
-from typing import Any, Literal, Mapping, Tuple, Union
+from functools import cached_property
+from typing import Any, Literal, Mapping, Sequence, Tuple, Union
 
-Colour = Tuple[int, int, int]
+from mmlabelcheck.model.cityscapes import train_ids
+from mmlabelcheck.model.words import listed
+
+Colour = Tuple[int, ...]  # red, green and blue, and then alpha where that tells classes apart
 Stored = Union[float, Colour]  # what a mask holds for one class
 Preset = Literal['binary', 'dense', 'cityscapes', 'palette']
 
 
 def spelled(stored: Stored) -> str:
     """As --map takes it."""
-    return '#{:02x}{:02x}{:02x}'.format(*stored) if isinstance(stored, tuple) else str(stored)
+    return '#' + bytes(stored).hex() if isinstance(stored, tuple) else str(stored)
+
+
+def colour_key(colour: Sequence[int]) -> Stored:
+    """A colour with equal channels counts as its grey level."""
+    return colour[0] if len(colour) == 3 and len(set(colour)) == 1 else tuple(colour)
+
+
+def as_point(stored: Stored) -> tuple[float, ...]:
+    """Red, green and blue, so that grey levels and colours can be compared."""
+    return stored[:3] if isinstance(stored, tuple) else (stored, stored, stored)
 
 
 def spelled_mapping(mapping: Mapping[Stored, int]) -> str:
@@ -31,6 +46,61 @@ class MaskRecipe:
     alpha: bool = False  # the label is in the alpha channel
     grey: bool = False  # write no palette
     suffix: str | None = None  # convert only the files that end in this
+
+    @property
+    def summary(self) -> str:
+        """All that it changes."""
+        changes = []
+        if self.alpha:
+            changes.append('take the labels from the alpha channel')
+        if self.preset or any(stored != label for stored, label in (self.mapping or {}).items()):
+            changes.append('turn the stored values into class ids')
+        if self.stray == 'nearest':
+            changes.append('guess the classes along the edges')
+        elif self.stray == 'ignore':
+            changes.append(f'turn the stray pixels into void ({self.ignore_index})')
+        return listed(changes) or 'keep the values, in one channel of 8 bits'
+
+    @cached_property
+    def known(self) -> Mapping[Stored, int]:
+        """The values that have an id of their own. All others are strays."""
+        if self.mapping is not None:
+            return {
+                colour_key(stored) if isinstance(stored, tuple) else stored: label
+                for stored, label in self.mapping.items()
+            }
+        if self.preset == 'cityscapes':
+            void = self.ignore_index
+            return dict([*train_ids(void).items(), (255, void), (-1, void)])
+        return {value: value for value in [*range(self.num_classes or 256), self.ignore_index]}
+
+    @cached_property
+    def targets(self) -> list[Stored]:
+        """What a stray can be nearest to. Void is no class, unless a mapping names it."""
+        if self.mapping is not None:
+            return list(self.known)
+        return [value for value, label in self.known.items() if label != self.ignore_index]
+
+    def key_of(self, stored: Stored) -> Stored:
+        """What is looked up for a pixel. Alpha counts only where the recipe speaks of it."""
+        if not isinstance(stored, tuple):
+            return stored
+        if self.alpha:
+            return stored[3] if len(stored) == 4 else 255
+        return stored if stored in self.known else colour_key(stored[:3])
+
+    def id_of(self, key: Stored) -> int | None:
+        """None for a stray that has no place. Along an edge, the neighbours have a say too."""
+        if key in self.known or not self.stray:
+            return self.known.get(key)
+        if self.stray == 'ignore':
+            return self.ignore_index
+        return self.known[self.nearest(key)]
+
+    def nearest(self, key: Stored) -> Stored:
+        if key in self.known:
+            return key
+        return min(self.targets, key=lambda target: math.dist(as_point(target), as_point(key)))
 
     def options(self) -> list[str]:
         """The recipe as words of the command line."""
@@ -54,6 +124,18 @@ class MaskRecipe:
         return words
 
 
+_COCO_CHANGES = {
+    'encoding': 'change the encoding from {} to UTF-8',
+    'fix_types': 'mend the types of values',
+    'shift_categories': 'add {} to each category_id',
+    'merge_categories': 'join categories of one name',
+    'categories_like': 'order the categories as in {}',
+    'boxes_from': 'read the boxes as {}',
+    'recompute_areas': 'compute the areas',
+    'renumber': 'renumber the annotations',
+}
+
+
 @dataclass(frozen=True)
 class CocoRecipe:
     """The repairs of a COCO file, in the order that they are made. Each is named after its flag."""
@@ -69,6 +151,12 @@ class CocoRecipe:
 
     def _repairs(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if value}
+
+    @property
+    def summary(self) -> str:
+        """All that it changes."""
+        changes = [_COCO_CHANGES[name].format(value) for name, value in self._repairs().items()]
+        return listed(changes) or 'save it as UTF-8'
 
     def joined(self, other: CocoRecipe) -> CocoRecipe:
         return replace(self, **other._repairs())

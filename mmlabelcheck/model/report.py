@@ -38,6 +38,10 @@ class Table(NamedTuple):
     rows: Sequence[Sequence[str]]
 
 
+def _table_as_data(table: Table | None) -> object:
+    return plain(table._asdict()) if table else None
+
+
 @dataclass(frozen=True)
 class Sample:
     """A file that shows a finding."""
@@ -66,6 +70,14 @@ class Fix:
     reveals: tuple[str, ...] = ()  # faults that this one was hiding
     before: tuple[Setting, ...] = ()
     cfg_options: str | None = None
+    doubt: str = ''  # why only the user can choose it
+    from_sample: bool = False
+    trains: Table | None = None  # afterwards
+    command: str | None = None
+
+    @property
+    def automatic(self) -> bool:
+        return not self.doubt and not self.from_sample
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -77,6 +89,10 @@ class Fix:
             'cost': self.cost,
             'reveals': list(self.reveals),
             'cfg_options': self.cfg_options,
+            'automatic': self.automatic,
+            'doubt': self.doubt,
+            'trains': _table_as_data(self.trains),
+            'command': self.command,
         }
 
 
@@ -90,13 +106,30 @@ class Conversion:
     command: str = ''
     patch: Patch = field(default_factory=dict)  # makes the config read the new files
     cfg_options: str | None = None
+    doubt: str = ''  # as on a Fix, like the next two
+    from_sample: bool = False
+    trains: Table | None = None
+    fix_command: str | None = None  # makes this conversion, and writes the config that reads it
+
+    @property
+    def automatic(self) -> bool:
+        return not self.doubt and not self.from_sample
 
     @property
     def options(self) -> tuple[str, ...]:
         return tuple(self.recipe.options())
 
     def to_dict(self) -> dict[str, Any]:
-        return {'command': self.command, 'set': plain(self.patch), 'cfg_options': self.cfg_options}
+        return {
+            'command': self.command,
+            'set': plain(self.patch),
+            'cfg_options': self.cfg_options,
+            'summary': self.recipe.summary,
+            'automatic': self.automatic,
+            'doubt': self.doubt,
+            'trains': _table_as_data(self.trains),
+            'fix_command': self.fix_command,
+        }
 
 
 @dataclass(frozen=True)
@@ -136,7 +169,7 @@ class Finding:
             'samples': [{'path': sample.path, 'detail': sample.detail} for sample in self.samples],
             'fixes': [fix.to_dict() for fix in self.fixes],
             'conversions': [conversion.to_dict() for conversion in self.conversions],
-            'table': plain(self.table._asdict()) if self.table else None,
+            'table': _table_as_data(self.table),
         }
 
 

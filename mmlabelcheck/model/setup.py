@@ -7,7 +7,7 @@ from typing import Mapping, NamedTuple
 
 from mmlabelcheck.model.heads import Head
 from mmlabelcheck.model.reading import Storage
-from mmlabelcheck.model.setting import Setting
+from mmlabelcheck.model.setting import Patch, Setting
 from mmlabelcheck.model.sources import BoxSource, MaskSource, Source, Split
 
 
@@ -23,6 +23,7 @@ class Evaluator:
     sorts_categories: bool = False
     needs_info: bool = False
     storage: Storage = None
+    without_file: Patch | None = None  # what else it needs to score against the loader's boxes
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Iterable, Literal, Mapping, Sequence
+from typing import Iterable, Literal, Mapping, NamedTuple, Sequence
 
 from mmlabelcheck.model.annotations import Annotations
 from mmlabelcheck.model.box_formats import ALREADY_LOADED, BoxFormat
@@ -42,6 +42,7 @@ class BuildFailure:
     of_arguments: bool = False  # it fails whatever data there is
     unless: str | None = None  # the user's own wrapper, which may complete the dataset's config
     patch: Patch = field(default_factory=dict)  # a repair, where one is harmless
+    moved: tuple[str, str] | None = None  # a path that is missing, and a similar one that exists
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +59,7 @@ class Source:
     pipeline: Pipeline = Pipeline()
     image_reader: ImageReader | None = None  # None where images are not plain files
     storage: Storage = None
+    repeats: int = 1  # how often its wrappers show each sample in an epoch
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,11 @@ class MaskDecoding:
     decoder: Decoder = 'pillow'
     setting: Setting | None = None
     pixel_limit: int | None = None
+
+    @property
+    def expands_palettes(self) -> bool:
+        """Whether it gives a palette file's colours, or their brightness, and not its ids."""
+        return self.decoder in ('cv2', 'cv2-grey')
 
 
 @dataclass(frozen=True)
@@ -88,6 +95,7 @@ class MaskMapping:
     values: ValueMap = ValueMap()
     reduce_zero: Setting | None = None
     reduce_zero_copies: tuple[Setting, ...] = ()  # the loader's own flag, which must agree
+    reduce_zero_inherited: bool = False  # it was set for other data, with other classes
     remap: Setting | None = None  # the setting that brings a table or label_map with it
     remap_name: str = 'label_map'  # what the trainer calls that table
     without_remap: Patch = field(default_factory=dict)
@@ -103,6 +111,13 @@ class FileSet:
     suffix: Setting | None = None
 
 
+class LabelPlace(NamedTuple):
+    """Labels that lie in or beside a folder."""
+
+    format: Literal['masks', 'COCO', 'labelme', 'YOLO', 'Pascal VOC']
+    path: str
+
+
 @dataclass(frozen=True, eq=False)
 class MaskSource(Source):
     """A dataset with one mask for each image."""
@@ -113,10 +128,15 @@ class MaskSource(Source):
     mapping: MaskMapping = MaskMapping()
     ignore: Setting | None = None  # the dataset's own ignore_index, which nothing uses
     is_semantic_map: bool = False  # of a detector, whose BoxSource stands for the images
+    labels_nearby: tuple[LabelPlace, ...] = ()  # in case these files turn out to be photos
 
     @property
     def read_as(self) -> ReadAs:
         return ReadAs('mask', self.decoding.decoder)
+
+    @property
+    def read_as_regions(self) -> ReadAs:
+        return ReadAs('regions', self.decoding.decoder)
 
 
 @dataclass(frozen=True)

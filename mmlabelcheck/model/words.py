@@ -74,6 +74,11 @@ def shell(words: Sequence[str]) -> str:
     return ' '.join(map(quote, words))
 
 
+def as_argument(path: str) -> str:
+    """A path that no command takes for an option."""
+    return f'./{path}' if path.startswith('-') else path
+
+
 def agreeing(count: int, one: str, many: str) -> str:
     """The form of a verb or a pronoun that suits this count."""
     return one if count == 1 else many

@@ -43,6 +43,35 @@ def fix_status(fix: Fix) -> str:
     return 'checked again' if fix.verified else f'this then shows {listed(fix.reveals)}'
 
 
+def fix_title(finding: Finding, number: int) -> str:
+    if len(finding.fixes) > 1:
+        return f'reading {number}'
+    return 'fix' if finding.fixes[0].automatic else 'possible fix'
+
+
+def caution(repair: Fix | Conversion, competes: bool = False) -> str | None:
+    """What the user has to know before following it."""
+    sentences = []
+    if repair.doubt and not competes:
+        sentences.append(f'Check this first: {repair.doubt}.')
+    if repair.from_sample:
+        sentences.append('It rests on a sample, so check all labels before you follow it.')
+    return ' '.join(sentences) or None
+
+
+def _trains_lines(table: Table | None) -> Iterator[Line]:
+    """On few lines, since every reading has its own."""
+    if table:
+        # These spaces do not break, so that each entry stays on one line.
+        entries = [
+            f'{stored} -> {meaning} {amount}' if meaning else f'{stored} {amount}'
+            for stored, meaning, amount in table.rows
+        ]
+        text = 'then trains: ' + ', '.join(entry.replace(' ', '\xa0') for entry in entries)
+        for line in _wrapped(text, '    '):
+            yield Line(line.text.replace('\xa0', ' '))
+
+
 def _aligned(rows: Sequence[Row], prefix: str, most: int, style: str) -> Iterator[Line]:
     width = max((len(left) for left, _ in rows[:most]), default=0)
     for left, right in rows[:most]:
@@ -52,7 +81,7 @@ def _aligned(rows: Sequence[Row], prefix: str, most: int, style: str) -> Iterato
 
 
 def _wrapped(text: str, indent: str = '  ') -> Iterator[Line]:
-    if 'classes=(' in text:  # to be pasted, so it stays in one piece
+    if 'classes=(' in text or '`mmlabelcheck scan ' in text:  # to be pasted, so it stays whole
         yield Line(indent + text)
         return
     for line in textwrap.wrap(
@@ -61,21 +90,20 @@ def _wrapped(text: str, indent: str = '  ') -> Iterator[Line]:
         yield Line(indent + line)
 
 
-def _fix_lines(finding: Finding, fix_command: str | None) -> Iterator[Line]:
+def _fix_lines(finding: Finding) -> Iterator[Line]:
     several = len(finding.fixes) > 1
     for number, fix in enumerate(finding.fixes, 1):
-        title = f'reading {number}' if several else 'fix'
+        title = fix_title(finding, number)
         yield Line(f'  {title} ({fix_status(fix)}): {fix.summary}', 'bold green')
         if several:
             yield from _wrapped(f'It {fix.cost}.', '    ')
+        yield from _wrapped(caution(fix, several) or '', '    ')
         yield from _aligned(edit_rows(fix), '    ', _EDITS, 'green')
+        yield from _trains_lines(fix.trains)
         if fix.cfg_options:
             yield Line(f'    or add: {fix.cfg_options}')
-        if fix_command:
-            command, flag, rest = fix_command.partition(' --cfg-options ')
-            if several:
-                command += f' --choose {fix.name}'
-            yield Line(f'    or run: {command}{flag}{rest}')
+        if fix.command:
+            yield Line(f'    or run: {fix.command}')
 
 
 def change_lines(patch: dict, cfg_options: str | None, indent: str) -> Iterator[Line]:
@@ -85,17 +113,29 @@ def change_lines(patch: dict, cfg_options: str | None, indent: str) -> Iterator[
         yield Line(f'{indent}or add: {cfg_options}')
 
 
+def conversion_title(conversions: Sequence[Conversion]) -> str:
+    changes = '; '.join(dict.fromkeys(one.recipe.summary for one in conversions))
+    return f'write repaired labels, and keep the originals ({changes})'
+
+
 def _conversion_lines(conversions: Sequence[Conversion]) -> Iterator[Line]:
-    if conversions:
-        yield Line('  fix: write repaired labels (the originals stay as they are)', 'bold green')
+    if not conversions:
+        return
+    first = conversions[0]
+    title = 'fix' if first.automatic else 'possible fix'
+    yield Line(f'  {title}: {conversion_title(conversions)}', 'bold green')
+    yield from _wrapped(caution(first) or '', '    ')
     for conversion in conversions:
         yield Line(f'    {conversion.command}')
         if conversion.patch:
             yield Line('    then set:')
             yield from change_lines(conversion.patch, conversion.cfg_options, '      ')
+    yield from _trains_lines(first.trains)
+    if first.fix_command:
+        yield Line(f'    or run: {first.fix_command}')
 
 
-def finding_lines(finding: Finding, fix_command: str | None, silence: str) -> Iterator[Line]:
+def finding_lines(finding: Finding, silence: str) -> Iterator[Line]:
     """``silence`` says how to silence a rule, with {} for its name."""
     yield Line(f'{finding.severity}[{finding.rule}]: {finding.message}', _COLOURS[finding.severity])
     yield from _aligned(setting_rows(finding.config), '  --> ', _SETTINGS, 'blue')
@@ -110,7 +150,7 @@ def finding_lines(finding: Finding, fix_command: str | None, silence: str) -> It
         yield Line(f'  and {finding.count - min(_SAMPLES, len(finding.samples)):,} more', 'dim')
     for note in finding.notes[:10]:
         yield from _wrapped(note)
-    yield from _fix_lines(finding, fix_command)
+    yield from _fix_lines(finding)
     yield from _conversion_lines(finding.conversions)
     if finding.severity != INFO:
         yield Line(f'  to silence: {silence.format(finding.rule)}', 'dim')
@@ -127,7 +167,7 @@ def report_lines(
 ) -> Iterator[Line]:
     for finding in report.findings:
         if show_info or finding.severity != INFO:
-            yield from finding_lines(finding, report.fix_command, silence)
+            yield from finding_lines(finding, silence)
             yield Line()
     for note in unseen(report):
         yield Line(note, 'dim')

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import json
-from typing import Iterable
+from typing import Callable, Iterable, Mapping
 
 from mmlabelcheck.model.errors import CannotRun
 from mmlabelcheck.model.recipes import CocoRecipe
 from mmlabelcheck.model.text import UNKNOWN_ENCODING, decode_text
-from mmlabelcheck.model.words import plural
+from mmlabelcheck.model.words import brief, listed, plural
 from mmlabelcheck.scan.limits import MOST_DOCUMENT_BYTES
 from mmlabelcheck.scan.readers.coco import parse
 from mmlabelcheck.scan.storage import read_bytes, read_failure
 
 Document = dict  # of a COCO file
+_REPAIRED_KEYS = ('category_id', 'bbox', 'segmentation')
 CONVENTIONS = ('xyxy', 'cxcywh', 'normalised-xywh', 'normalised-xyxy', 'normalised-cxcywh')
 
 
@@ -40,10 +41,9 @@ def converted(path: str, recipe: CocoRecipe) -> tuple[bytes, list[str]]:
     try:
         if recipe.fix_types:
             changes.append(_fix_types(document))
-        if recipe.shift_categories:
-            for row in rows:
-                row['category_id'] += recipe.shift_categories
-            changes.append(f'{plural(len(rows), "category_id")} moved by {recipe.shift_categories}')
+        if shift := recipe.shift_categories:
+            _assign(rows, 'category_id', _each(rows, lambda row: row['category_id'] + shift))
+            changes.append(f'{plural(len(rows), "category_id")} moved by {shift}')
         if recipe.merge_categories:
             changes.append(_merge_categories(document))
         if recipe.categories_like:
@@ -51,16 +51,45 @@ def converted(path: str, recipe: CocoRecipe) -> tuple[bytes, list[str]]:
         if recipe.boxes_from:
             changes.append(_convert_boxes(document, recipe.boxes_from))
         if recipe.recompute_areas:
-            changes.append(f'{plural(_assign(rows, "area", map(_area, rows)), "area")} recomputed')
+            count = _assign(rows, 'area', _each(rows, _area))
+            changes.append(f'{plural(count, "area")} recomputed')
         if recipe.renumber:
             count = _assign(rows, 'id', range(1, len(rows) + 1))
             changes.append(f'{plural(count, "annotation id")} changed, to count from 1')
+    except CannotRun as error:
+        raise CannotRun(f'cannot convert {path}: {error}') from None
     except KeyError as error:
         raise CannotRun(f'cannot convert {path}: an entry needs the key or id {error}') from None
     except (TypeError, ValueError) as error:
         raise CannotRun(f'cannot convert {path}: a value has the wrong kind ({error})') from None
     # ASCII is plain UTF-8, and also reads right where the system's encoding is another.
     return json.dumps(document).encode(), [*changes, 'encoded as plain UTF-8']
+
+
+def _each(rows: list[dict], repair: Callable[[dict], object]) -> list[object]:
+    """The result for each annotation. Those that cannot be repaired are named."""
+    results, failures = [], []
+    for index, row in enumerate(rows):
+        try:
+            results.append(repair(row))
+        except CannotRun:
+            raise
+        except KeyError as error:
+            failures.append(f'{_name(index, row)} needs the key or id {error}')
+        except (ArithmeticError, IndexError, TypeError, ValueError):
+            values = [f'{key} = {brief(row[key], 40)}' for key in _REPAIRED_KEYS if key in row]
+            failures.append(f'{_name(index, row)} has {listed(values)}')
+    if failures:
+        more = f'; and {len(failures) - 5:,} more' if len(failures) > 5 else ''
+        raise CannotRun(
+            f'{plural(len(failures), "annotation")} cannot be repaired: '
+            f'{"; ".join(failures[:5])}{more}. Mend or remove what is named, and run this again.'
+        )
+    return results
+
+
+def _name(index: int, row: dict) -> str:
+    return f'annotations[{index}] (id {row["id"]!r})' if 'id' in row else f'annotations[{index}]'
 
 
 def _assign(rows: list[dict], key: str, values: Iterable[object]) -> int:
@@ -93,17 +122,25 @@ def _fix_types(document: Document) -> str:
             changed += _assign(holders, key, [_number(row[key]) for row in holders])
     for key, table in (('category_id', 'categories'), ('image_id', 'images')):
         ids = {str(entry['id']): entry['id'] for entry in document[table]}
-        changed += _assign(rows, key, [ids.get(str(row[key]), row[key]) for row in rows])
+        changed += _assign(rows, key, _looked_up(rows, key, ids))
     changed += _assign(rows, 'iscrowd', [row.get('iscrowd', 0) for row in rows])
     document.setdefault('info', {})
     return f'{plural(changed, "value")} given the right type, or filled in'
+
+
+def _looked_up(rows: list[dict], key: str, ids: Mapping[str, object]) -> list[object]:
+    return _each(rows, lambda row: ids.get(str(row[key]), row[key]))
 
 
 def _merge_categories(document: Document) -> str:
     kept: dict[str, dict] = {}
     ids = {c['id']: kept.setdefault(c['name'], c)['id'] for c in document['categories']}
     merged, rows = len(document['categories']) - len(kept), document.get('annotations', [])
-    _assign(rows, 'category_id', [ids.get(row['category_id'], row['category_id']) for row in rows])
+    _assign(
+        rows,
+        'category_id',
+        _each(rows, lambda row: ids.get(row['category_id'], row['category_id'])),
+    )
     document['categories'] = list(kept.values())
     return f'{merged} categories merged into an earlier one of the same name'
 
@@ -112,7 +149,7 @@ def _align(document: Document, model: list[dict]) -> str:
     """Only the list's order matters to a loader, so the ids stay."""
     own = list(document['categories'])
     places = {name: place for place, name in enumerate(dict.fromkeys(c['name'] for c in model))}
-    taken = [c['id'] for c in own] + [row['category_id'] for row in document.get('annotations', [])]
+    taken = [c['id'] for c in own] + [r.get('category_id') for r in document.get('annotations', [])]
     free = max((number for number in taken if isinstance(number, int)), default=0) + 1
     names = {category['name'] for category in own}
     added = list({c['name']: c for c in model if c['name'] not in names}.values())
@@ -124,7 +161,8 @@ def _align(document: Document, model: list[dict]) -> str:
 def _convert_boxes(document: Document, convention: str) -> str:
     images = {image['id']: image for image in document['images']}
     rows = document.get('annotations', [])
-    for row in rows:
+
+    def convert(row: dict) -> None:
         a, b, c, d = row['bbox']
         if convention.startswith('normalised'):
             width, height = (images[row['image_id']][side] for side in ('width', 'height'))
@@ -139,6 +177,8 @@ def _convert_boxes(document: Document, convention: str) -> str:
         elif convention.endswith('cxcywh'):
             a, b = a - c / 2, b - d / 2
         row['bbox'] = [round(value, 4) for value in (a, b, c, d)]
+
+    _each(rows, convert)
     return f'{plural(len(rows), "box")} changed from {convention} to x, y, width, height'
 
 

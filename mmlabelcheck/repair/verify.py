@@ -3,13 +3,23 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Callable, Collection, Optional, Sequence
+from typing import Callable, Collection, Mapping, NamedTuple, Optional, Sequence
 
 from mmlabelcheck.model.keys import is_within
-from mmlabelcheck.model.report import ERROR, INFO, Finding, Fix
+from mmlabelcheck.model.report import ERROR, INFO, Finding, Fix, Table
 from mmlabelcheck.model.setting import Patch
+from mmlabelcheck.model.sources import Split
 
-Diagnose = Callable[[Patch], Optional[Sequence[Finding]]]  # None where it cannot be judged
+
+class Diagnosis(NamedTuple):
+    """A config, as the rules see it."""
+
+    findings: Sequence[Finding]
+    trains: Mapping[Split, Table] = {}
+    ignored: float = 0  # the share of the pixels
+
+
+Diagnose = Callable[[Patch], Optional[Diagnosis]]  # None where it cannot be judged
 _MOST_FOLLOW_UPS = 4
 
 
@@ -21,16 +31,14 @@ def combined(first: Patch, second: Patch) -> Patch:
     return {**kept, **second}
 
 
-def verify(
-    findings: Sequence[Finding], diagnose: Diagnose, hiding: Collection[str]
-) -> list[Finding]:
+def verify(before: Diagnosis, diagnose: Diagnose, hiding: Collection[str]) -> list[Finding]:
     """``hiding`` names the rules whose faults keep others from being seen."""
 
     def working(finding: Finding) -> tuple[Fix, ...]:
-        tried = (_attempt(fix, finding, findings, diagnose) for fix in finding.fixes)
+        tried = (_attempt(fix, finding, before, diagnose) for fix in finding.fixes)
         return tuple(fix for fix in tried if fix and (fix.verified or finding.rule in hiding))
 
-    return [replace(finding, fixes=working(finding)) for finding in findings]
+    return [replace(finding, fixes=working(finding)) for finding in before.findings]
 
 
 def _same(one: Finding, other: Finding) -> bool:
@@ -49,9 +57,7 @@ def _new(before: Sequence[Finding], after: Sequence[Finding]) -> list[Finding]:
     ]
 
 
-def _attempt(
-    fix: Fix, target: Finding, before: Sequence[Finding], diagnose: Diagnose
-) -> Fix | None:
+def _attempt(fix: Fix, target: Finding, before: Diagnosis, diagnose: Diagnose) -> Fix | None:
     """The fix with all that it entails; None if it does not even remove its own finding."""
     plain: Fix | None = None
     seen, summaries = [target], [fix.summary]
@@ -59,20 +65,37 @@ def _attempt(
         after = diagnose(fix.patch)
         if after is None:
             break
-        if any(
-            _same(old, finding) for old in seen for finding in after if finding.severity != INFO
-        ):
+        alarms = [finding for finding in after.findings if finding.severity != INFO]
+        if any(_same(old, finding) for old in seen for finding in alarms):
             break
-        new = _new(before, after)
+        fix = _with_effect(fix, target, before, after)
+        new = _new(before.findings, after.findings)
         if not new:
             return replace(fix, verified=True)
         plain = replace(fix, reveals=tuple(dict.fromkeys(finding.rule for finding in new)))
-        follow_up = next((finding for finding in new if len(finding.fixes) == 1), None)
+        follow_up = next((finding for finding in new if _follows(finding, fix)), None)
         if follow_up is None:
             break
         seen.append(follow_up)
         step = follow_up.fixes[0]
         summaries.append(step.summary)
-        summary = ', and '.join(dict.fromkeys(summaries))
-        fix = replace(fix, summary=summary, patch=combined(fix.patch, step.patch))
+        fix = replace(
+            fix,
+            summary=', and '.join(dict.fromkeys(summaries)),
+            patch=combined(fix.patch, step.patch),
+            from_sample=fix.from_sample or step.from_sample,
+        )
     return plain
+
+
+def _follows(finding: Finding, fix: Fix) -> bool:
+    """Whether its own fix can join this one. A choice that is the user's never does."""
+    return len(finding.fixes) == 1 and finding.fixes[0].doubt in ('', fix.doubt)
+
+
+def _with_effect(fix: Fix, target: Finding, before: Diagnosis, after: Diagnosis) -> Fix:
+    splits = [split for split in after.trains if split in target.splits] or list(after.trains)
+    fix = replace(fix, trains=after.trains[splits[0]] if splits else None)
+    if before.trains and after.ignored > max(0.5, before.ignored) and not fix.doubt:
+        return replace(fix, doubt='it ignores most of the pixels')
+    return fix

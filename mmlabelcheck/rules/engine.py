@@ -14,6 +14,7 @@ from mmlabelcheck.model.debugging import bug_text
 from mmlabelcheck.model.named import by_name
 from mmlabelcheck.model.outcome import Evidence
 from mmlabelcheck.model.report import ERROR, SEVERITIES, Finding
+from mmlabelcheck.rules.doubts import with_doubts
 from mmlabelcheck.rules.rule import Rule
 from mmlabelcheck.rules.sampling import FileKind, with_sample_size
 
@@ -143,7 +144,8 @@ def _run(one: Check, evidence: Evidence, silenced: Collection[str], judgement: J
         elif result.rule in silenced:
             judgement.silenced.append(result)
         else:
-            judgement.findings.append(with_sample_size(result, evidence, one.reads))
+            finding = with_doubts(result, evidence, 'labels' in one.reads)
+            judgement.findings.append(with_sample_size(finding, evidence, one.reads))
 
 
 def _resolved(results: Results, silenced: Collection[str]) -> Iterator[Finding | Undecided]:

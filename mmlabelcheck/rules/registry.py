@@ -29,6 +29,7 @@ from mmlabelcheck.rules.heads.sizes import head_sizes, tied_values
 from mmlabelcheck.rules.heads.weights import weight_lengths, weights_meet_ignore
 from mmlabelcheck.rules.masks.channels import colour_masks
 from mmlabelcheck.rules.masks.ignore_values import ignore_values_agree
+from mmlabelcheck.rules.masks.photos import photos_as_masks
 from mmlabelcheck.rules.masks.sizes import mask_sizes, pillow_limit
 from mmlabelcheck.rules.masks.values import mask_values
 from mmlabelcheck.rules.mmengine.pipelines import (
@@ -77,6 +78,7 @@ CHECKS = (
     refused_loss_arguments,
     image_sizes,
     value_kinds,
+    photos_as_masks,
     colour_masks,
     mask_sizes,
     pillow_limit,
@@ -120,6 +122,7 @@ _BAD_FILES = (
 _BAD_SAMPLES = (
     'labels-not-loaded',
     'reduce-zero-conflict',
+    'photos-as-masks',
     'colour-masks',
     'mask-size-differs',
     'mask-too-large-for-pillow',
@@ -173,6 +176,10 @@ PRECEDENCE = (
     Symptoms(('classes-missing',), causes=('annotation-encoding',)),
     Symptoms(('missing-files',), causes=('suffix-mismatch', 'broken-list-file')),
     Symptoms(('suffix-mismatch',), causes=('broken-list-file',)),
+    Symptoms(
+        (*(rule.name for rule in mask_values.emits), 'colour-masks', 'ignore-mismatch'),
+        causes=('photos-as-masks',),
+    ),
     Symptoms(('ignore-mismatch', 'class-weight-meets-ignore'), causes=('binary-0-255',)),
     Symptoms(('ignore-mismatch', 'void-not-ignored'), causes=('loss-argument-refused',)),
     # The fault that such a variable leaves behind makes the better headline.

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, zip_longest
 from typing import Iterable, NamedTuple, Sequence, TypeVar
 
@@ -80,7 +80,7 @@ class Rule:
             count=(len(shown) or len(settings)) if count is None else count,
             config=tuple(settings.values()),
             samples=tuple(shown[:MOST_SAMPLES]),
-            fixes=tuple(fix for fix in fixes if fix.patch),
+            fixes=tuple(replace(fix, name=fix.name or self.name) for fix in fixes if fix.patch),
             conversions=tuple(conversions),
             table=table,
         )

@@ -5,10 +5,10 @@ from __future__ import annotations
 import io
 import os
 import stat
-from itertools import groupby
 from typing import BinaryIO
 
 from mmlabelcheck.model.errors import describe
+from mmlabelcheck.model.paths import similar_paths
 from mmlabelcheck.model.reading import ReadError, ReadFailure, Storage
 from mmlabelcheck.scan.limits import OverLimit
 
@@ -49,8 +49,7 @@ def read_bytes(path: str, storage: Storage, most_bytes: int) -> bytes:
 def read_failure(error: Exception, path: str) -> ReadFailure:
     """Why a file could not be read."""
     if isinstance(error, (FileNotFoundError, NotADirectoryError)):
-        hint = _near_miss(path)
-        return ReadFailure(f'missing{hint}', ReadError.MISSING, near_miss=bool(hint))
+        return _missing(path)
     if isinstance(error, MemoryError):
         error = OverLimit('it does not fit into memory')
     if isinstance(error, OverLimit):
@@ -60,23 +59,13 @@ def read_failure(error: Exception, path: str) -> ReadFailure:
     return ReadFailure(describe(error))
 
 
-def _near_miss(path: str) -> str:
+def _missing(path: str) -> ReadFailure:
     if os.path.islink(path):
-        return ': a link that leads nowhere'
-    if '\\' in path and os.path.isfile(path.replace('\\', '/')):
-        return ': the path has Windows separators'
-    stem, suffix = os.path.splitext(path)
-    others = ('.jpg', '.jpeg', '.png') if suffix.lower() in ('.jpg', '.jpeg', '.png') else ()
-    folders = stem.split('/')
-    single = '/'.join(name for name, _ in groupby(folders))  # a root that was joined twice
-    candidates = [
-        *(stem + other for other in (suffix.upper(), suffix.lower(), *others)),
-        single + suffix,
-    ]
-    if suffix == '.txt':  # YOLO's label files, where another trainer would have them
-        swaps = (('labels', 'images'), ('images', 'labels'), ('labels', 'Labels'))
-        candidates += ['/'.join(b if n == a else n for n in folders) + suffix for a, b in swaps]
-    for candidate in candidates:
-        if candidate != path and os.path.isfile(candidate):
-            return f', but {candidate} exists'
-    return ''
+        return ReadFailure('missing: a link that leads nowhere', ReadError.MISSING, near_miss=True)
+    instead = next(filter(os.path.isfile, similar_paths(path)), None)
+    if instead is None:
+        return ReadFailure('missing', ReadError.MISSING)
+    text = f'missing, but {instead} exists'
+    if instead == path.replace('\\', '/'):
+        text = 'missing: the path has Windows separators'
+    return ReadFailure(text, ReadError.MISSING, near_miss=True, instead=instead)

@@ -1,5 +1,5 @@
 from mmlabelcheck.model.report import Finding, Fix
-from mmlabelcheck.repair.verify import verify
+from mmlabelcheck.repair.verify import Diagnosis, verify
 
 
 def test_a_step_that_two_findings_share_is_named_once():
@@ -7,8 +7,8 @@ def test_a_step_that_two_findings_share_is_named_once():
         return Finding(rule, 'error', '', fixes=(Fix('give the model 21 classes', {key: 21}),))
 
     def diagnose(patch):
-        return [] if 'second' in patch else [resize('head-too-large', 'second')]
+        return Diagnosis([] if 'second' in patch else [resize('head-too-large', 'second')])
 
-    (finding,) = verify([resize('head-too-small', 'first')], diagnose, hiding=[])
+    (finding,) = verify(Diagnosis([resize('head-too-small', 'first')]), diagnose, hiding=[])
     (fix,) = finding.fixes
     assert (fix.summary, fix.patch) == ('give the model 21 classes', {'first': 21, 'second': 21})

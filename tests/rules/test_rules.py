@@ -12,6 +12,8 @@ from scenarios import SCENARIOS, boxes, files, kinds, mask_configs, mask_values 
 
 from mmlabelcheck.rules.registry import RULES
 
+SHORT_RUN = dict(_delete_=True, type='IterBasedTrainLoop', max_iters=3)
+
 
 def each(repair=None):
     chosen = [scenario for scenario in SCENARIOS if repair in (None, scenario.repair)]
@@ -73,6 +75,22 @@ def test_printed_conversion_repairs_it(project, scenario):
         options += shlex.split(conversion['cfg_options'])[1:]
     assert alarms(project.check(cfg_options=options)) == []
     assert originals == {path: hashlib.sha256(path.read_bytes()).digest() for path in originals}
+
+
+@each()
+def test_every_fixed_config_trains_and_validates(project, scenario, pytestconfig):
+    scenario.build(project, True)
+    for finding in alarms(project.check()):
+        commands = [fix['command'] for fix in finding['fixes']]
+        commands += {conversion['fix_command'] for conversion in finding['conversions']}
+        for command in commands:
+            result = project.run(f'{command} --force')
+            assert result.status == 0, result.out + result.err
+            runner = project.runner('config_fixed.py', train_cfg=SHORT_RUN)
+            if runner.cfg.default_scope == 'mmdet' and not pytestconfig.has_operators:
+                pytest.skip('needs compiled operators')
+            runner.train()
+            assert runner.val()
 
 
 UNBUILDABLE = [scenario for scenario in SCENARIOS if scenario.rule == 'dataset-build-failed']

@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import os
 from contextlib import contextmanager, redirect_stdout
+from dataclasses import replace
 from typing import TYPE_CHECKING, Iterator, Mapping, Sequence
 
 from mmlabelcheck.hosts.base import Project
@@ -96,7 +97,8 @@ class OpenMMLabProject(Project):
         return Setup(heads=tuple(model.heads), evaluators=tuple(metrics))
 
     def _root(self, patch: Patch) -> Node:
-        return Node(self._provenance, '', patched(self.tree, patch), self._scope)
+        provenance = replace(self._provenance, patched=tuple(patch))
+        return Node(provenance, '', patched(self.tree, patch), self._scope)
 
     @contextmanager
     def _host(self) -> Iterator[None]:

@@ -194,6 +194,7 @@ class SetupReader:
             return None, [reason]
         else:
             source, notes = mask_source(leaf, pipeline, self.root, builder), []
+        source = replace(source, repeats=leaf.repeats)
         return self._with_failure(source, leaf, siblings, notes), notes
 
     def _with_failure(

@@ -18,16 +18,21 @@ MOST_LIST_BYTES = 2**30
 
 
 def files_under(folder: str, suffixes: tuple[str, ...]) -> list[str]:
-    """Sorted paths, without hidden files such as .DS_Store and ._name.png."""
+    """Sorted paths, without hidden files such as .DS_Store and ._name.png.
+
+    A folder that several links lead to is listed under each of them, as trainers see it.
+    """
     found: list[str] = []
-    seen: set[str] = set()
+    above: dict[str, frozenset[str]] = {folder: frozenset()}  # the real folders on the way to each
     for parent, folders, names in os.walk(folder, followlinks=True):
-        real = os.path.realpath(parent)
-        folders[:] = [] if real in seen else [name for name in folders if name[0] != '.']
-        if real not in seen:
-            prefix = os.path.join(parent, '')
-            found += [prefix + n for n in names if n[0] != '.' and n.lower().endswith(suffixes)]
-        seen.add(real)
+        real, way = os.path.realpath(parent), above.pop(parent)
+        if real in way:  # a link that leads back up
+            folders.clear()
+            continue
+        folders[:] = [name for name in folders if name[0] != '.']
+        above.update((os.path.join(parent, name), way | {real}) for name in folders)
+        prefix = os.path.join(parent, '')
+        found += [prefix + n for n in names if n[0] != '.' and n.lower().endswith(suffixes)]
     return sorted(found)
 
 

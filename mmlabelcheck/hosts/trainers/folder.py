@@ -6,14 +6,23 @@ import os
 from dataclasses import replace
 
 from mmlabelcheck.hosts.base import number_of_classes
+from mmlabelcheck.hosts.parsing.label_places import LABEL_SUFFIXES, label_places
 from mmlabelcheck.hosts.parsing.lists import IMAGE_SUFFIXES, files_under, lines_of, read_pairs
 from mmlabelcheck.hosts.trainers.file_project import FileProject
 from mmlabelcheck.model.classes import NO_NAMES
 from mmlabelcheck.model.errors import CannotRun
 from mmlabelcheck.model.heads import Head
-from mmlabelcheck.model.setting import Setting
+from mmlabelcheck.model.setting import Patch, Setting
 from mmlabelcheck.model.setup import Setup
-from mmlabelcheck.model.sources import FileSet, Listing, MaskMapping, MaskSource, ValueMap
+from mmlabelcheck.model.sources import (
+    FileSet,
+    LabelPlace,
+    Listing,
+    MaskMapping,
+    MaskSource,
+    ValueMap,
+)
+from mmlabelcheck.model.words import as_argument, listed, shell
 
 _PHOTOS = ('.jpg', '.jpeg')
 
@@ -32,6 +41,7 @@ class Folder(FileProject):
             '--reduce-zero-label': reduce_zero,
         }
         self.not_checked: list[str] = []
+        self.labels_nearby: list[LabelPlace] = []
         self.listing = self._list()
 
     def _list(self) -> Listing:
@@ -54,9 +64,16 @@ class Folder(FileProject):
     def _list_masks(self, path: str) -> Listing:
         if not os.path.exists(path):
             raise CannotRun(f'{path} does not exist')
-        masks = files_under(path, IMAGE_SUFFIXES) if os.path.isdir(path) else [path]
+        files = (
+            files_under(path, (*IMAGE_SUFFIXES, *LABEL_SUFFIXES)) if os.path.isdir(path) else [path]
+        )
+        others = [file for file in files if file.lower().endswith(LABEL_SUFFIXES)]
+        masks = sorted(set(files) - set(others)) if others else files
+        self.labels_nearby = label_places(path, masks, others)
         if not masks:
-            raise CannotRun(f'{path} holds no image files')
+            found = [f'{place.format} labels ({place.path})' for place in self.labels_nearby]
+            but = f', but seems to hold {listed(found)}' if found else ''
+            raise CannotRun(f'{path} holds no image files{but}')
         # A JPEG file beside a mask of the same name is its photo.
         stems = {os.path.splitext(p)[0] for p in masks if not p.lower().endswith(_PHOTOS)}
         photos = {
@@ -69,6 +86,17 @@ class Folder(FileProject):
     def _option(self, name: str) -> Setting:
         self._settings[name] = Setting(name, self.values[name])
         return Setting(name, self._patch.get(name, self.values[name]))
+
+    def command_with(self, patch: Patch) -> str:
+        size, ignore, reduce_zero = {**self.values, **patch}.values()
+        words = ['mmlabelcheck', 'scan', as_argument(self.file), '--num-classes', str(size)]
+        if ignore != 255:
+            words.append(f'--ignore-index={ignore}')
+        if reduce_zero:
+            words.append('--reduce-zero-label')
+        if self.root:
+            words += ['--root', as_argument(self.root)]
+        return shell(words)
 
     def declare(self, with_data: bool) -> Setup:
         size, ignore, reduce_zero = map(self._option, self.values)
@@ -83,6 +111,7 @@ class Folder(FileProject):
             image_reader='exif' if self.listing.images else None,
             masks=FileSet(self.file if os.path.isdir(self.file) else None),
             mapping=MaskMapping(values, reduce_zero),
+            labels_nearby=tuple(self.labels_nearby),
         )
         head = Head(size, 'pixels', ignores=(ignore,))
         return Setup((source,), heads=(head,), not_checked=tuple(self.not_checked))

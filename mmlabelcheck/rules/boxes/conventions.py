@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from typing import Mapping
 
 import numpy as np
 
@@ -10,7 +11,8 @@ from mmlabelcheck.inference.box_conventions import BoxConvention, in_pixels, oth
 from mmlabelcheck.inference.conversions import coco_conversions
 from mmlabelcheck.model.box_formats import BoxLayout, Fate
 from mmlabelcheck.model.outcome import BoxOutcome, Evidence
-from mmlabelcheck.model.report import ERROR
+from mmlabelcheck.model.report import ERROR, Conversion
+from mmlabelcheck.model.setup import Setup
 from mmlabelcheck.model.words import listed
 from mmlabelcheck.rules.boxes.hits import Hits, convertible_files, file_settings, with_annotations
 from mmlabelcheck.rules.engine import Results, check
@@ -69,7 +71,7 @@ def box_conventions(evidence: Evidence) -> Results:
             f'{subject} {story}',
             affected=hits.affected(),
             config=file_settings(hits.sources),
-            conversions=coco_conversions(evidence.setup, files, conventions[hits.first].recipe),
+            conversions=_conversions(evidence.setup, conventions),
         )
     if hits := Hits.where(with_annotations(evidence), in_pixels):
         yield BOX_CONVENTION.found(
@@ -79,3 +81,13 @@ def box_conventions(evidence: Evidence) -> Results:
             affected=hits.affected(),
             notes=["Divide x and width by the image's width, and y and height by its height."],
         )
+
+
+def _conversions(setup: Setup, conventions: Mapping[BoxOutcome, BoxConvention]) -> list[Conversion]:
+    """Each file has its own: two normalised files need not have one layout."""
+    recipes = {
+        file: convention.recipe
+        for outcome, convention in conventions.items()
+        for file in convertible_files([outcome.source])
+    }
+    return [one for file, own in recipes.items() for one in coco_conversions(setup, [file], own)]

@@ -151,7 +151,7 @@ def _other_file(setup: Setup, differing: list[tuple[_Scoring, _Difference]]) -> 
         [scoring.loaded.source for scoring in scorings],
         config=[one for s in scorings for one in (s.file, s.loaded.source.annotations.setting)],
         count=len(scorings),
-        fixes=[Fix("score against the loader's file", patch)],
+        fixes=[Fix("score against the loader's labels", patch)],
     )
 
 
@@ -159,10 +159,16 @@ def _follow_the_loader(setup: Setup, scoring: _Scoring) -> Patch:
     source = scoring.loaded.source
     # A split that is not in use now has the same fault if it has the same two files.
     twins = {twin.key for twin in with_twins(setup, [source], lambda s: s.annotations.file)}
-    files = [e.file for e in setup.evaluators if e.file and e.source_key in twins]
-    # Without a file, CocoMetric scores against what the loader hands it.
-    right = source.annotations.file if source.format.in_document else None
-    return merged_patch(file.to(right) for file in files if file.value == scoring.file.value)
+    patch: Patch = {}
+    for evaluator in setup.evaluators:
+        file = evaluator.file
+        if not file or evaluator.source_key not in twins or file.value != scoring.file.value:
+            continue
+        if source.format.in_document:
+            patch.update(file.to(source.annotations.file))
+        elif evaluator.without_file is not None:
+            patch.update({**file.to(None), **evaluator.without_file})
+    return patch
 
 
 def _about_files(

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from mmlabelcheck.inference.patches import merged_patch, names_patch, with_twins
+from mmlabelcheck.inference.patches import background_patch, merged_patch, names_patch, with_twins
 from mmlabelcheck.model.outcome import Evidence
 from mmlabelcheck.model.report import ERROR, WARNING, Finding, Fix
 from mmlabelcheck.model.setting import UNSET, Patch
 from mmlabelcheck.model.setup import Setup
 from mmlabelcheck.model.sources import BoxSource, MaskSource, Source, splits_of
 from mmlabelcheck.model.words import listed, plural, quoted
+from mmlabelcheck.rules.doubts import is_sampled
 from mmlabelcheck.rules.engine import Results, check
 from mmlabelcheck.rules.rule import Rule
 
@@ -152,6 +153,8 @@ def _unnamed(evidence: Evidence, sources: list[Source]) -> Results:
     # Segmentation trains without names; only its metric needs them.
     fatal = any(isinstance(source, BoxSource) or source.split != 'train' for source in sources)
     if fatal or named:
+        patch = names_patch(setup, sources, names) if names else {}
+        from_sample = not named and is_sampled(o for o in evidence.boxes if o.source in sources)
         yield CLASSES_MISSING.found(
             ERROR if fatal else WARNING,
             f'{listed(splits_of(sources))}: the dataset has no class names (metainfo.classes)',
@@ -160,7 +163,7 @@ def _unnamed(evidence: Evidence, sources: list[Source]) -> Results:
             notes=[
                 f'classes={names!r}' if names else 'Add metainfo=dict(classes=(...)), in id order.'
             ],
-            fixes=[Fix('name the classes', names_patch(setup, sources, names))] if names else [],
+            fixes=[Fix('name the classes', patch, from_sample=from_sample)],
         )
 
 
@@ -177,5 +180,5 @@ def background_is_named(evidence: Evidence) -> Results:
             sources,
             config=[source.classes.setting for source in sources],
             notes=['With one class, IoUMetric gives meaningless scores.'],
-            fixes=[Fix('name the background', names_patch(setup, sources, ('background', name)))],
+            fixes=[Fix('name the background', background_patch(setup, sources))],
         )

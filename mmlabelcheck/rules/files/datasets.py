@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Mapping
 
+from mmlabelcheck.inference.patches import merged_patch, path_patch
 from mmlabelcheck.model.outcome import Evidence
 from mmlabelcheck.model.report import ERROR, MOST_SAMPLES, WARNING, Finding, Fix, Sample, Severity
 from mmlabelcheck.model.setting import Setting
@@ -76,12 +77,14 @@ def unusable_datasets(evidence: Evidence) -> Results:
 def _build_failures(setup: Setup) -> Results:
     failures = {source: source.failure for source in setup.sources if source.failure}
     if certain := {source: one for source, one in failures.items() if not one.unless}:
-        yield _build_failed(ERROR, certain)
+        yield _build_failed(setup, ERROR, certain)
     if doubtful := {source: one for source, one in failures.items() if one.unless}:
-        yield _build_failed(WARNING, doubtful)
+        yield _build_failed(setup, WARNING, doubtful)
 
 
-def _build_failed(severity: Severity, failures: Mapping[Source, BuildFailure]) -> Finding:
+def _build_failed(
+    setup: Setup, severity: Severity, failures: Mapping[Source, BuildFailure]
+) -> Finding:
     by_key = {failure.key or source.key: failure for source, failure in failures.items()}
     key, first = next(iter(by_key.items()))
     notes = [f'{other}: {own.cause}' for other, own in by_key.items() if own.cause != first.cause]
@@ -95,9 +98,16 @@ def _build_failed(severity: Severity, failures: Mapping[Source, BuildFailure]) -
         failures,
         config=[one for s, own in failures.items() for one in own.settings or s.places or [s.kind]],
         count=len(by_key),
-        fixes=[] if first.unless else [Fix('let the datasets differ in that', first.patch)],
+        fixes=[] if first.unless else [_build_fix(setup, failures)],
         notes=[*notes, first.hint],
     )
+
+
+def _build_fix(setup: Setup, failures: Mapping[Source, BuildFailure]) -> Fix:
+    paths = [path_patch(setup, s, *own.moved) for s, own in failures.items() if own.moved]
+    if patch := merged_patch(paths):
+        return Fix('use the path where the file is', patch)
+    return Fix('let the datasets differ in that', next(iter(failures.values())).patch)
 
 
 def _empty(evidence: Evidence) -> Results:

@@ -5,10 +5,21 @@ from __future__ import annotations
 from collections import defaultdict
 from typing import Mapping, NamedTuple, Sequence
 
+from mmlabelcheck.inference.patches import path_patch
 from mmlabelcheck.model.outcome import Evidence
 from mmlabelcheck.model.reading import ReadError, ReadFailure
-from mmlabelcheck.model.report import ERROR, INFO, MOST_SAMPLES, WARNING, Finding, Sample, Severity
-from mmlabelcheck.model.setting import Setting
+from mmlabelcheck.model.report import (
+    ERROR,
+    INFO,
+    MOST_SAMPLES,
+    WARNING,
+    Finding,
+    Fix,
+    Sample,
+    Severity,
+)
+from mmlabelcheck.model.setting import Patch, Setting
+from mmlabelcheck.model.setup import Setup
 from mmlabelcheck.model.words import agreeing, listed, plural
 from mmlabelcheck.rules.engine import Results, check
 from mmlabelcheck.rules.files.file_sets import OpenedFiles, image_files, label_files
@@ -68,7 +79,8 @@ def unreadable_files(evidence: Evidence) -> Results:
             note = (
                 'None was found, so check these paths. Relative ones start at the working folder.'
             )
-        yield _finding(MISSING_FILES, ERROR, missing, 'missing', places, note)
+        fixes = [_path_fix(evidence.setup, missing)]
+        yield _finding(MISSING_FILES, ERROR, missing, 'missing', places, note, fixes)
     if background := [one for one in failed[ReadError.MISSING] if one.is_background]:
         yield _finding(MISSING_FILES, INFO, background, 'missing, which counts as background')
     if damaged := failed[ReadError.UNREADABLE]:
@@ -78,6 +90,16 @@ def unreadable_files(evidence: Evidence) -> Results:
         yield _finding(FILE_OVER_LIMIT, WARNING, refused, 'not checked', places)
 
 
+def _path_fix(setup: Setup, missing: list[_Failed]) -> Fix:
+    """Where all the files of a dataset lie under a path that is nearly the one it has."""
+    patch: Patch = {}
+    for one in (one for one in missing if one.are_all):
+        found = {path: error.instead for path, error in one.failures.items() if error.instead}
+        if 2 * len(found) > len(one.failures):
+            patch.update(path_patch(setup, one.files.source, *min(found.items())))
+    return Fix('use the path where the files are', patch)
+
+
 def _finding(
     rule: Rule,
     severity: Severity,
@@ -85,6 +107,7 @@ def _finding(
     state: str,
     config: Sequence[Setting] = (),
     note: str | None = None,
+    fixes: Sequence[Fix] = (),
 ) -> Finding:
     by_noun: dict[str, set[str]] = defaultdict(set)
     for one in failed:
@@ -102,4 +125,5 @@ def _finding(
             for one in failed
         ),
         notes=[note],
+        fixes=fixes,
     )

@@ -13,6 +13,7 @@ from mmlabelcheck.model.report import ERROR, WARNING, Finding, Fix
 from mmlabelcheck.model.setting import Setting
 from mmlabelcheck.model.sources import BoxSource, splits_of
 from mmlabelcheck.model.words import listed, plural, quoted
+from mmlabelcheck.rules.doubts import own_code_doubt
 from mmlabelcheck.rules.engine import FirstCause, Results, check
 from mmlabelcheck.rules.heads.weights import CLASS_WEIGHT_LENGTH, weights_for_the_dataset_only
 from mmlabelcheck.rules.rule import Rule
@@ -92,8 +93,9 @@ def _classes(target: Target, count: int) -> str:
     return plural(count, {'things': 'thing class', 'stuff': 'stuff class'}.get(target, 'class'))
 
 
-def _resize(heads: Sequence[Head], count: int) -> Fix:
-    return Fix(f'give the model {plural(count, "class")}', resize_patch(heads, count))
+def _resize(evidence: Evidence, heads: Sequence[Head], want: Wanted) -> Fix:
+    count, doubt = len(want.names), own_code_doubt(evidence, want.sources)
+    return Fix(f'give the model {plural(count, "class")}', resize_patch(heads, count), doubt=doubt)
 
 
 def _too_small(evidence: Evidence, heads: list[Head], want: Wanted) -> Finding:
@@ -107,7 +109,7 @@ def _too_small(evidence: Evidence, heads: list[Head], want: Wanted) -> Finding:
         want.labels is not None and heads[0].target != 'stuff' and (all_read or inherited)
     )
     labels_fit = labels_known and not beyond
-    lost, fixes = quoted(want.names[size:], 5), [_resize(heads, count)]
+    lost, fixes = quoted(want.names[size:], 5), [_resize(evidence, heads, want)]
     if labels_fit and inherited:
         note = (
             f'The labels fit the head. The names came with {want.sources[0].kind.value}, so '
@@ -156,7 +158,7 @@ def _too_large(evidence: Evidence, heads: list[Head], want: Wanted) -> Finding:
         config=_settings(heads, want),
         count=len(heads),
         notes=notes,
-        fixes=[_resize(heads, count)],
+        fixes=[_resize(evidence, heads, want)],
     )
 
 

@@ -3,23 +3,26 @@
 from __future__ import annotations
 
 from collections import Counter
+from dataclasses import replace
 from itertools import islice
-from typing import Dict, Iterable
+from typing import Dict, Mapping
 
+from mmlabelcheck.effects.allowed_labels import class_count, ignore_values
 from mmlabelcheck.effects.masks import masks_read
-from mmlabelcheck.inference.colours import ColourEncoding, ColourKind, colour_encoding
+from mmlabelcheck.inference.colours import ColourEncoding, ColourKind, ColourMasks, colour_encoding
 from mmlabelcheck.inference.conversions import mask_conversions
 from mmlabelcheck.inference.patches import assign
-from mmlabelcheck.model.census import MaskFile
+from mmlabelcheck.model.census import MaskFile, rgba
 from mmlabelcheck.model.outcome import Evidence
 from mmlabelcheck.model.recipes import spelled
 from mmlabelcheck.model.report import ERROR, MOST_SAMPLES, Conversion, Fix, Sample
-from mmlabelcheck.model.setup import Setup
 from mmlabelcheck.model.sources import MaskSource
 from mmlabelcheck.model.words import agreeing, listed, plural
 from mmlabelcheck.rules.engine import Results, check
-from mmlabelcheck.rules.masks.wording import mask_sample
+from mmlabelcheck.rules.masks.photos import IMAGES_THEMSELVES
+from mmlabelcheck.rules.masks.wording import mask_sample, order_doubt
 from mmlabelcheck.rules.rule import Affected, Rule, interleaved
+from mmlabelcheck.rules.trains import converted_table
 
 COLOUR_MASKS = Rule(
     'colour-masks',
@@ -56,10 +59,9 @@ def colour_masks(evidence: Evidence) -> Results:
             fixes=[Fix('decode masks with Pillow', assign(decoders, 'pillow'))],
         )
         return
-    note, conversions = _repair(evidence.setup, list(coloured), files.values())
+    note, conversions = _repair(evidence, list(coloured), files)
     if any(sample.path == sample.image for sample in affected.samples):
-        note = 'These are the images themselves: the mask path leads to the image folder.'
-        conversions = ()
+        note, conversions = IMAGES_THEMSELVES, ()
     modes = sorted({file.mode or f'{file.channels}-channel' for file in files.values()})
     yield COLOUR_MASKS.found(
         ERROR,
@@ -83,13 +85,43 @@ def _samples(coloured: Coloured) -> list[Sample]:
 
 
 def _repair(
-    setup: Setup, sources: list[MaskSource], files: Iterable[MaskFile]
+    evidence: Evidence, sources: list[MaskSource], files: Mapping[str, MaskFile]
 ) -> tuple[str, tuple[Conversion, ...]]:
-    pixels: Counter[float] = Counter()
-    for file in files:
-        pixels.update(file.counts)
-    found = colour_encoding(setup, sources[0], pixels)
-    return _note(found, sources[0]), mask_conversions(setup, sources, found.recipe)
+    setup, source = evidence.setup, sources[0]
+    outcomes = [outcome for outcome in evidence.masks if outcome.source in sources]
+    numbers: Counter[float] = Counter()
+    for file in files.values():
+        numbers.update(file.counts)
+    count = class_count(source, setup)
+    masks = ColourMasks(
+        source=source,
+        needed=count and count + source.mapping.values.reduce_zero,
+        void=next((v for v in sorted(ignore_values(setup, source.split)) if 0 <= v <= 255), None),
+        pixels={rgba(number): amount for number, amount in numbers.items()},
+        regions=[one for o in outcomes for path, one in o.regions.items() if path in files],
+        plain={value for outcome in outcomes for value in outcome.pixels},
+    )
+    found = colour_encoding(masks)
+    if found.recipe is None:
+        return _why_not(found, masks), ()
+    trains = converted_table(setup, source, masks.pixels, found.recipe)
+    conversions = tuple(
+        replace(one, doubt=order_doubt(found.order_is_guessed), trains=trains)
+        for one in mask_conversions(setup, sources, found.recipe)
+    )
+    return _note(found, source), conversions
+
+
+def _why_not(found: ColourEncoding, masks: ColourMasks) -> str:
+    if masks.plain:
+        return (
+            'The other masks hold ids, and nothing says which id each of these colours has. Export '
+            'these masks again, or give the colours in metainfo.palette.'
+        )
+    return (
+        f'{plural(found.classes, "colour")} could be told apart, which does not suit the classes. '
+        'Give their colours in metainfo.palette, or export the masks again.'
+    )
 
 
 def _note(found: ColourEncoding, source: MaskSource) -> str:
@@ -99,10 +131,12 @@ def _note(found: ColourEncoding, source: MaskSource) -> str:
         return 'Their colour channels are equal, so one of them is all that is needed.'
     if found.kind is ColourKind.CONFIG_PALETTE:
         return "Their colours are those of the config's palette."
+    if found.kind is ColourKind.VOC_PALETTE:
+        return 'Their colours are those of Pascal VOC, which labelme and CVAT use too.'
     names = dict(enumerate(source.classes.names or (), source.mapping.values.reduce_zero))
-    ids = found.recipe.mapping or {}
+    ids = found.recipe.known if found.recipe else {}
     guesses = (f'{spelled(colour)} as {names.get(label, label)!r}' for colour, label in ids.items())
     return (
-        f'There are {plural(found.colours, "colour")}. The command takes {listed(guesses, 6)}; '
+        f'There are {plural(found.classes, "colour")}. The command takes {listed(guesses, 6)}; '
         'change its --map if the colours mean other classes.'
     )

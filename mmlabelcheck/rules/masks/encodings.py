@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from mmlabelcheck.effects.values import after_cast
+from mmlabelcheck.effects.values import after_cast, trained_value
 from mmlabelcheck.inference.encodings import (
     BlendedEdges,
     Brightness,
@@ -18,6 +18,7 @@ from mmlabelcheck.inference.mask_group import MaskGroup
 from mmlabelcheck.model.report import ERROR, WARNING, Finding, Severity
 from mmlabelcheck.model.sources import splits_of
 from mmlabelcheck.model.words import agreeing, label_range, listed, plural, share, spans
+from mmlabelcheck.rules.masks.readings import reading_fixes
 from mmlabelcheck.rules.masks.wording import (
     class_name,
     conversions_of,
@@ -27,6 +28,7 @@ from mmlabelcheck.rules.masks.wording import (
     mask_sample,
     masks_that,
     masks_with,
+    order_doubt,
     samples_with,
     value_table,
     what_is_allowed,
@@ -42,8 +44,8 @@ UINT8_WRAP = Rule(
 LOSSY_MASKS = Rule(
     'lossy-masks',
     """Masks are JPEG files.
-    Compression invents values along every edge. Export them again as PNG if you can; a conversion
-    can only move each invented value to the nearest class.""",
+    Compression invents values along every edge. Export them again as PNG if you can. A conversion
+    can only guess the class of each such pixel, from the regions that meet there.""",
 )
 BLENDED_EDGES = Rule(
     'blended-edges',
@@ -88,7 +90,7 @@ def uint8_wrap(found: Wrapped) -> Finding:
         notes=[
             'More than 255 classes need a loader that keeps 16 bits.' if group.size > 255 else None
         ],
-        conversions=conversions_of(group, found.recipe),
+        conversions=conversions_of(group, found.recipe, order_doubt(found.order_is_guessed)),
     )
 
 
@@ -109,8 +111,8 @@ def lossy_masks(found: Lossy) -> Finding:
         config=[source.masks.suffix for source, _ in files],
         count=len(files),
         samples=samples,
-        notes=[f'They hold {spans(group.pixels)}. {what_is_allowed(group)}'],
-        conversions=conversions_of(group, found.recipe),
+        notes=[f'They hold {spans(group.pixels)}. {what_is_allowed(group)}', _beyond_repair(found)],
+        conversions=conversions_of(group, found.recipe, order_doubt(found.order_is_guessed)),
     )
 
 
@@ -127,9 +129,18 @@ def blended_edges(found: BlendedEdges) -> Finding:
             f'{share(sound, group.pixel_count)} of the pixels are {spans(found.main)}; the rest '
             f'are {spans(between)}. {what_is_allowed(group)}',
             'Resize masks with nearest-neighbour interpolation only.',
+            _beyond_repair(found),
         ],
-        conversions=conversions_of(group, found.recipe),
+        conversions=conversions_of(group, found.recipe, order_doubt(found.order_is_guessed)),
     )
+
+
+def _beyond_repair(found: Lossy | BlendedEdges) -> str | None:
+    if found.recipe or not found.values or found.group.observed:
+        return None
+    if not found.group.regions:
+        return '`mmlabelcheck check` looks for the classes under the damage.'
+    return 'A conversion could not bring back every class, so export the masks again.'
 
 
 def white_foreground(found: WhiteForeground) -> Finding:
@@ -154,6 +165,7 @@ def _as_255(group: MaskGroup) -> str:
 
 def _binary(severity: Severity, message: str, found: Encoding) -> Finding:
     group = found.group
+    doubt = '' if severity == ERROR else '255 may be void'
     held = f'They hold only {spans(group.pixels)} ({how_many_read(group)})'
     return BINARY_0_255.found(
         severity,
@@ -162,7 +174,7 @@ def _binary(severity: Severity, message: str, found: Encoding) -> Finding:
         config=count_settings(group),
         table=value_table(group),
         notes=[f'{held}; two classes are 0 and 1.'],
-        conversions=conversions_of(group, found.recipe),
+        conversions=conversions_of(group, found.recipe, doubt),
     )
 
 
@@ -199,8 +211,15 @@ def cityscapes_label_ids(found: CityscapesIds) -> Finding:
 
 def grey_levels(found: GreyLevels) -> Finding:
     group = found.group
-    trained = found.levels[1:] if group.reduces else found.levels
-    meanings = (f'{level} is {class_name(group, label)}' for label, level in enumerate(trained))
+    ids = found.recipe.known if found.recipe else {}
+    labels = {
+        level: trained_value(ids[level], group.first.mapping.values) for level in found.levels
+    }
+    meanings = (
+        f'{level} is {class_name(group, label)}'
+        for level, label in labels.items()
+        if label < group.size
+    )
     return GREY_LEVELS.found(
         ERROR,
         f'{masks_that(group, found.values, "stores its", "store their")} classes as the grey '
@@ -208,8 +227,7 @@ def grey_levels(found: GreyLevels) -> Finding:
         affected=masks_with(group, found.values),
         config=count_settings(group),
         table=value_table(group),
-        notes=[
-            f'The conversion keeps their order, so check that it is right: {listed(meanings, 6)}.'
-        ],
-        conversions=conversions_of(group, found.recipe),
+        notes=[f'Check that the conversion is right: {listed(meanings, 6)}.'],
+        fixes=reading_fixes(group, found.readings, f'{spans(found.values, 3)} may be a class'),
+        conversions=conversions_of(group, found.recipe, order_doubt(found.order_is_guessed)),
     )

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from mmlabelcheck.inference.encodings import FinalIds, ZeroIsAClass
+from mmlabelcheck.inference.encodings import FinalIds, ZeroIsAClass, ZeroUndecided
 from mmlabelcheck.inference.mask_group import MaskGroup
 from mmlabelcheck.inference.patches import no_remap_patch, reduce_zero_patch
-from mmlabelcheck.model.report import ERROR, Finding, Fix
+from mmlabelcheck.inference.readings import readings_beside_accidents
+from mmlabelcheck.model.report import ERROR, WARNING, Finding, Fix
 from mmlabelcheck.model.setting import Setting
 from mmlabelcheck.model.sources import MaskSource, splits_of
 from mmlabelcheck.model.words import label_range, listed, share, spans
+from mmlabelcheck.rules.masks.readings import choice_note, reading_fixes
 from mmlabelcheck.rules.masks.wording import (
     class_name,
     class_names,
@@ -25,8 +27,8 @@ from mmlabelcheck.rules.rule import Rule, proven
 REDUCE_ZERO_CONFLICT = Rule(
     'reduce-zero-conflict',
     """LoadAnnotations and the dataset disagree about reduce_zero_label.
-    Neither takes precedence: the first sample fails an assertion. The fix takes the value that
-    fits the masks.""",
+    Neither takes precedence: the first sample fails an assertion. The stored values decide which
+    is right, and where they fit more than one reading, each is shown.""",
     hides=True,
 )
 REDUCE_ZERO_DIFFERS = Rule(
@@ -42,6 +44,13 @@ REDUCE_ZERO_DROPS_CLASS = Rule(
     The flag is for masks in which 0 means unlabelled. If they already hold one value per class,
     the first class is ignored, every other one trains under its neighbour's name, and the last
     never trains.""",
+    hides=True,
+)
+REDUCE_ZERO_INHERITED = Rule(
+    'reduce-zero-inherited',
+    """reduce_zero_label=True comes from the config of another dataset.
+    It discards every pixel of 0, and the masks fit another reading just as well. If 0 really is
+    unlabelled in your masks, set the flag in your own config, and this warning goes away.""",
 )
 LABEL_MAP_DISCARDS = Rule(
     'label-map-discards',
@@ -74,20 +83,25 @@ def _clashes(group: MaskGroup) -> list[tuple[MaskSource, Setting]]:
     ]
 
 
-def _best_flag(group: MaskGroup) -> bool:
-    """The one that fits the masks better, or else the one that the user wrote."""
-    flags = [source.mapping.reduce_zero for source in group.sources]
-    written = [flag for flag in flags if flag and not flag.default]
-    written += [flag for _, flag in _clashes(group)]
-    intended = bool(written[0].value) if written else group.reduces
-    return min((intended, not intended), key=lambda flag: _misfit(group, reduce_zero=flag))
+def _one_flag_everywhere(group: MaskGroup) -> list[Fix]:
+    """The masks decide. Neither of two flags that disagree is evidence."""
 
+    def fix(flag: bool, doubt: str = '') -> Fix:
+        return Fix(
+            f'set reduce_zero_label={flag} everywhere',
+            reduce_zero_patch(group.setup, group.sources, flag),
+            name='reduce-zero' if flag else 'keep-zero',
+            cost='ignores 0, and lowers every other id by one' if flag else 'trains 0 as a class',
+            doubt=doubt,
+        )
 
-def _one_flag_everywhere(group: MaskGroup, flag: bool) -> Fix:
-    return Fix(
-        f'set reduce_zero_label={flag} everywhere',
-        reduce_zero_patch(group.setup, group.sources, flag),
-    )
+    if group.observed or not any(outcome.checked for outcome in group.outcomes):
+        return [
+            fix(flag, 'only the stored values can tell which is right') for flag in (False, True)
+        ]
+    if group.pixels and (readings := readings_beside_accidents(group)):
+        return reading_fixes(group, readings)
+    return [fix(False)]  # it discards nothing, so the next finding sees every value
 
 
 def _what_is_held(group: MaskGroup) -> str | None:
@@ -108,7 +122,7 @@ def reduce_zero_conflict(group: MaskGroup) -> Finding | None:
         [source for source, _ in clashes],
         config=[one for source, flag in clashes for one in (flag, source.mapping.reduce_zero)],
         notes=[_what_is_held(group)],
-        fixes=[_one_flag_everywhere(group, _best_flag(group))],
+        fixes=_one_flag_everywhere(group),
     )
 
 
@@ -117,8 +131,8 @@ def reduce_zero_differs(group: MaskGroup) -> Finding | None:
     flags = [source.mapping.reduce_zero for source in group.sources]
     if len(parts) == 1 or not all(flags) or group.observed:
         return None
-    best = _best_flag(group)
-    current, uniform = _misfit(group), _misfit(group, reduce_zero=best)
+    current = _misfit(group)
+    uniform = min(_misfit(group, reduce_zero=flag) for flag in (False, True))
     has_data = all(part.pixels for part in parts)
     if has_data and (current < uniform or current == (0, 0)):
         return None
@@ -130,7 +144,7 @@ def reduce_zero_differs(group: MaskGroup) -> Finding | None:
         group.sources,
         config=flags,
         notes=[_what_is_held(group)],
-        fixes=[_one_flag_everywhere(group, best)],
+        fixes=_one_flag_everywhere(group),
     )
 
 
@@ -141,6 +155,7 @@ def reduce_zero_drops_class(found: ZeroIsAClass) -> Finding:
         held = f'{label_range(group.size)}, one value for each of the {group.size} classes'
     else:
         held = f'{spans(group.levels)}, all of which fit without it'
+    patch = reduce_zero_patch(group.setup, group.sources, False)
     return REDUCE_ZERO_DROPS_CLASS.found(
         proven(group.complete and found.one_value_per_class),
         f'reduce_zero_label=True discards {class_name(group, 0)} in {in_masks(group, [0])}, '
@@ -151,7 +166,23 @@ def reduce_zero_drops_class(found: ZeroIsAClass) -> Finding:
         table=value_table(group),
         samples=samples_with(group, [0])[:3],
         notes=[f'The masks already hold {held} ({how_many_read(group)}).'],
-        fixes=[Fix('keep 0 as a class', reduce_zero_patch(group.setup, group.sources, False))],
+        fixes=[Fix('keep 0 as a class', patch, name='keep-zero')],
+    )
+
+
+def reduce_zero_inherited(found: ZeroUndecided) -> Finding:
+    group = found.group
+    return REDUCE_ZERO_INHERITED.found(
+        WARNING,
+        f'reduce_zero_label=True is inherited from another dataset, and discards 0, which is '
+        f'{share(group.pixels[0], group.pixel_count)} of the pixels',
+        group.sources,
+        config=[source.mapping.reduce_zero for source in group.sources],
+        count=group.holding([0]),
+        table=value_table(group),
+        samples=samples_with(group, [0])[:3],
+        notes=[_what_is_held(group), choice_note(found.readings)],
+        fixes=reading_fixes(group, found.readings),
     )
 
 

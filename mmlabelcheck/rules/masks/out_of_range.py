@@ -2,22 +2,14 @@
 
 from __future__ import annotations
 
-from mmlabelcheck.inference.encodings import (
-    OtherSettings,
-    Reading,
-    StrayKind,
-    Strays,
-    UnnamedClasses,
-)
-from mmlabelcheck.inference.mask_group import MaskGroup
-from mmlabelcheck.inference.patches import names_patch
+from mmlabelcheck.inference.encodings import OtherSettings, StrayKind, Strays, UnnamedClasses
+from mmlabelcheck.inference.patches import background_patch
 from mmlabelcheck.model.report import ERROR, Finding, Fix
 from mmlabelcheck.model.setting import Setting
-from mmlabelcheck.model.words import label_range, listed, share, spans
+from mmlabelcheck.model.words import label_range, listed, spans
 from mmlabelcheck.rules.classes.class_lists import CLASS_LIST_TOO_SHORT
+from mmlabelcheck.rules.masks.readings import choice_note, reading_fixes
 from mmlabelcheck.rules.masks.wording import (
-    class_name,
-    class_names,
     conversions_of,
     count_settings,
     how_many_read,
@@ -46,8 +38,8 @@ VOID_NOT_IGNORED = Rule(
     'void-not-ignored',
     """One value beyond the classes runs through the masks, and nothing ignores it.
     A new ignore value has to be set on heads, losses, padding, crop and evaluator together. If the
-    masks hold 0..N for N classes, either N is void or 0 is unlabelled; the values cannot tell,
-    so both readings are shown.""",
+    masks hold 0..N for N classes, N may be void, 0 may be unlabelled, or 0 may be a background
+    that the class list lacks. The values cannot tell, so each reading is shown.""",
 )
 
 
@@ -56,7 +48,7 @@ def other_settings(found: OtherSettings) -> Finding:
     names = [reading.name for reading in found.readings]
     where = in_masks(group, bad)
     config: list[Setting | None] = []
-    if 'void' in names:
+    if any(reading.void is not None for reading in found.readings):
         rule = VOID_NOT_IGNORED
         message = f'{spans(bad)} is in {where}, but is neither a class nor ignored'
         config += [head.ignores[0] for head in group.setup.pixel_heads if head.ignores]
@@ -70,52 +62,28 @@ def other_settings(found: OtherSettings) -> Finding:
         rule = LABEL_OUT_OF_RANGE
         message = f'{masks_that(group, bad, "holds", "hold")} {spans(bad)}, '
         message += f'beyond the {group.size} classes'
-    notes = [
+    held = (
         f'The masks hold {spans(group.pixels)} ({how_many_read(group)}). {what_is_allowed(group)}'
-    ]
-    if len(names) > 1:
-        notes.append('More than one reading fits these values. Look at a mask to decide.')
-        if group.first.classes.names and 0 in group.levels:
-            notes.append('If 0 is a background that should be learned, add it to the class list.')
+    )
     return rule.found(
         ERROR,
         message,
         affected=masks_with(group, bad),
         config=[*config, *count_settings(group)],
         table=value_table(group),
-        notes=notes,
-        fixes=[_fix(group, reading) for reading in found.readings],
+        notes=[held, choice_note(found.readings)],
+        fixes=reading_fixes(group, found.readings),
     )
-
-
-def _fix(group: MaskGroup, reading: Reading) -> Fix:
-    if reading.name == 'more-classes':
-        cost = f'trains each of {label_range(reading.value)} as a class'
-        return Fix(
-            f'there are {reading.value} classes', reading.patch, name=reading.name, cost=cost
-        )
-    costs = [f'ignores {share(reading.fit.ignored, group.pixel_count)} of the pixels']
-    first, last = class_name(group, 0), class_name(group, group.size - 1)
-    if reading.name == 'void':
-        summary = f'{reading.value} is void: ignore it everywhere'
-        if 0 in group.levels and not group.reduces:
-            costs.append(f'0 trains as {first}')
-    else:
-        start = '0 is unlabelled and the classes' if 0 in group.levels else 'the ids'
-        summary = f'{start} start at 1: set reduce_zero_label=True'
-        costs.append(f'1 trains as {first} and {group.size} as {last}')
-    if reading.fit.empty:
-        costs.append(f'never trains {class_names(group, reading.fit.empty, 3)}')
-    return Fix(summary, reading.patch, name=reading.name, cost='; '.join(costs))
 
 
 def unnamed_classes(found: UnnamedClasses) -> Finding:
     group = found.group
     names = group.first.classes.names or ()
-    fixes = []
     if found.background_is_unnamed:
-        patch = names_patch(group.setup, group.sources, ('background', *names))
-        fixes.append(Fix('name 0, the commonest value, as the background', patch))
+        patch = background_patch(group.setup, group.sources)
+        fixes = [Fix('name 0, the commonest value, as the background', patch, name='background')]
+    else:
+        fixes = reading_fixes(group, found.readings, 'any of the classes may be the unnamed one')
     return CLASS_LIST_TOO_SHORT.found(
         ERROR,
         f'masks and heads have {found.classes} classes, but the list names only {len(names)}; '
@@ -135,10 +103,19 @@ def stray_values(found: Strays) -> Finding:
     offenders = group.offenders(bad)
     config: list[Setting | None] = [s.classes.setting for s in offenders if s.classes.names]
     config = config or [*count_settings(group)]
+    doubt = ''
     if found.kind is StrayKind.ACCIDENT:
         cause = 'The rest fits, so these are stray pixels.'
+    elif found.kind is StrayKind.RARE_REGIONS:
+        cause = 'The rest fits, but these are as large as objects. Look at them before you go on.'
+        doubt = f'{spans(bad, 3)} may be a rare class, or a class under another value'
+    elif found.kind is StrayKind.SHIFTED_FILES:
+        cause = (
+            'These masks lack the 0 of the others, so they seem to count from 1. Export them again.'
+        )
     elif found.kind is StrayKind.SECOND_VOID:
-        cause = f'Every class is present, so {spans(bad)} is a second value for void.'
+        cause = f'Every class is present, so {spans(bad)} seems to be a second value for void.'
+        doubt = f'{spans(bad)} may be a class that the config lacks'
     elif found.kind is StrayKind.OTHER_DATA:
         cause = (
             f'The masks of {listed(group.other_splits())} fit, so this split may read other data.'
@@ -158,5 +135,6 @@ def stray_values(found: Strays) -> Finding:
         config=config,
         table=None if found.kind is StrayKind.ACCIDENT else value_table(group),
         notes=[what_is_allowed(group), cause],
-        conversions=conversions_of(group.of(offenders), found.recipe),
+        fixes=reading_fixes(group, found.readings, doubt),
+        conversions=conversions_of(group.of(offenders), found.recipe, doubt),
     )

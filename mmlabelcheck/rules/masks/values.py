@@ -22,6 +22,7 @@ from mmlabelcheck.inference.encodings import (
     WhiteForeground,
     Wrapped,
     ZeroIsAClass,
+    ZeroUndecided,
 )
 from mmlabelcheck.inference.mask_group import MaskGroup, mask_groups
 from mmlabelcheck.inference.mask_values import encodings_of, strays
@@ -59,10 +60,12 @@ from mmlabelcheck.rules.masks.mapping import (
     REDUCE_ZERO_CONFLICT,
     REDUCE_ZERO_DIFFERS,
     REDUCE_ZERO_DROPS_CLASS,
+    REDUCE_ZERO_INHERITED,
     label_map_discards,
     reduce_zero_conflict,
     reduce_zero_differs,
     reduce_zero_drops_class,
+    reduce_zero_inherited,
 )
 from mmlabelcheck.rules.masks.out_of_range import (
     LABEL_OUT_OF_RANGE,
@@ -73,7 +76,6 @@ from mmlabelcheck.rules.masks.out_of_range import (
     unnamed_classes,
 )
 
-_MOST_VALUES_TRIED = 32
 # The finding for each type of Encoding. Their order is in inference/mask_values.py.
 _FINDINGS: dict[type[Encoding], Callable[[Any], Finding]] = {
     Wrapped: uint8_wrap,
@@ -82,6 +84,7 @@ _FINDINGS: dict[type[Encoding], Callable[[Any], Finding]] = {
     PartlyWhiteForeground: partly_white_foreground,
     FinalIds: label_map_discards,
     ZeroIsAClass: reduce_zero_drops_class,
+    ZeroUndecided: reduce_zero_inherited,
     Brightness: palette_read_as_grey,
     CityscapesIds: cityscapes_label_ids,
     UnnamedClasses: unnamed_classes,
@@ -98,6 +101,7 @@ _FINDINGS: dict[type[Encoding], Callable[[Any], Finding]] = {
         REDUCE_ZERO_CONFLICT,
         REDUCE_ZERO_DIFFERS,
         REDUCE_ZERO_DROPS_CLASS,
+        REDUCE_ZERO_INHERITED,
         LABEL_MAP_DISCARDS,
         UINT8_WRAP,
         LOSSY_MASKS,
@@ -169,10 +173,8 @@ def _apart_from(group: MaskGroup, encoding: Encoding) -> Results:
 
 def _accidents(group: MaskGroup, encoding: Encoding) -> Collection[float]:
     """Those of its values that are too rare to be classes. Beside them, a second fault can hide."""
-    if group.is_stray(encoding.values):
-        return encoding.values
-    if isinstance(encoding, Strays) and len(encoding.values) <= _MOST_VALUES_TRIED:
-        return [value for value in encoding.values if group.is_stray([value])]
+    if isinstance(encoding, Strays) or group.is_stray(encoding.values):
+        return group.accidents(encoding.values)
     return ()
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Collection, Iterable, Sequence
 
 from mmlabelcheck.effects.allowed_labels import ignore_values
@@ -14,6 +15,7 @@ from mmlabelcheck.model.setting import Setting
 from mmlabelcheck.model.sources import MaskSource
 from mmlabelcheck.model.words import agreeing, label_range, listed, plural, share
 from mmlabelcheck.rules.rule import Affected, interleaved
+from mmlabelcheck.rules.trains import converted_table
 
 _TABLE_ROWS = 24
 
@@ -104,8 +106,16 @@ def value_table(group: MaskGroup) -> Table:
     return Table((origin, 'trained as', 'pixels'), rows)
 
 
-def conversions_of(group: MaskGroup, recipe: MaskRecipe | None) -> tuple[Conversion, ...]:
+def conversions_of(
+    group: MaskGroup, recipe: MaskRecipe | None, doubt: str = ''
+) -> tuple[Conversion, ...]:
     """None is offered for values that the user's own code has made."""
     if recipe is None or group.observed:
         return ()
-    return mask_conversions(group.setup, group.sources, recipe)
+    trains = converted_table(group.setup, group.first, dict(group.pixels.items()), recipe)
+    conversions = mask_conversions(group.setup, group.sources, recipe)
+    return tuple(replace(one, doubt=doubt, trains=trains) for one in conversions)
+
+
+def order_doubt(order_is_guessed: bool) -> str:
+    return 'which value is which class is a guess' if order_is_guessed else ''

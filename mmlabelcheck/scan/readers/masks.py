@@ -96,6 +96,8 @@ def _count(data: bytes, decoder: Decoder) -> MaskFile:
 
 def as_values(array: np.ndarray) -> np.ndarray:
     """One number per pixel: the value, or the colour as 0xRRGGBBAA."""
+    if array.ndim == 2 and array.dtype.kind == 'f':
+        return np.nan_to_num(array, nan=-1e9, posinf=1e9, neginf=-1e9)
     if array.ndim == 2:
         return array.astype(np.uint8) if array.dtype == bool else array
     planes = [array[..., index].astype(np.uint8) for index in range(min(array.shape[2], 4))]
@@ -113,8 +115,6 @@ def histogram(array: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     rows = max(1, _STRIP // max(1, array.shape[1]))
     for top in range(0, len(array), rows):
         strip = as_values(array[top : top + rows]).ravel()
-        if strip.dtype.kind == 'f':
-            strip = np.nan_to_num(strip, nan=-1e9, posinf=1e9, neginf=-1e9)
         # Masks are long runs, so sorting one value per run is far less work.
         starts = np.flatnonzero(np.r_[True, strip[1:] != strip[:-1]])
         lengths = np.diff(starts, append=len(strip))

@@ -168,7 +168,7 @@ def copied_image(p, bad):
     shutil.copy('data/images/train/4.jpg', f'data/images/{"val" if bad else "train"}/2.jpg')
 
 
-@fault('colour-masks', 'error', 'the images themselves', '"conversions": []')
+@fault('photos-as-masks', 'error', 'the images themselves', '"conversions": []')
 def mask_path_leads_to_the_images(p, bad):
     wrong = "seg_map_suffix='.jpg', data_prefix=dict(seg_map_path='images/train')"
     p.seg(f'train_dataloader = dict(dataset=dict({wrong * bad}))')
@@ -233,3 +233,30 @@ def argument_of_an_older_version(p, bad):
 @fault('dataset-empty', 'error', 'indices drops 6 images')
 def subset_of_no_samples(p, bad):
     p.seg(f'train_dataloader = dict(dataset=dict(indices={0 if bad else 2}))')
+
+
+@fault('missing-files', 'error', 'but data/train.json exists', repair='fix')
+def root_twice_in_the_annotation_file(p, bad):
+    p.coco("train_dataloader = dict(dataset=dict(ann_file='data/train.json'))" if bad else '')
+
+
+@fault('missing-files', 'error', 'but data/masks/val/0.png exists', repair='fix')
+def root_twice_in_the_mask_folder(p, bad):
+    prefix = "data_prefix=dict(seg_map_path='data/masks/val')"
+    p.seg(f'val_dataloader = dict(dataset=dict({prefix}))' if bad else '')
+
+
+@fault('dataset-build-failed', 'error', 'but sets/a/images/val exists', repair='fix')
+def long_root_twice_in_both_folders(p, bad):
+    start = 'sets/a/' if bad else ''
+    prefix = f"img_path='{start}images/val', seg_map_path='{start}masks/val'"
+    change = f'_base_.val_dataloader.dataset.data_prefix = dict({prefix})'
+    p.seg(both("data_root='sets/a'"), change, root='sets/a')
+
+
+@fault('missing-files', 'error', 'but data/images/train0.jpg exists', repair='fix')
+def image_folder_in_the_prefix_and_in_the_names(p, bad):
+    p.coco()
+    with p.edit() as document:
+        for image in document['images'] if bad else ():
+            image['file_name'] = 'images/' + image['file_name']

@@ -1,4 +1,5 @@
 import io
+from pathlib import Path
 
 import numpy as np
 from kit import both, classes, heads, step, stripes, with_palette, write
@@ -259,3 +260,41 @@ def binary_in_one_split(p, bad):
 @fault('label-out-of-range', 'error', 'second value for void', repair='convert')
 def void_beside_a_reduced_zero(p, bad):
     p.seg(both('reduce_zero_label=True'), values=(0, 1, 2, 3, 254 if bad else 255))
+
+
+@fault('reduce-zero-inherited', 'warning', 'base_of_other_data.py', 'More than one')
+def flag_of_another_dataset(p, bad):
+    p.seg(both('reduce_zero_label=True'), values=range(4), root='mine')
+    Path('config.py').rename('base_of_other_data.py')
+    own = "data_root='mine', metainfo=dict(classes=('sky', 'road', 'car'))"
+    flag = '' if bad else ', reduce_zero_label=True'
+    write('config.py', f"_base_ = ['base_of_other_data.py']\n{both(own + flag)}\n")
+
+
+@fault('void-not-ignored', 'error', "add 'background'", '--choose background')
+def background_was_forgotten(p, bad):
+    names = ('crop', 'weed') if bad else ('soil', 'crop', 'weed')
+    p.seg(classes(*names), heads(f'num_classes={len(names)}'))
+
+
+@fault('void-not-ignored', 'error', 'reduce_zero_label=False', repair='fix')
+def void_value_beside_a_wrong_flag(p, bad):
+    p.seg(both(f'reduce_zero_label={bad}'), values=(0, 1, 2, 250 if bad else 255))
+
+
+@fault('grey-levels', 'error', '0=0,1=1,2=2,100=1,200=2', repair='convert')
+def grey_levels_in_one_mask(p, bad):
+    p.seg(train=30)
+    write('data/masks/train/17.png', stripes((0, 100, 200) if bad else (0, 1, 2)))
+
+
+@fault('label-out-of-range', 'error', 'count from 1')
+def one_mask_counts_from_one(p, bad):
+    p.seg(train=30)
+    write('data/masks/train/17.png', stripes((0, 1, 2)) + np.uint8(bad))
+
+
+@fault('colour-masks', 'error', 'Pascal VOC', repair='convert')
+def one_palette_mask_was_saved_as_colours(p, bad):
+    p.seg(save=with_palette)
+    write('data/masks/train/3.png', with_palette(stripes((0, 2))).convert('RGB' if bad else 'P'))

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from mmlabelcheck.hosts.openmmlab.config.node import Node, is_stock, lineage, overrides
+from mmlabelcheck.hosts.openmmlab.config.node import Node, default_of, is_stock, lineage, overrides
 from mmlabelcheck.hosts.openmmlab.config.value_kinds import mistyped
 from mmlabelcheck.hosts.openmmlab.data.datasets import Leaf
 from mmlabelcheck.hosts.openmmlab.runtime.environment import version
+from mmlabelcheck.model.setting import Patch
 from mmlabelcheck.model.setup import Evaluator, Mistyped
 from mmlabelcheck.model.sources import Split
 
@@ -62,6 +63,18 @@ def read_evaluators(node: Node, split: Split, leaves: list[Leaf]) -> list[Evalua
                     sorts_categories=bool(metric.get('sort_categories')),
                     needs_info=version('pycocotools') in ('2.0.9', '2.0.10'),
                     storage=metric.get('backend_args'),
+                    without_file=_instances_packed(own[0]) if len(own) == 1 else None,
                 )
             )
     return found
+
+
+def _instances_packed(leaf: Leaf) -> Patch | None:
+    """Without a file, CocoMetric takes the true boxes from each sample's meta_keys."""
+    steps = [step for pipeline in leaf.pipelines for step in pipeline.each()]
+    for step in (step for step in steps if step.type_name == 'PackDetInputs'):
+        keys = step.get('meta_keys', default_of(step.resolve('TRANSFORMS'), 'meta_keys'))
+        if isinstance(keys, (list, tuple)):
+            lacking = [key for key in ('img_id', 'ori_shape', 'instances') if key not in keys]
+            return {step['meta_keys'].key: (*keys, *lacking)} if lacking else {}
+    return None

@@ -15,7 +15,7 @@ from mmlabelcheck.hosts.openmmlab.config.node import (
     overrides,
 )
 from mmlabelcheck.hosts.openmmlab.config.value_kinds import is_number, mistyped
-from mmlabelcheck.model.heads import Head, Tied
+from mmlabelcheck.model.heads import Head, Loss, Tied
 from mmlabelcheck.model.setting import Setting
 from mmlabelcheck.model.setup import Mistyped
 
@@ -121,12 +121,12 @@ def _add_seg_head(found: ModelConfig, node: Node) -> None:
         return
     ignore = node.setting('ignore_index', default_of(cls, 'ignore_index', 255))
     if 'MaskFormerHead' in family or 'Mask2FormerHead' in family:
-        losses = [query_loss(loss) for loss in node['loss_cls'].each()]
+        losses = [_mask_loss(loss) for loss in node['loss_cls'].each()]
         found.heads.append(Head(size, 'pixels', ignores=(ignore,), losses=tuple(losses)))
     elif 'SideAdapterCLIPHead' in family:
         named = [n for n in node['loss_decode'].each() if 'loss_cls' in n.get('loss_name', '')]
         found.heads.append(
-            Head(size, 'pixels', ignores=(ignore,), losses=tuple(map(query_loss, named)))
+            Head(size, 'pixels', ignores=(ignore,), losses=tuple(map(_mask_loss, named)))
         )
     else:
         losses, own_ignores = seg_losses(node, cls)
@@ -143,8 +143,13 @@ def _add_seg_head(found: ModelConfig, node: Node) -> None:
                 channels=channels,
                 losses=tuple(losses),
                 refines=refines,
+                own_class='' if is_stock(cls) or cls is None else node.type_name,
             )
         )
+
+
+def _mask_loss(node: Node) -> Loss:
+    return replace(query_loss(node), per_mask=True)
 
 
 def _add_det_heads(found: ModelConfig, model: Node, nodes: list[Node]) -> None:

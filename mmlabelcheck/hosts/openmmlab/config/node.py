@@ -23,6 +23,7 @@ class Provenance:
     trace: Trace
     overrides: Collection[str]  # keys from the command line
     elsewhere: str  # what to call a value that differs from the file's
+    patched: Collection[str] = ()  # keys of the fix that is being tried
 
     def setting(self, key: str, value: object, default_of: str | None, along: Patch) -> Setting:
         origin, found = self.trace.root.find(key)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+import os
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Iterable, Iterator
@@ -18,6 +20,7 @@ from mmlabelcheck.hosts.openmmlab.config.node import (
 )
 from mmlabelcheck.hosts.openmmlab.runtime.environment import require
 from mmlabelcheck.model.errors import describe
+from mmlabelcheck.model.paths import similar_paths
 from mmlabelcheck.model.setting import Setting
 from mmlabelcheck.model.sources import BuildFailure, Split
 
@@ -98,9 +101,28 @@ class Leaf:
         cause, root = describe(error), self.node.get('data_root')
         if self.constructor_error(with_data=False):
             return BuildFailure(cause, of_arguments=True)
+        if moved := self._moved():
+            return BuildFailure(
+                cause, hint='{} is missing, but {} exists.'.format(*moved), moved=moved
+            )
         if root and str(root) in cause:
             return BuildFailure(cause, hint='ann_file and data_prefix are joined to data_root.')
         return BuildFailure(cause)
+
+    def _moved(self) -> tuple[str, str] | None:
+        """The list of samples or the image folder, and the path where it really is."""
+        prefix = self.attribute('data_prefix')
+        folder = prefix.get('img_path') if isinstance(prefix, dict) else None
+        for path in (self.attribute('ann_file'), folder):
+            if path and isinstance(path, str) and not os.path.exists(path):
+                instead = next(filter(os.path.exists, similar_paths(path)), None)
+                return (path, instead) if instead else None
+        return None
+
+    @property
+    def repeats(self) -> int:
+        times = [w.get('times') for w in self.wrappers if w.type_name == 'RepeatDataset']
+        return math.prod(count for count in times if type(count) is int and count > 0)
 
     def attribute(self, name: str, fallback: object = None) -> Any:
         return getattr(self.sketch, name, self.node.get(name, fallback))

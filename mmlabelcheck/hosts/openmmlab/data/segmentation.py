@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import TYPE_CHECKING, Mapping, NamedTuple, Sized
 
+from mmlabelcheck.hosts.openmmlab.config import loading
 from mmlabelcheck.hosts.openmmlab.config.node import Node, definer, is_stock, overrides
 from mmlabelcheck.hosts.openmmlab.config.value_kinds import is_number
 from mmlabelcheck.hosts.openmmlab.data.class_lists import class_list
@@ -18,6 +19,8 @@ from mmlabelcheck.hosts.openmmlab.data.datasets import (
 from mmlabelcheck.hosts.openmmlab.data.pipeline import CHECK, PipelineConfig, transforms_of
 from mmlabelcheck.hosts.openmmlab.data.steps import batch_padding, steps_of
 from mmlabelcheck.hosts.parsing.lists import IMAGE_SUFFIXES, files_under, with_stem_list
+from mmlabelcheck.hosts.parsing.origins import trace
+from mmlabelcheck.hosts.parsing.text_files import shown
 from mmlabelcheck.model.pipeline import Pipeline
 from mmlabelcheck.model.reading import Decoder
 from mmlabelcheck.model.setting import Patch, Setting
@@ -122,9 +125,28 @@ def _mapping(
         values=ValueMap(uint8=True, reduce_zero=bool(flag.value), label_map=label_map),
         reduce_zero=flag,
         reduce_zero_copies=_loader_flags(leaf, config, root),
+        reduce_zero_inherited=bool(flag.value) and _is_inherited(flag, leaf),
         remap=leaf.node.setting('type') if label_map and not own_listing else None,
         without_remap=_as_base_dataset(leaf),
     )
+
+
+def _is_inherited(flag: Setting, leaf: Leaf) -> bool:
+    """Whether the flag was set before the user gave the dataset other classes and other files."""
+    if flag.key in leaf.node.provenance.patched or not flag.editable:
+        return False
+    if flag.default:  # of a public dataset's class, from which the user's own class derives
+        return not overrides(leaf.cls, '__init__') and overrides(leaf.cls, 'METAINFO')
+
+    def comes_later(setting: Setting) -> bool:
+        if not flag.file or setting.default or setting.file == flag.file:
+            return False
+        if not setting.file:
+            return setting.origin == 'command line'
+        return flag.file in map(shown, trace(setting.file, loading.find_base).files)
+
+    names = leaf.node['metainfo']['classes'].here()
+    return comes_later(names) and any(map(comes_later, places(leaf, 'img_path', 'seg_map_path')))
 
 
 def _other_ignores(pipeline: PipelineConfig) -> tuple[Setting, ...]:
@@ -159,15 +181,13 @@ def _loader_flags(leaf: Leaf, pipeline: PipelineConfig, root: Node) -> tuple[Set
 
 
 def _as_base_dataset(leaf: Leaf) -> Patch:
-    """The same files through BaseSegDataset, which maps no ids."""
+    """The same files through BaseSegDataset, which maps no ids and reduces no 0 by default."""
     if not _lists_folders(leaf) or leaf.own_loading:
         return {}
     patch: Patch = {leaf.node['type'].key: 'mmseg.BaseSegDataset'}
     for name, plain in (('img_suffix', '.jpg'), ('seg_map_suffix', '.png')):
         if not leaf.node[name] and leaf.attribute(name, plain) != plain:
             patch[leaf.node[name].key] = leaf.attribute(name)
-    if not leaf.node['reduce_zero_label'] and leaf.attribute('reduce_zero_label'):
-        patch[leaf.node['reduce_zero_label'].key] = True
     return patch
 
 

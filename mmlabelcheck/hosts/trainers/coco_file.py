@@ -1,0 +1,63 @@
+"""A COCO file with no config: its own categories are the classes."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import replace
+
+from mmlabelcheck.hosts.base import number_of_classes
+from mmlabelcheck.hosts.parsing.text_files import read_text
+from mmlabelcheck.hosts.trainers.file_project import FileProject
+from mmlabelcheck.model.box_formats import COCO
+from mmlabelcheck.model.classes import ClassList
+from mmlabelcheck.model.errors import CannotRun
+from mmlabelcheck.model.heads import Head
+from mmlabelcheck.model.setting import Patch, Setting
+from mmlabelcheck.model.setup import Setup
+from mmlabelcheck.model.sources import AnnotationFiles, BoxSource, Listing
+from mmlabelcheck.model.words import as_argument, shell
+
+_MOST_BYTES = 2**33
+
+
+class CocoFile(FileProject):
+    """The annotations of `mmlabelcheck scan`. Nothing says where their images are."""
+
+    def __init__(self, path: str, classes: int) -> None:
+        super().__init__(path)
+        self.file, self.classes = path, classes
+        self.names = _category_names(path)
+
+    def command_with(self, patch: Patch) -> str:
+        classes = patch.get('--num-classes', self.classes)
+        return shell(['mmlabelcheck', 'scan', as_argument(self.file), f'--num-classes={classes}'])
+
+    def declare(self, with_data: bool) -> Setup:
+        self._settings['--num-classes'] = given = Setting('--num-classes', self.classes)
+        size = number_of_classes(replace(given, value=self._patch.get(given.key, self.classes)))
+        source = BoxSource(
+            key='files',
+            split='files',
+            kind=Setting('', 'scan'),
+            classes=ClassList(Setting('', self.names, editable=False), self.names),
+            listing=Listing(),
+            format=COCO,
+            annotations=AnnotationFiles(self.file),
+        )
+        unseen = ('the image files, since only a config says where they are',)
+        return Setup((source,), heads=(Head(size, 'boxes'),), not_checked=unseen)
+
+
+def _category_names(path: str) -> tuple[str, ...]:
+    """Empty for a file that cannot be parsed, which its reader then reports."""
+    text, _ = read_text(path, _MOST_BYTES)
+    try:
+        document = json.loads(text.lstrip('\ufeff'))
+    except (ValueError, RecursionError):
+        return ()
+    if isinstance(document, dict) and 'shapes' in document:
+        raise CannotRun(f"{path} holds labelme's polygons. Export them as masks, and scan those.")
+    try:
+        return tuple(dict.fromkeys(category['name'] for category in document['categories']))
+    except (LookupError, TypeError):
+        return ()

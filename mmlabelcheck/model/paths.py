@@ -1,0 +1,45 @@
+"""The paths that may have been meant by one that does not exist."""
+
+from __future__ import annotations
+
+import os
+from typing import Iterator
+
+_IMAGE_ENDINGS = ('.jpg', '.jpeg', '.png')
+
+
+def similar_paths(path: str) -> list[str]:
+    stem, suffix = os.path.splitext(path)
+    others = _IMAGE_ENDINGS if suffix.lower() in _IMAGE_ENDINGS else ()
+    folders = stem.split('/')
+    candidates = [
+        path.replace('\\', '/'),
+        *(stem + other for other in (suffix.upper(), suffix.lower(), *others)),
+        *('/'.join(single) + suffix for single in _without_a_repeat(folders)),
+    ]
+    if suffix == '.txt':  # YOLO's label files, where another trainer would have them
+        swaps = (('labels', 'images'), ('images', 'labels'), ('labels', 'Labels'))
+        candidates += ['/'.join(b if n == a else n for n in folders) + suffix for a, b in swaps]
+    return [candidate for candidate in dict.fromkeys(candidates) if candidate != path]
+
+
+def _without_a_repeat(parts: list[str]) -> Iterator[list[str]]:
+    """A root that was joined twice, as in data/coco/data/coco/train.json."""
+    parts = [part for place, part in enumerate(parts) if part != '.' or not place]
+    for length in range(1, len(parts) // 2 + 1):
+        for start in range(len(parts) - 2 * length + 1):
+            if parts[start : start + length] == parts[start + length : start + 2 * length]:
+                yield parts[:start] + parts[start + length :]
+
+
+def changed_part(written: str, wrong: str, right: str) -> str | None:
+    """What ``written``, a part of the path ``wrong``, has to become for it to be ``right``."""
+    start = wrong.rfind(written) if written else -1
+    while start >= 0:
+        before, after = wrong[:start], wrong[start + len(written) :]
+        if right.startswith(before) and right[len(before) :].endswith(after):
+            return right[len(before) : len(right) - len(after)]
+        if right == before + after.lstrip('/'):  # all of it is one too many
+            return ''
+        start = wrong.rfind(written, 0, start + len(written) - 1)
+    return None

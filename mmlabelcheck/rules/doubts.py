@@ -1,0 +1,69 @@
+"""No repair is applied unasked if it rests on a sample, or on a guess about the user's code."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Iterable, Sequence
+
+from mmlabelcheck.model.outcome import BoxOutcome, Evidence, MaskOutcome
+from mmlabelcheck.model.report import Finding, Fix
+from mmlabelcheck.model.setup import Setup
+from mmlabelcheck.model.sources import MaskSource, Source
+from mmlabelcheck.model.words import listed
+
+# Every head of the hosts takes these in one way, and a subclass hardly changes that.
+_SAME_IN_ANY_HEAD = ('num_classes', 'ignore_index')
+
+
+def with_doubts(finding: Finding, evidence: Evidence, reads_labels: bool) -> Finding:
+    outcomes = [o for o in evidence.outcomes if o.source.split in finding.splits]
+    from_sample = reads_labels and is_sampled(outcomes)
+    doubt = ''
+    if reads_labels:
+        doubt = own_code_doubt(evidence, [o.source for o in outcomes]) or _subset_doubt(outcomes)
+    fixes = tuple(
+        replace(
+            fix,
+            from_sample=fix.from_sample or from_sample,
+            doubt=fix.doubt or doubt or _own_head_doubt(evidence.setup, fix),
+        )
+        for fix in finding.fixes
+    )
+    conversions = tuple(
+        replace(one, from_sample=from_sample, doubt=one.doubt or doubt)
+        for one in finding.conversions
+    )
+    return replace(finding, fixes=fixes, conversions=conversions)
+
+
+def is_sampled(outcomes: Iterable[MaskOutcome | BoxOutcome]) -> bool:
+    return any(outcome.checked < outcome.total for outcome in outcomes)
+
+
+def own_code_doubt(evidence: Evidence, sources: Sequence[Source]) -> str:
+    """Empty unless the user's own code changes or reads the labels of these datasets."""
+    for outcome in (o for o in evidence.outcomes if o.source in sources):
+        source = outcome.source
+        if outcome.observed if isinstance(outcome, MaskOutcome) else outcome.relabelled:
+            return f'{listed(source.pipeline.custom)} may change the labels on purpose'
+        if isinstance(source, MaskSource) and source.mapping.unseen:
+            return f'{source.kind.value} may map the values on purpose'
+        if source.split == 'train' and source.split in evidence.setup.opaque_splits:
+            return 'your own loss may read the labels in another way'
+    return ''
+
+
+def _subset_doubt(outcomes: Iterable[MaskOutcome | BoxOutcome]) -> str:
+    if any(outcome.source.listing and outcome.source.listing.partial for outcome in outcomes):
+        return 'it rests only on the samples that indices selects'
+    return ''
+
+
+def _own_head_doubt(setup: Setup, fix: Fix) -> str:
+    for head in (head for head in setup.heads if head.own_class):
+        place = head.size.key.rpartition('.')[0]
+        for key in fix.patch:
+            parent, _, name = key.rpartition('.')
+            if parent == place and name not in _SAME_IN_ANY_HEAD:
+                return f'{head.own_class} may use {name} in a way of its own'
+    return ''

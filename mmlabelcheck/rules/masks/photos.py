@@ -1,0 +1,100 @@
+"""Photos that stand where masks are expected."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from typing import Mapping
+
+from mmlabelcheck.effects.allowed_labels import class_count
+from mmlabelcheck.effects.masks import masks_read
+from mmlabelcheck.model.census import MaskFile
+from mmlabelcheck.model.outcome import Evidence, MaskOutcome
+from mmlabelcheck.model.regions import MANY_VALUES
+from mmlabelcheck.model.report import ERROR, MOST_SAMPLES
+from mmlabelcheck.model.sources import LabelPlace
+from mmlabelcheck.model.words import agreeing, plural, shell
+from mmlabelcheck.rules.engine import Results, check
+from mmlabelcheck.rules.masks.wording import mask_sample
+from mmlabelcheck.rules.rule import Affected, Rule, interleaved
+
+PHOTOS_AS_MASKS = Rule(
+    'photos-as-masks',
+    """The files that are read as masks are photos.
+    The path leads to the images, or to a folder that holds images and labels together. No
+    conversion makes labels of a photo. The notes say where the labels seem to be.""",
+    hides=True,
+)
+IMAGES_THEMSELVES = 'These are the images themselves: the mask path leads to the image folder.'
+
+_ADVICE = {
+    'labelme': 'They are polygons, which labelme can export as masks.',
+    'YOLO': "Give `mmlabelcheck check` the trainer's .yaml or .data file.",
+    'Pascal VOC': 'Give `mmlabelcheck check` the config that reads them.',
+}
+
+
+@check('whether the masks are photos', emits=[PHOTOS_AS_MASKS], reads=['labels'])
+def photos_as_masks(evidence: Evidence) -> Results:
+    read = {
+        outcome: masks_read(outcome.source, evidence.census)
+        for outcome in evidence.masks
+        if any(one.is_photo for one in outcome.regions.values())
+    }
+    photos = {outcome.source: _photos(outcome, files) for outcome, files in read.items()}
+    photos = {source: paths for source, paths in photos.items() if paths}
+    every = {path for paths in photos.values() for path in paths}
+    if not every:
+        return
+    files = {path for own in read.values() for path in own}
+    samples = interleaved(
+        [mask_sample(source, path, 'is a photo') for path in paths[:MOST_SAMPLES]]
+        for source, paths in photos.items()
+    )
+    first = next(iter(photos))
+    places = list(first.labels_nearby)
+    if not first.places:  # a folder with no config, which may hold the masks as well
+        places += _mask_folders(files - every, every)
+    count = class_count(first, evidence.setup)
+    notes = [_where(place, count) for place in places]
+    if any(sample.path == sample.image for sample in samples):
+        notes.append(IMAGES_THEMSELVES)
+    yield PHOTOS_AS_MASKS.found(
+        ERROR,
+        f'{len(every):,} of {plural(len(files), "file")} '
+        f'{agreeing(len(every), "is a photo, not a mask", "are photos, not masks")}',
+        affected=Affected(list(photos), len(every), samples),
+        config=[source.masks.folder_setting for source in photos],
+        notes=notes or ['A mask holds one value for each class, in flat regions.'],
+    )
+
+
+def _photos(outcome: MaskOutcome, files: Mapping[str, MaskFile]) -> list[str]:
+    """A few files of each folder were measured, and they speak for those that are like them."""
+    votes: Counter[str] = Counter()
+    for path, regions in outcome.regions.items():
+        if files[path].value_count >= MANY_VALUES:
+            votes[os.path.dirname(path)] += 1 if regions.is_photo else -1
+    return [
+        path
+        for path, file in files.items()
+        if file.value_count >= MANY_VALUES and votes[os.path.dirname(path)] > 0
+    ]
+
+
+def _mask_folders(masks: set[str], photos: set[str]) -> list[LabelPlace]:
+    folders = {os.path.dirname(path) for path in masks} - set(map(os.path.dirname, photos))
+    if not folders:
+        return []
+    common = os.path.commonpath(list(folders))
+    if common and not any(path.startswith(os.path.join(common, '')) for path in photos):
+        folders = {common}
+    return [LabelPlace('masks', folder) for folder in sorted(folders)[:4]]
+
+
+def _where(place: LabelPlace, classes: int | None) -> str:
+    if place.format in _ADVICE:
+        return f'{place.path} holds {place.format} labels. {_ADVICE[place.format]}'
+    command = shell(['mmlabelcheck', 'scan', place.path, '--num-classes', str(classes)])
+    what = 'is a COCO file' if place.format == 'COCO' else 'seems to hold the masks'
+    return f'{place.path} {what}: `{command}`'

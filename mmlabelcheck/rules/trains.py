@@ -1,0 +1,110 @@
+"""What trains after a repair: stored value, class and share."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from typing import Mapping, Sequence
+
+import numpy as np
+
+from mmlabelcheck.effects.allowed_labels import class_count, ignore_values
+from mmlabelcheck.effects.values import trained_value
+from mmlabelcheck.model.box_formats import Fate
+from mmlabelcheck.model.outcome import BoxOutcome, Evidence, MaskOutcome
+from mmlabelcheck.model.recipes import MaskRecipe, Stored, as_point, spelled
+from mmlabelcheck.model.report import Table
+from mmlabelcheck.model.setup import Setup
+from mmlabelcheck.model.sources import MaskSource, Split, splits_of
+from mmlabelcheck.model.words import plural, share
+
+_ROWS = 24
+_MOST_VALUES = 2000  # of a damaged colour mask; the others are next to no pixels
+
+
+def what_trains(evidence: Evidence) -> dict[Split, Table]:
+    """For each split that has labels."""
+    tables = {}
+    for split in splits_of(evidence.setup.sources):
+        boxes = [o for o in evidence.boxes if o.source.split == split and len(o.fate)]
+        masks = [o for o in evidence.masks if o.source.split == split and o.pixels]
+        if boxes:
+            tables[split] = _box_table(boxes)
+        elif masks:
+            tables[split] = _mask_table(evidence.setup, masks)
+    return tables
+
+
+def ignored_share(evidence: Evidence) -> float:
+    """Of the pixels of all masks."""
+    ignored = total = 0
+    for outcome in evidence.masks:
+        voids = ignore_values(evidence.setup, outcome.source.split)
+        ignored += sum(count for label, count in outcome.trained.items() if label in voids)
+        total += sum(outcome.pixels.values())
+    return ignored / total if total else 0
+
+
+def converted_table(
+    setup: Setup, source: MaskSource, pixels: Mapping[Stored, int], recipe: MaskRecipe
+) -> Table:
+    """As it will be once these stored values are converted. Damaged edges join their levels."""
+    amounts: Counter[tuple[Stored, str]] = Counter()
+    for stored, count in Counter(pixels).most_common(_MOST_VALUES):
+        key = recipe.key_of(stored)
+        if recipe.stray == 'nearest':
+            key = recipe.nearest(key)
+        label = recipe.id_of(key)
+        if label is not None:
+            amounts[key, _meaning(setup, source, trained_value(label, source.mapping.values))] += (
+                count
+            )
+    return _table(_by_value(amounts), 'pixels')
+
+
+def _meaning(setup: Setup, source: MaskSource, label: int) -> str:
+    names = source.classes.names or ()
+    if label in ignore_values(setup, source.split):
+        return 'ignored'
+    if not 0 <= label < (class_count(source, setup) or math.inf):
+        return 'out of range'
+    return repr(names[label]) if label < len(names) else f'class {label}'
+
+
+def _mask_table(setup: Setup, outcomes: Sequence[MaskOutcome]) -> Table:
+    amounts: Counter[tuple[Stored, str]] = Counter()
+    for outcome in outcomes:
+        meanings = {label: _meaning(setup, outcome.source, label) for label in outcome.trained}
+        for value, count in outcome.pixels.items():
+            amounts[value, meanings[outcome.table[value]]] += count
+    return _table(_by_value(amounts), 'pixels')
+
+
+def _by_value(amounts: Mapping[tuple[Stored, str], int]) -> dict[tuple[str, str], int]:
+    ordered = sorted(amounts, key=lambda pair: as_point(pair[0]))
+    return {(spelled(value), meaning): amounts[value, meaning] for value, meaning in ordered}
+
+
+def _box_table(outcomes: Sequence[BoxOutcome]) -> Table:
+    amounts: Counter[tuple[str, str]] = Counter()
+    for outcome in outcomes:
+        names, data = outcome.source.classes.names or (), outcome.data
+        stored = [*(repr(category.name) for category in data.categories), 'no category']
+        used = outcome.trains | (outcome.fate == Fate.STUFF)
+        _, firsts, counts = np.unique(
+            data.category * 2 + used, return_index=True, return_counts=True
+        )
+        for first, count in zip(firsts.tolist(), counts.tolist()):
+            label = int(outcome.label[first])
+            meaning = repr(names[label]) if 0 <= label < len(names) else f'class {label}'
+            amounts[stored[data.category[first]], meaning if used[first] else 'left out'] += count
+    return _table(amounts, 'boxes')
+
+
+def _table(amounts: Mapping[tuple[str, str], int], unit: str) -> Table:
+    total = sum(amounts.values())
+    shown = {pair for pair, _ in Counter(amounts).most_common(_ROWS)}
+    rows = [(*pair, share(count, total)) for pair, count in amounts.items() if pair in shown]
+    if rest := [count for pair, count in amounts.items() if pair not in shown]:
+        rows.append((plural(len(rest), 'other'), '', share(sum(rest), total)))
+    return Table(('in the files', 'trained as', unit), rows)
