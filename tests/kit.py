@@ -1,5 +1,7 @@
 """Small datasets and configs, written into the working folder."""
 
+import functools
+import importlib.util
 import json
 import re
 import shlex
@@ -79,6 +81,28 @@ def heads(arguments):
 
 def step(position, arguments, split='train'):
     return f'_base_.{split}_dataloader.dataset.pipeline.insert({position}, dict({arguments}))'
+
+
+@functools.lru_cache(maxsize=None)
+def shipped_model(host, name):
+    """The config line for a model that the host ships, with three classes and no download."""
+    from mmengine import Config
+
+    ours = dict(num_classes=3, num_things_classes=3, pretrained=None, init_cfg=None)
+    ours.update(num=8, max_per_img=4, num_points=64)  # few proposals, for a quick step
+
+    def adapted(value):
+        if isinstance(value, (list, tuple)):
+            return type(value)(map(adapted, value))
+        if not isinstance(value, dict):
+            return value
+        return {key: ours[key] if key in ours else adapted(item) for key, item in value.items()}
+
+    folder = Path(importlib.util.find_spec(host).origin).parent / '.mim/configs'
+    model = adapted(Config.fromfile(folder / name).model)
+    if host == 'mmseg':
+        model['data_preprocessor']['size'] = (HEIGHT, WIDTH)
+    return f'_base_.model = {model!r}'
 
 
 def alarms(report):

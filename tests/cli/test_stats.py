@@ -67,6 +67,37 @@ def test_what_it_prints_trains(project, lines, values, length):
     assert losses != project.train()
 
 
+def test_a_query_head_is_weighted_by_its_masks_and_not_by_their_size(project):
+    head = """
+        _base_.model.auxiliary_head = None
+        _base_.model.decode_head = dict(
+            type='Mask2FormerHead', num_classes=3,
+            loss_cls=dict(type='mmdet.CrossEntropyLoss', class_weight=[1.0] * 3 + [0.1]))
+    """
+    project.seg(head, values=(0, 0, 0, 1, 2), train=2)
+    write('data/masks/train/1.png', stripes((0, 0, 0, 1)))
+    found = stats(project)
+    assert (found['targets'], found['class_weight']) == ('masks', [1, 1, 2, 0.1])
+
+
+def test_a_repeated_dataset_counts_as_often_as_it_trains(project):
+    project.masks(values=(2,), root='more')
+    project.seg(
+        """
+        inner = _base_.train_dataloader.dataset
+        repeated = dict(type='RepeatDataset', times=4, dataset=dict(inner, data_root='more'))
+        _base_.train_dataloader.dataset = dict(type='ConcatDataset', datasets=[inner, repeated])
+        """,
+        values=(0, 1),
+    )
+    dataset = project.runner().train_dataloader.dataset
+    labels = torch.cat([dataset[i]['data_samples'].gt_sem_seg.data for i in range(len(dataset))])
+    shares = labels.flatten().bincount() / labels.numel()
+    expected = (1 / torch.log(1.02 + shares)).tolist()
+    weights = stats(project, '--weights inverse-log')['class_weight']
+    assert weights == pytest.approx(expected, abs=1e-3)
+
+
 def test_boxes_are_accounted_for(project):
     project.coco(classes('ant', 'bee'))
     project.change(count=1, iscrowd=1)

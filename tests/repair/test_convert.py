@@ -1,5 +1,6 @@
 import json
 import os
+import shlex
 from pathlib import Path
 
 import numpy as np
@@ -7,6 +8,7 @@ import pytest
 from kit import both, stripes, write
 from PIL import Image
 
+from mmlabelcheck.hosts.openmmlab.config.loading import parse_options
 from mmlabelcheck.repair import convert_masks
 
 COLOURS = np.array([[0, 0, 0], [255, 0, 0], [0, 0, 255]], np.uint8)
@@ -140,3 +142,32 @@ def test_two_faults_of_one_file_share_a_command(project):
         ]
         == []
     )
+
+
+def test_every_linked_folder_is_written(project):
+    write('in/all/a.png', stripes((0, 255)))
+    os.symlink('all', 'in/train')
+    os.symlink('..', 'in/all/up')
+    assert project.run('convert in out --binary').status == 0
+    assert sorted(map(str, Path('out').rglob('*.png'))) == ['out/all/a.png', 'out/train/a.png']
+
+
+@pytest.mark.parametrize('backend, suffix', [('cv2', '.png'), ('tifffile', '.tif')])
+def test_output_suits_the_decoder(project, backend, suffix):
+    decoder = f"""
+        for loader in (_base_.train_dataloader, _base_.val_dataloader):
+            loader.dataset.seg_map_suffix = {suffix!r}
+            loader.dataset.pipeline[1].imdecode_backend = {backend!r}
+    """
+    project.seg(decoder, values=(0, 76, 150), suffix=suffix)
+    printed = project.run('convert data/masks data/ids --dense --config config.py').out
+    options = shlex.split(printed[printed.index('--cfg-options') :].splitlines()[0])[1:]
+    sample = project.runner(**parse_options(options)).val_dataloader.dataset[0]
+    assert sample['data_samples'].gt_sem_seg.data[0].tolist() == stripes((0, 1, 2)).tolist()
+
+
+def test_an_annotation_that_cannot_be_repaired_is_named(project):
+    project.coco()
+    project.change(count=1, id=4321, area=0, bbox=[], segmentation=[])
+    result = project.run('convert data/train.json new.json --fix-types --recompute-areas')
+    assert '4321' in result.out + result.err

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 import shlex
 from pathlib import Path
 
@@ -11,8 +12,6 @@ from PIL import Image
 from scenarios import SCENARIOS, boxes, files, kinds, mask_configs, mask_values  # noqa: F401
 
 from mmlabelcheck.rules.registry import RULES
-
-SHORT_RUN = dict(_delete_=True, type='IterBasedTrainLoop', max_iters=3)
 
 
 def each(repair=None):
@@ -77,20 +76,40 @@ def test_printed_conversion_repairs_it(project, scenario):
     assert originals == {path: hashlib.sha256(path.read_bytes()).digest() for path in originals}
 
 
-@each()
+def train_and_validate(project, path):
+    from mmengine import Config
+
+    config = Config.fromfile(path)
+    config.train_cfg = dict(type='IterBasedTrainLoop', max_iters=2)
+    if 'score_thr' in (config.model.get('test_cfg') or ()):
+        config.model.test_cfg.score_thr = 0  # without a prediction, the metric does nothing
+    config.dump('short.py')
+    runner = project.runner('short.py')
+    runner.train()
+    return runner.val()
+
+
+@pytest.mark.parametrize(
+    'scenario',
+    [scenario for scenario in SCENARIOS if not scenario.untrainable],
+    ids=lambda scenario: scenario.build.__name__,
+)
 def test_every_fixed_config_trains_and_validates(project, scenario, pytestconfig):
     scenario.build(project, True)
+    commands = {}
     for finding in alarms(project.check()):
-        commands = [fix['command'] for fix in finding['fixes']]
-        commands += {conversion['fix_command'] for conversion in finding['conversions']}
-        for command in commands:
-            result = project.run(f'{command} --force')
-            assert result.status == 0, result.out + result.err
-            runner = project.runner('config_fixed.py', train_cfg=SHORT_RUN)
-            if runner.cfg.default_scope == 'mmdet' and not pytestconfig.has_operators:
-                pytest.skip('needs compiled operators')
-            runner.train()
-            assert runner.val()
+        commands.update(dict.fromkeys(fix['command'] for fix in finding['fixes']))
+        commands.update(dict.fromkeys(one['fix_command'] for one in finding['conversions']))
+    assert commands or not scenario.repair
+    for command in commands:
+        result = project.run(f'{command} --force')
+        assert result.status == 0, result.out + result.err
+        needs_operators = re.search(
+            'mmdet|PointHead', Path('base.py').read_text() + Path('config.py').read_text()
+        )
+        if needs_operators and not pytestconfig.has_operators:
+            pytest.skip('needs compiled operators')
+        assert train_and_validate(project, 'config_fixed.py')
 
 
 UNBUILDABLE = [scenario for scenario in SCENARIOS if scenario.rule == 'dataset-build-failed']

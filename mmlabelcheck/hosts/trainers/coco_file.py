@@ -23,10 +23,10 @@ _MOST_BYTES = 2**33
 class CocoFile(FileProject):
     """The annotations of `mmlabelcheck scan`. Nothing says where their images are."""
 
-    def __init__(self, path: str, classes: int) -> None:
+    def __init__(self, path: str, classes: int | None) -> None:
         super().__init__(path)
-        self.file, self.classes = path, classes
-        self.names = _category_names(path)
+        self.file, self.names = path, _category_names(path)
+        self.classes = classes or len(self.names) or 1
 
     def command_with(self, patch: Patch) -> str:
         classes = patch.get('--num-classes', self.classes)

@@ -11,10 +11,11 @@ class Scenario(NamedTuple):
     severity: str
     mentions: tuple
     repair: Optional[str]  # 'fix' or 'convert'
+    untrainable: Optional[str]  # why the host cannot train even the valid project here
 
 
-def fault(rule, severity='error', *mentions, repair=None):
+def fault(rule, severity='error', *mentions, repair=None, untrainable=None):
     def register(build):
-        SCENARIOS.append(Scenario(build, rule, severity, mentions, repair))
+        SCENARIOS.append(Scenario(build, rule, severity, mentions, repair, untrainable))
 
     return register

@@ -2,7 +2,7 @@ import json
 import shutil
 from pathlib import Path
 
-from kit import both, classes, photo, step, stripes, write
+from kit import both, classes, photo, shipped_model, step, stripes, write
 
 from . import fault
 
@@ -10,6 +10,8 @@ NO_NAMES = (
     "del _base_.train_dataloader.dataset['metainfo'], _base_.val_dataloader.dataset['metainfo']"
 )
 MASKS = '_base_.train_dataloader.dataset.pipeline[1].with_mask = True'
+FASTER_RCNN = '_base_/models/faster-rcnn_r50_fpn.py'
+MASK_RCNN = '_base_/models/mask-rcnn_r50_fpn.py'
 
 
 def head(size):
@@ -211,23 +213,24 @@ def evaluator_file_is_missing(p, bad):
 
 @fault('head-too-small', 'error', 'roi_head.bbox_head.1.num_classes', repair='fix')
 def one_cascade_stage(p, bad):
-    p.coco(f"""
-        _base_.model = dict(
-            type='CascadeRCNN', rpn_head=dict(type='FCOSHead', num_classes=1),
-            roi_head=dict(type='CascadeRoIHead', bbox_head=[
-                dict(type='Shared2FCBBoxHead', num_classes=3),
-                dict(type='Shared2FCBBoxHead', num_classes={3 - bad})]))
-    """)
+    p.coco(
+        shipped_model('mmdet', '_base_/models/cascade-rcnn_r50_fpn.py'),
+        '_base_.model.rpn_head.num_classes = 1',
+        f'_base_.model.roi_head.bbox_head[1].num_classes = {3 - bad}',
+    )
 
 
-@fault('head-too-large', 'error', 'default of FCNMaskHead', 'CocoMetric', repair='fix')
+@fault('head-too-large', 'error', 'CocoMetric', repair='fix')
+def size_of_the_coco_dataset(p, bad):
+    p.coco(head(80 if bad else 3), '_base_.model.test_cfg.score_thr = 0')
+
+
+@fault('head-too-large', 'warning', 'default of FCNMaskHead', repair='fix')
 def mask_head_left_at_its_default(p, bad):
     p.coco(
         MASKS,
-        f"""
-        _base_.model = dict(type='MaskRCNN', roi_head=dict(
-            type='StandardRoIHead', mask_head=dict(type='FCNMaskHead', class_agnostic={not bad})))
-    """,
+        shipped_model('mmdet', MASK_RCNN),
+        f"_base_.model.roi_head.mask_head = dict(type='FCNMaskHead', class_agnostic={not bad})",
     )
 
 
@@ -236,7 +239,13 @@ def background_is_counted(p, bad):
     p.coco(head(3 + bad))
 
 
-@fault('head-too-small', 'error', 'train_cfg.assigner.num_classes', repair='fix')
+@fault(
+    'head-too-small',
+    'error',
+    'train_cfg.assigner.num_classes',
+    repair='fix',
+    untrainable='MMYOLO is not installed',
+)
 def assigner_as_in_mmyolo(p, bad):
     p.coco(f"""
         _base_.model = dict(
@@ -248,29 +257,33 @@ def assigner_as_in_mmyolo(p, bad):
 
 @fault('head-channels', 'error', 'loss_cls.num_classes', repair='fix')
 def seesaw(p, bad):
-    p.coco(f"""
-        _base_.model = dict(type='FasterRCNN', roi_head=dict(type='StandardRoIHead', bbox_head=dict(
-            type='Shared2FCBBoxHead', num_classes=3,
-            loss_cls=dict(type='SeesawLoss', {'' if bad else 'num_classes=3'}))))
-    """)
+    loss = f"dict(type='SeesawLoss', {'' if bad else 'num_classes=3'})"
+    p.coco(
+        shipped_model('mmdet', FASTER_RCNN), f'_base_.model.roi_head.bbox_head.loss_cls = {loss}'
+    )
 
 
 @fault('class-weight-length', 'error', '4 are needed', repair='fix')
 def weights_without_background(p, bad):
-    p.coco(f"""
-        _base_.model = dict(type='Mask2Former', panoptic_head=dict(
-            type='Mask2FormerHead', num_things_classes=3, num_stuff_classes=0,
-            loss_cls=dict(type='CrossEntropyLoss', class_weight=[1.0] * {4 - bad})))
-    """)
+    p.coco(
+        MASKS,
+        shipped_model('mmdet', 'mask2former/mask2former_r50_8xb2-lsj-50e_coco.py'),
+        '_base_.model.data_preprocessor.batch_augments = None',
+        f'_base_.model.panoptic_head.loss_cls.class_weight = [1.0] * {4 - bad}',
+    )
 
 
 @fault('label-out-of-range', 'error', 'train0.png', 'semantic_head.num_classes')
 def semantic_map_against_its_head(p, bad):
-    p.coco("""
+    p.coco(
+        MASKS,
+        shipped_model('mmdet', 'htc/htc_r50_fpn_1x_coco.py'),
+        """
         _base_.train_dataloader.dataset.data_prefix.seg = 'maps'
         _base_.train_dataloader.dataset.pipeline[1].with_seg = True
-        _base_.model.roi_head = dict(semantic_head=dict(type='FusedSemanticHead', num_classes=5))
-    """)
+        _base_.model.roi_head.semantic_head.num_classes = 5
+        """,
+    )
     for number in range(6):
         write(
             f'data/maps/train{number}.png', stripes((0, 4, 255 if number or not bad else 9), 96, 64)
@@ -451,12 +464,13 @@ def second_dataset_with_a_similar_name(p, bad):
 
 @fault('head-without-type', 'error', 'model.bbox_head', repair='fix')
 def head_at_the_wrong_level(p, bad):
-    p.coco(f"""
-        _base_.model = dict(type='FasterRCNN', roi_head=dict(type='StandardRoIHead', bbox_head=dict(
-            type='Shared2FCBBoxHead', num_classes=3)))
+    p.coco(
+        shipped_model('mmdet', FASTER_RCNN),
+        f"""
         override = dict(bbox_head=dict(num_classes=3))
         model = override if {bad} else dict(roi_head=override)
-    """)
+    """,
+    )
 
 
 @fault('classes-misplaced', 'error', 'train_dataloader.dataset.ann_file', repair='fix')
@@ -483,10 +497,7 @@ def words_as_annotation_ids(p, bad):
 
 @fault('labels-not-loaded', 'error', 'with_mask', repair='fix')
 def mask_head_without_masks(p, bad):
-    p.coco(
-        '' if bad else MASKS,
-        "model = dict(roi_head=dict(mask_head=dict(type='FCNMaskHead', num_classes=3)))",
-    )
+    p.coco('' if bad else MASKS, shipped_model('mmdet', MASK_RCNN))
 
 
 @fault('instance-masks-unusable', 'error', 'normalised')

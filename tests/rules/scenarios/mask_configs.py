@@ -1,4 +1,4 @@
-from kit import ONEDL, both, classes, heads, step, write
+from kit import ONEDL, both, classes, heads, shipped_model, step, write
 
 from . import fault
 
@@ -97,12 +97,11 @@ def one_channel_for_three_classes(p, bad):
 
 @fault('head-too-small', 'error', 'kernel_generate_head.num_classes', repair='fix')
 def knet(p, bad):
-    p.seg(f"""
-        _base_.model.decode_head = dict(
-            type='IterativeDecodeHead',
-            kernel_update_head=[dict(type='KernelUpdateHead', num_classes=150)],
-            kernel_generate_head=dict(_base_.model.decode_head, num_classes={3 - bad}))
-    """)
+    p.seg(
+        shipped_model('mmseg', 'knet/knet-s3_r50-d8_fcn_8xb2-adamw-80k_ade20k-512x512.py'),
+        '_base_.model.decode_head.kernel_update_head[0].num_classes = 150',
+        f'_base_.model.decode_head.kernel_generate_head.num_classes = {3 - bad}',
+    )
 
 
 @fault('head-too-small', 'error')
@@ -153,12 +152,10 @@ def two_weights_under_a_sigmoid(p, bad):
 
 @fault('class-weight-length', 'error', 'no object', repair='fix')
 def stale_maskformer_weights(p, bad):
-    p.seg(f"""
-        _base_.model.decode_head = dict(
-            type='Mask2FormerHead', num_classes=3, out_channels=256,
-            loss_cls=dict(
-                type='mmdet.CrossEntropyLoss', class_weight=[1.0] * {150 if bad else 3} + [0.1]))
-    """)
+    p.seg(
+        shipped_model('mmseg', 'mask2former/mask2former_r50_8xb2-160k_ade20k-512x512.py'),
+        f'_base_.model.decode_head.loss_cls.class_weight = [1.0] * {150 if bad else 3} + [0.1]',
+    )
 
 
 @fault('class-weight-meets-ignore', 'error', 'WeightedCrossEntropyLoss', repair='fix')
@@ -302,8 +299,10 @@ def weights_in_a_missing_file(p, bad):
 
 @fault('head-too-large', 'error', 'PointHead', repair='fix')
 def point_head_after_a_smaller_stage(p, bad):
-    point = f"dict(type='PointHead', num_classes={19 if bad else 3})"
-    p.seg(f'_base_.model.decode_head = [_base_.model.decode_head, {point}]')
+    p.seg(
+        shipped_model('mmseg', '_base_/models/pointrend_r50.py'),
+        f'_base_.model.decode_head[1].num_classes = {19 if bad else 3}',
+    )
 
 
 @fault('head-too-small', 'error', "'tvmonitor'", repair='fix')
@@ -327,6 +326,12 @@ def new_void_value_reaches_our_own_transform(p, bad):
     )
 
 
-@fault('class-weight-length', 'error', '19 entries', repair='fix')
+@fault(
+    'class-weight-length',
+    'error',
+    '19 entries',
+    repair='fix',
+    untrainable='with several classes, FocalLoss of MMSegmentation fails on the CPU',
+)
 def focal_loss_weights(p, bad):
     p.seg(heads(f"loss_decode=dict(type='FocalLoss', class_weight=[1.0] * {19 if bad else 3})"))

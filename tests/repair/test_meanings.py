@@ -1,0 +1,150 @@
+"""A repair is right if the labels then mean what the user meant."""
+
+import html
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from advice import loaded, scenes
+from kit import alarms, both, classes, heads, rules, step, stripes, write
+
+LOADERS_REDUCE = """
+for loader in (_base_.train_dataloader, _base_.val_dataloader):
+    loader.dataset.pipeline[1].reduce_zero_label = True
+"""
+
+
+def readings(project):
+    (finding,) = alarms(project.check())
+    return {fix['name']: fix for fix in finding['fixes']}
+
+
+@pytest.mark.parametrize('flag', ['', LOADERS_REDUCE], ids=['no-flag', 'inherited-flag'])
+def test_each_reading_trains_what_it_says(project, flag):
+    stored = np.array(scenes(lambda ids: ids, count=4))
+    project.config('segmentation', flag)
+    assert project.run('fix config.py -o config_fixed.py').status == 1
+    assert not Path('config_fixed.py').exists()
+    fixes = readings(project)
+    for name, labels in (('void', [0, 1, 2, 3]), ('reduce-zero', [255, 0, 1, 2])):
+        assert project.run(fixes[name]['command'] + ' --force').status == 0
+        names, masks = loaded(project)
+        assert np.array_equal(masks, np.array(labels)[stored])
+        meanings = [repr(names[label]) if label < 3 else 'ignored' for label in labels]
+        assert [row[:2] for row in fixes[name]['trains']['rows']] == [
+            [str(value), meaning] for value, meaning in enumerate(meanings)
+        ]
+
+
+def test_a_forgotten_background_is_offered_and_nothing_is_chosen_unasked(project):
+    truth = scenes(lambda ids: ids)
+    project.config('segmentation', classes('crop', 'weed'), heads('num_classes=2'))
+    assert project.run('fix config.py -o config_fixed.py').status == 1
+    assert not Path('config_fixed.py').exists()
+    assert project.run(readings(project)['background']['command']).status == 0
+    names, masks = loaded(project)
+    assert names == ['background', 'crop', 'weed']
+    assert np.array_equal(masks, truth)
+
+
+def test_a_lone_reading_that_ignores_most_pixels_has_to_be_chosen(project):
+    project.seg(values=(0, 9, 9, 9, 9, 9, 1, 2))
+    (fix,) = readings(project).values()
+    assert (fix['automatic'], fix['doubt']) == (False, 'it ignores most of the pixels')
+    assert project.run('fix config.py -o config_fixed.py').status == 1
+    assert project.run(fix['command']).status == 0
+
+
+def test_a_title_names_everything_that_changes(project):
+    project.seg(classes('crop', 'weed'), heads('num_classes=2'))
+    for fix in readings(project).values():
+        assert [key for key in fix['set'] if key.split('.')[-1] not in fix['summary']] == []
+
+
+def test_the_page_has_each_reading_with_its_command(project):
+    project.seg(values=range(4))
+    project.run('check config.py --html report.html')
+    page = html.unescape(Path('report.html').read_text())
+    commands = [fix['command'] for fix in readings(project).values()]
+    assert len(set(commands)) == 2
+    assert all(command in page for command in commands)
+    assert page.count('trained as') >= 3
+
+
+def test_no_fix_is_applied_over_a_sample(project):
+    project.seg(both('reduce_zero_label=True'), train=40)
+    for split in ('train', 'val'):
+        write(f'data/masks/{split}/1.png', stripes((0, 1, 2, 3)))
+    assert alarms(project.check()) == []
+    (finding,) = alarms(project.check(max_samples=1))
+    assert [fix['automatic'] for fix in finding['fixes']] == [False]
+    project.run('fix config.py -o fixed.py --max-samples 1')
+    assert not Path('fixed.py').exists() or alarms(project.check('fixed.py')) == []
+
+
+def test_no_fix_is_applied_over_labels_that_own_code_changes(project):
+    imports = project.module("""
+        @TRANSFORMS.register_module(force=True)
+        class AddVoid:
+            def __call__(self, results):
+                results['gt_seg_map'][:2] = 9
+                return results
+    """)
+    project.seg(imports, step(2, "type='AddVoid'"))
+    (fix,) = readings(project).values()
+    assert 'AddVoid' in fix['doubt']
+    assert project.run('fix config.py -o fixed.py').status == 1
+    assert not Path('fixed.py').exists()
+
+
+def test_a_stray_pixel_does_not_decide_the_flag(project):
+    truth = scenes(lambda ids: ids)
+    speck = truth[0].copy()
+    speck[0, 0] = 77
+    write('data/masks/val/0.png', speck)
+    project.config('segmentation', both('reduce_zero_label=True'))
+    assert project.run('fix config.py -o config_fixed.py --convert').status == 0
+    truth[0][0, 0] = 255
+    assert np.array_equal(loaded(project)[1], truth)
+
+
+def test_one_colour_mask_among_plain_ones(project):
+    truth = scenes(lambda ids: ids)
+    write('data/masks/val/1.png', np.dstack([truth[1]] * 3))
+    project.config('segmentation')
+    assert project.run('fix config.py -o config_fixed.py --convert').status == 0
+    assert np.array_equal(loaded(project)[1], truth)
+
+
+def test_fix_converts_only_when_allowed_and_into_a_new_folder(project):
+    truth = scenes(lambda ids: ids * 100)
+    project.config('segmentation')
+    before = {path: path.read_bytes() for path in Path('data').rglob('*.*')}
+    refused = project.run('fix config.py -o config_fixed.py')
+    assert (refused.status, '--convert' in refused.out) == (1, True)
+    assert not list(Path().glob('config_fixed*'))
+    assert project.run('fix config.py -o config_fixed.py --convert').status == 0
+    assert np.array_equal(loaded(project)[1], truth)
+    assert len(list(Path('config_fixed_labels').rglob('*.png'))) == 9
+    assert before == {path: path.read_bytes() for path in Path('data').rglob('*.*')}
+
+
+def test_a_guessed_order_of_classes_has_to_be_confirmed(project):
+    colours = np.array([[0, 0, 0], [10, 200, 30], [200, 10, 90]], np.uint8)
+    scenes(lambda ids: colours[ids])
+    project.config('segmentation')
+    assert project.run('fix config.py -o fixed.py --convert').status == 1
+    assert not list(Path().glob('fixed*'))
+
+
+def test_fix_converts_a_coco_file_and_points_the_evaluator_at_it(project):
+    project.coco()
+    truth = json.loads(Path('data/val.json').read_text())
+    project.change('val', bbox=lambda b: [b[0], b[1], b[0] + b[2], b[1] + b[3]])
+    assert rules(project.check()) == ['box-convention']
+    assert project.run('fix config.py -o fixed.py --convert').status == 0
+    config = project.runner('fixed.py').cfg
+    dataset = config.val_dataloader.dataset
+    for path in (Path(dataset.data_root, dataset.ann_file), Path(config.val_evaluator.ann_file)):
+        assert json.loads(path.read_text()) == truth
