@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from dataclasses import dataclass, field, replace
-from typing import Mapping
+from typing import Mapping, NamedTuple
 
 from mmlabelcheck.hosts.base import Project
 from mmlabelcheck.hosts.parsing.lists import IMAGE_SUFFIXES, files_under
@@ -24,6 +24,7 @@ from mmlabelcheck.repair.mask_survey import Survey
 from mmlabelcheck.repair.output import holds, overlap, write_atomically
 from mmlabelcheck.repair.previews import write_previews
 from mmlabelcheck.scan.scanner import Progress
+from mmlabelcheck.scan.stored import has_one_channel
 from mmlabelcheck.scan.workers import default_workers
 
 _TABLE_ROWS = 40
@@ -86,21 +87,45 @@ def convert_folder(
     readers = _readers(setup, request.source)
     recipe = _suited(recipe, readers or list(setup.masks))
     targets = _targets(request, recipe.suffix)
-    survey = Survey(recipe)
-    survey.read(list(targets), workers, progress)
-    recipe = _completed(recipe, survey)
-    survey.refuse_losses(recipe)
+    parts = [_surveyed(*part, workers, progress) for part in _parts(targets, recipe)]
 
     lines = [_outcome(request, plural(len(targets), 'mask'))]
-    if not request.dry_run:
-        guessed = write_masks(targets, survey, recipe, workers, request.force, progress)
-        lines += _guesses(request, guessed, survey, recipe)
+    for own, survey, completed in () if request.dry_run else parts:
+        guessed = write_masks(own, survey, completed, workers, request.force, progress)
+        lines += _guesses(request, guessed, survey, completed)
     patch = merged_patch(moved_masks(one, request.source, request.destination) for one in readers)
     advice = (
         f'Point the mask folder (data_prefix.seg_map_path, or your list) at {request.destination}. '
         'The masks there end in .png.'
     )
-    return Converted(lines, advice, _table(survey, recipe), patch)
+    return Converted(lines, advice, _table(parts[0].survey, parts[0].recipe), patch)
+
+
+class _Part(NamedTuple):
+    """Masks that one recipe converts without a loss."""
+
+    targets: dict[str, str]
+    survey: Survey
+    recipe: MaskRecipe
+
+
+def _parts(targets: dict[str, str], recipe: MaskRecipe) -> list[tuple[dict[str, str], MaskRecipe]]:
+    if not recipe.only_colours:
+        return [(targets, recipe)]
+    plain = {path: target for path, target in targets.items() if has_one_channel(path)}
+    coloured = {path: target for path, target in targets.items() if path not in plain}
+    parts = [(coloured, recipe), (plain, MaskRecipe(grey=True))]
+    return [part for part in parts if part[0]]
+
+
+def _surveyed(
+    targets: dict[str, str], recipe: MaskRecipe, workers: int, progress: Progress
+) -> _Part:
+    survey = Survey(recipe)
+    survey.read(list(targets), workers, progress)
+    recipe = _completed(recipe, survey)
+    survey.refuse_losses(recipe)
+    return _Part(targets, survey, recipe)
 
 
 def _readers(setup: Setup, source: str) -> list[MaskSource]:

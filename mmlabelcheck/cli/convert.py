@@ -21,7 +21,7 @@ _PRESET_HELP = {
     'cityscapes': 'label ids to train ids',
     'palette': 'colours to ids, by the palette of --config',
 }
-_MASK_OPTIONS = ('map', 'preset', 'num_classes', 'stray', 'alpha', 'grey', 'suffix')
+_MASK_OPTIONS = ('map', 'preset', 'num_classes', 'stray', 'alpha', 'only_colours', 'grey', 'suffix')
 _COCO_OPTIONS = [field.name for field in dataclasses.fields(CocoRecipe)]
 
 
@@ -49,6 +49,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add('--stray', choices=('nearest', 'ignore'), help='what becomes of other values')
     add('--ignore-index', type=int, default=255, metavar='V', help='default: 255')
     add('--alpha', action='store_true', help='the label is in the alpha channel')
+    add('--only-colours', action='store_true', help='masks with one channel keep their values')
     add('--grey', action='store_true', help='write no palette, for trainers that read with OpenCV')
     add('--suffix', help='convert only the files that end in this')
 
@@ -85,7 +86,7 @@ def execute(arguments: argparse.Namespace) -> int:
             )
         else:
             mapping = parse_mapping(','.join(arguments.map)) if arguments.map else None
-            names = ('preset', 'num_classes', 'stray', 'ignore_index', 'alpha', 'grey', 'suffix')
+            names = ('ignore_index', *_MASK_OPTIONS[1:])
             recipe = MaskRecipe(mapping, **{name: given[name] for name in names})
             done = converting.convert_folder(request, recipe, arguments.workers, progress)
         words = project.cfg_options(done.patch) if project else None

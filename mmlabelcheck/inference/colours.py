@@ -54,14 +54,11 @@ def colour_encoding(masks: ColourMasks) -> ColourEncoding:
     if not masks.plain or not found.recipe or found.recipe.mapping is None:
         return found
     # A conversion reads whole folders, so the plain masks have to come through it unchanged.
-    kept: dict[Stored, int] = {value: int(value) for value in sorted(masks.plain)}
-    known = found.recipe.known
-    fits = all(v == label and 0 <= label <= 255 for v, label in kept.items())
-    clashes = any(known.get(value, label) != label for value, label in kept.items())
+    fits = all(value in range(256) for value in masks.plain)
     too_few_to_guess = found.order_is_guessed and found.classes != masks.needed
-    if not fits or clashes or too_few_to_guess:
+    if not fits or too_few_to_guess:
         return found._replace(recipe=None)
-    return found._replace(recipe=replace(found.recipe, mapping={**kept, **known}))
+    return found._replace(recipe=replace(found.recipe, only_colours=True))
 
 
 def _of_the_colours(masks: ColourMasks) -> ColourEncoding:

@@ -97,7 +97,10 @@ class UnnamedClasses(OutOfRange):
 
 @dataclass(frozen=True)
 class OtherSettings(OutOfRange):
-    """The masks are sound under other settings. Where several fit, only the user can choose."""
+    """The masks are sound under other settings. Where several fit, only the user can choose.
+
+    A recipe is one more reading: the values are void.
+    """
 
     readings: Sequence[Reading]
 
@@ -124,6 +127,7 @@ class StrayKind(Enum):
     """What values that fit no encoding are likely to be."""
 
     ACCIDENT = auto()  # next to no pixels
+    BESIDE_A_FAULT = auto()  # an accident, where the other values have a fault of their own
     RARE_REGIONS = auto()  # in few files, but as large as objects
     SHIFTED_FILES = auto()  # a few files count from 1
     SECOND_VOID = auto()

@@ -74,8 +74,12 @@ def grey_assignment(
     classes = [level for level in levels if level not in void]
     if len(classes) > _MOST_IDS:
         return None
+    # One level more than there are classes may be black or white, for void.
+    spare = next((v for v in sorted(voids) if count <= v <= 255), None)
+    if len(classes) <= count:
+        spare = None
     for palette in (palette_mapping(source), voc_mapping(count)):
-        if ids := _by_brightness(classes, palette):
+        if ids := _by_brightness(classes, palette, spare):
             return Assignment({**ids, **void}, guessed=False)
     if ids := _as_multiples(classes, count):
         return Assignment({**ids, **void}, guessed=True)
@@ -85,11 +89,15 @@ def grey_assignment(
     return Assignment({**{v: i for i, v in enumerate(classes)}, **void}, guessed=not is_plain)
 
 
-def _by_brightness(levels: Sequence[float], palette: Mapping[Stored, int]) -> dict[Stored, int]:
+def _by_brightness(
+    levels: Sequence[float], palette: Mapping[Stored, int], void: int | None
+) -> dict[Stored, int]:
     """For colour masks that were saved as greyscale. Empty unless each level has one colour."""
     ids: dict[Stored, int] = {}
     for level in levels:
         labels = [label for key, label in palette.items() if abs(_brightness(key) - level) <= 1]
+        if not labels and level in (0, 255) and void is not None:
+            labels = [void]
         if len(labels) != 1 or labels[0] in ids.values():
             return {}
         ids[level] = labels[0]

@@ -38,6 +38,7 @@ class MaskGroup:
     setup: Setup
     outcomes: tuple[MaskOutcome, ...]
     size: int  # the number of classes
+    set_aside: tuple[MaskOutcome, ...] = ()  # more of them, which fit exactly
 
     def only(self, outcomes: Iterable[MaskOutcome]) -> MaskGroup:
         return replace(self, outcomes=tuple(outcomes))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Callable, Iterator
 
 from mmlabelcheck.effects.values import after_cast
@@ -25,12 +26,21 @@ from mmlabelcheck.inference.encodings import (
     ZeroIsAClass,
     ZeroUndecided,
 )
+from mmlabelcheck.inference.grey_levels import (
+    levels_in_some_files,
+    one_level_per_class,
+    other_number_of_levels,
+)
 from mmlabelcheck.inference.levels import grey_assignment
 from mmlabelcheck.inference.mask_group import MaskGroup
 from mmlabelcheck.inference.patches import confirmed_zero_patch
-from mmlabelcheck.inference.readings import Reading, readings_of
+from mmlabelcheck.inference.readings import Reading, readings_of, readings_that_change
+from mmlabelcheck.inference.strays import strays, strays_to_void
 from mmlabelcheck.model.classes import is_background
 from mmlabelcheck.model.recipes import MaskRecipe, Stored
+
+_BEYOND_CHANCE = 6
+_MOST_SPECK_VALUES = 3  # more are rather the edges of damaged masks
 
 
 def encodings_of(group: MaskGroup) -> Iterator[Encoding]:
@@ -52,19 +62,39 @@ def encodings_of(group: MaskGroup) -> Iterator[Encoding]:
                 yield encoding
 
 
+def fault_beside_specks(group: MaskGroup) -> list[Encoding]:
+    """Two causes: a few stray pixels, and what the other values show. Otherwise empty."""
+    bad = group.fit().bad
+    specks = [value for value in group.accidents(bad) if group.are_specks([value])]
+    if not 0 < len(specks) < len(bad) or len(specks) > _MOST_SPECK_VALUES:
+        return []
+    if any(test(group) for test in _OF_ANY_MASKS):
+        return []
+    fault = next(encodings_of(group.without(specks)), None)
+    if not isinstance(fault, (OtherSettings, UnnamedClasses, GreyLevels)):
+        return []
+    void = group.void if strays_to_void(group) else None
+    recipe = None
+    if fault.recipe and void is not None:  # one conversion repairs both
+        fault = replace(fault, recipe=replace(fault.recipe, stray='ignore', ignore_index=void))
+    elif void is not None and all(value in range(256) for value in group.pixels):
+        kept: dict[Stored, int] = {v: int(v) for v in sorted(group.pixels) if v not in specks}
+        recipe = MaskRecipe(kept, stray='ignore', ignore_index=void)
+    return [fault, Strays(group, specks, recipe, StrayKind.BESIDE_A_FAULT)]
+
+
 def _culprits(group: MaskGroup) -> MaskGroup:
     """Set aside the datasets that fit exactly, if the others are plainly stored in another way."""
     rest = group.only(o for o in group.outcomes if not group.only([o]).fit().exact)
     fit = rest.fit()
-    return rest if len(fit.bad) > 1 or fit.empty or 0 not in rest.levels else group
-
-
-def _strays_to_void(group: MaskGroup) -> MaskRecipe | None:
-    """Keep the valid values and make the others void, if a mask can store that."""
-    void, mapping = group.void, group.first.mapping.values
-    if void is None or not 0 <= void <= 255 or mapping.label_map or mapping.table:
-        return None
-    return MaskRecipe(num_classes=group.stored_classes, stray='ignore', ignore_index=void)
+    # Were all stored alike, this many of the sound masks would hold a bad value too.
+    expected = (
+        rest.holding(fit.bad) * (group.file_count - rest.file_count) / max(1, rest.file_count)
+    )
+    differ = expected >= _BEYOND_CHANCE and not rest.is_stray(fit.bad)
+    if differ or len(fit.bad) > 1 or fit.empty or 0 not in rest.levels:
+        return replace(rest, set_aside=tuple(o for o in group.outcomes if o not in rest.outcomes))
+    return group
 
 
 def _wrapped(group: MaskGroup) -> Wrapped | None:
@@ -77,7 +107,7 @@ def _wrapped(group: MaskGroup) -> Wrapped | None:
     if not lost:
         return None
     if group.is_stray(lost) and group.size <= 255:
-        return Wrapped(group, lost, _strays_to_void(group), order_is_guessed=False)
+        return Wrapped(group, lost, strays_to_void(group), order_is_guessed=False)
     found = grey_assignment(levels, group.first, group.stored_classes, group.voids)
     if not found or len(levels) > group.stored_classes + 1:
         return Wrapped(group, lost, None, order_is_guessed=False)
@@ -202,22 +232,27 @@ def _unnamed_classes(group: MaskGroup, bad: set[float]) -> UnnamedClasses | None
     return UnnamedClasses(group, bad, None, classes, background, readings_of(group))
 
 
-def _changes(group: MaskGroup) -> list[Reading]:
-    return [reading for reading in readings_of(group) if reading.patch]
-
-
 def _common_readings(group: MaskGroup, bad: set[float]) -> list[Reading]:
     """No accident decides what all the other values mean."""
     if not group.is_stray(bad):
-        return _changes(group)
+        return readings_that_change(group)
     # Where no mask holds 0, the highest class may simply be rare.
-    one_based = [r for r in _changes(group) if r.name == 'reduce-zero' and r.void is None]
+    one_based = [
+        r for r in readings_that_change(group) if r.name == 'reduce-zero' and r.void is None
+    ]
     return [] if 0 in group.levels else one_based
 
 
 def _exact_readings(group: MaskGroup, bad: set[float]) -> OtherSettings | None:
     exact = [reading for reading in _common_readings(group, bad) if reading.fit.exact]
-    return OtherSettings(group, bad, None, exact) if exact else None
+    if not exact:
+        return None
+    # A config takes one ignore value, so a second one beside it can only be converted.
+    void_is_taken = any(group.void in o.pixels for o in (*group.outcomes, *group.set_aside))
+    if void_is_taken and len(bad) == 1 and not group.fit().empty:
+        shifts = [reading for reading in exact if reading.name != 'void']
+        return OtherSettings(group, bad, strays_to_void(group), shifts) if shifts else None
+    return OtherSettings(group, bad, None, exact)
 
 
 def _likely_readings(group: MaskGroup, bad: set[float]) -> OtherSettings | None:
@@ -231,58 +266,6 @@ def _likely_readings(group: MaskGroup, bad: set[float]) -> OtherSettings | None:
     return OtherSettings(group, bad, None, [r for r in readings if len(r.fit.empty) == fewest])
 
 
-def _begins_like_ids(group: MaskGroup, bad: set[float]) -> bool:
-    return any(value in group.levels and value not in bad for value in (1, 2))
-
-
-def _grey_levels(group: MaskGroup, bad: set[float]) -> GreyLevels | None:
-    """Whatever their number."""
-    begins_like_ids = _begins_like_ids(group, bad)
-    rare = sum(group.pixels[value] for value in bad) * 1000 < group.pixel_count
-    if group.other_splits() or ((rare or begins_like_ids) and group.is_stray(bad)):
-        return None
-    found = grey_assignment(sorted(group.pixels), group.first, group.stored_classes, group.voids)
-    if found is None:
-        return None
-    levels = [v for v in sorted(group.pixels) if found.ids[v] <= group.stored_classes or v in bad]
-    if begins_like_ids:  # then the odd value may as well be void
-        return GreyLevels(group, bad, MaskRecipe(found.ids), levels, True, _changes(group))
-    return GreyLevels(group, bad, MaskRecipe(found.ids), levels, found.guessed)
-
-
-def _one_level_per_class(group: MaskGroup, bad: set[float]) -> GreyLevels | None:
-    found = _grey_levels(group, bad)
-    if not found or len(found.levels) != group.stored_classes:
-        return None
-    # With 0 discarded, the ids of a sound mask and one more value have this number too.
-    return None if group.reduces and _begins_like_ids(group, bad) else found
-
-
-def _other_number_of_levels(group: MaskGroup, bad: set[float]) -> GreyLevels | None:
-    """Some classes are absent, or one more level is void or a background."""
-    found, count = _grey_levels(group, bad), group.stored_classes
-    if not found or min(bad) <= count + 8:
-        return None
-    most = count - 1 if _begins_like_ids(group, bad) else group.size + 1
-    return found if len(found.levels) <= most else None
-
-
-def _levels_in_some_files(group: MaskGroup, bad: set[float]) -> GreyLevels | None:
-    """The other masks hold ids."""
-    count = group.stored_classes
-    if len(bad) >= count or min(bad) <= count + 8:
-        return None
-    holders = group.only_files(bad)
-    levels = sorted(set(holders.pixels) - (group.voids if len(holders.pixels) > count else set()))
-    if len(levels) != count or set(levels) - bad - {0, 255}:
-        return None
-    found = grey_assignment(sorted(holders.pixels), group.first, count, group.voids)
-    ids: dict[Stored, int] = {v: int(v) for v in group.without_files(holders.paths).pixels}
-    if not found or not ids or any(ids.get(v, label) != label for v, label in found.ids.items()):
-        return None
-    return GreyLevels(group, bad, MaskRecipe({**ids, **found.ids}), levels, found.guessed)
-
-
 def _blended_edges(group: MaskGroup, bad: set[float]) -> BlendedEdges | None:
     main = main_levels(group)
     between = bad - set(main)
@@ -293,28 +276,6 @@ def _blended_edges(group: MaskGroup, bad: set[float]) -> BlendedEdges | None:
         return None
     recipe, guessed = restoration(group, lossy=False)
     return BlendedEdges(group, bad, recipe, main, between, guessed)
-
-
-def strays(group: MaskGroup, bad: set[float]) -> Strays:
-    if group.is_stray(bad):
-        return _rare_strays(group, bad)
-    if len(bad) == 1 and not group.fit().empty:
-        return Strays(group, bad, _strays_to_void(group), StrayKind.SECOND_VOID)
-    return Strays(
-        group, bad, None, StrayKind.OTHER_DATA if group.other_splits() else StrayKind.UNKNOWN
-    )
-
-
-def _rare_strays(group: MaskGroup, bad: set[float]) -> Strays:
-    if group.are_specks(bad):
-        return Strays(group, bad, _strays_to_void(group), StrayKind.ACCIDENT)
-    if bad != {group.stored_classes}:
-        return Strays(group, bad, _strays_to_void(group), StrayKind.RARE_REGIONS)
-    # To make their highest value void would leave all their other classes shifted.
-    if 0 not in group.only_files(bad).levels and group.holding([0]) * 2 > group.file_count:
-        return Strays(group, bad, None, StrayKind.SHIFTED_FILES)
-    rare_class = [reading for reading in _changes(group) if reading.name != 'void']
-    return Strays(group, bad, _strays_to_void(group), StrayKind.RARE_REGIONS, rare_class)
 
 
 # These do harm even where every value is in range, so they come first.
@@ -332,9 +293,9 @@ _OF_BAD_VALUES: tuple[Callable[[MaskGroup, set[float]], OutOfRange | None], ...]
     _cityscapes_ids,
     _unnamed_classes,
     _exact_readings,
-    _one_level_per_class,
-    _levels_in_some_files,
+    one_level_per_class,
+    levels_in_some_files,
     _likely_readings,
-    _other_number_of_levels,
+    other_number_of_levels,
     strays,
 )

@@ -43,6 +43,10 @@ def readings_of(group: MaskGroup) -> list[Reading]:
     return [reading for reading in readings if reading.fit.exact] or readings
 
 
+def readings_that_change(group: MaskGroup) -> list[Reading]:
+    return [reading for reading in readings_of(group) if reading.patch]
+
+
 def readings_beside_accidents(group: MaskGroup) -> list[Reading]:
     """A few stray pixels are a fault of their own, and say nothing about the rest."""
     bad = group.fit(reduce_zero=True).bad & group.fit(reduce_zero=False).bad
@@ -88,6 +92,8 @@ def _flag_patch(group: MaskGroup, flag: bool) -> Patch | None:
 
 
 def _one_more_class(group: MaskGroup) -> Reading | None:
+    if group.set_aside:  # the other datasets share its classes, and fit them
+        return None
     return _background(group) if group.first.classes.names else _more_classes(group)
 
 

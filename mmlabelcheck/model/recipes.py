@@ -46,6 +46,7 @@ class MaskRecipe:
     alpha: bool = False  # the label is in the alpha channel
     grey: bool = False  # write no palette
     suffix: str | None = None  # convert only the files that end in this
+    only_colours: bool = False  # masks with one channel keep their values
 
     @property
     def summary(self) -> str:
@@ -117,6 +118,8 @@ class MaskRecipe:
             words += _option('--stray', self.stray)
         if self.ignore_index != 255:
             words += _option('--ignore-index', self.ignore_index)
+        if self.only_colours:
+            words.append('--only-colours')
         if self.grey:
             words.append('--grey')
         if self.suffix is not None:

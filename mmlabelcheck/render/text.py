@@ -121,7 +121,7 @@ def conversion_title(conversions: Sequence[Conversion]) -> str:
 def _conversion_lines(conversions: Sequence[Conversion]) -> Iterator[Line]:
     if not conversions:
         return
-    first = conversions[0]
+    first, tables = conversions[0], {repr(one.trains) for one in conversions}
     title = 'fix' if first.automatic else 'possible fix'
     yield Line(f'  {title}: {conversion_title(conversions)}', 'bold green')
     yield from _wrapped(caution(first) or '', '    ')
@@ -130,7 +130,10 @@ def _conversion_lines(conversions: Sequence[Conversion]) -> Iterator[Line]:
         if conversion.patch:
             yield Line('    then set:')
             yield from change_lines(conversion.patch, conversion.cfg_options, '      ')
-    yield from _trains_lines(first.trains)
+        if len(tables) > 1:
+            yield from _trains_lines(conversion.trains)
+    if len(tables) == 1:
+        yield from _trains_lines(first.trains)
     if first.fix_command:
         yield Line(f'    or run: {first.fix_command}')
 

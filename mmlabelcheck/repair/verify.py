@@ -81,7 +81,7 @@ def _attempt(fix: Fix, target: Finding, before: Diagnosis, diagnose: Diagnose) -
         summaries.append(step.summary)
         fix = replace(
             fix,
-            summary=', and '.join(dict.fromkeys(summaries)),
+            summary='; '.join(dict.fromkeys(summaries)),
             patch=combined(fix.patch, step.patch),
             from_sample=fix.from_sample or step.from_sample,
         )
@@ -94,8 +94,10 @@ def _follows(finding: Finding, fix: Fix) -> bool:
 
 
 def _with_effect(fix: Fix, target: Finding, before: Diagnosis, after: Diagnosis) -> Fix:
-    splits = [split for split in after.trains if split in target.splits] or list(after.trains)
-    fix = replace(fix, trains=after.trains[splits[0]] if splits else None)
+    changed = [split for split, table in after.trains.items() if table != before.trains.get(split)]
+    splits = changed or [split for split in after.trains if split in target.splits]
+    split = next(iter(splits or after.trains), None)
+    fix = replace(fix, trains=after.trains[split] if split else None)
     if before.trains and after.ignored > max(0.5, before.ignored) and not fix.doubt:
         return replace(fix, doubt='it ignores most of the pixels')
     return fix

@@ -10,6 +10,7 @@ import numpy as np
 
 from mmlabelcheck.effects.allowed_labels import class_count, ignore_values
 from mmlabelcheck.effects.values import trained_value
+from mmlabelcheck.model.annotations import Annotations
 from mmlabelcheck.model.box_formats import Fate
 from mmlabelcheck.model.outcome import BoxOutcome, Evidence, MaskOutcome
 from mmlabelcheck.model.recipes import MaskRecipe, Stored, as_point, spelled
@@ -60,6 +61,15 @@ def converted_table(
                 count
             )
     return _table(_by_value(amounts), 'pixels')
+
+
+def shifted_table(data: Annotations, step: int) -> Table:
+    """As it will be once ``step`` is added to each category_id. Only one id may be unknown."""
+    names = {category.id: category.name for category in data.categories}
+    stored = [*(category.id for category in data.categories), *data.unknown_categories]
+    positions, counts = np.unique(data.category, return_counts=True)
+    ids = {int(stored[at]): count for at, count in zip(positions.tolist(), counts.tolist())}
+    return _table({(str(i), repr(names[i + step])): ids[i] for i in sorted(ids)}, 'boxes')
 
 
 def _meaning(setup: Setup, source: MaskSource, label: int) -> str:

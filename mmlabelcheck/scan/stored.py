@@ -46,6 +46,14 @@ def read_stored(path: str) -> StoredMask:
         return StoredMask(np.atleast_2d(np.asarray(image)), _palette(image), lossy)
 
 
+def has_one_channel(path: str) -> bool:
+    """False for a file that cannot be read, which ``read_stored`` then explains."""
+    try:
+        return len(open_image(read_bytes(path, None, MOST_IMAGE_BYTES)).getbands()) == 1
+    except Exception:  # decoders raise all kinds
+        return False
+
+
 def _further_pages(data: bytes) -> int:
     """Smaller pages do not count: they are previews of the first."""
     image = open_image(data)

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from advice import loaded, scenes
 from kit import alarms, both, classes, heads, rules, step, stripes, write
+from PIL import Image
 
 LOADERS_REDUCE = """
 for loader in (_base_.train_dataloader, _base_.val_dataloader):
@@ -148,3 +149,60 @@ def test_fix_converts_a_coco_file_and_points_the_evaluator_at_it(project):
     dataset = config.val_dataloader.dataset
     for path in (Path(dataset.data_root, dataset.ann_file), Path(config.val_evaluator.ann_file)):
         assert json.loads(path.read_text()) == truth
+
+
+def test_each_coco_file_is_shifted_in_its_own_direction(project):
+    project.coco()
+    truth = {
+        name: json.loads(Path('data', name).read_text()) for name in ('train.json', 'val.json')
+    }
+    project.change('train', category_id=lambda number: number - 1)
+    project.change('val', category_id=lambda number: number + 1)
+    (finding,) = alarms(project.check())
+    assert [one['trains']['rows'][0][:2] for one in finding['conversions']] == [
+        ['0', "'ant'"],
+        ['2', "'ant'"],
+    ]
+    assert project.run('fix config.py -o fixed.py --convert').status == 0
+    assert truth == {name: json.loads(Path('fixed_labels', name).read_text()) for name in truth}
+
+
+def test_a_split_that_fits_is_left_alone_under_each_reading_of_the_other(project):
+    project.seg(values=dict(train=(0, 1, 2, 255), val=(0, 1, 2, 3)))
+    (finding,) = alarms(project.check())
+    (shift,), (void,) = finding['fixes'], finding['conversions']
+    for command, labels in (
+        (shift['command'], (255, 0, 1, 2)),
+        (void['fix_command'], (0, 1, 2, 255)),
+    ):
+        assert project.run(f'{command} --force').status == 0
+        assert 'train_dataloader' not in Path('config_fixed.py').read_text()
+        assert np.array_equal(loaded(project)[1][0], stripes(labels))
+
+
+@pytest.mark.parametrize(
+    'save', [lambda ids: ids + 1, lambda ids: ids * 100], ids=['from-1', 'grey']
+)
+def test_a_stray_pixel_beside_another_fault_is_no_class(project, save):
+    truth = scenes(save)
+    speck = save(truth[0])
+    speck[0, 0], truth[0][0, 0] = 77, 255
+    write('data/masks/val/0.png', speck)
+    project.config('segmentation')
+    assert len(rules(project.check())) == 2
+    assert project.run('fix config.py -o config_fixed.py --convert').status == 0
+    assert np.array_equal(loaded(project)[1], truth)
+
+
+PALETTE = np.array([[128, 128, 128], [128, 0, 0], [60, 40, 222], [0, 0, 0]], np.uint8)
+
+
+@pytest.mark.parametrize('as_grey', [False, True], ids=['some-in-colour', 'all-as-brightness'])
+def test_black_beside_the_palette_is_void(project, as_grey):
+    stored = np.array(scenes(lambda ids: np.where(ids == 3, 255, ids).astype(np.uint8), count=4))
+    for path in Path('data/masks').rglob('*.png' if as_grey else '1.png'):
+        colours = Image.fromarray(PALETTE[np.asarray(Image.open(path)).clip(max=3)])
+        write(path, colours.convert('L') if as_grey else colours)
+    project.config('segmentation', both(f'metainfo=dict(palette={PALETTE[:3].tolist()})'))
+    assert project.run('fix config.py -o config_fixed.py --convert').status == 0
+    assert np.array_equal(loaded(project)[1], np.where(stored == 3, 255, stored))

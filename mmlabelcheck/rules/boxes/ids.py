@@ -11,13 +11,14 @@ from mmlabelcheck.inference.conversions import coco_conversions
 from mmlabelcheck.model.annotations import Flaw, FlawKind, Id
 from mmlabelcheck.model.outcome import BoxOutcome, Evidence
 from mmlabelcheck.model.recipes import CocoRecipe
-from mmlabelcheck.model.report import ERROR, WARNING, Finding, Severity
+from mmlabelcheck.model.report import ERROR, WARNING, Conversion, Finding, Severity
 from mmlabelcheck.model.setup import Setup
 from mmlabelcheck.model.words import agreeing, listed, plural, quoted
 from mmlabelcheck.rules.boxes.hits import Hits, distinct, file_settings, from_documents
 from mmlabelcheck.rules.boxes.malformed import flawed_entries, flaws_of
 from mmlabelcheck.rules.engine import Results, check
 from mmlabelcheck.rules.rule import Rule
+from mmlabelcheck.rules.trains import shifted_table
 
 DUPLICATE_IDS = Rule(
     'duplicate-ids',
@@ -72,6 +73,10 @@ class _References(NamedTuple):
     positions: np.ndarray  # for each annotation; -1 where its id is unknown
     unknown: Sequence[Id]
 
+    @property
+    def differ_in_type(self) -> bool:
+        return bool(self.unknown) and set(map(str, self.unknown)) <= set(map(str, self.ids))
+
     def offset(self) -> int:
         """What to add to every reference, if they are all off by one."""
         numbers = [value for value in (*self.unknown, *self.ids) if type(value) is int]
@@ -85,42 +90,54 @@ class _References(NamedTuple):
         return step if common and {value + step for value in used} <= set(ids) else 0
 
 
+def _to_categories(outcome: BoxOutcome) -> _References:
+    data = outcome.data
+    ids = [category.id for category in data.categories]
+    return _References('category_id', 'categories', ids, data.category, data.unknown_categories)
+
+
+def _to_images(outcome: BoxOutcome) -> _References:
+    data = outcome.data
+    return _References('image_id', 'images', data.image_ids, data.image, data.unknown_images)
+
+
 @check('the ids that annotations refer to', emits=[UNKNOWN_IDS])
 def unknown_ids(evidence: Evidence) -> Results:
     outcomes = from_documents(evidence)
     if hits := Hits.where(outcomes, lambda outcome: outcome.data.category < 0):
-        data = hits.first.data
-        ids = [category.id for category in data.categories]
-        references = _References(
-            'category_id', 'categories', ids, data.category, data.unknown_categories
-        )
-        yield _unknown(evidence.setup, hits, references)
+        yield _unknown(evidence.setup, hits, {o: _to_categories(o) for o in hits.indices})
     if hits := Hits.where(outcomes, lambda outcome: outcome.data.image < 0):
-        data = hits.first.data
-        references = _References(
-            'image_id', 'images', data.image_ids, data.image, data.unknown_images
-        )
-        yield _unknown(evidence.setup, hits, references)
+        yield _unknown(evidence.setup, hits, {o: _to_images(o) for o in hits.indices})
 
 
-def _unknown(setup: Setup, hits: Hits, references: _References) -> Finding:
-    key, table, ids, _, unknown = references
-    step, of_categories = references.offset(), table == 'categories'
-    note, recipe = f'The ids in {table!r} are {quoted(ids, 6)}.', None
-    if unknown and set(map(str, unknown)) <= set(map(str, ids)):
+def _unknown(setup: Setup, hits: Hits, references: Mapping[BoxOutcome, _References]) -> Finding:
+    key, table, ids, *_ = references[hits.first]
+    unknown = list(dict.fromkeys(value for own in references.values() for value in own.unknown))
+    shifted = any(own.offset() for own in references.values())
+    note = f'The ids in {table!r} are {quoted(ids, 6)}.'
+    if any(own.differ_in_type for own in references.values()):
         note = 'The ids are text in one table and numbers in the other.'
-        recipe = CocoRecipe(fix_types=True)
-    elif step:
+    elif shifted:
         note = f'Every {key} seems to be off by one, so the other boxes are misplaced too.'
-        recipe = CocoRecipe(shift_categories=step) if of_categories else None
-    crashes = of_categories and any(source.format.has_stuff for source in hits.sources)
-    files = [source.annotations.file for source in hits.sources]
+    crashes = table == 'categories' and any(source.format.has_stuff for source in hits.sources)
     return UNKNOWN_IDS.found(
-        ERROR if step or crashes or hits.worst_share >= 0.5 else WARNING,
+        ERROR if shifted or crashes or hits.worst_share >= 0.5 else WARNING,
         f'{hits.subject} {hits.verb("has", "have")} the {key} {quoted(unknown, 5)}, which '
         f'{table!r} does not list, and {hits.verb("is", "are")} dropped',
         affected=hits.affected(),
         config=file_settings(hits.sources),
         notes=[note],
-        conversions=coco_conversions(setup, files, recipe) if recipe else (),
+        conversions=[one for o in distinct(references) for one in _repair(setup, o, references[o])],
     )
+
+
+def _repair(setup: Setup, outcome: BoxOutcome, references: _References) -> list[Conversion]:
+    """Each file has its own, since each may be off in its own way."""
+    files = [outcome.source.annotations.file]
+    if references.differ_in_type:
+        return list(coco_conversions(setup, files, CocoRecipe(fix_types=True)))
+    step = references.offset()
+    if not step or references.table != 'categories':
+        return []
+    conversions = coco_conversions(setup, files, CocoRecipe(shift_categories=step))
+    return [replace(one, trains=shifted_table(outcome.data, step)) for one in conversions]

@@ -181,7 +181,7 @@ def reduce_zero_inherited(found: ZeroUndecided) -> Finding:
         count=group.holding([0]),
         table=value_table(group),
         samples=samples_with(group, [0])[:3],
-        notes=[_what_is_held(group), choice_note(found.readings)],
+        notes=[_what_is_held(group), choice_note(len(found.readings))],
         fixes=reading_fixes(group, found.readings),
     )
 

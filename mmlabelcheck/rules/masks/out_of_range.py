@@ -8,7 +8,7 @@ from mmlabelcheck.model.report import ERROR, Finding, Fix
 from mmlabelcheck.model.setting import Setting
 from mmlabelcheck.model.words import label_range, listed, spans
 from mmlabelcheck.rules.classes.class_lists import CLASS_LIST_TOO_SHORT
-from mmlabelcheck.rules.masks.readings import choice_note, reading_fixes
+from mmlabelcheck.rules.masks.readings import MORE_THAN_ONE, choice_note, reading_fixes
 from mmlabelcheck.rules.masks.wording import (
     conversions_of,
     count_settings,
@@ -48,7 +48,8 @@ def other_settings(found: OtherSettings) -> Finding:
     names = [reading.name for reading in found.readings]
     where = in_masks(group, bad)
     config: list[Setting | None] = []
-    if any(reading.void is not None for reading in found.readings):
+    doubt = MORE_THAN_ONE if found.recipe else ''
+    if found.recipe or any(reading.void is not None for reading in found.readings):
         rule = VOID_NOT_IGNORED
         message = f'{spans(bad)} is in {where}, but is neither a class nor ignored'
         config += [head.ignores[0] for head in group.setup.pixel_heads if head.ignores]
@@ -71,8 +72,9 @@ def other_settings(found: OtherSettings) -> Finding:
         affected=masks_with(group, bad),
         config=[*config, *count_settings(group)],
         table=value_table(group),
-        notes=[held, choice_note(found.readings)],
-        fixes=reading_fixes(group, found.readings),
+        notes=[held, choice_note(len(found.readings) + bool(found.recipe))],
+        fixes=reading_fixes(group, found.readings, doubt),
+        conversions=conversions_of(group, found.recipe, doubt),
     )
 
 
@@ -106,6 +108,8 @@ def stray_values(found: Strays) -> Finding:
     doubt = ''
     if found.kind is StrayKind.ACCIDENT:
         cause = 'The rest fits, so these are stray pixels.'
+    elif found.kind is StrayKind.BESIDE_A_FAULT:
+        cause = 'These are stray pixels. The other values have a finding of their own.'
     elif found.kind is StrayKind.RARE_REGIONS:
         cause = 'The rest fits, but these are as large as objects. Look at them before you go on.'
         doubt = f'{spans(bad, 3)} may be a rare class, or a class under another value'
@@ -127,13 +131,14 @@ def stray_values(found: Strays) -> Finding:
             'a class is missing from the config, or these are the labels of another dataset.'
         )
         config += [source.mapping.remap for source in offenders]
+    are_specks = found.kind in (StrayKind.ACCIDENT, StrayKind.BESIDE_A_FAULT)
     return LABEL_OUT_OF_RANGE.found(
         ERROR,
         f'{masks_that(group, bad, "holds", "hold")} {spans(bad, 6)}, '
         f'outside the classes {label_range(group.size)}',
         affected=masks_with(group, bad),
         config=config,
-        table=None if found.kind is StrayKind.ACCIDENT else value_table(group),
+        table=None if are_specks else value_table(group),
         notes=[what_is_allowed(group), cause],
         fixes=reading_fixes(group, found.readings, doubt),
         conversions=conversions_of(group.of(offenders), found.recipe, doubt),

@@ -10,11 +10,13 @@ from mmlabelcheck.model.report import Fix
 from mmlabelcheck.model.words import label_range, share
 from mmlabelcheck.rules.masks.wording import class_name, class_names
 
+MORE_THAN_ONE = 'more than one reading fits these values'
+
 
 def reading_fixes(group: MaskGroup, readings: Sequence[Reading], doubt: str = '') -> list[Fix]:
     """Where several fit, none is applied unasked, even if it is the only one that works."""
     if len(readings) > 1:
-        doubt = doubt or 'more than one reading fits these values'
+        doubt = doubt or MORE_THAN_ONE
     return [
         Fix(
             _title(group, reading),
@@ -27,8 +29,8 @@ def reading_fixes(group: MaskGroup, readings: Sequence[Reading], doubt: str = ''
     ]
 
 
-def choice_note(readings: Sequence[Reading]) -> str | None:
-    if len(readings) < 2:
+def choice_note(readings: int) -> str | None:
+    if readings < 2:
         return None
     return 'More than one reading fits these values. Look at a mask to decide.'
 

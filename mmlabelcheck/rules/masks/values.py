@@ -25,7 +25,8 @@ from mmlabelcheck.inference.encodings import (
     ZeroUndecided,
 )
 from mmlabelcheck.inference.mask_group import MaskGroup, mask_groups
-from mmlabelcheck.inference.mask_values import encodings_of, strays
+from mmlabelcheck.inference.mask_values import encodings_of, fault_beside_specks
+from mmlabelcheck.inference.strays import strays
 from mmlabelcheck.model.outcome import Evidence
 from mmlabelcheck.model.pipeline import Role
 from mmlabelcheck.model.report import ERROR, WARNING, Finding
@@ -138,7 +139,12 @@ def _flag_causes(group: MaskGroup) -> Iterator[Finding | Cause | None]:
 def _values(whole: MaskGroup) -> Results:
     for part in whole.by_reduce_zero():
         group = part.only(outcome for outcome in part.outcomes if outcome.pixels)
-        if group.outcomes:
+        if not group.outcomes:
+            continue
+        if both := fault_beside_specks(group):
+            findings = (_softened(_FINDINGS[type(one)](one), group) for one in both)
+            yield from (finding for finding in findings if _is_judged(finding, group))
+        else:
             causes = map(partial(_cause, group), encodings_of(group))
             yield FirstCause(causes, otherwise=partial(_balance, group))
 
