@@ -22,10 +22,15 @@ class Commands:
     config_only: bool = False
 
     def spelled_out(self, finding: Finding) -> Finding:
+        # The conversions of a finding are carried out together, or not at all.
+        doubt = next((one.doubt for one in finding.conversions if one.doubt), '')
         return replace(
             finding,
             fixes=tuple(self._fix(one, len(finding.fixes) > 1) for one in finding.fixes),
-            conversions=tuple(self._conversion(one, finding.rule) for one in finding.conversions),
+            conversions=tuple(
+                self._conversion(replace(one, doubt=doubt), finding.rule)
+                for one in finding.conversions
+            ),
         )
 
     def fix(self, *options: str) -> str | None:

@@ -24,7 +24,7 @@ from mmlabelcheck.repair.mask_survey import Survey
 from mmlabelcheck.repair.output import holds, overlap, write_atomically
 from mmlabelcheck.repair.previews import write_previews
 from mmlabelcheck.scan.scanner import Progress
-from mmlabelcheck.scan.stored import has_one_channel
+from mmlabelcheck.scan.stored import holds_ids
 from mmlabelcheck.scan.workers import default_workers
 
 _TABLE_ROWS = 40
@@ -112,7 +112,7 @@ class _Part(NamedTuple):
 def _parts(targets: dict[str, str], recipe: MaskRecipe) -> list[tuple[dict[str, str], MaskRecipe]]:
     if not recipe.only_colours:
         return [(targets, recipe)]
-    plain = {path: target for path, target in targets.items() if has_one_channel(path)}
+    plain = {path: target for path, target in targets.items() if holds_ids(path, recipe.known)}
     coloured = {path: target for path, target in targets.items() if path not in plain}
     parts = [(coloured, recipe), (plain, MaskRecipe(grey=True))]
     return [part for part in parts if part[0]]

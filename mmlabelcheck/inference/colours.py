@@ -25,6 +25,8 @@ class ColourKind(Enum):
     ALPHA = auto()
     EQUAL_CHANNELS = auto()
     CONFIG_PALETTE = auto()
+    REVERSED_PALETTE = auto()  # as OpenCV writes the config's colours
+    ONE_CHANNEL = auto()
     VOC_PALETTE = auto()
     GUESSED = auto()  # nothing says which colour is which class
 
@@ -92,6 +94,8 @@ def _of_the_colours(masks: ColourMasks) -> ColourEncoding:
     void = 0 if masks.source.mapping.values.reduce_zero else masks.void
     candidates = (
         (ColourKind.CONFIG_PALETTE, by_palette(keys, palette, slack, void)),
+        (ColourKind.REVERSED_PALETTE, by_palette(keys, _reversed(palette), slack, void)),
+        (ColourKind.ONE_CHANNEL, _ids_in_one_channel(points, count, masks.void)),
         (
             ColourKind.VOC_PALETTE,
             by_palette(keys, voc_mapping(count + 1, masks.void or 255), slack),
@@ -109,6 +113,19 @@ def _of_the_colours(masks: ColourMasks) -> ColourEncoding:
     ids = guessed_mapping({key: masks.pixels.get(level, 0) for key, level in zip(keys, levels)})
     on_black = len(keys) == count == 2 and distance(next(iter(ids)), 0) <= slack
     return ColourEncoding(ColourKind.GUESSED, MaskRecipe(ids, stray=stray), len(keys), not on_black)
+
+
+def _reversed(palette: Mapping[Stored, int]) -> dict[Stored, int]:
+    return {key[::-1] if isinstance(key, tuple) else key: label for key, label in palette.items()}
+
+
+def _ids_in_one_channel(
+    points: Sequence[Sequence[float]], count: int, void: int | None
+) -> dict[Stored, int] | None:
+    used = [channel for channel in range(3) if any(point[channel] for point in points)]
+    ids = {colour_key([int(part) for part in point]): int(max(point)) for point in points}
+    are_ids = all(label <= count or label == void for label in ids.values())
+    return ids if len(used) == 1 and are_ids and 1 in ids.values() else None
 
 
 def _with_alpha(colour: Stored) -> Stored:

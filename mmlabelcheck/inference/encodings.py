@@ -62,6 +62,7 @@ class ZeroIsAClass(Encoding):
     """0 stands for a class, and reduce_zero_label discards it."""
 
     one_value_per_class: bool
+    flag_is_inherited: bool
 
 
 @dataclass(frozen=True)

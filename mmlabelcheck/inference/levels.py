@@ -6,6 +6,7 @@ import functools
 import math
 from typing import Collection, Mapping, NamedTuple, Sequence
 
+from mmlabelcheck.model.classes import is_background
 from mmlabelcheck.model.recipes import Stored, as_point, colour_key
 from mmlabelcheck.model.regions import NOISE, distance
 from mmlabelcheck.model.sources import MaskSource
@@ -71,6 +72,8 @@ def grey_assignment(
     void: dict[Stored, int] = {}
     if len(levels) > count:
         void = {v: int(v) for v in levels if v in voids and count <= v <= 255}
+    if void and len(levels) > 2 and _evenly_spaced(levels):
+        return Assignment(_one_level_too_many(levels, source, void), guessed=True)
     classes = [level for level in levels if level not in void]
     if len(classes) > _MOST_IDS:
         return None
@@ -83,10 +86,24 @@ def grey_assignment(
             return Assignment({**ids, **void}, guessed=False)
     if ids := _as_multiples(classes, count):
         return Assignment({**ids, **void}, guessed=True)
-    steps = [high - low for low, high in zip(classes, classes[1:])] or [0]
-    evenly_spaced = max(steps) - min(steps) <= min(3, min(steps) / 2)
-    is_plain = len(classes) >= count and (evenly_spaced or not source.classes.names)
+    is_plain = len(classes) >= count and (_evenly_spaced(classes) or not source.classes.names)
     return Assignment({**{v: i for i, v in enumerate(classes)}, **void}, guessed=not is_plain)
+
+
+def _evenly_spaced(levels: Sequence[float]) -> bool:
+    steps = [high - low for low, high in zip(levels, levels[1:])] or [0]
+    return max(steps) - min(steps) <= min(3, min(steps) / 2)
+
+
+def _one_level_too_many(
+    levels: Sequence[float], source: MaskSource, void: Mapping[Stored, int]
+) -> dict[Stored, int]:
+    """White continues the steps of the other levels, so it is likely to be a class too."""
+    names = source.classes.names
+    if len(levels) == 3 and names and is_background(names[0]):  # the middle one means "unsure"
+        return {levels[0]: 0, levels[1]: min(void.values()), levels[2]: 1}
+    # This loses nothing, and the next check offers the readings of the spare id.
+    return {level: label for label, level in enumerate(levels)}
 
 
 def _by_brightness(

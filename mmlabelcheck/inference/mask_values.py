@@ -31,7 +31,7 @@ from mmlabelcheck.inference.grey_levels import (
     one_level_per_class,
     other_number_of_levels,
 )
-from mmlabelcheck.inference.levels import grey_assignment
+from mmlabelcheck.inference.levels import grey_assignment, palette_mapping
 from mmlabelcheck.inference.mask_group import MaskGroup
 from mmlabelcheck.inference.patches import confirmed_zero_patch
 from mmlabelcheck.inference.readings import Reading, readings_of, readings_that_change
@@ -135,6 +135,8 @@ def _white_foreground(group: MaskGroup) -> Encoding | None:
     if any(0 <= outcome.table.get(v, -1) < 2 for outcome in group.outcomes for v in white):
         return None  # the dataset maps it to a class
     recipe = MaskRecipe({value: int(value > 0 or value in white) for value in sorted(group.pixels)})
+    if palette_mapping(group.first) == {255: 0, 0: 1} and set(group.pixels) == {0, 255}:
+        recipe = MaskRecipe({0: 1, 255: 0})  # black on white
     if 1 not in group.levels:
         if 0 not in group.levels:
             return None
@@ -177,7 +179,7 @@ def _zero_is_a_class(group: MaskGroup) -> ZeroIsAClass | None:
     names = group.first.classes.names
     if without.empty and not (names and is_background(names[0])):
         return None
-    return ZeroIsAClass(group, [0], None, one_value_per_class=without.exact)
+    return ZeroIsAClass(group, [0], None, without.exact, _flag_is_inherited(group))
 
 
 def _zero_undecided(group: MaskGroup) -> ZeroUndecided | None:

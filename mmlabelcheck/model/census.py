@@ -35,6 +35,7 @@ class MaskFile(NamedTuple):
     mode: str = ''  # Pillow's name for the way that the file stores pixels
     lossy: bool = False
     packed: bytes = b''  # float64 pairs of value and count: a quarter of the size of a dict
+    colours: bytes = b''  # of a palette file: red, green and blue for each of its values
 
     @property
     def value_count(self) -> int:
@@ -49,6 +50,12 @@ class MaskFile(NamedTuple):
     def counts(self) -> dict[float, int]:
         pairs = np.frombuffer(self.packed).reshape(-1, 2).tolist()
         return {whole(value): int(count) for value, count in pairs}
+
+
+def used_colours(palette: bytes, packed: bytes) -> bytes:
+    """The entries of a palette for the values that a mask holds."""
+    table = np.frombuffer(palette.ljust(768, b'\0'), np.uint8).reshape(-1, 3)
+    return table[np.frombuffer(packed)[::2].astype(int)].tobytes()
 
 
 class Entries(NamedTuple):

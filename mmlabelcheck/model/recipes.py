@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Literal, Mapping, Sequence, Tuple, Union
+from typing import Any, Collection, Literal, Mapping, Sequence, Tuple, Union
 
 from mmlabelcheck.model.cityscapes import train_ids
 from mmlabelcheck.model.words import listed
@@ -23,6 +23,11 @@ def spelled(stored: Stored) -> str:
 def colour_key(colour: Sequence[int]) -> Stored:
     """A colour with equal channels counts as its grey level."""
     return colour[0] if len(colour) == 3 and len(set(colour)) == 1 else tuple(colour)
+
+
+def indices_are_arbitrary(pairs: Collection[tuple[Stored, Stored]]) -> bool:
+    """For the index and colour of palette files: whether neither one determines the other."""
+    return all(len({pair[side] for pair in pairs}) < len(pairs) for side in (0, 1))
 
 
 def as_point(stored: Stored) -> tuple[float, ...]:

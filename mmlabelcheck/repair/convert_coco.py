@@ -162,9 +162,14 @@ def _convert_boxes(document: Document, convention: str) -> str:
     images = {image['id']: image for image in document['images']}
     rows = document.get('annotations', [])
 
+    in_pixels = []
+
     def convert(row: dict) -> None:
         a, b, c, d = row['bbox']
         if convention.startswith('normalised'):
+            if max(a, b, c, d) > 2:
+                in_pixels.append(row.get('id'))
+                return
             width, height = (images[row['image_id']][side] for side in ('width', 'height'))
             a, b, c, d = a * width, b * height, c * width, d * height
             if _polygons(row) and max(map(max, row['segmentation'])) <= 1.01:
@@ -179,7 +184,11 @@ def _convert_boxes(document: Document, convention: str) -> str:
         row['bbox'] = [round(value, 4) for value in (a, b, c, d)]
 
     _each(rows, convert)
-    return f'{plural(len(rows), "box")} changed from {convention} to x, y, width, height'
+    changed = plural(len(rows) - len(in_pixels), 'box')
+    text = f'{changed} changed from {convention} to x, y, width, height'
+    if in_pixels:
+        text += f'; these annotations are in pixels already, and stay: {listed(in_pixels)}'
+    return text
 
 
 def _polygons(row: dict) -> bool:

@@ -7,9 +7,9 @@ from collections import Counter, defaultdict
 from typing import Mapping, Sequence
 
 from mmlabelcheck.model.errors import CannotRun
-from mmlabelcheck.model.recipes import MaskRecipe, Stored, as_point, spelled
+from mmlabelcheck.model.recipes import MaskRecipe, Stored, as_point, indices_are_arbitrary, spelled
 from mmlabelcheck.model.regions import NOISE, Levels, Regions, distance
-from mmlabelcheck.model.words import agreeing, listed, plural
+from mmlabelcheck.model.words import agreeing, listed, plural, share
 from mmlabelcheck.repair.mask_keys import keys_of
 from mmlabelcheck.scan.limits import memory_for, own_pixel_limit
 from mmlabelcheck.scan.readers.regions import regions_of
@@ -35,6 +35,7 @@ class Survey:
         self._photos: list[str] = []
         self._unreadable: list[str] = []
         self._clashes: list[str] = []
+        self._entries: set[tuple[Stored, Stored]] = set()  # index and colour, where indices count
         self._lock = threading.Lock()
 
     @property
@@ -76,6 +77,8 @@ class Survey:
         elif clash := _clash(stored, keys, self.recipe):
             self._clashes.append(f'in {path}, {clash}')
         with self._lock:
+            if mask.palette and all(key == value for value, key in keys.items()):
+                self._entries.update((index, mask.palette[index]) for index in keys)
             self.areas[path] = keyed.area
             self.levels.add(keyed)
             self.noisy |= keyed.is_noisy
@@ -89,9 +92,13 @@ class Survey:
         strays = [key for key, _ in self.pixels.most_common() if key not in recipe.known]
         if strays and not recipe.stray:
             raise unmapped(strays, self.first_holder)
-        are_train_ids = 255 in self.pixels and set(self.pixels) <= {*range(19), 255}
-        if recipe.preset == 'cityscapes' and are_train_ids:
-            raise CannotRun('the masks hold train ids (0..18 and 255) already')
+        if recipe.preset == 'cityscapes':
+            self._refuse_train_ids(recipe)
+        if self._entries and indices_are_arbitrary(self._entries) and self.recipe.mapping is None:
+            raise CannotRun(
+                'the masks have palettes of their own, so one index stands for several colours. '
+                "Give the colours in --map, as '#ff0000=1', or else the indices."
+            )
         levels = self.levels.found() if strays else []
         if recipe.stray == 'nearest':
             self._refuse_merges(levels, recipe)
@@ -99,6 +106,16 @@ class Survey:
             self._refuse_near_misses(levels, recipe)
         if self._varied and (strays or len(self.pixels) == 1):
             self._refuse_blank_masks(strays, recipe)
+
+    def _refuse_train_ids(self, recipe: MaskRecipe) -> None:
+        erased = sum(
+            n for key, n in self.pixels.items() if recipe.id_of(key) == recipe.ignore_index
+        )
+        if set(self.pixels) <= {*range(19), 255} and (255 in self.pixels or 2 * erased > self.area):
+            raise CannotRun(
+                'the masks seem to hold train ids already (none is within 19..33), and '
+                f'--cityscapes would make {share(erased, self.area)} of their pixels void'
+            )
 
     def _refuse_merges(self, levels: Sequence[Stored], recipe: MaskRecipe) -> None:
         by_id: dict[int | None, list[Stored]] = defaultdict(list)

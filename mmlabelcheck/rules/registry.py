@@ -29,6 +29,7 @@ from mmlabelcheck.rules.heads.sizes import head_sizes, tied_values
 from mmlabelcheck.rules.heads.weights import weight_lengths, weights_meet_ignore
 from mmlabelcheck.rules.masks.channels import colour_masks
 from mmlabelcheck.rules.masks.ignore_values import ignore_values_agree
+from mmlabelcheck.rules.masks.palette_files import palette_files
 from mmlabelcheck.rules.masks.photos import photos_as_masks
 from mmlabelcheck.rules.masks.sizes import mask_sizes, pillow_limit
 from mmlabelcheck.rules.masks.values import mask_values
@@ -80,6 +81,7 @@ CHECKS = (
     value_kinds,
     photos_as_masks,
     colour_masks,
+    palette_files,
     mask_sizes,
     pillow_limit,
     labels_are_loaded,
@@ -180,6 +182,7 @@ PRECEDENCE = (
         (*(rule.name for rule in mask_values.emits), 'colour-masks', 'ignore-mismatch'),
         causes=('photos-as-masks',),
     ),
+    Symptoms([rule.name for rule in mask_values.emits], causes=('palette-differs',)),
     Symptoms(('ignore-mismatch', 'class-weight-meets-ignore'), causes=('binary-0-255',)),
     Symptoms(('ignore-mismatch', 'void-not-ignored'), causes=('loss-argument-refused',)),
     # The fault that such a variable leaves behind makes the better headline.

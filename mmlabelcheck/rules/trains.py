@@ -10,8 +10,10 @@ import numpy as np
 
 from mmlabelcheck.effects.allowed_labels import class_count, ignore_values
 from mmlabelcheck.effects.values import trained_value
+from mmlabelcheck.inference.levels import palette_mapping
 from mmlabelcheck.model.annotations import Annotations
 from mmlabelcheck.model.box_formats import Fate
+from mmlabelcheck.model.classes import is_background
 from mmlabelcheck.model.outcome import BoxOutcome, Evidence, MaskOutcome
 from mmlabelcheck.model.recipes import MaskRecipe, Stored, as_point, spelled
 from mmlabelcheck.model.report import Table
@@ -61,6 +63,24 @@ def converted_table(
                 count
             )
     return _table(_by_value(amounts), 'pixels')
+
+
+def conversion_doubt(
+    setup: Setup, source: MaskSource, pixels: Mapping[Stored, int], recipe: MaskRecipe
+) -> str:
+    """Empty unless the commonest value, which is often the background, fares in an odd way."""
+    stored, count = Counter(pixels).most_common(1)[0]
+    key, names = recipe.key_of(stored), source.classes.names or ()
+    label = recipe.id_of(key)
+    if label is None or 2 * count <= sum(pixels.values()) or (label == key and key != 255):
+        return ''
+    trained = trained_value(label, source.mapping.values)
+    if label and trained in ignore_values(setup, source.split) and recipe.mapping is not None:
+        return f'it ignores most of the pixels; {spelled(key)} may be a background class'
+    is_listed = source.classes.colours and palette_mapping(source).get(key) == label
+    if key == 255 and trained and names and is_background(names[0]) and not is_listed:
+        return f'most pixels are 255, so that may be {names[0]!r}'
+    return ''
 
 
 def shifted_table(data: Annotations, step: int) -> Table:

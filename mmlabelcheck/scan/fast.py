@@ -8,7 +8,7 @@ from typing import Collection
 
 import numpy as np
 
-from mmlabelcheck.model.census import MaskFile
+from mmlabelcheck.model.census import MaskFile, used_colours
 from mmlabelcheck.scan.limits import memory_for
 
 try:
@@ -42,8 +42,11 @@ def read_png(data: bytes, palette_as_indices: bool) -> MaskFile | None:
     mode = _MODES.get(colour)
     if depth != 8 or any(methods) or not mode or (mode == 'P' and not palette_as_indices):
         return None
-    stream = _image_data(data, _HARMLESS_IN_PALETTE if mode == 'P' else _HARMLESS, mode == 'P')
-    if not stream or not width or not height:
+    stream, palette = _chunks(data, _HARMLESS_IN_PALETTE if mode == 'P' else _HARMLESS) or (
+        b'',
+        b'',
+    )
+    if not stream or not width or not height or (mode == 'P' and not palette):
         return None
     with memory_for(width * height):
         try:
@@ -52,11 +55,15 @@ def read_png(data: bytes, palette_as_indices: bool) -> MaskFile | None:
             return None
         packed = _pixels.count_png(rows, width, height)
         del rows  # before the next large mask may start
-    return MaskFile(width=width, height=height, mode=mode, packed=packed) if packed else None
+    if not packed:
+        return None
+    colours = used_colours(palette, packed) if palette else b''
+    return MaskFile(width=width, height=height, mode=mode, packed=packed, colours=colours)
 
 
-def _image_data(data: bytes, harmless: dict[bytes, range], needs_palette: bool) -> bytes | None:
-    view, at = memoryview(data), 8
+def _chunks(data: bytes, harmless: dict[bytes, range]) -> tuple[bytes, bytes] | None:
+    """The compressed pixels, and the palette."""
+    view, at, palette = memoryview(data), 8, b''
     parts: list[memoryview] = []
     while at + 12 <= len(data):
         length, kind = struct.unpack_from('>I4s', data, at)
@@ -66,12 +73,13 @@ def _image_data(data: bytes, harmless: dict[bytes, range], needs_palette: bool) 
         if deflate.crc32(view[at + 4 : end]) != int.from_bytes(view[end : end + 4], 'big'):
             return None
         if kind == b'IEND':
-            return None if needs_palette or length else b''.join(parts)
+            return None if length else (b''.join(parts), palette)
         if kind == b'IDAT':
             parts.append(view[at + 8 : end])
         elif at > 8 and (parts or length not in harmless.get(kind, ())):
             return None
-        needs_palette = needs_palette and kind != b'PLTE'
+        elif kind == b'PLTE':
+            palette = data[at + 8 : end]
         at = end + 4
     return None
 

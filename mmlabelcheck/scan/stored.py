@@ -6,11 +6,11 @@ A trainer's decoder may drop pages, bands or the low bits of a colour. A convers
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING, Mapping, NamedTuple
+from typing import TYPE_CHECKING, Collection, Mapping, NamedTuple
 
 import numpy as np
 
-from mmlabelcheck.model.recipes import Colour, Stored
+from mmlabelcheck.model.recipes import Colour, Stored, colour_key
 from mmlabelcheck.scan.limits import MOST_IMAGE_BYTES, memory_for
 from mmlabelcheck.scan.readers.masks import decode, open_image
 from mmlabelcheck.scan.storage import read_bytes
@@ -46,12 +46,19 @@ def read_stored(path: str) -> StoredMask:
         return StoredMask(np.atleast_2d(np.asarray(image)), _palette(image), lossy)
 
 
-def has_one_channel(path: str) -> bool:
-    """False for a file that cannot be read, which ``read_stored`` then explains."""
+def holds_ids(path: str, colours: Collection[Stored]) -> bool:
+    """Whether a mask has one channel, and is no palette file that has only these colours.
+
+    False for a file that cannot be read, which ``read_stored`` then explains.
+    """
     try:
-        return len(open_image(read_bytes(path, None, MOST_IMAGE_BYTES)).getbands()) == 1
+        image = open_image(read_bytes(path, None, MOST_IMAGE_BYTES))
+        if image.mode != 'P':
+            return len(image.getbands()) == 1
+        palette, used = _palette(image), np.flatnonzero(image.histogram()).tolist()
     except Exception:  # decoders raise all kinds
         return False
+    return any(colour_key(palette[index]) not in colours for index in used)
 
 
 def _further_pages(data: bytes) -> int:

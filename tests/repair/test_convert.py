@@ -171,3 +171,19 @@ def test_an_annotation_that_cannot_be_repaired_is_named(project):
     project.change(count=1, id=4321, area=0, bbox=[], segmentation=[])
     result = project.run('convert data/train.json new.json --fix-types --recompute-areas')
     assert '4321' in result.out + result.err
+
+
+def test_boxes_in_pixels_stay_among_normalised_ones(project):
+    project.coco()
+    truth = json.loads(Path('data/train.json').read_text())['annotations']
+    with project.edit() as document:
+        for row in document['annotations'][1:]:
+            row['bbox'] = [value / side for value, side in zip(row['bbox'], (96, 64) * 2)]
+    printed = project.run('convert data/train.json new.json --boxes-from normalised-xywh').out
+    assert 'in pixels already, and stay: 1\n' in printed
+    assert json.loads(Path('new.json').read_text())['annotations'] == truth
+
+
+def test_other_ids_are_not_taken_for_those_of_cityscapes(project):
+    write('in/a.png', stripes(range(12)))
+    assert 'train ids already' in project.run('convert in out --cityscapes').err

@@ -1,6 +1,7 @@
 """A repair is right if the labels then mean what the user meant."""
 
 import html
+import itertools
 import json
 from pathlib import Path
 
@@ -163,7 +164,7 @@ def test_each_coco_file_is_shifted_in_its_own_direction(project):
         ['0', "'ant'"],
         ['2', "'ant'"],
     ]
-    assert project.run('fix config.py -o fixed.py --convert').status == 0
+    assert project.run('fix config.py -o fixed.py --convert --choose unknown-ids').status == 0
     assert truth == {name: json.loads(Path('fixed_labels', name).read_text()) for name in truth}
 
 
@@ -206,3 +207,93 @@ def test_black_beside_the_palette_is_void(project, as_grey):
     project.config('segmentation', both(f'metainfo=dict(palette={PALETTE[:3].tolist()})'))
     assert project.run('fix config.py -o config_fixed.py --convert').status == 0
     assert np.array_equal(loaded(project)[1], np.where(stored == 3, 255, stored))
+
+
+RED_AND_GREEN = np.array([[0, 0, 0], [255, 0, 0], [0, 255, 0]], np.uint8)
+WITH_PALETTE = both(f'metainfo=dict(palette={RED_AND_GREEN.tolist()})')
+
+
+def in_any_order():
+    orders = itertools.cycle(itertools.permutations(range(3)))
+
+    def save(ids):
+        indices = np.array(next(orders), np.uint8)
+        image = Image.fromarray(indices[ids])
+        image.putpalette(RED_AND_GREEN[np.argsort(indices)].tobytes())
+        return image
+
+    return save
+
+
+def some_in_colour():
+    kinds = itertools.cycle([in_any_order(), lambda ids: RED_AND_GREEN[ids], lambda ids: ids])
+    return lambda ids: next(kinds)(ids)
+
+
+@pytest.mark.parametrize(
+    'saver',
+    [
+        in_any_order,
+        some_in_colour,
+        lambda: lambda ids: np.array([[0, 0, 0], [0, 0, 255], [0, 255, 0]], np.uint8)[ids],
+        lambda: lambda ids: np.dstack([ids, 0 * ids, 0 * ids]),
+    ],
+    ids=['own-palettes', 'mixed-kinds', 'blue-for-red', 'ids-in-red'],
+)
+def test_the_colours_decide_where_the_config_names_them(project, saver):
+    truth = scenes(saver())
+    project.config('segmentation', WITH_PALETTE)
+    assert project.run('fix config.py -o config_fixed.py --convert').status == 0
+    assert np.array_equal(loaded(project)[1], truth)
+
+
+def test_convert_does_not_keep_indices_that_differ_from_file_to_file(project):
+    scenes(in_any_order())
+    assert 'palettes of their own' in project.run('convert data/masks out').err
+
+
+def test_black_on_white_follows_the_palette(project):
+    truth = scenes(lambda ids: 255 - 255 * ids, count=2)
+    names = "classes=('background', 'ink'), palette=[[255] * 3, [0] * 3]"
+    project.config('segmentation', both(f'metainfo=dict({names})'), heads('num_classes=2'))
+    assert project.run('fix config.py -o config_fixed.py --convert').status == 0
+    assert np.array_equal(loaded(project)[1], truth)
+
+
+TWO = [classes('background', 'crack'), heads('num_classes=2')]
+NO_BACKGROUND = [classes('crop', 'weed'), heads('num_classes=2')]
+OPEN_QUESTIONS = {
+    'white-may-be-a-class': (lambda ids: ids * 85, 4, [classes('a', 'b', 'c')]),
+    'grey-may-be-unsure': (lambda ids: np.array([0, 255, 128], np.uint8)[ids], 3, TWO),
+    'white-may-be-the-background': (lambda ids: 255 - 255 * ids, 2, TWO),
+    'the-last-class-may-be-absent': (
+        lambda ids: ids,
+        3,
+        [both("reduce_zero_label=True, metainfo=dict(classes=('a', 'b', 'c'))")],
+    ),
+    'two-names-may-be-missing': (lambda ids: ids, 4, NO_BACKGROUND),
+    'black-may-be-the-background': (
+        lambda ids: RED_AND_GREEN[ids],
+        3,
+        [
+            both(f"metainfo=dict(classes=('a', 'b'), palette={RED_AND_GREEN[1:].tolist()})"),
+            heads('num_classes=2'),
+        ],
+    ),
+}
+
+
+@pytest.mark.parametrize('name', OPEN_QUESTIONS)
+def test_fix_waits_where_the_files_leave_a_question_open(project, name):
+    save, count, lines = OPEN_QUESTIONS[name]
+    scenes(save, count=count)
+    project.config('segmentation', *lines)
+    assert project.run('fix config.py -o fixed.py --convert').status == 1
+    assert not list(Path().glob('fixed*'))
+
+
+def test_an_unlisted_category_does_not_shift_the_others_unasked(project):
+    project.coco()
+    project.change(category_id=lambda number: 4 if number == 1 else number)
+    assert project.run('fix config.py -o fixed.py --convert').status == 1
+    assert not list(Path().glob('fixed*'))

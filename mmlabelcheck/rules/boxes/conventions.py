@@ -71,6 +71,9 @@ def box_conventions(evidence: Evidence) -> Results:
             f'{subject} {story}',
             affected=hits.affected(),
             config=file_settings(hits.sources),
+            notes=['The conversion takes x before y. TensorFlow puts y first, so look at a box.']
+            if story == _NORMALISED and files
+            else [],
             conversions=_conversions(evidence.setup, conventions),
         )
     if hits := Hits.where(with_annotations(evidence), in_pixels):

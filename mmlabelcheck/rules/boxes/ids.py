@@ -140,4 +140,11 @@ def _repair(setup: Setup, outcome: BoxOutcome, references: _References) -> list[
     if not step or references.table != 'categories':
         return []
     conversions = coco_conversions(setup, files, CocoRecipe(shift_categories=step))
-    return [replace(one, trains=shifted_table(outcome.data, step)) for one in conversions]
+    # The usual slip is to count from 0 in one table and from 1 in the other.
+    lowest = min(int(number or 0) for number in references.ids)
+    is_usual = {lowest, lowest - step} == {0, 1}
+    doubt = (
+        '' if is_usual else f'{references.unknown[0]} may be a class that the file does not list'
+    )
+    trains = shifted_table(outcome.data, step)
+    return [replace(one, doubt=doubt, trains=trains) for one in conversions]

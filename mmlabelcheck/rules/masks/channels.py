@@ -11,6 +11,7 @@ from mmlabelcheck.effects.allowed_labels import class_count, ignore_values
 from mmlabelcheck.effects.masks import masks_read
 from mmlabelcheck.inference.colours import ColourEncoding, ColourKind, ColourMasks, colour_encoding
 from mmlabelcheck.inference.conversions import mask_conversions
+from mmlabelcheck.inference.levels import palette_mapping
 from mmlabelcheck.inference.patches import assign
 from mmlabelcheck.model.census import MaskFile, rgba
 from mmlabelcheck.model.outcome import Evidence
@@ -22,7 +23,7 @@ from mmlabelcheck.rules.engine import Results, check
 from mmlabelcheck.rules.masks.photos import IMAGES_THEMSELVES
 from mmlabelcheck.rules.masks.wording import mask_sample, order_doubt
 from mmlabelcheck.rules.rule import Affected, Rule, interleaved
-from mmlabelcheck.rules.trains import converted_table
+from mmlabelcheck.rules.trains import conversion_doubt, converted_table
 
 COLOUR_MASKS = Rule(
     'colour-masks',
@@ -105,8 +106,10 @@ def _repair(
     if found.recipe is None:
         return _why_not(found, masks), ()
     trains = converted_table(setup, source, masks.pixels, found.recipe)
+    doubt = order_doubt(found.order_is_guessed)
+    doubt = doubt or conversion_doubt(setup, source, masks.pixels, found.recipe)
     conversions = tuple(
-        replace(one, doubt=order_doubt(found.order_is_guessed), trains=trains)
+        replace(one, doubt=doubt, trains=trains)
         for one in mask_conversions(setup, sources, found.recipe)
     )
     return _note(found, source), conversions
@@ -130,7 +133,14 @@ def _note(found: ColourEncoding, source: MaskSource) -> str:
     if found.kind is ColourKind.EQUAL_CHANNELS:
         return 'Their colour channels are equal, so one of them is all that is needed.'
     if found.kind is ColourKind.CONFIG_PALETTE:
-        return "Their colours are those of the config's palette."
+        ids = found.recipe.known if found.recipe else {}
+        void = [spelled(colour) for colour in ids if colour not in palette_mapping(source)]
+        apart = f', apart from {listed(void)}, which is taken as void' if void else ''
+        return f"Their colours are those of the config's palette{apart}."
+    if found.kind is ColourKind.REVERSED_PALETTE:
+        return "Their colours are those of the config's palette, with red and blue exchanged."
+    if found.kind is ColourKind.ONE_CHANNEL:
+        return 'Only one of their channels varies, and it holds the ids.'
     if found.kind is ColourKind.VOC_PALETTE:
         return 'Their colours are those of Pascal VOC, which labelme and CVAT use too.'
     names = dict(enumerate(source.classes.names or (), source.mapping.values.reduce_zero))

@@ -8,6 +8,7 @@ from mmlabelcheck.inference.encodings import FinalIds, ZeroIsAClass, ZeroUndecid
 from mmlabelcheck.inference.mask_group import MaskGroup
 from mmlabelcheck.inference.patches import no_remap_patch, reduce_zero_patch
 from mmlabelcheck.inference.readings import readings_beside_accidents
+from mmlabelcheck.model.classes import is_background
 from mmlabelcheck.model.report import ERROR, WARNING, Finding, Fix
 from mmlabelcheck.model.setting import Setting
 from mmlabelcheck.model.sources import MaskSource, splits_of
@@ -156,6 +157,9 @@ def reduce_zero_drops_class(found: ZeroIsAClass) -> Finding:
     else:
         held = f'{spans(group.levels)}, all of which fit without it'
     patch = reduce_zero_patch(group.setup, group.sources, False)
+    doubt, names = '', group.first.classes.names
+    if names and not is_background(names[0]) and not found.flag_is_inherited:
+        doubt = f'0 may be unlabelled after all, if no mask has {class_name(group, group.size - 1)}'
     return REDUCE_ZERO_DROPS_CLASS.found(
         proven(group.complete and found.one_value_per_class),
         f'reduce_zero_label=True discards {class_name(group, 0)} in {in_masks(group, [0])}, '
@@ -166,7 +170,7 @@ def reduce_zero_drops_class(found: ZeroIsAClass) -> Finding:
         table=value_table(group),
         samples=samples_with(group, [0])[:3],
         notes=[f'The masks already hold {held} ({how_many_read(group)}).'],
-        fixes=[Fix('keep 0 as a class', patch, name='keep-zero')],
+        fixes=[Fix('keep 0 as a class', patch, name='keep-zero', doubt=doubt)],
     )
 
 

@@ -6,7 +6,7 @@ from mmlabelcheck.inference.encodings import OtherSettings, StrayKind, Strays, U
 from mmlabelcheck.inference.patches import background_patch
 from mmlabelcheck.model.report import ERROR, Finding, Fix
 from mmlabelcheck.model.setting import Setting
-from mmlabelcheck.model.words import label_range, listed, spans
+from mmlabelcheck.model.words import agreeing, label_range, listed, spans
 from mmlabelcheck.rules.classes.class_lists import CLASS_LIST_TOO_SHORT
 from mmlabelcheck.rules.masks.readings import MORE_THAN_ONE, choice_note, reading_fixes
 from mmlabelcheck.rules.masks.wording import (
@@ -51,7 +51,8 @@ def other_settings(found: OtherSettings) -> Finding:
     doubt = MORE_THAN_ONE if found.recipe else ''
     if found.recipe or any(reading.void is not None for reading in found.readings):
         rule = VOID_NOT_IGNORED
-        message = f'{spans(bad)} is in {where}, but is neither a class nor ignored'
+        verb = agreeing(len(bad), 'is', 'are')
+        message = f'{spans(bad)} {verb} in {where}, but {verb} neither a class nor ignored'
         config += [head.ignores[0] for head in group.setup.pixel_heads if head.ignores]
     elif names == ['reduce-zero']:
         rule = ONE_BASED_IDS

@@ -23,7 +23,7 @@ def reading_fixes(group: MaskGroup, readings: Sequence[Reading], doubt: str = ''
             reading.patch,
             name=reading.name,
             cost=_cost(group, reading),
-            doubt=doubt or _discards_most(group, reading),
+            doubt=doubt or _discards_most(group, reading) or _may_erase_a_class(reading),
         )
         for reading in readings
     ]
@@ -69,6 +69,14 @@ def _cost(group: MaskGroup, reading: Reading) -> str:
     if empty:
         costs.append(f'never trains {class_names(group, empty, 3)}')
     return '; '.join(costs)
+
+
+def _may_erase_a_class(reading: Reading) -> str:
+    """A void value right after the classes may as well be one more of them."""
+    first_spare = reading.classes + (reading.name == 'reduce-zero')
+    return (
+        f'{reading.void} may be a class that the list lacks' if reading.void == first_spare else ''
+    )
 
 
 def _discards_most(group: MaskGroup, reading: Reading) -> str:

@@ -9,13 +9,13 @@ from mmlabelcheck.effects.allowed_labels import ignore_values
 from mmlabelcheck.inference.conversions import mask_conversions
 from mmlabelcheck.inference.mask_group import MaskGroup
 from mmlabelcheck.model.outcome import MaskOutcome
-from mmlabelcheck.model.recipes import MaskRecipe
+from mmlabelcheck.model.recipes import MaskRecipe, Stored
 from mmlabelcheck.model.report import MOST_SAMPLES, Conversion, Sample, Table
 from mmlabelcheck.model.setting import Setting
 from mmlabelcheck.model.sources import MaskSource
 from mmlabelcheck.model.words import agreeing, label_range, listed, plural, share
 from mmlabelcheck.rules.rule import Affected, interleaved
-from mmlabelcheck.rules.trains import converted_table
+from mmlabelcheck.rules.trains import conversion_doubt, converted_table
 
 _TABLE_ROWS = 24
 
@@ -112,7 +112,9 @@ def conversions_of(
     """None is offered for values that the user's own code has made."""
     if recipe is None or group.observed:
         return ()
-    trains = converted_table(group.setup, group.first, dict(group.pixels.items()), recipe)
+    pixels: dict[Stored, int] = dict(group.pixels.items())
+    trains = converted_table(group.setup, group.first, pixels, recipe)
+    doubt = doubt or conversion_doubt(group.setup, group.first, pixels, recipe)
     conversions = mask_conversions(group.setup, group.sources, recipe)
     return tuple(replace(one, doubt=doubt, trains=trains) for one in conversions)
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
-from mmlabelcheck.model.census import MaskFile
+from mmlabelcheck.model.census import MaskFile, used_colours
 from mmlabelcheck.model.reading import Decoder, ReadFailure, Storage
 from mmlabelcheck.scan import fast
 from mmlabelcheck.scan.limits import MOST_IMAGE_BYTES, OverLimit, in_turn, memory_for
@@ -83,8 +83,11 @@ def _count(data: bytes, decoder: Decoder) -> MaskFile:
             counts = np.array(_loaded(header).histogram())
             values = np.flatnonzero(counts)
             (width, height), packed = header.size, _pack(values, counts[values])
+            colours = used_colours(bytes(header.getpalette() or ()), packed) if mode == 'P' else b''
             header.close()
-            return MaskFile(width=width, height=height, mode=mode, lossy=lossy, packed=packed)
+            return MaskFile(
+                width=width, height=height, mode=mode, lossy=lossy, packed=packed, colours=colours
+            )
         array = np.atleast_2d(decode(data, decoder))
         channels = array.shape[2] if array.ndim > 2 else 1
         packed = _pack(*histogram(array))
@@ -135,12 +138,13 @@ def _read(job: Job) -> MaskFile:
 
 
 def _dump(file: MaskFile) -> bytes:
-    return json.dumps(file[:-1]).encode() + b'\n' + file.packed
+    return json.dumps([*file[:-2], file.colours.hex()]).encode() + b'\n' + file.packed
 
 
 def _load(data: bytes) -> MaskFile:
-    fields, _, packed = data.partition(b'\n')
-    return MaskFile._make([*json.loads(fields), packed])
+    text, _, packed = data.partition(b'\n')
+    *fields, colours = json.loads(text)
+    return MaskFile._make([*fields, packed, bytes.fromhex(colours)])
 
 
-MASK_READER = Reader('mask', version=1, read=_read, dump=_dump, load=_load)
+MASK_READER = Reader('mask', version=2, read=_read, dump=_dump, load=_load)

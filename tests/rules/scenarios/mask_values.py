@@ -298,3 +298,10 @@ def one_mask_counts_from_one(p, bad):
 def one_palette_mask_was_saved_as_colours(p, bad):
     p.seg(save=with_palette)
     write('data/masks/train/3.png', with_palette(stripes((0, 2))).convert('RGB' if bad else 'P'))
+
+
+@fault('palette-differs', 'warning', 'index 1 has the colour #800000', 'only for display')
+def palette_in_another_order(p, bad):
+    colours = [[0, 0, 0], [128, 0, 0], [0, 128, 0]]
+    palette = [colours[0], *colours[:0:-1]] if bad else colours
+    p.seg(both(f'metainfo=dict(palette={palette})'), save=with_palette)
