@@ -28,6 +28,7 @@ def check(
     trainer: str | None = None,
     root: str | os.PathLike[str] | None = None,
     model_cfg: str | os.PathLike[str] | None = None,
+    deep: bool = False,
 ) -> Report:
     """Check a config, given as a path or an MMEngine ``Config``, and all its labels.
 
@@ -36,14 +37,16 @@ def check(
     """
     from mmlabelcheck.api.distributed import launched
 
-    options = Options(config_only, ignore, strict, max_samples, workers, use_cache=not no_cache)
-    with launched(launcher) as ranks:
-        session, report = ranks.run(
-            lambda: Session(open_project(config, cfg_options, trainer, root, model_cfg), options)
-        )
-        with ranks.waiting_for_the_leader():
-            if html and ranks.leads and session:
-                from mmlabelcheck.api.pages import write_html
+    options = Options(
+        config_only, ignore, strict, max_samples, workers, use_cache=not no_cache, deep=deep
+    )
+    ranks = launched(launcher)
+    session, report = ranks.run(
+        lambda: Session(open_project(config, cfg_options, trainer, root, model_cfg), options)
+    )
+    with ranks.waiting_for_the_leader():
+        if html and ranks.leads and session:
+            from mmlabelcheck.api.pages import write_html
 
-                write_html(session, report, os.fspath(html))
+            write_html(session, report, os.fspath(html))
     return report

@@ -3,25 +3,25 @@
 from __future__ import annotations
 
 import os
-import re
-import types
 from contextlib import contextmanager
-from typing import Callable, Iterator
+from typing import Any, Callable, Iterator, Sequence
 
+from mmlabelcheck.api.launchers import ranks_of
 from mmlabelcheck.api.session import Session
 from mmlabelcheck.hosts.openmmlab.runtime.environment import require
 from mmlabelcheck.model.errors import CannotRun, describe
 from mmlabelcheck.model.report import Report
+from mmlabelcheck.scan.scanner import Results
 from mmlabelcheck.scan.workers import default_workers
 
 LAUNCHERS = ('none', 'pytorch', 'slurm')
 
 
 class DistributedScan:
-    """One rank's part in a check. ``dist`` is mmengine.dist, or None for a single process."""
+    """One rank's part in a check. ``dist`` is like mmengine.dist, or None for one process."""
 
-    def __init__(self, dist: types.ModuleType | None = None, group: object = None) -> None:
-        self.dist, self.group = dist, group
+    def __init__(self, dist: Any = None) -> None:
+        self.dist = dist
         self.rank: int = dist.get_rank() if dist else 0
         self.size: int = dist.get_world_size() if dist else 1
 
@@ -30,37 +30,55 @@ class DistributedScan:
         return self.rank == 0
 
     def run(self, start: Callable[[], Session]) -> tuple[Session | None, Report]:
-        """Every rank gets the leader's report, or raises if the leader fails.
-
-        Each rank makes exactly two collective calls whatever goes wrong, so none waits for ever.
-        """
+        """Every rank gets the leader's report, or raises if the leader fails."""
         if self.dist is None or self.size == 1:
             session = start()
             return session, session.report()
-        own: Session | None = None
+        sessions: list[Session] = []
+
+        def read() -> Results:
+            sessions.append(start())
+            return self.own_share(sessions[0])
+
+        def conclude(shares: Sequence[Results]) -> Report:
+            for share in shares:
+                sessions[0].scanner.absorb(share)
+            return sessions[0].report()
+
+        report = self.exchange(read, conclude)
+        return next(iter(sessions), None), report
+
+    def own_share(self, session: Session) -> Results:
+        """Read this rank's files, and return what the leader needs of them."""
+        if self.size > 1:
+            session.scanner.workers = session.options.workers or default_workers(self._local_size())
+        session.read({}, self.rank, self.size)
+        return {} if self.leads else session.scanner.share()
+
+    def exchange(
+        self, read: Callable[[], Results], conclude: Callable[[Sequence[Results]], Report]
+    ) -> Report:
+        """Each rank makes two collective calls whatever goes wrong, so none waits for ever."""
+        if self.dist is None or self.size == 1:
+            return conclude([read()])
+        share: Results = {}  # the leader reads what a failed rank left
         failure: BaseException | None = None
         try:
-            own = start()
-            own.scanner.workers = own.options.workers or default_workers(self._local_size())
-            own.read({}, self.rank, self.size)
+            share = read()
         except Exception as error:
             failure = error
-        # The leader reads what a failed rank left.
-        share = own.scanner.share() if own and not self.leads else {}
-        shares = self.dist.all_gather_object(share, self.group)
+        shares = self.dist.all_gather_object(share)
         verdict: list[Report | str | None] = [None]
         if self.leads:
             try:
-                if own is None:
-                    raise failure or CannotRun('no session')
-                for share in shares:
-                    own.scanner.absorb(share)
-                verdict = [own.report()]
+                if failure:
+                    raise failure
+                verdict = [conclude(shares)]
             except Exception as error:
                 failure, verdict = error, [describe(error)]
-        self.dist.broadcast_object_list(verdict, group=self.group)
+        self.dist.broadcast_object_list(verdict)
         if isinstance(verdict[0], Report):
-            return own, verdict[0]
+            return verdict[0]
         raise failure if self.leads and failure else CannotRun(f'rank 0 failed with {verdict[0]}')
 
     @contextmanager
@@ -74,7 +92,7 @@ class DistributedScan:
             yield
         finally:
             if self.dist is not None and self.size > 1:
-                self.dist.broadcast_object_list([None], group=self.group)
+                self.dist.broadcast_object_list([None])
 
     def _local_size(self) -> int:
         on_this_machine = os.environ.get('LOCAL_WORLD_SIZE') or os.environ.get(
@@ -83,42 +101,10 @@ class DistributedScan:
         return int(on_this_machine) if on_this_machine and on_this_machine.isdigit() else 1
 
 
-@contextmanager
-def launched(launcher: str) -> Iterator[DistributedScan]:
+def launched(launcher: str) -> DistributedScan:
     if launcher not in LAUNCHERS:
         raise CannotRun(f'unknown launcher {launcher!r}; the launchers are {", ".join(LAUNCHERS)}')
     if launcher == 'none':
-        yield DistributedScan()
-        return
-    dist, torch_dist = require('mmengine.dist'), require('torch.distributed')
-    if dist.is_distributed():
-        yield DistributedScan(dist)
-        return
-    # MMEngine's own start-up selects a GPU, which reading files does not need.
-    torch_dist.init_process_group('gloo', **_rendezvous(launcher))
-    # A group's threads end only when its last reference goes. One that still frees a tensor while
-    # Python exits aborts the process. Modules that the hosts import keep the default group for
-    # ever, as a default argument, so we send nothing through that one.
-    ranks = DistributedScan(dist, torch_dist.new_group())
-    try:
-        yield ranks
-    finally:
-        torch_dist.destroy_process_group()
-        ranks.group = None
-
-
-def _rendezvous(launcher: str) -> dict[str, int]:
-    names = ('RANK', 'WORLD_SIZE') if launcher == 'pytorch' else ('SLURM_PROCID', 'SLURM_NTASKS')
-    if launcher == 'slurm' and 'SLURM_NODELIST' in os.environ:
-        os.environ.setdefault('MASTER_ADDR', _first_node(os.environ['SLURM_NODELIST']))
-        os.environ.setdefault('MASTER_PORT', '29500')
-    for name in (*names, 'MASTER_ADDR', 'MASTER_PORT'):
-        if name not in os.environ:
-            starter = 'torchrun' if launcher == 'pytorch' else 'srun'
-            raise CannotRun(f'--launcher {launcher} needs {name}; start the command with {starter}')
-    return {'rank': int(os.environ[names[0]]), 'world_size': int(os.environ[names[1]])}
-
-
-def _first_node(nodes: str) -> str:
-    """The first name of a Slurm node list such as gpu[03-06,09],cpu1."""
-    return re.sub(r'\[(\d+)[^\]]*\]', r'\1', nodes).partition(',')[0]
+        return DistributedScan()
+    dist = require('mmengine.dist')
+    return DistributedScan(dist if dist.is_distributed() else ranks_of(launcher))

@@ -73,7 +73,7 @@ def fix(
     write_atomically(output, text.encode())
     # The verdict is on the file as written, not on what we meant it to say.
     result = Session(open_project(output), options)
-    result.scanner = session.scanner
+    result.scanner.absorb(session.scanner.results)
     trains = next(iter(what_trains(result.evidence()).values()), None)
     return Fixed(changes, True, result.report(), repairs.notes, trains)
 

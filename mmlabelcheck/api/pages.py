@@ -21,13 +21,13 @@ from mmlabelcheck.scan.pictures import thumbnail
 _PER_FINDING, _EXAMPLES, _MOST_BOXES = 4, 4, 30
 
 
-def write_html(session: Session, report: Report, path: str) -> None:
+def write_html(session: Session, report: Report, path: str, draws: bool = True) -> None:
     if os.path.isfile(path) and not path.lower().endswith(('.html', '.htm')):
         raise CannotRun(f'{path} exists and is not an HTML file; choose a new name')
     evidence = session.evidence()
-    pictures = [_pictures(finding) for finding in report.findings]
+    pictures = [_pictures(finding) if draws else [] for finding in report.findings]
     faulty = {s.path for f in report.findings if f.severity != INFO for s in f.samples if s.boxes}
-    examples = [(sample, thumbnail(sample)) for sample in _examples(evidence, faulty)]
+    examples = [(sample, thumbnail(sample)) for sample in _examples(evidence, faulty) if draws]
     text = page(report, pictures, examples, _label_tables(evidence))
     write_atomically(path, text.encode('utf-8', 'backslashreplace'))
 
@@ -96,9 +96,9 @@ def _box_examples(outcome: BoxOutcome, faulty: set[str]) -> list[Sample]:
                 (str(names.get(label, label)), left, top, right, bottom)
                 for label, (left, top, right, bottom) in zip(labels, corners)
             )
-            relative = source.format.relative
+            relative, storage = source.format.relative, source.image_loading.storage
             samples.append(
-                Sample(path, image=path, boxes=boxes, relative=relative, storage=source.storage)
+                Sample(path, image=path, boxes=boxes, relative=relative, image_storage=storage)
             )
         if len(samples) == _EXAMPLES:
             break

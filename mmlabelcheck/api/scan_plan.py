@@ -12,12 +12,16 @@ from mmlabelcheck.effects.boxes import box_outcome, kept_images
 from mmlabelcheck.effects.masks import masks_read
 from mmlabelcheck.model.box_formats import COCO
 from mmlabelcheck.model.census import Census
-from mmlabelcheck.model.reading import AS_COCO, AS_IMAGE, ReadAs, is_missing
+from mmlabelcheck.model.outcome import Evidence
+from mmlabelcheck.model.reading import AS_COCO, AS_IMAGE, ReadAs, Storage, is_missing
 from mmlabelcheck.model.setup import Setup, Unread
 from mmlabelcheck.model.sources import BoxSource, Listing, MaskSource, Source
+from mmlabelcheck.rules.files.file_sets import image_files
 from mmlabelcheck.scan.readers.base import Job
 
 _FIRST_IMAGES = 64  # enough to show a fault that all images share; then labels come first
+_MOST_DECODED = 256
+_MOST_DECODED_PIXELS = 2**25
 
 
 def document_jobs(setup: Setup) -> list[Job]:
@@ -56,11 +60,11 @@ def _in_turns(queues: Iterable[Iterable[Job]]) -> Iterator[Job]:
 def file_jobs(setup: Setup, census: Census, most: int | None, timed: bool = False) -> Iterator[Job]:
     """The files of single samples: of ``most`` samples at most, spread over all datasets."""
 
-    def queue(read_as: ReadAs, paths: Sequence[str], source: Source) -> Iterator[Job]:
+    def queue(read_as: ReadAs, paths: Sequence[str], storage: Storage) -> Iterator[Job]:
         if most or timed:  # otherwise all are read, and storage is faster in order
             paths = list(paths)
             random.Random(0).shuffle(paths)  # lists of one length get one order: pairs stay pairs
-        return (Job(read_as, path, source.storage) for path in paths)
+        return (Job(read_as, path, storage) for path in paths)
 
     labels, images = [], []
     seen: set[int] = set()
@@ -72,14 +76,34 @@ def file_jobs(setup: Setup, census: Census, most: int | None, timed: bool = Fals
         seen.add(id(listing))
         pictures = listing.images
         if isinstance(source, (MaskSource, BoxSource)) and listing.labels:
-            labels.append(queue(source.read_as, listing.labels, source))
+            labels.append(queue(source.read_as, listing.labels, source.storage))
         elif isinstance(source, BoxSource):
             pictures = kept_images(box_outcome(source, census))
         if source.image_reader:
-            images.append(queue(AS_IMAGE, pictures, source))
+            images.append(queue(AS_IMAGE, pictures, source.image_loading.storage))
     label_jobs, image_jobs = (islice(_in_turns(queues), most) for queues in (labels, images))
     early = (islice(jobs, _FIRST_IMAGES) for jobs in (label_jobs, image_jobs))
     return chain(_in_turns(early), label_jobs, image_jobs)
+
+
+def pixel_jobs(evidence: Evidence, every_image: bool) -> list[Job]:
+    """The images to decode: all of them, or a seeded sample of a few seconds at most."""
+    headers, queues = evidence.census.images, []
+    for files in image_files(evidence):
+        loading = files.source.image_loading
+        paths = [path for path in files.paths if path in headers and not headers[path].error]
+        if not every_image:
+            paths = random.Random(0).sample(paths, min(len(paths), _MOST_DECODED))
+        if read_as := loading.read_as:
+            queues.append([Job(read_as, path, loading.storage) for path in paths])
+    jobs: list[Job] = []
+    pixels = 0
+    for job in _in_turns(queues):
+        if not every_image and (len(jobs) >= _MOST_DECODED or pixels >= _MOST_DECODED_PIXELS):
+            break
+        jobs.append(job)
+        pixels += headers[job.path].width * headers[job.path].height
+    return jobs
 
 
 def without_empty_test(setup: Setup, census: Census) -> Setup:

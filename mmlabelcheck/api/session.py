@@ -5,32 +5,31 @@ from __future__ import annotations
 import difflib
 import time
 from dataclasses import dataclass, replace
+from enum import IntEnum
 from itertools import islice
 from typing import Sequence
 
 from mmlabelcheck.api import scan_plan
+from mmlabelcheck.api.budget import Budget, is_past
 from mmlabelcheck.api.commands import Commands
 from mmlabelcheck.api.coverage import coverage_of, unjudged_labels, unseen_parts
+from mmlabelcheck.api.observing import Observing
 from mmlabelcheck.api.region_plan import level_jobs, needs_regions, probe_jobs
-from mmlabelcheck.effects.boxes import box_outcome, images_with_each_label
+from mmlabelcheck.effects.boxes import box_outcome
 from mmlabelcheck.effects.masks import (
-    files_with_each_value,
     mask_outcome,
     masks_read,
-    stored_outcome,
 )
 from mmlabelcheck.effects.tally import tallies
 from mmlabelcheck.hosts.base import Project
 from mmlabelcheck.inference.conversions import with_joint_conversions
-from mmlabelcheck.model.census import Census
 from mmlabelcheck.model.debugging import bug_text
 from mmlabelcheck.model.errors import CannotRun
+from mmlabelcheck.model.observations import BestScore, Unobserved, of_kind
 from mmlabelcheck.model.outcome import Evidence, MaskOutcome
-from mmlabelcheck.model.pipeline import PipelineSample
 from mmlabelcheck.model.report import INFO, Finding, Report
 from mmlabelcheck.model.setting import Patch
 from mmlabelcheck.model.setup import Setup
-from mmlabelcheck.model.sources import BoxSource, MaskSource, Source
 from mmlabelcheck.model.words import listed
 from mmlabelcheck.repair.verify import Diagnosis, combined, verify
 from mmlabelcheck.rules.engine import Judgement, judge
@@ -38,9 +37,8 @@ from mmlabelcheck.rules.registry import REGISTRY, RULES
 from mmlabelcheck.rules.trains import ignored_share, what_trains
 from mmlabelcheck.scan.scanner import Progress, Scanner
 
-_SCAN_SHARE = 0.9  # of the time budget; the rest is for pipeline samples and rules
 _SECONDS_FOR_A_FIX = 0.5
-_SECONDS_FOR_REGIONS = 1.0
+FIXES_NOT_TRIED = 'the fixes, since the time ran out; `mmlabelcheck check` shows them'
 
 
 def rule_names(names: str | Sequence[str] | None) -> tuple[str, ...]:
@@ -65,6 +63,7 @@ class Options:
     use_cache: bool = True
     time_budget: float | None = None
     progress: Progress | None = None
+    deep: bool = False  # decode every image, and build the model
 
     def __post_init__(self) -> None:
         for name, least in (('max_samples', 1), ('workers', 1), ('time_budget', 0)):
@@ -72,30 +71,37 @@ class Options:
             types = (int, float) if name == 'time_budget' else (int,)
             if value is not None and (type(value) not in types or not value >= least):
                 raise CannotRun(f'{name} must be a number of at least {least}, not {value!r}')
+        if self.deep and self.config_only:
+            raise CannotRun('--deep reads all the data, and --config-only none; give one of them')
+
+
+class Depth(IntEnum):
+    """How far a check goes. Each step is taken only if those before it show no error."""
+
+    FILES = 0
+    PIPELINES = 1
+    MODEL = 2
 
 
 class Session:
     """Holds what was read, so that many patches can be judged against it."""
 
-    def __init__(self, project: Project, options: Options) -> None:
+    def __init__(self, project: Project, options: Options, budget: Budget | None = None) -> None:
         self.project, self.options = project, options
+        self.budget = budget or Budget(options.time_budget)
         self.scanner = Scanner(options.workers, options.use_cache, options.progress)
         self._setups: dict[str, Setup] = {}
         self._evidence: Evidence | None = None
-        self._started: float | None = None
-        self._regions_deadline: float | None = None
+        self._of_the_files: dict[str, tuple[Evidence, Judgement]] = {}
+        self.observing = Observing(project, self.scanner, self.budget, options.deep)
+        self.depth = Depth.MODEL if options.deep else Depth.PIPELINES
+        if options.config_only:
+            self.depth = Depth.FILES
 
     @property
     def setup(self) -> Setup | None:
         """The unpatched config, once it has been read."""
         return self._setups.get(repr({}))
-
-    def _deadline(self, share: float = 1) -> float | None:
-        """The clock starts with the first file of a single sample."""
-        if self.options.time_budget is None:
-            return None
-        self._started = self._started or time.monotonic()
-        return self._started + share * self.options.time_budget
 
     def read(self, patch: Patch, rank: int = 0, ranks: int = 1) -> Setup:
         """Read the files that the patched config selects, or one rank's share of them."""
@@ -104,7 +110,7 @@ class Session:
             self.scanner.scan(scan_plan.document_jobs(setup))
             self._setups[repr(patch)] = scan_plan.with_semantic_maps(setup, self.scanner.census())
         setup = self._setups[repr(patch)]
-        deadline = self._deadline(_SCAN_SHARE)
+        deadline = self.budget.labels
         jobs = scan_plan.file_jobs(
             setup, self.scanner.census(), self.options.max_samples, bool(deadline)
         )
@@ -126,7 +132,7 @@ class Session:
         samples, crashed = {}, dict(setup.crashed)
         for source in setup.sources:
             try:
-                samples[source.key] = self._pipeline_samples(patch or {}, source, census)
+                samples[source.key] = self.observing.label_samples(patch or {}, source, census)
             except Exception as error:
                 crashed[f'samples of the pipeline of {source.key}'] = bug_text(error)
         census = replace(census, pipeline_samples=samples)
@@ -147,51 +153,55 @@ class Session:
         source, census = outcome.source, self.scanner.census()
         if not needs_regions(outcome, setup, census):
             return outcome
-        deadline = self._deadline()
-        if deadline:
-            self._regions_deadline = (
-                self._regions_deadline or time.monotonic() + _SECONDS_FOR_REGIONS
-            )
-            deadline = max(deadline, self._regions_deadline)
-        files = masks_read(source, census)
+        files, deadline = masks_read(source, census), self.budget.regions
         self.scanner.scan(probe_jobs(source, files), deadline)
         self.scanner.scan(level_jobs(source, files, census.regions(source)), deadline)
         measured = census.regions(source)
         regions = {p: measured[p] for p in files if p in measured and not measured[p].error}
         return replace(outcome, regions=regions)
 
-    def _pipeline_samples(
-        self, patch: Patch, source: Source, census: Census
-    ) -> Sequence[PipelineSample]:
-        if not source.listing or not source.pipeline.loads_labels:
-            return ()
-        first_paths: list[str] = []
-        if source.pipeline.custom and isinstance(source, MaskSource):
-            read = masks_read(source, census)
-            odd = [path for path, file in read.items() if file.error or file.channels > 1]
-            first_paths = odd[:8] + files_with_each_value(stored_outcome(source, read))
-        elif source.pipeline.custom and isinstance(source, BoxSource):
-            first_paths = images_with_each_label(box_outcome(source, census))
-        return self.project.pipeline_samples(patch, source, first_paths, self._deadline())
+    def _judged(self, patch: Patch, depth: Depth) -> tuple[Evidence, Judgement]:
+        ignored = rule_names(self.options.ignore)
+        if repr(patch) not in self._of_the_files:
+            evidence = self.evidence(patch)
+            # That of a fix is seldom asked for twice, and can be large.
+            self._of_the_files = {k: v for k, v in self._of_the_files.items() if k == repr({})}
+            self._of_the_files[repr(patch)] = evidence, judge(evidence, REGISTRY, ignored)
+        evidence, of_the_files = self._of_the_files[repr(patch)]
+        if depth is Depth.FILES or of_the_files.has_errors:
+            return evidence, of_the_files.copy()
+        evidence = replace(evidence, observed=tuple(self.observing.of_the_data(patch, evidence)))
+        judgement = judge(evidence, REGISTRY, ignored, of_the_files)
+        if depth is Depth.MODEL and not patch and not judgement.has_errors:
+            evidence = replace(evidence, observed=(*evidence.observed, *self.observing.model()))
+            judgement = judge(evidence, REGISTRY, ignored, of_the_files)
+        return evidence, judgement
 
     def judgement(self, patch: Patch | None = None) -> Judgement:
         """What the rules say about the patched config, with each fix verified."""
-        base, ignored = patch or {}, rule_names(self.options.ignore)
-        before = self.evidence(base)
-        judgement = judge(before, REGISTRY, ignored)
+        base = patch or {}
+        before, judgement = self._judged(base, self.depth)
         known_crashes = {*judgement.crashed, *before.setup.crashed}
+        of_the_files = self._judged(base, Depth.FILES)[1].findings
+        observed = any(f.fixes and f not in of_the_files for f in judgement.findings)
 
         def diagnose(more: Patch) -> Diagnosis | None:
+            if is_past(self.budget.fixes):
+                judgement.undecided.append(FIXES_NOT_TRIED)
+                return None
             try:
-                evidence = self.evidence(combined(base, more))
+                depth = Depth.PIPELINES if observed else Depth.FILES
+                evidence, after = self._judged(combined(base, more), depth)
             except CannotRun:
                 return None
             except Exception as error:
                 judgement.undecided.append(f'a fix, which is left out; {bug_text(error)}')
                 return None
-            after = judge(evidence, REGISTRY, ignored)
-            # A finding that is gone only because its check has crashed is not repaired.
-            if {*after.crashed, *evidence.setup.crashed} - known_crashes:
+            # A finding that is gone only because we could not look is not repaired.
+            unseen = set(of_kind(evidence.observed, Unobserved)) - set(
+                of_kind(before.observed, Unobserved)
+            )
+            if unseen or {*after.crashed, *evidence.setup.crashed} - known_crashes:
                 return None
             return _diagnosis(after.findings, evidence)
 
@@ -201,11 +211,19 @@ class Session:
             judgement.findings = verify(_diagnosis(judgement.findings, before), diagnose, hiding)
         return judgement
 
-    def report(self) -> Report:
-        judgement, evidence = self.judgement(), self.evidence()
+    def report(self, with_fixes: bool = True) -> Report:
+        evidence, judgement = self._judged({}, self.depth)
+        if with_fixes:
+            judgement = self.judgement()
+        elif any(finding.fixes for finding in judgement.findings):
+            judgement.undecided.append(FIXES_NOT_TRIED)
+            judgement.findings = [replace(finding, fixes=()) for finding in judgement.findings]
         options, ignored = self.options, rule_names(self.options.ignore)
         crashed = {**evidence.setup.crashed, **judgement.crashed}
         not_checked = [*evidence.setup.not_checked, *judgement.undecided]
+        not_checked += [one.what for one in of_kind(evidence.observed, Unobserved)]
+        if self.options.deep and self.observing.of_the_model is None:
+            not_checked.append(_why_no_model(judgement))
         not_checked += [f'{subject}; {cause}' for subject, cause in crashed.items()]
         if options.config_only:
             not_checked.append('the labels, since only the config was checked')
@@ -234,11 +252,18 @@ class Session:
             fix_command=commands.fix() if fixable else None,
             strict=options.strict,
             gaps=tuple(gaps),
+            best_scores=tuple(of_kind(evidence.observed, BestScore)),
         )
 
 
 def _diagnosis(findings: Sequence[Finding], evidence: Evidence) -> Diagnosis:
     return Diagnosis(findings, what_trains(evidence), ignored_share(evidence))
+
+
+def _why_no_model(judgement: Judgement) -> str:
+    if judgement.has_errors:
+        return 'the model, until the errors are mended'
+    return 'the model, since only that of an MMEngine config can be built'
 
 
 def _unused(name: str) -> str:

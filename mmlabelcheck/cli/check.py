@@ -10,6 +10,9 @@ from mmlabelcheck.cli import options
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_config(parser)
     parser.add_argument('--config-only', action='store_true', help='read no data')
+    parser.add_argument(
+        '--deep', action='store_true', help='also decode every image, and run the model on the CPU'
+    )
     options.add_reporting(parser)
 
 

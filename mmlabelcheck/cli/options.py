@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-from contextlib import ExitStack
 from typing import TYPE_CHECKING, Callable
 
 from mmlabelcheck.api.distributed import LAUNCHERS, launched
@@ -95,21 +94,18 @@ def project_from(arguments: argparse.Namespace) -> Project:
 
 def options_from(arguments: argparse.Namespace, progress: Progress) -> Options:
     given = vars(arguments)
-    names = ('config_only', 'ignore', 'strict', 'max_samples', 'workers')
+    names = ('config_only', 'deep', 'ignore', 'strict', 'max_samples', 'workers')
     chosen = {name: given[name] for name in names if name in given}
     return Options(**chosen, use_cache=not arguments.no_cache, progress=progress)
 
 
 def report_on(project: Callable[[], Project], arguments: argparse.Namespace) -> int:
-    with ExitStack() as stack:
-        with working() as progress:
-            ranks = stack.enter_context(launched(arguments.launcher))
-            session, report = ranks.run(
-                lambda: Session(project(), options_from(arguments, progress))
-            )
-        with ranks.waiting_for_the_leader():
-            if ranks.leads and session:
-                _give(session, report, arguments)
+    with working() as progress:
+        ranks = launched(arguments.launcher)
+        session, report = ranks.run(lambda: Session(project(), options_from(arguments, progress)))
+    with ranks.waiting_for_the_leader():
+        if ranks.leads and session:
+            _give(session, report, arguments)
     return int(not report.ok)
 
 

@@ -8,10 +8,8 @@ from dataclasses import dataclass
 from typing import Callable, Mapping, Sequence
 
 from mmlabelcheck.model.errors import CannotRun
-from mmlabelcheck.model.pipeline import PipelineSample
 from mmlabelcheck.model.setting import Patch, Setting
 from mmlabelcheck.model.setup import Setup
-from mmlabelcheck.model.sources import Source
 
 MOST_CLASSES = 10**6
 
@@ -43,12 +41,6 @@ class Project(ABC):
 
     @abstractmethod
     def setup(self, patch: Patch, with_data: bool) -> Setup: ...
-
-    def pipeline_samples(
-        self, patch: Patch, source: Source, first_paths: Sequence[str], deadline: float | None
-    ) -> Sequence[PipelineSample]:
-        """Send samples through the real pipeline, starting with the ``first_paths`` files."""
-        return ()
 
     def current(self, key: str) -> Setting | None:
         """The setting that a patch would change."""

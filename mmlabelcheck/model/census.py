@@ -108,6 +108,15 @@ class ImageFile(NamedTuple):
         return (self.height, self.width) if swapped else (self.width, self.height)
 
 
+class DecodedImage(NamedTuple):
+    """An image, as the trainer's loader decodes it."""
+
+    error: ReadFailure | None = None
+    channels: int = 0
+    lost_bits: bool = False  # it is stored with more than 8 bits, and decoded with 8
+    brightest: float = 0
+
+
 @dataclass(frozen=True)
 class Census:
     """The files that were read. A file that is absent here was not looked at."""
@@ -133,6 +142,10 @@ class Census:
 
     def regions(self, source: MaskSource) -> Mapping[str, Regions]:
         return self.of(source.read_as_regions)
+
+    def decoded(self, source: Source) -> Mapping[str, DecodedImage]:
+        read_as = source.image_loading.read_as
+        return self.of(read_as) if read_as else {}
 
     def box_files(self, source: BoxSource) -> Mapping[str, BoxFile]:
         return self.of(source.read_as)

@@ -8,7 +8,8 @@ from typing import Literal
 from mmlabelcheck.model.setting import Patch, Setting
 
 Target = Literal['pixels', 'boxes', 'things', 'stuff']
-LossFamily = Literal['softmax', 'sigmoid', 'dice', 'other', 'own']  # 'own' is the user's code
+# 'overlap' takes a softmax without failing on any label, and 'own' is the user's code.
+LossFamily = Literal['softmax', 'sigmoid', 'focal', 'overlap', 'dice', 'other', 'own']
 WeightDefect = Literal['on-ignored', 'always']  # the pixels on which a weighted loss fails
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from mmlabelcheck.model.annotations import Annotations
 from mmlabelcheck.model.box_formats import Fate
 from mmlabelcheck.model.census import Census, MaskFile, entries
+from mmlabelcheck.model.observations import Observation
 from mmlabelcheck.model.regions import Regions
 from mmlabelcheck.model.setting import Setting
 from mmlabelcheck.model.setup import Setup
@@ -94,6 +95,7 @@ class Evidence:
     census: Census
     masks: tuple[MaskOutcome, ...] = ()
     boxes: tuple[BoxOutcome, ...] = ()
+    observed: tuple[Observation, ...] = ()
 
     @property
     def outcomes(self) -> tuple[MaskOutcome | BoxOutcome, ...]:

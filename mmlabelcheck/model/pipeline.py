@@ -77,10 +77,9 @@ class PipelineSample:
 
     path: str
     error: str = ''
-    error_is_proof: bool = False  # a stock step failed, as it will in the real run
+    error_is_proof: bool = False  # a stock step cannot be built
     counts: Mapping[float, int] | None = None  # pixels by label
     size: tuple[int, int] | None = None
-    original_size: tuple[int, int] | None = None
     labels: tuple[int, ...] = ()  # of its boxes
     boxes: np.ndarray | None = None  # x1, y1, x2, y2
     boxes_changed: bool = False

@@ -6,6 +6,7 @@ import math
 from dataclasses import dataclass, field
 from typing import Any, Final, Literal, Mapping, NamedTuple, Sequence
 
+from mmlabelcheck.model.observations import BestScore
 from mmlabelcheck.model.reading import Decoder, Storage
 from mmlabelcheck.model.recipes import CocoRecipe, MaskRecipe
 from mmlabelcheck.model.setting import UNSET, Patch, Setting
@@ -56,6 +57,7 @@ class Sample:
     relative: bool = False  # the boxes are fractions of the image's size
     names: Mapping[float, str] = field(default_factory=dict)  # by stored value
     storage: Storage = None
+    image_storage: Storage = None
 
 
 @dataclass(frozen=True)
@@ -233,6 +235,7 @@ class Report:
     fix_command: str | None = None
     strict: bool = False
     gaps: tuple[str, ...] = ()  # what keeps the verdict from being "no problems found"
+    best_scores: tuple[BestScore, ...] = ()
 
     def at(self, *severities: Severity) -> tuple[Finding, ...]:
         return tuple(finding for finding in self.findings if finding.severity in severities)
@@ -250,6 +253,7 @@ class Report:
             'gaps': list(self.gaps),
             'not_checked': list(self.not_checked),
             'labels': {split: tally.to_dict() for split, tally in self.tallies.items()},
+            'best_scores': [score.to_dict() for score in self.best_scores],
             'silenced': self.silenced,
             'unused_ignores': list(self.unused_ignores),
         }

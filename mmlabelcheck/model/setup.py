@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Mapping, NamedTuple
 
 from mmlabelcheck.model.heads import Head
+from mmlabelcheck.model.place import Place
 from mmlabelcheck.model.reading import Storage
 from mmlabelcheck.model.setting import Patch, Setting
 from mmlabelcheck.model.sources import BoxSource, MaskSource, Source, Split
@@ -68,6 +69,7 @@ class Setup:
     mistyped: tuple[Mistyped, ...] = ()
     unread: tuple[Unread, ...] = ()
     crashed: Mapping[str, str] = field(default_factory=dict)  # what our own bug left out, and why
+    config: Place | None = None  # the whole of an MMEngine config
 
     @property
     def masks(self) -> tuple[MaskSource, ...]:

@@ -45,6 +45,21 @@ class BuildFailure:
     moved: tuple[str, str] | None = None  # a path that is missing, and a similar one that exists
 
 
+@dataclass(frozen=True)
+class ImageLoading:
+    """How a stock loader fetches and decodes the images."""
+
+    storage: Storage = None
+    backend: Setting | None = None  # None where there is no such loader
+    colour_type: Setting | None = None
+
+    @property
+    def read_as(self) -> ReadAs | None:
+        if not self.backend or not self.colour_type:
+            return None
+        return ReadAs('pixels', f'{self.backend.value} {self.colour_type.value}')
+
+
 @dataclass(frozen=True, eq=False)
 class Source:
     """One dataset of one split, with its wrappers taken off."""
@@ -58,7 +73,8 @@ class Source:
     failure: BuildFailure | None = None
     pipeline: Pipeline = Pipeline()
     image_reader: ImageReader | None = None  # None where images are not plain files
-    storage: Storage = None
+    storage: Storage = None  # of the labels
+    image_loading: ImageLoading = ImageLoading()
     repeats: int = 1  # how often its wrappers show each sample in an epoch
 
 
@@ -99,6 +115,7 @@ class MaskMapping:
     remap: Setting | None = None  # the setting that brings a table or label_map with it
     remap_name: str = 'label_map'  # what the trainer calls that table
     without_remap: Patch = field(default_factory=dict)
+    unused_label_map: Mapping[int, int] | None = None  # the dataset has it, and no sample does
     unseen: bool = False  # the dataset class is unknown, and may map the values
 
 
@@ -177,6 +194,7 @@ class BoxSource(Source):
     filters: BoxFilters = BoxFilters()
     instance_masks: InstanceMasks | None = None  # None where the format has none
     semantic: MaskSource | None = None
+    taken_for: str | None = None  # the public dataset that its class takes it for
 
     @property
     def read_as(self) -> ReadAs:

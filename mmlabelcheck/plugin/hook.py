@@ -10,7 +10,7 @@ from mmengine import dist
 from mmengine.hooks import Hook
 
 from mmlabelcheck.api.distributed import DistributedScan
-from mmlabelcheck.api.session import Options, Session, rule_names
+from mmlabelcheck.api.session import Options, rule_names
 from mmlabelcheck.hosts.openmmlab.runtime.environment import random_state_kept
 from mmlabelcheck.hosts.openmmlab.runtime.intrusions import (
     built_loop,
@@ -23,16 +23,20 @@ from mmlabelcheck.model.report import ERROR, MOST_SAMPLES, WARNING, Report, Seve
 from mmlabelcheck.model.sources import SPLITS, Split
 from mmlabelcheck.model.words import listed
 from mmlabelcheck.plugin.batches import batch_faults, expected_of_batches
+from mmlabelcheck.plugin.first_step import explanation, watch_next_step
+from mmlabelcheck.plugin.job_check import JobCheck
 from mmlabelcheck.plugin.job_log import (
     SILENCE,
+    PageWriter,
     failure_text,
     full_stop,
     log_report,
     log_stop,
     short_stop,
     survived,
-    write_files,
+    write_report,
 )
+from mmlabelcheck.plugin.job_model import JobModel, job_model
 from mmlabelcheck.plugin.report_file import ReportFile
 from mmlabelcheck.plugin.validator import Expected
 from mmlabelcheck.render.text import sample_text
@@ -55,11 +59,12 @@ class LabelSanityHook(Hook):
         enabled: ``False`` switches the hook off.
         fail_on: What stops the run: ``'error'``, ``'warning'`` or ``'never'``.
         ignore: Names of rules to silence.
-        time_budget: Seconds for reading the files of single samples. ``None`` reads all.
+        time_budget: Seconds for the whole check, which may take three more. ``None`` reads all.
         max_samples: The most samples to read, over all datasets.
         check_batches: Also range-check every training batch.
         workers: Threads that read files. By default, one per usable CPU.
         cache: Remember per-file results between runs.
+        use_model: Try the model on a few samples, and explain a failure of the first step.
     """
 
     priority = 'HIGH'
@@ -74,12 +79,15 @@ class LabelSanityHook(Hook):
         check_batches: bool = True,
         workers: int | None = None,
         cache: bool = True,
+        use_model: bool = True,
     ) -> None:
         if fail_on not in _STOPS_ON:
             raise ValueError(
                 f'LabelSanityHook: fail_on must be one of {list(_STOPS_ON)}, not {fail_on!r}'
             )
-        self.enabled, self.fail_on = enabled, fail_on
+        self.enabled, self.fail_on, self.use_model = enabled, fail_on, use_model
+        self._has_stepped = False
+        self._unwatch: Callable[[], None] | None = None
         self.options = Options(
             ignore=ignore,
             max_samples=max_samples,
@@ -109,6 +117,18 @@ class LabelSanityHook(Hook):
         self._check(runner, ['test'])
 
     def before_train_iter(self, runner: Runner, batch_idx: int, data_batch: object = None) -> None:
+        if not self._has_stepped and self.enabled and self.use_model:
+            with survived(runner, 'the first training step'):
+                self._unwatch = watch_next_step(runner, partial(self._explain_step, runner))
+        self._has_stepped = True
+        self._check_batch(runner, data_batch)
+
+    def after_train_iter(self, runner: Runner, *arguments: object, **keywords: object) -> None:
+        if self._unwatch:  # a loop of the user's own need not have called train_step
+            self._unwatch()
+            self._unwatch = None
+
+    def _check_batch(self, runner: Runner, data_batch: object) -> None:
         if self._batches is None:
             return
         try:
@@ -145,45 +165,43 @@ class LabelSanityHook(Hook):
         if not self.enabled or not splits:
             return
         self._start(runner)
-        ranks, session = DistributedScan(dist), None
-        with random_state_kept():
+        model = JobModel()
+        with survived(runner, 'the model'):
+            model = job_model(runner) if self.use_model else model
+        check = JobCheck(runner, splits, self.options, DistributedScan(dist), model)
+        with random_state_kept(), check:
             try:
-                session, report = ranks.run(
-                    lambda: Session(project_of(runner, splits), self.options)
-                )
+                report = check.report()
             except Exception as error:
                 gap = f'{listed(splits)}: no labels were checked'
                 self._could_not_check(runner, f'the labels of {listed(splits)}', error, gap)
             else:
-                self._conclude(runner, ranks, session, report)
+                self._conclude(runner, check, report)
             if self.check_batches and 'train' in splits:
-                self._watch_batches(runner, session)
+                self._watch_batches(runner, check.expected)
         self._checked.update(splits)
 
-    def _conclude(
-        self, runner: Runner, ranks: DistributedScan, session: Session | None, report: Report
-    ) -> None:
-        stoppers = report.at(*_STOPS_ON[self.fail_on])
+    def _conclude(self, runner: Runner, check: JobCheck, report: Report) -> None:
+        stoppers, ranks = report.at(*_STOPS_ON[self.fail_on]), check.ranks
         if not stoppers:
             if ranks.leads:
                 with survived(runner, 'whether the report could be logged'):
-                    log_report(runner, report, write_files(runner, report))
+                    log_report(runner, report, write_report(runner, report))
             return
         with ranks.waiting_for_the_leader():
             if ranks.leads:
-                raise full_stop(runner, report, write_files(runner, report, session))
+                raise full_stop(runner, report, check.write_page)
         raise short_stop(runner, stoppers)
 
     def _could_not_check(self, runner: Runner, what: str, error: Exception, gap: str) -> None:
         note = f'{what}; {failure_text(error)}'
         runner.logger.warning(f'mmlabelcheck: not checked: {note}')
-        write_files(runner, Report(not_checked=(note,), gaps=(gap,)))
+        write_report(runner, Report(not_checked=(note,), gaps=(gap,)))
 
-    def _watch_batches(self, runner: Runner, session: Session | None) -> None:
+    def _watch_batches(self, runner: Runner, expected: Expected | None) -> None:
         """Where the scan has failed, the heads still say which labels are allowed."""
         try:
-            setup = session.setup if session else None
-            self._batches = expected_of_batches(setup or project_of(runner, ()).model_only())
+            self._batches = expected or expected_of_batches(project_of(runner, ()).model_only())
         except Exception as error:
             self._could_not_check(runner, 'the batches', error, gap='the batches were not checked')
 
@@ -205,16 +223,33 @@ class LabelSanityHook(Hook):
 
     def _explain(self, runner: Runner, crash: Exception | None) -> None:
         """Each rank looks and reports for itself, since the others may not have failed."""
-        with survived(runner, 'the cause of this failure'), random_state_kept():
-            session = Session(project_of(runner, splits_being_built(runner)), self.options)
-            report = session.report()
+        check = JobCheck(
+            runner, splits_being_built(runner), self.options, DistributedScan(), JobModel()
+        )
+        with survived(runner, 'the cause of this failure'), random_state_kept(), check:
+            report = check.report()
             if crash and not report.at(ERROR):
                 note = f'a data loader or an evaluator could not be built: {describe(crash)}'
                 report = replace(report, gaps=(*report.gaps, note))
-            stops = bool(report.at(ERROR)) and self.fail_on != 'never'
-            pictures = stops and dist.is_main_process()
-            written = write_files(runner, report, session if pictures else None)
-            if stops:
-                raise full_stop(runner, report, written) from crash
-            if report.at(ERROR):
-                log_report(runner, report, written)
+            self._stop_or_log(
+                runner, report, crash, check.write_page if dist.is_main_process() else None
+            )
+
+    def _explain_step(self, runner: Runner, crash: Exception, batch: object) -> None:
+        if not isinstance(crash, LabelCheckError):
+            with survived(runner, 'the cause of this failure'):
+                report = explanation(runner, crash, batch, rule_names(self.options.ignore))
+                self._stop_or_log(runner, report, crash)
+
+    def _stop_or_log(
+        self,
+        runner: Runner,
+        report: Report,
+        crash: Exception | None,
+        page: PageWriter | None = None,
+    ) -> None:
+        if report.at(ERROR) and self.fail_on != 'never':
+            raise full_stop(runner, report, page) from crash
+        written = write_report(runner, report)
+        if report.at(ERROR):
+            log_report(runner, report, written)

@@ -4,10 +4,8 @@ from __future__ import annotations
 
 import logging
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Iterator, Sequence
+from typing import TYPE_CHECKING, Callable, Iterator, Sequence
 
-from mmlabelcheck.api.pages import write_html
-from mmlabelcheck.api.session import Session
 from mmlabelcheck.model.debugging import bug_text
 from mmlabelcheck.model.errors import CannotRun, LabelCheckError
 from mmlabelcheck.model.report import ERROR, WARNING, Finding, Report
@@ -20,6 +18,7 @@ if TYPE_CHECKING:
     from mmengine.runner import Runner
 
 SILENCE = "dict(type='LabelSanityHook', ignore=['{}'])"
+PageWriter = Callable[[Report, str], bool]  # to a path; whether it did
 _HEADLINE = 'the labels do not fit the config'
 
 
@@ -40,16 +39,13 @@ def survived(runner: Runner, what: str) -> Iterator[None]:
         runner.logger.warning(f'mmlabelcheck: not checked: {what}; {failure_text(error)}')
 
 
-def write_files(runner: Runner, report: Report, pictures_from: Session | None = None) -> list[str]:
-    """Lines that say where they are. Failing to write one does not change the verdict."""
-    file, written = ReportFile(runner.work_dir), []
+def write_report(runner: Runner, report: Report) -> list[str]:
+    """A line that says where it is. Failing to write it does not change the verdict."""
+    file = ReportFile(runner.work_dir)
     with survived(runner, 'whether the report could be written'):
         file.add(report)
-        written.append(f'report: {file.json_path}')
-        if pictures_from:
-            write_html(pictures_from, report, file.html_path)
-            written.append(f'with pictures: {file.html_path}')
-    return written
+        return [f'report: {file.json_path}']
+    return []
 
 
 def _whole_text(report: Report, written: Sequence[str]) -> str:
@@ -78,9 +74,16 @@ def log_stop(runner: Runner, text: str) -> None:
             handler.handle(record)
 
 
-def full_stop(runner: Runner, report: Report, written: Sequence[str]) -> LabelCheckError:
-    text = _whole_text(report, written)
+def full_stop(runner: Runner, report: Report, page: PageWriter | None) -> LabelCheckError:
+    """The message is in the log before any picture is drawn."""
+    text, path = (
+        _whole_text(report, write_report(runner, report)),
+        ReportFile(runner.work_dir).html_path,
+    )
     log_stop(runner, text)
+    with survived(runner, 'whether the page could be written'):
+        if page and page(report, path):
+            text += f'\nwith pictures: {path}'
     return LabelCheckError(f'{_HEADLINE}\n\n{text}')
 
 

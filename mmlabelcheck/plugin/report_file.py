@@ -54,7 +54,7 @@ def _merged(old: _Json, new: _Json) -> _Json:
     merged = dict(old)
     for name in ('coverage', 'labels'):
         merged[name] = {**old[name], **new[name]}
-    for name in ('findings', 'gaps', 'not_checked'):
+    for name in ('findings', 'gaps', 'not_checked', 'best_scores'):
         merged[name] = old[name] + [item for item in new[name] if item not in old[name]]
     merged['silenced'] += new['silenced']
     merged['findings'].sort(key=lambda finding: SEVERITIES.index(finding['severity']))

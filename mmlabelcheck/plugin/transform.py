@@ -13,6 +13,7 @@ from mmlabelcheck.hosts.openmmlab.runtime.sample_labels import SampleLabels, lab
 from mmlabelcheck.model.debugging import reraise_bugs
 from mmlabelcheck.model.errors import LabelCheckError, describe
 from mmlabelcheck.model.sources import Split, ValueMap
+from mmlabelcheck.observe.isolation import is_rehearsal
 from mmlabelcheck.plugin.transform_context import Place, TransformContext
 from mmlabelcheck.plugin.validator import Expected, SampleFault, has_channels, validate
 from mmlabelcheck.plugin.warn_once import WarnOnce
@@ -61,7 +62,8 @@ class CheckLabelRange:
         )
 
     def __call__(self, results: _Results) -> _Results:
-        self._guarded(self._check, results)
+        if self.on_error == 'ignore' or not is_rehearsal():
+            self._guarded(self._check, results)
         return results
 
     transform = __call__
@@ -79,7 +81,8 @@ class CheckLabelRange:
             )
 
     def _say(self, subject: str, text: str) -> None:
-        self._warn_once.once(subject, text, self._context.in_job)
+        if not is_rehearsal():
+            self._warn_once.once(subject, text, self._context.in_job)
 
     def _look_around(self) -> None:
         self._context = self._context.with_runner().with_dataset(self)
@@ -176,6 +179,8 @@ class CheckLabelRange:
 
     def _report(self, fault: SampleFault, remedy: str | None) -> None:
         """``remedy`` says what on_error='ignore' does about it, if it can do anything."""
+        if is_rehearsal():
+            return
         if self.on_error == 'raise' or (self.on_error == 'ignore' and not remedy):
             finding = fault.finding()
             if self._context.report_file:

@@ -159,6 +159,14 @@ def finding_lines(finding: Finding, silence: str) -> Iterator[Line]:
         yield Line(f'  to silence: {silence.format(finding.rule)}', 'dim')
 
 
+def best_scores(report: Report) -> list[str]:
+    return [
+        f'{best.split}: a perfect model would score {best.value:g} {best.metric} '
+        f'on {plural(best.samples, "sample")}'
+        for best in report.best_scores
+    ]
+
+
 def unseen(report: Report) -> list[str]:
     rows = once_for_all_splits(Row('', text) for text in report.not_checked)
     notes = [f'not checked: {row.text}' for row in rows]
@@ -172,7 +180,7 @@ def report_lines(
         if show_info or finding.severity != INFO:
             yield from finding_lines(finding, silence)
             yield Line()
-    for note in unseen(report):
+    for note in (*best_scores(report), *unseen(report)):
         yield Line(note, 'dim')
     hidden = 0 if show_info else len(report.at(INFO))
     more = f'; --info shows {plural(hidden, "remark")}' if hidden and silence[0] == '-' else ''

@@ -6,6 +6,7 @@ Precedence is always a list. A check lists the causes that compete for one piece
 
 from __future__ import annotations
 
+import copy
 import functools
 from dataclasses import dataclass, field, replace
 from typing import Callable, Collection, Iterable, Iterator, NamedTuple, Sequence, Union
@@ -58,13 +59,16 @@ class Check:
     subject: str  # what it looks at; completes "not checked: ..."
     emits: Sequence[Rule]
     reads: Sequence[FileKind] = ()  # if only a sample of these was read, its findings say so
+    observes: bool = (
+        False  # it judges observations, which are made once no other check has an error
+    )
 
 
 def check(
-    subject: str, *, emits: Sequence[Rule], reads: Sequence[FileKind] = ()
+    subject: str, *, emits: Sequence[Rule], reads: Sequence[FileKind] = (), observes: bool = False
 ) -> Callable[[Callable[[Evidence], Results]], Check]:
     """Make a function a Check. It runs once it is listed in registry.py."""
-    return lambda function: Check(function, subject, emits, reads)
+    return lambda function: Check(function, subject, emits, reads, observes)
 
 
 def error_in_same_split(cause: Finding, symptom: Finding) -> bool:
@@ -120,11 +124,26 @@ class Judgement:
     undecided: list[str] = field(default_factory=list)
     crashed: dict[str, str] = field(default_factory=dict)  # a check's subject, and the cause
 
+    @property
+    def has_errors(self) -> bool:
+        return any(finding.severity == ERROR for finding in self.findings)
 
-def judge(evidence: Evidence, registry: Registry, silenced: Collection[str] = ()) -> Judgement:
-    """A silenced finding hides no other, and a check that crashes costs only itself."""
-    judgement = Judgement()
-    for one in registry.checks:
+    def copy(self) -> Judgement:
+        return Judgement(*map(copy.copy, vars(self).values()))
+
+
+def judge(
+    evidence: Evidence,
+    registry: Registry,
+    silenced: Collection[str] = (),
+    of_the_files: Judgement | None = None,
+) -> Judgement:
+    """A silenced finding hides no other, and a check that crashes costs only itself.
+
+    Given the judgement ``of_the_files``, this adds that of the observations to a copy of it.
+    """
+    judgement = of_the_files.copy() if of_the_files else Judgement()
+    for one in (one for one in registry.checks if one.observes == bool(of_the_files)):
         try:
             _run(one, evidence, silenced, judgement)
         except Exception as error:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from mmlabelcheck.model.report import WARNING
+from mmlabelcheck.rules.boxes.capacity import crowded_images, unmatched_objects
 from mmlabelcheck.rules.boxes.conventions import box_conventions
 from mmlabelcheck.rules.boxes.dropped_boxes import dropped_by_size
 from mmlabelcheck.rules.boxes.dropped_images import dropped_images
@@ -13,7 +15,7 @@ from mmlabelcheck.rules.boxes.instance_masks import instance_masks
 from mmlabelcheck.rules.boxes.labels import box_label_range
 from mmlabelcheck.rules.boxes.lost_classes import classes_left, unlabelled_val
 from mmlabelcheck.rules.boxes.malformed import annotation_encodings, malformed_annotations
-from mmlabelcheck.rules.classes.across_splits import class_lists_agree
+from mmlabelcheck.rules.classes.across_splits import class_lists_agree, joined_lists_agree
 from mmlabelcheck.rules.classes.class_lists import background_is_named, usable_class_lists
 from mmlabelcheck.rules.classes.coco_names import coco_names
 from mmlabelcheck.rules.classes.palettes import palettes
@@ -33,11 +35,16 @@ from mmlabelcheck.rules.masks.palette_files import palette_files
 from mmlabelcheck.rules.masks.photos import photos_as_masks
 from mmlabelcheck.rules.masks.sizes import mask_sizes, pillow_limit
 from mmlabelcheck.rules.masks.values import mask_values
+from mmlabelcheck.rules.mmengine.leftovers import (
+    old_data_section,
+    unused_label_maps,
+    voc_names_in_the_table,
+)
 from mmlabelcheck.rules.mmengine.pipelines import (
     check_follows_loader,
     instance_masks_are_loaded,
     labels_are_loaded,
-    pipeline_samples,
+    unbuildable_pipelines,
 )
 from mmlabelcheck.rules.mmengine.value_kinds import value_kinds
 from mmlabelcheck.rules.mmengine.variables import (
@@ -45,6 +52,10 @@ from mmlabelcheck.rules.mmengine.variables import (
     variables_without_effect,
     with_variable,
 )
+from mmlabelcheck.rules.observed.crashes import crashes
+from mmlabelcheck.rules.observed.images import image_pixels
+from mmlabelcheck.rules.observed.scores import best_scores
+from mmlabelcheck.rules.observed.steps import harmful_steps
 
 # Findings of one severity are reported in this order.
 CHECKS = (
@@ -52,6 +63,7 @@ CHECKS = (
     box_geometry,
     usable_class_lists,
     class_lists_agree,
+    joined_lists_agree,
     background_is_named,
     palettes,
     head_sizes,
@@ -86,13 +98,22 @@ CHECKS = (
     pillow_limit,
     labels_are_loaded,
     check_follows_loader,
-    pipeline_samples,
+    unbuildable_pipelines,
     instance_masks_are_loaded,
     suffixes,
     voc_names,
     weight_lengths,
     weights_meet_ignore,
     variables_without_effect,
+    old_data_section,
+    unused_label_maps,
+    voc_names_in_the_table,
+    crowded_images,
+    image_pixels,
+    crashes,
+    harmful_steps,
+    best_scores,
+    unmatched_objects,
 )
 
 _WRONG_NAMES = (
@@ -138,6 +159,15 @@ _BAD_SAMPLES = (
 # before their own cause turns out to be the symptom of another.
 PRECEDENCE = (
     Symptoms(
+        (*_BAD_FILES, 'dataset-build-failed', 'dataset-empty', 'evaluator-file-differs'),
+        causes=('old-data-section',),
+    ),
+    Symptoms(
+        ('best-score-low',),
+        causes=('too-many-objects', 'annotation-id-zero', 'evaluator-file-differs', *_NO_BOXES),
+        when=lambda cause, symptom: symptom.severity == WARNING and not symptom.fixes,
+    ),
+    Symptoms(
         ('pipeline-fails',),
         causes=(*_BAD_SAMPLES, *_BAD_FILES, *_WRONG_NAMES, 'dataset-build-failed'),
     ),
@@ -182,7 +212,9 @@ PRECEDENCE = (
         (*(rule.name for rule in mask_values.emits), 'colour-masks', 'ignore-mismatch'),
         causes=('photos-as-masks',),
     ),
-    Symptoms([rule.name for rule in mask_values.emits], causes=('palette-differs',)),
+    Symptoms(
+        [rule.name for rule in mask_values.emits], causes=('palette-differs', 'label-map-unused')
+    ),
     Symptoms(('ignore-mismatch', 'class-weight-meets-ignore'), causes=('binary-0-255',)),
     Symptoms(('ignore-mismatch', 'void-not-ignored'), causes=('loss-argument-refused',)),
     # The fault that such a variable leaves behind makes the better headline.

@@ -40,7 +40,7 @@ def _fitted(width: int, height: int) -> tuple[int, int]:
 def _photo(sample: Sample) -> Image:
     from PIL import ImageOps
 
-    image = open_image(read_bytes(sample.image or '', sample.storage, MOST_IMAGE_BYTES))
+    image = open_image(read_bytes(sample.image or '', sample.image_storage, MOST_IMAGE_BYTES))
     with memory_for(image.width * image.height):
         return (ImageOps.exif_transpose(image) or image).convert('RGB')
 

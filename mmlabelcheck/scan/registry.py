@@ -10,6 +10,7 @@ from mmlabelcheck.scan.readers.base import Reader
 from mmlabelcheck.scan.readers.coco import COCO_READER
 from mmlabelcheck.scan.readers.images import IMAGE_READER
 from mmlabelcheck.scan.readers.masks import MASK_READER
+from mmlabelcheck.scan.readers.pixels import PIXELS_READER
 from mmlabelcheck.scan.readers.regions import REGIONS_READER
 from mmlabelcheck.scan.readers.voc import VOC_READER
 from mmlabelcheck.scan.readers.yolo import DARKNET_READER, ULTRALYTICS_READER
@@ -20,6 +21,7 @@ READERS: dict[str, Reader[Any]] = by_name(
         MASK_READER,
         REGIONS_READER,
         IMAGE_READER,
+        PIXELS_READER,
         COCO_READER,
         VOC_READER,
         DARKNET_READER,

@@ -39,7 +39,7 @@ def read_stored(path: str) -> StoredMask:
             raise OSError(f'it has {tags[_SAMPLES_PER_PIXEL]} bands, which may each hold a class')
         if pages := _further_pages(data):
             raise OSError(f'it has {pages + 1} pages, which may each hold a class')
-        if _has_deep_channels(image, data):
+        if has_deep_channels(image, data):
             return StoredMask(_narrowed(decode(data, 'cv2')), {}, lossy=False)
         image.load()
         lossy = image.format in ('JPEG', 'MPO')
@@ -71,7 +71,7 @@ def _further_pages(data: bytes) -> int:
     return count
 
 
-def _has_deep_channels(image: Image, data: bytes) -> bool:
+def has_deep_channels(image: Image, data: bytes) -> bool:
     """Pillow keeps only 8 bits of each of several channels."""
     if len(image.getbands()) == 1:
         return False

@@ -121,22 +121,18 @@ def test_check_with_a_launcher(job, launcher, names):
     assert text('out-1') == ''
 
 
-GROUP_ENDS = """
-import weakref, torch.distributed, mmlabelcheck
+TWO_CHECKS = """
+import torch.distributed, mmlabelcheck
+from mmlabelcheck.api import launchers
 
-gather, groups = torch.distributed.all_gather_object, []
-
-def recorded(results, own, group):
-    groups.append(weakref.ref(group))
-    gather(results, own, group)
-
-torch.distributed.all_gather_object = recorded
-mmlabelcheck.check('config.py', launcher='pytorch')
-assert [group() for group in groups] == [None]
+launchers._CHUNK = 100
+for _ in range(2):
+    assert mmlabelcheck.check('config.py', launcher='pytorch').coverage['train'].checked == 6
+    assert not torch.distributed.is_initialized()
 """
 
 
-def test_no_thread_that_sent_data_outlives_the_check(job):
-    """Such a thread aborts the process, if Python exits at the wrong moment."""
-    write('check.py', GROUP_ENDS)
+def test_checks_need_no_process_group(job):
+    """Its threads can abort or hang a program that ends soon after."""
+    write('check.py', TWO_CHECKS)
     assert two_ranks('check.py') == [0, 0], text('err-0')

@@ -6,7 +6,7 @@ import io
 import os
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import replace
-from typing import TYPE_CHECKING, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Iterator, Mapping, NamedTuple, Sequence
 
 from mmlabelcheck.hosts.base import Project
 from mmlabelcheck.hosts.openmmlab.config import loading
@@ -14,33 +14,36 @@ from mmlabelcheck.hosts.openmmlab.config.evaluators import (
     read_evaluators,
 )
 from mmlabelcheck.hosts.openmmlab.config.heads import read_model
-from mmlabelcheck.hosts.openmmlab.config.node import Node, Provenance
+from mmlabelcheck.hosts.openmmlab.config.node import Node, Provenance, overrides
 from mmlabelcheck.hosts.openmmlab.data.datasets import (
     Builder,
-    Leaf,
     leaves_of_split,
     live_leaves,
 )
 from mmlabelcheck.hosts.openmmlab.runtime.environment import installed, random_state_kept, require
 from mmlabelcheck.hosts.openmmlab.runtime.intrusions import allow_missing_operators
-from mmlabelcheck.hosts.openmmlab.runtime.pipeline_samples import (
-    run_pipeline,
-    unbuildable_transforms,
-)
 from mmlabelcheck.hosts.openmmlab.splits import SetupReader
 from mmlabelcheck.hosts.parsing.origins import Origin, Trace, trace
 from mmlabelcheck.hosts.parsing.text_files import shown
 from mmlabelcheck.model.errors import CannotRun
 from mmlabelcheck.model.keys import Tree, patched
-from mmlabelcheck.model.pipeline import PipelineSample
 from mmlabelcheck.model.setting import Patch, Setting
 from mmlabelcheck.model.setup import Setup
-from mmlabelcheck.model.sources import SPLITS, Source, Split
+from mmlabelcheck.model.sources import SPLITS, Split
 from mmlabelcheck.model.words import shell
 
 if TYPE_CHECKING:
     from mmengine import Config
     from mmengine.dataset import BaseDataset
+
+
+class RunningJob(NamedTuple):
+    """What a runner has built."""
+
+    datasets: Mapping[Split, BaseDataset]
+    ranks: int = 1
+    is_a_copy: bool = False  # this is a forked process, so nothing here reaches the job
+    model: Any = None
 
 
 class OpenMMLabProject(Project):
@@ -61,8 +64,8 @@ class OpenMMLabProject(Project):
         self._provenance = Provenance(traced, tuple(self.options), elsewhere)
         scope = tree.get('default_scope')
         self._scope = scope if scope not in (None, 'mmengine') else _guess_scope(tree)
-        self._builder = Builder()
-        self._samples: dict[str, Sequence[PipelineSample]] = {}
+        self.builder = Builder()
+        self.job: RunningJob | None = None
 
     @classmethod
     def open(
@@ -80,28 +83,35 @@ class OpenMMLabProject(Project):
         """The config and its bases."""
         return self._provenance.trace.files
 
-    def adopt(self, split: Split, dataset: BaseDataset) -> None:
-        """Read a runner's dataset instead of building it again."""
-        with self._host():
-            declared, built = leaves_of_split(self._root({}), split), live_leaves(dataset)
-            self._builder.vouch_for(split, declared)
-            for leaf, live in zip(declared, built) if len(declared) == len(built) else ():
-                self._builder.adopt(leaf, live)
+    def adopt(self, job: RunningJob) -> None:
+        """Read a runner's datasets instead of building them again."""
+        self.job, built = job, {}
+        with self.host():
+            for split, dataset in job.datasets.items():
+                declared, live = leaves_of_split(self.root({}), split), live_leaves(dataset)
+                self.builder.vouch_for(split, declared)
+                for leaf, one in zip(declared, live) if len(declared) == len(live) else ():
+                    keeps_state = leaf.own_loading or overrides(leaf.cls, 'get_data_info')
+                    if type(one) is leaf.cls and (job.is_a_copy or not keeps_state):
+                        self.builder.adopt(leaf, one)
+                        built[leaf.node.key] = one
+        self._provenance = replace(self._provenance, built=built)
 
     def model_only(self) -> Setup:
         """Heads and evaluators. It builds no dataset, so a transform's constructor may ask."""
-        with self._host():
-            root = self._root({})
+        with self.host():
+            root = self.root({})
             model = read_model(root['model'])
             metrics = [e for s in SPLITS for e in read_evaluators(root[f'{s}_evaluator'], s, [])]
         return Setup(heads=tuple(model.heads), evaluators=tuple(metrics))
 
-    def _root(self, patch: Patch) -> Node:
+    def root(self, patch: Patch) -> Node:
         provenance = replace(self._provenance, patched=tuple(patch))
         return Node(provenance, '', patched(self.tree, patch), self._scope)
 
     @contextmanager
-    def _host(self) -> Iterator[None]:
+    def host(self) -> Iterator[None]:
+        """For any call of the hosts' code."""
         if self._scope != 'mmengine':
             require(self._scope)
         scopes = require('mmengine.registry').DefaultScope
@@ -113,11 +123,11 @@ class OpenMMLabProject(Project):
             yield
 
     def setup(self, patch: Patch, with_data: bool) -> Setup:
-        root = self._root(patch)
+        root = self.root(patch)
         if with_data and not any(root[f'{split}_dataloader'] for split in SPLITS):
             raise CannotRun(self._no_data(root))
-        with self._host():
-            return SetupReader(root, self.splits, self._builder, with_data).setup()
+        with self.host():
+            return SetupReader(root, self.splits, self.builder, with_data).setup()
 
     def _no_data(self, root: Node) -> str:
         text = (
@@ -128,34 +138,8 @@ class OpenMMLabProject(Project):
             return f'{text}. Its section `data` is that of MMSegmentation 0.x or MMDetection 2.x'
         return f'{text}. --config-only checks a config without data'
 
-    def pipeline_samples(
-        self, patch: Patch, source: Source, first_paths: Sequence[str], deadline: float | None
-    ) -> Sequence[PipelineSample]:
-        with self._host():
-            leaves = leaves_of_split(self._root(patch), source.split)
-            leaf = next((leaf for leaf in leaves if leaf.node.key == source.key), None)
-            if leaf is None:
-                return ()
-            identity = repr([leaf.node.value, *(node.value for node in leaf.pipelines)])
-            if identity not in self._samples:
-                self._samples[identity] = self._try_pipeline(leaf, source, first_paths, deadline)
-            return self._samples[identity]
-
-    def _try_pipeline(
-        self, leaf: Leaf, source: Source, first_paths: Sequence[str], deadline: float | None
-    ) -> list[PipelineSample]:
-        samples, custom = [], bool(source.pipeline.custom)
-        if custom or self._builder.has(leaf):
-            dataset, _ = self._builder.build(leaf)
-            if dataset is not None:
-                samples = run_pipeline(leaf, dataset, custom, first_paths, deadline)
-        proven = any(sample.error_is_proof for sample in samples)
-        if not proven and leaf.split not in self._builder.built_by_the_job:
-            samples += unbuildable_transforms(leaf)
-        return samples
-
     def current(self, key: str) -> Setting:
-        node = self._root({})
+        node = self.root({})
         for part in key.split('.'):
             node = node[part]
         return node.here()

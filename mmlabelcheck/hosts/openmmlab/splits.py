@@ -90,6 +90,7 @@ class SetupReader:
             mistyped=tuple(self.mistyped),
             unread=tuple(self.unread),
             crashed=self.crashed,
+            config=self.root,
         )
 
     def _add_split(self, split: Split) -> None:

@@ -73,7 +73,7 @@ def box_sample(outcome: BoxOutcome, index: int, remark: str = '') -> Sample:
         image=picture,
         boxes=((name, left, top, right, bottom),),
         relative=source.format.relative,
-        storage=source.storage,
+        image_storage=source.image_loading.storage,
     )
 
 

@@ -12,7 +12,7 @@ from mmlabelcheck.rules.rule import Rule
 
 CLASSES_DIFFER = Rule(
     'classes-differ',
-    """The class list differs between splits.
+    """The class list differs between splits, or between the datasets of one ConcatDataset.
     The model's outputs follow the training list and the scores follow the evaluation list.
     Trackers and text-prompted models may differ on purpose, and are not reported.""",
     hides=True,
@@ -59,3 +59,35 @@ def class_lists_agree(evidence: Evidence) -> Results:
         notes=[f'train: {quoted(ours)}', f'{others[0].split}: {quoted(theirs)}'],
         fixes=fixes,
     )
+
+
+@check('whether joined datasets have the same classes', emits=[CLASSES_DIFFER])
+def joined_lists_agree(evidence: Evidence) -> Results:
+    """MMSegmentation refuses such datasets. MMDetection joins them, and each counts from 0."""
+    setup = evidence.setup
+    sources = [s for s in setup.boxes if s.split == 'train' and s.classes.names]
+    sources = [
+        s for s in sources if not (s.classes.broken or s.classes.may_differ or s.pipeline.custom)
+    ]
+    if not setup.box_heads or not sources:
+        return
+    first, ours = sources[0], sources[0].classes.names or ()
+    for other in sources[1:]:
+        pairs = enumerate(zip(ours, other.classes.names or ()))
+        if clashes := [
+            (label, a, b) for label, (a, b) in pairs if str(a).lower() != str(b).lower()
+        ]:
+            label, one, another = clashes[0]
+            yield CLASSES_DIFFER.found(
+                ERROR if len(clashes) > 1 else WARNING,  # a single name may be a synonym
+                f'the joined datasets have different classes, so {one!r} and {another!r} both '
+                f'train as the label {label}',
+                [first, other],
+                config=[first.classes.setting, other.classes.setting],
+                notes=[
+                    f'{first.key}: {quoted(ours)}',
+                    f'{other.key}: {quoted(other.classes.names or ())}',
+                    'Give every annotation file, and every dataset, the list of all classes.',
+                ],
+            )
+            return

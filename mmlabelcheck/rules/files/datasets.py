@@ -107,7 +107,9 @@ def _build_fix(setup: Setup, failures: Mapping[Source, BuildFailure]) -> Fix:
     paths = [path_patch(setup, s, *own.moved) for s, own in failures.items() if own.moved]
     if patch := merged_patch(paths):
         return Fix('use the path where the file is', patch)
-    return Fix('let the datasets differ in that', next(iter(failures.values())).patch)
+    first = next(iter(failures.values()))
+    title = "remove the wrapper's keys" if first.of_arguments else 'let the datasets differ in that'
+    return Fix(title, first.patch)
 
 
 def _empty(evidence: Evidence) -> Results:

@@ -36,7 +36,8 @@ def label_files(evidence: Evidence) -> Iterator[OpenedFiles]:
             paths = listing.labels
             if outcome.observed:  # the user's loader may cope, so only its failures count
                 paths = [sample.path for sample in census.samples(outcome.source) if sample.error]
-            yield OpenedFiles(outcome.source, 'mask', paths, census.masks(outcome.source))
+            noun = 'semantic map' if outcome.source.is_semantic_map else 'mask'
+            yield OpenedFiles(outcome.source, noun, paths, census.masks(outcome.source))
     for source in evidence.setup.boxes:
         results = census.of(source.read_as)
         if source.listing and source.format.in_document:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from typing import Mapping, NamedTuple, Sequence
+from typing import Iterable, Mapping, NamedTuple, Sequence
 
 from mmlabelcheck.inference.patches import path_patch
 from mmlabelcheck.model.outcome import Evidence
@@ -35,8 +35,8 @@ MISSING_FILES = Rule(
 UNREADABLE_FILES = Rule(
     'unreadable-files',
     """A file is empty, cut short or not what its name says.
-    Label files are decoded in full, with the trainer's own decoder. Of images, only the header is
-    read.""",
+    Label files are decoded in full, with the trainer's own decoder. Of images, every header is
+    read and a sample is decoded; `check --deep` decodes them all.""",
 )
 FILE_OVER_LIMIT = Rule(
     'file-over-limit',
@@ -84,10 +84,18 @@ def unreadable_files(evidence: Evidence) -> Results:
     if background := [one for one in failed[ReadError.MISSING] if one.is_background]:
         yield _finding(MISSING_FILES, INFO, background, 'missing, which counts as background')
     if damaged := failed[ReadError.UNREADABLE]:
-        yield _finding(UNREADABLE_FILES, ERROR, damaged, 'empty, truncated or otherwise unreadable')
+        images = [path for one in damaged if one.files.noun == 'image' for path in one.failures]
+        state = 'empty, truncated or otherwise unreadable'
+        yield _finding(UNREADABLE_FILES, ERROR, damaged, state, note=backend_note(images))
     if refused := failed[ReadError.OVER_LIMIT]:
         places = places_of(one.files.source for one in refused if one.are_all)
         yield _finding(FILE_OVER_LIMIT, WARNING, refused, 'not checked', places)
+
+
+def backend_note(images: Iterable[str]) -> str | None:
+    if not any(path.lower().endswith(('.tif', '.tiff')) for path in images):
+        return None
+    return "A sound TIFF file of floats, or of over four bands, needs imdecode_backend='tifffile'."
 
 
 def _path_fix(setup: Setup, missing: list[_Failed]) -> Fix:

@@ -20,7 +20,7 @@ LOSS_ARGUMENT_REFUSED = Rule(
     'loss-argument-refused',
     """A loss is given an ignore_index or a class_weight that it cannot take.
     CrossEntropyLoss gets its ignore value from the head, DiceLoss has no weights, and a string as
-    class_weight has to name a file.""",
+    class_weight has to name a file that MMEngine can read.""",
     hides=True,
 )
 
@@ -54,7 +54,10 @@ def refused_loss_arguments(evidence: Evidence) -> Results:
         everywhere = void_patch(setup, first.value, setup.pixel_heads[0].capacity)
         fix = Fix(f'ignore {first.value} through the heads instead', {**patch, **everywhere})
     elif isinstance(first.value, str):
-        fix, problem = Fix('', {}), 'names a file that does not exist'
+        fix, problem = (
+            Fix('', {}),
+            'names a file that does not exist, or is not .npy, .json, .yaml or .pkl',
+        )
     yield LOSS_ARGUMENT_REFUSED.found(
         ERROR,
         f'{first.key} {problem}, so the model cannot be built',

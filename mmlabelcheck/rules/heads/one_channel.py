@@ -15,7 +15,7 @@ ONE_CHANNEL_WITHOUT_SIGMOID = Rule(
     'one-channel-without-sigmoid',
     """A head with one output channel uses a softmax loss.
     Label 1 is out of range for it, and without that label the loss is always zero. It needs
-    use_sigmoid=True.""",
+    use_sigmoid=True. TverskyLoss, and LovaszLoss unless it is binary, run but learn nothing.""",
 )
 ONE_CHANNEL_DICE = Rule(
     'one-channel-dice',
@@ -42,19 +42,33 @@ def one_channel_losses(evidence: Evidence) -> Results:
                 Fix('use the sigmoid loss', assign([loss.sigmoid for _, loss in softmax], True))
             ],
         )
+    if overlap := [(h, loss) for h in heads for loss in h.losses if loss.family == 'overlap']:
+        is_all = any(all(loss.family == 'overlap' for loss in head.losses) for head, _ in overlap)
+        yield ONE_CHANNEL_WITHOUT_SIGMOID.found(
+            ERROR if is_all else WARNING,
+            f'{overlap[0][1].kind.value} takes a softmax over one channel, which is always 1, so '
+            'it teaches nothing',
+            config=[setting for head, loss in overlap for setting in (loss.kind, _width(head))],
+            count=len(overlap),
+            fixes=[_two_channels([head for head, _ in overlap])],
+        )
     dice = [(head, loss) for head in heads for loss in head.losses if loss.family == 'dice']
     if dice:
-        patch: Patch = {}
-        for head, _ in dice:
-            patch.update(assign([head.size, head.channels], 2))
-            patch.update(assign([loss.sigmoid for loss in head.losses], False))
         yield ONE_CHANNEL_DICE.found(
             WARNING,
             'DiceLoss on a one-channel head takes label 0, the background, as its target',
             config=[setting for head, loss in dice for setting in (loss.kind, _width(head))],
             count=len(dice),
-            fixes=[Fix('use two channels', patch)],
+            fixes=[_two_channels([head for head, _ in dice])],
         )
+
+
+def _two_channels(heads: list[Head]) -> Fix:
+    patch: Patch = {}
+    for head in heads:
+        patch.update(assign([head.size, head.channels], 2))
+        patch.update(assign([loss.sigmoid for loss in head.losses], False))
+    return Fix('use two channels', patch)
 
 
 def _width(head: Head) -> Setting:

@@ -143,6 +143,9 @@ def _too_large(evidence: Evidence, heads: list[Head], want: Wanted) -> Finding:
         notes.append(
             'A PointHead and the stage before it need the same count, or the first step fails.'
         )
+    elif all(head.needs_instance_masks for head in heads):
+        fails = False
+        notes.append('The labels come from the box head, so the spare outputs are never used.')
     elif detects and any(e.file is not None and e.split in splits for e in setup.evaluators):
         fails = setup.predicts_any_label
         notes.append('CocoMetric fails with "list index out of range" on a spare class.')

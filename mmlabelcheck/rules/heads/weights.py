@@ -50,6 +50,8 @@ def _fits(head: Head, loss: Loss, size: int) -> bool:
         return True
     if loss.weight_count is None:
         return True
+    if loss.family == 'focal' and head.one_channel:
+        return loss.weight_count <= 2  # it broadcasts them
     needed = _needed(loss, size)
     return loss.weight_count == needed or (loss.spare_weights_ok and loss.weight_count > needed)
 

@@ -66,6 +66,7 @@ def mask_sample(source: MaskSource, path: str, detail: str, values: Sequence[flo
         decoder=source.decoding.decoder,
         values=tuple(values),
         storage=source.storage,
+        image_storage=source.image_loading.storage,
     )
 
 

@@ -7,7 +7,7 @@ from itertools import chain, takewhile
 
 from mmlabelcheck.inference.patches import assign, merged_patch
 from mmlabelcheck.model.outcome import Evidence
-from mmlabelcheck.model.pipeline import PipelineSample, Role
+from mmlabelcheck.model.pipeline import Role
 from mmlabelcheck.model.report import ERROR, Fix, Sample
 from mmlabelcheck.model.setting import Patch, Setting
 from mmlabelcheck.model.setup import Setup
@@ -28,17 +28,12 @@ CHECK_BEFORE_LOADER = Rule(
     """CheckLabelRange stands before LoadAnnotations.
     There it has no labels to check.""",
 )
-VAL_MASK_RESIZED = Rule(
-    'val-mask-resized',
-    """The evaluation pipeline changes the size of the mask.
-    Predictions are restored to the image's original size, so the metric fails on the shapes.
-    LoadAnnotations belongs after Resize there.""",
-)
 PIPELINE_FAILS = Rule(
     'pipeline-fails',
-    """A stock transform raised an error on a real sample.
-    A few samples are sent through a copy of the pipeline. A failure of your own transform is
-    reported as not checked, since it may need the running job.""",
+    """A transform cannot be built, or raised an error on a real sample.
+    The oddest samples are sent through the real pipeline, with its random steps forced on. If a
+    transform of your own fails on all of them, it is reported as not checked, since it may need the
+    running job.""",
 )
 
 
@@ -132,20 +127,15 @@ def check_follows_loader(evidence: Evidence) -> Results:
         )
 
 
-@check('samples of the real pipeline', emits=[PIPELINE_FAILS, VAL_MASK_RESIZED])
-def pipeline_samples(evidence: Evidence) -> Results:
+@check('whether the transforms can be built', emits=[PIPELINE_FAILS])
+def unbuildable_pipelines(evidence: Evidence) -> Results:
     failed: dict[Source, list[Sample]] = defaultdict(list)
-    resized: dict[Source, list[Sample]] = defaultdict(list)
     for source in evidence.setup.sources:
         for sample in evidence.census.samples(source):
             if sample.error_is_proof:
                 failed[source].append(Sample(sample.path, sample.error))
             elif sample.error:
                 yield Undecided(f'{source.key}: a sample could not be tried, as {sample.error}')
-            elif sample.size and _is_resized_for_the_metric(evidence, source, sample):
-                resized[source].append(
-                    Sample(sample.path, 'leaves the pipeline as {} x {}'.format(*sample.size))
-                )
     if failed:
         samples = list(chain(*failed.values()))
         yield PIPELINE_FAILS.found(
@@ -155,26 +145,3 @@ def pipeline_samples(evidence: Evidence) -> Results:
             config=[source.pipeline.setting for source in failed],
             samples=samples,
         )
-    if resized:
-        patch = merged_patch(_swapped_with_loader(source, 'Resize') for source in resized)
-        yield VAL_MASK_RESIZED.found(
-            ERROR,
-            f'{listed(splits_of(resized))}: the pipeline resizes the mask, but predictions are '
-            'scored at the original size',
-            resized,
-            config=[source.pipeline.setting for source in resized],
-            samples=chain(*resized.values()),
-            fixes=[Fix('load the mask after Resize', patch)],
-        )
-
-
-def _is_resized_for_the_metric(evidence: Evidence, source: Source, sample: PipelineSample) -> bool:
-    if not isinstance(source, MaskSource) or source.split == 'train':
-        return False
-    file = evidence.census.masks(source).get(sample.path)
-    fitted_its_image = file is not None and (file.width, file.height) == sample.original_size
-    return (
-        fitted_its_image
-        and sample.size != sample.original_size
-        and _scores_masks(evidence.setup, source)
-    )

@@ -64,6 +64,11 @@ def _explain(error: BaseException) -> str:
     return advice(error) or describe(error) + place
 
 
+def as_config(value: Any) -> Any:
+    """A copy of a part of a tree, as the hosts' constructors expect it."""
+    return require('mmengine.config').ConfigDict(as_tree(value))
+
+
 def as_tree(value: Any) -> Any:
     """Plain dicts and lists. A lazily imported class becomes its dotted name."""
     if hasattr(type(value), 'to_dict') and type(value).__module__.startswith('mmengine.config'):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from typing import Any
 
 from mmlabelcheck.hosts.openmmlab.config.node import (
@@ -27,23 +26,27 @@ def refused_arguments(head: Node) -> list[Setting]:
         cls = loss.resolve('MODELS')
         for name in ('ignore_index', 'class_weight') if is_stock(cls) else ():
             value = loss.get(name, UNSET)
-            absent_file = (
-                isinstance(value, str) and '://' not in value and not os.path.isfile(value)
-            )
-            if absent_file or (value is not UNSET and not accepts(cls, name)):
+            bad_file = isinstance(value, str) and '://' not in value and _from_file(value) is None
+            if bad_file or (value is not UNSET and not accepts(cls, name)):
                 found.append(loss.setting(name))
     return found
+
+
+def _from_file(path: str) -> Any:
+    try:
+        return require('mmseg.models.losses.utils').get_class_weight(path)
+    except Exception:  # each format's reader has errors of its own
+        return None
 
 
 def _weights(node: Node, along: Patch | None = None) -> dict[str, Any]:
     weights = node['class_weight'].here(None, node.type_name, along)
     value = weights.value
     if isinstance(value, str):
-        try:
-            value = require('mmseg.models.losses.utils').get_class_weight(value)
-        except Exception:  # the model's own build reports a file that it cannot read
-            value = None
-    return dict(weights=weights, weight_count=len(value) if hasattr(value, '__len__') else None)
+        value = _from_file(value)
+    # Nested weights, as of the shape C x 1 x 1, are broadcast by the loss.
+    is_flat = hasattr(value, '__len__') and not any(hasattr(item, '__len__') for item in value)
+    return dict(weights=weights, weight_count=len(value) if is_flat else None)
 
 
 def query_loss(node: Node) -> Loss:
@@ -73,9 +76,9 @@ def seg_losses(head: Node, head_class: type | None) -> tuple[list[Loss], list[Se
             losses.append(Loss(kind, 'softmax', **_weights(node)))
             ignores.append(node.setting('ignore_label', 255))
         elif name == 'FocalLoss':
-            losses.append(Loss(kind, 'other', **_weights(node)))
+            losses.append(Loss(kind, 'focal', **_weights(node)))
         elif name in ('LovaszLoss', 'TverskyLoss') and node.get('loss_type') != 'binary':
-            losses.append(Loss(kind, 'other', **_weights(node), spare_weights_ok=True))
+            losses.append(Loss(kind, 'overlap', **_weights(node), spare_weights_ok=True))
             if name == 'TverskyLoss':
                 ignores.append(node.setting('ignore_index', 255))
         elif name == 'DiceLoss':

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Collection, Iterator, Mapping
 
 from mmlabelcheck.hosts.openmmlab.runtime.environment import installed, require
@@ -24,6 +24,7 @@ class Provenance:
     overrides: Collection[str]  # keys from the command line
     elsewhere: str  # what to call a value that differs from the file's
     patched: Collection[str] = ()  # keys of the fix that is being tried
+    built: Mapping[str, Any] = field(default_factory=dict)  # a running job's datasets, by key
 
     def setting(self, key: str, value: object, default_of: str | None, along: Patch) -> Setting:
         origin, found = self.trace.root.find(key)

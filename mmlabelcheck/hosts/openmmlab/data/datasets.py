@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Iterable, Iterator
 
-from mmlabelcheck.hosts.openmmlab.config.loading import as_tree
+from mmlabelcheck.hosts.openmmlab.config.loading import as_config
 from mmlabelcheck.hosts.openmmlab.config.node import (
     Node,
     accepts,
@@ -18,11 +18,12 @@ from mmlabelcheck.hosts.openmmlab.config.node import (
     overrides,
     package_of,
 )
-from mmlabelcheck.hosts.openmmlab.runtime.environment import require
 from mmlabelcheck.model.errors import describe
+from mmlabelcheck.model.keys import is_within
 from mmlabelcheck.model.paths import similar_paths
-from mmlabelcheck.model.setting import Setting
+from mmlabelcheck.model.setting import UNSET, Setting
 from mmlabelcheck.model.sources import BuildFailure, Split
+from mmlabelcheck.model.words import quoted
 
 if TYPE_CHECKING:
     from mmengine.dataset import BaseDataset
@@ -61,15 +62,33 @@ class Leaf:
     def own_loading(self) -> bool:
         return overrides(self.cls, '__getitem__', 'prepare_data')
 
+    @property
+    def lists_as_stock(self) -> bool:
+        """Whether its samples are sure to carry the mapping that its attributes show."""
+        own = overrides(self.cls, '__init__', *LISTING_METHODS) or self.own_loading
+        return self.is_segmentation and not own
+
     def arguments(self, **extra: object) -> dict[str, Any]:
         arguments = self.node.arguments()
         if 'pipeline' in arguments:
             arguments['pipeline'] = []
         arguments.update({k: v for k, v in extra.items() if accepts(self.cls, k)})
-        return dict(require('mmengine.config').ConfigDict(as_tree(arguments)))
+        return dict(as_config(arguments))
+
+    @property
+    def _of_the_job(self) -> BaseDataset | None:
+        """The user's constructor may unpack data, so it does not run again where it has run."""
+        provenance = self.node.provenance
+        changed = any(
+            is_within(key, self.node.key) or is_within(self.node.key, key)
+            for key in provenance.patched
+        )
+        return None if changed or is_stock(self.cls) else provenance.built.get(self.node.key)
 
     @cached_property
     def _sketch(self) -> tuple[BaseDataset | None, Exception | None]:
+        if self._of_the_job is not None:
+            return self._of_the_job, None
         # Many classes assert that their folders exist, but only after they have set what we need.
         if not accepts(self.cls, 'lazy_init'):
             return None, None
@@ -100,7 +119,7 @@ class Leaf:
             return None
         cause, root = describe(error), self.node.get('data_root')
         if self.constructor_error(with_data=False):
-            return BuildFailure(cause, of_arguments=True)
+            return self._refused_arguments(cause)
         if moved := self._moved():
             return BuildFailure(
                 cause, hint='{} is missing, but {} exists.'.format(*moved), moved=moved
@@ -108,6 +127,18 @@ class Leaf:
         if root and str(root) in cause:
             return BuildFailure(cause, hint='ann_file and data_prefix are joined to data_root.')
         return BuildFailure(cause)
+
+    def _refused_arguments(self, cause: str) -> BuildFailure:
+        refused = [name for name in self.node.arguments() if not accepts(self.cls, name)]
+        settings = tuple(map(self.node.setting, refused))
+        if not {'dataset', 'datasets'} & set(refused):
+            return BuildFailure(cause, settings=settings, of_arguments=True)
+        hint = (
+            f'The base config has a wrapper such as RepeatDataset here, whose {quoted(refused)} '
+            'stay. Add _delete_=True to replace it, or put your values into its dataset.'
+        )
+        patch = {setting.key: UNSET for setting in settings}
+        return BuildFailure(cause, hint, settings=settings, of_arguments=True, patch=patch)
 
     def _moved(self) -> tuple[str, str] | None:
         """The list of samples or the image folder, and the path where it really is."""
@@ -139,7 +170,7 @@ class Leaf:
         )
 
     def _takes(self, name: str, value: object) -> bool:
-        if self.sketch is None:
+        if self.sketch is None or self._of_the_job is not None:
             return accepts(self.cls, name)
         try:
             self.cls(**{**self.arguments(lazy_init=True), name: value})
@@ -149,15 +180,16 @@ class Leaf:
 
     def identity(self) -> str:
         """Equal for leaves that list the same samples."""
-        plain = self.is_segmentation and not (
-            overrides(self.cls, *LISTING_METHODS) or self.own_loading
-        )
-        left_out = ('pipeline', *(_MEANING_ONLY if plain else ()))
+        left_out = ('pipeline', *(_MEANING_ONLY if self.lists_as_stock else ()))
         return repr({k: v for k, v in self.node.value.items() if k not in left_out})
 
 
 def inner_datasets(node: Node) -> list[Node]:
-    return node['datasets'].each() or node['dataset'].each()
+    inner = node['datasets'].each() or node['dataset'].each()
+    cls = node.resolve('DATASETS') if inner else None
+    # A plain dataset in the place of an inherited wrapper keeps the wrapper's keys.
+    is_plain = is_stock(cls) and not accepts(cls, 'dataset') and not accepts(cls, 'datasets')
+    return [] if is_plain else inner
 
 
 def leaves_of(node: Node, split: Split, wrappers: tuple[Node, ...] = ()) -> Iterator[Leaf]:
@@ -175,13 +207,18 @@ def leaves_of_split(root: Node, split: Split) -> list[Leaf]:
     return [leaf for top in tops for leaf in leaves_of(top, split)]
 
 
-def live_leaves(dataset: BaseDataset) -> list[BaseDataset]:
+def live_children(dataset: BaseDataset) -> list[BaseDataset]:
+    """The datasets that a built wrapper holds."""
     for name in ('_dataset', 'datasets', 'dataset'):
         inner = vars(dataset).get(name)
-        children = inner if isinstance(inner, (list, tuple)) else [inner]
+        children = list(inner) if isinstance(inner, (list, tuple)) else [inner]
         if children and all(hasattr(child, 'get_data_info') for child in children):
-            return [leaf for child in children for leaf in live_leaves(child)]
-    return [dataset]
+            return children
+    return []
+
+
+def live_leaves(dataset: BaseDataset) -> list[BaseDataset]:
+    return [leaf for child in live_children(dataset) for leaf in live_leaves(child)] or [dataset]
 
 
 class Builder:
@@ -195,10 +232,8 @@ class Builder:
         self._configs_of_the_job: set[str] = set()
 
     def adopt(self, leaf: Leaf, dataset: BaseDataset) -> None:
-        """Use the runner's dataset, unless looking at it would run code that may keep state."""
-        stateless = not leaf.own_loading and not overrides(leaf.cls, 'get_data_info')
-        if type(dataset) is leaf.cls and stateless:
-            self._built[leaf.identity()] = dataset, None
+        """Use the runner's dataset."""
+        self._built[leaf.identity()] = dataset, None
 
     def vouch_for(self, split: Split, leaves: Iterable[Leaf]) -> None:
         """A running job has built this split, so these configs are sound."""
@@ -229,7 +264,7 @@ class Builder:
 
 def _build(leaf: Leaf, arguments: dict[str, Any]) -> tuple[BaseDataset | None, Exception | None]:
     try:
-        dataset = leaf.cls(**require('mmengine.config').ConfigDict(as_tree(arguments)))
+        dataset = leaf.cls(**as_config(arguments))
         if hasattr(dataset, 'full_init'):
             dataset.full_init()
     except Exception as error:

@@ -24,6 +24,7 @@ from mmlabelcheck.model.sources import (
     BoxFilters,
     BoxSource,
     FileSet,
+    ImageLoading,
     InstanceMasks,
     Listing,
     MaskDecoding,
@@ -77,9 +78,11 @@ def box_source(
         pipeline=pipeline,
         image_reader=config.image_reader(),
         storage=config.storage(),
+        image_loading=config.image_loading(),
         format=raw or ALREADY_LOADED,
         annotations=_annotation_files(leaf),
         instance_masks=_instance_masks(config) if raw is COCO else None,
+        taken_for=_taken_for(leaf),
     )
     source = replace(source, semantic=_semantic(leaf, config, source))
     unseen: list[str] = []
@@ -95,6 +98,11 @@ def box_source(
         source = replace(source, listing=None, failure=None)
         unseen.append(f'its labels, since {leaf.node.type_name} fails with {describe(error)}')
     return source, unseen
+
+
+def _taken_for(leaf: Leaf) -> str | None:
+    name = (getattr(leaf.sketch, '_metainfo', None) or {}).get('dataset_type')
+    return name if name in ('VOC2007', 'VOC2012') else None
 
 
 def _annotation_files(leaf: Leaf) -> AnnotationFiles:
@@ -235,7 +243,8 @@ def _semantic(leaf: Leaf, config: PipelineConfig, boxes: BoxSource) -> MaskSourc
         classes=NO_NAMES,
         places=places(leaf, 'seg'),
         pipeline=boxes.pipeline,
-        storage=boxes.storage,
+        storage=loader.node.get('backend_args'),
+        image_loading=ImageLoading(boxes.image_loading.storage),
         masks=FileSet(
             folder,
             folder_setting=leaf.node['data_prefix']['seg'].here(),

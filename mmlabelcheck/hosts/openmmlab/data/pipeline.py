@@ -9,6 +9,7 @@ from mmlabelcheck.hosts.openmmlab.data.datasets import Leaf
 from mmlabelcheck.model.pipeline import LabelTransform, Pipeline, Role
 from mmlabelcheck.model.reading import ImageReader, Storage
 from mmlabelcheck.model.setting import Setting
+from mmlabelcheck.model.sources import ImageLoading
 
 CHECK = 'CheckLabelRange'
 
@@ -99,13 +100,36 @@ class PipelineConfig:
         )
 
     def storage(self) -> Storage:
+        """A mask loader fetches with its own backend_args, and a detection dataset with its own."""
         given = self.loader.node.get('backend_args') if self.loader else None
-        return given if given and isinstance(given, dict) else self.leaf.attribute('backend_args')
+        if self.leaf.is_segmentation and self.loader and not self.loader.custom:
+            return _storage(given)
+        own = given if self.loader and self.loader.custom else None
+        return _storage(own) or _storage(self.leaf.attribute('backend_args'))
+
+    def image_loading(self) -> ImageLoading:
+        reader = next(iter(self.named('LoadImageFromFile')), None)
+        if not reader or not self.image_reader():
+            return ImageLoading(self.storage())
+        return ImageLoading(
+            _storage(reader.node.get('backend_args')),
+            reader.setting('imdecode_backend', 'cv2'),
+            reader.setting('color_type', 'color'),
+        )
 
     def image_reader(self) -> ImageReader | None:
         reader = next(iter(self.named('LoadImageFromFile')), None)
-        if not reader or reader.custom or reader.node.get('ignore_empty'):
+        if (
+            not reader
+            or reader.custom
+            or reader.node.get('ignore_empty')
+            or reader.node['file_client_args']
+        ):
             return None
         if reader.node.get('imdecode_backend', 'cv2') not in ('cv2', 'pillow'):
             return None
         return 'exif' if reader.node.get('color_type', 'color') in ('color', 'grayscale') else 'raw'
+
+
+def _storage(backend_args: object) -> Storage:
+    return backend_args if backend_args and isinstance(backend_args, dict) else None

@@ -83,6 +83,7 @@ def mask_source(
         pipeline=pipeline,
         image_reader=config.image_reader(),
         storage=config.storage(),
+        image_loading=config.image_loading(),
         images=FileSet(
             image_folder, suffix=leaf.setting('img_suffix', '.jpg') if by_suffix else None
         ),
@@ -117,7 +118,10 @@ def _mapping(
 ) -> MaskMapping:
     own_listing = overrides(leaf.cls, *LISTING_METHODS)
     flag, label_map = leaf.setting('reduce_zero_label', False), leaf.attribute('label_map')
-    if own_listing and len(per_sample) == 1:  # what the samples say counts, not the attributes
+    unused = None
+    if not leaf.lists_as_stock and len(per_sample) == 1:  # the samples count, not the attributes
+        if isinstance(label_map, dict) and not per_sample[0].label_map and not config.custom:
+            unused = None if leaf.own_loading else label_map
         reduces, label_map = per_sample[0]
         if reduces != flag.value:
             flag = replace(flag, value=reduces, editable=False)
@@ -128,6 +132,7 @@ def _mapping(
         reduce_zero_inherited=bool(flag.value) and _is_inherited(flag, leaf),
         remap=leaf.node.setting('type') if label_map and not own_listing else None,
         without_remap=_as_base_dataset(leaf),
+        unused_label_map=unused,
     )
 
 

@@ -14,6 +14,7 @@ from mmlabelcheck.model.keys import Tree, lookup
 from mmlabelcheck.model.sources import SPLITS, Split
 
 if TYPE_CHECKING:
+    from mmengine.dataset import BaseDataset
     from mmengine.runner import Runner
     from torch.nn import Module
 
@@ -30,11 +31,12 @@ def project_of(runner: Runner, splits: Sequence[Split], traced: bool = True) -> 
     if scope := getattr(runner.default_scope, 'scope_name', runner.default_scope):
         tree.setdefault('default_scope', scope)
     path = runner.cfg.filename if traced else None
-    project = OpenMMLabProject(tree, path, _own_options(tree), 'command line or script', splits)
-    for split in splits:
-        if loop := built_loop(runner, split):
-            project.adopt(split, loop.dataloader.dataset)
-    return project
+    return OpenMMLabProject(tree, path, _own_options(tree), 'command line or script', splits)
+
+
+def datasets_of(runner: Runner, splits: Sequence[Split]) -> dict[Split, BaseDataset]:
+    loops = {split: built_loop(runner, split) for split in splits}
+    return {split: loop.dataloader.dataset for split, loop in loops.items() if loop}
 
 
 def _described(model: Module) -> Tree:

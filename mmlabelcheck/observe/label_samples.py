@@ -1,34 +1,30 @@
-"""Send samples through a pipeline that is built afresh, and shares no state with training."""
+"""The labels that the user's own steps give, in a pipeline that is built afresh."""
 
 from __future__ import annotations
 
 import copy
-import time
-from typing import TYPE_CHECKING, Any, Callable, Sequence, TypeVar
+from typing import TYPE_CHECKING, Any, Callable, Generator, Sequence, TypeVar
 
 import numpy as np
 
-from mmlabelcheck.hosts.openmmlab.config.loading import as_tree
-from mmlabelcheck.hosts.openmmlab.config.node import Node, definer, is_stock, overrides, package_of
-from mmlabelcheck.hosts.openmmlab.data.datasets import LISTING_METHODS, Leaf, data_infos
+from mmlabelcheck.hosts.openmmlab.config.loading import as_config
+from mmlabelcheck.hosts.openmmlab.config.node import Node, definer, is_stock, package_of
+from mmlabelcheck.hosts.openmmlab.data.datasets import Leaf, data_infos
 from mmlabelcheck.hosts.openmmlab.data.pipeline import CHECK, transforms_of
 from mmlabelcheck.hosts.openmmlab.runtime.environment import random_state_kept, require
 from mmlabelcheck.hosts.openmmlab.runtime.intrusions import MissingOperator
 from mmlabelcheck.hosts.openmmlab.runtime.sample_labels import SampleLabels, labels_of
 from mmlabelcheck.model.census import value_counts
 from mmlabelcheck.model.errors import describe
-from mmlabelcheck.model.outlines import reaches
+from mmlabelcheck.model.outlines import endangers
 from mmlabelcheck.model.pipeline import PipelineSample
+from mmlabelcheck.observe.isolation import rehearsal
 
 if TYPE_CHECKING:
     from mmengine.dataset import BaseDataset
 
 
-STOCK_SAMPLES = 3
-CUSTOM_SAMPLES = 32
-_CUSTOM_SECONDS = 2.0  # granted even after the deadline: without samples, such data is not judged
-_SAFE_REACH = 1e6
-_SAFE_SIDE = 2**15
+_SAMPLES = 32
 _Result = TypeVar('_Result')
 
 
@@ -51,7 +47,7 @@ class _Pipeline:
             custom = any(step.custom for step in inner)
             essential = custom or node.type_name.startswith(('Load', 'Pack'))
             if node.type_name != CHECK and (augment or essential):
-                config = require('mmengine.config').ConfigDict(as_tree(node.value))
+                config = as_config(node.value)
                 config['_scope_'] = node.scope
                 built = self._attempt(node, custom, registry.build, config)
                 self.steps.append((node, built, custom))
@@ -77,22 +73,12 @@ class _Pipeline:
 
 
 def run_pipeline(
-    leaf: Leaf,
-    dataset: BaseDataset,
-    custom: bool,
-    first_paths: Sequence[str],
-    deadline: float | None,
-) -> list[PipelineSample]:
-    """With custom code, stock augmentations are left out, lest a rare label be cropped away."""
-    nodes = leaf.node['pipeline'].each()
-    outer = [step for pipeline in leaf.pipelines[1:] for step in pipeline.each()]
+    leaf: Leaf, dataset: BaseDataset, first_paths: Sequence[str]
+) -> Generator[PipelineSample, None, None]:
+    """Stock augmentations are left out, lest a rare label be cropped away."""
     if leaf.custom_wrappers or any(len(p.each()) < len(p.value) for p in leaf.pipelines):
-        return []
-    if custom:
-        nodes += outer
-        deadline = deadline and max(deadline, time.monotonic() + _CUSTOM_SECONDS)
-    count = CUSTOM_SAMPLES if custom else STOCK_SAMPLES
-    samples: list[PipelineSample] = []
+        return
+    nodes = [step for pipeline in leaf.pipelines for step in pipeline.each()]
     pipelines: dict[bool, _Pipeline] = {}
 
     def attempt(index: int, augment: bool) -> PipelineSample | None:
@@ -100,7 +86,7 @@ def run_pipeline(
         path = str(
             (leaf.is_segmentation and info.get('seg_map_path')) or info.get('img_path') or index
         )
-        if any(_endangers(instance.get('mask')) for instance in info.get('instances') or ()):
+        if any(endangers(instance.get('mask')) for instance in info.get('instances') or ()):
             return None
         try:
             if augment not in pipelines:
@@ -108,21 +94,18 @@ def run_pipeline(
             before = copy.deepcopy(info.get('instances'))
             results = _run(leaf, dataset, index, info, pipelines[augment])
         except _StepFailed as failure:
-            return PipelineSample(path, failure.text, error_is_proof=failure.proof and not custom)
+            return PipelineSample(path, failure.text)
         except Exception as error:
             return PipelineSample(path, f'{leaf.node.type_name} fails with {describe(error)}')
         return None if results is None else _observe(path, results, before, augment)
 
-    with random_state_kept(seed=0):
-        for index in _choose(dataset, first_paths if custom else (), count):
-            if deadline is not None and time.monotonic() > deadline:
-                break
-            sample = attempt(index, augment=not custom)
-            if custom and sample and sample.error:
+    with random_state_kept(seed=0), rehearsal():
+        for index in _choose(dataset, first_paths, _SAMPLES):
+            sample = attempt(index, augment=False)
+            if sample and sample.error:
                 sample = attempt(index, augment=True)
             if sample:
-                samples.append(sample)
-    return samples
+                yield sample
 
 
 def unbuildable_transforms(leaf: Leaf) -> list[PipelineSample]:
@@ -136,14 +119,6 @@ def unbuildable_transforms(leaf: Leaf) -> list[PipelineSample]:
         if failure.proof:
             return [PipelineSample(leaf.node.key, failure.text, error_is_proof=True)]
     return []
-
-
-def _endangers(mask: object) -> bool:
-    """Drawing this instance mask could end our process. The rules judge it from the file."""
-    if isinstance(mask, dict):
-        return isinstance(mask.get('size'), list) and reaches(mask['size'], _SAFE_SIDE)
-    polygons = mask if isinstance(mask, list) else ()
-    return any(isinstance(one, list) and reaches(one, _SAFE_REACH) for one in polygons)
 
 
 def _choose(dataset: BaseDataset, first_paths: Sequence[str], count: int) -> list[int]:
@@ -165,7 +140,7 @@ def _run(
         twin = copy.copy(dataset)
         twin.pipeline = pipeline
         return twin.prepare_data(index) if is_stock(owners[0]) else twin[index]
-    if leaf.is_segmentation and not overrides(leaf.cls, *LISTING_METHODS):
+    if leaf.lists_as_stock:
         # One listing serves every patch, so these two may be out of date.
         for name in ('label_map', 'reduce_zero_label'):
             info[name] = leaf.attribute(name, info.get(name))
@@ -180,12 +155,10 @@ def _observe(
     if seen.mask is not None and seen.mask.ndim == 2:
         counts = value_counts(seen.mask)
         size = seen.mask.shape[1], seen.mask.shape[0]
-    shape = seen.original_shape
     return PipelineSample(
         path,
         counts=counts,
         size=size,
-        original_size=(int(shape[1]), int(shape[0])) if shape else None,
         labels=() if seen.labels is None else tuple(map(int, seen.labels)),
         boxes=seen.boxes,
         boxes_changed=instances is not None and _boxes_changed(instances, seen),

@@ -1,0 +1,76 @@
+"""The observations of one check, which are made once the files and the config show no error."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Sequence
+
+from mmlabelcheck.api.budget import Budget, is_past
+from mmlabelcheck.api.scan_plan import pixel_jobs
+from mmlabelcheck.effects.boxes import box_outcome, images_with_each_label
+from mmlabelcheck.effects.extremes import extremes_of
+from mmlabelcheck.effects.masks import files_with_each_value, masks_read, stored_outcome
+from mmlabelcheck.hosts.base import Project
+from mmlabelcheck.hosts.openmmlab.project import OpenMMLabProject
+from mmlabelcheck.model.census import Census
+from mmlabelcheck.model.observations import Extremes, Observation, Unobserved
+from mmlabelcheck.model.outcome import Evidence
+from mmlabelcheck.model.pipeline import PipelineSample
+from mmlabelcheck.model.setting import Patch
+from mmlabelcheck.model.sources import BoxSource, MaskSource, Source
+from mmlabelcheck.scan.scanner import Scanner
+
+if TYPE_CHECKING:
+    from mmlabelcheck.observe.observer import Observer
+
+
+class Observing:
+    """Only an MMEngine config has real code that can be run."""
+
+    def __init__(self, project: Project, scanner: Scanner, budget: Budget, deep: bool) -> None:
+        self.scanner, self.budget, self.deep = scanner, budget, deep
+        self.observer: Observer | None = None
+        if isinstance(project, OpenMMLabProject):
+            from mmlabelcheck.observe.observer import Observer  # `scan` starts faster without it
+
+            self.observer = Observer(project, deep, scanner.workers)
+        self.extremes: Extremes = {}  # of the unpatched config
+        self.of_the_model: list[Observation] | None = None
+        self._of_the_data: dict[str, list[Observation]] = {}
+
+    def label_samples(
+        self, patch: Patch, source: Source, census: Census
+    ) -> Sequence[PipelineSample]:
+        if not self.observer or not source.listing or not source.pipeline.loads_labels:
+            return ()
+        first_paths: list[str] = []
+        if source.pipeline.custom and isinstance(source, MaskSource):
+            read = masks_read(source, census)
+            odd = [path for path, file in read.items() if file.error or file.channels > 1]
+            first_paths = odd[:8] + files_with_each_value(stored_outcome(source, read))
+        elif source.pipeline.custom and isinstance(source, BoxSource):
+            first_paths = images_with_each_label(box_outcome(source, census))
+        return self.observer.label_samples(patch, source, first_paths, self.budget.own_code)
+
+    def of_the_data(self, patch: Patch, evidence: Evidence) -> list[Observation]:
+        """It also decodes images, into the census."""
+        if repr(patch) not in self._of_the_data:
+            self._of_the_data[repr(patch)] = self._observe(patch, evidence)
+        return self._of_the_data[repr(patch)]
+
+    def _observe(self, patch: Patch, evidence: Evidence) -> list[Observation]:
+        if not self.observer:
+            return []
+        # A fix is tried on an observation, or not at all.
+        deadline = (self.budget.fixes if patch else None) or self.budget.data
+        if is_past(deadline):
+            return [Unobserved('the pipelines on real samples, since the time ran out')]
+        self.scanner.scan(pixel_jobs(evidence, self.deep), self.budget.images)
+        extremes = extremes_of(evidence)
+        if not patch:
+            self.extremes = extremes
+        return self.observer.data(patch, extremes, deadline)
+
+    def model(self) -> list[Observation]:
+        if self.of_the_model is None and self.observer:
+            self.of_the_model = self.observer.model(self.extremes, self.budget.model)
+        return self.of_the_model or []

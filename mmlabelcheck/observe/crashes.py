@@ -1,0 +1,125 @@
+"""Turn an error of the real code into data: which parts of the config were running."""
+
+from __future__ import annotations
+
+import os
+import re
+import sysconfig
+import traceback
+from types import FrameType
+from typing import Any, Sequence
+
+from mmlabelcheck.hosts.openmmlab.config.node import STOCK_PACKAGES, Node
+from mmlabelcheck.hosts.openmmlab.runtime.intrusions import MissingOperator
+from mmlabelcheck.model.debugging import bug_text
+from mmlabelcheck.model.errors import describe
+from mmlabelcheck.model.keys import is_within
+from mmlabelcheck.model.observations import Crash, SeenSample, Stage, Unobserved
+from mmlabelcheck.model.sources import Split
+
+_OF_THIS_MACHINE = re.compile(
+    r'(?i)\binstall|\bcuda\b|\bgpus?\b|nvidia|out of memory|allocate memory|process group'
+    r"|for device cpu|on (the )?cpu|not implemented for 'half'"
+)
+_BROKEN_ON_THE_CPU = 'mmseg.models.losses.focal_loss'  # with several classes
+_LIBRARY_FOLDERS = tuple(sysconfig.get_path(name) for name in ('stdlib', 'purelib', 'platlib'))
+_OUR_FOLDER = os.path.dirname(__file__)
+
+
+def crash_of(
+    error: Exception,
+    stage: Stage,
+    split: Split,
+    samples: Sequence[SeenSample] = (),
+    within: Node | None = None,
+    model: Any = None,
+    in_the_job: bool = False,
+) -> Crash | Unobserved:
+    """``within`` is the part of the config that ran, and ``model`` what was built from it."""
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    if all(frame.f_code.co_filename.startswith(_OUR_FOLDER) for frame in frames):
+        return Unobserved(f'{split}: {stage.value}; {bug_text(error)}')
+    if _is_of_this_machine(error, frames, in_the_job):
+        return Unobserved(
+            f'{split}: {stage.value}, which needs more than is here: {describe(error)}'
+        )
+    parts = _running_parts(frames, within, model) if within else {}
+    return Crash(
+        stage,
+        split,
+        describe(error),
+        samples,
+        keys=list(parts),
+        own_code=next(filter(None, map(_own_code, reversed(frames))), ''),
+        certain=in_the_job,
+        part_input=_first_shape(list(parts.values())[-1]) if parts else (),
+        channels=_channels(frames[-1]),
+    )
+
+
+def _is_of_this_machine(error: Exception, frames: Sequence[FrameType], in_the_job: bool) -> bool:
+    if isinstance(error, (ImportError, MemoryError, MissingOperator)):
+        return True
+    if in_the_job:
+        return 'out of memory' in str(error)
+    last = frames[-1]
+    if last.f_globals.get('__name__') == _BROKEN_ON_THE_CPU and 'pred_sigmoid' in last.f_locals:
+        return 'focal_weight' not in last.f_locals and last.f_locals['target'].ndim == 1
+    # A path may hold any word.
+    return bool(_OF_THIS_MACHINE.search(re.sub(r'\S*/\S*', '', describe(error))))
+
+
+def _own_code(frame: FrameType) -> str:
+    package = str(frame.f_globals.get('__name__')).partition('.')[0]
+    file = frame.f_code.co_filename
+    if package in STOCK_PACKAGES or file.startswith(_LIBRARY_FOLDERS) or not os.path.isfile(file):
+        return ''
+    owner = frame.f_locals.get('self')
+    return frame.f_code.co_name if owner is None else type(owner).__name__
+
+
+def _running_parts(frames: Sequence[FrameType], within: Node, model: Any) -> dict[str, FrameType]:
+    """The keys of the objects whose methods were running, each with its last call."""
+    nodes = [node for node in within.walk() if node.type_name]
+    names = {id(module): name for name, module in model.named_modules()} if model else {}
+    parts: dict[str, FrameType] = {}
+    for frame in frames:
+        owner = frame.f_locals.get('self')
+        # A constructor that refuses its arguments has no frame; the registry's has its class.
+        cls = frame.f_locals.get('obj_cls') if owner is None else type(owner)
+        alike = [node for node in nodes if node.type_name == getattr(cls, '__name__', None)]
+        if node := _likeliest(alike, frame, names.get(id(owner)), list(parts)):
+            parts[node.key] = frame
+    return parts
+
+
+def _likeliest(
+    alike: Sequence[Node], frame: FrameType, module_name: str | None, outer: Sequence[str]
+) -> Node | None:
+    if len(alike) < 2:
+        return next(iter(alike), None)
+
+    def likeness(node: Node) -> tuple[bool, ...]:
+        given = frame.f_locals.get('cfg')
+        return (
+            bool(module_name) and node.key.endswith(f'.{module_name}'),
+            isinstance(given, dict) and repr(dict(given)) == repr(node.value),
+            *(is_within(node.key, key) for key in reversed(outer)),
+        )
+
+    return max(alike, key=likeness)
+
+
+def _first_shape(frame: FrameType) -> tuple[int, ...]:
+    code = frame.f_code
+    given: list[Any] = [frame.f_locals.get(name) for name in code.co_varnames[1 : code.co_argcount]]
+    given += frame.f_locals.get('args') or ()
+    return next((tuple(value.shape) for value in given if hasattr(value, 'requires_grad')), ())
+
+
+def _channels(frame: FrameType) -> tuple[int, int] | None:
+    layer, shape = frame.f_locals.get('self'), _first_shape(frame)
+    takes = getattr(layer, 'in_channels', None)
+    if hasattr(layer, 'kernel_size') and isinstance(takes, int) and len(shape) == 4:
+        return (takes, shape[1]) if takes != shape[1] else None
+    return None

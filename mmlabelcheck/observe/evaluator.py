@@ -1,0 +1,40 @@
+"""A fresh evaluator for a few samples, which writes no file of the job."""
+
+from __future__ import annotations
+
+from typing import Any, Mapping, Sequence
+
+from mmlabelcheck.hosts.openmmlab.config.evaluators import metrics
+from mmlabelcheck.hosts.openmmlab.config.loading import as_config
+from mmlabelcheck.hosts.openmmlab.config.node import Node, is_stock
+from mmlabelcheck.hosts.openmmlab.runtime.environment import require
+
+# These can score a part of a dataset. The others compare whole folders, or need other packages.
+SCORED = ('IoUMetric', 'CocoMetric', 'VOCMetric')
+_OUTPUTS = ('output_dir', 'outfile_prefix')
+
+
+def metric_nodes(root: Node, split: str) -> list[Node]:
+    """The stock metrics that see every sample of the split."""
+    node = root[f'{split}_evaluator']
+    if node.type_name == 'MultiDatasetsEvaluator':
+        return []
+    stock = [metric for metric in metrics(node) if is_stock(metric.resolve('METRICS'))]
+    return [metric for metric in stock if not metric.get('format_only')]
+
+
+class Metric:
+    """One metric of the config."""
+
+    def __init__(self, node: Node, metainfo: Mapping[str, Any]) -> None:
+        config = {name: value for name, value in node.value.items() if name not in _OUTPUTS}
+        self.real = require('mmengine.registry').METRICS.build(as_config(config))
+        self.real.dataset_meta = metainfo
+
+    def score(self, samples: Sequence[Any]) -> dict[str, float]:
+        """Without ``evaluate``, which would gather the results of all ranks."""
+        self.real.results = []
+        self.real.process({}, [sample.to_dict() for sample in samples])
+        if hasattr(self.real, 'img_ids'):
+            self.real.img_ids = [sample.img_id for sample in samples]
+        return dict(self.real.compute_metrics(self.real.results))

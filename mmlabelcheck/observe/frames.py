@@ -1,0 +1,120 @@
+"""Where the steps of an evaluation pipeline move the image, and the labels that are scored.
+
+A map is a 3 x 3 matrix that takes (x, y, 1), with 0 at the edge of the first pixel.
+"""
+
+from __future__ import annotations
+
+from typing import Any, Sequence
+
+import numpy as np
+
+from mmlabelcheck.hosts.openmmlab.runtime.environment import random_state_kept
+from mmlabelcheck.hosts.openmmlab.runtime.sample_labels import labels_of
+from mmlabelcheck.observe.watched import Results, Step, copy_of
+
+_MARK = 77  # the third channel of the coordinate image; padding and changes of colour lose it
+_LOWEST, _SPAN = 8, 240
+
+
+def scaling(old: Sequence[int], new: Sequence[int]) -> np.ndarray:
+    """Between two sizes, each as height and width."""
+    return np.diag([new[1] / old[1], new[0] / old[0], 1])
+
+
+def mapped(matrix: np.ndarray, points: np.ndarray) -> np.ndarray:
+    return points @ matrix[:2, :2].T + matrix[:2, 2]
+
+
+class Frames:
+    """Follows one sample through the pipeline. ``inspect`` is the watcher of its steps."""
+
+    def __init__(self) -> None:
+        self.to_network = np.eye(3)  # from the stored image
+        self.to_truth = np.eye(3)  # to the labels that the metric gets
+        self.lost_at = ''  # the step whose move could not be measured
+        self.moves_image: list[str] = []  # in another way than by scaling it as a whole
+        self.scales_image: list[str] = []
+        self.moves_truth: list[str] = []
+        self._stored_size: Sequence[int] = ()
+
+    def inspect(self, step: Step, results: Results) -> Any:
+        image = results.get('img')
+        if not isinstance(image, np.ndarray) or step.node.type_name.startswith('Pack'):
+            return step.run(results)
+        self._stored_size = self._stored_size or image.shape[:2]
+        given = copy_of(results)
+        with random_state_kept(seed=0):
+            output = step.run(results)
+        if not isinstance(output, dict) or 'data_samples' in output:
+            return output
+        before, after = labels_of(given), labels_of(output)
+        if before.mask is None and after.mask is not None:
+            self.to_truth = scaling(self._stored_size, after.mask.shape)
+        if not isinstance(output.get('img'), np.ndarray):
+            self.lost_at = self.lost_at or step.node.key
+        elif not np.array_equal(given['img'], output['img']):
+            truth_changed = any(
+                old is not None and new is not None and not np.array_equal(old, new)
+                for old, new in ((before.mask, after.mask), (before.boxes, after.boxes))
+            )
+            sizes = image.shape[:2], output['img'].shape[:2]
+            self._add(step, _move(step, given, sizes[1]), scaling(*sizes), truth_changed)
+        return output
+
+    def _add(
+        self, step: Step, move: np.ndarray | None, scale: np.ndarray, truth_changed: bool
+    ) -> None:
+        if move is None:
+            self.lost_at = self.lost_at or step.node.key
+            return
+        self.to_network = move @ self.to_network
+        if not np.array_equal(move, scale):
+            self.moves_image.append(step.node.key)
+        elif not np.array_equal(move, np.eye(3)):
+            self.scales_image.append(step.node.key)
+        if truth_changed and not np.array_equal(move, np.eye(3)):
+            self.to_truth = move @ self.to_truth
+            self.moves_truth.append(step.node.key)
+
+
+def _coordinates(like: np.ndarray) -> np.ndarray:
+    height, width = like.shape[:2]
+    image = np.full((height, width, 3), _MARK, np.uint8)
+    image[..., 0] = np.round(_LOWEST + _SPAN * (np.arange(width) + 0.5) / width)
+    image[..., 1] = np.round(_LOWEST + _SPAN * (np.arange(height) + 0.5) / height)[:, None]
+    return image.astype(like.dtype)
+
+
+def _move(step: Step, given: Results, size: Sequence[int]) -> np.ndarray | None:
+    """Measured on an image that holds its own coordinates. None where that is not possible."""
+    old = given['img'].shape[:2]
+    stays = np.eye(3) if tuple(size) == old else None
+    try:
+        with random_state_kept(seed=0):
+            image = step.run({**copy_of(given), 'img': _coordinates(given['img'])})['img']
+    except Exception:  # it may need the real number of channels
+        return stays
+    if image.shape != (*size, 3):
+        return stays
+    places = (np.random.default_rng(0).random((2000, 2)) * size).astype(int)
+    values = image[tuple(places.T)].astype(float)
+    marked = abs(values[:, 2] - _MARK) < 0.01
+    if marked.sum() < 100:
+        return stays
+    sources = (values[marked, :2] - _LOWEST) / _SPAN * old[::-1]
+    targets = np.column_stack([places[marked, ::-1] + 0.5, np.ones(marked.sum())])
+    back = np.linalg.lstsq(targets, sources, rcond=None)[0]
+    tolerance = 1 + max(old) / _SPAN
+    if np.median(abs(targets @ back - sources)) > tolerance or abs(np.linalg.det(back[:2])) < 1e-6:
+        return stays
+    move = np.linalg.inv(np.vstack([back.T, (0, 0, 1)]))
+    return _snapped(move, old, size, tolerance)
+
+
+def _snapped(move: np.ndarray, old: Sequence[int], new: Sequence[int], slack: float) -> np.ndarray:
+    """The usual moves are known exactly, once the measurement has picked one."""
+    corners = np.array([(0, 0), (old[1], 0), (0, old[0]), (old[1], old[0])], float)
+    usual = [np.eye(3), scaling(old, new)]
+    errors = [abs(mapped(one, corners) - mapped(move, corners)).max() for one in usual]
+    return usual[int(np.argmin(errors))] if min(errors) <= slack * abs(move[:2, :2]).max() else move

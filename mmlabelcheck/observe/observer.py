@@ -1,0 +1,234 @@
+"""Makes the observations of one project, each in a child process."""
+
+from __future__ import annotations
+
+import time
+from contextlib import suppress
+from typing import Any, Callable, Iterator, Sequence
+
+from mmlabelcheck.hosts.openmmlab.config.node import Node, is_stock
+from mmlabelcheck.hosts.openmmlab.data.datasets import leaves_of_split
+from mmlabelcheck.hosts.openmmlab.project import OpenMMLabProject
+from mmlabelcheck.model.debugging import bug_text
+from mmlabelcheck.model.observations import (
+    Crash,
+    Extreme,
+    Extremes,
+    Observation,
+    Stage,
+    Unobserved,
+)
+from mmlabelcheck.model.pipeline import PipelineSample
+from mmlabelcheck.model.setting import Patch
+from mmlabelcheck.model.sources import Source, Split
+from mmlabelcheck.observe import model_steps
+from mmlabelcheck.observe.anchors import anchor_matches
+from mmlabelcheck.observe.batches import Batch, Batches, Trying, has_plain_batches, preprocessed
+from mmlabelcheck.observe.child import Child, ChildEnded, Killed
+from mmlabelcheck.observe.crashes import crash_of
+from mmlabelcheck.observe.isolation import rehearsal
+from mmlabelcheck.observe.label_samples import run_pipeline, unbuildable_transforms
+from mmlabelcheck.observe.model_steps import Predictions
+from mmlabelcheck.observe.perfect_model import best_scores
+from mmlabelcheck.observe.tracer import traced
+from mmlabelcheck.observe.watched import WatchedSplit
+
+_Task = Callable[[Node], Iterator[Any]]
+
+
+class Observer:
+    """``deep`` builds whatever it takes: datasets of any size, and the model."""
+
+    def __init__(self, project: OpenMMLabProject, deep: bool, threads: int) -> None:
+        self.project, self.deep, self.threads = project, deep, threads
+        self._label_samples: dict[str, Sequence[PipelineSample]] = {}
+
+    def label_samples(
+        self, patch: Patch, source: Source, first_paths: Sequence[str], deadline: float
+    ) -> Sequence[PipelineSample]:
+        """The labels that the user's own code gives, or else a stock step that cannot be built."""
+        with self.project.host():
+            leaves = leaves_of_split(self.project.root(patch), source.split)
+            leaf = next((leaf for leaf in leaves if leaf.node.key == source.key), None)
+            if leaf is None:
+                return ()
+            identity = repr([leaf.node.value, *(node.value for node in leaf.pipelines)])
+            if identity in self._label_samples:
+                return self._label_samples[identity]
+            builder, samples = self.project.builder, []
+            if leaf.split not in builder.built_by_the_job:
+                samples += unbuildable_transforms(leaf)
+            dataset = builder.build(leaf)[0] if source.pipeline.custom else None
+            if dataset is not None and time.monotonic() < deadline:
+                own = Child(lambda: run_pipeline(leaf, dataset, first_paths))
+                with own, suppress(ChildEnded):
+                    samples.extend(own.results(deadline))
+        return self._label_samples.setdefault(identity, samples)
+
+    def data(self, patch: Patch, extremes: Extremes, deadline: float) -> list[Observation]:
+        """All that needs no model."""
+        found: list[Observation] = []
+        splits = self._splits(patch, extremes, found)
+        for done, split in enumerate(splits):
+            # A stalled read in one split leaves time for the others.
+            own = time.monotonic() + (deadline - time.monotonic()) / (len(splits) - done)
+
+            def task(root: Node, split: Split = split) -> Iterator[Any]:
+                return self._of_the_data(root, split, extremes[split], patch)
+
+            found += self._run(task, patch, split, 'its pipeline on the oddest samples', own)
+        return found
+
+    def model(self, extremes: Extremes, deadline: float) -> list[Observation]:
+        """With the job's own model, or else with a new one."""
+        splits = self._splits({}, extremes, [])
+
+        def task(root: Node) -> Iterator[Any]:
+            model = self.project.job.model if self.project.job else None
+            if model is None:
+                yield Trying(Stage.MODEL)
+                model = model_steps.build_model(root, splits[0])
+            if isinstance(model, (Crash, Unobserved)):
+                yield model
+                return
+            # The job's first training step is watched anyway, so its validation comes first.
+            for split in reversed(splits) if self.project.job else splits:
+                yield split
+                yield from self._of_the_model(root, split, extremes[split], model)
+
+        threads = self.threads if self.deep else 1
+        return self._run(task, {}, splits[0], 'the model', deadline, threads) if splits else []
+
+    def evaluation_batches(self, extremes: Extremes, deadline: float) -> dict[Split, list[Batch]]:
+        """For a model that only the job's own process can run."""
+        found: dict[Split, list[Batch]] = {}
+        for split in (split for split in self._splits({}, extremes, []) if split != 'train'):
+
+            def task(root: Node, split: Split = split) -> Iterator[Batch]:
+                yield from model_steps.oddest(
+                    _sound(self._batches(root, split, extremes[split], {}))
+                )
+
+            results: list[Any] = self._run(task, {}, split, 'the model', deadline)
+            found[split] = [result for result in results if isinstance(result, Batch)]
+        return found
+
+    def scores(self, split: Split, predictions: Predictions, deadline: float) -> list[Observation]:
+        def task(root: Node) -> Iterator[Any]:
+            assert self.project.job
+            metainfo = self.project.job.datasets[split].metainfo
+            return model_steps.scored(predictions, root, split, metainfo)
+
+        return self._run(task, {}, split, 'the metric', deadline)
+
+    def _splits(self, patch: Patch, extremes: Extremes, left_out: list[Observation]) -> list[Split]:
+        root = self.project.root(patch)
+        splits: dict[str, Split] = {}
+        with self.project.host():
+            for split in (split for split in extremes if extremes[split]):
+                if why := self._obstacle(root, split, patch):
+                    left_out.append(Unobserved(f'{split}: its pipeline on real samples, {why}'))
+                else:  # test often repeats val
+                    parts = [root[f'{split}_{part}'].value for part in ('dataloader', 'evaluator')]
+                    splits.setdefault(repr(parts), split)
+        return list(splits.values())
+
+    def _obstacle(self, root: Node, split: Split, patch: Patch) -> str | None:
+        if not has_plain_batches(root[f'{split}_dataloader']):
+            return 'since its sampler forms batches in a way of its own'
+        if self.deep or self._live_dataset(split, patch) is not None:
+            return None
+        if not all(map(self.project.builder.has, leaves_of_split(root, split))):
+            return 'since its dataset is slow to build; `check --deep` builds it'
+        return None
+
+    def _live_dataset(self, split: Split, patch: Patch) -> Any:
+        job = self.project.job
+        untouched = not any(key.startswith(f'{split}_dataloader') for key in patch)
+        return job.datasets.get(split) if job and untouched and job.is_a_copy else None
+
+    def _batches(
+        self, root: Node, split: Split, extremes: Sequence[Extreme], patch: Patch
+    ) -> Batches:
+        watched = WatchedSplit(root, split, self._live_dataset(split, patch))
+        return Batches(watched, extremes, self.project.job.ranks if self.project.job else 1)
+
+    def _of_the_data(
+        self, root: Node, split: Split, extremes: Sequence[Extreme], patch: Patch
+    ) -> Iterator[Any]:
+        yield Trying(Stage.DATASET)
+        try:
+            batches = self._batches(root, split, extremes, patch)
+        except Exception as error:
+            yield crash_of(error, Stage.DATASET, split, within=root[f'{split}_dataloader'])
+            return
+        yield from batches.fetch()
+        if not batches.fetched:
+            return
+        for result in preprocessed(batches):
+            yield result
+            if isinstance(result, (Crash, Unobserved)):
+                return
+        if split != 'train':
+            yield from best_scores(batches)
+            return
+        yield Trying(Stage.PIPELINE)
+        yield from anchor_matches(batches.watched)
+        of_masks = leaves_of_split(root, split)[0].is_segmentation
+        yield from traced(batches.watched, list(batches.reasons)[:2], of_masks)
+
+    def _of_the_model(
+        self, root: Node, split: Split, extremes: Sequence[Extreme], model: Any
+    ) -> Iterator[Any]:
+        loop = root[f'{split}_cfg']
+        if loop.type_name and not is_stock(loop.resolve('LOOPS')):
+            yield Unobserved(
+                f'{split}: the model, since {loop.type_name} may call it in another way'
+            )
+            return
+        batches = self._batches(root, split, extremes, {})
+        if split == 'train':
+            yield from model_steps.training_steps(model, root, _sound(batches))
+            return
+        chosen = model_steps.oddest(_sound(batches))
+        yield Trying(Stage.PREDICTION)
+        predictions = model_steps.predict(model, root, split, chosen)
+        yield from model_steps.scored(predictions, root, split, batches.watched.dataset.metainfo)
+
+    def _run(
+        self, task: _Task, patch: Patch, split: Split, what: str, deadline: float, threads: int = 1
+    ) -> list[Observation]:
+        """A task yields observations. Between them, it names what it tries next."""
+
+        def work() -> Any:
+            with self.project.host(), rehearsal():
+                try:
+                    yield from task(self.project.root(patch))
+                except Exception as error:
+                    yield Unobserved(f'{split}: {what}; {bug_text(error)}')
+
+        found: list[Observation] = []
+        trying = Trying(Stage.DATASET)
+        try:
+            with Child(work, threads) as own:
+                for result in own.results(deadline):
+                    if isinstance(result, str):
+                        split = result  # type: ignore[assignment]
+                    elif isinstance(result, Trying):
+                        trying = result
+                    elif result not in found:
+                        found.append(result)
+                    if isinstance(result, Crash) and (result.certain or not result.own_code):
+                        break
+        except ChildEnded as ending:
+            if isinstance(ending, Killed) and ending.by_itself and trying.stage is Stage.PIPELINE:
+                found.append(Crash(trying.stage, split, str(ending), trying.samples, killed=True))
+            else:
+                found.append(Unobserved(f'{split}: {what}, since {ending} in {trying.stage.value}'))
+        return found
+
+
+def _sound(batches: Batches) -> list[Batch]:
+    """What fails on the way has been reported with the data."""
+    list(batches.fetch())
+    return [batch for batch in batches.formed() if isinstance(batch, Batch)]

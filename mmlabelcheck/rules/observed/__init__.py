@@ -1,0 +1,1 @@
+"""Rules about what the real pipeline, model and evaluator were seen to do."""

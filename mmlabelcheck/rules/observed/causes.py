@@ -1,0 +1,287 @@
+"""Trace a crash to the config keys that cause it."""
+
+from __future__ import annotations
+
+import re
+from typing import Callable, Iterator, NamedTuple, Sequence
+
+from mmlabelcheck.model.observations import Crash, Stage
+from mmlabelcheck.model.place import Place, named, place_at
+from mmlabelcheck.model.report import Fix
+from mmlabelcheck.model.setting import Setting
+from mmlabelcheck.model.setup import Setup
+from mmlabelcheck.model.words import listed, plural
+
+_SIZE_ERROR = re.compile(
+    r'(?i)divisible|multiple of|size of tensor|sizes of tensors|invalid for input'
+)
+_MISSING = re.compile(r"has no attribute '_?(\w+)'|KeyError: '(\w+)'")
+# A field of a sample, what it is, and what puts it there.
+_LABEL_FIELDS = {
+    'gt_edge_map': ('edge labels', "Add dict(type='GenerateEdge') before PackSegInputs."),
+    'gt_depth_map': ('depth maps', "Add dict(type='LoadDepthAnnotation')."),
+    'gt_sem_seg': ('semantic maps', 'LoadAnnotations needs with_seg=True, and data_prefix a seg.'),
+    'gt_seg_map': ('a mask', 'LoadAnnotations has to come before it.'),
+    'masks': ('instance masks', 'LoadAnnotations needs with_mask=True.'),
+    'gt_masks': ('instance masks', 'LoadAnnotations needs with_mask=True.'),
+    'bboxes': ('boxes', 'LoadAnnotations needs with_bbox=True.'),
+    'gt_bboxes': ('boxes', 'LoadAnnotations has to come before it, with with_bbox=True.'),
+    'proposals': ('proposals', "Add dict(type='LoadProposals'), and a proposal_file."),
+}
+_META_KEYS = ('img_id', 'ori_shape', 'img_shape', 'scale_factor', 'pad_shape', 'img_path')
+
+
+class Explanation(NamedTuple):
+    """Why a crash happens, in the config's terms."""
+
+    headline: str
+    settings: Sequence[Setting | None] = ()
+    advice: str | None = None
+    fix: Fix | None = None
+    excuse: str | None = None  # a way of running this config in which it does not crash
+
+
+class Scene(NamedTuple):
+    """A crash, with the config around it."""
+
+    crash: Crash
+    setup: Setup
+    root: Place
+
+    @property
+    def part(self) -> Place | None:
+        """The innermost one that was running."""
+        return place_at(self.root, self.crash.keys[-1]) if self.crash.keys else None
+
+    @property
+    def loader(self) -> Place:
+        return self.root[f'{self.crash.split}_dataloader']
+
+    @property
+    def preprocessor(self) -> Place:
+        return self.root['model']['data_preprocessor'] or self.root['data_preprocessor']
+
+    def steps(self, *types: str) -> list[Place]:
+        return [node for node in self.loader.walk() if node.type_name in types]
+
+    def is_in(self, *parts: str) -> bool:
+        return any(part in key.split('.') for key in self.crash.keys for part in parts)
+
+    def sizes(self) -> list[str]:
+        shapes = (sample.shape for sample in self.crash.samples if len(sample.shape) == 3)
+        return list(dict.fromkeys(f'{width} x {height}' for _, height, width in shapes))
+
+
+def _written(place: Place, *names: str) -> Iterator[Setting]:
+    return (place.setting(name) for name in names if place[name])
+
+
+def _bands(scene: Scene) -> Explanation | None:
+    crash, mean = scene.crash, scene.preprocessor['mean']
+    counts = sorted({sample.shape[0] for sample in crash.samples if len(sample.shape) == 3})
+    if not counts:
+        return None
+    means = len(mean.value) if isinstance(mean.value, (list, tuple)) else 1
+    if len(counts) > 1:
+        headline = f'images with {listed(counts)} channels meet in one batch'
+    elif means not in (1, counts[0]) and (
+        crash.stage is Stage.BATCH or scene.is_in('data_preprocessor')
+    ):
+        headline = f'the images have {plural(counts[0], "channel")}, but mean has {means} entries'
+    elif crash.channels and scene.is_in('backbone') and crash.channels[1] in (counts[0], means):
+        takes, gets = crash.channels
+        headline = f'the images have {plural(gets, "channel")}, but the backbone takes {takes}'
+    else:
+        return None
+    readers = [step.setting('color_type', 'color') for step in scene.steps('LoadImageFromFile')]
+    return Explanation(
+        headline,
+        [
+            *readers,
+            scene.root['model']['backbone'].setting('in_channels', 3),
+            *_written(scene.preprocessor, 'mean', 'std'),
+        ],
+        "color_type='color' gives three channels, and 'unchanged' gives every band of the file. "
+        'in_channels, mean and std all have to suit that number.',
+    )
+
+
+def _sizes_in_a_batch(scene: Scene) -> Explanation | None:
+    in_batching = scene.crash.stage is Stage.BATCH or scene.is_in('data_preprocessor')
+    if not in_batching or len(scene.sizes()) < 2 or 'size' not in scene.crash.error:
+        return None
+    advice = 'Evaluate with batch_size=1, or resize every image to one size.'
+    if scene.crash.split == 'train':
+        advice = (
+            'The preprocessor pads up to its size, and never crops. Add RandomCrop, or Resize with '
+            'keep_ratio=False; or give the preprocessor size=None and a size_divisor.'
+        )
+    return Explanation(
+        f'{scene.crash.split}: images of {listed(scene.sizes())} cannot be stacked into one batch',
+        [
+            *_written(scene.preprocessor, 'size', 'size_divisor'),
+            scene.loader.setting('batch_size', 1),
+        ],
+        advice,
+    )
+
+
+def _batch_of_one(scene: Scene) -> Explanation | None:
+    if 'more than 1 value per channel' not in scene.crash.error:
+        return None
+    is_last = scene.loader.get('batch_size', 1) > 1
+    synchronised = any(node.type_name == 'SyncBN' for node in scene.root['model'].walk())
+    return Explanation(
+        f'{"the last batch of an epoch" if is_last else "a batch"} has one sample, and a batch '
+        'normalisation after global pooling needs two',
+        [
+            scene.loader.setting('batch_size', 1),
+            scene.loader.setting('drop_last', False) if is_last else None,
+        ],
+        'Set drop_last=True on the data loader.' if is_last else 'Use a batch_size of 2 or more.',
+        excuse='With SyncBN on several GPUs, this is not a fault.' if synchronised else None,
+    )
+
+
+def _input_size(scene: Scene) -> Explanation | None:
+    crash = scene.crash
+    if not scene.is_in('backbone', 'neck') or not _SIZE_ERROR.search(crash.error):
+        return None
+    if not any(side % 32 for sample in crash.samples for side in sample.shape[1:]):
+        return None
+    assert scene.part
+    if crash.split == 'train':
+        advice = 'Choose a crop or a padding whose sides are a multiple of its stride.'
+    else:
+        advice = (
+            'Its sides have to be a multiple of the stride. Pad in the preprocessor, with '
+            "test_cfg=dict(size_divisor=32) or pad_size_divisor=32, or use mode='slide'."
+        )
+    return Explanation(
+        f'{crash.split}: {named(scene.part)} cannot take an image of {listed(scene.sizes())}',
+        [
+            *_written(scene.preprocessor, 'size', 'test_cfg', 'pad_size_divisor'),
+            *_written(scene.root['model']['test_cfg'], 'mode'),
+        ],
+        advice,
+    )
+
+
+def _layer_widths(scene: Scene) -> Explanation | None:
+    if not scene.crash.channels or not scene.part:
+        return None
+    takes, gets = scene.crash.channels
+    return Explanation(
+        f'{named(scene.part)} takes {takes} channels, but the part before it gives {gets}',
+        list(_written(scene.part, 'in_channels', 'in_index')),
+    )
+
+
+def _labels_that_are_not_loaded(scene: Scene) -> Explanation | None:
+    match = _MISSING.search(scene.crash.error)
+    field = match and (match.group(1) or match.group(2))
+    if not field or not scene.part:
+        return None
+    if field in _META_KEYS:
+        packers = scene.steps('PackDetInputs', 'PackSegInputs')
+        return Explanation(
+            f'{named(scene.part)} needs the {field} of each sample, and the pipeline gives none',
+            [setting for step in packers for setting in _written(step, 'meta_keys')],
+            'It has to be among the meta_keys. A scale_factor comes from Resize.',
+        )
+    if field not in _LABEL_FIELDS or (
+        field in ('masks', 'bboxes') and scene.crash.split != 'train'
+    ):
+        return None
+    what, advice = _LABEL_FIELDS[field]
+    if field == 'gt_sem_seg' and scene.root['model']['decode_head']:
+        what, advice = 'a mask', 'The pipeline needs LoadAnnotations.'
+    return Explanation(
+        f'{named(scene.part)} needs {what} ({field}), which the pipeline does not load',
+        [step.here() for step in scene.steps('LoadAnnotations')]
+        or [scene.loader['dataset'].here()],
+        advice,
+    )
+
+
+def _mixing_without_its_wrapper(scene: Scene) -> Explanation | None:
+    if not scene.crash.mixes_samples or not scene.part:
+        return None
+    return Explanation(
+        f'{named(scene.part)} mixes several samples, which only MultiImageMixDataset hands to it',
+        advice="Wrap the dataset in dict(type='MultiImageMixDataset'), and move this step and "
+        "those after it into the wrapper's pipeline.",
+    )
+
+
+def _mask_without_a_class(scene: Scene) -> Explanation | None:
+    samples, crash = scene.crash.samples, scene.crash
+    if not scene.is_in('loss_decode') or not re.search(r'numel\(\) == 0|no identity', crash.error):
+        return None
+    assert scene.part
+    return Explanation(
+        f'{named(scene.part)} fails on a batch in which every pixel is ignored, such as '
+        f'{listed((sample.mask_path or sample.path for sample in samples), 2)}',
+        [scene.loader.setting('batch_size', 1)],
+        'Leave out the masks that have only void, or use two output channels.',
+    )
+
+
+def _loss_against_its_head(scene: Scene) -> Explanation | None:
+    crash, part = scene.crash, scene.part
+    if not part or not re.search(r'\.(loss_\w+|sampler|assigner)(\.\d+)?$', part.key):
+        return None
+    heads = [place_at(scene.root, key) for key in crash.keys[:-1] if 'head' in key]
+    if not heads:
+        return None
+    head, gives = heads[-1], None
+    if len(crash.part_input) > 1:
+        gives = f'The head gives it {plural(crash.part_input[1], "channel")}.'
+    arguments = [name for name in part.value if name not in ('type', 'loss_weight', 'loss_name')]
+    return Explanation(
+        f'{named(part)} does not fit its {head.type_name}: it fails with {crash.error}',
+        [
+            *_written(part, *arguments),
+            *_written(head, 'num_classes', 'out_channels', 'ignore_index'),
+        ],
+        gives,
+    )
+
+
+def _metric_without_predictions(scene: Scene) -> Explanation | None:
+    match = re.search(r"(\w+) is not in results|KeyError: 'pred_(\w+)'", scene.crash.error)
+    if scene.crash.stage is not Stage.METRIC or not match or not scene.part:
+        return None
+    return Explanation(
+        f'{named(scene.part)} scores {match.group(1) or match.group(2)!r}, which the model '
+        'does not predict',
+        [*_written(scene.part, 'metric'), scene.root['model'].setting('type')],
+    )
+
+
+def _metric_without_truth(scene: Scene) -> Explanation | None:
+    if 'when `ann_file` is not provided' not in scene.crash.error or not scene.part:
+        return None
+    files = [e for e in scene.setup.evaluators if e.file and e.file.key.startswith(scene.part.key)]
+    patch = next((evaluator.without_file for evaluator in files), None)
+    return Explanation(
+        f"{named(scene.part)} has no ann_file, and the samples do not carry their 'instances'",
+        [scene.part.setting('ann_file'), *(step.here() for step in scene.steps('PackDetInputs'))],
+        fix=Fix("add 'instances' to the meta_keys", patch or {}),
+    )
+
+
+# The most specific cause first; the first that fits is reported.
+CAUSES: Sequence[Callable[[Scene], Explanation | None]] = (
+    _mixing_without_its_wrapper,
+    _metric_without_truth,
+    _metric_without_predictions,
+    _labels_that_are_not_loaded,
+    _bands,
+    _sizes_in_a_batch,
+    _batch_of_one,
+    _layer_widths,
+    _input_size,
+    _mask_without_a_class,
+    _loss_against_its_head,
+)

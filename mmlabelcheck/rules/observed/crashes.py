@@ -1,0 +1,116 @@
+"""Errors that the real code raised on real samples."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from mmlabelcheck.model.observations import Crash, SeenSample, Stage, of_kind
+from mmlabelcheck.model.outcome import Evidence
+from mmlabelcheck.model.place import named
+from mmlabelcheck.model.report import ERROR, WARNING, Finding, Sample
+from mmlabelcheck.rules.engine import Results, Undecided, check
+from mmlabelcheck.rules.files.datasets import DATASET_BUILD_FAILED
+from mmlabelcheck.rules.mmengine.pipelines import PIPELINE_FAILS
+from mmlabelcheck.rules.observed.causes import CAUSES, Explanation, Scene
+from mmlabelcheck.rules.rule import Rule
+
+BATCH_FAILS = Rule(
+    'batch-fails',
+    """Samples that leave the pipeline cannot be made into a batch.
+    The oddest samples were collated, and sent through the data preprocessor. Usual causes are
+    images of different sizes, and a mean that does not suit the number of channels.""",
+)
+MODEL_FAILS = Rule(
+    'model-fails',
+    """The model cannot be built, or fails on a real batch.
+    The hook and `check --deep` run it on the oddest samples. The finding names the part that fails,
+    and the keys behind it where they are known. If your own code fails on every sample outside the
+    job, it is a warning.""",
+)
+METRIC_FAILS = Rule(
+    'metric-fails',
+    """A metric cannot be built, or fails on a few samples.
+    The run would end at its first validation.""",
+    hides=True,
+)
+_RULES = {
+    Stage.DATASET: DATASET_BUILD_FAILED,
+    Stage.PIPELINE: PIPELINE_FAILS,
+    Stage.BATCH: BATCH_FAILS,
+    Stage.METRIC: METRIC_FAILS,
+}
+_TELLING_ARGUMENTS = ('ann_file', 'metric', 'class_weight')
+
+
+@check(
+    'the errors of the real pipeline, model and metric',
+    emits=[DATASET_BUILD_FAILED, PIPELINE_FAILS, BATCH_FAILS, MODEL_FAILS, METRIC_FAILS],
+    observes=True,
+)
+def crashes(evidence: Evidence) -> Results:
+    root = evidence.setup.config
+    findings: dict[str, Finding] = {}
+    for crash in of_kind(evidence.observed, Crash):
+        assert root is not None
+        scene = Scene(crash, evidence.setup, root)
+        excused = crash.own_code and not crash.certain
+        if excused and crash.stage in (Stage.DATASET, Stage.PIPELINE, Stage.BATCH):
+            yield Undecided(f'{crash.split}: a sample could not be tried, as {_plainly(scene)}')
+            continue
+        finding = _finding(scene)
+        # Train and val often fail for one cause.
+        cause = finding.message if crash.error not in finding.message else crash.error
+        first = findings.setdefault(cause, finding)
+        if first is not finding:
+            settings = {setting.key: setting for setting in first.config + finding.config}
+            splits = tuple(dict.fromkeys(first.splits + finding.splits))
+            findings[cause] = replace(first, splits=splits, config=tuple(settings.values()))
+    yield from findings.values()
+
+
+def _plainly(scene: Scene) -> str:
+    crash = scene.crash
+    if crash.killed:
+        return f'{crash.split}: while {crash.stage.value} ran, {crash.error}'
+    subject = named(scene.part) if scene.part else crash.own_code or crash.stage.value
+    if crash.stage in (Stage.DATASET, Stage.MODEL) and scene.part:
+        return f'{subject} cannot be built: {crash.error}'
+    when = f' in {crash.stage.value}' if crash.stage in (Stage.TRAINING, Stage.PREDICTION) else ''
+    return f'{subject} fails{when if scene.part else ""} with {crash.error}'
+
+
+def _finding(scene: Scene) -> Finding:
+    crash, part = scene.crash, scene.part
+    cause = next(filter(None, (find(scene) for find in CAUSES)), None) or Explanation(
+        _plainly(scene)
+    )
+    excuse = None if crash.certain else cause.excuse
+    if crash.own_code and not crash.certain:
+        excuse = (
+            f'If {crash.own_code} needs something that only the job sets up, this is not a fault.'
+        )
+    own = [part.setting(name) for name in _TELLING_ARGUMENTS if part[name]] if part else []
+    finding = _RULES.get(crash.stage, MODEL_FAILS).found(
+        WARNING if excuse else ERROR,
+        cause.headline,
+        config=[*cause.settings, *own, part.setting('type') if part and part['type'] else None],
+        samples=[
+            Sample(one.mask_path or one.path, _detail(one)) for one in crash.samples if one.path
+        ],
+        notes=[
+            None
+            if crash.error in cause.headline
+            else f'{crash.stage.value.capitalize()} fails with {crash.error}',
+            cause.advice,
+            excuse,
+        ],
+        fixes=filter(None, [cause.fix]),
+    )
+    return replace(finding, splits=(crash.split,))
+
+
+def _detail(sample: SeenSample) -> str:
+    parts = [sample.why, f'the mask of {sample.path}' if sample.mask_path else '']
+    if len(sample.shape) == 3:
+        parts.append('it leaves the pipeline as {2} x {1} x {0}'.format(*sample.shape))
+    return '; '.join(filter(None, parts)) or 'was being loaded'

@@ -1,0 +1,71 @@
+"""Images, as the trainer's loader decodes them."""
+
+from __future__ import annotations
+
+from mmlabelcheck.model.census import DecodedImage
+from mmlabelcheck.model.outcome import Evidence
+from mmlabelcheck.model.reading import ReadError
+from mmlabelcheck.model.report import ERROR, INFO, MOST_SAMPLES, WARNING, Sample
+from mmlabelcheck.model.sources import Source
+from mmlabelcheck.model.words import agreeing, plural
+from mmlabelcheck.rules.engine import Results, check
+from mmlabelcheck.rules.files.file_sets import image_files
+from mmlabelcheck.rules.files.unreadable import UNREADABLE_FILES, backend_note
+from mmlabelcheck.rules.rule import Rule
+
+BIT_DEPTH_LOST = Rule(
+    'bit-depth-lost',
+    """The loader keeps only 8 bits of images that are stored with more.
+    Cameras of 10 or 12 bits use the lower part of 16 bits, so such images become nearly black. It
+    is a warning if they use less than a quarter of the range that is left.""",
+)
+_DARK = 64
+
+
+def _decoded(evidence: Evidence) -> dict[str, tuple[Source, DecodedImage]]:
+    found = {}
+    for files in image_files(evidence):
+        known = evidence.census.decoded(files.source)
+        found.update({path: (files.source, known[path]) for path in files.paths if path in known})
+    return found
+
+
+@check('the pixels of the images', emits=[UNREADABLE_FILES, BIT_DEPTH_LOST], observes=True)
+def image_pixels(evidence: Evidence) -> Results:
+    images = _decoded(evidence)
+    among = f'of {plural(len(images), "image")} that {agreeing(len(images), "was", "were")} decoded'
+    failed = {
+        path: (source, image.error)
+        for path, (source, image) in images.items()
+        if image.error and image.error.kind is ReadError.UNREADABLE
+    }
+    if failed:
+        sources = list(dict.fromkeys(source for source, _ in failed.values()))
+        note = backend_note(failed)
+        yield UNREADABLE_FILES.found(
+            ERROR,
+            f'the loader fails on {len(failed):,} {among}',
+            sources,
+            config=[source.image_loading.backend for source in sources] if note else (),
+            count=len(failed),
+            samples=[Sample(path, failed[path][1].text) for path in sorted(failed)[:MOST_SAMPLES]],
+            notes=[note],
+        )
+    if deep := {path: entry for path, entry in images.items() if entry[1].lost_bits}:
+        brightest = max(image.brightest for _, image in deep.values())
+        sources = list(dict.fromkeys(source for source, _ in deep.values()))
+        yield BIT_DEPTH_LOST.found(
+            WARNING if brightest < _DARK else INFO,
+            f'{len(deep):,} {among} {agreeing(len(deep), "has", "have")} 16-bit values, and the '
+            f'loader keeps the upper 8 bits: the brightest pixel is then {brightest:g} of 255',
+            sources,
+            config=[source.image_loading.colour_type for source in sources],
+            count=len(deep),
+            samples=[
+                Sample(path, f'is at most {deep[path][1].brightest:g}')
+                for path in sorted(deep)[:MOST_SAMPLES]
+            ],
+            notes=[
+                "Load them with color_type='unchanged' and to_float32=True, and scale mean and std."
+            ],
+        )
