@@ -63,7 +63,8 @@ def cut_off() -> None:
 
 
 def _silence() -> None:
-    logging.disable(logging.CRITICAL)
+    # logging.disable does not reach MMEngine's loggers, which write into the job's log file.
+    logging.Handler.handle = lambda self, record: False  # type: ignore[method-assign]
     warnings.simplefilter('ignore')
     faulthandler.disable()
     _kept.extend([sys.stdout, sys.stderr])

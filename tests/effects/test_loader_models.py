@@ -153,6 +153,6 @@ def test_padding_is_predicted(project, resize):
         photo('data/images/train/0.jpg', *size)
         write('data/masks/train/0.png', np.zeros(size[::-1], np.uint8))
         evidence = Session(open_project('config.py'), Options()).evidence()
-        (trial,) = evidence.census.pipeline_samples['train_dataloader.dataset']
+        real = project.runner().train_dataloader.dataset[0]['data_samples'].gt_sem_seg
         (fill,) = fills(evidence.setup.masks[0].pipeline.steps, [size])
-        assert fill.happens == (trial.size != (48, 32))
+        assert fill.happens == (real.shape != (32, 48))

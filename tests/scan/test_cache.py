@@ -10,6 +10,9 @@ from kit import both, rules, stripes, write
 from mmlabelcheck.scan import cache, scanner, workers
 
 
+READS = 27  # of 9 masks, and of the headers and the pixels of 9 images
+
+
 @pytest.fixture
 def reads(monkeypatch):
     paths, read = [], scanner.read
@@ -20,7 +23,7 @@ def reads(monkeypatch):
 def test_only_changed_files_are_read_again(project, reads):
     project.seg()
     project.check()
-    assert len(reads) == 18
+    assert len(reads) == READS
     del reads[:]
     write('data/masks/val/1.png', stripes((0, 77)))
     assert rules(project.check()) == ['label-out-of-range']
@@ -84,7 +87,7 @@ def test_broken_cache_costs_a_rescan(project, reads, harm):
     first = project.check()
     held = harm(cache.location())
     assert project.check() == first
-    assert len(reads) == 36
+    assert len(reads) == 2 * READS
     del held
 
 

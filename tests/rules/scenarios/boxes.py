@@ -10,6 +10,10 @@ NO_NAMES = (
     "del _base_.train_dataloader.dataset['metainfo'], _base_.val_dataloader.dataset['metainfo']"
 )
 MASKS = '_base_.train_dataloader.dataset.pipeline[1].with_mask = True'
+INSTANCES = """
+keys = ('img_id', 'img_path', 'ori_shape', 'img_shape', 'scale_factor', 'instances')
+_base_.val_dataloader.dataset.pipeline[-1].meta_keys = keys
+"""
 FASTER_RCNN = '_base_/models/faster-rcnn_r50_fpn.py'
 MASK_RCNN = '_base_/models/mask-rcnn_r50_fpn.py'
 
@@ -208,7 +212,7 @@ def evaluator_reads_train(p, bad):
 
 @fault('evaluator-file-differs', 'error', 'missing', repair='fix')
 def evaluator_file_is_missing(p, bad):
-    p.coco(f'val_evaluator = dict(ann_file={"coco/val.json" if bad else None!r})')
+    p.coco("val_evaluator = dict(ann_file='coco/val.json')" if bad else '')
 
 
 @fault('head-too-small', 'error', 'roi_head.bbox_head.1.num_classes', repair='fix')
@@ -486,7 +490,8 @@ def dataset_arguments_on_a_wrapper(p, bad):
 @fault('evaluator-file-differs', 'error', 'val.json', repair='fix')
 def coco_metric_file_beside_a_voc_loader(p, bad):
     p.coco()
-    p.voc(f"val_evaluator.update(type='CocoMetric', ann_file={'data/val.json' if bad else None!r})")
+    file = 'data/val.json' if bad else None
+    p.voc(f"val_evaluator.update(type='CocoMetric', ann_file={file!r})", '' if bad else INSTANCES)
 
 
 @fault('malformed-annotations', 'error', "'u-1'", repair='convert')

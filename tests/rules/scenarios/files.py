@@ -216,7 +216,8 @@ def subset_of_a_coco_file_beyond_its_end(p, bad):
 @fault('pipeline-fails', 'error', 'dataset.pipeline.0 (RandomFlip)', 'chance')
 def transform_of_a_wrapper_cannot_be_built(p, bad):
     flip = f"dict(type='RandomFlip', {'chance' if bad else 'prob'}=0.5)"
-    p.coco(wrapped(f"type='MultiImageMixDataset', pipeline=[{flip}]"))
+    pack = '_base_.train_dataloader.dataset.pipeline.pop()'
+    p.coco(wrapped(f"type='MultiImageMixDataset', pipeline=[{flip}, {pack}]"))
 
 
 @fault('dataset-empty', 'error', 'no samples')
