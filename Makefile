@@ -6,7 +6,7 @@ ONEDL ?= .venv-onedl
 TORCH ?= torch==2.13.0; python_version >= '3.11'
 SOURCES := setup.cfg setup.py mmlabelcheck/scan/_pixels.c
 
-.PHONY: demo test format lint test-classic test-onedl sweep benchmarks fuzz docs
+.PHONY: demo test format lint test-classic test-onedl sweep deep-sweep benchmarks fuzz docs
 
 demo: $(VENV)/.ready
 	$(VENV)/bin/mmlabelcheck demo
@@ -32,6 +32,9 @@ test-onedl: $(ONEDL)/.ready
 
 sweep: $(VENV)/.ready
 	$(VENV)/bin/python tools/sweep.py
+
+deep-sweep: $(CLASSIC)/.ready
+	$(CLASSIC)/bin/python tools/deep_sweep.py
 
 benchmarks: $(VENV)/.ready
 	$(VENV)/bin/python benchmarks/run.py

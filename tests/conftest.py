@@ -1,9 +1,9 @@
-import importlib.util
 import os
 import sys
 
 import pytest
-from kit import Project
+from kit import HAS_OPERATORS, Project
+from PIL import Image
 
 os.environ['MMLABELCHECK_DEBUG'] = '1'  # a bug that the hook would survive has to fail a test
 os.environ.setdefault('OMP_NUM_THREADS', '1')
@@ -16,14 +16,13 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     from mmlabelcheck.hosts.openmmlab.runtime.intrusions import allow_missing_operators
 
-    config.has_operators = importlib.util.find_spec('mmcv._ext') is not None
-    if config.getoption('--require-operators') and not config.has_operators:
+    if config.getoption('--require-operators') and not HAS_OPERATORS:
         raise pytest.UsageError('this mmcv has no compiled operators')
     allow_missing_operators()
 
 
 def pytest_runtest_setup(item):
-    if item.get_closest_marker('operators') and not item.config.has_operators:
+    if item.get_closest_marker('operators') and not HAS_OPERATORS:
         pytest.skip('needs compiled operators')
 
 
@@ -32,6 +31,7 @@ def own_folders(tmp_path, tmp_path_factory, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv('MMLABELCHECK_CACHE_DIR', str(tmp_path_factory.mktemp('cache')))
     monkeypatch.setattr(sys, 'path', list(sys.path))
+    monkeypatch.setattr(Image, 'MAX_IMAGE_PIXELS', Image.MAX_IMAGE_PIXELS)
 
 
 @pytest.fixture

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import pytest
 from PIL import Image
 
 import mmlabelcheck
@@ -21,6 +22,7 @@ from mmlabelcheck.hosts.openmmlab.runtime.environment import version
 
 ROOT = Path(__file__).resolve().parent.parent
 ONEDL = bool(version('onedl-mmsegmentation'))
+HAS_OPERATORS = importlib.util.find_spec('mmcv._ext') is not None
 COUNTS = {'train': 6, 'val': 3}
 WIDTH, HEIGHT = 48, 32
 HOOK = """
@@ -103,6 +105,12 @@ def shipped_model(host, name):
     if host == 'mmseg':
         model['data_preprocessor']['size'] = (HEIGHT, WIDTH)
     return f'_base_.model = {model!r}'
+
+
+def can_train(path):
+    from mmengine import Config
+
+    return HAS_OPERATORS or not re.search('mmdet|PointHead', repr(Config.fromfile(path)))
 
 
 def alarms(report):
@@ -255,3 +263,18 @@ class Project:
         runner.register_hook(recorder)
         runner.train()
         return self.losses
+
+    def train_and_validate(self, path='config.py', steps=2):
+        """Returns the scores."""
+        from mmengine import Config
+
+        if not can_train(path):
+            pytest.skip('needs compiled operators')
+        config = Config.fromfile(path)
+        config.train_cfg = dict(type='IterBasedTrainLoop', max_iters=steps)
+        if 'score_thr' in (config.model.get('test_cfg') or ()):
+            config.model.test_cfg.score_thr = 0  # without a prediction, the metric does nothing
+        config.dump('short.py')
+        runner = self.runner('short.py')
+        runner.train()
+        return runner.val()

@@ -21,7 +21,6 @@ _OF_THIS_MACHINE = re.compile(
     r'(?i)\binstall|\bcuda\b|\bgpus?\b|nvidia|out of memory|allocate memory|process group'
     r"|for device cpu|on (the )?cpu|not implemented for 'half'"
 )
-_BROKEN_ON_THE_CPU = 'mmseg.models.losses.focal_loss'  # with several classes
 _LIBRARY_FOLDERS = tuple(sysconfig.get_path(name) for name in ('stdlib', 'purelib', 'platlib'))
 _OUR_FOLDER = os.path.dirname(__file__)
 
@@ -62,11 +61,18 @@ def _is_of_this_machine(error: Exception, frames: Sequence[FrameType], in_the_jo
         return True
     if in_the_job:
         return 'out of memory' in str(error)
-    last = frames[-1]
-    if last.f_globals.get('__name__') == _BROKEN_ON_THE_CPU and 'pred_sigmoid' in last.f_locals:
-        return 'focal_weight' not in last.f_locals and last.f_locals['target'].ndim == 1
+    if any(map(_is_focal_loss_on_the_cpu, frames)):
+        return True
     # A path may hold any word.
     return bool(_OF_THIS_MACHINE.search(re.sub(r'\S*/\S*', '', describe(error))))
+
+
+def _is_focal_loss_on_the_cpu(frame: FrameType) -> bool:
+    """That of MMSegmentation 1.2.2 gives its CPU code a target of the wrong shape."""
+    place = frame.f_globals.get('__name__'), frame.f_code.co_name
+    if place != ('mmseg.models.losses.focal_loss', 'py_sigmoid_focal_loss'):
+        return False
+    return frame.f_locals['target'].ndim == 1
 
 
 def _own_code(frame: FrameType) -> str:

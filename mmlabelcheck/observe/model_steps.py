@@ -142,7 +142,7 @@ def scored(
     if predictions.failure:
         yield predictions.failure
     classes = len(metainfo.get('classes') or ()) if isinstance(metainfo, dict) else 0
-    outputs = [_known_classes(output, classes) for output in predictions.outputs]
+    outputs = [_as_if_trained(output, classes) for output in predictions.outputs]
     for node in metric_nodes(root, split) if outputs else ():
         if node.type_name not in SCORED:
             yield Unobserved(f'{split}: {node.type_name}, which cannot score a few samples')
@@ -154,9 +154,14 @@ def scored(
             yield crash_of(error, Stage.METRIC, split, predictions.samples, node)
 
 
-def _known_classes(output: Any, classes: int) -> Any:
-    """An untrained head predicts its spare classes too. The rule head-too-large judges those."""
+def _as_if_trained(output: Any, classes: int) -> Any:
+    """An untrained detector finds spare classes, or nothing. The metric needs one known object."""
     found = output.get('pred_instances')
-    if found is not None and 'labels' in found and classes:
-        output.pred_instances = found[found.labels < classes]
+    if found is None or 'labels' not in found or not classes:
+        return output
+    found = found[found.labels < classes]  # the rule head-too-large judges the others
+    if not len(found) and all(hasattr(field, 'new_zeros') for field in found.values()):
+        fields = {name: field.new_zeros((1, *field.shape[1:])) for name, field in found.items()}
+        found = type(found)(**fields)
+    output.pred_instances = found
     return output

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from kit import HOOK, stripes, write
+from kit import HOOK, both, stripes, write
 
 TRAIN = """
 import json, os, sys
@@ -34,7 +34,8 @@ config = Config.fromfile('config.py')
 config.launcher = 'pytorch'
 config.model_wrapper_cfg = dict(
     type='MMDistributedDataParallel', device_ids=None, find_unused_parameters=True)
-Runner.from_cfg(config).train()
+runner = Runner.from_cfg(config)
+runner.train()
 print('trained')
 """
 
@@ -136,3 +137,31 @@ def test_checks_need_no_process_group(job):
     """Its threads can abort or hang a program that ends soon after."""
     write('check.py', TWO_CHECKS)
     assert two_ranks('check.py') == [0, 0], text('err-0')
+
+
+WAITING_DATASET = """
+    from mmengine.dist import barrier
+    from mmseg.datasets import BaseSegDataset
+
+    @DATASETS.register_module()
+    class Waiting(BaseSegDataset):
+        def __init__(self, **arguments):
+            barrier()
+            super().__init__(**arguments)
+"""
+WEIGHTS = """
+import hashlib, pickle
+weights = [value.tolist() for value in runner.model.state_dict().values()]
+print('result', hashlib.sha256(pickle.dumps(weights)).hexdigest(), runner.val()['mIoU'])
+"""
+
+
+def test_results_of_two_ranks_are_identical_although_their_dataset_has_a_barrier(project):
+    write('train.py', TRAIN + WEIGHTS)
+    results = []
+    for hook in ('', HOOK.format('time_budget=None').splitlines()[-1]):
+        project.seg(project.module(WAITING_DATASET), both("type='Waiting'"), hook)
+        assert two_ranks('train.py', 'none') == [0, 0], text('err-0')
+        results.append([text(f'out-{rank}').splitlines()[-1] for rank in '01'])
+    assert results[0] == results[1] and results[0][0].startswith('result')
+    assert json.loads(text('work/mmlabelcheck.json'))['not_checked'] == []

@@ -2,14 +2,13 @@
 
 import hashlib
 import json
-import re
 import shlex
 from pathlib import Path
 
 import pytest
+from claims import prove_claimed_failure
 from kit import alarms, rules
-from PIL import Image
-from scenarios import SCENARIOS, boxes, files, kinds, mask_configs, mask_values  # noqa: F401
+from scenarios import SCENARIOS
 
 from mmlabelcheck.rules.registry import RULES
 
@@ -19,11 +18,6 @@ def each(repair=None):
     return pytest.mark.parametrize('scenario', chosen, ids=lambda scenario: scenario.build.__name__)
 
 
-@pytest.fixture(autouse=True)
-def pillow_limit_restored(monkeypatch):
-    monkeypatch.setattr(Image, 'MAX_IMAGE_PIXELS', Image.MAX_IMAGE_PIXELS)
-
-
 def test_every_rule_has_a_scenario():
     only_other_trainers = {'palette-read-as-grey'}  # in test_trainers.py
     assert {scenario.rule for scenario in SCENARIOS} == set(RULES) - only_other_trainers
@@ -31,20 +25,19 @@ def test_every_rule_has_a_scenario():
 
 @each()
 def test_fault_gives_one_finding(project, scenario):
-    scenario.build(project, True)
-    report = project.check()
+    report = scenario.report(project, True)
     expected = [] if scenario.severity == 'info' else [scenario.rule]
     assert rules(report) == expected, 'for a second rule, see Precedence in docs/architecture.md'
     (finding,) = [finding for finding in report['findings'] if finding['rule'] == scenario.rule]
     assert finding['severity'] == scenario.severity
     text = json.dumps(finding, ensure_ascii=False)
     assert [words for words in scenario.mentions if words not in text] == [], text
+    prove_claimed_failure(project, finding)
 
 
 @each()
 def test_valid_neighbour_gives_none(project, scenario):
-    scenario.build(project, False)
-    report = project.check()
+    report = scenario.report(project, False)
     assert alarms(report) == []
     assert scenario.rule not in [finding['rule'] for finding in report['findings']]
 
@@ -76,25 +69,12 @@ def test_printed_conversion_repairs_it(project, scenario):
     assert originals == {path: hashlib.sha256(path.read_bytes()).digest() for path in originals}
 
 
-def train_and_validate(project, path):
-    from mmengine import Config
-
-    config = Config.fromfile(path)
-    config.train_cfg = dict(type='IterBasedTrainLoop', max_iters=2)
-    if 'score_thr' in (config.model.get('test_cfg') or ()):
-        config.model.test_cfg.score_thr = 0  # without a prediction, the metric does nothing
-    config.dump('short.py')
-    runner = project.runner('short.py')
-    runner.train()
-    return runner.val()
-
-
 @pytest.mark.parametrize(
     'scenario',
     [scenario for scenario in SCENARIOS if not scenario.untrainable],
     ids=lambda scenario: scenario.build.__name__,
 )
-def test_every_fixed_config_trains_and_validates(project, scenario, pytestconfig):
+def test_every_fixed_config_trains_and_validates(project, scenario):
     scenario.build(project, True)
     commands = {}
     for finding in alarms(project.check()):
@@ -104,26 +84,4 @@ def test_every_fixed_config_trains_and_validates(project, scenario, pytestconfig
     for command in commands:
         result = project.run(f'{command} --force')
         assert result.status == 0, result.out + result.err
-        needs_operators = re.search(
-            'mmdet|PointHead', Path('base.py').read_text() + Path('config.py').read_text()
-        )
-        if needs_operators and not pytestconfig.has_operators:
-            pytest.skip('needs compiled operators')
-        assert train_and_validate(project, 'config_fixed.py')
-
-
-UNBUILDABLE = [scenario for scenario in SCENARIOS if scenario.rule == 'dataset-build-failed']
-
-
-@pytest.mark.parametrize('scenario', UNBUILDABLE, ids=lambda scenario: scenario.build.__name__)
-def test_the_host_cannot_build_what_we_call_unbuildable(project, scenario):
-    def build():
-        runner = project.runner(test_dataloader=None)
-        return runner.train_dataloader, runner.val_dataloader
-
-    scenario.build(project, False)
-    assert all(map(len, (loader.dataset for loader in build())))
-    scenario.build(project, True)
-    with pytest.raises(Exception) as crash:
-        build()
-    assert 'mmlabelcheck' not in str(crash.traceback[-1].path)
+        assert project.train_and_validate('config_fixed.py')

@@ -9,7 +9,6 @@ from kit import both, rules, stripes, write
 
 from mmlabelcheck.scan import cache, scanner, workers
 
-
 READS = 27  # of 9 masks, and of the headers and the pixels of 9 images
 
 

@@ -198,7 +198,7 @@ def _unusable_ids(setup: Setup, scorings: list[_Scoring]) -> Results:
         example = next(filter(_is_word, named[0].data.ids))
         problem = (
             f'has annotation ids such as {example!r}, '
-            'and pycocotools fails on ids that are not numbers'
+            'and pycocotools fails on them as soon as a prediction is right'
         )
         yield _about_files(MALFORMED_ANNOTATIONS, ERROR, problem, setup, named, renumber)
 

@@ -27,7 +27,7 @@ BOXES_INVALID = Rule(
     'boxes-invalid',
     """Boxes are inverted, empty, not finite or outside their image.
     A COCO dataset drops most of them without a message, which is a warning while they are few.
-    Other datasets keep them, and the loss becomes NaN or fails.""",
+    Other datasets keep them, and the loss may then become NaN or fail.""",
 )
 BOXES_OVERHANG = Rule(
     'boxes-overhang',
@@ -100,7 +100,7 @@ def _invalid(hits: Hits, faults: Faults) -> Finding:
     elif not kept:
         effect = 'The dataset leaves them out, so their objects train as background.'
     elif harmful:
-        effect = 'They reach the loss, which then becomes NaN or fails.'
+        effect = 'They reach the loss. Some models then fail or give NaN, and others train on them.'
     else:
         effect = 'The dataset keeps them, and some losses become NaN on such a box.'
     severity: Severity = WARNING

@@ -120,10 +120,13 @@ def _unknown(setup: Setup, hits: Hits, references: Mapping[BoxOutcome, _Referenc
     elif shifted:
         note = f'Every {key} seems to be off by one, so the other boxes are misplaced too.'
     crashes = table == 'categories' and any(source.format.has_stuff for source in hits.sources)
+    effect = (
+        'so the dataset cannot be built' if crashes else f'and {hits.verb("is", "are")} dropped'
+    )
     return UNKNOWN_IDS.found(
         ERROR if shifted or crashes or hits.worst_share >= 0.5 else WARNING,
         f'{hits.subject} {hits.verb("has", "have")} the {key} {quoted(unknown, 5)}, which '
-        f'{table!r} does not list, and {hits.verb("is", "are")} dropped',
+        f'{table!r} does not list, {effect}',
         affected=hits.affected(),
         config=file_settings(hits.sources),
         notes=[note],

@@ -81,7 +81,7 @@ def _mismatch(evidence: Evidence, counts: Mapping[MaskOutcome, int], size: int) 
             setting = fill.setting
             others = tuple(one for one in _head_ignores(setup) if one.value != setting.value)
             if others and fill.happens:
-                clashes += _painted_void(outcome.source, fill, others, count)
+                clashes += _painted_void(setup, outcome.source, fill, others, count)
             elif others and fill.happens is None and not 0 <= setting.value < count:
                 yield Undecided(
                     f'whether {setting.key} = {setting.value}, which is not ignored, reaches a mask'
@@ -118,6 +118,15 @@ def _values(settings: Iterable[Setting]) -> str:
     return listed(dict.fromkeys(setting.value for setting in settings))
 
 
+def _effect(setup: Setup, unaware: Sequence[Setting]) -> str:
+    """Of void that is out of range. TverskyLoss clamps its labels."""
+    losses = [loss for head in setup.heads for loss in head.losses if loss.family == 'overlap']
+    clamping = {loss.kind.key.rpartition('.')[0] for loss in losses}
+    if all(setting.key.rpartition('.')[0] in clamping for setting in unaware):
+        return 'so it trains as the last class'
+    return 'so its loss fails'
+
+
 def _stored_void(setup: Setup, outcome: MaskOutcome, value: int, count: int) -> _Clash | None:
     source, heads = outcome.source, _head_ignores(setup)
     is_class = 0 <= value < count
@@ -125,7 +134,8 @@ def _stored_void(setup: Setup, outcome: MaskOutcome, value: int, count: int) -> 
         return None  # leaving a class out of the scores alone is a choice
     if source.split == 'train':
         who, settings = 'a head', heads
-        result = ' and trains it as a class' if is_class else ', so its loss fails'
+        unaware = [setting for setting in heads if setting.value != value]
+        result = ' and trains it as a class' if is_class else f', {_effect(setup, unaware)}'
     else:
         who = 'the evaluator'
         settings = [e.ignore for e in setup.evaluators if e.ignore and e.split == source.split]
@@ -148,12 +158,12 @@ def _stored_void(setup: Setup, outcome: MaskOutcome, value: int, count: int) -> 
 
 
 def _painted_void(
-    source: Source, fill: Fill, others: tuple[Setting, ...], count: int
+    setup: Setup, source: Source, fill: Fill, others: tuple[Setting, ...], count: int
 ) -> list[_Clash]:
     value, settings = fill.setting.value, (fill.setting, *others)
     start = f'padding fills masks with {value}, but a head ignores {_values(others)}'
     if not 0 <= value < count:
-        return [_Clash(ERROR, f'{start}, so its loss fails', settings, source)]
+        return [_Clash(ERROR, f'{start}, {_effect(setup, others)}', settings, source)]
     if fill.step.kind == 'cut-out':  # cutting out to a class is what that option is for
         return []
     names = source.classes.names or ()

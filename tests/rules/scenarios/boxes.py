@@ -306,10 +306,8 @@ def labels_of_another_dataset_class(p, bad):
     write('data/list.json', json.dumps(dict(metainfo={}, data_list=samples)))
 
 
-@fault('class-order', 'error', 'stuff before things')
-def panoptic_stuff_first(p, bad):
-    names = ('sky', 'ant', 'bee') if bad else ('ant', 'bee', 'sky')
-    metainfo = dict(classes=names, thing_classes=('ant', 'bee'), stuff_classes=('sky',))
+def panoptic(p, names, listed):
+    metainfo = dict(classes=listed, thing_classes=('ant', 'bee'), stuff_classes=('sky',))
     dataset = f"type='CocoPanopticDataset', metainfo={metainfo}"
     p.coco(
         both(dataset), head(2), 'val_evaluator = dict(_delete_=True, type="VOCMetric")', names=names
@@ -326,6 +324,24 @@ def panoptic_stuff_first(p, bad):
                 )
                 for image in document['images']
             ]
+
+
+@fault('class-order', 'error', 'stuff before things')
+def panoptic_stuff_first(p, bad):
+    names = ('sky', 'ant', 'bee') if bad else ('ant', 'bee', 'sky')
+    panoptic(p, names, names)
+
+
+@fault('class-name-mismatch', 'error', "'sea'", untrainable='it has no panoptic model')
+def panoptic_category_is_not_listed(p, bad):
+    panoptic(p, ('ant', 'bee', 'sky', 'sea')[: 3 + bad], ('ant', 'bee', 'sky'))
+
+
+@fault('unknown-ids', 'error', '77', 'cannot be built')
+def panoptic_segment_of_no_category(p, bad):
+    panoptic(p, ('ant', 'bee', 'sky'), ('ant', 'bee', 'sky'))
+    with p.edit() as document:
+        document['annotations'][0]['segments_info'][0]['category_id'] = 77 if bad else 1
 
 
 @fault('box-convention', 'error', 'corners', repair='convert')

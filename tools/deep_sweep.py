@@ -1,0 +1,122 @@
+"""Run `check --deep` on tiny valid data for one shipped config of each family.
+
+Give the names of families, such as mmdet/yolox, to run only those.
+"""
+
+from __future__ import annotations
+
+import multiprocessing
+import os
+import re
+import sys
+import tempfile
+import warnings
+from collections import Counter, defaultdict
+from pathlib import Path
+from typing import Any, Sequence
+
+from sweep import KNOWN_FAULTS, family, shipped_configs
+from tiny_data import NoWriter, datasets_in, write_data, writer_for
+
+import mmlabelcheck
+from mmlabelcheck.hosts.openmmlab.runtime.intrusions import allow_missing_operators
+
+SMALL_MODEL = re.compile(r'r18|r50|tiny|[-_][ts][-_]|b0|w18|hr18|small')
+SIZE_KEYS = ('scale', 'scales', 'img_scale', 'crop_size', 'size', 'random_size_range', 'stride')
+MODEL_STEPS = re.compile('the model|a training step|a validation step')
+
+
+def shrunk(value: Any, is_size: bool = False) -> Any:
+    """Image sizes become a quarter, so that a step takes seconds on a CPU."""
+    if isinstance(value, dict):
+        return {key: shrunk(item, key in SIZE_KEYS) for key, item in value.items()}
+    if isinstance(value, (list, tuple)):
+        return type(value)(shrunk(item, is_size) for item in value)
+    if is_size and type(value) is int and value > 256:
+        return max(128, value // 128 * 32)
+    return value
+
+
+def datasets(config: dict[str, Any]) -> list[dict[str, Any]]:
+    loaders = [config.get(f'{split}_dataloader') for split in ('train', 'val')]
+    return [one for loader in loaders if loader for one in datasets_in(loader['dataset'])]
+
+
+def choose(paths: Sequence[Path]) -> tuple[Path, dict[str, Any]]:
+    """The config with the smallest model, among those whose data can be written."""
+    from mmengine import Config
+
+    reason = 'no config of it loads and has data'
+    for path in sorted(paths, key=lambda path: (not SMALL_MODEL.search(path.name), len(path.name))):
+        try:
+            config = Config.fromfile(path).to_dict()
+        except Exception:
+            continue
+        try:
+            writers = [writer_for(one, config['default_scope']) for one in datasets(config)]
+        except NoWriter as error:
+            reason = str(error)
+            continue
+        if writers and config.get('train_dataloader') and config.get('model'):
+            return path, config
+    raise NoWriter(reason)
+
+
+def verdict(path: Path, config: dict[str, Any]) -> tuple[str, str]:
+    from mmengine import Config
+
+    report = mmlabelcheck.check(Config(config), deep=True, workers=1, no_cache=True).to_dict()
+    alarms = [finding for finding in report['findings'] if finding['severity'] != 'info']
+    details = '; '.join(f'{one["rule"]}: {one["message"]}' for one in alarms)
+    if {one['rule'] for one in alarms} - KNOWN_FAULTS.get(family(path), set()):
+        return 'FALSE ALARM', details
+    if alarms:
+        return 'known fault', details
+    if skipped := [note for note in report['not_checked'] if MODEL_STEPS.search(note)]:
+        return 'clean, but the model did not run', skipped[0]
+    return 'clean', '; '.join(report['not_checked'])
+
+
+def run_family(paths: Sequence[Path]) -> tuple[str, str]:
+    try:
+        path, config = choose(paths)
+    except NoWriter as error:
+        return 'no tiny data', f'{family(paths[0])}: {error}'
+    config.update(test_dataloader=None, test_evaluator=None, test_cfg=None)
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        try:
+            for dataset in datasets(config):
+                write_data(dataset, config['default_scope'])
+            kind, details = verdict(path, shrunk(config))
+            if kind == 'FALSE ALARM':  # some models need their own size
+                kind, at_full_size = verdict(path, config)
+                details = at_full_size or f'at its own size; at a quarter, {details}'
+        except Exception as error:
+            kind, details = 'CRASH', repr(error)
+    return kind, f'{family(path)}/{path.name}: {details}'
+
+
+def main(wanted: Sequence[str]) -> int:
+    warnings.simplefilter('ignore')
+    os.environ['MMLABELCHECK_DEBUG'] = '1'
+    allow_missing_operators()
+    import mmdet.models  # noqa: F401
+    import mmseg.models  # noqa: F401
+
+    families = defaultdict(list)
+    for path in shipped_configs():
+        name = f'{path.parts[path.parts.index(".mim") - 1]}/{family(path)}'
+        if family(path) not in ('_base_', 'common') and (not wanted or name in wanted):
+            families[name].append(path)
+    totals: Counter[str] = Counter()
+    with multiprocessing.get_context('fork').Pool(2, maxtasksperchild=1) as pool:
+        for kind, details in pool.imap_unordered(run_family, families.values()):
+            totals[kind] += 1
+            print(f'{kind}: {details}', flush=True)
+    print(f'{len(families)} families:', '; '.join(f'{n} {kind}' for kind, n in totals.items()))
+    return int(bool(totals['FALSE ALARM'] or totals['CRASH'] or not families))
+
+
+if __name__ == '__main__':
+    sys.exit(main(sys.argv[1:]))
