@@ -10,6 +10,7 @@ import os
 import re
 import sys
 import tempfile
+import traceback
 import warnings
 from collections import Counter, defaultdict
 from pathlib import Path
@@ -92,8 +93,8 @@ def run_family(paths: Sequence[Path]) -> tuple[str, str]:
             if kind == 'FALSE ALARM':  # some models need their own size
                 kind, at_full_size = verdict(path, config)
                 details = at_full_size or f'at its own size; at a quarter, {details}'
-        except Exception as error:
-            kind, details = 'CRASH', repr(error)
+        except Exception:
+            kind, details = 'CRASH', traceback.format_exc()
     return kind, f'{family(path)}/{path.name}: {details}'
 
 

@@ -43,6 +43,8 @@ def writer_for(dataset: dict[str, Any], scope: str) -> Callable[[Any], None]:
 
 
 def write_data(dataset: dict[str, Any], scope: str) -> None:
+    for folder in (dataset.get('data_prefix') or {}).values():  # some classes look for them
+        Path(dataset.get('data_root') or '', folder).mkdir(parents=True, exist_ok=True)
     unread = _registry(scope).build({**dataset, 'lazy_init': True, 'pipeline': []})
     writer_for(dataset, scope)(unread)
 
@@ -115,7 +117,8 @@ def _coco(dataset: Any) -> None:
     document = _document(dataset)
     _save(Path(dataset.ann_file), json.dumps(document))
     for image in document['images'] if dataset.data_prefix.get('seg') else ():
-        stuff = np.ones((image['height'], image['width']), np.uint8)
+        stuff = np.zeros((image['height'], image['width']), np.uint8)
+        stuff[::2] = 1
         _save(Path(dataset.data_prefix['seg'], image['file_name']).with_suffix('.png'), stuff)
 
 

@@ -180,11 +180,6 @@ def preprocessed(batches: Batches) -> Iterator[Observation | Trying]:
 def build_preprocessor(node: Node) -> Any:
     if not node.type_name:
         return None
-    # Some augmentations of a batch look at the progress of the run.
-    hub = require('mmengine.logging').MessageHub.get_current_instance()
-    for name, value in dict(iter=0, epoch=0, max_iters=1000, max_epochs=1).items():
-        if hub.get_info(name) is None:
-            hub.update_info(name, value)
     return require('mmengine.registry').MODELS.build(as_config(node.value))
 
 

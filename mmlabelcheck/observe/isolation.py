@@ -5,6 +5,7 @@ from __future__ import annotations
 import faulthandler
 import gc
 import logging
+import multiprocessing
 import os
 import signal
 import socket
@@ -56,6 +57,7 @@ def cut_off() -> None:
         signal.signal(number, signal.SIG_DFL)
     with suppress(OSError):  # if memory runs out, the kernel ends this process and not the job
         Path('/proc/self/oom_score_adj').write_text('1000')
+    multiprocessing.current_process().daemon = False  # VOCMetric starts processes of its own
     _silence()
     os.environ['CUDA_VISIBLE_DEVICES'] = ''
     if 'torch' in sys.modules:

@@ -9,6 +9,7 @@ from typing import Any, Callable, Iterator, Sequence
 from mmlabelcheck.hosts.openmmlab.config.node import Node, is_stock
 from mmlabelcheck.hosts.openmmlab.data.datasets import leaves_of_split
 from mmlabelcheck.hosts.openmmlab.project import OpenMMLabProject
+from mmlabelcheck.hosts.openmmlab.runtime.environment import require
 from mmlabelcheck.model.debugging import bug_text
 from mmlabelcheck.model.observations import (
     Crash,
@@ -105,9 +106,7 @@ class Observer:
         for split in (split for split in self._splits({}, extremes, []) if split != 'train'):
 
             def task(root: Node, split: Split = split) -> Iterator[Batch]:
-                yield from model_steps.oddest(
-                    _sound(self._batches(root, split, extremes[split], {}))
-                )
+                yield from model_steps.oddest(self._sound(root, split, extremes[split])[0])
 
             results: list[Any] = self._run(task, {}, split, 'the model', deadline)
             found[split] = [result for result in results if isinstance(result, Batch)]
@@ -186,14 +185,27 @@ class Observer:
                 f'{split}: the model, since {loop.type_name} may call it in another way'
             )
             return
-        batches = self._batches(root, split, extremes, {})
-        if split == 'train':
-            yield from model_steps.training_steps(model, root, _sound(batches))
-            return
-        chosen = model_steps.oddest(_sound(batches))
-        yield Trying(Stage.PREDICTION)
-        predictions = model_steps.predict(model, root, split, chosen)
-        yield from model_steps.scored(predictions, root, split, batches.watched.dataset.metainfo)
+        batches, metainfo = self._sound(root, split, extremes)
+        if not batches:
+            yield Unobserved(f'{split}: the model, since no batch could be formed')
+        elif split == 'train':
+            yield from model_steps.training_steps(model, root, batches)
+        else:
+            yield Trying(Stage.PREDICTION)
+            predictions = model_steps.predict(model, root, split, model_steps.oddest(batches))
+            yield from model_steps.scored(predictions, root, split, metainfo)
+
+    def _sound(
+        self, root: Node, split: Split, extremes: Sequence[Extreme]
+    ) -> tuple[list[Batch], Any]:
+        """With the dataset's metainfo. What fails on the way has been reported with the data."""
+        try:
+            batches = self._batches(root, split, extremes, {})
+        except Exception:
+            return [], None
+        list(batches.fetch())
+        sound = [batch for batch in batches.formed() if isinstance(batch, Batch)]
+        return sound, getattr(batches.watched.dataset, 'metainfo', None)
 
     def _run(
         self, task: _Task, patch: Patch, split: Split, what: str, deadline: float, threads: int = 1
@@ -203,6 +215,7 @@ class Observer:
         def work() -> Any:
             with self.project.host(), rehearsal():
                 try:
+                    _as_at_the_first_step()
                     yield from task(self.project.root(patch))
                 except Exception as error:
                     yield Unobserved(f'{split}: {what}; {bug_text(error)}')
@@ -228,7 +241,9 @@ class Observer:
         return found
 
 
-def _sound(batches: Batches) -> list[Batch]:
-    """What fails on the way has been reported with the data."""
-    list(batches.fetch())
-    return [batch for batch in batches.formed() if isinstance(batch, Batch)]
+def _as_at_the_first_step() -> None:
+    """Some preprocessors and heads look at the progress of the run."""
+    hub = require('mmengine.logging').MessageHub.get_current_instance()
+    for name, value in dict(iter=0, epoch=0, max_iters=1000, max_epochs=1).items():
+        if hub.get_info(name) is None:
+            hub.update_info(name, value)

@@ -178,6 +178,6 @@ class JobCheck:
         ).items():
             predictions = yield _Request(split, batches)
             if not predictions.samples and not predictions.failure:
-                found.append(Unobserved(f'{split}: the model, since the time ran out'))
+                found.append(Unobserved(f'{split}: the model, since no batch was ready in time'))
             found += observer.scores(split, predictions, budget.fixes or budget.model)
         return found

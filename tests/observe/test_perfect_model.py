@@ -1,6 +1,10 @@
+import multiprocessing
+
 import numpy as np
 import pytest
 from kit import rules, step, stripes, write
+
+import mmlabelcheck
 
 # Its scores are the distances of a pixel's brightness from 0, 100 and 200.
 ORACLE = """
@@ -60,3 +64,14 @@ def test_a_flip_of_detection_images_is_not_undone(project):
     project.coco(step(3, "type='RandomFlip', prob=1.0, direction='vertical'", 'val'))
     report = project.check()
     assert rules(report) == ['best-score-low'] and best(report)['bbox_mAP'] < 20
+
+
+def test_voc_metric_in_a_worker_of_a_pool(project):
+    """Such a worker may start no process, and VOCMetric starts four."""
+    project.voc()
+    with multiprocessing.get_context('fork').Pool(1) as pool:
+        assert pool.apply(scores_of_the_config) == {'mAP': 100}
+
+
+def scores_of_the_config():
+    return best(mmlabelcheck.check('config.py').to_dict())
