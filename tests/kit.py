@@ -271,7 +271,7 @@ class Project:
         if not can_train(path):
             pytest.skip('needs compiled operators')
         config = Config.fromfile(path)
-        config.train_cfg = dict(type='IterBasedTrainLoop', max_iters=steps)
+        config.train_cfg = dict(type='IterBasedTrainLoop', max_iters=steps, val_interval=steps)
         if 'score_thr' in (config.model.get('test_cfg') or ()):
             config.model.test_cfg.score_thr = 0  # without a prediction, the metric does nothing
         config.dump('short.py')

@@ -22,6 +22,13 @@ from tiny_data import NoWriter, datasets_in, write_data, writer_for
 import mmlabelcheck
 from mmlabelcheck.hosts.openmmlab.runtime.intrusions import allow_missing_operators
 
+# Shipped configs that only their data or their model shows to be broken.
+# tests/hosts/test_shipped_configs.py runs each of these faults.
+BROKEN = {
+    'upernet_r18_4xb4-80k_ade20k-512x512.py': {'batch-fails'},
+    'cascade-rpn_r50-caffe_fpn_1x_coco.py': {'model-fails'},
+    'ssd300_coco.py': {'model-fails'},
+}
 SMALL_MODEL = re.compile(r'r18|r50|tiny|[-_][ts][-_]|b0|w18|hr18|small')
 SIZE_KEYS = ('scale', 'scales', 'img_scale', 'crop_size', 'size', 'random_size_range', 'stride')
 MODEL_STEPS = re.compile('the model|a training step|a validation step')
@@ -69,7 +76,8 @@ def verdict(path: Path, config: dict[str, Any]) -> tuple[str, str]:
     report = mmlabelcheck.check(Config(config), deep=True, workers=1, no_cache=True).to_dict()
     alarms = [finding for finding in report['findings'] if finding['severity'] != 'info']
     details = '; '.join(f'{one["rule"]}: {one["message"]}' for one in alarms)
-    if {one['rule'] for one in alarms} - KNOWN_FAULTS.get(family(path), set()):
+    known = BROKEN.get(path.name) or KNOWN_FAULTS.get(family(path), set())
+    if {one['rule'] for one in alarms} - known:
         return 'FALSE ALARM', details
     if alarms:
         return 'known fault', details

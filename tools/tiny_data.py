@@ -35,6 +35,8 @@ def writer_for(dataset: dict[str, Any], scope: str) -> Callable[[Any], None]:
         XMLDataset.load_data_list: _voc,
     }
     cls = _registry(scope).get(dataset['type'])
+    if dataset.get('proposal_file') or dataset['type'] == 'V3DetDataset':
+        raise NoWriter(f'{dataset["type"]} with a further file')
     if cls is CocoPanopticDataset:
         return _panoptic
     if getattr(cls, 'load_data_list', None) not in loaders:
@@ -45,6 +47,8 @@ def writer_for(dataset: dict[str, Any], scope: str) -> Callable[[Any], None]:
 def write_data(dataset: dict[str, Any], scope: str) -> None:
     for folder in (dataset.get('data_prefix') or {}).values():  # some classes look for them
         Path(dataset.get('data_root') or '', folder).mkdir(parents=True, exist_ok=True)
+    if dataset.get('ann_file', '').endswith('.txt'):
+        _save(Path(dataset.get('data_root') or '', dataset['ann_file']), '')
     unread = _registry(scope).build({**dataset, 'lazy_init': True, 'pipeline': []})
     writer_for(dataset, scope)(unread)
 

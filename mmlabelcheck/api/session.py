@@ -27,12 +27,14 @@ from mmlabelcheck.model.debugging import bug_text
 from mmlabelcheck.model.errors import CannotRun
 from mmlabelcheck.model.observations import BestScore, Unobserved, of_kind
 from mmlabelcheck.model.outcome import Evidence, MaskOutcome
-from mmlabelcheck.model.report import INFO, Finding, Report
+from mmlabelcheck.model.report import ERROR, INFO, Finding, Report
 from mmlabelcheck.model.setting import Patch
 from mmlabelcheck.model.setup import Setup
 from mmlabelcheck.model.words import listed
 from mmlabelcheck.repair.verify import Diagnosis, combined, verify
 from mmlabelcheck.rules.engine import Judgement, judge
+from mmlabelcheck.rules.masks.encodings import BLENDED_EDGES
+from mmlabelcheck.rules.masks.out_of_range import LABEL_OUT_OF_RANGE
 from mmlabelcheck.rules.registry import REGISTRY, RULES
 from mmlabelcheck.rules.trains import ignored_share, what_trains
 from mmlabelcheck.scan.scanner import Progress, Scanner
@@ -168,7 +170,7 @@ class Session:
             self._of_the_files = {k: v for k, v in self._of_the_files.items() if k == repr({})}
             self._of_the_files[repr(patch)] = evidence, judge(evidence, REGISTRY, ignored)
         evidence, of_the_files = self._of_the_files[repr(patch)]
-        if depth is Depth.FILES or of_the_files.has_errors:
+        if depth is Depth.FILES or not _is_worth_observing(evidence, of_the_files):
             return evidence, of_the_files.copy()
         evidence = replace(evidence, observed=tuple(self.observing.of_the_data(patch, evidence)))
         judgement = judge(evidence, REGISTRY, ignored, of_the_files)
@@ -254,6 +256,14 @@ class Session:
             gaps=tuple(gaps),
             best_scores=tuple(of_kind(evidence.observed, BestScore)),
         )
+
+
+def _is_worth_observing(evidence: Evidence, of_the_files: Judgement) -> bool:
+    """After an error, only if own code makes faulty mask values: the tracer may name the step."""
+    errors = {finding.rule for finding in of_the_files.findings if finding.severity == ERROR}
+    if any(outcome.observed for outcome in evidence.masks):
+        errors -= {LABEL_OUT_OF_RANGE.name, BLENDED_EDGES.name}
+    return not errors
 
 
 def _diagnosis(findings: Sequence[Finding], evidence: Evidence) -> Diagnosis:

@@ -9,6 +9,7 @@ import numpy as np
 
 from mmlabelcheck.effects.allowed_labels import ignore_values
 from mmlabelcheck.effects.boxes import kept_images
+from mmlabelcheck.effects.masks import masks_read, stored_outcome
 from mmlabelcheck.model.annotations import Outline
 from mmlabelcheck.model.census import entries
 from mmlabelcheck.model.observations import Extreme
@@ -31,9 +32,10 @@ def extremes_of(evidence: Evidence) -> dict[Split, list[Extreme]]:
             if score > furthest[source.split].get(why, (-np.inf,))[0]:
                 furthest[source.split][why] = score, Extreme(source.key, position, why)
         pipeline = source.pipeline.setting
-        firsts[source.split].setdefault(
-            repr(pipeline and pipeline.value), Extreme(source.key, 0, '')
-        )
+        # Each pipeline gets a sample, and a score needs a few.
+        for position in (0,) if source.split == 'train' else (0, 1, 2):
+            identity = repr((pipeline and pipeline.value, position))
+            firsts[source.split].setdefault(identity, Extreme(source.key, position, ''))
     return {
         split: [*(extreme for _, extreme in furthest[split].values()), *own.values()][:_MOST]
         for split, own in firsts.items()
@@ -56,6 +58,7 @@ def _candidates(outcome: MaskOutcome | BoxOutcome, evidence: Evidence) -> Iterat
             sizes[position] = file.width, file.height
     yield from _by_size(sizes)
     yield from _by_channels(outcome.source, images, evidence)
+    yield from _by_failure(outcome.source, images, evidence)
     if isinstance(outcome, BoxOutcome):
         yield from _by_boxes(outcome)
     else:
@@ -92,11 +95,22 @@ def _by_channels(source: Source, images: Sequence[str], evidence: Evidence) -> I
         yield 1, position, 'an image with other channels than most'
 
 
+def _by_failure(source: Source, images: Sequence[str], evidence: Evidence) -> Iterator[_Candidate]:
+    """One on which the user's own code has failed, when its labels were tried."""
+    failed = {sample.path for sample in evidence.census.samples(source) if sample.error}
+    for paths in (images, source.listing.labels) if failed and source.listing else ():
+        if (position := next((i for i, p in enumerate(paths) if p in failed), None)) is not None:
+            yield 1, position, 'a sample that is unlike the others for your own code'
+            return
+
+
 def _by_pixels(outcome: MaskOutcome, evidence: Evidence) -> Iterator[_Candidate]:
+    if outcome.observed:
+        outcome = stored_outcome(outcome.source, masks_read(outcome.source, evidence.census))
     voids = ignore_values(evidence.setup, outcome.source.split)
     ignored = [value for value, label in outcome.table.items() if label in voids]
     listing = outcome.source.listing
-    if not listing or not listing.labels or outcome.observed:
+    if not listing or not listing.labels:
         return
     for part in entries(outcome.files):
         void = np.bincount(part.owner, part.amount * np.isin(part.value, ignored)) / part.areas

@@ -92,6 +92,9 @@ class BestScore:
     displacement: float = 0  # between prediction and truth, as a share of the image's side
     moves_image: Sequence[str] = ()  # the keys of steps that nothing undoes
     moves_truth: Sequence[str] = ()  # of those that also change the labels that are scored
+    by_chance: bool = False  # one of these steps is random, and was forced to happen
+    removed_by: Sequence[str] = ()  # the keys of test_cfg that remove true objects
+    own_code: str = ''  # the user's post-processing, which was not run
 
     def to_dict(self) -> dict[str, object]:
         return {
@@ -109,6 +112,13 @@ class ResizedTruth(NamedTuple):
     path: str
     size: tuple[int, int]
     steps: Sequence[str]
+    own_code: str = ''
+
+
+class ScoreNames(NamedTuple):
+    """All the scores that a validation gives."""
+
+    names: Sequence[str]
 
 
 class AnchorMatches(NamedTuple):
@@ -128,7 +138,7 @@ class Unobserved(NamedTuple):
     what: str
 
 
-Observation = Union[Crash, StepHarm, BestScore, ResizedTruth, AnchorMatches, Unobserved]
+Observation = Union[Crash, StepHarm, BestScore, ResizedTruth, ScoreNames, AnchorMatches, Unobserved]
 Extremes = Mapping[Split, Sequence[Extreme]]
 Kind = TypeVar('Kind')
 

@@ -113,16 +113,23 @@ class Batches:
         samples = sorted(self.fetched.values(), key=lambda one: one.seen.shape)
         if self.size == 1 or len(self.watched.dataset) == 1:
             return [[one] for one in self.fetched.values()]
-        if self.loader['batch_sampler']:
-            return [[one, one] for one in samples]
         half = math.ceil(len(samples) / 2)
         groups = [list(pair) for pair in zip(samples[:half], samples[::-1])]
-        per_rank = math.ceil(len(self.watched.dataset) / self.ranks)
-        ends = self.loader['sampler'].type_name != 'InfiniteSampler'
-        if samples and ends and per_rank % self.size == 1 and not self.loader.get('drop_last'):
+        if self.loader['batch_sampler']:  # it keeps samples of unlike proportions apart
+            groups = [[one, one] for one in samples]
+        if samples and self._ends_with_one_sample():
             data, seen = samples[0]
             groups.insert(1, [Fetched(data, seen._replace(why=_LAST_BATCH))])
         return groups
+
+    def _ends_with_one_sample(self) -> bool:
+        batcher = self.loader['batch_sampler']
+        if self.loader['sampler'].type_name == 'InfiniteSampler':
+            return False
+        if batcher.type_name not in ('', 'AspectRatioBatchSampler'):
+            return False
+        per_rank = math.ceil(len(self.watched.dataset) / self.ranks)
+        return per_rank % self.size == 1 and not (batcher or self.loader).get('drop_last')
 
     def formed(self) -> Iterator[Batch | Observation]:
         if self.watched.split == 'train':

@@ -22,13 +22,22 @@ def forced_on(step: object, own_code: bool, turn: int) -> ContextManager[object]
     return _draws_fixed(0.99 if turn % 2 else 0.01) if own_code else _probabilities_raised(step)
 
 
+def is_random(step: object) -> bool:
+    return any(_raised(value) is not value for _, _, value in _probabilities(step))
+
+
+def _probabilities(step: object) -> Iterator[tuple[object, str, Any]]:
+    for part in _parts(step, _DEEPEST):
+        for name, value in list(vars(part).items()):
+            if name in ('p', 'prob') or name.endswith('_prob'):
+                yield part, name, value
+
+
 @contextmanager
 def _probabilities_raised(step: object) -> Iterator[None]:
     with ExitStack() as stack:
-        for part in _parts(step, _DEEPEST):
-            for name, value in list(vars(part).items()):
-                if name in ('p', 'prob') or name.endswith('_prob'):
-                    stack.enter_context(patch.dict(vars(part), {name: _raised(value)}))
+        for part, name, value in _probabilities(step):
+            stack.enter_context(patch.dict(vars(part), {name: _raised(value)}))
         yield
 
 

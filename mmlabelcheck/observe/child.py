@@ -18,10 +18,11 @@ from multiprocessing import Pipe
 from typing import Any, Callable, Generator, Iterator, NoReturn
 
 from mmlabelcheck.model.errors import describe
-from mmlabelcheck.observe.isolation import cut_off, opencv_threads_stopped
+from mmlabelcheck.observe.isolation import cut_off, opencv_threads_stopped, try_opencv
 
 Work = Callable[[], Generator[Any, Any, None]]
 CAN_FORK = hasattr(os, 'fork')
+_SECONDS_TO_START = 0.5
 
 
 class ChildEnded(Exception):
@@ -52,16 +53,24 @@ class Child:
     def __init__(self, work: Work, threads: int = 1) -> None:
         self._inline = None if CAN_FORK else work()
         self._pid = 0
-        if self._inline:
-            return
+        if not self._inline and not self._start(work, threads):
+            self.close()
+            self._start(work, threads)
+
+    def _start(self, work: Work, threads: int) -> bool:
+        """False if the child hangs at once, on a lock that another thread held during the fork."""
         self._pipe, theirs = Pipe()
+        started, starting = Pipe(duplex=False)
         with opencv_threads_stopped(), warnings.catch_warnings():
             warnings.simplefilter('ignore', DeprecationWarning)  # about threads, as in a DataLoader
             self._pid = os.fork()
             if not self._pid:
                 self._pipe.close()
-                _live(work, theirs, threads)
+                _live(work, theirs, starting, threads)
         theirs.close()
+        starting.close()
+        with started:
+            return started.poll(_SECONDS_TO_START)
 
     def __enter__(self) -> Child:
         return self
@@ -121,10 +130,12 @@ class Child:
         return os.WTERMSIG(statuses[0]) if statuses and os.WIFSIGNALED(statuses[0]) else None
 
 
-def _live(work: Work, pipe: Any, threads: int) -> NoReturn:
+def _live(work: Work, pipe: Any, starting: Any, threads: int) -> NoReturn:
     """The child never returns into its parent's code, and runs none of its exit handlers."""
     try:
         cut_off()
+        try_opencv()
+        starting.close()
         if threads == 1:
             _serve(work, pipe, threads)
         else:

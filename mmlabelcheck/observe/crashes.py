@@ -42,6 +42,8 @@ def crash_of(
         return Unobserved(
             f'{split}: {stage.value}, which needs more than is here: {describe(error)}'
         )
+    if stage is Stage.PREDICTION and _is_of_random_weights(frames):
+        return Unobserved(f'{split}: {stage.value}, which needs trained weights: {describe(error)}')
     parts = _running_parts(frames, within, model) if within else {}
     return Crash(
         stage,
@@ -65,6 +67,17 @@ def _is_of_this_machine(error: Exception, frames: Sequence[FrameType], in_the_jo
         return True
     # A path may hold any word.
     return bool(_OF_THIS_MACHINE.search(re.sub(r'\S*/\S*', '', describe(error))))
+
+
+def _is_of_random_weights(frames: Sequence[FrameType]) -> bool:
+    """They can give boxes that are inverted, or not finite."""
+    if any(frame.f_code.co_name == '_do_paste_mask' for frame in frames):
+        return True
+    tensors = [value for value in frames[-1].f_locals.values() if hasattr(value, 'isfinite')]
+    try:
+        return any(not tensor.isfinite().all() for tensor in tensors)
+    except Exception:  # after an error on a GPU, no tensor can be read
+        return False
 
 
 def _is_focal_loss_on_the_cpu(frame: FrameType) -> bool:

@@ -11,6 +11,7 @@ import numpy as np
 
 from mmlabelcheck.hosts.openmmlab.runtime.environment import random_state_kept
 from mmlabelcheck.hosts.openmmlab.runtime.sample_labels import labels_of
+from mmlabelcheck.observe.chance import is_random
 from mmlabelcheck.observe.watched import Results, Step, copy_of
 
 _MARK = 77  # the third channel of the coordinate image; padding and changes of colour lose it
@@ -29,13 +30,17 @@ def mapped(matrix: np.ndarray, points: np.ndarray) -> np.ndarray:
 class Frames:
     """Follows one sample through the pipeline. ``inspect`` is the watcher of its steps."""
 
-    def __init__(self) -> None:
+    def __init__(self, turn: int) -> None:
+        self.turn = turn  # with which the random steps are forced on
         self.to_network = np.eye(3)  # from the stored image
         self.to_truth = np.eye(3)  # to the labels that the metric gets
         self.lost_at = ''  # the step whose move could not be measured
         self.moves_image: list[str] = []  # in another way than by scaling it as a whole
         self.scales_image: list[str] = []
+        self.scales_unrecorded: list[str] = []  # of those, the ones that set no scale_factor
         self.moves_truth: list[str] = []
+        self.by_chance = False  # a random step has moved the image
+        self.by_own_code = False
         self._stored_size: Sequence[int] = ()
 
     def inspect(self, step: Step, results: Results) -> Any:
@@ -45,7 +50,7 @@ class Frames:
         self._stored_size = self._stored_size or image.shape[:2]
         given = copy_of(results)
         with random_state_kept(seed=0):
-            output = step.run(results)
+            output = step.run(results, self.turn)
         if not isinstance(output, dict) or 'data_samples' in output:
             return output
         before, after = labels_of(given), labels_of(output)
@@ -59,20 +64,34 @@ class Frames:
                 for old, new in ((before.mask, after.mask), (before.boxes, after.boxes))
             )
             sizes = image.shape[:2], output['img'].shape[:2]
-            self._add(step, _move(step, given, sizes[1]), scaling(*sizes), truth_changed)
+            recorded = not np.array_equal(
+                output.get('scale_factor', 1), given.get('scale_factor', 1)
+            )
+            move = _move(step, given, sizes[1], self.turn)
+            self._add(step, move, scaling(*sizes), truth_changed, recorded)
         return output
 
     def _add(
-        self, step: Step, move: np.ndarray | None, scale: np.ndarray, truth_changed: bool
+        self,
+        step: Step,
+        move: np.ndarray | None,
+        scale: np.ndarray,
+        truth_changed: bool,
+        knows_its_scale: bool,
     ) -> None:
         if move is None:
             self.lost_at = self.lost_at or step.node.key
             return
         self.to_network = move @ self.to_network
+        if not np.array_equal(move, np.eye(3)):
+            self.by_chance |= is_random(step.transform)
+            self.by_own_code |= step.own_code
         if not np.array_equal(move, scale):
             self.moves_image.append(step.node.key)
         elif not np.array_equal(move, np.eye(3)):
             self.scales_image.append(step.node.key)
+            if not knows_its_scale:
+                self.scales_unrecorded.append(step.node.key)
         if truth_changed and not np.array_equal(move, np.eye(3)):
             self.to_truth = move @ self.to_truth
             self.moves_truth.append(step.node.key)
@@ -86,13 +105,13 @@ def _coordinates(like: np.ndarray) -> np.ndarray:
     return image.astype(like.dtype)
 
 
-def _move(step: Step, given: Results, size: Sequence[int]) -> np.ndarray | None:
+def _move(step: Step, given: Results, size: Sequence[int], turn: int) -> np.ndarray | None:
     """Measured on an image that holds its own coordinates. None where that is not possible."""
     old = given['img'].shape[:2]
     stays = np.eye(3) if tuple(size) == old else None
     try:
         with random_state_kept(seed=0):
-            image = step.run({**copy_of(given), 'img': _coordinates(given['img'])})['img']
+            image = step.run({**copy_of(given), 'img': _coordinates(given['img'])}, turn)['img']
     except Exception:  # it may need the real number of channels
         return stays
     if image.shape != (*size, 3):

@@ -15,6 +15,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Iterator
 
+import numpy as np
+
 _kept: list[object] = []  # what must not be freed in the child
 _rehearsals: list[object] = []
 
@@ -35,6 +37,12 @@ def opencv_threads_stopped() -> Iterator[None]:
     finally:
         if cv2 and threads > 1:
             cv2.setNumThreads(threads)
+
+
+def try_opencv() -> None:
+    """Its decoder takes a lock, which a fork can copy while another thread holds it."""
+    if cv2 := sys.modules.get('cv2'):
+        cv2.imdecode(np.zeros(1, np.uint8), cv2.IMREAD_COLOR)
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import replace
 from typing import Any, Iterator, NamedTuple, Sequence
 
@@ -115,6 +115,18 @@ def _evaluating(model: Any) -> Iterator[None]:
                 module.training = mode
 
 
+@contextmanager
+def _without_thresholds(model: Any) -> Iterator[None]:
+    """An untrained detector finds nothing, and would never get as far as its NMS."""
+    configs = [vars(module).get('test_cfg') for module in model.modules()]
+    with ExitStack() as stack:
+        for config in configs:
+            if isinstance(config, dict) and config.get('score_thr'):
+                stack.callback(config.__setitem__, 'score_thr', config['score_thr'])
+                config['score_thr'] = 0
+        yield
+
+
 def predict(
     model: Any, root: Node, split: Split, batches: Sequence[Batch], deadline: float | None = None
 ) -> Predictions:
@@ -124,7 +136,7 @@ def predict(
         if deadline is not None and time.monotonic() > deadline:
             break
         try:
-            with _evaluating(model):
+            with _evaluating(model), nullcontext() if samples else _without_thresholds(model):
                 given = model.val_step(batch.fresh())
         except Exception as error:
             crash = crash_of(error, Stage.PREDICTION, split, batch.samples, root['model'], model)
@@ -162,6 +174,6 @@ def _as_if_trained(output: Any, classes: int) -> Any:
     found = found[found.labels < classes]  # the rule head-too-large judges the others
     if not len(found) and all(hasattr(field, 'new_zeros') for field in found.values()):
         fields = {name: field.new_zeros((1, *field.shape[1:])) for name, field in found.items()}
-        found = type(found)(**fields)
+        found = type(found)(**{**fields, 'labels': fields['labels'].long()})
     output.pred_instances = found
     return output

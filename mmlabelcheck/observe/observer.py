@@ -18,6 +18,7 @@ from mmlabelcheck.model.observations import (
     Observation,
     Stage,
     Unobserved,
+    of_kind,
 )
 from mmlabelcheck.model.pipeline import PipelineSample
 from mmlabelcheck.model.setting import Patch
@@ -98,7 +99,8 @@ class Observer:
                 yield from self._of_the_model(root, split, extremes[split], model)
 
         threads = self.threads if self.deep else 1
-        return self._run(task, {}, splits[0], 'the model', deadline, threads) if splits else []
+        found = self._run(task, {}, splits[0], 'the model', deadline, threads) if splits else []
+        return _left_to_the_first_step(found) if self.project.job else found
 
     def evaluation_batches(self, extremes: Extremes, deadline: float) -> dict[Split, list[Batch]]:
         """For a model that only the job's own process can run."""
@@ -239,6 +241,15 @@ class Observer:
             else:
                 found.append(Unobserved(f'{split}: {what}, since {ending} in {trying.stage.value}'))
         return found
+
+
+def _left_to_the_first_step(found: list[Observation]) -> list[Observation]:
+    """Own code that cannot train yet may wait for a hook. If not, the job's first step says so."""
+    doubtful = [one for one in of_kind(found, Crash) if one.own_code and not one.certain]
+    if not any(crash.stage is Stage.TRAINING for crash in doubtful):
+        return found
+    note = f'the model before its first step, since {doubtful[0].own_code} fails until then'
+    return [*(one for one in found if one not in doubtful), Unobserved(note)]
 
 
 def _as_at_the_first_step() -> None:

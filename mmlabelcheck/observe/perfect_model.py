@@ -2,72 +2,88 @@
 
 from __future__ import annotations
 
-import copy
-from types import SimpleNamespace
-from typing import Any, Iterator, NamedTuple, Sequence
+from typing import Any, Generator, Iterator, Sequence
 
 import numpy as np
 
-from mmlabelcheck.hosts.openmmlab.config.node import Node
-from mmlabelcheck.hosts.openmmlab.runtime.environment import require
+from mmlabelcheck.hosts.openmmlab.config.evaluators import metrics
+from mmlabelcheck.hosts.openmmlab.config.node import Node, is_stock, overrides
 from mmlabelcheck.hosts.openmmlab.runtime.sample_labels import labels_of
 from mmlabelcheck.model.observations import (
     BestScore,
     Observation,
     ResizedTruth,
-    SeenSample,
+    ScoreNames,
     Stage,
     Unobserved,
 )
 from mmlabelcheck.observe.batches import Batches, Trying, build_preprocessor, preprocessor_node
 from mmlabelcheck.observe.crashes import crash_of
 from mmlabelcheck.observe.evaluator import SCORED, Metric, metric_nodes
-from mmlabelcheck.observe.frames import Frames, mapped
-from mmlabelcheck.observe.watched import Fetched, Results
+from mmlabelcheck.observe.frames import Frames
+from mmlabelcheck.observe.perfect_predictions import Followed, detection, segmentation
+from mmlabelcheck.observe.watched import Fetched
 
 _MOST_PIXELS = 2**22  # of all samples together; the first is always taken
 _MAIN_SCORES = ('mIoU', 'mDice', 'mFscore', 'bbox_mAP', 'segm_mAP', 'mAP')
-_OWN_POST_PROCESSING = ('border', 'pad_param')  # these meta keys are for heads that undo more
-
-
-class _Followed(NamedTuple):
-    """A sample as the model gets it."""
-
-    sample: Any
-    seen: SeenSample
-    info: Results
-    frames: Frames
-    input_size: Sequence[int]
-
-
-class _Predicted(NamedTuple):
-    """What a perfect model gives for one sample, and what it would give if nothing displaced it."""
-
-    real: Any
-    in_place: Any
-    displacement: float
+_POST_PROCESSING = (
+    'val_step',
+    'predict',
+    'predict_by_feat',
+    '_predict_by_feat_single',
+    '_bbox_post_process',
+    'add_pred_to_datasample',
+    'inference',
+    'whole_inference',
+    'slide_inference',
+    'encode_decode',
+    'postprocess_result',
+)
 
 
 def best_scores(batches: Batches) -> Iterator[Observation | Trying]:
-    watched = batches.watched
-    nodes = [node for node in metric_nodes(watched.root, watched.split) if node.type_name in SCORED]
+    root, split = batches.watched.root, batches.watched.split
+    nodes = [node for node in metric_nodes(root, split) if node.type_name in SCORED]
     if not nodes or not batches.fetched:
         return
-    followed = _follow(batches)
-    subject = f'{watched.split}: the best score that can be reached'
+    followed, own_code = _follow(batches), _own_post_processing(root['model'])
+    subject = f'{split}: the best score that can be reached'
     if lost := next((one.frames.lost_at for one in followed if one.frames.lost_at), None):
         yield Unobserved(f'{subject}, since {lost} moves the image in a way that is not linear')
+    elif own_code and any(one.frames.by_own_code for one in followed):
+        yield Unobserved(f'{subject}, since {own_code} may undo what your own step does')
     elif followed:
+        names = []
         for node in nodes:
             yield Trying(Stage.METRIC, [one.seen for one in followed])
-            yield from _scored(node, batches, followed)
+            names.append((yield from _scored(node, batches, followed, own_code)))
+        if split == 'val' and all(names) and _has_no_other_scores(root, nodes):
+            yield ScoreNames(sum(names, []))
 
 
-def _follow(batches: Batches) -> list[_Followed]:
+def _own_post_processing(model: Node) -> str:
+    parts = [model, *(node for node in model.walk() if 'head' in node.key and node.type_name)]
+    for node in (node for node in parts if 'auxiliary_head' not in node.key):
+        cls = node.resolve('MODELS')
+        is_unknown = cls is None and (node is model or node.name.endswith('head'))
+        if is_unknown or overrides(cls, *_POST_PROCESSING):
+            return node.type_name
+    return ''
+
+
+def _has_no_other_scores(root: Node, scored: Sequence[Node]) -> bool:
+    """A loop or a hook of the user's can add some."""
+    hooks = [*root['custom_hooks'].each(), *root['default_hooks'].walk()]
+    parts = [(hook, 'HOOKS') for hook in hooks] + [(root['val_cfg'], 'LOOPS')]
+    own = [node for node, kind in parts if node.type_name and not is_stock(node.resolve(kind))]
+    return not own and len(scored) == len(metrics(root['val_evaluator']))
+
+
+def _follow(batches: Batches) -> list[Followed]:
     watched, followed, pixels = batches.watched, [], 0
     preprocessor = build_preprocessor(preprocessor_node(watched.root))
-    for index in batches.reasons:
-        frames = Frames()
+    for turn, index in enumerate(batches.reasons):
+        frames = Frames(turn)
         fetched = watched.fetch(index, batches.reasons[index], inspector=frames.inspect)
         if not isinstance(fetched, Fetched) or len(fetched.seen.shape) != 3:
             continue
@@ -77,27 +93,30 @@ def _follow(batches: Batches) -> list[_Followed]:
             batch = preprocessor(batch, False)
             size = tuple(batch['inputs'].shape[-2:])
         sample = batch['data_samples'][0]
-        followed.append(_Followed(sample, fetched.seen, watched.info(index), frames, size))
+        followed.append(Followed(sample, fetched.seen, watched.info(index), frames, size))
         pixels += int(np.prod(sample.get('ori_shape', size)))
         if pixels > _MOST_PIXELS:
             break
     return followed
 
 
-def _scored(node: Node, batches: Batches, followed: Sequence[_Followed]) -> Iterator[Observation]:
-    split = batches.watched.split
+def _scored(
+    node: Node, batches: Batches, followed: Sequence[Followed], own_code: str
+) -> Generator[Observation, None, list[str]]:
+    """Returns the names under which the metric reports its scores."""
+    split, test_cfg = batches.watched.split, batches.watched.root['model']['test_cfg']
     if node.type_name == 'IoUMetric':
         if resized := [one for one in followed if _truth_is_resized(one.sample)]:
             height, width = resized[0].sample.gt_sem_seg.shape
             path, steps = resized[0].seen.mask_path, resized[0].frames.moves_truth
-            yield ResizedTruth(split, path, (width, height), steps)
-            return
-        predicted = [_segmentation(one) for one in followed]
+            yield ResizedTruth(split, path, (width, height), steps, own_code)
+            return []
+        predicted = [segmentation(one) for one in followed]
     else:
-        predicted = [_detection(one, node) for one in followed]
+        predicted = [detection(one, node, test_cfg) for one in followed]
     usable = [one for one in predicted if one]
     if len(usable) < len(predicted):
-        return
+        return []
     worst = max(range(len(usable)), key=lambda position: usable[position].displacement)
     try:
         metric = Metric(node, batches.watched.dataset.metainfo)
@@ -106,7 +125,9 @@ def _scored(node: Node, batches: Batches, followed: Sequence[_Followed]) -> Iter
             in_place = metric.score([one.in_place for one in usable])
     except Exception as error:
         yield crash_of(error, Stage.METRIC, split, [one.seen for one in followed], node)
-        return
+        return []
+    if not scores and any(one.removed_by for one in usable):  # CocoMetric was given no object
+        scores = in_place = {'bbox_mAP': 0}
     unit, frames = 1 if node.type_name == 'IoUMetric' else 100, followed[worst].frames
     for name in (name for name in _MAIN_SCORES if np.isfinite(scores.get(name, np.nan))):
         yield BestScore(
@@ -116,131 +137,16 @@ def _scored(node: Node, batches: Batches, followed: Sequence[_Followed]) -> Iter
             len(usable),
             in_place=round(float(in_place[name]) * unit, 1),
             displacement=usable[worst].displacement,
-            moves_image=frames.moves_image or frames.scales_image,
+            moves_image=frames.moves_image or frames.scales_unrecorded or frames.scales_image,
             moves_truth=frames.moves_truth if node.type_name != 'CocoMetric' else (),
+            by_chance=frames.by_chance,
+            removed_by=sorted({key for one in usable for key in one.removed_by}),
+            own_code=own_code,
         )
+    prefix = f'{metric.real.prefix}/' if metric.real.prefix else ''
+    return [] if any(one.removed_by for one in usable) else [prefix + name for name in scores]
 
 
 def _truth_is_resized(sample: Any) -> bool:
     mask, shape = labels_of(sample).mask, sample.get('ori_shape')
     return mask is not None and shape is not None and mask.shape[-2:] != tuple(shape[:2])
-
-
-def _centres(height: int, width: int) -> np.ndarray:
-    """x and y of each pixel."""
-    columns, rows = np.meshgrid(*(np.arange(side, dtype=np.float32) for side in (width, height)))
-    return np.dstack([columns, rows]) + 0.5
-
-
-def _segmentation(one: _Followed) -> _Predicted | None:
-    """The post-processing is given coordinates as scores, so it shows where each pixel is from."""
-    torch, models = require('torch'), require('mmseg.models')
-    truth = labels_of(one.sample).mask
-    if (
-        truth is None
-        or truth.ndim != 2
-        or not {'ori_shape', 'img_shape'} <= {*one.sample.all_keys()}
-    ):
-        return None
-    model = SimpleNamespace(align_corners=False)
-    scores = torch.from_numpy(_centres(*one.input_size)).permute(2, 0, 1)[None]
-    scores = models.FCNHead.predict_by_feat(model, scores, [one.sample.metainfo])
-    (result,) = models.BaseSegmentor.postprocess_result(model, scores, [copy.deepcopy(one.sample)])
-    origins = result.seg_logits.data.permute(1, 2, 0).numpy()
-    to_truth = one.frames.to_truth @ np.linalg.inv(one.frames.to_network)
-    own = _centres(*truth.shape)
-
-    def prediction(points: np.ndarray) -> Any:
-        # The network has one label for each of its own pixels.
-        places = mapped(to_truth.astype(np.float32), np.floor(points) + 0.5).astype(np.int32)
-        rows, columns = (places[..., 1 - axis].clip(0, truth.shape[axis] - 1) for axis in (0, 1))
-        sample = copy.copy(one.sample)
-        data = torch.from_numpy(truth[rows, columns][None])
-        sample.pred_sem_seg = require('mmengine.structures').PixelData(data=data)
-        return sample
-
-    inside = slice(len(own) // 10, None, 4), slice(own.shape[1] // 10, None, 4)
-    offsets = abs(mapped(to_truth, origins[inside]) - own[inside])
-    displacement = _noticeable(np.quantile(offsets, 0.9, axis=(0, 1)), truth.shape, to_truth)
-    real = prediction(origins)
-    in_place = prediction(mapped(np.linalg.inv(to_truth), own)) if displacement else real
-    return _Predicted(real, in_place, displacement)
-
-
-def _noticeable(offsets: np.ndarray, size: Sequence[int], to_truth: np.ndarray) -> float:
-    """As a share of the image's side. Rounding to the network's pixels is no displacement."""
-    rounding = 1.5 * max(1, abs(to_truth[:2, :2]).max())
-    return float(np.max(np.where(offsets > rounding, offsets / size[::-1], 0)))
-
-
-def _detection(one: _Followed, metric: Node) -> _Predicted | None:
-    torch, heads = require('torch'), require('mmdet.models.dense_heads')
-    meta = one.sample.metainfo
-    if 'scale_factor' not in meta or 'ori_shape' not in meta or 'instances' not in one.info:
-        return None
-    if any(key in meta for key in _OWN_POST_PROCESSING):
-        return None
-    objects = [entry for entry in one.info['instances'] if not entry.get('ignore_flag')]
-    if any(len(entry['bbox']) != 4 for entry in objects):
-        return None
-    size, stored = meta['ori_shape'][:2], np.array([entry['bbox'] for entry in objects], float)
-    masks = _instance_masks(objects, size) if 'segm' in metric.get('metric', ()) else None
-
-    def prediction(boxes: Any, move: np.ndarray) -> Any:
-        sample = copy.copy(one.sample)
-        sample.pred_instances = require('mmengine.structures').InstanceData(
-            bboxes=torch.as_tensor(boxes, dtype=torch.float32).reshape(-1, 4),
-            scores=torch.ones(len(objects)),
-            labels=torch.tensor([entry['bbox_label'] for entry in objects], dtype=torch.long),
-        )
-        if masks is not None:
-            sample.pred_instances.masks = torch.from_numpy(_warped(masks, move))
-        return sample
-
-    def restored(boxes: np.ndarray) -> np.ndarray:
-        found = require('mmengine.structures').InstanceData()
-        found.bboxes = torch.from_numpy(_moved(one.frames.to_network, boxes))
-        found = heads.AnchorHead._bbox_post_process(None, found, {}, True, False, meta)
-        return found.bboxes.numpy()
-
-    # Only VOCMetric takes the labels from the sample; CocoMetric has them as they are stored.
-    scored_in = one.frames.to_truth if metric.type_name == 'VOCMetric' else np.eye(3)
-    whole = np.array([[0, 0, size[1] / 2, size[0] / 2], [size[1] / 2, size[0] / 2, *size[::-1]]])
-    offsets = abs(restored(whole) - _moved(scored_in, whole)).reshape(-1, 2).max(0)
-    displacement = _noticeable(offsets, size, np.linalg.inv(one.frames.to_network))
-    undone = np.diag([*(1 / factor for factor in meta['scale_factor'][:2]), 1])
-    return _Predicted(
-        prediction(restored(stored), undone @ one.frames.to_network if displacement else np.eye(3)),
-        prediction(_moved(scored_in, stored), np.eye(3)),
-        displacement,
-    )
-
-
-def _moved(matrix: np.ndarray, boxes: np.ndarray) -> np.ndarray:
-    corners = mapped(matrix, boxes.reshape(-1, 4)[:, [0, 1, 2, 1, 2, 3, 0, 3]].reshape(-1, 4, 2))
-    return np.hstack([corners.min(1), corners.max(1)])
-
-
-def _instance_masks(objects: Sequence[Results], size: Sequence[int]) -> np.ndarray:
-    coco = require('pycocotools.mask')
-    masks = np.zeros((len(objects), *size), np.uint8)
-    for mask, entry in zip(masks, objects):
-        stored = entry.get('mask')
-        if isinstance(stored, list):
-            polygons = [one for one in stored if isinstance(one, list) and len(one) >= 6]
-            stored = coco.merge(coco.frPyObjects(polygons, *size)) if polygons else None
-        elif stored and isinstance(stored.get('counts'), list):
-            stored = coco.frPyObjects(stored, *size)
-        if stored and stored.get('counts') and list(stored.get('size', ())) == list(size):
-            mask[:] = coco.decode(stored)
-    return masks
-
-
-def _warped(masks: np.ndarray, move: np.ndarray) -> np.ndarray:
-    if not len(masks) or np.array_equal(move, np.eye(3)):
-        return masks > 0
-    cv2, size = require('cv2'), masks.shape[:0:-1]
-    return (
-        np.array([cv2.warpAffine(one, move[:2], size, flags=cv2.INTER_NEAREST) for one in masks])
-        > 0
-    )

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 SILENCE = "dict(type='LabelSanityHook', ignore=['{}'])"
 PageWriter = Callable[[Report, str], bool]  # to a path; whether it did
-_HEADLINE = 'the labels do not fit the config'
+_HEADLINE = 'mmlabelcheck has stopped the run'
 
 
 def failure_text(error: Exception) -> str:
@@ -68,7 +68,9 @@ def log_stop(runner: Runner, text: str) -> None:
     """The exception shows it on the terminal, so only the log file needs it from the logger."""
     logger = runner.logger
     message = f'mmlabelcheck:\n{text}'
-    record = logger.makeRecord(logger.name, logging.ERROR, __file__, 0, message, (), None)
+    record = logger.makeRecord(
+        logger.name, logging.ERROR, __file__, 0, message, (), None, 'log_stop'
+    )
     for handler in logger.handlers:
         if isinstance(handler, logging.FileHandler):
             handler.handle(record)

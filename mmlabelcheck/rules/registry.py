@@ -54,7 +54,7 @@ from mmlabelcheck.rules.mmengine.variables import (
 )
 from mmlabelcheck.rules.observed.crashes import crashes
 from mmlabelcheck.rules.observed.images import image_pixels
-from mmlabelcheck.rules.observed.scores import best_scores
+from mmlabelcheck.rules.observed.scores import best_scores, score_of_the_checkpoint
 from mmlabelcheck.rules.observed.steps import harmful_steps
 
 # Findings of one severity are reported in this order.
@@ -113,6 +113,7 @@ CHECKS = (
     crashes,
     harmful_steps,
     best_scores,
+    score_of_the_checkpoint,
     unmatched_objects,
 )
 
@@ -167,6 +168,7 @@ PRECEDENCE = (
         causes=('too-many-objects', 'annotation-id-zero', 'evaluator-file-differs', *_NO_BOXES),
         when=lambda cause, symptom: symptom.severity == WARNING and not symptom.fixes,
     ),
+    Symptoms([rule.name for rule in mask_values.emits], causes=('labels-blended',)),
     Symptoms(
         ('pipeline-fails',),
         causes=(*_BAD_SAMPLES, *_BAD_FILES, *_WRONG_NAMES, 'dataset-build-failed'),

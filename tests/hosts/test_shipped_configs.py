@@ -49,3 +49,33 @@ def test_san_cannot_train_with_its_inherited_weights(name):
     head = shipped(name).model.decode_head
     with pytest.raises(RuntimeError, match='weight'):
         build(head.loss_decode[0])(torch.zeros(2, head.num_classes + 1), torch.zeros(2, dtype=int))
+
+
+@pytest.mark.skipif(ONEDL, reason='a fault of MMSegmentation 1.2.2')
+def test_upernet_r18_cannot_form_a_batch():
+    preprocessor = build(shipped('upernet_r18_4xb4-80k_ade20k').model.data_preprocessor)
+    with pytest.raises(AssertionError, match='size_divisor'):
+        preprocessor(dict(inputs=[torch.zeros(3, 8, 8)], data_samples=[None]), True)
+
+
+@pytest.mark.skipif(ONEDL, reason='a fault of MMDetection 3.3.0')
+def test_cascade_rpn_cannot_be_built():
+    import mmdet.models  # noqa: F401
+    from mmdet.registry import MODELS
+
+    with pytest.raises(TypeError, match='num_classes'):
+        MODELS.build(dict(shipped('cascade-rpn_r50-caffe').model.rpn_head, _scope_='mmdet'))
+
+
+@pytest.mark.skipif(ONEDL, reason='a fault of MMDetection 3.3.0')
+def test_ssd_cannot_predict():
+    import mmdet.models  # noqa: F401
+    from mmdet.registry import MODELS
+    from mmengine.registry import DefaultScope
+
+    model = shipped('ssd300_coco').model
+    with DefaultScope.overwrite_default_scope('mmdet'):
+        head = MODELS.build(dict(model.bbox_head, test_cfg=model.test_cfg))
+    scores = head([torch.zeros(1, width, 1, 1) for width in model.bbox_head.in_channels])
+    with pytest.raises(AttributeError, match='loss_cls'):
+        head.predict_by_feat(*scores, batch_img_metas=[dict(img_shape=(300, 300))])

@@ -83,3 +83,18 @@ def test_the_child_writes_neither_to_the_terminal_nor_to_the_log(capfd, tmp_path
         own.next(None)
     written = ''.join(capfd.readouterr()) + (tmp_path / 'job.log').read_text()
     assert 'from the job' in written and 'from the child' not in written
+
+
+def test_a_child_that_hangs_at_its_start_is_started_again(monkeypatch, tmp_path):
+    def hang_once():
+        if not (tmp_path / 'hung').exists():
+            (tmp_path / 'hung').touch()
+            signal.pause()
+
+    def work():
+        yield 'result'
+
+    monkeypatch.setattr(child, 'try_opencv', hang_once)
+    monkeypatch.setattr(child, '_SECONDS_TO_START', 2)
+    with Child(work) as own:
+        assert own.next(time.monotonic() + 60) == 'result'

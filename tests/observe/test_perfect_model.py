@@ -1,3 +1,4 @@
+import json
 import multiprocessing
 
 import numpy as np
@@ -75,3 +76,30 @@ def test_voc_metric_in_a_worker_of_a_pool(project):
 
 def scores_of_the_config():
     return best(mmlabelcheck.check('config.py').to_dict())
+
+
+UNDOING = """
+    from mmseg.models import FCNHead
+
+    @TRANSFORMS.register_module(force=True)
+    class Border:
+        def __call__(self, results):
+            results['img'] = np.pad(results['img'], ((16, 16), (16, 16), (0, 0)))
+            return results
+
+    @MODELS.register_module(force=True)
+    class Cropping(FCNHead):
+        def predict_by_feat(self, scores, metas):
+            return super().predict_by_feat(scores[..., 2:-2, 2:-2], metas)
+"""
+
+
+@pytest.mark.parametrize(
+    'moves, severities', [("type='Border'", []), ("type='Pad', size=(96, 64)", ['warning'])]
+)
+def test_own_post_processing_may_undo_a_step(project, moves, severities):
+    head = "model = dict(decode_head=dict(type='Cropping'))"
+    project.seg(project.module(UNDOING), head, step(1, moves, 'val'))
+    report = project.check()
+    assert [finding['severity'] for finding in report['findings']] == severities
+    assert 'Cropping' in json.dumps(report)

@@ -189,3 +189,28 @@ def test_a_step_that_never_returns_is_listed_and_the_job_starts(project):
     project.seg(imports, step(2, "type='Stalls'"), hook('time_budget=1'))
     assert len(project.train()) == 6
     assert 'the time ran out' in ' '.join(report()['not_checked'])
+
+
+def test_own_model_that_waits_for_a_hook_raises_no_alarm(project):
+    imports = project.module("""
+        from mmengine.hooks import Hook
+        from mmengine.registry import HOOKS
+        from mmseg.models import FCNHead
+
+        @MODELS.register_module(force=True)
+        class Scaled(FCNHead):
+            def forward(self, inputs):
+                return super().forward(inputs) * self.scale
+
+        @HOOKS.register_module(force=True)
+        class SetScale(Hook):
+            def before_train(self, runner):
+                runner.model.decode_head.scale = 2
+    """)
+    lines = (
+        "model = dict(decode_head=dict(type='Scaled'))",
+        "custom_hooks = [dict(type='SetScale')]",
+    )
+    project.seg(imports, *lines, hook('time_budget=None'))
+    assert len(project.train()) == 6
+    assert rules(report()) == [] and 'Scaled' in report()['not_checked'][0]

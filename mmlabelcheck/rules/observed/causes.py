@@ -15,7 +15,7 @@ from mmlabelcheck.model.words import listed, plural
 _SIZE_ERROR = re.compile(
     r'(?i)divisible|multiple of|size of tensor|sizes of tensors|invalid for input'
 )
-_MISSING = re.compile(r"has no attribute '_?(\w+)'|KeyError: '(\w+)'")
+_MISSING = re.compile(r"has no attribute '_?(\w+)'|KeyError: '(\w+)'|\.get\('(\w+)'\) is not None")
 # A field of a sample, what it is, and what puts it there.
 _LABEL_FIELDS = {
     'gt_edge_map': ('edge labels', "Add dict(type='GenerateEdge') before PackSegInputs."),
@@ -87,18 +87,21 @@ def _bands(scene: Scene) -> Explanation | None:
     elif means not in (1, counts[0]) and (
         crash.stage is Stage.BATCH or scene.is_in('data_preprocessor')
     ):
-        headline = f'the images have {plural(counts[0], "channel")}, but mean has {means} entries'
+        headline = f'an image has {plural(counts[0], "channel")}, but mean has {means} entries'
     elif crash.channels and scene.is_in('backbone') and crash.channels[1] in (counts[0], means):
         takes, gets = crash.channels
         headline = f'the images have {plural(gets, "channel")}, but the backbone takes {takes}'
     else:
         return None
+    backbone = scene.root['model']['backbone']
     readers = [step.setting('color_type', 'color') for step in scene.steps('LoadImageFromFile')]
     return Explanation(
         headline,
         [
             *readers,
-            scene.root['model']['backbone'].setting('in_channels', 3),
+            backbone.setting('in_channels', 3)
+            if backbone['in_channels'] or crash.channels
+            else None,
             *_written(scene.preprocessor, 'mean', 'std'),
         ],
         "color_type='color' gives three channels, and 'unchanged' gives every band of the file. "
@@ -130,15 +133,16 @@ def _batch_of_one(scene: Scene) -> Explanation | None:
     if 'more than 1 value per channel' not in scene.crash.error:
         return None
     is_last = scene.loader.get('batch_size', 1) > 1
+    batcher = scene.loader['batch_sampler'] or scene.loader
     synchronised = any(node.type_name == 'SyncBN' for node in scene.root['model'].walk())
     return Explanation(
         f'{"the last batch of an epoch" if is_last else "a batch"} has one sample, and a batch '
         'normalisation after global pooling needs two',
         [
             scene.loader.setting('batch_size', 1),
-            scene.loader.setting('drop_last', False) if is_last else None,
+            batcher.setting('drop_last', False) if is_last else None,
         ],
-        'Set drop_last=True on the data loader.' if is_last else 'Use a batch_size of 2 or more.',
+        f'Set {batcher.key}.drop_last=True.' if is_last else 'Use a batch_size of 2 or more.',
         excuse='With SyncBN on several GPUs, this is not a fault.' if synchronised else None,
     )
 
@@ -179,7 +183,7 @@ def _layer_widths(scene: Scene) -> Explanation | None:
 
 def _labels_that_are_not_loaded(scene: Scene) -> Explanation | None:
     match = _MISSING.search(scene.crash.error)
-    field = match and (match.group(1) or match.group(2))
+    field = match and next(filter(None, match.groups()))
     if not field or not scene.part:
         return None
     if field in _META_KEYS:
@@ -237,12 +241,14 @@ def _loss_against_its_head(scene: Scene) -> Explanation | None:
     head, gives = heads[-1], None
     if len(crash.part_input) > 1:
         gives = f'The head gives it {plural(crash.part_input[1], "channel")}.'
+    if head['sampler'] and part.key != head['sampler'].key:
+        gives = f'With a sampler, it also gives it a weight for each pixel. {gives or ""}'.strip()
     arguments = [name for name in part.value if name not in ('type', 'loss_weight', 'loss_name')]
     return Explanation(
-        f'{named(part)} does not fit its {head.type_name}: it fails with {crash.error}',
+        f'{named(part)} fails on what its {head.type_name} gives it: {crash.error}',
         [
             *_written(part, *arguments),
-            *_written(head, 'num_classes', 'out_channels', 'ignore_index'),
+            *_written(head, 'num_classes', 'out_channels', 'ignore_index', 'sampler'),
         ],
         gives,
     )

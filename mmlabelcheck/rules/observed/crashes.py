@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
 
 from mmlabelcheck.model.observations import Crash, SeenSample, Stage, of_kind
 from mmlabelcheck.model.outcome import Evidence
-from mmlabelcheck.model.place import named
+from mmlabelcheck.model.place import Place, named
 from mmlabelcheck.model.report import ERROR, WARNING, Finding, Sample
+from mmlabelcheck.model.setting import Setting
 from mmlabelcheck.rules.engine import Results, Undecided, check
 from mmlabelcheck.rules.files.datasets import DATASET_BUILD_FAILED
 from mmlabelcheck.rules.mmengine.pipelines import PIPELINE_FAILS
@@ -50,12 +52,15 @@ _TELLING_ARGUMENTS = ('ann_file', 'metric', 'class_weight')
 def crashes(evidence: Evidence) -> Results:
     root = evidence.setup.config
     findings: dict[str, Finding] = {}
+    samples = (one for s in evidence.setup.sources for one in evidence.census.samples(s))
+    listed_already = {sample.error for sample in samples}
     for crash in of_kind(evidence.observed, Crash):
         assert root is not None
         scene = Scene(crash, evidence.setup, root)
         excused = crash.own_code and not crash.certain
         if excused and crash.stage in (Stage.DATASET, Stage.PIPELINE, Stage.BATCH):
-            yield Undecided(f'{crash.split}: a sample could not be tried, as {_plainly(scene)}')
+            if not any(crash.error in error for error in listed_already):
+                yield Undecided(f'{crash.split}: a sample could not be tried, as {_plainly(scene)}')
             continue
         finding = _finding(scene)
         # Train and val often fail for one cause.
@@ -89,11 +94,14 @@ def _finding(scene: Scene) -> Finding:
         excuse = (
             f'If {crash.own_code} needs something that only the job sets up, this is not a fault.'
         )
-    own = [part.setting(name) for name in _TELLING_ARGUMENTS if part[name]] if part else []
     finding = _RULES.get(crash.stage, MODEL_FAILS).found(
         WARNING if excuse else ERROR,
         cause.headline,
-        config=[*cause.settings, *own, part.setting('type') if part and part['type'] else None],
+        config=[
+            *cause.settings,
+            *_arguments(scene, explained=bool(cause.settings)),
+            part.setting('type') if part and part['type'] else None,
+        ],
         samples=[
             Sample(one.mask_path or one.path, _detail(one)) for one in crash.samples if one.path
         ],
@@ -109,8 +117,28 @@ def _finding(scene: Scene) -> Finding:
     return replace(finding, splits=(crash.split,))
 
 
+def _arguments(scene: Scene, explained: bool) -> list[Setting]:
+    """Those of the failing part that the error names, and those that often matter."""
+    part, crash = scene.part, scene.crash
+    if not part or not isinstance(part.value, dict):
+        return []
+    places = [part[name] for name in _TELLING_ARGUMENTS]
+    if not explained:
+        words = set(re.findall(r'\w+', crash.error)) - {'type'}
+        arguments = [part[name] for name in part.value if name != 'type']
+        places += [one for one in arguments if words & _words_of(one)]
+        if crash.split != 'train' and crash.stage in (Stage.BATCH, Stage.PREDICTION):
+            places.append((part if crash.stage is Stage.BATCH else scene.root['model'])['test_cfg'])
+    return [place.here() for place in {place.key: place for place in places}.values() if place]
+
+
+def _words_of(argument: Place) -> set[str]:
+    values = argument.value if isinstance(argument.value, (list, tuple)) else [argument.value]
+    return {argument.key.rpartition('.')[2], *(one for one in values if isinstance(one, str))}
+
+
 def _detail(sample: SeenSample) -> str:
     parts = [sample.why, f'the mask of {sample.path}' if sample.mask_path else '']
     if len(sample.shape) == 3:
-        parts.append('it leaves the pipeline as {2} x {1} x {0}'.format(*sample.shape))
+        parts.append('the image leaves the pipeline as {2} x {1} x {0}'.format(*sample.shape))
     return '; '.join(filter(None, parts)) or 'was being loaded'

@@ -5,14 +5,15 @@ from __future__ import annotations
 from typing import Sequence
 
 from mmlabelcheck.inference.patches import merged_patch
-from mmlabelcheck.model.observations import BestScore, ResizedTruth, of_kind
+from mmlabelcheck.model.observations import BestScore, ResizedTruth, ScoreNames, of_kind
 from mmlabelcheck.model.outcome import Evidence
 from mmlabelcheck.model.place import Place, named, place_at
 from mmlabelcheck.model.report import ERROR, WARNING, Finding, Fix, Sample
 from mmlabelcheck.model.setting import Patch
 from mmlabelcheck.model.sources import Source, Split
-from mmlabelcheck.model.words import listed, plural
+from mmlabelcheck.model.words import listed, plural, quoted
 from mmlabelcheck.rules.engine import Results, check
+from mmlabelcheck.rules.observed.crashes import METRIC_FAILS
 from mmlabelcheck.rules.observed.steps import loader_moved
 from mmlabelcheck.rules.rule import Rule
 
@@ -48,6 +49,8 @@ def best_scores(evidence: Evidence) -> Results:
     lost = [one for one in scores if one.displacement and one.in_place - one.value >= _WARNING_FROM]
     if lost:
         yield _displaced(evidence, root, min(lost, key=lambda one: one.value))
+    elif filtered := [one for one in scores if one.removed_by and one.value <= 100 - _ERROR_FROM]:
+        yield _filtered(evidence, root, filtered[0])
     elif low := [one for one in scores if _is_low(one, evidence)]:
         evaluator = root[f'{low[0].split}_evaluator']
         yield BEST_SCORE_LOW.found(
@@ -57,6 +60,27 @@ def best_scores(evidence: Evidence) -> Results:
             config=[evaluator.here()],
             notes=["The metric's truth differs from the labels that the dataset loads."],
         )
+
+
+@check('the score that save_best waits for', emits=[METRIC_FAILS], observes=True)
+def score_of_the_checkpoint(evidence: Evidence) -> Results:
+    root = evidence.setup.config
+    for given in of_kind(evidence.observed, ScoreNames):
+        assert root is not None
+        hook = root['default_hooks']['checkpoint']
+        wanted = hook.get('save_best') or []
+        names = [wanted] if isinstance(wanted, str) else wanted
+        lacking = [name for name in names if name not in ('auto', *given.names)]
+        # Which scores of single classes there are depends on the samples.
+        if lacking and not any(node.get('classwise') for node in root['val_evaluator'].walk()):
+            yield METRIC_FAILS.found(
+                ERROR,
+                f'the validation gives no score {quoted(lacking)}, so saving the best checkpoint '
+                'fails with a KeyError',
+                _sources(evidence, 'val'),
+                config=[hook.setting('save_best'), root['val_evaluator'].here()],
+                notes=[f'It gives {quoted(given.names, 8)}.'],
+            )
 
 
 def _sources(evidence: Evidence, split: Split) -> list[Source]:
@@ -73,6 +97,22 @@ def _headline(score: BestScore) -> str:
     return (
         f'{score.split}: a perfect model would score {score.value:g} {score.metric} '
         f'on {plural(score.samples, "sample")}'
+    )
+
+
+def _unless(own_code: str) -> str | None:
+    return f'If {own_code} makes up for it, this is not a fault.' if own_code else None
+
+
+def _filtered(evidence: Evidence, root: Place, score: BestScore) -> Finding:
+    settings = [place_at(root, key).here() for key in score.removed_by]
+    limits = listed(f'{setting.name}={setting.value}' for setting in settings)
+    return BEST_SCORE_LOW.found(
+        WARNING,
+        f'{_headline(score)}, because true objects are removed by {limits}',
+        _sources(evidence, score.split),
+        config=settings,
+        notes=['These samples were chosen for their many or small boxes.'],
     )
 
 
@@ -93,16 +133,19 @@ def _resized(evidence: Evidence, root: Place, found: Sequence[ResizedTruth]) -> 
     splits = [one.split for one in found]
     sources = [source for split in splits for source in _sources(evidence, split)]
     patch = merged_patch(_loaded_later(evidence, root, one.split, one.steps) for one in found)
+    steps = listed(named(place_at(root, key)) for key in found[0].steps) or 'the pipeline'
+    unless = _unless(found[0].own_code)
     return VAL_MASK_RESIZED.found(
-        ERROR,
-        f'{listed(splits)}: the pipeline resizes the mask, but predictions are scored at the '
-        'original size',
+        WARNING if unless else ERROR,
+        f'{listed(splits)}: {steps} changes the size of the mask, but predictions are scored at '
+        'the original size',
         sources,
         config=[source.pipeline.setting for source in sources],
         samples=[
             Sample(one.path, 'leaves the pipeline as {} x {}'.format(*one.size)) for one in found
         ],
-        fixes=[Fix('load the mask after Resize', patch)],
+        notes=[unless],
+        fixes=[] if unless else [Fix('load the mask after that step', patch)],
     )
 
 
@@ -120,21 +163,25 @@ def _displaced(evidence: Evidence, root: Place, score: BestScore) -> Finding:
         )
     else:
         cause = f'nothing undoes what {names} does to the image'
-        advice = 'Only a resize of the whole image is undone, and for masks a flip.'
+        advice = 'The model undoes Resize, and in segmentation a flip. Remove other such steps.'
         if any(step.type_name == 'Pad' for step in steps) and 'mAP' not in score.metric:
             advice = (
                 'Remove Pad, and pad in the preprocessor, which cuts it off again: '
                 'data_preprocessor=dict(test_cfg=dict(size_divisor=32)).'
             )
     return BEST_SCORE_LOW.found(
-        ERROR if score.in_place - score.value >= _ERROR_FROM else WARNING,
+        ERROR if score.in_place - score.value >= _ERROR_FROM and not score.own_code else WARNING,
         f'{_headline(score)}, because {cause}',
         _sources(evidence, score.split),
         config=[step.here() for step in steps],
         notes=[
             f'Predictions lie up to {score.displacement:.0%} of the image beside the truth. '
-            f'In their place they would score {score.in_place:g}.',
+            f'Without that, the score would be {score.in_place:g}.',
+            'The step is random. This is the score of the samples that it changes.'
+            if score.by_chance
+            else None,
             advice,
+            _unless(score.own_code),
         ],
-        fixes=[fix],
+        fixes=[] if score.own_code else [fix],
     )

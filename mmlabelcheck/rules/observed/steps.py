@@ -165,6 +165,11 @@ def _padded(
         f'{named(step)} pads the mask with {fill}, {effect}',
         [outcome.source for outcome in masks],
         config=settings or [step.here()],
-        notes=[f'Pad it with the ignore value {void}.'],
+        notes=[
+            f'Pad it with the ignore value {void}.',
+            'If the padded image really shows that class, this is not a fault.'
+            if fill in allowed
+            else None,
+        ],
         fixes=[Fix(f'pad with {void}', setting.to(void)) for setting in settings[:1]],
     )

@@ -2,6 +2,9 @@
 
 from typing import Callable, NamedTuple, Optional
 
+import pytest
+from kit import HAS_OPERATORS
+
 SCENARIOS = []
 
 
@@ -13,15 +16,22 @@ class Scenario(NamedTuple):
     repair: Optional[str]  # 'fix' or 'convert'
     untrainable: Optional[str]  # why the host cannot train even the valid project here
     deep: bool  # only the model shows it
+    operators: bool  # and only with an mmcv that has compiled operators
 
     def report(self, project, bad):
+        if self.operators and not HAS_OPERATORS:
+            pytest.skip('needs compiled operators')
         self.build(project, bad)
         return project.check(deep=self.deep)
 
 
-def fault(rule, severity='error', *mentions, repair=None, untrainable=None, deep=False):
+def fault(
+    rule, severity='error', *mentions, repair=None, untrainable=None, deep=False, operators=False
+):
     def register(build):
-        SCENARIOS.append(Scenario(build, rule, severity, mentions, repair, untrainable, deep))
+        SCENARIOS.append(
+            Scenario(build, rule, severity, mentions, repair, untrainable, deep, operators)
+        )
 
     return register
 

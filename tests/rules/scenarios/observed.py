@@ -135,7 +135,7 @@ def unknown_score_of_a_metric(p, bad):
     p.seg(f"val_evaluator = dict(iou_metrics=['{'mAcc' if bad else 'mDice'}'])")
 
 
-@fault('metric-fails', 'error', "'segm'", 'does not predict', deep=True)
+@fault('metric-fails', 'error', "'segm'", 'does not predict', deep=True, operators=True)
 def mask_metric_on_a_box_model(p, bad):
     p.coco(f'val_evaluator = dict(metric={["bbox", "segm"] if bad else ["bbox"]})')
 
@@ -277,3 +277,49 @@ def joined_datasets_with_other_classes(p, bad):
     parts = f"[one, dict(one, data_root='more', metainfo=dict(classes={names}))]"
     joined = f"dict(_delete_=True, type='ConcatDataset', datasets={parts}, ignore_keys=['classes'])"
     p.coco('one = _base_.train_dataloader.dataset', f'train_dataloader = dict(dataset={joined})')
+
+
+@fault('best-score-low', 'error', 'RandomFlip', 'The step is random', repair='fix')
+def training_flip_left_in_the_val_pipeline(p, bad):
+    p.seg(step(1 + bad, "type='RandomFlip', prob=0.3", 'val'))
+
+
+@fault('best-score-low', 'warning', 'min_bbox_size=22')
+def true_objects_are_below_the_least_size(p, bad):
+    p.coco(f'model = dict(test_cfg=dict(min_bbox_size={22 if bad else 2}))')
+
+
+@fault('metric-fails', 'error', 'save_best', "'mDice'", "'mIoU'")
+def checkpoint_waits_for_another_score(p, bad):
+    hook = f"dict(type='CheckpointHook', save_best='{'mDice' if bad else 'mIoU'}')"
+    p.seg(f'_base_.default_hooks.checkpoint = {hook}')
+
+
+@fault('model-fails', 'error', 'iou_thresh', 'model.test_cfg', deep=True, operators=True)
+def misspelt_nms_behind_a_threshold(p, bad):
+    nms = dict(_delete_=True, type='nms', **{'iou_thresh' if bad else 'iou_threshold': 0.5})
+    p.coco(f'model = dict(test_cfg=dict(score_thr=0.99, nms={nms}))')
+
+
+@fault('model-fails', 'error', 'batch_sampler.drop_last', deep=True)
+def last_batch_of_one_from_a_batch_sampler(p, bad):
+    batcher = f"dict(type='AspectRatioBatchSampler', drop_last={not bad})"
+    p.coco(
+        f'train_dataloader = dict(batch_size=5, batch_sampler={batcher})',
+        '_base_.train_dataloader.dataset.pipeline[2].scale = (32, 32)',
+    )
+
+
+@fault('pipeline-fails', 'error', 'Mine', 'train/4.png')
+def own_step_fails_on_one_ordinary_sample(p, bad):
+    p.seg(*own_step(p, f"assert not results['img_path'].endswith('{4 if bad else 44}.jpg')"))
+
+
+@fault('labels-blended', 'error', 'Mine', 'edges of void')
+def own_warp_blends_the_mask_with_its_fill(p, bad):
+    warp = 'cv2.warpAffine(results[{!r}], np.array([[1, 0.3, 0], [0, 1, 0]]), (144, 96), {})'
+    flags = 'cv2.INTER_LINEAR' if bad else 'cv2.INTER_NEAREST'
+    mask = warp.format('gt_seg_map', f'flags={flags}, borderValue=255')
+    p.seg(
+        *own_step(p, f'results.update(img={warp.format("img", "")}, gt_seg_map={mask})'), size=LARGE
+    )
