@@ -4,6 +4,7 @@ CLASSIC ?= .venv-classic
 ONEDL ?= .venv-onedl
 # The release that the tests were last run with. Set TORCH=torch for the newest one.
 TORCH ?= torch==2.13.0; python_version >= '3.11'
+JOBS ?= 2
 SOURCES := setup.cfg setup.py mmlabelcheck/scan/_pixels.c
 
 .PHONY: demo test format lint test-classic test-onedl sweep deep-sweep benchmarks fuzz docs
@@ -12,7 +13,7 @@ demo: $(VENV)/.ready
 	$(VENV)/bin/mmlabelcheck demo
 
 test: $(VENV)/.ready
-	$(VENV)/bin/python -m pytest -q
+	$(VENV)/bin/python -m pytest -q -n $(JOBS)
 
 format: $(VENV)/.linters
 	$(VENV)/bin/ruff check -q --select I --fix .
@@ -25,10 +26,10 @@ lint: $(VENV)/.linters
 	$(VENV)/bin/lint-imports
 
 test-classic: $(CLASSIC)/.ready
-	$(CLASSIC)/bin/python -m pytest -q --require-operators
+	$(CLASSIC)/bin/python -m pytest -q -n $(JOBS) --require-operators
 
 test-onedl: $(ONEDL)/.ready
-	$(ONEDL)/bin/python -m pytest -q --require-operators
+	$(ONEDL)/bin/python -m pytest -q -n $(JOBS) --require-operators
 
 sweep: $(VENV)/.ready
 	$(VENV)/bin/python tools/sweep.py

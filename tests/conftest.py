@@ -1,3 +1,4 @@
+import gc
 import os
 import sys
 
@@ -32,6 +33,17 @@ def own_folders(tmp_path, tmp_path_factory, monkeypatch):
     monkeypatch.setenv('MMLABELCHECK_CACHE_DIR', str(tmp_path_factory.mktemp('cache')))
     monkeypatch.setattr(sys, 'path', list(sys.path))
     monkeypatch.setattr(Image, 'MAX_IMAGE_PIXELS', Image.MAX_IMAGE_PIXELS)
+
+
+@pytest.fixture(autouse=True)
+def no_weight_from_earlier_tests():
+    """MMEngine collects garbage for every dataset, and copies every scope that was ever made."""
+    gc.collect()
+    gc.freeze()
+    if 'mmengine' in sys.modules:
+        scopes = sys.modules['mmengine'].DefaultScope._instance_dict
+        while len(scopes) > 1:
+            scopes.popitem(last=False)
 
 
 @pytest.fixture

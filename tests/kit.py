@@ -246,7 +246,7 @@ class Project:
         from mmengine.registry import init_default_scope
         from mmengine.runner import Runner
 
-        config = Config.fromfile(path)
+        config = Config.fromfile(path, format_python_code=False)
         config.merge_from_dict({'experiment_name': uuid.uuid4().hex, **overrides})
         init_default_scope(config.get('default_scope') or 'mmseg')
         return Runner.from_cfg(config)
@@ -270,7 +270,7 @@ class Project:
 
         if not can_train(path):
             pytest.skip('needs compiled operators')
-        config = Config.fromfile(path)
+        config = Config.fromfile(path, format_python_code=False)
         config.train_cfg = dict(type='IterBasedTrainLoop', max_iters=steps, val_interval=steps)
         if 'score_thr' in (config.model.get('test_cfg') or ()):
             config.model.test_cfg.score_thr = 0  # without a prediction, the metric does nothing

@@ -1,4 +1,7 @@
-"""Check every config that the mmseg and mmdet wheels ship, and fail on a false alarm."""
+"""Check every config that the mmseg and mmdet wheels ship, and fail on a false alarm.
+
+Give the folders of other installed packages, such as that of mmyolo, to check theirs.
+"""
 
 from __future__ import annotations
 
@@ -7,10 +10,11 @@ import sys
 import warnings
 from collections import Counter
 from pathlib import Path
+from typing import Sequence
 
 import mmlabelcheck
 
-# Where upstream is really wrong. tests/test_shipped_configs.py runs each of these faults.
+# Where upstream is really wrong. tests/hosts and tests/downstream run each of these faults.
 KNOWN_FAULTS = {
     'cgnet': {'class-weight-meets-ignore'},
     'pidnet': {'class-weight-meets-ignore'},
@@ -18,9 +22,10 @@ KNOWN_FAULTS = {
 }
 
 
-def shipped_configs() -> list[Path]:
+def shipped_configs(packages: Sequence[str] = ()) -> list[Path]:
     specs = filter(None, map(importlib.util.find_spec, ('mmseg', 'mmdet')))
-    roots = [Path(spec.origin or '').parent / '.mim' / 'configs' for spec in specs]
+    folders = [Path(one) for one in packages] or [Path(one.origin or '').parent for one in specs]
+    roots = [folder.absolute() / '.mim' / 'configs' for folder in folders]
     return [path for root in roots for path in sorted(root.rglob('*.py'))]
 
 
@@ -43,10 +48,10 @@ def verdict(path: Path) -> tuple[str, str]:
     return 'known fault' if alarms else 'clean', details
 
 
-def main() -> int:
+def main(packages: Sequence[str]) -> int:
     warnings.simplefilter('ignore')
     totals: Counter[str] = Counter()
-    for path in shipped_configs():
+    for path in shipped_configs(packages):
         try:
             kind, details = verdict(path)
         except Exception as error:
@@ -59,4 +64,4 @@ def main() -> int:
 
 
 if __name__ == '__main__':
-    sys.exit(main())
+    sys.exit(main(sys.argv[1:]))

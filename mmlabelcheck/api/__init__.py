@@ -29,11 +29,12 @@ def check(
     root: str | os.PathLike[str] | None = None,
     model_cfg: str | os.PathLike[str] | None = None,
     deep: bool = False,
+    imports: str | Sequence[str] = (),
 ) -> Report:
     """Check a config, given as a path or an MMEngine ``Config``, and all its labels.
 
-    The keywords are the options of ``mmlabelcheck check``. Faults are returned in the report.
-    A ``ValueError`` means that the check could not run.
+    The keywords are the options of ``mmlabelcheck check``, with ``imports`` for ``--import``.
+    Faults are returned in the report. A ``ValueError`` means that the check could not run.
     """
     from mmlabelcheck.api.distributed import launched
 
@@ -42,7 +43,9 @@ def check(
     )
     ranks = launched(launcher)
     session, report = ranks.run(
-        lambda: Session(open_project(config, cfg_options, trainer, root, model_cfg), options)
+        lambda: Session(
+            open_project(config, cfg_options, trainer, root, model_cfg, imports), options
+        )
     )
     with ranks.waiting_for_the_leader():
         if html and ranks.leads and session:

@@ -11,12 +11,13 @@ from mmlabelcheck.model.outcome import BoxOutcome, Evidence, MaskOutcome
 from mmlabelcheck.model.reading import is_missing
 from mmlabelcheck.model.report import Coverage
 from mmlabelcheck.model.setup import Unread
-from mmlabelcheck.model.sources import Source, Split, is_semantic_map
+from mmlabelcheck.model.sources import Source, Split, is_semantic_map, splits_of
 from mmlabelcheck.model.words import listed, plural
 from mmlabelcheck.rules.files.file_sets import image_files
 
 _NOT_READ = 'no labels were read'
 _NOT_JUDGED = 'the values of the labels were not checked'
+_AS_STORED = 'the labels were checked only as stored, since your own code could not be run'
 
 
 def _labels_read(outcome: MaskOutcome | BoxOutcome, census: Census) -> int:
@@ -67,24 +68,39 @@ def _gap(outcome: MaskOutcome | BoxOutcome | None, evidence: Evidence) -> str | 
     """For one dataset of a split in which some labels were read."""
     if outcome is None:
         return _NOT_READ
-    source, samples = outcome.source, evidence.census.samples(outcome.source)
-    only_errors = all(sample.error for sample in samples)
+    source = outcome.source
     if not _labels_read(outcome, evidence.census):
         outside_the_sample = outcome.total and not outcome.checked and not source.pipeline.custom
         return None if outside_the_sample else _NOT_READ
     if isinstance(outcome, BoxOutcome):
-        return _NOT_JUDGED if outcome.relabelled and only_errors else None
+        return _AS_STORED if outcome.assumes else None
     counted = class_count(outcome.source, evidence.setup) is not None
-    if not counted or not outcome.files or source.split in evidence.setup.opaque_splits:
+    if not counted or not outcome.files:
         return _NOT_JUDGED
-    return None
+    return _AS_STORED if outcome.assumes else None
+
+
+def assumptions(evidence: Evidence) -> list[str]:
+    """What the user's own losses and metrics were taken to do."""
+    setup = evidence.setup
+    notes = [
+        f'{head.key}: what {listed(head.own_code)} does with the labels; it is taken for a '
+        'stock head'
+        for head in setup.heads
+        if head.is_assumed
+    ]
+    return notes + [
+        f'{split}: what {listed(code)} does with the labels; it is taken for a stock metric'
+        for split, code in setup.own_readers.items()
+        if split != 'train' and split in splits_of(setup.masks)
+    ]
 
 
 def unseen_parts(evidence: Evidence) -> list[str]:
     notes = []
     for mask in evidence.masks:
         source = mask.source
-        if mask.observed and source.listing:
+        if mask.observed and not mask.learned and source.listing:
             code = listed(source.pipeline.custom)
             note = f'{source.key}: the stored values, since {code} may change them'
             if mask.checked:
@@ -93,11 +109,10 @@ def unseen_parts(evidence: Evidence) -> list[str]:
         if class_count(source, evidence.setup) is None:
             notes.append(f'{source.key}: the range of its values, as it has no class count')
     for box in evidence.boxes:
-        if box.relabelled and box.source.listing:
+        if box.reshaped and box.source.listing:
             code = listed(box.source.pipeline.custom)
-            note = (
-                f'{box.source.key}: class counts and boxes as stored, since {code} may change them'
-            )
+            what = 'class counts and boxes' if box.relabelled else 'the boxes'
+            note = f'{box.source.key}: {what} as stored, since {code} changes them'
             if tried := sum(not sample.error for sample in evidence.census.samples(box.source)):
                 note += f"; the pipeline's output was judged on {plural(tried, 'sample')}"
             notes.append(note)

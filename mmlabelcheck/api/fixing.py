@@ -50,14 +50,13 @@ def fix(
     choices: Sequence[str] = (),
     force: bool = False,
     convert: bool = False,
+    imports: Sequence[str] = (),
 ) -> Fixed:
     if (trainer := recognise(path)) is not MMENGINE:
-        raise CannotRun(
-            f'fix writes only MMEngine configs, and {path} is for {trainer.name}. '
-            '`mmlabelcheck check` shows the edits to make.'
-        )
-    project = open_project(path, cfg_options)
-    assert isinstance(project, OpenMMLabProject)
+        raise _refusal(path, trainer.name)
+    project = open_project(path, cfg_options, imports=imports)
+    if not isinstance(project, OpenMMLabProject):
+        raise _refusal(path, 'MMSegmentation 0.x or MMDetection 2.x')
     _check_output(project, output, force)
     session = Session(project, options)
     folder = os.path.splitext(output)[0] + '_labels'
@@ -72,10 +71,17 @@ def fix(
     text = child_config(base, path, output, [*given, *changes], loading.is_lazy(path))
     write_atomically(output, text.encode())
     # The verdict is on the file as written, not on what we meant it to say.
-    result = Session(open_project(output), options)
+    result = Session(open_project(output, imports=imports), options)
     result.scanner.absorb(session.scanner.results)
     trains = next(iter(what_trains(result.evidence()).values()), None)
     return Fixed(changes, True, result.report(), repairs.notes, trains)
+
+
+def _refusal(path: str, trainer: str) -> CannotRun:
+    return CannotRun(
+        f'fix writes only MMEngine configs, and {path} is for {trainer}. '
+        '`mmlabelcheck check` shows the edits to make.'
+    )
 
 
 def _check_output(project: OpenMMLabProject, output: str, force: bool) -> None:

@@ -8,7 +8,8 @@ from mmlabelcheck.api.budget import Budget, is_past
 from mmlabelcheck.api.scan_plan import pixel_jobs
 from mmlabelcheck.effects.boxes import box_outcome, images_with_each_label
 from mmlabelcheck.effects.extremes import extremes_of
-from mmlabelcheck.effects.masks import files_with_each_value, masks_read, stored_outcome
+from mmlabelcheck.effects.masks import files_with_each_value, masks_read
+from mmlabelcheck.effects.seen_losses import has_own_loss_code, training_labels
 from mmlabelcheck.hosts.base import Project
 from mmlabelcheck.hosts.openmmlab.project import OpenMMLabProject
 from mmlabelcheck.model.census import Census
@@ -21,6 +22,9 @@ from mmlabelcheck.scan.scanner import Scanner
 
 if TYPE_CHECKING:
     from mmlabelcheck.observe.observer import Observer
+
+_FEW = 4
+_QUICK_PIXELS = 2**22
 
 
 class Observing:
@@ -43,10 +47,8 @@ class Observing:
         if not self.observer or not source.listing or not source.pipeline.loads_labels:
             return ()
         first_paths: list[str] = []
-        if source.pipeline.custom and isinstance(source, MaskSource):
-            read = masks_read(source, census)
-            odd = [path for path, file in read.items() if file.error or file.channels > 1]
-            first_paths = odd[:8] + files_with_each_value(stored_outcome(source, read))
+        if isinstance(source, MaskSource):
+            first_paths = _telling_masks(source, census)
         elif source.pipeline.custom and isinstance(source, BoxSource):
             first_paths = images_with_each_label(box_outcome(source, census))
         return self.observer.label_samples(patch, source, first_paths, self.budget.own_code)
@@ -70,7 +72,20 @@ class Observing:
             self.extremes = extremes
         return self.observer.data(patch, extremes, deadline)
 
-    def model(self) -> list[Observation]:
+    def model(self, evidence: Evidence) -> list[Observation]:
         if self.of_the_model is None and self.observer:
-            self.of_the_model = self.observer.model(self.extremes, self.budget.model)
+            labels = training_labels(evidence) if has_own_loss_code(evidence.setup) else {}
+            self.of_the_model = self.observer.model(self.extremes, labels, self.budget.model)
         return self.of_the_model or []
+
+
+def _telling_masks(source: MaskSource, census: Census) -> list[str]:
+    """Those that show each stored value; for a stock loader, only a few that are quick to load."""
+    read = masks_read(source, census)
+    plain = {path: file for path, file in read.items() if not file.error and file.channels == 1}
+    if not source.pipeline.custom:
+        quick = {p: f for p, f in plain.items() if f.width * f.height <= _QUICK_PIXELS}
+        return files_with_each_value(quick)[:_FEW]
+    unreadable = [path for path, file in read.items() if file.error]
+    coloured = {path: file for path, file in read.items() if file.channels > 1}
+    return [*unreadable[:_FEW], *files_with_each_value(plain), *files_with_each_value(coloured)]

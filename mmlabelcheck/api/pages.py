@@ -91,11 +91,8 @@ def _box_examples(outcome: BoxOutcome, faulty: set[str]) -> list[Sample]:
         path = outcome.image_paths[image]
         if path not in faulty and (not data.label_files or data.label_files[image] not in faulty):
             indices = np.flatnonzero(outcome.trains & (data.image == image))[:_MOST_BOXES]
-            labels, corners = outcome.label[indices].tolist(), outcome.corners[indices].tolist()
-            boxes = tuple(
-                (str(names.get(label, label)), left, top, right, bottom)
-                for label, (left, top, right, bottom) in zip(labels, corners)
-            )
+            labels = zip(indices.tolist(), outcome.label[indices].tolist())
+            boxes = tuple((str(names.get(one, one)), outcome.shape(at)) for at, one in labels)
             relative, storage = source.format.relative, source.image_loading.storage
             samples.append(
                 Sample(path, image=path, boxes=boxes, relative=relative, image_storage=storage)

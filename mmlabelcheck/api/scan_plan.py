@@ -13,10 +13,10 @@ from mmlabelcheck.effects.masks import masks_read
 from mmlabelcheck.model.box_formats import COCO
 from mmlabelcheck.model.census import Census
 from mmlabelcheck.model.outcome import Evidence
-from mmlabelcheck.model.reading import AS_COCO, AS_IMAGE, ReadAs, Storage, is_missing
+from mmlabelcheck.model.reading import AS_COCO, AS_IMAGE, AS_PRESENT, ReadAs, Storage, is_missing
 from mmlabelcheck.model.setup import Setup, Unread
 from mmlabelcheck.model.sources import BoxSource, Listing, MaskSource, Source
-from mmlabelcheck.rules.files.file_sets import image_files
+from mmlabelcheck.rules.files.file_sets import image_files, only_looked_for
 from mmlabelcheck.scan.readers.base import Job
 
 _FIRST_IMAGES = 64  # enough to show a fault that all images share; then labels come first
@@ -81,6 +81,8 @@ def file_jobs(setup: Setup, census: Census, most: int | None, timed: bool = Fals
             pictures = kept_images(box_outcome(source, census))
         if source.image_reader:
             images.append(queue(AS_IMAGE, pictures, source.image_loading.storage))
+        if not source.image_loading.storage:
+            images.append(queue(AS_PRESENT, only_looked_for(source, pictures), None))
     label_jobs, image_jobs = (islice(_in_turns(queues), most) for queues in (labels, images))
     early = (islice(jobs, _FIRST_IMAGES) for jobs in (label_jobs, image_jobs))
     return chain(_in_turns(early), label_jobs, image_jobs)

@@ -12,7 +12,7 @@ from typing import Sequence
 from mmlabelcheck.api import scan_plan
 from mmlabelcheck.api.budget import Budget, is_past
 from mmlabelcheck.api.commands import Commands
-from mmlabelcheck.api.coverage import coverage_of, unjudged_labels, unseen_parts
+from mmlabelcheck.api.coverage import assumptions, coverage_of, unjudged_labels, unseen_parts
 from mmlabelcheck.api.observing import Observing
 from mmlabelcheck.api.region_plan import level_jobs, needs_regions, probe_jobs
 from mmlabelcheck.effects.boxes import box_outcome
@@ -20,6 +20,7 @@ from mmlabelcheck.effects.masks import (
     mask_outcome,
     masks_read,
 )
+from mmlabelcheck.effects.seen_losses import SeenLosses, as_seen, seen_losses
 from mmlabelcheck.effects.tally import tallies
 from mmlabelcheck.hosts.base import Project
 from mmlabelcheck.inference.conversions import with_joint_conversions
@@ -94,6 +95,7 @@ class Session:
         self.scanner = Scanner(options.workers, options.use_cache, options.progress)
         self._setups: dict[str, Setup] = {}
         self._evidence: Evidence | None = None
+        self._seen_losses: SeenLosses | None = None
         self._of_the_files: dict[str, tuple[Evidence, Judgement]] = {}
         self.observing = Observing(project, self.scanner, self.budget, options.deep)
         self.depth = Depth.MODEL if options.deep else Depth.PIPELINES
@@ -146,6 +148,8 @@ class Session:
             ),
             boxes=tuple(box_outcome(source, census) for source in setup.boxes),
         )
+        if self._seen_losses:
+            evidence = as_seen(evidence, self._seen_losses)
         if not patch:
             self._evidence = evidence
         return evidence
@@ -175,7 +179,12 @@ class Session:
         evidence = replace(evidence, observed=tuple(self.observing.of_the_data(patch, evidence)))
         judgement = judge(evidence, REGISTRY, ignored, of_the_files)
         if depth is Depth.MODEL and not patch and not judgement.has_errors:
-            evidence = replace(evidence, observed=(*evidence.observed, *self.observing.model()))
+            of_the_model = self.observing.model(evidence)
+            if not self._seen_losses and (seen := seen_losses(of_the_model, evidence.setup)):
+                # The labels are judged again, against what the losses were really given.
+                self._seen_losses, self._evidence, self._of_the_files = seen, None, {}
+                return self._judged(patch, depth)
+            evidence = replace(evidence, observed=(*evidence.observed, *of_the_model))
             judgement = judge(evidence, REGISTRY, ignored, of_the_files)
         return evidence, judgement
 
@@ -223,6 +232,7 @@ class Session:
         options, ignored = self.options, rule_names(self.options.ignore)
         crashed = {**evidence.setup.crashed, **judgement.crashed}
         not_checked = [*evidence.setup.not_checked, *judgement.undecided]
+        not_checked += assumptions(evidence)
         not_checked += [one.what for one in of_kind(evidence.observed, Unobserved)]
         if self.options.deep and self.observing.of_the_model is None:
             not_checked.append(_why_no_model(judgement))

@@ -30,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add('source', metavar='SRC', help='a folder of masks, one mask, or a COCO .json file')
     add('destination', metavar='DST')
     add('--config', help='the config that reads SRC, to print its exact change')
-    options.add_cfg_options(parser)
+    options.add_loading(parser)
     add('--dry-run', action='store_true', help='show the mapping and the counts, and write nothing')
     add('--force', action='store_true', help='replace files in DST that have other content')
     options.add_workers(parser)
@@ -74,9 +74,11 @@ def execute(arguments: argparse.Namespace) -> int:
     if arguments.stray and not (arguments.map or arguments.preset or arguments.num_classes):
         raise CannotRun('--stray needs to know the valid values: give --num-classes or a mapping')
     with working() as progress:
-        project = (
-            open_project(arguments.config, arguments.cfg_options) if arguments.config else None
-        )
+        project = None
+        if arguments.config:
+            project = open_project(
+                arguments.config, arguments.cfg_options, imports=arguments.imports
+            )
         request = converting.Request(
             arguments.source, arguments.destination, project, arguments.dry_run, arguments.force
         )

@@ -25,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument('--force', action='store_true', help='replace the output if it exists')
     parser.add_argument('--config-only', action='store_true', help='read no data')
-    options.add_cfg_options(parser)
+    options.add_loading(parser)
     options.add_ignore(parser)
     options.add_speed(parser)
 
@@ -42,6 +42,7 @@ def execute(arguments: argparse.Namespace) -> int:
             arguments.choose,
             arguments.force,
             arguments.convert,
+            arguments.imports,
         )
     notes = [Line(note) for note in fixed.notes]
     if not fixed.written:

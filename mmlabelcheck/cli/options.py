@@ -23,7 +23,7 @@ def positive(text: str) -> int:
     return int(text)
 
 
-def add_cfg_options(parser: argparse.ArgumentParser) -> None:
+def add_loading(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         '--cfg-options',
         nargs='+',
@@ -32,11 +32,19 @@ def add_cfg_options(parser: argparse.ArgumentParser) -> None:
         metavar='KEY=VALUE',
         help="override config keys, as with the hosts' own tools",
     )
+    parser.add_argument(
+        '--import',
+        dest='imports',
+        action='append',
+        default=[],
+        metavar='MODULE',
+        help='import this first, as your training script does',
+    )
 
 
 def add_config(parser: argparse.ArgumentParser) -> None:
     parser.add_argument('config', help="an MMEngine config, or another trainer's")
-    add_cfg_options(parser)
+    add_loading(parser)
     parser.add_argument(
         '--trainer', choices=list(TRAINERS), help='default: recognised from the file'
     )
@@ -89,6 +97,7 @@ def project_from(arguments: argparse.Namespace) -> Project:
         arguments.trainer,
         arguments.root,
         arguments.model_cfg,
+        arguments.imports,
     )
 
 

@@ -19,6 +19,7 @@ def train(path: str, **overrides: object) -> Runner:
     """Train as the hosts' tools/train.py does, with mmcv-lite too. Returns the runner."""
     allow_missing_operators()
     cfg = loading.load(path)
+    loading.import_custom_modules(path, cfg.get('custom_imports'))
     cfg.merge_from_dict(overrides)
     require('mmengine.registry').init_default_scope(cfg.default_scope)
     runner = require('mmengine.runner').Runner.from_cfg(cfg)

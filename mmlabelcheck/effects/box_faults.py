@@ -10,6 +10,7 @@ from mmlabelcheck.model.box_formats import BoxFormat
 from mmlabelcheck.model.outcome import BoxOutcome
 
 PIXEL_SLACK, RELATIVE_SLACK = 2.0, 0.01  # how far over the edge a box may reach
+_NO_AREA = 1e-9
 
 
 class BoxFault(IntEnum):
@@ -55,6 +56,8 @@ def stored_box_faults(outcome: BoxOutcome) -> np.ndarray:
     corners, size, form = outcome.corners, outcome.image_size, outcome.source.format
     faults = box_faults(corners, size)
     with np.errstate(all='ignore'):
+        if form.is_rotated:
+            faults[_on_one_line(outcome.data.numbers) & (faults == BoxFault.NONE)] = BoxFault.EMPTY
         if form.relative:
             numbers = outcome.data.numbers
             beyond = ((numbers > 1 + RELATIVE_SLACK) | (numbers < -RELATIVE_SLACK)).any(1)
@@ -64,6 +67,14 @@ def stored_box_faults(outcome: BoxOutcome) -> np.ndarray:
             beyond = (centre > size + _slack(form)).any(1)
             faults[beyond & (faults == BoxFault.NONE)] = BoxFault.CENTRE_OUTSIDE
     return faults
+
+
+def _on_one_line(quadrilaterals: np.ndarray) -> np.ndarray:
+    """Whatever the order of the corners, since the loader fits a rectangle around them."""
+    points = quadrilaterals.reshape(-1, 4, 2)
+    x, y = (points[:, 1:] - points[:, :1]).transpose(2, 0, 1)
+    areas = x * np.roll(y, 1, 1) - y * np.roll(x, 1, 1)
+    return np.all(np.abs(areas) < _NO_AREA, 1)
 
 
 def overhanging(outcome: BoxOutcome, corners: np.ndarray) -> np.ndarray:

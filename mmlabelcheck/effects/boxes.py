@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import os
+from dataclasses import replace
 from typing import Callable, Sequence
 
 import numpy as np
@@ -40,6 +41,7 @@ def box_outcome(source: BoxSource, census: Census) -> BoxOutcome:
         read = census.box_files(source)
         checked = sum(path in read for path in source.listing.labels)
         total = len(source.listing.labels)
+    samples = [sample for sample in census.samples(source) if not sample.error]
     return BoxOutcome(
         source=source,
         data=data,
@@ -52,19 +54,28 @@ def box_outcome(source: BoxSource, census: Census) -> BoxOutcome:
         image_paths=_image_paths(source, data),
         checked=checked,
         total=total,
-        relabelled=_is_relabelled(source, census),
+        relabelled=any(sample.labels_changed for sample in samples),
+        reshaped=any(sample.boxes_changed for sample in samples),
+        assumes=() if samples else source.pipeline.custom,
     )
 
 
 def _annotations(source: BoxSource, census: Census) -> Annotations:
-    unread = Annotations(complete=False)
+    unread = Annotations(complete=False, numbers=np.zeros((0, source.format.layout.length)))
     if not source.listing:
         return unread
     if source.format.in_document:
         return census.of(source.read_as).get(source.annotations.file or '', unread)
     if source.format.in_memory:
-        return source.annotations.loaded or unread
+        return _measured(source, source.annotations.loaded or unread, census)
     return _gathered(source, source.listing, census)
+
+
+def _measured(source: BoxSource, data: Annotations, census: Census) -> Annotations:
+    """Some dataset classes record a constant or a wrong size, which only their filters read."""
+    images = [census.images.get(path) for path in data.image_names]
+    sizes = [_size(source, BoxFile(), image) for image in images]
+    return replace(data, sizes=np.array(sizes, float).reshape(-1, 2))
 
 
 def _image_paths(source: BoxSource, data: Annotations) -> Sequence[str]:
@@ -72,14 +83,6 @@ def _image_paths(source: BoxSource, data: Annotations) -> Sequence[str]:
     if not folder:
         return data.image_names
     return [name if os.path.isabs(name) else folder + name for name in data.image_names]
-
-
-def _is_relabelled(source: BoxSource, census: Census) -> bool:
-    """The user's own code may change the boxes, unless samples have shown that it does not."""
-    if not source.pipeline.custom:
-        return False
-    samples = [sample for sample in census.samples(source) if not sample.error]
-    return not samples or any(sample.boxes_changed for sample in samples)
 
 
 def category_labels(
@@ -121,6 +124,7 @@ def _gathered(source: BoxSource, listing: Listing, census: Census) -> Annotation
         if fault.name is None or fault.name in names  # the loader skips other objects unread
     ]
     sizes = [_size(source, file, census.images.get(image)) for image, file in zip(images, files)]
+    length = source.format.layout.length
     return Annotations(
         categories=[Category(one, name_of_id.get(one, str(one))) for one in stored],
         flaws=[Flaw(FlawKind.BAD_LINE, len(faults), faults[:MOST_SAMPLES])] if faults else [],
@@ -132,7 +136,7 @@ def _gathered(source: BoxSource, listing: Listing, census: Census) -> Annotation
         ids=[box.line for box in boxes],
         image=np.array([index for index, file in enumerate(files) for _ in file.boxes], int),
         category=np.array([place[box.category] for box in boxes], int),
-        numbers=np.array([box.numbers for box in boxes], float).reshape(-1, 4),
+        numbers=np.array([box.numbers for box in boxes], float).reshape(-1, length),
         crowd=np.array([box.difficult for box in boxes], bool),
     )
 

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections import Counter
-from typing import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Mapping, Sequence
 
 import numpy as np
 
 from mmlabelcheck.effects.values import trained_value
-from mmlabelcheck.model.census import Census, MaskFile, entries, whole
+from mmlabelcheck.model.census import COLOURS_FROM, Census, MaskFile, entries, whole
 from mmlabelcheck.model.outcome import MaskOutcome
 from mmlabelcheck.model.pipeline import PipelineSample
 from mmlabelcheck.model.sources import Listing, MaskSource
@@ -21,10 +22,73 @@ def masks_read(source: MaskSource, census: Census) -> dict[str, MaskFile]:
 
 
 def mask_outcome(source: MaskSource, census: Census) -> MaskOutcome:
-    read, samples = masks_read(source, census), census.samples(source)
-    if source.pipeline.custom and not _leaves_labels_alone(source, read, samples):
+    """Where the real loader and our model of it differ, the real one wins."""
+    read = masks_read(source, census)
+    samples = [sample for sample in census.samples(source) if not sample.error]
+    table = _value_map(samples)
+    if table and any(_predicted(key, source) != label for key, label in table.items()):
+        return _learned(source, read, table)
+    if table or not source.pipeline.custom or _leaves_labels_alone(source, read, samples):
+        return stored_outcome(source, read)
+    if any(sample.counts for sample in samples) or not (source.listing or Listing()).labels:
         return _observed(source, samples)
-    return stored_outcome(source, read)
+    return replace(stored_outcome(source, read), assumes=source.pipeline.custom)
+
+
+def _value_map(samples: Sequence[PipelineSample]) -> dict[float, int]:
+    """Empty unless every stored value becomes one label, in whichever file it is."""
+    table: dict[float, int] = {}
+    for sample in (sample for sample in samples if sample.counts):
+        if sample.value_map is None:
+            return {}
+        if any(table.setdefault(key, label) != label for key, label in sample.value_map.items()):
+            return {}
+    return dict(sorted(table.items()))
+
+
+def _predicted(key: float, source: MaskSource) -> int | None:
+    return trained_value(key, source.mapping.values) if key < COLOURS_FROM else None
+
+
+def _learned(
+    source: MaskSource, read: Mapping[str, MaskFile], table: Mapping[float, int]
+) -> MaskOutcome:
+    """The table applied to every file. One with a value that was never tried is left out."""
+    files = {}
+    for path, file in read.items():
+        offset, stored = COLOURS_FROM if file.channels > 1 else 0, file.counts
+        if not file.error and all(value + offset in table for value in stored):
+            labels: Counter[int] = Counter()
+            for value, count in stored.items():
+                labels[table[value + offset]] += count
+            files[path] = _mask_file(file.width, file.height, labels)
+    listing = source.listing or Listing()
+    total, pixels = len(set(listing.labels)), pixels_by_value(files)
+    return MaskOutcome(
+        source=source,
+        files=files,
+        pixels=pixels,
+        table={value: int(value) for value in pixels},
+        checked=len(files),
+        total=total,
+        complete=0 < total == len(files) and not listing.partial,
+        observed=True,
+        learned=table,
+    )
+
+
+def mapped_again(outcome: MaskOutcome, table: Mapping[int, int]) -> MaskOutcome:
+    """After one more table, which the user's loss code applies to the labels."""
+    labels = {value: table.get(label, label) for value, label in outcome.table.items()}
+    if labels == outcome.table or (outcome.observed and not outcome.learned):
+        return outcome
+    learned = {key: table.get(label, label) for key, label in outcome.learned.items()}
+    return replace(_learned(outcome.source, outcome.files, labels), learned=learned or labels)
+
+
+def _mask_file(width: int, height: int, counts: Mapping[Any, int]) -> MaskFile:
+    packed = np.array(sorted(counts.items()), float).tobytes()
+    return MaskFile(width=width, height=height, packed=packed)
 
 
 def stored_outcome(source: MaskSource, read: Mapping[str, MaskFile]) -> MaskOutcome:
@@ -55,7 +119,7 @@ def _leaves_labels_alone(
     source: MaskSource, read: Mapping[str, MaskFile], samples: Sequence[PipelineSample]
 ) -> bool:
     """Whether every sample left the user's own code with the labels that we predict."""
-    compared = [sample for sample in samples if sample.path in read and not sample.error]
+    compared = [sample for sample in samples if sample.path in read]
     for sample in compared:
         file = read[sample.path]
         expected: Counter[float] = Counter()
@@ -70,9 +134,7 @@ def _observed(source: MaskSource, samples: Sequence[PipelineSample]) -> MaskOutc
     files = {}
     for sample in samples:
         if sample.counts and sample.size:
-            width, height = sample.size
-            packed = np.array([*sample.counts.items()], float).tobytes()
-            files[sample.path] = MaskFile(width=width, height=height, packed=packed)
+            files[sample.path] = _mask_file(*sample.size, sample.counts)
     listing = source.listing or Listing()
     total = len(listing.images) or listing.unnamed
     pixels = pixels_by_value(files)
@@ -88,11 +150,11 @@ def _observed(source: MaskSource, samples: Sequence[PipelineSample]) -> MaskOutc
     )
 
 
-def files_with_each_value(outcome: MaskOutcome) -> list[str]:
-    """A few files that hold every stored value between them."""
+def files_with_each_value(files: Mapping[str, MaskFile]) -> list[str]:
+    """A few files that hold every stored value between them, the highest values first."""
     holders: dict[float, str] = {}
-    for part in entries(outcome.files):
+    for part in entries(files):
         values, first = np.unique(part.value, return_index=True)
         for value, owner in zip(values.tolist(), part.owner[first]):
             holders.setdefault(value, part.paths[owner])
-    return list(dict.fromkeys(holders.values()))[:256]
+    return list(dict.fromkeys(holders[value] for value in sorted(holders, reverse=True)))[:256]

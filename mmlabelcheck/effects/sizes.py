@@ -42,8 +42,10 @@ def fills_of(outcome: MaskOutcome, census: Census) -> list[Fill]:
     if outcome.observed:
         return fills(steps, (), observed)
     sizes = {(file.width, file.height) for file in outcome.files.values()}
-    # The samples showed that the user's own steps leave a mask as it is.
-    return fills([step for step in steps if step.kind != 'custom'], sizes, observed)
+    tried = [(one.size, outcome.files.get(one.path)) for one in samples if one.size]
+    if tried and all(file and size == (file.width, file.height) for size, file in tried):
+        steps = tuple(step for step in steps if step.kind != 'custom')  # they keep the size
+    return fills(steps, sizes, observed)
 
 
 def _follow(

@@ -66,6 +66,7 @@ class OpenOptions:
     cfg_options: Mapping[str, object] | Sequence[str] = ()
     root: str | None = None
     model_cfg: str | None = None
+    imports: Sequence[str] = ()  # --import
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from functools import partial
 from typing import TYPE_CHECKING, Mapping, Sequence
 
 from mmlabelcheck.hosts.base import OpenOptions, Project, Trainer
@@ -20,15 +21,17 @@ if TYPE_CHECKING:
     from mmengine import Config
 
 
-def _open_mmengine(config: str | Config, options: OpenOptions) -> Project:
-    from mmlabelcheck.hosts.openmmlab.project import OpenMMLabProject  # `scan` does without it
+def _open_config(config: str | Config, options: OpenOptions, as_legacy: bool = False) -> Project:
+    from mmlabelcheck.hosts.openmmlab.opening import open_config  # `scan` does without it
 
-    return OpenMMLabProject.open(config, options.cfg_options)
+    return open_config(config, options, as_legacy)
 
 
 MMENGINE = Trainer(
-    'mmengine', ('.py', '.yaml', '.yml', '.json'), _open_mmengine, options=('cfg_options',)
+    'mmengine', ('.py', '.yaml', '.yml', '.json'), _open_config, options=('cfg_options', 'imports')
 )
+# MMSegmentation 0.x and MMDetection 2.x. Only a loaded config shows it, so MMENGINE hands it over.
+MMCV1 = Trainer('mmcv1', (), partial(_open_config, as_legacy=True), options=('cfg_options',))
 
 
 # The first that recognises a file gets it. Ultralytics takes any YAML file with a key names, nc or
@@ -41,6 +44,7 @@ TRAINERS = by_name(
         SEGNET_TRAINER,
         DARKNET_TRAINER,
         ULTRALYTICS_TRAINER,
+        MMCV1,
         MMENGINE,
     ],
 )
@@ -65,6 +69,7 @@ def open_project(
     trainer: str | None = None,
     root: str | os.PathLike[str] | None = None,
     model_cfg: str | os.PathLike[str] | None = None,
+    imports: str | Sequence[str] = (),
 ) -> Project:
     if isinstance(config, os.PathLike):
         config = os.fspath(config)
@@ -80,6 +85,7 @@ def open_project(
         cfg_options=cfg_options or (),
         root=os.fspath(root) if root else None,
         model_cfg=os.fspath(model_cfg) if model_cfg else None,
+        imports=(imports,) if isinstance(imports, str) else tuple(imports or ()),
     )
     _refuse_other_options(chosen, options)
     if root and not os.path.isdir(root):
@@ -91,7 +97,7 @@ def _refuse_other_options(trainer: Trainer, options: OpenOptions) -> None:
     for option, value in vars(options).items():
         if value and option not in trainer.options:
             takers = [other.name for other in TRAINERS.values() if option in other.options]
-            flag = '--' + option.replace('_', '-')
+            flag = '--import' if option == 'imports' else '--' + option.replace('_', '-')
             raise CannotRun(
                 f'{flag} is only for {listed(takers)}, and this is a config of {trainer.name}'
             )

@@ -31,7 +31,7 @@ def other_convention(outcome: BoxOutcome) -> BoxConvention | None:
     """The convention that the boxes follow, if it is not their format's."""
     data, form = outcome.data, outcome.source.format
     usable = np.isfinite(data.numbers).all(1) & (data.image >= 0)
-    if not usable.any():
+    if not usable.any() or form.is_rotated:
         return None
     with np.errstate(all='ignore'):
         if not form.relative and _are_fractions(data.numbers[usable]):
@@ -48,6 +48,15 @@ def other_convention(outcome: BoxOutcome) -> BoxConvention | None:
 def in_pixels(outcome: BoxOutcome) -> np.ndarray:
     """The boxes that are in pixels, in a format that expects fractions."""
     return outcome.source.format.relative & ((outcome.data.numbers > 2).sum(1) >= 2)
+
+
+def in_fractions(outcome: BoxOutcome) -> np.ndarray:
+    """The rotated boxes whose corners are normalised, as those of YOLO's are."""
+    numbers = outcome.data.numbers
+    if not outcome.source.format.is_rotated:
+        return np.zeros(len(numbers), bool)
+    with np.errstate(invalid='ignore'):
+        return np.all(np.abs(numbers) <= 1.01, 1) & np.any(numbers % 1 != 0, 1)
 
 
 def _are_fractions(numbers: np.ndarray) -> bool:

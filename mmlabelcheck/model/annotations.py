@@ -16,7 +16,7 @@ class StoredBox(NamedTuple):
     """One object of a BoxFile."""
 
     category: str | int  # its name, or its id
-    numbers: Sequence[float]  # four, in the format's own layout
+    numbers: Sequence[float]  # in the format's own layout
     difficult: bool
     line: int
 

@@ -9,14 +9,22 @@ import numpy as np
 
 
 class BoxLayout(Enum):
-    """What the four numbers of a box mean."""
+    """What the numbers of a box mean."""
 
     XYWH = 'xywh'  # the top left corner, width and height
     XYXY = 'xyxy'  # two corners
     CXCYWH = 'cxcywh'  # the centre, width and height
+    QUADRILATERAL = 'quadrilateral'  # x and y of four corners
+
+    @property
+    def length(self) -> int:
+        return 8 if self is BoxLayout.QUADRILATERAL else 4
 
     def corners(self, numbers: np.ndarray) -> np.ndarray:
-        """Rows of four numbers as x1, y1, x2, y2."""
+        """Rows of its numbers as x1, y1, x2, y2. A rotated box gives its upright bounds."""
+        if self is BoxLayout.QUADRILATERAL:
+            points = numbers.reshape(-1, 4, 2)
+            return np.hstack([points.min(1), points.max(1)])
         first, second = numbers[:, :2], numbers[:, 2:]
         if self is BoxLayout.XYWH:
             return np.hstack([first, first + second])
@@ -84,6 +92,12 @@ class BoxFormat:
     may_skip_bad_boxes: bool = False  # the trainer does so unseen, or drops their image
     size_only_filters: bool = False  # a recorded image size does not move the boxes
     convertible: bool = False  # `mmlabelcheck convert` can repair its files
+    fails_on_unknown_names: bool = False  # where other loaders drop the box
+    least_image_side: int = 0  # the trainer drops a smaller image
+
+    @property
+    def is_rotated(self) -> bool:
+        return self.layout is BoxLayout.QUADRILATERAL
 
     @property
     def in_document(self) -> bool:
@@ -135,7 +149,16 @@ DARKNET = BoxFormat(
     optional_files=True,
     may_skip_bad_boxes=True,
 )
-ULTRALYTICS = replace(DARKNET, reader='ultralytics')
+ULTRALYTICS = replace(DARKNET, reader='ultralytics', least_image_side=10)
+DOTA = BoxFormat(
+    reader='dota',
+    kept_in=KeptIn.FILE_PER_IMAGE,
+    layout=BoxLayout.QUADRILATERAL,
+    labelled_by=LabelledBy.NAME,
+    drops=(Fate.CLASS_NOT_LISTED,),
+    fails_on_unknown_names=True,
+)
 ALREADY_LOADED = BoxFormat(
     reader='', kept_in=KeptIn.MEMORY, layout=BoxLayout.XYXY, labelled_by=LabelledBy.STORED_ID
 )
+LOADED_ROTATED = replace(ALREADY_LOADED, layout=BoxLayout.QUADRILATERAL)

@@ -23,6 +23,7 @@ from mmlabelcheck.model.regions import Regions
 from mmlabelcheck.model.sources import BoxSource, MaskSource, Source
 
 _PAIR_BYTES = 16
+COLOURS_FROM = 2**32  # in a value map, colours are raised by this, apart from plain values
 
 
 class MaskFile(NamedTuple):
@@ -91,6 +92,11 @@ def value_counts(array: np.ndarray) -> dict[float, int]:
 def rgba(value: float) -> tuple[int, int, int, int]:
     red, green, blue, alpha = int(value).to_bytes(4, 'big')
     return red, green, blue, alpha
+
+
+def stored_text(key: float) -> str:
+    """A key of a value map, as a number or a colour."""
+    return str(key) if key < COLOURS_FROM else f'#{int(key - COLOURS_FROM) >> 8:06x}'
 
 
 class ImageFile(NamedTuple):

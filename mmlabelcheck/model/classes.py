@@ -15,6 +15,7 @@ class MisplacedNames:
     setting: Setting
     stops_the_build: bool
     neighbours: tuple[Setting, ...] = ()  # the dataset's other arguments on the same wrapper
+    why: str = ''  # where it is none of MMEngine's reasons
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,7 @@ class ClassList:
     names: tuple[str, ...] | None
     stock_default: bool = False  # nobody chose these names: they came with the dataset class
     bare_string: bool = False
+    string_is_a_path: bool = False  # the trainer opens such a string, and never counts its letters
     required: bool = False  # the dataset or its evaluator fails without names
     may_differ: bool = False  # evaluation may use other classes than training, as in tracking
     misplaced: MisplacedNames | None = None

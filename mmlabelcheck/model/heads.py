@@ -7,9 +7,12 @@ from typing import Literal
 
 from mmlabelcheck.model.setting import Patch, Setting
 
-Target = Literal['pixels', 'boxes', 'things', 'stuff']
+# 'prompts' are slots for texts, whose number need not be that of the dataset's classes.
+Target = Literal['pixels', 'boxes', 'things', 'stuff', 'prompts']
 # 'overlap' takes a softmax without failing on any label, and 'own' is the user's code.
 LossFamily = Literal['softmax', 'sigmoid', 'focal', 'overlap', 'dice', 'other', 'own']
+# What the trainer demands of a head's count. It never reads one that is 'anything'.
+Count = Literal['enough', 'no more', 'equal', 'anything']
 WeightDefect = Literal['on-ignored', 'always']  # the pixels on which a weighted loss fails
 
 
@@ -49,13 +52,25 @@ class Head:
     size: Setting
     target: Target
     ignores: tuple[Setting, ...] = ()  # the head's own first, then those of its losses
+    counters: tuple[Setting, ...] = ()  # those of them that belong to a layer which counts pixels
     channels: Setting | None = None  # may be 1 for two classes
     tied: tuple[Tied, ...] = ()
     losses: tuple[Loss, ...] = ()
     refines: bool = False  # it takes the previous head's outputs, so their counts must agree
-    exact: bool = False  # the trainer accepts no spare output
+    must_be: Count = 'enough'
     needs_instance_masks: bool = False
     own_class: str = ''  # its name, if it is the user's own subclass
+    own_code: tuple[str, ...] = ()  # the user's classes through which its labels pass
+    observed: bool = False  # a real step has shown what that code does with them
+
+    @property
+    def key(self) -> str:
+        return self.size.key.rpartition('.')[0]
+
+    @property
+    def is_assumed(self) -> bool:
+        """Whether we only assume that it takes its labels as a stock head does."""
+        return bool(self.own_code) and not self.observed
 
     @property
     def one_channel(self) -> bool:

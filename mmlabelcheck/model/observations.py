@@ -53,6 +53,7 @@ class Crash:
     channels: tuple[int, int] | None = None  # those that a convolution takes, and those it got
     mixes_samples: bool = False  # the step that failed needs further samples
     killed: bool = False  # it was a signal, and not an exception
+    label: int | None = None  # it fails once this label of the dataset is put into a sound batch
 
 
 class Harm(Enum):
@@ -132,13 +133,32 @@ class AnchorMatches(NamedTuple):
     smallest_anchor: float
 
 
+class LossCall(NamedTuple):
+    """A call of cross_entropy or nll_loss whose target is the dataset's labels."""
+
+    key: str  # of the head that made it, or else of the model
+    classes: int
+    ignore: int
+    table: Mapping[int, int] | None = None  # from label to target; None if they arrive as they are
+
+
+class Holders(NamedTuple):
+    """The training samples that have one label."""
+
+    amount: int
+    paths: Sequence[str]  # the first few
+
+
 class Unobserved(NamedTuple):
     """Something that could not be tried. The report lists it as not checked."""
 
     what: str
 
 
-Observation = Union[Crash, StepHarm, BestScore, ResizedTruth, ScoreNames, AnchorMatches, Unobserved]
+Observation = Union[
+    Crash, StepHarm, BestScore, ResizedTruth, ScoreNames, AnchorMatches, LossCall, Unobserved
+]
+TrainingLabels = Mapping[int, Holders]
 Extremes = Mapping[Split, Sequence[Extreme]]
 Kind = TypeVar('Kind')
 

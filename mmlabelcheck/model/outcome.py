@@ -9,12 +9,13 @@ import numpy as np
 
 from mmlabelcheck.model.annotations import Annotations
 from mmlabelcheck.model.box_formats import Fate
-from mmlabelcheck.model.census import Census, MaskFile, entries
+from mmlabelcheck.model.census import Census, MaskFile, entries, stored_text
 from mmlabelcheck.model.observations import Observation
 from mmlabelcheck.model.regions import Regions
 from mmlabelcheck.model.setting import Setting
 from mmlabelcheck.model.setup import Setup
 from mmlabelcheck.model.sources import BoxSource, MaskSource
+from mmlabelcheck.model.words import listed
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +31,18 @@ class MaskOutcome:
     complete: bool  # every label is accounted for, so that absence proves something
     regions: Mapping[str, Regions] = field(default_factory=dict)  # of some masks, if any are faulty
     observed: bool = False  # the values are the real pipeline's output, not the files'
+    learned: Mapping[float, int] = field(default_factory=dict)  # then: stored value -> that output
+    assumes: tuple[str, ...] = ()  # own code that could not be run, and is taken to change nothing
+
+    @property
+    def changed_by(self) -> str:
+        """What makes the observed values."""
+        return listed(self.source.pipeline.custom) or 'the code that loads them'
+
+    def stored_as(self, value: float) -> str:
+        """What the files hold in the place of one of its values."""
+        origins = [stored_text(key) for key, label in self.learned.items() if label == value]
+        return listed(origins, 3) or str(value)
 
     def holders(self, values: Collection[float], at_least: int = 1) -> list[str]:
         """The files that hold so many of these stored values."""
@@ -75,11 +88,18 @@ class BoxOutcome:
     image_paths: Sequence[str]
     checked: int
     total: int
-    relabelled: bool = False  # the user's own code changes the boxes or their labels
+    relabelled: bool = False  # the user's own code was seen to change the labels
+    reshaped: bool = False  # or the boxes
+    assumes: tuple[str, ...] = ()  # own code that could not be run, and is taken to change nothing
 
     @property
     def trains(self) -> np.ndarray:
         return self.fate == Fate.TRAINS
+
+    def shape(self, index: int) -> list[float]:
+        """To draw: two corners of an annotation, or the four of a rotated one."""
+        rows = self.data.numbers if self.source.format.is_rotated else self.corners
+        return list(rows[index].tolist())
 
     @property
     def image_size(self) -> np.ndarray:

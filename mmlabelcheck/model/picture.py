@@ -14,6 +14,7 @@ class Mark(NamedTuple):
     right: float
     bottom: float
     text: str = ''
+    outline: Sequence[float] = ()  # of a rotated box: x and y of each corner
 
 
 class Picture(NamedTuple):

@@ -7,7 +7,8 @@ from enum import Enum, auto
 from typing import Any, Literal, Mapping, NamedTuple, Optional, Protocol, Tuple, Union
 
 Storage = Optional[Mapping[str, Any]]  # MMEngine's backend_args
-Decoder = Literal['pillow', 'cv2', 'cv2-grey', 'tifffile']
+# 'pillow-8bit' is Pillow with convert('P'), which makes the white of a 1-bit file 255.
+Decoder = Literal['pillow', 'pillow-8bit', 'cv2', 'cv2-grey', 'tifffile']
 ImageReader = Literal['exif', 'raw']  # whether the trainer turns an image by its EXIF orientation
 FileKey = Union[str, Tuple[str, ...]]  # a path, or those of files that are read together
 
@@ -20,6 +21,7 @@ class ReadAs(NamedTuple):
 
 
 AS_IMAGE = ReadAs('image')
+AS_PRESENT = ReadAs('present')
 AS_COCO = ReadAs('coco')
 
 

@@ -53,7 +53,7 @@ class Sample:
     image: str | None = None
     decoder: Decoder | None = None  # set where the path is a mask
     values: tuple[float, ...] = ()
-    boxes: tuple[tuple[str, float, float, float, float], ...] = ()
+    boxes: tuple[tuple[str, Sequence[float]], ...] = ()  # a name, and two or four corners
     relative: bool = False  # the boxes are fractions of the image's size
     names: Mapping[float, str] = field(default_factory=dict)  # by stored value
     storage: Storage = None
@@ -149,6 +149,7 @@ class Finding:
     fixes: tuple[Fix, ...] = ()
     conversions: tuple[Conversion, ...] = ()
     table: Table | None = None
+    assumes: str = ''  # something about the user's code, which makes it a warning
 
     def to_dict(self) -> dict[str, Any]:
         return {

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any, Dict
 
+from mmlabelcheck.model.spelling import Language, separator, spelled
+
 
 class Unset(Enum):
     """Stands for a key that a config lacks, since None is a value."""
@@ -29,11 +31,17 @@ class Setting:
     default: bool = False  # the config leaves the key out
     editable: bool = True
     along: Patch = field(default_factory=dict)  # keys that must be written with this one
+    language: Language = 'python'  # of its file
 
     @property
     def name(self) -> str:
         """The last part of the key."""
         return self.key.rpartition('.')[2]
+
+    def assignment(self, value: object) -> str:
+        """The line that gives it this value, to be pasted into its file."""
+        between = separator(self.language).replace(' = ', '=')
+        return f'{self.name}{between}{spelled(value, self.language)}'
 
     def to(self, value: object) -> Patch:
         """The patch that gives this setting a value."""

@@ -63,7 +63,8 @@ class Setup:
     dead_variables: tuple[DeadVariable, ...] = ()
     untyped_heads: tuple[Setting, ...] = ()  # overrides that met no inherited head
     refused: tuple[Setting, ...] = ()  # label arguments that a stock loss fails on
-    opaque_splits: tuple[Split, ...] = ()  # only the user's own loss or metric reads their labels
+    # By split: the user's own losses or metrics, where nothing else is known to read its masks.
+    own_readers: Mapping[Split, tuple[str, ...]] = field(default_factory=dict)
     predicts_any_label: bool = False  # no score threshold hides an untrained class
     not_checked: tuple[str, ...] = ()
     mistyped: tuple[Mistyped, ...] = ()
@@ -90,6 +91,10 @@ class Setup:
     @property
     def pixel_heads(self) -> tuple[Head, ...]:
         return tuple(head for head in self.heads if head.target == 'pixels')
+
+    @property
+    def certain_heads(self) -> tuple[Head, ...]:
+        return tuple(head for head in self.heads if not head.is_assumed)
 
     @property
     def box_heads(self) -> tuple[Head, ...]:

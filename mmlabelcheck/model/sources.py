@@ -22,6 +22,7 @@ class Listing:
 
     images: Sequence[str] = ()
     labels: Sequence[str] = ()
+    second_images: Sequence[str] = ()  # of samples that have several, as in change detection
     other_images: Sequence[str] = ()  # in the same folders, but no sample names them
     other_labels: Sequence[str] = ()
     partial: bool = False  # a subset is in use, so absence proves nothing about the encoding
@@ -29,6 +30,7 @@ class Listing:
     unnamed: int = 0  # samples of a dataset class that does not say which files they are
     list_file: str | None = None
     list_faults: Sequence[tuple[int, str]] = ()  # line number and cause
+    skips_bad_lines: bool = False  # the trainer passes over them, and does not fail
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,7 @@ class BuildFailure:
     of_arguments: bool = False  # it fails whatever data there is
     unless: str | None = None  # the user's own wrapper, which may complete the dataset's config
     patch: Patch = field(default_factory=dict)  # a repair, where one is harmless
+    repair: str = ''  # what that patch does
     moved: tuple[str, str] | None = None  # a path that is missing, and a similar one that exists
 
 
@@ -117,6 +120,7 @@ class MaskMapping:
     without_remap: Patch = field(default_factory=dict)
     unused_label_map: Mapping[int, int] | None = None  # the dataset has it, and no sample does
     unseen: bool = False  # the dataset class is unknown, and may map the values
+    switches: tuple[Setting, ...] = ()  # the arguments that each sample carries to the loader
 
 
 @dataclass(frozen=True)
@@ -145,6 +149,8 @@ class MaskSource(Source):
     mapping: MaskMapping = MaskMapping()
     ignore: Setting | None = None  # the dataset's own ignore_index, which nothing uses
     is_semantic_map: bool = False  # of a detector, whose BoxSource stands for the images
+    resizes_both: bool = False  # the loader gives an image and its mask one size
+    needs_one_size: Setting | None = None  # of all images, for want of this setting
     labels_nearby: tuple[LabelPlace, ...] = ()  # in case these files turn out to be photos
 
     @property

@@ -6,6 +6,8 @@ import re
 import shlex
 from typing import Iterable, Sequence
 
+from mmlabelcheck.model.spelling import Language, spelled
+
 # Control characters, marks that reorder text, and bytes that were not valid in a file name.
 _UNPRINTABLE = re.compile('[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufeff]')
 
@@ -53,9 +55,9 @@ def share(part: float, total: float) -> str:
     return '<0.1%' if 0 < fraction < 0.001 else f'{fraction:.1%}'
 
 
-def brief(value: object, width: int = 70) -> str:
-    """A value's repr, cut to fit a line."""
-    text = repr(value)
+def brief(value: object, width: int = 70, language: Language = 'python') -> str:
+    """A value as its file writes it, cut to fit a line."""
+    text = spelled(value, language)
     if len(text) <= width:
         return text
     length = f' ({len(value)} entries)' if isinstance(value, (list, tuple)) else ''

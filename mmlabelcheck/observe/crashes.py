@@ -9,7 +9,8 @@ import traceback
 from types import FrameType
 from typing import Any, Sequence
 
-from mmlabelcheck.hosts.openmmlab.config.node import STOCK_PACKAGES, Node
+from mmlabelcheck.hosts.openmmlab.code.classes import STOCK_PACKAGES
+from mmlabelcheck.hosts.openmmlab.config.node import Node
 from mmlabelcheck.hosts.openmmlab.runtime.intrusions import MissingOperator
 from mmlabelcheck.model.debugging import bug_text
 from mmlabelcheck.model.errors import describe

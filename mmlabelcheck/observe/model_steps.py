@@ -7,8 +7,9 @@ from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import replace
 from typing import Any, Iterator, NamedTuple, Sequence
 
+from mmlabelcheck.hosts.openmmlab.code.classes import overrides
 from mmlabelcheck.hosts.openmmlab.config.loading import as_config, as_tree
-from mmlabelcheck.hosts.openmmlab.config.node import Node, overrides
+from mmlabelcheck.hosts.openmmlab.config.node import Node
 from mmlabelcheck.hosts.openmmlab.runtime.environment import random_state_kept, require
 from mmlabelcheck.model.observations import Crash, Observation, SeenSample, Stage, Unobserved
 from mmlabelcheck.model.sources import Split
@@ -81,13 +82,17 @@ def training_steps(
     for passed, batch in enumerate(batches):
         yield Trying(Stage.TRAINING, batch.samples)
         try:
-            with require('torch').no_grad(), random_state_kept(seed=0):
-                data = model.data_preprocessor(batch.fresh(), True)
-                model.parse_losses(model._run_forward(data, mode='loss'))
+            compute_loss(model, batch.fresh())
         except Exception as error:
             crash = crash_of(error, Stage.TRAINING, 'train', batch.samples, root['model'], model)
             yield _after(crash, passed)
             return
+
+
+def compute_loss(model: Any, batch: Any) -> None:
+    with require('torch').no_grad(), random_state_kept(seed=0):
+        data = model.data_preprocessor(batch, True)
+        model.parse_losses(model._run_forward(data, mode='loss'))
 
 
 def _after(failure: Observation, passed: int) -> Observation:

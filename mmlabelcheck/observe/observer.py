@@ -4,32 +4,41 @@ from __future__ import annotations
 
 import time
 from contextlib import suppress
-from typing import Any, Callable, Iterator, Sequence
+from typing import Any, Callable, Generator, Iterator, Sequence
 
-from mmlabelcheck.hosts.openmmlab.config.node import Node, is_stock
-from mmlabelcheck.hosts.openmmlab.data.datasets import leaves_of_split
+from mmlabelcheck.hosts.openmmlab.code.classes import is_stock
+from mmlabelcheck.hosts.openmmlab.config.node import Node
+from mmlabelcheck.hosts.openmmlab.data.datasets import Leaf, leaves_of_split
 from mmlabelcheck.hosts.openmmlab.project import OpenMMLabProject
 from mmlabelcheck.hosts.openmmlab.runtime.environment import require
 from mmlabelcheck.model.debugging import bug_text
+from mmlabelcheck.model.errors import describe
 from mmlabelcheck.model.observations import (
     Crash,
     Extreme,
     Extremes,
     Observation,
     Stage,
+    TrainingLabels,
     Unobserved,
     of_kind,
 )
 from mmlabelcheck.model.pipeline import PipelineSample
 from mmlabelcheck.model.setting import Patch
-from mmlabelcheck.model.sources import Source, Split
+from mmlabelcheck.model.sources import MaskSource, Source, Split
 from mmlabelcheck.observe import model_steps
 from mmlabelcheck.observe.anchors import anchor_matches
 from mmlabelcheck.observe.batches import Batch, Batches, Trying, has_plain_batches, preprocessed
 from mmlabelcheck.observe.child import Child, ChildEnded, Killed
 from mmlabelcheck.observe.crashes import crash_of
 from mmlabelcheck.observe.isolation import rehearsal
-from mmlabelcheck.observe.label_samples import run_pipeline, unbuildable_transforms
+from mmlabelcheck.observe.label_samples import (
+    run_loader,
+    run_pipeline,
+    run_wrapper,
+    unbuildable_transforms,
+)
+from mmlabelcheck.observe.label_trials import label_trials
 from mmlabelcheck.observe.model_steps import Predictions
 from mmlabelcheck.observe.perfect_model import best_scores
 from mmlabelcheck.observe.tracer import traced
@@ -48,24 +57,45 @@ class Observer:
     def label_samples(
         self, patch: Patch, source: Source, first_paths: Sequence[str], deadline: float
     ) -> Sequence[PipelineSample]:
-        """The labels that the user's own code gives, or else a stock step that cannot be built."""
+        """The labels that the real code gives, or else a stock step that cannot be built."""
         with self.project.host():
             leaves = leaves_of_split(self.project.root(patch), source.split)
             leaf = next((leaf for leaf in leaves if leaf.node.key == source.key), None)
             if leaf is None:
                 return ()
-            identity = repr([leaf.node.value, *(node.value for node in leaf.pipelines)])
+            identity = repr([node.value for node in (leaf.node, *leaf.wrappers)])
             if identity in self._label_samples:
                 return self._label_samples[identity]
-            builder, samples = self.project.builder, []
-            if leaf.split not in builder.built_by_the_job:
+            samples = []
+            if leaf.split not in self.project.builder.built_by_the_job:
                 samples += unbuildable_transforms(leaf)
-            dataset = builder.build(leaf)[0] if source.pipeline.custom else None
-            if dataset is not None and time.monotonic() < deadline:
-                own = Child(lambda: run_pipeline(leaf, dataset, first_paths))
+            if time.monotonic() >= deadline:
+                return samples
+            if source.pipeline.custom:
+                own = Child(lambda: self._through_own_code(leaf, source, first_paths, patch))
                 with own, suppress(ChildEnded):
                     samples.extend(own.results(deadline))
+            elif first_paths and isinstance(source, MaskSource):
+                samples += run_loader(
+                    leaf, source, self.project.builder.build(leaf)[0], first_paths
+                )
         return self._label_samples.setdefault(identity, samples)
+
+    def _through_own_code(
+        self, leaf: Leaf, source: Source, first_paths: Sequence[str], patch: Patch
+    ) -> Generator[PipelineSample, None, None]:
+        dataset, _ = self.project.builder.build(leaf)
+        if not leaf.custom_wrappers:
+            if dataset is not None:
+                yield from run_pipeline(leaf, source, dataset, first_paths)
+            return
+        try:
+            live = self._live_dataset(leaf.split, patch)
+            watched = WatchedSplit(self.project.root(patch), leaf.split, live)
+        except Exception as error:
+            yield PipelineSample(source.key, f'its wrapper fails with {describe(error)}')
+            return
+        yield from run_wrapper(watched, source, dataset, first_paths)
 
     def data(self, patch: Patch, extremes: Extremes, deadline: float) -> list[Observation]:
         """All that needs no model."""
@@ -81,8 +111,10 @@ class Observer:
             found += self._run(task, patch, split, 'its pipeline on the oddest samples', own)
         return found
 
-    def model(self, extremes: Extremes, deadline: float) -> list[Observation]:
-        """With the job's own model, or else with a new one."""
+    def model(
+        self, extremes: Extremes, labels: TrainingLabels, deadline: float
+    ) -> list[Observation]:
+        """With the job's own model, or else with a new one. ``labels`` are to be tried on it."""
         splits = self._splits({}, extremes, [])
 
         def task(root: Node) -> Iterator[Any]:
@@ -94,9 +126,9 @@ class Observer:
                 yield model
                 return
             # The job's first training step is watched anyway, so its validation comes first.
-            for split in reversed(splits) if self.project.job else splits:
+            for split in reversed(splits) if self.project.job and not labels else splits:
                 yield split
-                yield from self._of_the_model(root, split, extremes[split], model)
+                yield from self._of_the_model(root, split, extremes[split], model, labels)
 
         threads = self.threads if self.deep else 1
         found = self._run(task, {}, splits[0], 'the model', deadline, threads) if splits else []
@@ -175,11 +207,17 @@ class Observer:
             return
         yield Trying(Stage.PIPELINE)
         yield from anchor_matches(batches.watched)
-        of_masks = leaves_of_split(root, split)[0].is_segmentation
+        entry, leaf = batches.watched.info(0), leaves_of_split(root, split)[0]
+        of_masks = leaf.is_segmentation or ('seg_map_path' in entry and 'instances' not in entry)
         yield from traced(batches.watched, list(batches.reasons)[:2], of_masks)
 
     def _of_the_model(
-        self, root: Node, split: Split, extremes: Sequence[Extreme], model: Any
+        self,
+        root: Node,
+        split: Split,
+        extremes: Sequence[Extreme],
+        model: Any,
+        labels: TrainingLabels,
     ) -> Iterator[Any]:
         loop = root[f'{split}_cfg']
         if loop.type_name and not is_stock(loop.resolve('LOOPS')):
@@ -191,6 +229,7 @@ class Observer:
         if not batches:
             yield Unobserved(f'{split}: the model, since no batch could be formed')
         elif split == 'train':
+            yield from label_trials(model, root, batches[0], labels)
             yield from model_steps.training_steps(model, root, batches)
         else:
             yield Trying(Stage.PREDICTION)

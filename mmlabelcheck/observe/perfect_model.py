@@ -6,8 +6,9 @@ from typing import Any, Generator, Iterator, Sequence
 
 import numpy as np
 
+from mmlabelcheck.hosts.openmmlab.code.classes import is_stock, overrides
 from mmlabelcheck.hosts.openmmlab.config.evaluators import metrics
-from mmlabelcheck.hosts.openmmlab.config.node import Node, is_stock, overrides
+from mmlabelcheck.hosts.openmmlab.config.node import Node
 from mmlabelcheck.hosts.openmmlab.runtime.sample_labels import labels_of
 from mmlabelcheck.model.observations import (
     BestScore,

@@ -12,10 +12,12 @@ from mmlabelcheck.plugin.validator import Expected, SampleFault, validate
 
 
 def expected_of_batches(setup: Setup) -> Expected:
-    # The user's own code may have given the boxes other labels than the named ones.
-    expected = Expected(labels=allowed_labels(None, setup.box_heads, in_loss=True))
-    if not setup.pixel_heads or 'train' in setup.opaque_splits:
+    """Only what is certain. The user's own code may give boxes other labels than the named ones."""
+    certain = replace(setup, heads=setup.certain_heads)
+    expected = Expected(labels=allowed_labels(None, certain.box_heads, in_loss=True))
+    if not certain.pixel_heads:
         return expected
+    setup = certain
     masks = [source for source in setup.masks if source.split == 'train']
     named = max((class_count(source, setup) or 0 for source in masks), default=None)
     ignores = sample_ignores(setup, evaluates=False)

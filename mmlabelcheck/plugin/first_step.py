@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Callable
+from typing import TYPE_CHECKING, Any, Callable, ContextManager
 
 from mmlabelcheck.api.commands import Commands
 from mmlabelcheck.hosts.openmmlab.runtime.runner import project_of
@@ -22,7 +22,9 @@ if TYPE_CHECKING:
 
 
 def watch_next_step(
-    runner: Runner, on_failure: Callable[[Exception, object], None]
+    runner: Runner,
+    on_failure: Callable[[Exception, object], None],
+    around: ContextManager[object],
 ) -> Callable[[], None]:
     """Returns the function that gives the model its own ``train_step`` back."""
     model = runner.model
@@ -36,7 +38,8 @@ def watch_next_step(
     def train_step(data: object, *arguments: object, **keywords: object) -> object:
         restore()
         try:
-            return step(data, *arguments, **keywords)
+            with around:
+                return step(data, *arguments, **keywords)
         except Exception as error:
             on_failure(error, data)
             raise

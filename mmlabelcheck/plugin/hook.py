@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Callable, Sequence
+from typing import TYPE_CHECKING, Callable, ContextManager, Sequence
 
 from mmengine import dist
 from mmengine.hooks import Hook
 
 from mmlabelcheck.api.distributed import DistributedScan
 from mmlabelcheck.api.session import Options, rule_names
+from mmlabelcheck.effects.allowed_labels import AllowedLabels
 from mmlabelcheck.hosts.openmmlab.runtime.environment import random_state_kept
 from mmlabelcheck.hosts.openmmlab.runtime.intrusions import (
     built_loop,
@@ -19,7 +21,8 @@ from mmlabelcheck.hosts.openmmlab.runtime.intrusions import (
 )
 from mmlabelcheck.hosts.openmmlab.runtime.runner import has_split, project_of, splits_being_built
 from mmlabelcheck.model.errors import LabelCheckError, describe
-from mmlabelcheck.model.report import ERROR, MOST_SAMPLES, WARNING, Report, Severity
+from mmlabelcheck.model.observations import TrainingLabels
+from mmlabelcheck.model.report import ERROR, MOST_SAMPLES, WARNING, Finding, Report, Severity
 from mmlabelcheck.model.sources import SPLITS, Split
 from mmlabelcheck.model.words import listed
 from mmlabelcheck.plugin.batches import batch_faults, expected_of_batches
@@ -36,7 +39,7 @@ from mmlabelcheck.plugin.job_log import (
     survived,
     write_report,
 )
-from mmlabelcheck.plugin.job_model import JobModel, job_model
+from mmlabelcheck.plugin.job_model import JobModel, job_model, unwrapped, why_untouchable
 from mmlabelcheck.plugin.report_file import ReportFile
 from mmlabelcheck.plugin.validator import Expected
 from mmlabelcheck.render.text import sample_text
@@ -99,6 +102,7 @@ class LabelSanityHook(Hook):
         self._checked: set[Split] = set()
         self._started = False
         self._batches: Expected | None = None
+        self._labels: TrainingLabels = {}
         self._reported: set[str] = set()
         if enabled and (runner := calling('build_dataloader')):
             wrap_builders(runner, partial(self._build, runner))
@@ -119,7 +123,8 @@ class LabelSanityHook(Hook):
     def before_train_iter(self, runner: Runner, batch_idx: int, data_batch: object = None) -> None:
         if not self._has_stepped and self.enabled and self.use_model:
             with survived(runner, 'the first training step'):
-                self._unwatch = watch_next_step(runner, partial(self._explain_step, runner))
+                around = self._around_the_first_step(runner, data_batch)
+                self._unwatch = watch_next_step(runner, partial(self._explain_step, runner), around)
         self._has_stepped = True
         self._check_batch(runner, data_batch)
 
@@ -127,6 +132,27 @@ class LabelSanityHook(Hook):
         if self._unwatch:  # a loop of the user's own need not have called train_step
             self._unwatch()
             self._unwatch = None
+
+    def _around_the_first_step(self, runner: Runner, batch: object) -> ContextManager[object]:
+        """Only there can the user's own loss code be seen on a GPU."""
+        silenced = LABEL_OUT_OF_RANGE.name in rule_names(self.options.ignore)
+        if silenced or why_untouchable(runner):
+            return nullcontext()
+        with survived(runner, 'the losses of the first step'):
+            setup = project_of(runner, (), traced=False).model_only()
+            if any(head.is_assumed for head in setup.pixel_heads) or setup.own_readers['train']:
+                from mmlabelcheck.plugin.first_losses import watch_losses
+
+                on_loss = partial(self._judge_loss, runner)
+                return watch_losses(unwrapped(runner.model), batch, self._labels, on_loss)
+        return nullcontext()
+
+    def _judge_loss(self, runner: Runner, allowed: AllowedLabels, fault: Finding | None) -> None:
+        known = self._batches.pixels if self._batches else None
+        if self._batches and (known is None or allowed.classes < known.classes):
+            self._batches = replace(self._batches, pixels=allowed)
+        if fault:
+            self._stop_or_log(runner, Report(findings=(fault,)), None)
 
     def _check_batch(self, runner: Runner, data_batch: object) -> None:
         if self._batches is None:
@@ -177,6 +203,7 @@ class LabelSanityHook(Hook):
                 self._could_not_check(runner, f'the labels of {listed(splits)}', error, gap)
             else:
                 self._conclude(runner, check, report)
+            self._labels = check.labels or self._labels
             if self.check_batches and 'train' in splits:
                 self._watch_batches(runner, check.expected)
         self._checked.update(splits)

@@ -10,9 +10,10 @@ from mmlabelcheck.api.budget import Budget, is_past
 from mmlabelcheck.api.distributed import DistributedScan
 from mmlabelcheck.api.pages import write_html
 from mmlabelcheck.api.session import FIXES_NOT_TRIED, Depth, Options, Session
+from mmlabelcheck.effects.seen_losses import has_own_loss_code, training_labels
 from mmlabelcheck.hosts.openmmlab.project import RunningJob
 from mmlabelcheck.hosts.openmmlab.runtime.runner import datasets_of, project_of
-from mmlabelcheck.model.observations import Observation, Unobserved
+from mmlabelcheck.model.observations import Observation, TrainingLabels, Unobserved
 from mmlabelcheck.model.report import ERROR, Report
 from mmlabelcheck.model.sources import Split
 from mmlabelcheck.model.words import listed
@@ -34,6 +35,7 @@ class _SoFar(NamedTuple):
 
     report: Report
     pending: str  # what it lacks; empty for the last one
+    labels: TrainingLabels | None = None  # where the user's own loss code will get them
 
 
 class _Request(NamedTuple):
@@ -58,6 +60,7 @@ class JobCheck:
         self.ranks, self.model = ranks, model
         self.budget = Budget(options.time_budget)
         self.expected: Expected | None = None  # of the training batches
+        self.labels: TrainingLabels = {}  # only the leader has them
         self._ending: ChildEnded | None = None
         self._job = RunningJob(
             datasets_of(runner, splits), ranks.size, child.CAN_FORK, model.module
@@ -105,6 +108,7 @@ class JobCheck:
                 reply = self._predict(message)  # type: ignore[assignment]
             else:
                 latest, reply = message, ()
+                self.labels = message.labels or self.labels
         if latest is None:
             return self._of_the_config()
         if not latest.pending or latest.pending == FIXES_NOT_TRIED:
@@ -162,11 +166,11 @@ class JobCheck:
             is_last = bool(report.at(ERROR)) or session.depth not in later
             if is_last:
                 break
-            yield _SoFar(report, later[session.depth])
+            yield _SoFar(report, later[session.depth], _labels_for_own_code(session))
         if FIXES_NOT_TRIED in report.not_checked:
             yield _SoFar(report, FIXES_NOT_TRIED)
             report = session.report()
-        return (yield _SoFar(report, ''))
+        return (yield _SoFar(report, '', _labels_for_own_code(session)))
 
     def _in_the_job(self, session: Session) -> Generator[_Request, Predictions, list[Observation]]:
         observer, budget = session.observing.observer, self.budget
@@ -181,3 +185,8 @@ class JobCheck:
                 found.append(Unobserved(f'{split}: the model, since no batch was ready in time'))
             found += observer.scores(split, predictions, budget.fixes or budget.model)
         return found
+
+
+def _labels_for_own_code(session: Session) -> TrainingLabels:
+    evidence = session.evidence()
+    return training_labels(evidence) if has_own_loss_code(evidence.setup) else {}

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple, Sequence
 
 from mmlabelcheck.effects.allowed_labels import AllowedLabels, allowed_labels, sample_ignores
-from mmlabelcheck.hosts.openmmlab.config.node import derives_from_package, lineage
+from mmlabelcheck.hosts.openmmlab.code.classes import derives_from_package, lineage
 from mmlabelcheck.hosts.openmmlab.runtime.intrusions import callers, calling
 from mmlabelcheck.hosts.openmmlab.runtime.runner import project_of
 from mmlabelcheck.model.heads import Head
@@ -49,14 +49,15 @@ class TransformContext:
         if runner is None or not hasattr(runner, 'model'):
             return self
         setup = project_of(runner, (), traced=False).model_only()
+        certain = replace(setup, heads=setup.certain_heads)
         evaluates = any({'ValLoop', 'TestLoop'} & set(lineage(type(c))) for c in callers())
         hooked = any(isinstance(hook, LabelSanityHook) and hook.enabled for hook in runner.hooks)
         return replace(
             self,
             in_job=True,
             evaluates=evaluates,
-            pixel_heads=tuple(map(_counts_only, setup.pixel_heads)),
-            box_heads=tuple(map(_counts_only, setup.box_heads)),
+            pixel_heads=tuple(map(_counts_only, certain.pixel_heads)),
+            box_heads=tuple(map(_counts_only, certain.box_heads)),
             ignores=sample_ignores(setup, evaluates),
             report_file=ReportFile(runner.work_dir) if hooked else None,
         )

@@ -8,6 +8,7 @@ from typing import Iterable, NamedTuple
 
 from mmlabelcheck.model.report import Fix
 from mmlabelcheck.model.setting import UNSET, Setting
+from mmlabelcheck.model.spelling import Language, separator
 from mmlabelcheck.model.words import brief, listed
 
 _SHIPPED = re.compile(r'\S*[/\\](mm\w+)[/\\]\.mim[/\\]configs[/\\]')
@@ -50,11 +51,20 @@ def once_for_all_splits(rows: Iterable[Row]) -> list[Row]:
     return merged
 
 
+def _assignment(key: str, value: object, language: Language) -> str:
+    return f'{key}{separator(language)}{brief(value, 70, language)}'
+
+
+def _is_left_out(value: object, language: Language) -> bool:
+    """These languages have no None."""
+    return value is None and language in ('prototxt', 'darknet')
+
+
 def setting_rows(settings: Iterable[Setting]) -> list[Row]:
     def text(setting: Setting) -> str:
-        if setting.origin == 'not set':
+        if setting.origin == 'not set' or _is_left_out(setting.value, setting.language):
             return f'{setting.key}  (not set)'
-        assignment = f'{setting.key} = {brief(setting.value)}'
+        assignment = _assignment(setting.key, setting.value, setting.language)
         origin = _SHIPPED.sub(r'\1::', setting.origin)
         return f'{assignment}  ({origin})' if origin else assignment
 
@@ -67,12 +77,13 @@ def edit_rows(fix: Fix) -> list[Row]:
     rows = []
     for key, new in fix.patch.items():
         old = before.get(key)
-        if new is UNSET:
+        language = old.language if old else 'python'
+        if new is UNSET or _is_left_out(new, language):
             change = f'remove {key}'
         elif old is None or old.default:
-            change = f'add {key} = {brief(new)}'
+            change = f'add {_assignment(key, new, language)}'
         else:
-            change = f'{key}: {brief(old.value, 40)} -> {brief(new)}'
+            change = f'{key}: {brief(old.value, 40, language)} -> {brief(new, 70, language)}'
         rows.append(Row(_place_to_edit(old) if old else '', change))
     return once_for_all_splits(rows)
 

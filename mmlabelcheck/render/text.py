@@ -81,7 +81,9 @@ def _aligned(rows: Sequence[Row], prefix: str, most: int, style: str) -> Iterato
 
 
 def _wrapped(text: str, indent: str = '  ') -> Iterator[Line]:
-    if 'classes=(' in text or '`mmlabelcheck scan ' in text:  # to be pasted, so it stays whole
+    if any(
+        words in text for words in ('classes=(', 'names: [', '`mmlabelcheck scan ')
+    ):  # to be pasted, so it stays whole
         yield Line(indent + text)
         return
     for line in textwrap.wrap(

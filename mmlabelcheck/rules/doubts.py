@@ -44,11 +44,13 @@ def own_code_doubt(evidence: Evidence, sources: Sequence[Source]) -> str:
     """Empty unless the user's own code changes or reads the labels of these datasets."""
     for outcome in (o for o in evidence.outcomes if o.source in sources):
         source = outcome.source
-        if outcome.observed if isinstance(outcome, MaskOutcome) else outcome.relabelled:
+        if isinstance(outcome, MaskOutcome) and outcome.observed:
+            return f'{outcome.changed_by} may change the labels on purpose'
+        if isinstance(outcome, BoxOutcome) and outcome.relabelled:
             return f'{listed(source.pipeline.custom)} may change the labels on purpose'
         if isinstance(source, MaskSource) and source.mapping.unseen:
             return f'{source.kind.value} may map the values on purpose'
-        if source.split == 'train' and source.split in evidence.setup.opaque_splits:
+        if source.split == 'train' and evidence.setup.own_readers.get('train'):
             return 'your own loss may read the labels in another way'
     return ''
 
@@ -60,10 +62,11 @@ def _subset_doubt(outcomes: Iterable[MaskOutcome | BoxOutcome]) -> str:
 
 
 def _own_head_doubt(setup: Setup, fix: Fix) -> str:
-    for head in (head for head in setup.heads if head.own_class):
-        place = head.size.key.rpartition('.')[0]
+    for head in setup.heads:
         for key in fix.patch:
             parent, _, name = key.rpartition('.')
-            if parent == place and name not in _SAME_IN_ANY_HEAD:
+            if parent == head.key and name == 'ignore_index' and head.own_code:
+                return f'{listed(head.own_code)} may not read {name}'
+            if parent == head.key and head.own_class and name not in _SAME_IN_ANY_HEAD:
                 return f'{head.own_class} may use {name} in a way of its own'
     return ''

@@ -9,12 +9,13 @@ from __future__ import annotations
 import copy
 import functools
 from dataclasses import dataclass, field, replace
-from typing import Callable, Collection, Iterable, Iterator, NamedTuple, Sequence, Union
+from typing import Callable, Collection, Iterable, Iterator, Mapping, NamedTuple, Sequence, Union
 
 from mmlabelcheck.model.debugging import bug_text
 from mmlabelcheck.model.named import by_name
 from mmlabelcheck.model.outcome import Evidence
 from mmlabelcheck.model.report import ERROR, SEVERITIES, Finding
+from mmlabelcheck.rules.assumptions import RestsOn, as_a_warning, with_assumption
 from mmlabelcheck.rules.doubts import with_doubts
 from mmlabelcheck.rules.rule import Rule
 from mmlabelcheck.rules.sampling import FileKind, with_sample_size
@@ -89,6 +90,8 @@ class Symptoms:
 
     def explains(self, cause: Finding, symptom: Finding) -> bool:
         listed = cause.rule not in self.rules if self.causes is None else cause.rule in self.causes
+        if cause.assumes and not symptom.assumes and symptom.severity == ERROR:
+            return False
         return listed and symptom.rule in self.rules and self.when(cause, symptom)
 
     def removed_from(self, findings: Sequence[Finding]) -> list[Finding]:
@@ -103,8 +106,13 @@ class Symptoms:
 class Registry:
     """The checks in the order that they run, the rules that they emit, and their precedence."""
 
-    def __init__(self, checks: Sequence[Check], precedence: Sequence[Symptoms]) -> None:
-        self.checks, self.precedence = checks, precedence
+    def __init__(
+        self,
+        checks: Sequence[Check],
+        precedence: Sequence[Symptoms],
+        assumptions: Mapping[RestsOn, Collection[str]] | None = None,
+    ) -> None:
+        self.checks, self.precedence, self.assumptions = checks, precedence, assumptions or {}
         self.rules = by_name('rules', (rule for one in checks for rule in one.emits))
         for position, one in enumerate(checks):
             if one in checks[:position]:
@@ -113,6 +121,12 @@ class Registry:
             for name in (*entry.rules, *(entry.causes or ())):
                 if name not in self.rules:
                     raise ValueError(f'the precedence names {name!r}, which no check emits')
+        for name in (name for names in self.assumptions.values() for name in names):
+            if name not in self.rules:
+                raise ValueError(f'the assumptions name {name!r}, which no check emits')
+
+    def rests_on(self, rule: str) -> list[RestsOn]:
+        return [what for what, rules in self.assumptions.items() if rule in rules]
 
 
 @dataclass
@@ -148,8 +162,13 @@ def judge(
             _run(one, evidence, silenced, judgement)
         except Exception as error:
             judgement.crashed[one.subject] = bug_text(error)
+    judgement.findings = [
+        with_assumption(finding, evidence, registry.rests_on(finding.rule))
+        for finding in judgement.findings
+    ]
     for entry in registry.precedence:
         judgement.findings = entry.removed_from(judgement.findings)
+    judgement.findings = [as_a_warning(finding) for finding in judgement.findings]
     judgement.findings.sort(key=lambda finding: SEVERITIES.index(finding.severity))
     return judgement
 

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from mmlabelcheck.model.report import WARNING
+from mmlabelcheck.rules.assumptions import RestsOn
 from mmlabelcheck.rules.boxes.capacity import crowded_images, unmatched_objects
 from mmlabelcheck.rules.boxes.conventions import box_conventions
 from mmlabelcheck.rules.boxes.dropped_boxes import dropped_by_size
-from mmlabelcheck.rules.boxes.dropped_images import dropped_images
+from mmlabelcheck.rules.boxes.dropped_images import dropped_images, images_the_trainer_skips
 from mmlabelcheck.rules.boxes.evaluation import evaluator_files
 from mmlabelcheck.rules.boxes.geometry import box_geometry
 from mmlabelcheck.rules.boxes.ids import duplicate_ids, unknown_ids
@@ -33,7 +34,7 @@ from mmlabelcheck.rules.masks.channels import colour_masks
 from mmlabelcheck.rules.masks.ignore_values import ignore_values_agree
 from mmlabelcheck.rules.masks.palette_files import palette_files
 from mmlabelcheck.rules.masks.photos import photos_as_masks
-from mmlabelcheck.rules.masks.sizes import mask_sizes, pillow_limit
+from mmlabelcheck.rules.masks.sizes import mask_sizes, one_image_size, pillow_limit
 from mmlabelcheck.rules.masks.values import mask_values
 from mmlabelcheck.rules.mmengine.leftovers import (
     old_data_section,
@@ -80,6 +81,7 @@ CHECKS = (
     instance_masks,
     classes_left,
     dropped_images,
+    images_the_trainer_skips,
     unlabelled_val,
     coco_names,
     evaluator_files,
@@ -95,6 +97,7 @@ CHECKS = (
     colour_masks,
     palette_files,
     mask_sizes,
+    one_image_size,
     pillow_limit,
     labels_are_loaded,
     check_follows_loader,
@@ -225,5 +228,43 @@ PRECEDENCE = (
     ),
 )
 
-REGISTRY = Registry(CHECKS, PRECEDENCE)
+# The loader's own assertion comes before any code of the user's.
+_OF_MASK_VALUES = (
+    *(rule.name for rule in mask_values.emits if rule.name != 'reduce-zero-conflict'),
+    'ignore-mismatch',
+    'ignore-on-dataset-only',
+    'class-weight-meets-ignore',
+)
+_OF_HEADS = (
+    'head-too-small',
+    'head-too-large',
+    'head-channels',
+    'one-channel-without-sigmoid',
+    'one-channel-dice',
+    'class-weight-length',
+    'class-weight-meets-ignore',
+    'ignore-mismatch',
+)
+# The rules whose findings are only warnings where that part is the user's, and was not observed.
+ASSUMPTIONS = {
+    RestsOn.PIPELINE: (
+        *_OF_MASK_VALUES,
+        'colour-masks',
+        'photos-as-masks',
+        'palette-differs',
+        'mask-size-differs',
+        'mask-too-large-for-pillow',
+        'head-too-small',
+        'class-order',
+        'boxes-invalid',
+        'box-convention',
+        'image-size-differs',
+        'instance-masks-unusable',
+        'too-many-objects',
+    ),
+    RestsOn.READER: (*_OF_MASK_VALUES, 'labels-blended', 'labels-padded'),
+    RestsOn.HEAD: _OF_HEADS,
+}
+
+REGISTRY = Registry(CHECKS, PRECEDENCE, ASSUMPTIONS)
 RULES = REGISTRY.rules

@@ -103,11 +103,15 @@ def _meaning(setup: Setup, source: MaskSource, label: int) -> str:
 
 def _mask_table(setup: Setup, outcomes: Sequence[MaskOutcome]) -> Table:
     amounts: Counter[tuple[Stored, str]] = Counter()
+    learned: Counter[tuple[str, str]] = Counter()
     for outcome in outcomes:
         meanings = {label: _meaning(setup, outcome.source, label) for label in outcome.trained}
         for value, count in outcome.pixels.items():
-            amounts[value, meanings[outcome.table[value]]] += count
-    return _table(_by_value(amounts), 'pixels')
+            if outcome.learned:
+                learned[outcome.stored_as(value), meanings[outcome.table[value]]] += count
+            else:
+                amounts[value, meanings[outcome.table[value]]] += count
+    return _table(Counter(_by_value(amounts)) + learned, 'pixels')
 
 
 def _by_value(amounts: Mapping[tuple[Stored, str], int]) -> dict[tuple[str, str], int]:

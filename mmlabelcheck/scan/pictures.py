@@ -55,14 +55,17 @@ def _picture(image: Image, marks: list[Mark]) -> Picture:
 def _box_picture(sample: Sample) -> Picture:
     photo = _photo(sample)
     size = _fitted(*photo.size)
-    scale = np.tile(size if sample.relative else np.divide(size, photo.size), 2)
+    scale = size if sample.relative else np.divide(size, photo.size)
     marks = []
-    for name, *corners in sample.boxes:
+    for name, corners in sample.boxes:
+        points = np.nan_to_num(corners).reshape(-1, 2) * scale
         # A box beyond the picture is drawn at its nearest edge.
-        points = np.clip(np.nan_to_num(corners) * scale, 0, np.tile(size, 2)).reshape(2, 2)
-        (left, top), (right, bottom) = points.min(0).tolist(), points.max(0).tolist()
+        inside = np.clip(points, 0, size)
+        (left, top), (right, bottom) = inside.min(0).tolist(), inside.max(0).tolist()
         tiny = min(right - left, bottom - top) < 3
-        marks.append(Mark('ring' if tiny else 'box', left, top, right, bottom, name))
+        outline = np.clip(points, -10 * _SIDE, 10 * _SIDE).round(1).ravel().tolist()
+        mark = Mark('ring' if tiny else 'box', left, top, right, bottom, name)
+        marks.append(mark._replace(outline=outline) if len(points) > 2 else mark)
     return _picture(photo.resize(size), marks)
 
 

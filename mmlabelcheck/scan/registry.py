@@ -8,9 +8,11 @@ from mmlabelcheck.model.named import by_name
 from mmlabelcheck.model.reading import ReadAs
 from mmlabelcheck.scan.readers.base import Reader
 from mmlabelcheck.scan.readers.coco import COCO_READER
+from mmlabelcheck.scan.readers.dota import DOTA_READER
 from mmlabelcheck.scan.readers.images import IMAGE_READER
 from mmlabelcheck.scan.readers.masks import MASK_READER
 from mmlabelcheck.scan.readers.pixels import PIXELS_READER
+from mmlabelcheck.scan.readers.presence import PRESENCE_READER
 from mmlabelcheck.scan.readers.regions import REGIONS_READER
 from mmlabelcheck.scan.readers.voc import VOC_READER
 from mmlabelcheck.scan.readers.yolo import DARKNET_READER, ULTRALYTICS_READER
@@ -22,8 +24,10 @@ READERS: dict[str, Reader[Any]] = by_name(
         REGIONS_READER,
         IMAGE_READER,
         PIXELS_READER,
+        PRESENCE_READER,
         COCO_READER,
         VOC_READER,
+        DOTA_READER,
         DARKNET_READER,
         ULTRALYTICS_READER,
     ],

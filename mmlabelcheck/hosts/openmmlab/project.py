@@ -6,35 +6,34 @@ import io
 import os
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Iterator, Mapping, NamedTuple, Sequence
 
-from mmlabelcheck.hosts.base import Project
+from mmlabelcheck.hosts.openmmlab.code.classes import STOCK_PACKAGES, overrides, package_of
 from mmlabelcheck.hosts.openmmlab.config import loading
 from mmlabelcheck.hosts.openmmlab.config.evaluators import (
     read_evaluators,
 )
 from mmlabelcheck.hosts.openmmlab.config.heads import read_model
-from mmlabelcheck.hosts.openmmlab.config.node import Node, Provenance, overrides
+from mmlabelcheck.hosts.openmmlab.config.node import Node
+from mmlabelcheck.hosts.openmmlab.config_project import ConfigProject
 from mmlabelcheck.hosts.openmmlab.data.datasets import (
     Builder,
     leaves_of_split,
     live_leaves,
 )
 from mmlabelcheck.hosts.openmmlab.runtime.environment import installed, random_state_kept, require
-from mmlabelcheck.hosts.openmmlab.runtime.intrusions import allow_missing_operators
 from mmlabelcheck.hosts.openmmlab.splits import SetupReader
-from mmlabelcheck.hosts.parsing.origins import Origin, Trace, trace
-from mmlabelcheck.hosts.parsing.text_files import shown
 from mmlabelcheck.model.errors import CannotRun
-from mmlabelcheck.model.keys import Tree, patched
-from mmlabelcheck.model.setting import Patch, Setting
+from mmlabelcheck.model.keys import Tree
+from mmlabelcheck.model.setting import Patch
 from mmlabelcheck.model.setup import Setup
 from mmlabelcheck.model.sources import SPLITS, Split
-from mmlabelcheck.model.words import shell
 
 if TYPE_CHECKING:
-    from mmengine import Config
     from mmengine.dataset import BaseDataset
+
+_REGISTRIES = ('DATASETS', 'TRANSFORMS', 'MODELS', 'METRICS')
 
 
 class RunningJob(NamedTuple):
@@ -46,7 +45,7 @@ class RunningJob(NamedTuple):
     model: Any = None
 
 
-class OpenMMLabProject(Project):
+class OpenMMLabProject(ConfigProject):
     """A config of MMSegmentation, MMDetection or a library that is built on them."""
 
     def __init__(
@@ -57,31 +56,13 @@ class OpenMMLabProject(Project):
         elsewhere: str = 'set outside the file',
         splits: Sequence[Split] = SPLITS,
     ) -> None:
-        """``tree`` already includes ``options``, the values of --cfg-options."""
-        super().__init__(shown(path) if path else None)
-        self.tree, self.options, self.splits = tree, dict(options or {}), splits
-        traced = trace(path, loading.find_base) if path else Trace(Origin('', None))
-        self._provenance = Provenance(traced, tuple(self.options), elsewhere)
+        super().__init__(tree, path, options, elsewhere)
+        self.splits = splits
         scope = tree.get('default_scope')
         self._scope = scope if scope not in (None, 'mmengine') else _guess_scope(tree)
         self.builder = Builder()
         self.job: RunningJob | None = None
-
-    @classmethod
-    def open(
-        cls, given: str | Config, options: Mapping[str, object] | Sequence[str] = ()
-    ) -> OpenMMLabProject:
-        """From a path or a Config."""
-        require('mmengine')
-        allow_missing_operators()
-        values = dict(options) if isinstance(options, Mapping) else loading.parse_options(options)
-        loaded = loading.load(given) if isinstance(given, str) else given
-        tree = loading.with_options(loading.as_tree(loaded), values)
-        return cls(tree, getattr(loaded, 'filename', None), values)
-
-    def files(self) -> set[str]:
-        """The config and its bases."""
-        return self._provenance.trace.files
+        self.imports: Sequence[str] | None = None  # None in a job, whose script has done that
 
     def adopt(self, job: RunningJob) -> None:
         """Read a runner's datasets instead of building them again."""
@@ -103,11 +84,8 @@ class OpenMMLabProject(Project):
             root = self.root({})
             model = read_model(root['model'])
             metrics = [e for s in SPLITS for e in read_evaluators(root[f'{s}_evaluator'], s, [])]
-        return Setup(heads=tuple(model.heads), evaluators=tuple(metrics))
-
-    def root(self, patch: Patch) -> Node:
-        provenance = replace(self._provenance, patched=tuple(patch))
-        return Node(provenance, '', patched(self.tree, patch), self._scope)
+        readers: dict[Split, tuple[str, ...]] = {'train': model.own_readers}
+        return Setup(heads=tuple(model.heads), evaluators=tuple(metrics), own_readers=readers)
 
     @contextmanager
     def host(self) -> Iterator[None]:
@@ -135,24 +113,30 @@ class OpenMMLabProject(Project):
             'val_dataloader or test_dataloader'
         )
         if isinstance(root.get('data'), dict):
-            return f'{text}. Its section `data` is that of MMSegmentation 0.x or MMDetection 2.x'
+            return (
+                f'{text}. Its section `data` is that of MMSegmentation 0.x or MMDetection 2.x, '
+                'but its other keys are those of MMEngine'
+            )
         return f'{text}. --config-only checks a config without data'
-
-    def current(self, key: str) -> Setting:
-        node = self.root({})
-        for part in key.split('.'):
-            node = node[part]
-        return node.here()
-
-    def cfg_options(self, patch: Patch) -> str | None:
-        words = loading.as_options(self.tree, patch)
-        return shell(['--cfg-options', *words]) if words else None
 
     def command_line(self) -> list[str] | None:
         if not self.path or not os.path.isfile(self.path):
             return None
         words = loading.as_words(self.options)
-        return [self.path, *(['--cfg-options', *words] if words else [])]
+        modules = self._imported_by_the_script if self.imports is None else self.imports
+        imports = [word for module in modules for word in ('--import', module)]
+        return [self.path, *imports, *(['--cfg-options', *words] if words else [])]
+
+    @cached_property
+    def _imported_by_the_script(self) -> list[str]:
+        """The modules with the classes that the config names, but does not import."""
+        with self.host():
+            nodes = [node for node in self.root({}).walk() if isinstance(node.get('type'), str)]
+            classes = [node.resolve(name) for node in nodes for name in _REGISTRIES]
+        listed = (self.tree.get('custom_imports') or {}).get('imports') or ()
+        names = [listed] if isinstance(listed, str) else listed
+        known = {*STOCK_PACKAGES, '__main__', 'torch', *(name.split('.')[0] for name in names)}
+        return sorted({cls.__module__ for cls in classes if cls and package_of(cls) not in known})
 
 
 def _guess_scope(tree: Tree) -> str:

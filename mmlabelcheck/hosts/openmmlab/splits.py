@@ -7,22 +7,30 @@ from collections import defaultdict
 from dataclasses import replace
 from typing import Mapping, Sequence, Sized
 
+from mmlabelcheck.hosts.openmmlab.code.classes import is_stock, overrides
 from mmlabelcheck.hosts.openmmlab.config.evaluators import (
-    has_own_metric,
     mistyped_in_metrics,
     only_formats,
+    own_metrics,
     read_evaluators,
 )
 from mmlabelcheck.hosts.openmmlab.config.heads import read_model
-from mmlabelcheck.hosts.openmmlab.config.node import Node, is_stock, overrides
+from mmlabelcheck.hosts.openmmlab.config.node import Node
 from mmlabelcheck.hosts.openmmlab.config.value_kinds import mistyped_in_dataset
 from mmlabelcheck.hosts.openmmlab.config.variables import dead_variables
 from mmlabelcheck.hosts.openmmlab.data.class_lists import paths_on_wrappers
-from mmlabelcheck.hosts.openmmlab.data.datasets import Builder, Leaf, leaves_of_split
+from mmlabelcheck.hosts.openmmlab.data.datasets import (
+    Builder,
+    Leaf,
+    leaves_of_split,
+    with_task_of_its_entries,
+)
 from mmlabelcheck.hosts.openmmlab.data.detection import box_source
 from mmlabelcheck.hosts.openmmlab.data.pipeline import PipelineConfig
 from mmlabelcheck.hosts.openmmlab.data.segmentation import mask_source, not_checkable
 from mmlabelcheck.hosts.openmmlab.data.wrappers import (
+    QUICK_DOCUMENT_BYTES,
+    as_their_wrappers_build_them,
     concat_conflict,
     refused_wrapper_arguments,
     untyped_datasets,
@@ -36,7 +44,6 @@ from mmlabelcheck.model.sources import SPLITS, BoxSource, BuildFailure, Source, 
 from mmlabelcheck.model.words import listed
 
 # The real dataset is built where that takes no more than a moment.
-_QUICK_DOCUMENT_BYTES = 2**22
 _QUICK_LABEL_FILES = 1000
 _QUICK_TO_WRAP = 20_000  # samples
 
@@ -47,7 +54,7 @@ def _is_quick_to_build(source: BoxSource) -> bool:
     if not source.format.in_document:
         return bool(source.listing and len(source.listing.labels) <= _QUICK_LABEL_FILES)
     file = source.annotations.file
-    return bool(file and os.path.isfile(file) and os.path.getsize(file) < _QUICK_DOCUMENT_BYTES)
+    return bool(file and os.path.isfile(file) and os.path.getsize(file) < QUICK_DOCUMENT_BYTES)
 
 
 def _lacks_its_file(source: BoxSource) -> bool:
@@ -70,7 +77,7 @@ class SetupReader:
         self.unused_sources: list[Source] = []
         self.unread: list[Unread] = []
         self.evaluators: list[Evaluator] = []
-        self.opaque: list[Split] = []
+        self.own_readers: dict[Split, tuple[str, ...]] = {}
         self.crashed: dict[str, str] = {}
 
     def setup(self) -> Setup:
@@ -84,7 +91,7 @@ class SetupReader:
             dead_variables=tuple(dead_variables(self.root, self.leaves, self.model.heads)),
             untyped_heads=tuple(self.model.untyped),
             refused=tuple(self.model.refused),
-            opaque_splits=tuple(self.opaque),
+            own_readers=self.own_readers,
             predicts_any_label=self.model.predicts_any_label,
             not_checked=tuple(self.not_checked),
             mistyped=tuple(self.mistyped),
@@ -97,26 +104,20 @@ class SetupReader:
         leaves, evaluator = leaves_of_split(self.root, split), self.root[f'{split}_evaluator']
         self.leaves += leaves
         self.evaluators += read_evaluators(evaluator, split, leaves)
-        if has_own_metric(evaluator) or (split == 'train' and self.model.own_loss):
-            self.opaque.append(split)
+        if readers := self.model.own_readers if split == 'train' else own_metrics(evaluator):
+            self.own_readers[split] = readers
         if split in self.in_use:
             self.mistyped += mistyped_in_metrics(evaluator)
-            self._note_unseen_labels(split, leaves)
+        if split in self.in_use and only_formats(evaluator):
+            self.not_checked.append(f'{split}: it has no labels to score, since format_only is set')
         if split not in self.in_use or only_formats(evaluator):
             self.unused_sources += filter(None, (self._unused(leaf, leaves) for leaf in leaves))
             return
         self._add_undescribed(split, leaves)
+        if self.with_data:
+            leaves = as_their_wrappers_build_them(leaves, self.builder)
         found = {leaf.node.key: source for leaf in leaves if (source := self._in_use(leaf, leaves))}
         self.sources += self._with_wrapper_failures(leaves, found)
-
-    def _note_unseen_labels(self, split: Split, leaves: list[Leaf]) -> None:
-        masks = bool(leaves) and leaves[0].node.scope == 'mmseg'
-        if masks and split in self.opaque and not self.model.mistyped:
-            self.not_checked.append(
-                f"{split}: the labels' values, since only your own loss or metric reads them"
-            )
-        if only_formats(self.root[f'{split}_evaluator']):
-            self.not_checked.append(f'{split}: it has no labels to score, since format_only is set')
 
     def _may_be_a_leftover(self, split: Split) -> bool:
         """Configs often keep a test split of their base that nobody runs."""
@@ -187,6 +188,8 @@ class SetupReader:
         """The source, and what it leaves unseen."""
         if '.' in str(leaf.node.get('type')) and not leaf.node.resolve('DATASETS'):
             return None, [f'the package of {leaf.node.get("type")} is not installed']
+        if with_data:
+            leaf = with_task_of_its_entries(leaf, self.builder)
         builder, pipeline = self.builder if with_data else None, PipelineConfig(leaf)
         source: Source
         if not leaf.is_segmentation:
@@ -221,6 +224,8 @@ class SetupReader:
     def _build_failure(self, leaf: Leaf, source: Source) -> BuildFailure | None:
         """For a dataset whose files we read ourselves, only the real class can tell."""
         if not source.listing or not isinstance(source, BoxSource):
+            return None
+        if leaf.live is not None:
             return None
         if leaf.custom_wrappers and _lacks_its_file(source):  # the wrapper may give it a data_root
             return BuildFailure(f'{source.annotations.file} does not exist')

@@ -134,9 +134,9 @@ class _Interpreter:
     def run(self, module: ast.Module) -> Trace:
         for statement in module.body:
             self.execute(statement)
-        return Trace(
-            merged(self.base, Origin(self.file, None, self.names)), self.unread, self.files
-        )
+        # A file without bases, such as a dumped one, has no inherited key to leave behind.
+        unread = self.unread if len(self.files) > 1 else {}
+        return Trace(merged(self.base, Origin(self.file, None, self.names)), unread, self.files)
 
     def execute(self, node: ast.stmt) -> None:
         if isinstance(node, ast.Assign) and _name(node.targets[0]) == '_base_':

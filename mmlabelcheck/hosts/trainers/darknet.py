@@ -13,15 +13,20 @@ from mmlabelcheck.hosts.parsing.lists import lines_of, read_pairs, try_listing
 from mmlabelcheck.hosts.parsing.text_files import read_text, shown, split_lines
 from mmlabelcheck.hosts.trainers.file_project import FileProject, stock_note
 from mmlabelcheck.model.box_formats import DARKNET
-from mmlabelcheck.model.classes import ClassList
+from mmlabelcheck.model.classes import NO_NAMES, ClassList
 from mmlabelcheck.model.errors import CannotRun
-from mmlabelcheck.model.heads import Head, Tied
+from mmlabelcheck.model.heads import Head, Loss, Tied
 from mmlabelcheck.model.setting import Setting
-from mmlabelcheck.model.setup import Setup
+from mmlabelcheck.model.setup import Setup, Unread
 from mmlabelcheck.model.sources import BoxSource, Listing, Split
 from mmlabelcheck.model.text import encoding_name
 
-_LABEL_FOLDERS = re.compile(r'(^|/)(?:images/((?:train|val)201[47])|JPEGImages)/')
+_LABEL_FOLDERS = re.compile(r'/(?:images/((?:train|val)201[47])|JPEGImages)/')
+_PROBED = 50  # images, to tell where the labels lie
+_IN_A_LABELS_FOLDER = (
+    "which trainer you use: the labels lie where PyTorch-YOLOv3 and pjreddie's Darknet look for "
+    "them. AlexeyAB's Darknet looks beside the images, and would find none"
+)
 _BOX_FIELDS = {'yolo': 5, 'Gaussian_yolo': 9}
 
 
@@ -50,18 +55,29 @@ def sections(path: str) -> list[Section]:
 
 
 def label_path(image: str) -> str:
-    moved = _LABEL_FOLDERS.sub(lambda m: f'{m[1]}labels/{m[2] + "/" if m[2] else ""}', image, 1)
+    """As in AlexeyAB's Darknet."""
+    moved = _LABEL_FOLDERS.sub(lambda m: f'/labels/{m[1] + "/" if m[1] else ""}', image, 1)
     return os.path.splitext(moved)[0] + '.txt'
+
+
+def label_in_its_folder(image: str) -> str:
+    """As in PyTorch-YOLOv3 and pjreddie's Darknet."""
+    folder, name = os.path.split(image)
+    moved = re.sub(r'(.*)(images|JPEGImages)', r'\1labels', folder)
+    return os.path.join(moved, os.path.splitext(name)[0] + '.txt')
 
 
 class Darknet(FileProject):
     """A .data file, with the .cfg if one is given."""
+
+    language = 'darknet'
 
     def __init__(self, path: str, root: str | None = None, model: str | None = None) -> None:
         super().__init__(path, root)
         self.data = sections(path)[0]
         self.model = shown(model) if model else None
         self.layers = sections(model) if model else []
+        self._notes: list[str] = []
         if 'train' not in self.data.options:
             raise CannotRun(f'{path} has no line train = ...')
 
@@ -72,11 +88,11 @@ class Darknet(FileProject):
         return self.setting(prefix + name, int(digits.group()) if digits else 0, line, file, absent)
 
     def _heads(self) -> list[Head]:
-        heads = [Head(self._number(self.data, 'classes', 20), 'boxes', exact=True)]
+        heads: list[Head] = []
         for index, layer in enumerate(self.layers):
             if layer.name not in (*_BOX_FIELDS, 'region'):
                 continue
-            prefix = f'[{layer.name}]#{len(heads)} '
+            prefix = f'[{layer.name}]#{len(heads) + 1} '
             anchors = self._number(layer, 'num', 1, prefix).value
             if 'mask' in layer.options and layer.name != 'region':
                 anchors = len(layer.options['mask'][0].split(','))
@@ -92,27 +108,62 @@ class Darknet(FileProject):
                     self._number(layer, 'classes', 20, prefix),
                     'boxes',
                     tied=tuple(tied),
-                    exact=True,
+                    losses=self._counters(layer, prefix),
+                    must_be='no more',
                 )
             )
-        if self.model and len(heads) == 1:
+        if self.model and not heads:
             raise CannotRun(f'{self.model} has no [yolo] or [region] layer')
+        if 'classes' in self.data.options:
+            heads.append(Head(self._number(self.data, 'classes', 20), 'boxes', must_be='anything'))
         return heads
 
-    def _classes(self, count: Setting) -> ClassList:
+    def _counters(self, layer: Section, prefix: str) -> tuple[Loss, ...]:
+        if 'counters_per_class' not in layer.options:
+            return ()
+        text, line = layer.options['counters_per_class']
+        counters = self.setting(f'{prefix}counters_per_class', text.split(','), line, self.model)
+        count = len(counters.value) if counters.value else None
+        return (Loss(counters, 'other', counters, weight_count=count),)
+
+    def _classes(self, heads: list[Head]) -> ClassList:
+        if 'names' not in self.data.options and not heads:
+            return NO_NAMES
         if 'names' not in self.data.options:
+            count = heads[0].size
             return ClassList(count, tuple(map(str, range(min(count.value, MOST_CLASSES)))))
         path = self.locate(self.data.options['names'][0])
         names = [line.strip() for line in lines_of(path)[0]]
         while names and not names[-1]:
             names.pop()
         return ClassList(
-            Setting('names', tuple(names), shown(path), 1, editable=False), tuple(names)
+            Setting('names', tuple(names), shown(path), 1, editable=False, language='darknet'),
+            tuple(names),
         )
 
     def _listing(self, file: str) -> Listing:
         listing = read_pairs(self.locate(file), self.locate, '\n', (1,), blank_lines_ok=True)
-        return replace(listing, labels=[label_path(image) for image in listing.images])
+        probes = listing.images[:: max(1, len(listing.images) // _PROBED)]
+        beside, apart = (
+            sum(os.path.isfile(place(image)) for image in probes)
+            for place in (label_path, label_in_its_folder)
+        )
+        if apart and not beside:
+            self._notes.append(_IN_A_LABELS_FOLDER)
+            return replace(listing, labels=[label_in_its_folder(one) for one in listing.images])
+        unlabelled = [
+            (number, 'Darknet finds no label file for a .jfif image; rename it to .jpg')
+            for number, line in enumerate(lines_of(self.locate(file))[0], 1)
+            if line.lower().endswith('.jfif')
+        ]
+        labels = [label_path(image) for image in listing.images]
+        return replace(listing, labels=labels, list_faults=[*listing.list_faults, *unlabelled])
+
+    def _is_a_classifier(self) -> bool:
+        kinds = {layer.name for layer in self.layers}
+        if kinds:
+            return 'softmax' in kinds and not kinds & {*_BOX_FIELDS, 'region'}
+        return bool({'labels', 'top'} & set(self.data.options))
 
     def _source(self, split: Split, key: str, classes: ClassList, with_data: bool) -> BoxSource:
         file = self.setting(key, *self.data.options[key])
@@ -131,12 +182,15 @@ class Darknet(FileProject):
         )
 
     def declare(self, with_data: bool) -> Setup:
-        heads = self._heads()
-        classes = self._classes(heads[0].size)
+        if self._is_a_classifier():
+            note = 'the labels, since this is a classifier, which has no boxes'
+            return Setup(unread=(Unread('train', 'train'),), not_checked=(note,))
+        heads, self._notes = self._heads(), []
+        classes = self._classes(heads)
         sources = [self._source('train', 'train', classes, with_data)]
         if 'valid' in self.data.options:
             sources.append(self._source('val', 'valid', classes, with_data))
-        unseen = [stock_note('Darknet', 'detector', known=True)]
+        unseen = [stock_note('Darknet', 'detector', known=True), *self._notes]
         if not self.model:
             unseen.append("the model's classes and filters; give its .cfg as --model-cfg")
         return Setup(tuple(sources), heads=tuple(heads), not_checked=tuple(unseen))

@@ -4,16 +4,20 @@ from __future__ import annotations
 
 import os
 from abc import abstractmethod
+from dataclasses import replace
 
 from mmlabelcheck.hosts.base import Project
 from mmlabelcheck.hosts.parsing.text_files import shown
 from mmlabelcheck.model.setting import Patch, Setting
 from mmlabelcheck.model.setup import Setup
 from mmlabelcheck.model.sources import MaskMapping, ValueMap
+from mmlabelcheck.model.spelling import Language
 
 
 class FileProject(Project):
     """A trainer whose settings are single values in its own files."""
+
+    language: Language = 'python'
 
     def __init__(self, path: str, root: str | None = None) -> None:
         super().__init__(path)
@@ -42,8 +46,8 @@ class FileProject(Project):
     ) -> Setting:
         """A value of the file, or what the patch under trial makes of it."""
         place = (file or self.file, line, "the trainer's default" if default else '', default)
-        self._settings[key] = Setting(key, value, *place)
-        return Setting(key, self._patch.get(key, value), *place)
+        self._settings[key] = Setting(key, value, *place, language=self.language)
+        return replace(self._settings[key], value=self._patch.get(key, value))
 
     def locate(self, path: str) -> str:
         """Where a path of the config lies: under --root, here, or near the config.

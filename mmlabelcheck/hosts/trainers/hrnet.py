@@ -14,7 +14,7 @@ from mmlabelcheck.model.cityscapes import train_ids
 from mmlabelcheck.model.classes import NO_NAMES
 from mmlabelcheck.model.heads import Head, Loss
 from mmlabelcheck.model.setting import Setting
-from mmlabelcheck.model.setup import Setup
+from mmlabelcheck.model.setup import Setup, Unread
 from mmlabelcheck.model.sources import (
     BuildFailure,
     Listing,
@@ -27,10 +27,10 @@ from mmlabelcheck.model.sources import (
 _MINUS_ONE = ValueMap(reduce_zero=True, keeps_void=False)
 _UNUSED_IN_COCO = (12, 26, 29, 30, 45, 66, 68, 69, 71, 83, 91)
 _COCO_IDS = {old: new for new, old in enumerate(i for i in range(183) if i not in _UNUSED_IN_COCO)}
-_SETS: tuple[tuple[Split, str], ...] = (
-    ('train', 'TRAIN_SET'),
-    ('train', 'EXTRA_TRAIN_SET'),
-    ('val', 'TEST_SET'),
+_SETS: tuple[tuple[Split, str, str], ...] = (  # with their defaults
+    ('train', 'TRAIN_SET', 'list/cityscapes/train.lst'),
+    ('train', 'EXTRA_TRAIN_SET', ''),
+    ('val', 'TEST_SET', 'list/cityscapes/val.lst'),
 )
 # Some branches put these folders between ROOT and the paths of a list.
 _INSERTED = ('', 'cityscapes', 'lip/TrainVal_images', 'lip/TrainVal_parsing_annotations')
@@ -71,8 +71,9 @@ class HRNet(YamlProject):
         name = str(dataset.value)
         mapping, cityscapes = _mapping(name, size.value, ignore.value), name == 'cityscapes'
         sources, unseen = [], [stock_note('HRNet', name, mapping is not None)]
-        for split, key in _SETS:
-            file = self.get(f'DATASET.{key}')
+        unread = []
+        for split, key, default in _SETS:
+            file = self.get(f'DATASET.{key}', default)
             if not file.value:
                 continue
             if cityscapes and 'test' in str(file.value):
@@ -81,6 +82,10 @@ class HRNet(YamlProject):
                 )
                 continue
             listing, failure = self._listing(file, name) if with_data else (None, None)
+            if failure and name == 'pascal_ctx' and not str(file.value).endswith('.lst'):
+                unseen.append(f'{file.key}: this branch of HRNet reads Pascal Context with no list')
+                unread.append(Unread(file.key, split))
+                continue
             sources.append(
                 MaskSource(
                     key=file.key,
@@ -92,13 +97,13 @@ class HRNet(YamlProject):
                     failure=failure,
                     image_reader='exif',
                     mapping=class_mapping(dataset, mapping, 'label_mapping'),
-                    decoding=MaskDecoding('cv2-grey' if cityscapes else 'pillow'),
+                    decoding=MaskDecoding('cv2-grey' if cityscapes else 'pillow-8bit'),
                 )
             )
         weights = fixed('class_weights', '19 weights', 'lib/datasets/cityscapes.py')
         losses = (Loss(dataset, 'softmax', weights, weight_count=19),) if cityscapes else ()
         head = Head(size, 'pixels', ignores=(ignore,), losses=losses)
-        return Setup(tuple(sources), heads=(head,), not_checked=tuple(unseen))
+        return Setup(tuple(sources), heads=(head,), not_checked=tuple(unseen), unread=tuple(unread))
 
 
 HRNET_TRAINER = Trainer(

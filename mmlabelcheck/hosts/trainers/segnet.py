@@ -22,6 +22,8 @@ from mmlabelcheck.model.text import encoding_name
 class SegNet(FileProject):
     """A training prototxt."""
 
+    language = 'prototxt'
+
     def __init__(self, path: str, root: str | None = None) -> None:
         super().__init__(path, root)
         text, codec = read_text(path)
@@ -64,9 +66,27 @@ class SegNet(FileProject):
             if flag.value:
                 weights = replace(weights, along=flag.to(False))
                 losses = [Loss(flag, 'softmax', weights, len(weights.value or ()))]
-        ignore = self._setting(loss, 'loss_param', 'ignore_label')
-        ignore = ignore if ignore.value is None else whole_number(ignore)
-        return Head(self._outputs(loss), 'pixels', ignores=(ignore,), losses=tuple(losses))
+        size, ignore = self._outputs(loss), self._ignore(loss, 'loss_param')
+        counters = [
+            self._ignore(layer, 'accuracy_param')
+            for layer in self.layers
+            if layer.get('type').value in ('Accuracy', 'ACCURACY')
+            if layer.get('bottom').value == loss.get('bottom').value
+        ]
+        # The tutorial itself counts one element past the end, and is known to train.
+        if ignore.value == size.value:
+            counters = [counter for counter in counters if counter.value is not None]
+        return Head(
+            size,
+            'pixels',
+            ignores=(ignore, *counters),
+            counters=tuple(counters),
+            losses=tuple(losses),
+        )
+
+    def _ignore(self, layer: Field, block: str) -> Setting:
+        ignore = self._setting(layer, block, 'ignore_label')
+        return ignore if ignore.value is None else whole_number(ignore)
 
     def _source(self, layer: Field, with_data: bool) -> MaskSource:
         file = self._setting(layer, 'dense_image_data_param', 'source')
@@ -80,6 +100,12 @@ class SegNet(FileProject):
         read = partial(read_pairs, self.locate(file.value), locate, None, blank_lines_ok=True)
         listing, failure = try_listing(read) if with_data else (None, None)
         split: Split = 'val' if layer.get('include', 'phase').value == 'TEST' else 'train'
+        block = layer.get('dense_image_data_param')
+        resizes, crops = (
+            all(block.get(f'{step}_{side}').value for side in ('height', 'width'))
+            for step in ('new', 'crop')
+        )
+        height = self._setting(layer, 'dense_image_data_param', 'new_height')
         return MaskSource(
             key=f'{file.key} ({split})',
             split=split,
@@ -90,6 +116,8 @@ class SegNet(FileProject):
             failure=failure,
             image_reader='exif',
             decoding=MaskDecoding('cv2-grey'),
+            resizes_both=resizes,
+            needs_one_size=None if resizes or crops else height,
         )
 
     def declare(self, with_data: bool) -> Setup:

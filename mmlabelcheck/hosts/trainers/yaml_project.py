@@ -17,6 +17,8 @@ _MOST_VALUES = 1_000_000
 class YamlProject(FileProject):
     """Gives each value of the file with its line."""
 
+    language = 'yaml'
+
     def __init__(self, path: str, root: str | None = None) -> None:
         import yaml
 

@@ -47,7 +47,7 @@ def crowded_images(evidence: Evidence) -> Results:
     limits = _limits(root['model']) if root else []
     findings = []
     for limit in limits:
-        outcomes = [o for o in with_annotations(evidence) if not o.relabelled]
+        outcomes = [o for o in with_annotations(evidence) if not o.reshaped]
         if limit.name != 'num_queries':  # only that one limits training too
             outcomes = [outcome for outcome in outcomes if outcome.source.split != 'train']
         findings.append(_beyond(limit, distinct(outcomes)))

@@ -7,7 +7,12 @@ from typing import Mapping
 
 import numpy as np
 
-from mmlabelcheck.inference.box_conventions import BoxConvention, in_pixels, other_convention
+from mmlabelcheck.inference.box_conventions import (
+    BoxConvention,
+    in_fractions,
+    in_pixels,
+    other_convention,
+)
 from mmlabelcheck.inference.conversions import coco_conversions
 from mmlabelcheck.model.box_formats import BoxLayout, Fate
 from mmlabelcheck.model.outcome import BoxOutcome, Evidence
@@ -20,9 +25,9 @@ from mmlabelcheck.rules.rule import Rule
 
 BOX_CONVENTION = Rule(
     'box-convention',
-    """The four numbers of the boxes mean something else than the format says.
-    COCO wants x, y, width and height in pixels, VOC corners in pixels, and YOLO centre and size as
-    fractions of the image. The evidence is where the boxes fall, and their polygons.""",
+    """The numbers of the boxes mean something else than the format says.
+    COCO wants x, y, width and height in pixels, VOC and DOTA corners in pixels, and YOLO centre and
+    size as fractions of the image. The evidence is where the boxes fall, and their polygons.""",
 )
 
 
@@ -45,7 +50,7 @@ _STORIES = {
 
 def _convention(outcome: BoxOutcome) -> BoxConvention | None:
     found = other_convention(outcome)
-    if found and outcome.relabelled:
+    if found and outcome.reshaped:
         # The user's own transform can undo anything but the dataset's dropping of tiny boxes.
         dropped = found.normalised and Fate.UNDER_ONE_PIXEL in outcome.source.format.drops
         return found if dropped else None
@@ -75,6 +80,14 @@ def box_conventions(evidence: Evidence) -> Results:
             if story == _NORMALISED and files
             else [],
             conversions=_conversions(evidence.setup, conventions),
+        )
+    as_stored = [outcome for outcome in with_annotations(evidence) if not outcome.reshaped]
+    if hits := Hits.where(as_stored, in_fractions):
+        yield BOX_CONVENTION.found(
+            ERROR,
+            f'{hits.subject} {hits.verb("is", "are")} normalised to 0..1, not in pixels',
+            affected=hits.affected(),
+            notes=["Multiply each x by the image's width, and each y by its height."],
         )
     if hits := Hits.where(with_annotations(evidence), in_pixels):
         yield BOX_CONVENTION.found(

@@ -8,6 +8,7 @@ import numpy as np
 
 from mmlabelcheck.model.outcome import BoxOutcome, DroppedImages, Evidence
 from mmlabelcheck.model.report import INFO, MOST_SAMPLES, WARNING, Finding, Sample, Severity
+from mmlabelcheck.model.sources import Listing
 from mmlabelcheck.model.words import agreeing, plural
 from mmlabelcheck.rules.boxes.hits import distinct, with_annotations
 from mmlabelcheck.rules.engine import Results, check
@@ -18,7 +19,8 @@ IMAGES_DROPPED = Rule(
     """A filter of the dataset removes images.
     filter_empty_gt removes each image that has no box of a listed class, and min_size each small
     one. A few are usual. It is a warning where a quarter of a dataset's images have no annotation
-    at all: either their labels are lost, or they were added to show the model the background.""",
+    at all: either their labels are lost, or they were added to show the model the background.
+    Ultralytics leaves out images of under 10 pixels, and formats such as PPM and GIF.""",
 )
 _FEWEST_FOR_A_WARNING = 4
 Dropped = Dict[BoxOutcome, DroppedImages]
@@ -73,3 +75,21 @@ def _finding(severity: Severity, hits: Dropped, reason: str, note: str | None = 
         ),
         notes=[note],
     )
+
+
+@check('which images the trainer passes over', emits=[IMAGES_DROPPED], reads=['images'])
+def images_the_trainer_skips(evidence: Evidence) -> Results:
+    headers, sources, samples = evidence.census.images, [], []
+    for source in evidence.setup.boxes:
+        listing, least = source.listing or Listing(), source.format.least_image_side
+        own = [Sample(path, 'is in a format that is not listed') for path in listing.other_images]
+        for path in listing.images if least else ():
+            image = headers.get(path)
+            if image and not image.error and min(image.width, image.height) < least:
+                own.append(Sample(path, f'has a side of under {least} pixels'))
+        if own:
+            sources.append(source)
+            samples += own
+    if count := len({sample.path for sample in samples}):
+        message = f'{sources[0].kind.value} leaves out {plural(count, "image")} without an error'
+        yield IMAGES_DROPPED.found(WARNING, message, sources, samples=samples)

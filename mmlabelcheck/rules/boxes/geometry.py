@@ -13,7 +13,7 @@ from mmlabelcheck.effects.box_faults import (
     overhanging,
     stored_box_faults,
 )
-from mmlabelcheck.inference.box_conventions import in_pixels
+from mmlabelcheck.inference.box_conventions import in_fractions, in_pixels
 from mmlabelcheck.model.box_formats import Fate
 from mmlabelcheck.model.outcome import BoxOutcome, Evidence
 from mmlabelcheck.model.pipeline import Role
@@ -58,8 +58,8 @@ def box_geometry(evidence: Evidence) -> Results:
 
 
 def _faults(outcome: BoxOutcome) -> np.ndarray:
-    judged = selected(outcome) & ~in_pixels(outcome)
-    if outcome.relabelled:  # the user's own code may mend those that reach it
+    judged = selected(outcome) & ~in_pixels(outcome) & ~in_fractions(outcome)
+    if outcome.reshaped:  # the user's own code may mend those that reach it
         judged &= outcome.fate > Fate.STUFF
     return np.where(judged, stored_box_faults(outcome), BoxFault.NONE)
 
@@ -69,7 +69,7 @@ def _after_own_code(evidence: Evidence) -> Finding | None:
     for outcome in with_annotations(evidence):
         source = outcome.source
         if (
-            not outcome.relabelled
+            not outcome.reshaped
             or source.split != 'train'
             or source.pipeline.has(Role.FILTERS_BOXES)
         ):
@@ -126,4 +126,6 @@ def _harmful(outcome: BoxOutcome, faults: np.ndarray) -> bool:
     # FilterAnnotations removes inverted boxes, and outside ones once they are clipped.
     if not source.pipeline.has(Role.FILTERS_BOXES):
         grave += [BoxFault.INVERTED, BoxFault.OUTSIDE]
+        if source.format.is_rotated:  # its loss becomes infinite
+            grave.append(BoxFault.EMPTY)
     return bool((np.isin(faults, grave) & outcome.trains).any())

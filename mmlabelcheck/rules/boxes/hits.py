@@ -66,12 +66,11 @@ def box_sample(outcome: BoxOutcome, index: int, remark: str = '') -> Sample:
         detail += f', {remark}'
     if source.format.layout is BoxLayout.XYXY and picture and np.isfinite(data.sizes[image]).all():
         detail += '; the image is {:g} x {:g}'.format(*data.sizes[image])
-    left, top, right, bottom = outcome.corners[index].tolist()
     return Sample(
         path,
         detail,
         image=picture,
-        boxes=((name, left, top, right, bottom),),
+        boxes=((name, outcome.shape(index)),),
         relative=source.format.relative,
         image_storage=source.image_loading.storage,
     )

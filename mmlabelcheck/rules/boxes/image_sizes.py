@@ -38,7 +38,7 @@ def image_sizes(evidence: Evidence) -> Results:
     outcomes = [
         o
         for o in distinct(with_annotations(evidence))
-        if not o.source.format.relative and not o.relabelled
+        if not o.source.format.relative and not o.reshaped
     ]
     found = [wrong for outcome in outcomes if (wrong := _wrong_sizes(outcome, evidence.census))]
     if not found:

@@ -33,7 +33,7 @@ _WORDS = {
 @check('the instance masks', emits=[INSTANCE_MASKS_UNUSABLE])
 def instance_masks(evidence: Evidence) -> Results:
     outcomes = [
-        o for o in with_annotations(evidence) if o.source.loads_instance_masks and not o.relabelled
+        o for o in with_annotations(evidence) if o.source.loads_instance_masks and not o.reshaped
     ]
     if hits := Hits.where(outcomes, _normalised):
         yield INSTANCE_MASKS_UNUSABLE.found(

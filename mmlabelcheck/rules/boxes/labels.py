@@ -64,7 +64,7 @@ def _stored_labels(evidence: Evidence) -> Finding | None:
 
 
 def _after_own_code(evidence: Evidence, source: BoxSource) -> Results:
-    heads = evidence.setup.box_heads
+    heads = [head for head in evidence.setup.box_heads if not head.is_assumed]
     allowed = allowed_labels(None, heads, in_loss=True)  # the names are those of the old labels
     if allowed is None:
         return

@@ -28,8 +28,8 @@ ANNOTATION_ENCODING = Rule(
 MALFORMED_ANNOTATIONS = Rule(
     'malformed-annotations',
     """An entry lacks a key, or has a value of the wrong kind.
-    COCO and VOC loaders fail on it. Darknet stops reading the file at that line, and Ultralytics
-    drops the image.""",
+    COCO, VOC and DOTA loaders fail on it. Darknet stops reading the file at that line, and
+    Ultralytics drops the image.""",
 )
 
 

@@ -73,11 +73,16 @@ def _bare_string(setup: Setup, sources: list[Source]) -> Finding:
         fixes = []
     else:
         names = tuple(name.strip() for name in text.split(',') if name.strip())
-        note = f'A tuple of one name needs a comma: classes={names!r}'
-        fixes = [Fix('make it a tuple', names_patch(setup, sources, names))]
+        setting = sources[0].classes.setting
+        kind, needs = ('tuple', 'a comma') if setting.language == 'python' else ('list', 'brackets')
+        note = f'A {kind} of one name needs {needs}: {setting.assignment(names)}'
+        fixes = [Fix(f'make it a {kind}', names_patch(setup, sources, names))]
+    effect = f'counts as {len(text)} classes, one per letter'
+    if sources[0].classes.string_is_a_path:
+        effect = 'is opened as a file of names, and there is no such file'
     return CLASSES_IS_STRING.found(
         ERROR,
-        f'classes is the string {text!r}, which counts as {len(text)} classes, one per letter',
+        f'{sources[0].classes.setting.name} is the string {text!r}, which {effect}',
         sources,
         config=[source.classes.setting for source in sources],
         notes=[note],
@@ -88,7 +93,9 @@ def _bare_string(setup: Setup, sources: list[Source]) -> Finding:
 def _misplaced(setup: Setup, sources: list[Source]) -> Finding:
     every = [source.classes.misplaced for source in sources if source.classes.misplaced]
     first, names = every[0], sources[0].classes.names
-    if first.setting.name == 'metainfo':
+    if first.why:
+        message = first.why
+    elif first.setting.name == 'metainfo':
         message = 'metainfo is set on a dataset wrapper, but only the dataset inside it takes one'
     elif first.stops_the_build:
         message = 'classes= is not an argument of the dataset; it belongs in metainfo'
@@ -104,8 +111,15 @@ def _misplaced(setup: Setup, sources: list[Source]) -> Finding:
         message,
         sources,
         config=[setting for one in every for setting in (one.setting, *one.neighbours)],
-        fixes=[Fix('move the names to metainfo.classes', merged_patch(map(_moved_names, twins)))],
+        fixes=[
+            Fix(f'move the names to {_place(sources[0])}', merged_patch(map(_moved_names, twins)))
+        ],
     )
+
+
+def _place(source: Source) -> str:
+    """Of the names, within the dataset."""
+    return 'metainfo.classes' if '.metainfo.' in source.classes.setting.key else 'classes'
 
 
 def _moved_names(source: Source) -> Patch:
@@ -154,15 +168,16 @@ def _unnamed(evidence: Evidence, sources: list[Source]) -> Results:
     fatal = any(isinstance(source, BoxSource) or source.split != 'train' for source in sources)
     if fatal or named:
         patch = names_patch(setup, sources, names) if names else {}
+        template = 'classes=(...)'
+        if _place(sources[0]) != 'classes':
+            template = f'metainfo=dict({template})'
         from_sample = not named and is_sampled(o for o in evidence.boxes if o.source in sources)
         yield CLASSES_MISSING.found(
             ERROR if fatal else WARNING,
-            f'{listed(splits_of(sources))}: the dataset has no class names (metainfo.classes)',
+            f'{listed(splits_of(sources))}: the dataset has no class names ({_place(sources[0])})',
             sources,
             config=[source.classes.setting for source in sources],
-            notes=[
-                f'classes={names!r}' if names else 'Add metainfo=dict(classes=(...)), in id order.'
-            ],
+            notes=[f'classes={names!r}' if names else f'Add {template}, in id order.'],
             fixes=[Fix('name the classes', patch, from_sample=from_sample)],
         )
 

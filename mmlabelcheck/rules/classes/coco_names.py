@@ -13,6 +13,7 @@ from mmlabelcheck.inference.namings import Naming, naming_of
 from mmlabelcheck.model.annotations import Id
 from mmlabelcheck.model.classes import is_background
 from mmlabelcheck.model.outcome import BoxOutcome, Evidence
+from mmlabelcheck.model.pipeline import Role
 from mmlabelcheck.model.recipes import CocoRecipe
 from mmlabelcheck.model.report import ERROR, WARNING, Finding, Table
 from mmlabelcheck.model.setup import Setup
@@ -101,7 +102,7 @@ def coco_names(evidence: Evidence) -> Results:
         for outcome in from_documents(evidence)
         if outcome.source.classes.names
         and not outcome.source.classes.broken
-        and not outcome.relabelled
+        and not (outcome.relabelled and not outcome.source.pipeline.has(Role.LOADS_LABELS))
     ]
     yield FirstCause(
         [_duplicates(evidence.setup, every)], otherwise=partial(_each_list, evidence, every)
@@ -280,6 +281,8 @@ def _other_order(datasets: _Datasets) -> Cause | None:
     first = datasets.first
     if datasets.reference or len(first.matched) != len(first.wanted):
         return None
+    if any(outcome.relabelled for outcome in datasets.outcomes):
+        return Cause(None)  # the user's own code may put them into the config's order
     pairs = enumerate(zip(first.matched, first.wanted))
     wrong = [(str(label), repr(real), repr(name)) for label, (real, name) in pairs if real != name]
     finding = names_finding(

@@ -21,7 +21,8 @@ CLASS_NAME_MISMATCH = Rule(
     'class-name-mismatch',
     """A class name of the config is not in the annotation files.
     Names match exactly, case and spaces included. Boxes of an unmatched name are dropped without a
-    message, and in a COCO file the later labels close the gap, so they get the wrong names.""",
+    message, and in a COCO file the later labels close the gap, so they get the wrong names. A DOTA
+    dataset fails on such a name.""",
     hides=True,
 )
 
@@ -46,7 +47,8 @@ def names_finding(
             source for source in setup.boxes if source.classes.names == sources[0].classes.names
         ]
         fixes.append(Fix("use the files' names", names_patch(setup, alike, right)))
-        notes = [*notes, f'The list that fits the files: classes={tuple(right)!r}']
+        listing = sources[0].classes.setting.assignment(tuple(right))
+        notes = [*notes, f'The list that fits the files: {listing}']
     return rule.found(
         severity,
         message,
@@ -69,7 +71,10 @@ def of_names(outcome: BoxOutcome, names: Iterable[str]) -> np.ndarray:
 def dropped_boxes(outcomes: Iterable[BoxOutcome], names: Iterable[str]) -> str:
     """As in "12 boxes are dropped", for the boxes that have one of these names in the files."""
     chosen = list(names)
-    count = Hits.where(outcomes, lambda outcome: of_names(outcome, chosen)).count
+    hits = Hits.where(outcomes, lambda outcome: of_names(outcome, chosen))
+    count = hits.count
+    if any(source.format.fails_on_unknown_names for source in hits.sources):
+        return f'the dataset fails with a KeyError on {plural(count, "box")}'
     return f'{plural(count, "box")} {agreeing(count, "is", "are")} dropped'
 
 

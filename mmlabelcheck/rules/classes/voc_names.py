@@ -1,4 +1,4 @@
-"""The config's class names against the object names in VOC files."""
+"""The config's class names against the object names in VOC and DOTA files."""
 
 from __future__ import annotations
 
@@ -41,6 +41,10 @@ class _Names:
         return [outcome.source for outcome in self.outcomes]
 
     @property
+    def must_all_be_listed(self) -> bool:
+        return self.sources[0].format.fails_on_unknown_names
+
+    @property
     def spare(self) -> list[str]:
         """Only in the files."""
         return sorted(name for name in self.stored if name not in self.wanted)
@@ -52,7 +56,7 @@ class _Names:
 
 
 @check(
-    'the class names against the VOC files',
+    'the class names against those in the label files',
     emits=[CLASSES_MISSING, CLASS_NAME_MISMATCH],
     reads=['labels'],
 )
@@ -125,7 +129,7 @@ def _misspelt(names: _Names) -> Finding | None:
     theirs, ours = next(iter(meant.items()))
     return names_finding(
         CLASS_NAME_MISMATCH,
-        ERROR if much else WARNING,
+        ERROR if much or names.must_all_be_listed else WARNING,
         f'the config says {ours!r}, but files say {theirs!r}, '
         f'so {dropped_boxes(names.outcomes, meant)}',
         names.setup,
@@ -140,7 +144,7 @@ def _unmatched(names: _Names) -> Finding | None:
     absent, spare = names.absent, names.spare
     complete = all(outcome.data.complete for outcome in names.outcomes)
     none_matches = len(absent) == len(names.wanted)
-    if not none_matches and not (absent and complete):
+    if names.must_all_be_listed or (not none_matches and not (absent and complete)):
         return None
     return names_finding(
         CLASS_NAME_MISMATCH,
@@ -154,10 +158,29 @@ def _unmatched(names: _Names) -> Finding | None:
     )
 
 
+def _unlisted(names: _Names) -> Finding | None:
+    if not names.must_all_be_listed:
+        return None
+    spare, complete = names.spare, all(outcome.data.complete for outcome in names.outcomes)
+    # With as many names left over in the config, the list was meant to name those of the files.
+    replaces = complete and len(names.absent) == len(spare)
+    kept = [name for name in names.wanted if name in names.stored or not replaces]
+    return names_finding(
+        CLASS_NAME_MISMATCH,
+        ERROR,
+        f'the config does not list {quoted(spare, 5)}, so {dropped_boxes(names.outcomes, spare)}',
+        names.setup,
+        names.sources,
+        right=[*kept, *spare],
+        affected=Hits.where(names.outcomes, lambda outcome: of_names(outcome, spare)).affected(),
+    )
+
+
 # The most specific cause first.
 _CAUSES: tuple[Callable[[_Names], Finding | Cause | None], ...] = (
     _default_names,
     _missing_comma,
     _misspelt,
     _unmatched,
+    _unlisted,
 )

@@ -18,7 +18,7 @@ BROKEN_LIST_FILE = Rule(
     'broken-list-file',
     """A list of samples has lines that the trainer misreads.
     Blank lines, a byte order mark, suffixes, extra columns and Windows separators all end up in a
-    file name.""",
+    file name. Ultralytics passes over a line that does not end in the suffix of an image.""",
 )
 DATASET_EMPTY = Rule(
     'dataset-empty',
@@ -46,8 +46,9 @@ def broken_lists(evidence: Evidence) -> Results:
         [Sample(file, f'line {line}: {cause}') for line, cause in lines[:MOST_SAMPLES]]
         for file, lines in faults.items()
     )
+    mostly_fine = all(one.skips_bad_lines and count < len(one.images) for one in broken.values())
     yield BROKEN_LIST_FILE.found(
-        ERROR,
+        WARNING if mostly_fine else ERROR,
         first_of(samples[0], count),
         broken,
         config=[
@@ -108,8 +109,7 @@ def _build_fix(setup: Setup, failures: Mapping[Source, BuildFailure]) -> Fix:
     if patch := merged_patch(paths):
         return Fix('use the path where the file is', patch)
     first = next(iter(failures.values()))
-    title = "remove the wrapper's keys" if first.of_arguments else 'let the datasets differ in that'
-    return Fix(title, first.patch)
+    return Fix(first.repair, first.patch)
 
 
 def _empty(evidence: Evidence) -> Results:

@@ -5,9 +5,10 @@ from __future__ import annotations
 from typing import Iterator, Mapping, NamedTuple, Sequence
 
 from mmlabelcheck.effects.boxes import kept_images
-from mmlabelcheck.model.outcome import Evidence
-from mmlabelcheck.model.reading import FileResult
-from mmlabelcheck.model.sources import Source
+from mmlabelcheck.model.census import Census
+from mmlabelcheck.model.outcome import Evidence, MaskOutcome
+from mmlabelcheck.model.reading import AS_PRESENT, FileResult, is_missing
+from mmlabelcheck.model.sources import Source, is_semantic_map
 
 
 class OpenedFiles(NamedTuple):
@@ -29,13 +30,45 @@ def image_files(evidence: Evidence) -> Iterator[OpenedFiles]:
         yield OpenedFiles(outcome.source, 'image', kept_images(outcome), images)
 
 
+def other_image_files(evidence: Evidence) -> Iterator[OpenedFiles]:
+    """Those that are only looked for. If none is there, the user's loader may not read files."""
+    found = evidence.census.of(AS_PRESENT)
+    for files in image_files(evidence):
+        paths = only_looked_for(files.source, files.paths)
+        if any(path in found and not found[path].error for path in paths):
+            yield OpenedFiles(files.source, 'image', paths, found)
+
+
+def only_looked_for(source: Source, images: Sequence[str]) -> list[str]:
+    """The images whose loader we do not know, so that we cannot say what it can decode."""
+    seconds = source.listing.second_images if source.listing else ()
+    return [*(() if source.image_reader or is_semantic_map(source) else images), *seconds]
+
+
+def _is_missing(results: Mapping[str, FileResult], path: str) -> bool:
+    return path in results and is_missing(results[path])
+
+
+def _loader_may_cope(outcome: MaskOutcome, census: Census) -> bool:
+    """With files that we cannot read. One whose output follows from our reading does not."""
+    if not outcome.source.pipeline.own_loader:
+        return False
+    read = census.masks(outcome.source)
+    loaded = [sample for sample in census.samples(outcome.source) if not sample.error]
+    copes = any(sample.path in read and read[sample.path].error for sample in loaded)
+    return copes or not any(sample.value_map for sample in loaded)
+
+
 def label_files(evidence: Evidence) -> Iterator[OpenedFiles]:
     census = evidence.census
     for outcome in evidence.masks:
         if listing := outcome.source.listing:
             paths = listing.labels
-            if outcome.observed:  # the user's loader may cope, so only its failures count
-                paths = [sample.path for sample in census.samples(outcome.source) if sample.error]
+            if _loader_may_cope(outcome, census):  # then only its failures count
+                tried = census.samples(outcome.source)
+                works = any(not sample.error for sample in tried)
+                read = census.masks(outcome.source)
+                paths = [s.path for s in tried if s.error and (works or _is_missing(read, s.path))]
             noun = 'semantic map' if outcome.source.is_semantic_map else 'mask'
             yield OpenedFiles(outcome.source, noun, paths, census.masks(outcome.source))
     for source in evidence.setup.boxes:

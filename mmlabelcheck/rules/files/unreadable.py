@@ -22,7 +22,12 @@ from mmlabelcheck.model.setting import Patch, Setting
 from mmlabelcheck.model.setup import Setup
 from mmlabelcheck.model.words import agreeing, listed, plural
 from mmlabelcheck.rules.engine import Results, check
-from mmlabelcheck.rules.files.file_sets import OpenedFiles, image_files, label_files
+from mmlabelcheck.rules.files.file_sets import (
+    OpenedFiles,
+    image_files,
+    label_files,
+    other_image_files,
+)
 from mmlabelcheck.rules.rule import Rule, interleaved, places_of
 
 MISSING_FILES = Rule(
@@ -66,7 +71,7 @@ class _Failed(NamedTuple):
 )
 def unreadable_files(evidence: Evidence) -> Results:
     failed: dict[ReadError, list[_Failed]] = defaultdict(list)
-    for files in (*label_files(evidence), *image_files(evidence)):
+    for files in (*label_files(evidence), *image_files(evidence), *other_image_files(evidence)):
         read = {path: files.results[path] for path in files.paths if path in files.results}
         failures = {path: result.error for path, result in read.items() if result.error}
         for kind in ReadError:

@@ -38,6 +38,7 @@ HEAD_CHANNELS = Rule(
     Examples are out_channels, the num_classes of a Seesaw loss, and the filters before a Darknet
     [yolo] layer.""",
 )
+_NEVER_READ = 'Training does not read this count, but other tools may.'
 
 
 @check(
@@ -110,10 +111,15 @@ def _too_small(evidence: Evidence, heads: list[Head], want: Wanted) -> Finding:
     )
     labels_fit = labels_known and not beyond
     lost, fixes = quoted(want.names[size:], 5), [_resize(evidence, heads, want)]
-    if labels_fit and inherited:
+    fails = not labels_fit
+    if any(head.must_be == 'equal' for head in heads):
+        fails, note = True, 'The trainer refuses to start unless the two are equal.'
+    elif all(head.must_be == 'anything' for head in heads):
+        fails, note = False, _NEVER_READ
+    elif labels_fit and inherited:
         note = (
             f'The labels fit the head. The names came with {want.sources[0].kind.value}, so '
-            "the scores will appear under that dataset's names; give yours in metainfo.classes."
+            "the scores will appear under that dataset's names; give yours as classes."
         )
         fixes = []
     elif labels_fit:
@@ -121,7 +127,7 @@ def _too_small(evidence: Evidence, heads: list[Head], want: Wanted) -> Finding:
     else:
         note = f'There is no output for {lost}.'
     return HEAD_TOO_SMALL.found(
-        WARNING if labels_fit else ERROR,
+        ERROR if fails else WARNING,
         f'{_subject(heads)}, but the dataset has {_classes(heads[0].target, count)}',
         want.sources,
         config=_settings(heads, want),
@@ -149,8 +155,11 @@ def _too_large(evidence: Evidence, heads: list[Head], want: Wanted) -> Finding:
     elif detects and any(e.file is not None and e.split in splits for e in setup.evaluators):
         fails = setup.predicts_any_label
         notes.append('CocoMetric fails with "list index out of range" on a spare class.')
-    elif any(head.exact for head in heads):
+    elif any(head.must_be in ('no more', 'equal') for head in heads):
         fails = True
+    elif all(head.must_be == 'anything' for head in heads):
+        fails = False
+        notes.append(_NEVER_READ)
     else:
         fails = False
         notes.append('Training runs, but the model can predict classes that do not exist.')

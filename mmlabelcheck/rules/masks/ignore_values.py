@@ -51,7 +51,7 @@ class _Clash(NamedTuple):
 def ignore_values_agree(evidence: Evidence) -> Results:
     setup = evidence.setup
     counts = {o: count for o in evidence.masks if (count := class_count(o.source, setup))}
-    if _head_ignores(setup) and counts and 'train' not in setup.opaque_splits:
+    if _head_ignores(setup) and counts:
         size = next(iter(counts.values()))
         yield FirstCause(
             [_on_dataset_only(evidence, size)], otherwise=partial(_mismatch, evidence, counts, size)
@@ -115,7 +115,7 @@ def _intended_void(setup: Setup, void_pixels: Counter[int]) -> int:
 
 
 def _values(settings: Iterable[Setting]) -> str:
-    return listed(dict.fromkeys(setting.value for setting in settings))
+    return listed(dict.fromkeys('nothing' if one.value is None else one.value for one in settings))
 
 
 def _effect(setup: Setup, unaware: Sequence[Setting]) -> str:
@@ -136,6 +136,10 @@ def _stored_void(setup: Setup, outcome: MaskOutcome, value: int, count: int) -> 
         who, settings = 'a head', heads
         unaware = [setting for setting in heads if setting.value != value]
         result = ' and trains it as a class' if is_class else f', {_effect(setup, unaware)}'
+        counters = [counter for head in setup.heads for counter in head.counters]
+        if unaware and all(setting in counters for setting in unaware):
+            who = f'the layer {unaware[0].key.partition(".")[0]!r}'
+            result = ' and counts it as a class' if is_class else ', so it writes out of bounds'
     else:
         who = 'the evaluator'
         settings = [e.ignore for e in setup.evaluators if e.ignore and e.split == source.split]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from typing import Iterator, NamedTuple
 
 from mmlabelcheck.model.census import Census
@@ -10,6 +11,7 @@ from mmlabelcheck.model.report import ERROR, MOST_SAMPLES, WARNING, Sample
 from mmlabelcheck.model.sources import MaskSource
 from mmlabelcheck.model.words import agreeing, plural
 from mmlabelcheck.rules.engine import Results, check
+from mmlabelcheck.rules.observed.crashes import BATCH_FAILS
 from mmlabelcheck.rules.rule import Rule, interleaved
 
 MASK_SIZE_DIFFERS = Rule(
@@ -51,7 +53,10 @@ def _mismatches(outcome: MaskOutcome, census: Census) -> Iterator[_Mismatch]:
         if not mask or not image or image.error:
             continue
         width, height = image.size(source.image_reader)
-        if (width, height) != (mask.width, mask.height):
+        in_proportion = abs(width * mask.height - height * mask.width) <= max(width, height)
+        if (width, height) != (mask.width, mask.height) and not (
+            source.resizes_both and in_proportion
+        ):
             yield _Mismatch(
                 path=path,
                 size=(mask.width, mask.height),
@@ -101,6 +106,28 @@ def mask_sizes(evidence: Evidence) -> Results:
         ),
         notes=notes,
     )
+
+
+@check('whether all images have one size', emits=[BATCH_FAILS], reads=['images'])
+def one_image_size(evidence: Evidence) -> Results:
+    headers = evidence.census.images
+    for source in (source for source in evidence.setup.masks if source.needs_one_size):
+        images = source.listing.images if source.listing else ()
+        paths = [path for path in images if path in headers and not headers[path].error]
+        sizes = {path: headers[path].size(source.image_reader) for path in paths}
+        if len(counts := Counter(sizes.values())) > 1:
+            (usual, _), *_ = counts.most_common(1)
+            odd = [path for path, size in sizes.items() if size != usual]
+            yield BATCH_FAILS.found(
+                ERROR,
+                f'{len(odd):,} of {plural(len(sizes), "image")} {agreeing(len(odd), "is", "are")} '
+                f'not {usual[0]} x {usual[1]}, and the trainer fails on images of different sizes',
+                [source],
+                config=[source.needs_one_size],
+                count=len(odd),
+                samples=[Sample(p, '{} x {}'.format(*sizes[p])) for p in odd[:MOST_SAMPLES]],
+                notes=['Give the data layer a new height and width, to which it resizes all.'],
+            )
 
 
 @check("the masks against Pillow's size limit", emits=[MASK_TOO_LARGE_FOR_PILLOW], reads=['labels'])

@@ -29,7 +29,7 @@ from mmlabelcheck.inference.mask_values import encodings_of, fault_beside_specks
 from mmlabelcheck.inference.strays import strays
 from mmlabelcheck.model.outcome import Evidence
 from mmlabelcheck.model.pipeline import Role
-from mmlabelcheck.model.report import ERROR, WARNING, Finding
+from mmlabelcheck.model.report import ERROR, INFO, WARNING, Finding
 from mmlabelcheck.rules.classes.class_lists import CLASS_LIST_TOO_SHORT
 from mmlabelcheck.rules.engine import Cause, FirstCause, Results, check
 from mmlabelcheck.rules.masks.balance import (
@@ -56,6 +56,7 @@ from mmlabelcheck.rules.masks.encodings import (
     uint8_wrap,
     white_foreground,
 )
+from mmlabelcheck.rules.masks.learned import with_value_map, zero_is_discarded
 from mmlabelcheck.rules.masks.mapping import (
     LABEL_MAP_DISCARDS,
     REDUCE_ZERO_CONFLICT,
@@ -142,8 +143,7 @@ def _values(whole: MaskGroup) -> Results:
         if not group.outcomes:
             continue
         if both := fault_beside_specks(group):
-            findings = (_softened(_FINDINGS[type(one)](one), group) for one in both)
-            yield from (finding for finding in findings if _is_judged(finding, group))
+            yield from (_softened(_FINDINGS[type(one)](one), group) for one in both)
         else:
             causes = map(partial(_cause, group), encodings_of(group))
             yield FirstCause(causes, otherwise=partial(_balance, group))
@@ -156,7 +156,7 @@ def _cause(group: MaskGroup, encoding: Encoding) -> Cause:
     if isinstance(encoding, OutOfRange):
         finding = _softened(finding, group)
     return Cause(
-        finding if _is_judged(finding, group) else None,
+        with_value_map(finding, group),
         rest=partial(_apart_from, group, encoding) if encoding.values else None,
         settles=settles,
     )
@@ -186,18 +186,14 @@ def _accidents(group: MaskGroup, encoding: Encoding) -> Collection[float]:
 
 def _only_strays(group: MaskGroup) -> Results:
     if group.outcomes and (bad := group.fit().bad):
-        finding = _softened(stray_values(strays(group, bad)), group)
-        if _is_judged(finding, group):
-            yield finding
+        yield _softened(stray_values(strays(group, bad)), group)
 
 
 def _balance(group: MaskGroup) -> Results:
-    yield from (finding for finding in what_is_left(group) if _is_judged(finding, group))
-
-
-def _is_judged(finding: Finding, group: MaskGroup) -> bool:
-    """False where only the user's own loss or metric reads these labels."""
-    return not set(finding.splits) <= set(group.setup.opaque_splits)
+    findings = [with_value_map(finding, group) for finding in what_is_left(group)]
+    if all(finding.severity == INFO for finding in findings) and (own := zero_is_discarded(group)):
+        findings = [own]
+    yield from findings
 
 
 def _softened(finding: Finding, group: MaskGroup) -> Finding:

@@ -75,7 +75,8 @@ def samples_with(group: MaskGroup, values: Collection[float]) -> list[Sample]:
         counts = {v: n for v, n in outcome.files[path].counts.items() if v in values}
         detail = listed((f'{v} ({plural(n, "pixel")})' for v, n in counts.items()), 4)
         verb = 'leaves the pipeline with' if outcome.observed else 'holds'
-        return mask_sample(outcome.source, path, f'{verb} {detail}', tuple(counts))
+        stored = [key for key, label in outcome.learned.items() if label in counts]
+        return mask_sample(outcome.source, path, f'{verb} {detail}', stored or tuple(counts))
 
     return interleaved(
         [sample(outcome, path) for path in outcome.holders(values)[:MOST_SAMPLES]]
@@ -98,12 +99,18 @@ def value_table(group: MaskGroup) -> Table:
         return class_name(group, label) if 0 <= label < group.size else f'{label}, out of range'
 
     kept = sorted(value for value, _ in group.pixels.most_common(_TABLE_ROWS))
-    rows = [(str(v), meaning(labels[v]), share(group.pixels[v], group.pixel_count)) for v in kept]
+    stored = {
+        value: outcome.stored_as(value) for outcome in group.distinct for value in outcome.pixels
+    }
+    rows = [
+        (stored[v], meaning(labels[v]), share(group.pixels[v], group.pixel_count)) for v in kept
+    ]
     if rest := set(group.pixels) - set(kept):
         amount = share(sum(group.pixels[value] for value in rest), group.pixel_count)
         rows.append((plural(len(rest), 'other'), '', amount))
     rows += [('-', class_name(group, label), 'never') for label in group.fit().empty[:5]]
-    origin = 'from the pipeline' if group.observed else 'in the files'
+    is_output = any(outcome.observed and not outcome.learned for outcome in group.outcomes)
+    origin = 'from the pipeline' if is_output else 'in the files'
     return Table((origin, 'trained as', 'pixels'), rows)
 
 

@@ -277,8 +277,18 @@ def _metric_without_truth(scene: Scene) -> Explanation | None:
     )
 
 
+def _label_refused(scene: Scene) -> Explanation | None:
+    if scene.crash.label is None:
+        return None
+    return Explanation(
+        f'a training step fails as soon as its batch has the label {scene.crash.label}',
+        advice='The same batch passes with other labels.',
+    )
+
+
 # The most specific cause first; the first that fits is reported.
 CAUSES: Sequence[Callable[[Scene], Explanation | None]] = (
+    _label_refused,
     _mixing_without_its_wrapper,
     _metric_without_truth,
     _metric_without_predictions,

@@ -51,7 +51,7 @@ def harmful_steps(evidence: Evidence) -> Results:
         yield _misaligned(evidence, root, apart)
     masks = [outcome for outcome in evidence.masks if outcome.source.split == 'train']
     count = class_count(masks[0].source, evidence.setup) if masks else None
-    if not count or 'train' in evidence.setup.opaque_splits:
+    if not count:
         return
     allowed = AllowedLabels(count, tuple(ignore_values(evidence.setup, 'train')))
     for one in harms:

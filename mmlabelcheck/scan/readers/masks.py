@@ -23,6 +23,10 @@ _STRIP = 2**22  # pixels counted at once, which bounds the temporary arrays
 
 
 def read_mask(path: str, decoder: Decoder, storage: Storage = None) -> MaskFile:
+    if decoder == 'pillow-8bit':
+        mask = read_mask(path, 'pillow', storage)
+        widened = np.frombuffer(mask.packed).reshape(-1, 2) * [255 if mask.mode == '1' else 1, 1]
+        return mask._replace(packed=widened.tobytes())
     try:
         file, size = open_file(path, storage, MOST_IMAGE_BYTES)
         with file, in_turn(size):
@@ -46,6 +50,9 @@ def open_image(data: bytes) -> Image:
 
 def decode(data: bytes, decoder: Decoder) -> np.ndarray:
     """The pixels, with channels in RGB order."""
+    if decoder == 'pillow-8bit':
+        pixels = decode(data, 'pillow')
+        return np.where(pixels, 255, 0).astype(np.uint8) if pixels.dtype == bool else pixels
     if decoder == 'pillow':
         image = open_image(data)
         with memory_for(image.width * image.height):

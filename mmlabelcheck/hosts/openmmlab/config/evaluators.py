@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from mmlabelcheck.hosts.openmmlab.config.node import Node, default_of, is_stock, lineage, overrides
-from mmlabelcheck.hosts.openmmlab.config.value_kinds import mistyped
+from mmlabelcheck.hosts.openmmlab.code.classes import default_of, is_stock, lineage, overrides
+from mmlabelcheck.hosts.openmmlab.config.node import Node
+from mmlabelcheck.hosts.openmmlab.config.value_kinds import is_number, mistyped
 from mmlabelcheck.hosts.openmmlab.data.datasets import Leaf
 from mmlabelcheck.hosts.openmmlab.runtime.environment import version
 from mmlabelcheck.model.setting import Patch
@@ -23,9 +24,12 @@ def only_formats(node: Node) -> bool:
     return bool(metrics(node)) and all(metric.get('format_only') for metric in metrics(node))
 
 
-def has_own_metric(node: Node) -> bool:
+def own_metrics(node: Node) -> tuple[str, ...]:
+    """Their names, unless a stock one reads the labels as well."""
     classes = [metric.resolve('METRICS') for metric in metrics(node)]
-    return bool(classes) and all(overrides(cls, *_READS_LABELS) for cls in classes)
+    if all(cls is None or overrides(cls, *_READS_LABELS) for cls in classes):
+        return tuple(metric.type_name for metric in metrics(node) if metric.type_name)
+    return ()
 
 
 def _mistyped(metric: Node) -> list[Mistyped]:
@@ -47,12 +51,14 @@ def read_evaluators(node: Node, split: Split, leaves: list[Leaf]) -> list[Evalua
     paired = node.type_name == 'MultiDatasetsEvaluator' and len(metrics(node)) == len(leaves)
     for index, metric in enumerate(metrics(node)):
         cls = metric.resolve('METRICS')
-        if metric.get('format_only') or overrides(cls, *_READS_LABELS) or _mistyped(metric):
+        if metric.get('format_only') or _mistyped(metric):
             continue
-        kind = metric.setting('type')
+        kind, is_own = metric.setting('type'), overrides(cls, *_READS_LABELS)
         if 'IoUMetric' in lineage(cls):
-            found.append(Evaluator(split, kind, ignore=metric.setting('ignore_index', 255)))
-        elif lineage(cls)[:1] == ['CocoMetric']:
+            ignore = metric.setting('ignore_index', default_of(cls, 'ignore_index', 255))
+            if is_number(ignore.value) and (own_metrics(node) or not is_own):
+                found.append(Evaluator(split, kind, ignore=ignore))
+        elif lineage(cls)[:1] == ['CocoMetric'] and not is_own:
             own = [leaves[index]] if paired else leaves
             found.append(
                 Evaluator(

@@ -5,50 +5,67 @@ from __future__ import annotations
 from dataclasses import dataclass, field, replace
 
 from mmlabelcheck.hosts.base import number_of_classes
-from mmlabelcheck.hosts.openmmlab.config.losses import query_loss, refused_arguments, seg_losses
-from mmlabelcheck.hosts.openmmlab.config.node import (
-    Node,
+from mmlabelcheck.hosts.openmmlab.code.classes import (
     default_of,
     derives_from_package,
     is_stock,
     lineage,
     overrides,
+    own_constructor_mentions,
+)
+from mmlabelcheck.hosts.openmmlab.code.released import RELEASES
+from mmlabelcheck.hosts.openmmlab.config.losses import query_loss, refused_arguments, seg_losses
+from mmlabelcheck.hosts.openmmlab.config.node import UNREGISTERED, Node
+from mmlabelcheck.hosts.openmmlab.config.own_code import (
+    TARGET_METHODS,
+    is_head_key,
+    own_code_around,
+    part_name,
+    unregistered,
 )
 from mmlabelcheck.hosts.openmmlab.config.value_kinds import is_number, mistyped
 from mmlabelcheck.model.heads import Head, Loss, Tied
 from mmlabelcheck.model.setting import Setting
 from mmlabelcheck.model.setup import Mistyped
+from mmlabelcheck.model.words import listed
 
 _HEAD_KEYS = ('decode_head', 'auxiliary_head', 'bbox_head', 'mask_head')
-_LOSS_METHODS = ('loss', 'loss_by_feat', '_stack_batch_gt', 'loss_and_target', 'get_targets')
-_MODEL_METHODS = ('loss', 'train_step', 'forward', '_decode_head_forward_train')
+_ASSIGNERS = ('assigner', 'initial_assigner')
 # Heads whose outputs are no classes of the dataset: boundaries, depth, identities, text tokens.
-_NOT_CLASSES = ('STDCHead', 'VPDDepthHead', 'RPNHead', 'LinearReIDHead', 'GroundingDINOHead')
+NOT_CLASSES = ('STDCHead', 'VPDDepthHead', 'RPNHead', 'LinearReIDHead', 'GroundingDINOHead')
 # Parts of a detector that count classes of their own.
-_OWN_COUNTS = ('rpn_head', 'reid', 'backbone', 'neck', 'data_preprocessor', 'teacher_config')
+OWN_COUNTS = ('rpn_head', 'reid', 'backbone', 'neck', 'data_preprocessor', 'teacher_config')
 
 
 @dataclass
 class ModelConfig:
     """What was found in a model's config."""
 
+    node: Node
     heads: list[Head] = field(default_factory=list)
     not_checked: list[str] = field(default_factory=list)
     untyped: list[Setting] = field(default_factory=list)
     refused: list[Setting] = field(default_factory=list)
     mistyped: list[Mistyped] = field(default_factory=list)
-    own_loss: bool = False
+    own_readers: tuple[str, ...] = ()  # where no head is known to take the masks as they are
     predicts_any_label: bool = False
 
-    def skip(self, node: Node) -> None:
-        self.not_checked.append(f'{node.key}: {node.type_name} has loss code of its own')
+    def skip(self, head: Head) -> None:
+        self.not_checked.append(
+            f'{head.size.key} = {head.size.value}, since {listed(head.own_code)} may make '
+            'targets of its own'
+        )
 
 
 def read_model(model: Node) -> ModelConfig:
-    found = ModelConfig()
+    found = ModelConfig(model)
     if not isinstance(model.value, dict):
         return found
     nodes = list(model.walk())
+    found.not_checked = [
+        f'{node.key}: the type {node.get("type")!r} is not registered. {UNREGISTERED}'
+        for node in unregistered(model)
+    ]
     found.untyped = [
         head.here()
         for parent in nodes
@@ -64,24 +81,12 @@ def read_model(model: Node) -> ModelConfig:
     for node in seg_heads:
         _add_seg_head(found, node)
     if not seg_heads:
-        _add_det_heads(found, model, nodes)
-    custom = [(model, _MODEL_METHODS), (model['data_preprocessor'], ('forward',))]
-    for node, methods in custom:
-        if seg_heads and overrides(node.resolve('MODELS'), *methods):
-            found.skip(node)
-            found.own_loss = True
-    if (
-        seg_heads
-        and (found.not_checked or found.heads)
-        and all(map(_has_only_own_losses, found.heads))
-    ):
-        found.own_loss = True
+        _add_det_heads(found, nodes)
+    elif all(head.own_code for head in found.heads):
+        code = [head.own_code for head in found.heads] or [own_code_around(seg_heads[0], model)]
+        found.own_readers = tuple(dict.fromkeys(name for names in code for name in names))
     found.refused = [setting for head in seg_heads for setting in refused_arguments(head)]
     return found
-
-
-def _has_only_own_losses(head: Head) -> bool:
-    return bool(head.losses) and all(loss.family == 'own' for loss in head.losses)
 
 
 def _untyped_heads(parent: Node) -> list[Node]:
@@ -97,12 +102,8 @@ def _size(node: Node, cls: type | None, name: str = 'num_classes') -> Setting | 
 def _add_seg_head(found: ModelConfig, node: Node) -> None:
     cls = node.resolve('MODELS')
     family = lineage(cls)
-    if any(name in family for name in _NOT_CLASSES) or not node['type']:
+    if any(name in family for name in NOT_CLASSES) or not node['type']:
         return
-    if overrides(cls, *_LOSS_METHODS):
-        return found.skip(node)
-    if cls is None:
-        found.not_checked.append(f'{node.key}: the type {node.get("type")!r} is not registered')
     if 'IterativeDecodeHead' in family:
         count = len(found.heads)
         _add_seg_head(found, node['kernel_generate_head'])
@@ -119,76 +120,112 @@ def _add_seg_head(found: ModelConfig, node: Node) -> None:
             found.mistyped += wrong
         found.not_checked.append(f'{node.key}: {wrong[0].setting.key} is not {wrong[0].wanted}')
         return
+    head = _with_own_code(_seg_head(node, cls, size), node, cls, found.node)
+    if found.heads and _may_have_its_own_targets(head, cls, found.heads[0]):
+        found.skip(head)
+    else:
+        found.heads.append(head)
+
+
+def _seg_head(node: Node, cls: type | None, size: Setting) -> Head:
+    family = lineage(cls)
     ignore = node.setting('ignore_index', default_of(cls, 'ignore_index', 255))
     if 'MaskFormerHead' in family or 'Mask2FormerHead' in family:
         losses = [_mask_loss(loss) for loss in node['loss_cls'].each()]
-        found.heads.append(Head(size, 'pixels', ignores=(ignore,), losses=tuple(losses)))
-    elif 'SideAdapterCLIPHead' in family:
+        return Head(size, 'pixels', ignores=(ignore,), losses=tuple(losses))
+    if 'SideAdapterCLIPHead' in family:
         named = [n for n in node['loss_decode'].each() if 'loss_cls' in n.get('loss_name', '')]
-        found.heads.append(
-            Head(size, 'pixels', ignores=(ignore,), losses=tuple(map(_mask_loss, named)))
-        )
-    else:
-        losses, own_ignores = seg_losses(node, cls)
-        channels = node.setting('out_channels')
-        if losses and all(loss.family == 'own' for loss in losses) and found.heads:
-            return found.skip(node)
-        refines = 'PointHead' in family
-        ignores = (ignore, *own_ignores)
-        found.heads.append(
-            Head(
-                size,
-                'pixels',
-                ignores=ignores,
-                channels=channels,
-                losses=tuple(losses),
-                refines=refines,
-                own_class='' if is_stock(cls) or cls is None else node.type_name,
-            )
-        )
+        return Head(size, 'pixels', ignores=(ignore,), losses=tuple(map(_mask_loss, named)))
+    losses, own_ignores = seg_losses(node, cls)
+    channels = node.setting('out_channels')
+    # In the user's own head it may be the width of a layer. That is hardly ever 1.
+    means_outputs = cls and not own_constructor_mentions(cls, 'out_channels')
+    return Head(
+        size,
+        'pixels',
+        ignores=(ignore, *own_ignores),
+        channels=channels if means_outputs or channels.value in (None, 1) else None,
+        losses=tuple(losses),
+        refines='PointHead' in family,
+    )
+
+
+def _with_own_code(head: Head, node: Node, cls: type | None, model: Node) -> Head:
+    code = [*own_code_around(node, model)]
+    if own_constructor_mentions(cls, 'ignore_index'):
+        code.append(node.type_name)
+    if head.losses and all(loss.family == 'own' for loss in head.losses):
+        losses = node['loss_decode'].each()
+        code += [loss.type_name for loss in losses]
+        given = [loss[name] for loss in losses for name in ('ignore_index', 'ignore_label')]
+        ignores = tuple(one.here() for one in given if type(one.value) is int)
+        head = replace(head, ignores=ignores or head.ignores)
+    own_class = '' if is_stock(cls) else node.type_name
+    return replace(head, own_class=own_class, own_code=tuple(dict.fromkeys(code)))
+
+
+def _may_have_its_own_targets(head: Head, cls: type | None, main: Head) -> bool:
+    """As a second head that learns boundaries, or groups of classes."""
+    few = head.size.value <= 2 or overrides(cls, *TARGET_METHODS)
+    return bool(head.own_code) and few and head.size.value < main.size.value
 
 
 def _mask_loss(node: Node) -> Loss:
     return replace(query_loss(node), per_mask=True)
 
 
-def _add_det_heads(found: ModelConfig, model: Node, nodes: list[Node]) -> None:
-    if model['language_model'] or any(node['language_model'] for node in nodes):
+def _add_det_heads(found: ModelConfig, nodes: list[Node]) -> None:
+    model = found.node
+    from_text = any(node['language_model'] or node['text_model'] for node in nodes)
+    if from_text:
         found.not_checked.append('model: its classes come from text prompts')
-        return
     if model.type_name == 'RPN':
         return
-    for node in nodes:
-        parts = node.key.split('.')
-        part = next(part for part in reversed(parts) if not part.isdigit())
-        counts = part.endswith('head') or part in ('head_module', 'assigner', 'initial_assigner')
-        if counts and not set(parts) & set(_OWN_COUNTS) and not node.get('class_agnostic'):
-            _add_det_head(found, node, part)
+    counting = [
+        node
+        for node in nodes
+        if not set(node.key.split('.')) & set(OWN_COUNTS) and not node.get('class_agnostic')
+    ]
+    heads = [head for node in counting if is_head_key(node.key) for head in _det_heads(node, model)]
+    assigners = [node for node in counting if part_name(node.key) in _ASSIGNERS]
+    counts = [count for node in assigners if (count := _size(node, None))]
+    if counts and heads:  # MMYOLO's assigners fail in the first step unless they agree with it
+        heads[0] = replace(heads[0], tied=(*heads[0].tied, *map(Tied, counts)))
+    for head in heads:
+        if from_text:
+            found.heads.append(replace(head, target='prompts', losses=()))
+        elif head.own_code and head.target == 'boxes' and head.size.value == 1 and not counts:
+            found.skip(head)  # a detector that tells no classes apart
+        else:
+            found.heads.append(head)
     thresholds = list(filter(is_number, (n.get('score_thr') for n in model['test_cfg'].walk())))
     found.predicts_any_label = bool(found.heads) and min(thresholds, default=0) <= 0.001
 
 
-def _add_det_head(found: ModelConfig, node: Node, part: str) -> None:
-    cls = node.resolve('MODELS') if part.endswith('head') or part == 'head_module' else None
-    family = lineage(cls)
-    if any(name in family for name in _NOT_CLASSES) or not node['type']:
-        return
-    known = derives_from_package(cls, 'mmdet') or is_stock(cls)
-    if cls and (not known or overrides(cls, *_LOSS_METHODS)) and 'RoIHead' not in node.type_name:
-        return found.skip(node)
+def _det_heads(node: Node, model: Node) -> list[Head]:
+    cls = node.resolve('MODELS')
+    if any(name in lineage(cls) for name in NOT_CLASSES) or not node['type']:
+        return []
+    own_code = own_code_around(node, model)
+    if not own_code and not any(derives_from_package(cls, package) for package in RELEASES):
+        own_code = (node.type_name,)
+    return [replace(head, own_code=own_code) for head in _counts_of(node, cls)]
+
+
+def _counts_of(node: Node, cls: type | None) -> list[Head]:
     losses = tuple(map(query_loss, node['loss_cls'].each()))
     things, stuff = (_size(node, cls, f'num_{kind}_classes') for kind in ('things', 'stuff'))
     if things and stuff and not node['num_classes']:
         losses = tuple(replace(loss, extra_weights=stuff.value + 1) for loss in losses)
-        found.heads += [Head(things, 'things', losses=losses), Head(stuff, 'stuff')]
-    elif (size := _size(node, cls)) and part == 'semantic_head':
+        return [Head(things, 'things', losses=losses), Head(stuff, 'stuff')]
+    size = _size(node, cls)
+    if size and part_name(node.key) == 'semantic_head':
         loss = node['loss_seg']
         ignore = loss.setting('ignore_index', None if loss else 255)
-        found.heads.append(Head(size, 'pixels', ignores=(ignore,)))
-    elif size and not node['head_module'] and (cls or node['num_classes']):
-        counts = [_size(loss, loss.resolve('MODELS')) for loss in node['loss_cls'].each()]
-        tied = tuple(Tied(count) for count in counts if count)
-        masks = '.roi_head.mask_head' in node.key
-        found.heads.append(
-            Head(size, 'boxes', tied=tied, losses=losses, needs_instance_masks=masks)
-        )
+        return [Head(size, 'pixels', ignores=(ignore,))]
+    if not size or node['head_module']:
+        return []
+    counts = [_size(loss, loss.resolve('MODELS')) for loss in node['loss_cls'].each()]
+    tied = tuple(Tied(count) for count in counts if count)
+    masks = '.roi_head.mask_head' in node.key
+    return [Head(size, 'boxes', tied=tied, losses=losses, needs_instance_masks=masks)]

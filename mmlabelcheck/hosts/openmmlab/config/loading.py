@@ -5,8 +5,10 @@ from __future__ import annotations
 import argparse
 import importlib.util
 import os
+import sys
 import traceback
-from typing import TYPE_CHECKING, Any, Mapping, Sequence
+from contextlib import contextmanager, redirect_stdout
+from typing import TYPE_CHECKING, Any, Iterator, Mapping, Sequence
 
 from mmlabelcheck.hosts.openmmlab.runtime.environment import advice, installed, require
 from mmlabelcheck.hosts.parsing.text_files import read_text, shown
@@ -23,16 +25,48 @@ _BACKBONE_PACKAGES = ('mmpretrain', 'mmcls')
 
 
 def load(path: str) -> Config:
+    """Without its custom_imports."""
     if codec := read_text(path)[1]:
         raise CannotRun(f'{path} is saved as {encoding_name(codec)}; MMEngine needs plain UTF-8')
+    with _loading(path):
+        return require('mmengine.config').Config.fromfile(path, import_custom_modules=False)
+
+
+def import_custom_modules(path: str, custom_imports: Any) -> None:
+    with _loading(path):
+        _import_custom_modules(**custom_imports or {})
+
+
+@contextmanager
+def _loading(path: str) -> Iterator[None]:
     try:
-        loaded = require('mmengine.config').Config.fromfile(path, import_custom_modules=False)
-        _import_custom_modules(**loaded.get('custom_imports') or {})
-        return loaded
+        yield
     except CannotRun:
         raise
     except (Exception, SystemExit) as error:
         raise CannotRun(f'cannot load {path}: {_explain(error)}') from error
+
+
+def import_modules(names: Sequence[str]) -> None:
+    """Those of --import. Like a training script, they may lie in the working folder."""
+    if names and os.getcwd() not in sys.path:
+        sys.path.append(os.getcwd())
+    importlib.invalidate_caches()
+    for name in names:
+        if name.endswith('.py') or not all(map(str.isidentifier, name.split('.'))):
+            raise CannotRun(f'--import takes a name such as my_project.models, not {name!r}')
+        try:
+            with redirect_stdout(sys.stderr):  # the report may be JSON
+                importlib.import_module(name)
+        except (Exception, SystemExit) as error:
+            raise _import_failure('--import', name, error) from error
+
+
+def _import_failure(origin: str, name: str, error: BaseException) -> CannotRun:
+    hint = advice(error) or ''
+    if not hint and isinstance(error, ModuleNotFoundError) and error.name == name.split('.')[0]:
+        hint = 'Its folder must be the working folder, or on PYTHONPATH.'
+    return CannotRun(f'{origin}: {name} failed with {describe(error)}. {hint}'.strip())
 
 
 def _import_custom_modules(
@@ -47,11 +81,7 @@ def _import_custom_modules(
         except Exception as error:
             if allow_failed_imports and isinstance(error, ImportError):
                 continue
-            hint = advice(error) or ''
-            if not hint and isinstance(error, ModuleNotFoundError) and error.name == package:
-                hint = 'Its folder must be the working folder, or on PYTHONPATH.'
-            cause = f'custom_imports: {name} failed with {describe(error)}. {hint}'
-            raise CannotRun(cause.strip()) from error
+            raise _import_failure('custom_imports', name, error) from error
 
 
 def _explain(error: BaseException) -> str:

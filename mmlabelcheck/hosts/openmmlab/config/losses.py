@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from mmlabelcheck.hosts.openmmlab.config.node import (
-    Node,
+from mmlabelcheck.hosts.openmmlab.code.classes import (
     accepts,
     default_of,
     is_stock,
@@ -13,6 +12,7 @@ from mmlabelcheck.hosts.openmmlab.config.node import (
     overrides,
     package_of,
 )
+from mmlabelcheck.hosts.openmmlab.config.node import Node
 from mmlabelcheck.hosts.openmmlab.runtime.environment import require, version
 from mmlabelcheck.model.heads import Loss, WeightDefect
 from mmlabelcheck.model.setting import UNSET, Patch, Setting
@@ -64,14 +64,16 @@ def seg_losses(head: Node, head_class: type | None) -> tuple[list[Loss], list[Se
         default = default_of(head_class, 'loss_decode', {})
         if not isinstance(default, dict) or default.get('type') != 'CrossEntropyLoss':
             return [], []
-        return [_cross_entropy(place, True, {place['type'].key: 'CrossEntropyLoss'})], []
+        return [cross_entropy(place, True, {place['type'].key: 'CrossEntropyLoss'})], []
     losses, ignores = [], []
     for node in place.each():
         cls, kind = node.resolve('MODELS'), node.setting('type')
         ours = package_of(cls) == 'mmlabelcheck'
-        name = node.type_name if package_of(cls) == 'mmseg' else ''
-        if ours or name == 'CrossEntropyLoss':
-            losses.append(_cross_entropy(node, not ours, {}))
+        name = node.type_name if package_of(cls) == 'mmseg' and is_stock(cls) else ''
+        if cls is None or overrides(cls, 'forward'):
+            losses.append(Loss(kind, 'own'))
+        elif ours or name == 'CrossEntropyLoss':
+            losses.append(cross_entropy(node, not ours, {}))
         elif name == 'OhemCrossEntropy':
             losses.append(Loss(kind, 'softmax', **_weights(node)))
             ignores.append(node.setting('ignore_label', 255))
@@ -84,11 +86,11 @@ def seg_losses(head: Node, head_class: type | None) -> tuple[list[Loss], list[Se
         elif name == 'DiceLoss':
             losses.append(Loss(kind, 'dice'))
         else:
-            losses.append(Loss(kind, 'own' if overrides(cls, 'forward') else 'other'))
+            losses.append(Loss(kind, 'other'))
     return losses, ignores
 
 
-def _cross_entropy(node: Node, stock: bool, along: Patch) -> Loss:
+def cross_entropy(node: Node, stock: bool, along: Patch) -> Loss:
     sigmoid = node['use_sigmoid'].here(False, 'CrossEntropyLoss', along)
     defect = _weight_defect(node) if stock and not sigmoid.value else None
     return Loss(

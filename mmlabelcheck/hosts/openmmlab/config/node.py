@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import inspect
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, Collection, Iterator, Mapping
 
 from mmlabelcheck.hosts.openmmlab.runtime.environment import installed, require
@@ -12,8 +12,7 @@ from mmlabelcheck.model.errors import CannotRun
 from mmlabelcheck.model.keys import child, is_within
 from mmlabelcheck.model.setting import UNSET, Patch, Setting
 
-STOCK_PACKAGES = ('mmengine', 'mmcv', 'mmseg', 'mmdet', 'mmyolo', 'mmrotate', 'mmlabelcheck')
-_LIBRARIES = (*STOCK_PACKAGES, 'torch', 'builtins', 'abc', 'typing')
+UNREGISTERED = 'If your training script imports its module, give that with --import.'
 
 
 @dataclass(frozen=True)
@@ -109,7 +108,7 @@ class Node:
             place = f'{kind.file}:{kind.line}: ' if kind.line else ''
             raise CannotRun(
                 f'{place}{kind.key} = {kind.value!r} is not registered in {self.scope}. '
-                'Check the spelling, or list its module in custom_imports.'
+                f'Check the spelling, or list its module in custom_imports. {UNREGISTERED}'
             )
         return found
 
@@ -124,57 +123,14 @@ def _registered(registry: str, scope: str, kind: str) -> Any:
     package = prefix or scope
     if package in ('mmseg', 'mmdet'):
         require(f'{package}.models' if registry == 'MODELS' else f'{package}.datasets')
+    try:
+        return _registry_of(registry, scope).get(kind)
+    except RuntimeError:  # a dotted name that cannot be imported
+        return None
+
+
+@lru_cache(maxsize=None)
+def _registry_of(registry: str, scope: str) -> Any:
+    """Switching the scope copies all scopes, which is slow."""
     with getattr(require('mmengine.registry'), registry).switch_scope_and_registry(scope) as table:
-        try:
-            return table.get(kind)
-        except RuntimeError:  # a dotted name that cannot be imported
-            return None
-
-
-def package_of(thing: object) -> str:
-    return str(getattr(thing, '__module__', '')).partition('.')[0]
-
-
-def is_stock(thing: object) -> bool:
-    return package_of(thing) in STOCK_PACKAGES
-
-
-def lineage(cls: type | None) -> list[str]:
-    """The names of the stock classes that it is or derives from."""
-    return [base.__name__ for base in getattr(cls, '__mro__', ()) if is_stock(base)]
-
-
-def derives_from_package(cls: type | None, package: str) -> bool:
-    return any(package_of(base) == package for base in getattr(cls, '__mro__', ()))
-
-
-def definer(cls: type | None, method: str) -> Any:
-    return next((base for base in getattr(cls, '__mro__', ()) if method in vars(base)), None)
-
-
-def overrides(cls: type | None, *methods: str) -> bool:
-    """Whether the user's own code defines one of these methods."""
-    owners = [definer(cls, method) for method in methods]
-    return any(owner and package_of(owner) not in _LIBRARIES for owner in owners)
-
-
-def _initialisers(cls: type | None) -> Iterator[Mapping[str, inspect.Parameter]]:
-    """The parameters of each __init__ that a keyword argument can reach."""
-    for base in getattr(cls, '__mro__', (object,))[:-1]:
-        if '__init__' in vars(base):
-            parameters = inspect.signature(base.__init__).parameters
-            yield parameters
-            if not any(p.kind is p.VAR_KEYWORD for p in parameters.values()):
-                return
-
-
-def accepts(cls: type | None, argument: str) -> bool:
-    return any(argument in parameters for parameters in _initialisers(cls))
-
-
-def default_of(cls: type | None, argument: str, fallback: object = None) -> object:
-    for parameters in _initialisers(cls):
-        if argument in parameters:
-            default = parameters[argument].default
-            return fallback if default is inspect.Parameter.empty else default
-    return fallback
+        return table

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from typing import TYPE_CHECKING, Mapping, Sequence
 
-from mmlabelcheck.hosts.openmmlab.config.node import accepts, definer, is_stock, overrides
+from mmlabelcheck.hosts.openmmlab.code.classes import accepts, definer, is_stock, lineage, overrides
 from mmlabelcheck.hosts.openmmlab.data.datasets import Leaf
 from mmlabelcheck.model.classes import ClassList, MisplacedNames, Palette
 from mmlabelcheck.model.setting import UNSET, Setting
@@ -20,6 +20,8 @@ def class_list(leaf: Leaf, built: BaseDataset, required: bool) -> ClassList:
     if effective is None:
         given = metainfo.value if isinstance(metainfo.value, dict) else {}
         effective = {**builtin, **given}
+    if 'HRSCDataset' in lineage(leaf.cls) and not leaf.attribute('classwise'):
+        effective = dict(classes=('ship',))  # it replaces its names while it loads
     value = effective.get('classes')
     names = _names(value)
     closed = leaf.is_segmentation and hasattr(leaf.cls, 'get_label_map')

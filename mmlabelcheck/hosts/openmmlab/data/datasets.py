@@ -4,13 +4,11 @@ from __future__ import annotations
 
 import math
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Iterable, Iterator
 
-from mmlabelcheck.hosts.openmmlab.config.loading import as_config
-from mmlabelcheck.hosts.openmmlab.config.node import (
-    Node,
+from mmlabelcheck.hosts.openmmlab.code.classes import (
     accepts,
     definer,
     derives_from_package,
@@ -18,6 +16,9 @@ from mmlabelcheck.hosts.openmmlab.config.node import (
     overrides,
     package_of,
 )
+from mmlabelcheck.hosts.openmmlab.code.released import RELEASES
+from mmlabelcheck.hosts.openmmlab.config.loading import as_config
+from mmlabelcheck.hosts.openmmlab.config.node import Node
 from mmlabelcheck.model.errors import describe
 from mmlabelcheck.model.keys import is_within
 from mmlabelcheck.model.paths import similar_paths
@@ -39,6 +40,8 @@ class Leaf:
     node: Node
     split: Split
     wrappers: tuple[Node, ...]  # innermost first
+    live: Any = None  # the dataset, as a wrapper of the user's own has built it
+    lists_masks: bool | None = None  # None until its entries have been seen
 
     @cached_property
     def cls(self) -> Any:
@@ -48,7 +51,11 @@ class Leaf:
     def is_segmentation(self) -> bool:
         if derives_from_package(self.cls, 'mmdet'):
             return False
-        return derives_from_package(self.cls, 'mmseg') or self.node.scope == 'mmseg'
+        if derives_from_package(self.cls, 'mmseg'):
+            return True
+        if self.lists_masks is not None:
+            return self.lists_masks
+        return self.node.scope == 'mmseg' or bool(self.node['data_prefix']['seg_map_path'])
 
     @property
     def pipelines(self) -> list[Node]:
@@ -66,7 +73,7 @@ class Leaf:
     def lists_as_stock(self) -> bool:
         """Whether its samples are sure to carry the mapping that its attributes show."""
         own = overrides(self.cls, '__init__', *LISTING_METHODS) or self.own_loading
-        return self.is_segmentation and not own
+        return self.is_segmentation and not own and not self.custom_wrappers
 
     def arguments(self, **extra: object) -> dict[str, Any]:
         arguments = self.node.arguments()
@@ -76,19 +83,21 @@ class Leaf:
         return dict(as_config(arguments))
 
     @property
-    def _of_the_job(self) -> BaseDataset | None:
+    def already_built(self) -> BaseDataset | None:
         """The user's constructor may unpack data, so it does not run again where it has run."""
-        provenance = self.node.provenance
-        changed = any(
-            is_within(key, self.node.key) or is_within(self.node.key, key)
-            for key in provenance.patched
-        )
-        return None if changed or is_stock(self.cls) else provenance.built.get(self.node.key)
+        provenance, outermost = self.node.provenance, self.node.key
+        if self.custom_wrappers:
+            outermost = self.wrappers[-1].key
+        elif is_stock(self.cls):
+            return None
+        if any(is_within(k, outermost) or is_within(outermost, k) for k in provenance.patched):
+            return self.live
+        return provenance.built.get(self.node.key, self.live)
 
     @cached_property
     def _sketch(self) -> tuple[BaseDataset | None, Exception | None]:
-        if self._of_the_job is not None:
-            return self._of_the_job, None
+        if self.already_built is not None:
+            return self.already_built, None
         # Many classes assert that their folders exist, but only after they have set what we need.
         if not accepts(self.cls, 'lazy_init'):
             return None, None
@@ -138,7 +147,14 @@ class Leaf:
             'stay. Add _delete_=True to replace it, or put your values into its dataset.'
         )
         patch = {setting.key: UNSET for setting in settings}
-        return BuildFailure(cause, hint, settings=settings, of_arguments=True, patch=patch)
+        return BuildFailure(
+            cause,
+            hint,
+            settings=settings,
+            of_arguments=True,
+            patch=patch,
+            repair="remove the wrapper's keys",
+        )
 
     def _moved(self) -> tuple[str, str] | None:
         """The list of samples or the image folder, and the path where it really is."""
@@ -170,7 +186,7 @@ class Leaf:
         )
 
     def _takes(self, name: str, value: object) -> bool:
-        if self.sketch is None or self._of_the_job is not None:
+        if self.sketch is None or self.already_built is not None:
             return accepts(self.cls, name)
         try:
             self.cls(**{**self.arguments(lazy_init=True), name: value})
@@ -180,8 +196,10 @@ class Leaf:
 
     def identity(self) -> str:
         """Equal for leaves that list the same samples."""
-        left_out = ('pipeline', *(_MEANING_ONLY if self.lists_as_stock else ()))
-        return repr({k: v for k, v in self.node.value.items() if k not in left_out})
+        left_out: tuple[str, ...] = ('pipeline', *(_MEANING_ONLY if self.lists_as_stock else ()))
+        nodes = [self.node, *(self.wrappers if self.custom_wrappers else ())]
+        left_out += ('dataset', 'datasets') if self.custom_wrappers else ()
+        return repr([{k: v for k, v in n.value.items() if k not in left_out} for n in nodes])
 
 
 def inner_datasets(node: Node) -> list[Node]:
@@ -228,6 +246,7 @@ class Builder:
         self._built: dict[str, tuple[BaseDataset | None, Exception | None]] = {}
         self.derived: dict[str, Any] = {}  # listings, by the same identity
         self.wrapper_failures: dict[str, BuildFailure | None] = {}  # by the wrapper's config
+        self.inside_wrappers: dict[str, list[BaseDataset]] = {}  # likewise
         self.built_by_the_job: set[Split] = set()
         self._configs_of_the_job: set[str] = set()
 
@@ -270,6 +289,19 @@ def _build(leaf: Leaf, arguments: dict[str, Any]) -> tuple[BaseDataset | None, E
     except Exception as error:
         return None, error
     return dataset, None
+
+
+def with_task_of_its_entries(leaf: Leaf, builder: Builder) -> Leaf:
+    """For a class that derives from neither host, such as those of Open-CD."""
+    if any(derives_from_package(leaf.cls, host) for host in RELEASES):
+        return leaf
+    dataset, _ = builder.build(leaf)
+    if dataset is None or not hasattr(dataset, 'get_data_info') or not len(dataset):
+        return leaf
+    entry = dataset.get_data_info(0)
+    if 'instances' not in entry and 'seg_map_path' not in entry:
+        return leaf
+    return replace(leaf, lists_masks='instances' not in entry)
 
 
 def data_infos(dataset: BaseDataset) -> Iterator[dict[str, Any]]:

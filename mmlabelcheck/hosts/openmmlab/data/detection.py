@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import glob
 import os
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mmlabelcheck.hosts.openmmlab.config.node import definer, is_stock, lineage, overrides
+from mmlabelcheck.hosts.openmmlab.code.classes import definer, is_stock, lineage, overrides
 from mmlabelcheck.hosts.openmmlab.config.value_kinds import is_number
 from mmlabelcheck.hosts.openmmlab.data.class_lists import class_list
 from mmlabelcheck.hosts.openmmlab.data.datasets import Builder, Leaf, data_infos, places
@@ -16,7 +17,15 @@ from mmlabelcheck.hosts.openmmlab.data.pipeline import PipelineConfig
 from mmlabelcheck.hosts.openmmlab.runtime.environment import require
 from mmlabelcheck.hosts.parsing.lists import with_stem_list
 from mmlabelcheck.model.annotations import Annotations, Category
-from mmlabelcheck.model.box_formats import ALREADY_LOADED, COCO, COCO_PANOPTIC, VOC, BoxFormat
+from mmlabelcheck.model.box_formats import (
+    ALREADY_LOADED,
+    COCO,
+    COCO_PANOPTIC,
+    DOTA,
+    LOADED_ROTATED,
+    VOC,
+    BoxFormat,
+)
 from mmlabelcheck.model.classes import NO_NAMES, ClassList
 from mmlabelcheck.model.errors import describe
 from mmlabelcheck.model.sources import (
@@ -42,17 +51,20 @@ _RAW_FORMATS = {
     ('CocoDataset', 'CocoDataset'): COCO,
     ('CocoDataset', 'CocoPanopticDataset'): COCO_PANOPTIC,
     ('XMLDataset', 'XMLDataset'): VOC,
+    ('DOTADataset', 'BaseDataset'): DOTA,
+    ('DOTADataset', 'BaseDetDataset'): DOTA,
 }
-_MODELLED_FILTERS = ('CocoDataset', 'CocoPanopticDataset', 'XMLDataset')
+_MODELLED_FILTERS = ('CocoDataset', 'CocoPanopticDataset', 'XMLDataset', 'DOTADataset')
 
 
 def raw_format(leaf: Leaf) -> BoxFormat | None:
-    owners = [definer(leaf.cls, method) for method in ('load_data_list', 'parse_data_info')]
-    if not all(map(is_stock, owners)):
+    parsers = ('load_data_list', 'parse_data_info')
+    owners = [definer(leaf.cls, method) for method in parsers]
+    helpers = ('_parse_instance_info', 'get_data_info', 'full_init', 'COCOAPI')
+    if not all(map(is_stock, owners)) or overrides(leaf.cls, *parsers, *helpers):
         return None
-    if overrides(leaf.cls, '_parse_instance_info', 'get_data_info', 'full_init', 'COCOAPI'):
-        return None
-    return _RAW_FORMATS.get((owners[0].__name__, owners[1].__name__))
+    raw = _RAW_FORMATS.get((owners[0].__name__, owners[1].__name__))
+    return None if raw is DOTA and not leaf.node.get('ann_file') else raw  # it has no labels
 
 
 def box_source(
@@ -73,7 +85,7 @@ def box_source(
         kind=leaf.node.setting('type'),
         classes=replace(classes, may_differ=tracks or bool(leaf.node.get('return_classes'))),
         listing=Listing() if builder else None,
-        places=places(leaf, 'img', 'sub_data_root'),
+        places=places(leaf, 'img', 'img_path', 'sub_data_root'),
         failure=leaf.failure(error),
         pipeline=pipeline,
         image_reader=config.image_reader(),
@@ -90,6 +102,8 @@ def box_source(
         source = replace(source, filters=_filters(leaf, raw, unseen))
     if builder and raw is VOC and not source.failure:
         source = _with_voc_files(source, leaf)
+    elif builder and raw is DOTA and not source.failure:
+        source = _with_dota_files(source, leaf)
     elif builder and raw is COCO_PANOPTIC:
         unseen.append('the pixels of its panoptic PNG files')
     elif builder and built is not None and not raw:
@@ -128,7 +142,7 @@ def _filters(leaf: Leaf, raw: BoxFormat, unseen: list[str]) -> BoxFilters:
     filters = BoxFilters()
     if raw is VOC and is_number(config.get('bbox_min_size')):
         filters = replace(filters, min_box_size=config.setting('bbox_min_size'))
-    if not is_stock(owner) or owner.__name__ not in _MODELLED_FILTERS:
+    if overrides(leaf.cls, 'filter_data') or owner.__name__ not in _MODELLED_FILTERS:
         unseen.append(f'which images {owner.__name__}.filter_data leaves out')
         return filters
     if leaf.node['indices']:
@@ -137,7 +151,7 @@ def _filters(leaf: Leaf, raw: BoxFormat, unseen: list[str]) -> BoxFilters:
         return filters
     if config.get('filter_empty_gt'):
         filters = replace(filters, drop_empty_images=config.setting('filter_empty_gt'))
-    if config['min_size']:
+    if config['min_size'] and raw is not DOTA:
         filters = replace(filters, min_image_size=config.setting('min_size'))
     return filters
 
@@ -164,6 +178,23 @@ def _with_voc_files(source: BoxSource, leaf: Leaf) -> BoxSource:
     )
 
 
+def _with_dota_files(source: BoxSource, leaf: Leaf) -> BoxSource:
+    """In the dataset's own order, which is that of the file system."""
+    folder, prefix = source.annotations.file or '', leaf.attribute('data_prefix') or {}
+    labels = glob.glob(os.path.join(folder, '*.txt'))
+    stems = [os.path.basename(path)[: -len('.txt')] for path in labels]
+    images = [os.path.join(prefix.get('img_path') or '', f'{stem}.png') for stem in stems]
+    hardest = leaf.attribute('diff_thr', 100)
+    option = str(hardest if is_number(hardest) else 100)
+    failure = None if labels else leaf.failure(ValueError(f'There is no txt file in {folder}'))
+    return replace(
+        source,
+        listing=Listing(images, labels),
+        failure=failure,
+        annotations=replace(source.annotations, image_folder='', reader_option=option),
+    )
+
+
 def _with_loaded(
     source: BoxSource, leaf: Leaf, built: BaseDataset, builder: Builder, unseen: list[str]
 ) -> BoxSource:
@@ -181,14 +212,15 @@ def _with_loaded(
     if semantic and maps:
         semantic = replace(semantic, listing=Listing(data.image_names, maps))
     annotations = replace(source.annotations, loaded=data, image_folder='')
-    return replace(source, annotations=annotations, semantic=semantic)
+    form = LOADED_ROTATED if data.numbers.shape[1] == 8 else ALREADY_LOADED
+    return replace(source, format=form, annotations=annotations, semantic=semantic)
 
 
 def _loaded(dataset: BaseDataset, classes: ClassList) -> tuple[Annotations | None, list[str]]:
     if not hasattr(dataset, 'get_data_info'):
         return None, []
     names: list[str] = []
-    sizes, maps, rows = [], [], []
+    maps, rows, boxes = [], [], []
     boxed = False
     for info in data_infos(dataset):
         if 'tokens_positive' in info or 'dataset_mode' in info:  # labels index a caption's phrases
@@ -198,28 +230,29 @@ def _loaded(dataset: BaseDataset, classes: ClassList) -> tuple[Annotations | Non
             for instance in frame.get('instances') or ():
                 # An unlabelled sample may carry one instance whose label is an empty list.
                 if np.size(instance.get('bbox_label', ())) == 1:
-                    box = np.ravel(instance.get('bbox', ())).tolist()
-                    box = box if len(box) == 4 else [0, 0, 1, 1]  # rotated: only its label counts
+                    boxes.append(np.ravel(instance.get('bbox', ())).tolist())
                     flag = bool(instance.get('ignore_flag'))
-                    rows.append((len(names), int(instance['bbox_label']), flag, *box))
+                    rows.append((len(names), int(instance['bbox_label']), flag))
             names.append(str(frame.get('img_path')))
-            sizes.append([frame.get(side) or np.inf for side in ('width', 'height')])
             if frame.get('seg_map_path'):
                 maps.append(frame['seg_map_path'])
     if names and not boxed:
         return None, []
-    table = np.array(rows, float).reshape(-1, 7)
+    table = np.array(rows, float).reshape(-1, 3)
+    if not boxes or any(len(box) != 8 for box in boxes):
+        # Of a box in another form, such as one with an angle, only the label counts.
+        boxes = [box if len(box) == 4 else [0, 0, 1, 1] for box in boxes]
     labels, category = np.unique(table[:, 1].astype(int), return_inverse=True)
     known = dict(enumerate(classes.names or ()))
     data = Annotations(
         categories=[Category(label, known.get(label, str(label))) for label in labels.tolist()],
         image_ids=range(len(names)),
         image_names=names,
-        sizes=np.array(sizes, float).reshape(-1, 2),
+        sizes=np.full((len(names), 2), np.inf),
         image=table[:, 0].astype(int),
         category=category,
         crowd=table[:, 2].astype(bool),
-        numbers=table[:, 3:],
+        numbers=np.array(boxes, float).reshape(-1, len(boxes[0]) if boxes else 4),
     )
     return data, maps if len(maps) == len(names) else []
 

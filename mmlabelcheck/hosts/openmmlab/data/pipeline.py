@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from mmlabelcheck.hosts.openmmlab.config.node import Node, default_of, is_stock, lineage
+from mmlabelcheck.hosts.openmmlab.code.classes import default_of, is_stock, lineage, overrides
+from mmlabelcheck.hosts.openmmlab.config.node import Node
 from mmlabelcheck.hosts.openmmlab.data.datasets import Leaf
 from mmlabelcheck.model.pipeline import LabelTransform, Pipeline, Role
 from mmlabelcheck.model.reading import ImageReader, Storage
@@ -12,6 +13,7 @@ from mmlabelcheck.model.setting import Setting
 from mmlabelcheck.model.sources import ImageLoading
 
 CHECK = 'CheckLabelRange'
+_TRANSFORM_METHODS = ('transform', '__call__', '_load_seg_map', '_load_labels', '_load_bboxes')
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,7 @@ class TransformConfig:
 
     @property
     def custom(self) -> bool:
-        return not is_stock(self.cls)
+        return not is_stock(self.cls) or overrides(self.cls, *_TRANSFORM_METHODS)
 
     def is_a(self, *names: str) -> bool:
         return any(name in lineage(self.cls) for name in names)
@@ -69,7 +71,8 @@ class PipelineConfig:
     def __init__(self, leaf: Leaf) -> None:
         self.leaf = leaf
         # Captioning and the like borrow their transforms from other packages.
-        strict = leaf.is_segmentation or 'BaseDetDataset' in lineage(leaf.cls)
+        detects = {'BaseDetDataset', 'DOTADataset'} & set(lineage(leaf.cls))
+        strict = leaf.is_segmentation or bool(detects)
         self.transforms = [step for node in leaf.pipelines for step in transforms_of(node, strict)]
         self.loader = next((step for step in self.transforms if step.loads_labels), None)
         self.custom = [step.name for step in self.transforms if step.custom]
@@ -96,8 +99,15 @@ class PipelineConfig:
                 if (role := step.role)
             ),
             custom=custom,
+            own_loader=bool(own_class) or self._has_own_loader(),
             loads_labels=bool(self.loader or custom),
         )
+
+    def _has_own_loader(self) -> bool:
+        if self.loader is None:
+            return bool(self.custom or self.leaf.custom_wrappers)
+        # An earlier step may give it another path.
+        return any(one.custom for one in self.transforms[: self.transforms.index(self.loader) + 1])
 
     def storage(self) -> Storage:
         """A mask loader fetches with its own backend_args, and a detection dataset with its own."""

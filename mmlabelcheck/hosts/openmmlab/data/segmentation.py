@@ -5,8 +5,9 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import TYPE_CHECKING, Mapping, NamedTuple, Sized
 
+from mmlabelcheck.hosts.openmmlab.code.classes import accepts, definer, is_stock, overrides
 from mmlabelcheck.hosts.openmmlab.config import loading
-from mmlabelcheck.hosts.openmmlab.config.node import Node, definer, is_stock, overrides
+from mmlabelcheck.hosts.openmmlab.config.node import Node
 from mmlabelcheck.hosts.openmmlab.config.value_kinds import is_number
 from mmlabelcheck.hosts.openmmlab.data.class_lists import class_list
 from mmlabelcheck.hosts.openmmlab.data.datasets import (
@@ -66,7 +67,10 @@ def mask_source(
     lacks_masks = own_listing and listing and len(listing.labels) < len(listing.images)
     if len(per_sample) > 1 or (lacks_masks and len(per_sample) != 1):
         pipeline = replace(
-            pipeline, custom=(*pipeline.custom, leaf.node.type_name), loads_labels=True
+            pipeline,
+            custom=(*pipeline.custom, leaf.node.type_name),
+            own_loader=True,
+            loads_labels=True,
         )
     ignore = leaf.node.setting('ignore_index')
     described = built if own_listing or leaf.sketch is None else None
@@ -93,7 +97,9 @@ def mask_source(
             suffix=leaf.setting('seg_map_suffix', '.png') if by_suffix else None,
         ),
         decoding=_decoding(config),
-        mapping=_mapping(leaf, config, root, per_sample),
+        mapping=replace(
+            _mapping(leaf, config, root, per_sample), switches=_switches(leaf, built, pipeline)
+        ),
         ignore=ignore if is_number(ignore.value) else None,
     )
 
@@ -134,6 +140,16 @@ def _mapping(
         without_remap=_as_base_dataset(leaf),
         unused_label_map=unused,
     )
+
+
+def _switches(leaf: Leaf, built: BaseDataset, pipeline: Pipeline) -> tuple[Setting, ...]:
+    """The arguments that are on, and that a sample carries, as Open-CD's format_seg_map."""
+    if not pipeline.custom or not hasattr(built, 'get_data_info') or not len(built):
+        return ()
+    entry = built.get_data_info(0)
+    names = [name for name in entry if accepts(leaf.cls, name)]
+    settings = [leaf.setting(name, None) for name in names]
+    return tuple(one for one in settings if one.value and isinstance(one.value, (bool, str)))
 
 
 def _is_inherited(flag: Setting, leaf: Leaf) -> bool:
@@ -205,16 +221,18 @@ def _listing(
         listing = Listing(unnamed=len(built) if isinstance(built, Sized) else 0)
         return with_stem_list(listing, file, ''), []
     if leaf.identity() not in builder.derived:
-        images, labels = [], []
+        images, seconds, labels = [], [], []
         mappings: list[_SampleMapping] = []
         for info in data_infos(built):
-            images.append(str(info.get('img_path')))
+            first, *others = _image_paths(info)
+            images.append(first)
+            seconds += others
             if info.get('seg_map_path') is not None:
                 labels.append(str(info['seg_map_path']))
             mapping = _SampleMapping(bool(info.get('reduce_zero_label')), info.get('label_map'))
             if len(mappings) < 2 and mapping not in mappings:
                 mappings.append(mapping)
-        listing = Listing(images, labels if len(labels) == len(images) else ())
+        listing = Listing(images, labels if len(labels) == len(images) else (), seconds)
         listing = replace(listing, partial=leaf.node.get('indices') is not None)
         if _lists_folders(leaf):
             listing = _with_other_files(leaf, listing)
@@ -222,8 +240,15 @@ def _listing(
     return builder.derived[leaf.identity()]
 
 
+def _image_paths(info: Mapping[str, object]) -> list[str]:
+    """Change detection has two, as a list or under two keys."""
+    given = info.get('img_path')
+    paths = list(given) if isinstance(given, (list, tuple)) and given else [given]
+    return [str(path) for path in (*paths, *filter(None, [info.get('img_path2')]))]
+
+
 def _with_other_files(leaf: Leaf, listing: Listing) -> Listing:
-    used = {*listing.images, *listing.labels}
+    used = {*listing.images, *listing.second_images, *listing.labels}
     images, labels = (
         [p for p in files_under(folder, IMAGE_SUFFIXES) if p not in used] if folder else []
         for folder in _folders(leaf)

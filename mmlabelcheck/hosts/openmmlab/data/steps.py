@@ -6,12 +6,13 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from mmlabelcheck.hosts.openmmlab.config.node import Node, lineage
+from mmlabelcheck.hosts.openmmlab.code.classes import lineage
+from mmlabelcheck.hosts.openmmlab.config.node import Node
 from mmlabelcheck.hosts.openmmlab.config.value_kinds import is_number
 from mmlabelcheck.hosts.openmmlab.data.pipeline import TransformConfig
 from mmlabelcheck.model.pipeline import Step, StepKind
 
-_NO_SIZE = (TypeError, LookupError, ValueError)
+NO_SIZE = (TypeError, LookupError, ValueError)
 
 
 _KEEPS_SIZE = frozenset(
@@ -38,7 +39,7 @@ _KEEPS_SIZE = frozenset(
 )
 
 
-def _pair(size: Any) -> tuple[float, float]:
+def size_pair(size: Any) -> tuple[float, float]:
     pair = (size, size) if is_number(size) else (size[0], size[1])
     if not all(is_number(side) and side > 0 for side in pair):
         raise ValueError(f'{size!r} is no size')
@@ -55,7 +56,7 @@ def steps_of(transform: TransformConfig) -> list[Step]:
         return _painting(transform)
     try:
         step = _sizing(transform)
-    except _NO_SIZE:  # the real pipeline will say what is wrong with it
+    except NO_SIZE:  # the real pipeline will say what is wrong with it
         step = Step('unknown')
     return [Step('unknown'), step, Step('unknown')] if transform.optional else [step]
 
@@ -76,25 +77,25 @@ def _sizing(transform: TransformConfig) -> Step:
     kind: StepKind = 'fit' if node.get('keep_ratio') else 'resize'
     inner = str(node.get('resize_type', 'Resize')).rpartition('.')[2]
     if name == 'RandomCrop':
-        return Step('crop', (_pair(node.get('crop_size'))[::-1],))
+        return Step('crop', (size_pair(node.get('crop_size'))[::-1],))
     if name == 'SegRescale':
-        return Step('mask-only', (_pair(node.get('scale_factor', 1)),))
+        return Step('mask-only', (size_pair(node.get('scale_factor', 1)),))
     if name == 'Pad':
         return _pad(node)
     if name == 'Resize' and node.get('scale') is None:
-        return Step('scale', (_pair(node.get('scale_factor')),))
+        return Step('scale', (size_pair(node.get('scale_factor')),))
     if name == 'Resize':
-        return Step(kind, (_pair(node.get('scale')),))
+        return Step(kind, (size_pair(node.get('scale')),))
     if name == 'RandomResize' and inner == 'Resize':
         if isinstance(node.get('scale')[0], (list, tuple)):
-            return Step(kind, tuple(map(_pair, node.get('scale'))))
+            return Step(kind, tuple(map(size_pair, node.get('scale'))))
         width, height = node.get('scale')
         return Step(kind, tuple((int(width * r), int(height * r)) for r in node.get('ratio_range')))
     if name == 'RandomChoiceResize' and inner == 'Resize':
-        return Step(kind, tuple(map(_pair, node.get('scales'))))
+        return Step(kind, tuple(map(size_pair, node.get('scales'))))
     if (inner if name == 'RandomChoiceResize' else name) == 'ResizeShortestEdge':
         scales = node.get('scales') or [node.get('scale')]
-        return Step('short-edge', tuple((node.get('max_size'), min(_pair(s))) for s in scales))
+        return Step('short-edge', tuple((node.get('max_size'), min(size_pair(s))) for s in scales))
     return Step('unknown')
 
 
@@ -105,9 +106,9 @@ def _pad(node: Node) -> Step:
     if node.get('padding_mode', 'constant') != 'constant' or not is_number(fill.value):
         return Step('unknown')
     if node.get('size') is not None:
-        return Step('pad', (_pair(node.get('size')),), fill)
+        return Step('pad', (size_pair(node.get('size')),), fill)
     if node.get('size_divisor') and not node.get('pad_to_square'):
-        return Step('pad-to-multiple', (_pair(node.get('size_divisor')),), fill)
+        return Step('pad-to-multiple', (size_pair(node.get('size_divisor')),), fill)
     return Step('unknown', fill=fill)
 
 
@@ -117,9 +118,11 @@ def batch_padding(preprocessor: Node) -> list[Step]:
         return []
     fill = preprocessor.setting('seg_pad_val', 255)
     fill = replace(fill, value=0) if fill.value is None else fill  # as torch pads
-    with suppress(*_NO_SIZE):
+    with suppress(*NO_SIZE):
         if is_number(fill.value) and (size := preprocessor.get('size')):
-            return [Step('pad', (_pair(size)[::-1],), fill)]
+            return [Step('pad', (size_pair(size)[::-1],), fill)]
         if is_number(fill.value):
-            return [Step('pad-to-multiple', (_pair(preprocessor.get('size_divisor') or 1),), fill)]
+            return [
+                Step('pad-to-multiple', (size_pair(preprocessor.get('size_divisor') or 1),), fill)
+            ]
     return [Step('unknown')]

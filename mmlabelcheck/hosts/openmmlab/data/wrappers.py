@@ -3,16 +3,22 @@
 from __future__ import annotations
 
 import inspect
-from typing import Iterator
+import os
+from collections import defaultdict
+from dataclasses import replace
+from typing import Any, Iterator
 
+from mmlabelcheck.hosts.openmmlab.code.classes import definer, is_stock, package_of
 from mmlabelcheck.hosts.openmmlab.config.loading import as_tree
-from mmlabelcheck.hosts.openmmlab.config.node import Node, definer, is_stock, package_of
-from mmlabelcheck.hosts.openmmlab.data.datasets import Leaf, inner_datasets
+from mmlabelcheck.hosts.openmmlab.config.node import Node
+from mmlabelcheck.hosts.openmmlab.data.datasets import Builder, Leaf, inner_datasets, live_leaves
 from mmlabelcheck.hosts.openmmlab.runtime.environment import require
 from mmlabelcheck.model.errors import describe
 from mmlabelcheck.model.keys import lookup
 from mmlabelcheck.model.sources import BuildFailure
 from mmlabelcheck.model.words import quoted
+
+QUICK_DOCUMENT_BYTES = 2**22  # a dataset with a larger annotation file is slow to build
 
 
 def concat_conflict(leaf: Leaf, others: list[Leaf]) -> BuildFailure | None:
@@ -32,7 +38,7 @@ def concat_conflict(leaf: Leaf, others: list[Leaf]) -> BuildFailure | None:
                 )
                 harmless = name in ('reduce_zero_label', 'palette') and not isinstance(excused, str)
                 patch = {wrapper['ignore_keys'].key: [*excused, name]} if harmless else {}
-                return BuildFailure(cause, patch=patch)
+                return BuildFailure(cause, patch=patch, repair='let the datasets differ in that')
     return None
 
 
@@ -80,9 +86,7 @@ def _is_required(parameter: inspect.Parameter) -> bool:
 def wrapper_failure(outermost: Node) -> BuildFailure | None:
     """Build a stock wrapper with all that it holds, though without pipelines."""
     try:
-        config = require('mmengine.config').ConfigDict(_without_pipelines(outermost))
-        built = require('mmengine.registry').DATASETS.build({**config, '_scope_': outermost.scope})
-        if len(built):
+        if len(_built(outermost)):
             return None
         cause = f'{outermost.type_name} gives no samples, although its datasets have some'
     except ImportError:  # this machine may lack a package that the job's has
@@ -90,6 +94,43 @@ def wrapper_failure(outermost: Node) -> BuildFailure | None:
     except Exception as error:
         cause = describe(error)
     return BuildFailure(cause, key=outermost.key, settings=(outermost.setting('type'),))
+
+
+def as_their_wrappers_build_them(leaves: list[Leaf], builder: Builder) -> list[Leaf]:
+    """A wrapper of the user's own may change the config of the dataset that it holds."""
+    by_wrapper: dict[str, list[Leaf]] = defaultdict(list)
+    for leaf in leaves:
+        if leaf.wrappers and leaf.node.resolve('DATASETS'):
+            by_wrapper[leaf.wrappers[-1].key].append(leaf)
+    built = {}
+    for inside in by_wrapper.values():
+        if any(leaf.custom_wrappers and leaf.already_built is None for leaf in inside):
+            for leaf, dataset in _beside_their_datasets(inside, builder):
+                built[leaf.node.key] = replace(leaf, live=dataset)
+                builder.adopt(leaf, dataset)
+    return [built.get(leaf.node.key, leaf) for leaf in leaves]
+
+
+def _beside_their_datasets(inside: list[Leaf], builder: Builder) -> list[tuple[Leaf, Any]]:
+    files = [leaf.attribute('ann_file') for leaf in inside]
+    sizes = [os.path.getsize(f) for f in files if isinstance(f, str) and os.path.isfile(f)]
+    if sum(sizes) >= QUICK_DOCUMENT_BYTES:
+        return []
+    outermost = inside[0].wrappers[-1]
+    identity = repr(_without_pipelines(outermost))
+    if identity not in builder.inside_wrappers:
+        try:
+            builder.inside_wrappers[identity] = live_leaves(_built(outermost))
+        except Exception:  # it may need the running job; its datasets are then read alone
+            builder.inside_wrappers[identity] = []
+    datasets = builder.inside_wrappers[identity]
+    are_theirs = [type(dataset) for dataset in datasets] == [leaf.cls for leaf in inside]
+    return list(zip(inside, datasets)) if are_theirs else []
+
+
+def _built(wrapper: Node) -> Any:
+    config = require('mmengine.config').ConfigDict(_without_pipelines(wrapper))
+    return require('mmengine.registry').DATASETS.build({**config, '_scope_': wrapper.scope})
 
 
 def _without_pipelines(node: Node) -> dict[str, object]:

@@ -7,6 +7,7 @@ import importlib.machinery
 import importlib.metadata
 import importlib.util
 import random
+import traceback
 from contextlib import contextmanager
 from typing import Any, Iterator
 
@@ -40,8 +41,22 @@ def advice(error: BaseException) -> str | None:
             return f'{name} is not installed. Run: pip install {_PACKAGES[name]} ({_STANDALONE})'
         if name in ('ftfy', 'regex'):
             return 'MMSegmentation needs two packages that it omits. Run: pip install ftfy regex'
-    if isinstance(error, AssertionError) and text.startswith('MMCV=='):
-        return f'{text} MMSegmentation 1.2.2 and MMDetection 3.3.0 need mmcv below 2.2.0.'
+    if isinstance(error, AssertionError) and 'incompatible' in text:
+        return _version_refused(error)
+    return None
+
+
+def _version_refused(error: AssertionError) -> str | None:
+    """Each library asserts the versions of the others, and most do not say who is speaking."""
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    library = frames[-1].f_globals.get('__name__') if frames else None
+    if library in ('mmseg', 'mmdet'):
+        return f'{library} refuses to be imported: {error}'
+    if library in ('mmyolo', 'mmrotate'):
+        return (
+            f'{library} refuses to be imported: {error} It is known to run with mmcv 2.1.0 and '
+            f'mmdet 3.3.0, once the maximum versions in {frames[-1].f_code.co_filename} are raised.'
+        )
     return None
 
 

@@ -1,0 +1,1 @@
+"""Whose code a class is, and what it takes."""

@@ -1,0 +1,41 @@
+"""The user's own classes through which labels pass on their way to a loss."""
+
+from __future__ import annotations
+
+from mmlabelcheck.hosts.openmmlab.code.classes import overrides
+from mmlabelcheck.hosts.openmmlab.config.node import Node
+from mmlabelcheck.model.keys import is_within
+
+TARGET_METHODS = ('_stack_batch_gt', 'get_targets')
+_LOSS_METHODS = ('loss', 'loss_by_feat', 'loss_and_target', 'bbox_loss', *TARGET_METHODS)
+_MODEL_METHODS = ('loss', 'train_step', 'forward', '_decode_head_forward_train')
+
+
+def own_code_around(head: Node, model: Node) -> tuple[str, ...]:
+    """The head itself, the parts that hold it, and the preprocessor."""
+    parts = [(model['data_preprocessor'], ('forward',)), (model, _MODEL_METHODS)]
+    holders = [node for node in model.walk() if is_within(head.key, node.key)]
+    parts += [(node, _LOSS_METHODS) for node in holders[1:]]
+    return tuple(node.type_name for node, methods in parts if _is_own(node, methods))
+
+
+def _is_own(node: Node, methods: tuple[str, ...]) -> bool:
+    cls = node.resolve('MODELS')
+    return overrides(cls, *methods) if cls else bool(node.type_name)
+
+
+def unregistered(model: Node) -> list[Node]:
+    """Those parts that see the labels."""
+    heads = [node for node in model.walk() if is_head_key(node.key)]
+    parts = [model, model['data_preprocessor'], *heads]
+    return [node for node in parts if node.type_name and node.resolve('MODELS') is None]
+
+
+def part_name(key: str) -> str:
+    """The last name of a key, without the place in a list."""
+    return next(part for part in reversed(key.split('.')) if not part.isdigit())
+
+
+def is_head_key(key: str) -> bool:
+    """Also as in bbox_head_refine and head_module."""
+    return 'head' in part_name(key).split('_') or part_name(key).endswith('head')

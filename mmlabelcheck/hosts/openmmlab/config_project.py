@@ -1,0 +1,51 @@
+"""What the configs of the old and the new OpenMMLab libraries share: their syntax."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Mapping
+
+from mmlabelcheck.hosts.base import Project
+from mmlabelcheck.hosts.openmmlab.config import loading
+from mmlabelcheck.hosts.openmmlab.config.node import Node, Provenance
+from mmlabelcheck.hosts.parsing.origins import Origin, Trace, trace
+from mmlabelcheck.hosts.parsing.text_files import shown
+from mmlabelcheck.model.keys import Tree, patched
+from mmlabelcheck.model.setting import Patch, Setting
+from mmlabelcheck.model.words import shell
+
+
+class ConfigProject(Project):
+    """A tree of values with their origins. It already includes ``options``, the --cfg-options."""
+
+    _scope = ''
+
+    def __init__(
+        self,
+        tree: Tree,
+        path: str | None,
+        options: Mapping[str, object] | None = None,
+        elsewhere: str = 'set outside the file',
+    ) -> None:
+        super().__init__(shown(path) if path else None)
+        self.tree, self.options = tree, dict(options or {})
+        traced = trace(path, loading.find_base) if path else Trace(Origin('', None))
+        self._provenance = Provenance(traced, tuple(self.options), elsewhere)
+
+    def files(self) -> set[str]:
+        """The config and its bases."""
+        return self._provenance.trace.files
+
+    def root(self, patch: Patch) -> Node:
+        provenance = replace(self._provenance, patched=tuple(patch))
+        return Node(provenance, '', patched(self.tree, patch), self._scope)
+
+    def current(self, key: str) -> Setting:
+        node = self.root({})
+        for part in key.split('.'):
+            node = node[part]
+        return node.here()
+
+    def cfg_options(self, patch: Patch) -> str | None:
+        words = loading.as_options(self.tree, patch)
+        return shell(['--cfg-options', *words]) if words else None

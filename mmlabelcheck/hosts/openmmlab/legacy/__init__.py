@@ -1,0 +1,1 @@
+"""Configs of MMSegmentation 0.x and MMDetection 2.x, read without those libraries."""

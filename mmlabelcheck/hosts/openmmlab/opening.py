@@ -1,0 +1,34 @@
+"""Load a config, and tell whether it is for MMEngine or for the libraries before it."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Mapping
+
+from mmlabelcheck.hosts.base import OpenOptions, Project
+from mmlabelcheck.hosts.openmmlab.config import loading
+from mmlabelcheck.hosts.openmmlab.legacy.project import LegacyProject, is_legacy
+from mmlabelcheck.hosts.openmmlab.project import OpenMMLabProject
+from mmlabelcheck.hosts.openmmlab.runtime.environment import installed, require
+from mmlabelcheck.hosts.openmmlab.runtime.intrusions import allow_missing_operators
+
+if TYPE_CHECKING:
+    from mmengine import Config
+
+
+def open_config(given: str | Config, options: OpenOptions, as_legacy: bool = False) -> Project:
+    require('mmengine')
+    if installed('mmcv'):  # loading a config may import the hosts
+        allow_missing_operators()
+    loading.import_modules(options.imports)
+    words = options.cfg_options
+    values = dict(words) if isinstance(words, Mapping) else loading.parse_options(words)
+    loaded = loading.load(given) if isinstance(given, str) else given
+    tree, path = loading.as_tree(loaded), getattr(loaded, 'filename', None)
+    if as_legacy or is_legacy(tree):  # its custom_imports need the old libraries
+        return LegacyProject(loading.with_options(tree, values), path, values)
+    require('mmcv')
+    if isinstance(given, str):
+        loading.import_custom_modules(given, tree.get('custom_imports'))
+    project = OpenMMLabProject(loading.with_options(tree, values), path, values)
+    project.imports = options.imports
+    return project

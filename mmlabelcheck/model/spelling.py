@@ -1,0 +1,40 @@
+"""Values as each kind of config file writes them."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+Language = Literal['python', 'yaml', 'prototxt', 'darknet']
+
+
+def spelled(value: object, language: Language) -> str:
+    many = isinstance(value, (list, tuple))
+    items = list(value) if isinstance(value, (list, tuple)) else [value]
+    if language == 'yaml':
+        return _in_yaml(items) if many else _in_yaml(items)[1:-1]
+    if language == 'darknet':
+        return ','.join(map(str, items))
+    if language == 'prototxt':
+        text = ', '.join(map(_in_prototxt, items))
+        return f'[{text}]' if many else text
+    return repr(value)
+
+
+def _in_yaml(items: list[object]) -> str:
+    import yaml
+
+    text = yaml.safe_dump(
+        items, default_flow_style=True, allow_unicode=True, sort_keys=False, width=2**30
+    )
+    return str(text).strip()
+
+
+def _in_prototxt(value: object) -> str:
+    if isinstance(value, str):
+        return '"' + value.replace('\\', '\\\\').replace('"', '\\"') + '"'
+    return str(value).lower()
+
+
+def separator(language: Language) -> str:
+    """Between a key and its value."""
+    return ': ' if language in ('yaml', 'prototxt') else ' = '

@@ -1,0 +1,71 @@
+"""A finding that rests on an assumption about the user's code is a warning that names it."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from enum import Enum, auto
+from typing import Collection
+
+from mmlabelcheck.model.keys import is_within
+from mmlabelcheck.model.outcome import Evidence
+from mmlabelcheck.model.report import INFO, WARNING, Finding
+from mmlabelcheck.model.sources import Split
+from mmlabelcheck.model.words import agreeing, listed
+
+
+class RestsOn(Enum):
+    """What a rule takes to be as in stock code."""
+
+    PIPELINE = auto()  # it leaves the labels alone
+    READER = auto()  # the loss or the metric that gets a split's masks
+    HEAD = auto()  # those that the finding names
+
+
+def with_assumption(finding: Finding, evidence: Evidence, rests_on: Collection[RestsOn]) -> Finding:
+    """One split or head that is known to fail is enough to keep it certain."""
+    if finding.severity == INFO:
+        return finding
+    code = _of_the_heads(finding, evidence) if RestsOn.HEAD in rests_on else []
+    by_split = [_of_the_split(split, evidence, rests_on) for split in finding.splits]
+    if all(by_split):
+        code += [name for names in by_split for name in names]
+    names = list(dict.fromkeys(code))
+    if not names:
+        return finding
+    verb = agreeing(len(names), 'treats', 'treat')
+    return replace(finding, assumes=f'{listed(names)} {verb} the labels as stock code does')
+
+
+def _of_the_heads(finding: Finding, evidence: Evidence) -> list[str]:
+    setup, keys = evidence.setup, [setting.key for setting in finding.config]
+    if setup.trains and set(finding.splits) - {'train'}:
+        return []
+    heads = [head for head in setup.heads if any(is_within(key, head.key) for key in keys)]
+    if not all(head.is_assumed for head in heads):
+        return []
+    return [name for head in heads for name in head.own_code]
+
+
+def _of_the_split(split: Split, evidence: Evidence, rests_on: Collection[RestsOn]) -> list[str]:
+    code: list[str] = []
+    if RestsOn.PIPELINE in rests_on:
+        outcomes = [outcome for outcome in evidence.outcomes if outcome.source.split == split]
+        code += [name for outcome in outcomes for name in outcome.assumes]
+    if RestsOn.READER in rests_on and evidence.masks:
+        code += evidence.setup.own_readers.get(split, ())
+    return code
+
+
+def as_a_warning(finding: Finding) -> Finding:
+    """This comes after precedence, where a cause hides its symptoms only as an error."""
+    note = f'This assumes that {finding.assumes}. If not, it is no fault.'
+    if not finding.assumes or note in finding.notes:
+        return finding
+    doubt = f'it assumes that {finding.assumes}'
+    return replace(
+        finding,
+        severity=WARNING,
+        notes=(*finding.notes, note),
+        fixes=tuple(replace(fix, doubt=fix.doubt or doubt) for fix in finding.fixes),
+        conversions=tuple(replace(one, doubt=one.doubt or doubt) for one in finding.conversions),
+    )
