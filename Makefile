@@ -2,12 +2,13 @@ PYTHON ?= python3
 VENV ?= .venv
 CLASSIC ?= .venv-classic
 ONEDL ?= .venv-onedl
+DOWNSTREAM := $(abspath $(CLASSIC))/downstream
 # The release that the tests were last run with. Set TORCH=torch for the newest one.
 TORCH ?= torch==2.13.0; python_version >= '3.11'
 JOBS ?= 2
 SOURCES := setup.cfg setup.py mmlabelcheck/scan/_pixels.c
 
-.PHONY: demo test format lint test-classic test-onedl sweep deep-sweep benchmarks fuzz docs
+.PHONY: demo test format lint test-classic test-onedl sweep deep-sweep downstream benchmarks fuzz docs
 
 demo: $(VENV)/.ready
 	$(VENV)/bin/mmlabelcheck demo
@@ -36,6 +37,12 @@ sweep: $(VENV)/.ready
 
 deep-sweep: $(CLASSIC)/.ready
 	$(CLASSIC)/bin/python tools/deep_sweep.py
+
+downstream: $(DOWNSTREAM)/.ready
+	PYTHONPATH=$(DOWNSTREAM)/new $(CLASSIC)/bin/python tools/sweep.py \
+	  $(DOWNSTREAM)/new/mmyolo $(DOWNSTREAM)/new/mmrotate $(DOWNSTREAM)/old/mmseg $(DOWNSTREAM)/old/mmdet
+	PYTHONPATH=$(DOWNSTREAM)/new OLD_HOSTS=$(DOWNSTREAM)/old \
+	  $(CLASSIC)/bin/python -m pytest -q -n $(JOBS) tests/downstream
 
 benchmarks: $(VENV)/.ready
 	$(VENV)/bin/python benchmarks/run.py
@@ -69,6 +76,20 @@ $(CLASSIC)/bin/python:
 
 $(CLASSIC)/.ready: $(SOURCES) | $(CLASSIC)/bin/python
 	$(CLASSIC)/bin/python -m pip install -q 'opencv-python-headless<4.11' -e '.[mmseg,mmdet,test]'
+	touch $@
+
+# In folders of their own, so that the classic stack stays as it is. MMYOLO and MMRotate refuse its
+# versions of mmcv and mmdet until their limits are raised.
+$(DOWNSTREAM)/.ready: | $(CLASSIC)/.ready
+	$(CLASSIC)/bin/python -m pip install -q --no-deps --target $(DOWNSTREAM)/new \
+	  mmyolo==0.6.0 mmrotate==1.0.0rc1 torchvision==0.16.2 e2cnn==0.2.3 ultralytics==8.4.190 \
+	  albumentations==1.3.1 qudida scikit-image scikit-learn imageio joblib lazy_loader psutil \
+	  PyWavelets threadpoolctl tifffile requests certifi charset_normalizer idna urllib3
+	sed -i.released -e "s/^mmcv_maximum_version = .*/mmcv_maximum_version = '2.2.0'/" \
+	  -e "s/^mmdet_maximum_version = .*/mmdet_maximum_version = '4.0.0'/" \
+	  $(DOWNSTREAM)/new/mmyolo/__init__.py $(DOWNSTREAM)/new/mmrotate/__init__.py
+	$(CLASSIC)/bin/python -m pip install -q --no-deps --target $(DOWNSTREAM)/old \
+	  mmcv==1.7.2 mmsegmentation==0.30.0 mmdet==2.28.2
 	touch $@
 
 # This compiles mmcv, which takes about 20 minutes on two cores.

@@ -85,6 +85,10 @@ def step(position, arguments, split='train'):
     return f'_base_.{split}_dataloader.dataset.pipeline.insert({position}, dict({arguments}))'
 
 
+def shipped_config(package, name):
+    return Path(importlib.util.find_spec(package).origin).parent / '.mim/configs' / name
+
+
 @functools.lru_cache(maxsize=None)
 def shipped_model(host, name):
     """The config line for a model that the host ships, with three classes and no download."""
@@ -100,8 +104,7 @@ def shipped_model(host, name):
             return value
         return {key: ours[key] if key in ours else adapted(item) for key, item in value.items()}
 
-    folder = Path(importlib.util.find_spec(host).origin).parent / '.mim/configs'
-    model = adapted(Config.fromfile(folder / name).model)
+    model = adapted(Config.fromfile(shipped_config(host, name)).model)
     if host == 'mmseg':
         model['data_preprocessor']['size'] = (HEIGHT, WIDTH)
     return f'_base_.model = {model!r}'

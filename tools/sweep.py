@@ -14,11 +14,13 @@ from typing import Sequence
 
 import mmlabelcheck
 
-# Where upstream is really wrong. tests/hosts and tests/downstream run each of these faults.
+# Where upstream is really wrong, by family or file. tests/hosts and tests/downstream run each fault.
 KNOWN_FAULTS = {
     'cgnet': {'class-weight-meets-ignore'},
     'pidnet': {'class-weight-meets-ignore'},
     'san': {'class-weight-length', 'classes-differ', 'head-too-small'},
+    's2anet-le135_r50_fpn_3x_hrsc.py': {'old-data-section'},
+    'lvis_v0.5_instance.py': {'labels-not-loaded'},
 }
 
 
@@ -42,8 +44,9 @@ def verdict(path: Path) -> tuple[str, str]:
             raise
         return 'does not load', str(error)
     alarms = [f for f in report.to_dict()['findings'] if f['severity'] != 'info']
+    known = KNOWN_FAULTS.get(path.name) or KNOWN_FAULTS.get(family(path), set())
     details = '; '.join(f'{f["rule"]}: {f["message"]}' for f in alarms)
-    if {f['rule'] for f in alarms} - KNOWN_FAULTS.get(family(path), set()):
+    if {f['rule'] for f in alarms} - known:
         return 'FALSE ALARM', details
     return 'known fault' if alarms else 'clean', details
 

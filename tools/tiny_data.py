@@ -37,6 +37,8 @@ def writer_for(dataset: dict[str, Any], scope: str) -> Callable[[Any], None]:
     cls = _registry(scope).get(dataset['type'])
     if dataset.get('proposal_file') or dataset['type'] == 'V3DetDataset':
         raise NoWriter(f'{dataset["type"]} with a further file')
+    if 'DOTADataset' in [base.__name__ for base in getattr(cls, '__mro__', ())]:
+        return _dota
     if cls is CocoPanopticDataset:
         return _panoptic
     if getattr(cls, 'load_data_list', None) not in loaders:
@@ -153,3 +155,14 @@ def _voc(dataset: Any) -> None:
             root / dataset.ann_subdir / f'{stem}.xml', f'<annotation>{"".join(parts)}</annotation>'
         )
     _save(Path(dataset.ann_file), '\n'.join(stems))
+
+
+def _dota(dataset: Any) -> None:
+    names = dataset.metainfo['classes']
+    for number, size in enumerate(SIZES):
+        _photo(Path(dataset.data_prefix['img_path'], f'{number}.png'), size)
+        lines = [
+            f'{x + 9} {y} {x + w} {y + 9} {x + w - 9} {y + h} {x} {y + h - 9} {names[label]} 0\n'
+            for label, (x, y, w, h) in _boxes(size, len(names))
+        ]
+        _save(Path(dataset.ann_file, f'{number}.txt'), ''.join(lines))

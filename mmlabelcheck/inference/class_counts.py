@@ -27,7 +27,7 @@ def wanted_classes(evidence: Evidence, target: Target) -> Wanted | None:
         sources = [source for source in named if source.split == 'train']
     else:
         sources = [source for source in named if not source.classes.may_differ][:1]
-    if not sources:
+    if not sources or target == 'prompts':
         return None
     return Wanted(
         names=max((_names(source, target) for source in sources), key=len),

@@ -9,8 +9,9 @@ import traceback
 from types import FrameType
 from typing import Any, Sequence
 
-from mmlabelcheck.hosts.openmmlab.code.classes import STOCK_PACKAGES
-from mmlabelcheck.hosts.openmmlab.config.node import Node
+from mmlabelcheck.hosts.openmmlab.code.classes import STOCK_PACKAGES, overrides
+from mmlabelcheck.hosts.openmmlab.code.released import RELEASES, is_a_misspelling
+from mmlabelcheck.hosts.openmmlab.config.node import UNREGISTERED, Node
 from mmlabelcheck.hosts.openmmlab.runtime.intrusions import MissingOperator
 from mmlabelcheck.model.debugging import bug_text
 from mmlabelcheck.model.errors import describe
@@ -22,6 +23,7 @@ _OF_THIS_MACHINE = re.compile(
     r'(?i)\binstall|\bcuda\b|\bgpus?\b|nvidia|out of memory|allocate memory|process group'
     r"|for device cpu|on (the )?cpu|not implemented for 'half'"
 )
+_NOT_REGISTERED = re.compile(r'([\w.]+) is not in the .* registry')
 _LIBRARY_FOLDERS = tuple(sysconfig.get_path(name) for name in ('stdlib', 'purelib', 'platlib'))
 _OUR_FOLDER = os.path.dirname(__file__)
 
@@ -42,6 +44,11 @@ def crash_of(
     if _is_of_this_machine(error, frames, in_the_job):
         return Unobserved(
             f'{split}: {stage.value}, which needs more than is here: {describe(error)}'
+        )
+    unknown = _NOT_REGISTERED.search(str(error))
+    if unknown and not in_the_job and not is_a_misspelling(unknown[1].rpartition('.')[2]):
+        return Unobserved(
+            f'{split}: {stage.value}, since {unknown[1]} is not registered. {UNREGISTERED}'
         )
     if stage is Stage.PREDICTION and _is_of_random_weights(frames):
         return Unobserved(f'{split}: {stage.value}, which needs trained weights: {describe(error)}')
@@ -91,10 +98,11 @@ def _is_focal_loss_on_the_cpu(frame: FrameType) -> bool:
 
 def _own_code(frame: FrameType) -> str:
     package = str(frame.f_globals.get('__name__')).partition('.')[0]
-    file = frame.f_code.co_filename
+    file, owner = frame.f_code.co_filename, frame.f_locals.get('self')
+    if package in RELEASES and owner is not None:  # it may have been added to a clone
+        return type(owner).__name__ if overrides(type(owner), frame.f_code.co_name) else ''
     if package in STOCK_PACKAGES or file.startswith(_LIBRARY_FOLDERS) or not os.path.isfile(file):
         return ''
-    owner = frame.f_locals.get('self')
     return frame.f_code.co_name if owner is None else type(owner).__name__
 
 

@@ -58,7 +58,7 @@ def test_labels_that_only_the_users_loss_reads(project):
                 return scores.mean()
     """)
     project.seg(imports, heads("loss_decode=dict(type='OwnLoss')"))
-    assert last_line(project).startswith('train: the values of the labels were not checked')
+    assert 'what OwnLoss does with the labels' in project.check()['not_checked'][0]
 
 
 def test_a_test_split_without_data_is_not_in_use(project):
@@ -74,7 +74,7 @@ def test_a_test_split_without_data_is_not_in_use(project):
     [
         ('other.yaml', 'foo: 1', 'describes no data'),
         ('other.json', '{"images": []}', 'describes no data'),
-        ('old.py', "data = dict(train=dict(type='CocoDataset'))", 'MMDetection 2.x'),
+        ('old.py', "default_scope = 'mmdet'\ndata = dict(train={})", 'MMDetection 2.x'),
     ],
 )
 def test_a_file_that_describes_no_data(project, name, text, words):
@@ -137,7 +137,7 @@ def test_dropped_images_are_counted(project):
 
 
 def test_a_large_dataset_has_its_transforms_built(project, monkeypatch):
-    monkeypatch.setattr('mmlabelcheck.hosts.openmmlab.splits._QUICK_DOCUMENT_BYTES', 0)
+    monkeypatch.setattr('mmlabelcheck.hosts.openmmlab.splits.QUICK_DOCUMENT_BYTES', 0)
     project.coco(step(2, "type='RandomFlip', chance=0.5"))
     assert rules(project.check()) == ['pipeline-fails']
 

@@ -23,7 +23,7 @@ def test_remapping_transform(project):
     project.seg(*lines, *BINARY, values=(0, 255))
     report = project.check()
     assert rules(report) == []
-    assert "pipeline's output was judged" in report['not_checked'][0]
+    assert report['not_checked'] == [] and report['coverage']['train']['checked'] == 6
 
 
 def test_remapping_transform_under_the_hook(project):
@@ -60,7 +60,11 @@ def test_transform_that_decodes_colours(project):
 def test_transform_that_needs_the_running_job(project):
     project.seg(*transform(project, "raise KeyError('epoch')"), values=(0, 100, 200))
     report = project.check()
-    assert rules(report) == []
+    (finding,) = report['findings']
+    assert (finding['rule'], finding['severity']) == ('grey-levels', 'warning')
+    assert 'assumes that Own treats' in finding['notes'][-1]
+    assert not any(one['automatic'] for one in finding['conversions'])
+    assert 'only as stored' in report['gaps'][0]
     assert any('epoch' in note for note in report['not_checked'])
 
 
@@ -143,7 +147,9 @@ def test_head_with_a_loss_of_its_own(project):
     project.seg(imports, "model = dict(auxiliary_head=dict(type='EdgeHead', num_classes=1))")
     report = project.check()
     assert rules(report) == []
-    assert report['not_checked'] == ['model.auxiliary_head: EdgeHead has loss code of its own']
+    assert report['not_checked'] == [
+        'model.auxiliary_head.num_classes = 1, since EdgeHead may make targets of its own'
+    ]
 
 
 @pytest.mark.parametrize('divisor, expected', [(3, []), (2, ['label-out-of-range'])])
@@ -187,16 +193,19 @@ def test_loss_of_its_own(project):
 
         @MODELS.register_module(force=True)
         class OwnLoss(torch.nn.Module):
+            loss_name = 'loss_own'
+
             def forward(self, scores, labels, **rest):
                 return torch.nn.functional.cross_entropy(scores, labels, ignore_index=3)
     """)
     lines = imports, heads("loss_decode=dict(type='OwnLoss')")
     project.seg(*lines, values={'train': range(4), 'val': range(3)})
-    report = project.check()
-    assert rules(report) == []
-    assert any('your own loss' in note for note in report['not_checked'])
+    (finding,) = project.check()['findings']
+    assert finding['severity'] == 'warning' and 'assumes that OwnLoss' in finding['notes'][-1]
+    assert not any(fix['automatic'] for fix in finding['fixes'])
+    assert rules(project.check(deep=True)) == []  # a real step shows that it ignores 3
     project.seg(*lines, values=(1, 2, 3))  # the stock metric still needs val to fit
-    assert len(project.check()['findings'][0]['fixes'][0]['set']) == 2
+    assert project.check()['findings'][0]['severity'] == 'error'
 
 
 def test_metric_of_its_own(project):
@@ -211,7 +220,8 @@ def test_metric_of_its_own(project):
     """)
     values = {'train': (0, 1, 2), 'val': (0, 100, 200)}
     project.seg(imports, "val_evaluator = dict(type='OwnMetric')", values=values)
-    assert rules(project.check()) == []
+    (finding,) = project.check()['findings']
+    assert finding['severity'] == 'warning' and 'assumes that OwnMetric' in finding['notes'][-1]
 
 
 def test_padding_is_still_seen_past_a_harmless_transform(project):
@@ -269,10 +279,8 @@ def test_wrapper_that_completes_its_datasets_config(project, task):
         'val_cfg = val_dataloader = val_evaluator = None',
     )
     report = project.check()
-    assert [(f['rule'], f['severity']) for f in report['findings']] == [
-        ('dataset-build-failed', 'warning')
-    ]
-    assert report['gaps'] == ['train: no labels were read']
+    assert (report['findings'], report['gaps']) == ([], [])
+    assert report['coverage']['train'] == {'checked': 6, 'total': 6}
     assert project.train()
 
 

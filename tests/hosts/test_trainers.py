@@ -178,7 +178,8 @@ LABEL_FAULTS = [
             ['scores.convolution_param.num_output', '"line": 9'],
         ),
         (segnet, dict(weights=11), 'class-weight-length', ['class_weighting has 11', '"line": 16']),
-        (darknet, dict(classes=1), 'head-too-small', ['obj.data', 'obj.names']),
+        (darknet, dict(layers=(18, 1, 21, 2)), 'head-too-small', ['yolo.cfg', 'obj.names']),
+        (ultralytics, dict(rest='nc: 2\nnames: [a, b, c]'), 'head-too-small', ['refuses']),
         (
             darknet,
             dict(layers=(21, 2, 255, 80)),
@@ -240,8 +241,8 @@ def test_lists_that_bisenet_misreads(project, old, new, words):
 
 
 def test_label_file_with_a_byte_order_mark(project):
-    path = ultralytics(project)
-    write('set/labels/val/1.txt', '0 .5 .5 .2 .2'.encode('utf-8-sig'))
+    path = darknet(project)
+    write('set/images/val/1.txt', '0 .5 .5 .2 .2'.encode('utf-8-sig'))
     assert 'BOM' in alarms(check(project, path))[0]['message']
 
 
@@ -314,3 +315,136 @@ def test_labels_in_a_folder_that_the_trainer_does_not_read(project):
     shutil.rmtree('set/labels')
     (finding,) = alarms(check(project, path))
     assert 'but set/images/train/0.txt exists' in finding['samples'][0]['detail']
+
+
+def severities(report):
+    return [(finding['rule'], finding['severity']) for finding in alarms(report)]
+
+
+ACCURACY = 'layer {{ name: "acc" type: "Accuracy" bottom: "b" bottom: "label" {} }}'
+
+
+@pytest.mark.parametrize(
+    'void, own, is_fine',
+    [(255, '', False), (255, 'accuracy_param { ignore_label: 255 }', True), (3, '', True)],
+)
+def test_segnets_accuracy_layer_counts_void_too(project, void, own, is_fine):
+    path = segnet(project, ignore=f'ignore_label: {void}', values=(0, 1, 2, void))
+    write(path, path.read_text() + ACCURACY.format(own))
+    assert severities(check(project, path)) == ([] if is_fine else [('ignore-mismatch', 'error')])
+    out = project.run(f'check {path} --root data').out
+    assert is_fine or ('out of bounds' in out and 'add acc.accuracy_param.ignore_label: 255' in out)
+
+
+def test_the_fix_for_segnets_void_reaches_the_accuracy_layer(project):
+    path = segnet(project, ignore='', values=(0, 1, 2, 255))
+    write(path, path.read_text() + ACCURACY.format(''))
+    (fix,) = alarms(check(project, path))[0]['fixes']
+    assert set(fix['set']) == {'loss.loss_param.ignore_label', 'acc.accuracy_param.ignore_label'}
+
+
+@pytest.mark.parametrize('resizes', [False, True])
+def test_segnet_needs_one_size_unless_it_resizes(project, resizes):
+    path = segnet(project)
+    photo('data/images/train/2.jpg', 96, 64)
+    if resizes:
+        write(path, path.read_text().replace('source:', 'new_height: 32 new_width: 48 source:'))
+    else:
+        write('data/masks/train/2.png', stripes((0, 1, 2), 96, 64))
+    assert rules(check(project, path)) == ([] if resizes else ['batch-fails'])
+
+
+def test_hrnet_reads_the_white_of_a_one_bit_mask_as_255(project):
+    from PIL import Image
+
+    path = hrnet(project, classes=2, values=(0, 1), save=lambda mask: Image.fromarray(mask > 0))
+    assert rules(check(project, path)) == ['binary-0-255']
+
+
+def test_hrnet_has_default_lists(project):
+    path = hrnet(project)
+    for split in COUNTS:
+        write(f'data/list/cityscapes/{split}.lst', Path(f'data/{split}.txt').read_text())
+    write(path, ''.join(line for line in path.read_text().splitlines(True) if '_SET' not in line))
+    assert set(check(project, path)['coverage']) == {'train', 'val'}
+
+
+def test_hrnet_reads_pascal_context_without_a_list(project):
+    path = hrnet(project, dataset='pascal_ctx')
+    write(path, path.read_text().replace('.txt', ''))
+    report = check(project, path)
+    assert not alarms(report) and report['gaps'] == ['train and val: no labels were read']
+
+
+def test_darknet_labels_in_a_folder_of_their_own(project):
+    path = darknet(project, line='2 .5 .5 .2 .2')
+    for file in Path('set/images').rglob('*.txt'):
+        file.unlink()
+    report = check(project, path)
+    assert alarms(report)[0]['samples'][0]['path'] == 'set/labels/train/2.txt'
+    assert any('AlexeyAB' in note for note in report['not_checked'])
+
+
+def test_darknet_never_reads_the_count_of_its_data_file(project):
+    assert severities(check(project, darknet(project, classes=1))) == [
+        ('head-too-small', 'warning')
+    ]
+    write('obj.data', 'train = set/train.txt\n')
+    assert not alarms(check(project, Path('obj.data')))
+
+
+@pytest.mark.parametrize('counters, expected', [('5,9', []), ('5,9,2', ['class-weight-length'])])
+def test_darknets_counters_per_class(project, counters, expected):
+    path = darknet(project)
+    write('yolo.cfg', Path('yolo.cfg').read_text() + f'counters_per_class = {counters}\n')
+    assert rules(check(project, path)) == expected
+    out = project.run(f'check {path} --model-cfg yolo.cfg').out
+    assert not expected or ('counters_per_class = 5,9,2' in out and 'remove [yolo]#2' in out)
+
+
+def test_darknet_finds_no_labels_for_jfif(project):
+    path = darknet(project)
+    shutil.copy('set/images/val/0.jpg', 'set/images/val/0.jfif')
+    write('set/val.txt', Path('set/val.txt').read_text().replace('0.jpg', '0.jfif'))
+    assert 'jfif' in alarms(check(project, path))[0]['message']
+
+
+def test_a_darknet_classifier_has_no_boxes(project):
+    yolo_files('')
+    write('c.data', 'classes = 2\ntrain = set/train.txt\nlabels = labels.txt\ntop = 2\n')
+    report = project.check('c.data')
+    assert (report['findings'], report['gaps']) == ([], ['train: no labels were read'])
+
+
+@pytest.mark.parametrize('folder', ['masks', 'depth'])
+def test_ultralytics_datasets_of_other_tasks(project, folder):
+    path = ultralytics(project)
+    Path('set', folder).mkdir()
+    assert project.check(path)['coverage']['train']['checked'] == 6
+    shutil.rmtree('set/labels')
+    report = project.check(path)
+    assert not report['findings'] and 'no labels were read' in report['gaps'][0]
+
+
+def test_ultralytics_does_not_look_for_a_path_beside_its_file(project):
+    ultralytics(project)
+    write('conf/data.yaml', 'path: ../set\ntrain: images/train\nval: images/val\nnc: 2')
+    (finding,) = project.check('conf/data.yaml')['findings']
+    assert finding['fixes'][0]['set'] == {'path': str(Path('set').absolute())}
+
+
+def test_ultralytics_leaves_images_out(project):
+    path = ultralytics(project)
+    photo('set/images/train/1.jpg', 48, 9)
+    photo('set/images/train/x.ppm')
+    write('set/labels/train/x.txt', '0 .5 .5 .2 .2')
+    (finding,) = alarms(project.check(path))
+    assert {Path(sample['path']).name for sample in finding['samples']} == {'1.jpg', 'x.ppm'}
+
+
+def test_a_fix_for_a_yaml_file_is_yaml(project):
+    import yaml
+
+    path = ultralytics(project, rest="names: 'no, a: b'")
+    line = next(one for one in project.run(f'check {path}').out.splitlines() if 'brackets' in one)
+    assert yaml.safe_load(line.partition('brackets: ')[2]) == {'names': ['no', 'a: b']}

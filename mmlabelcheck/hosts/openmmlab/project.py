@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import io
 import os
+import re
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Iterator, Mapping, NamedTuple, Sequence
 
 from mmlabelcheck.hosts.openmmlab.code.classes import STOCK_PACKAGES, overrides, package_of
+from mmlabelcheck.hosts.openmmlab.code.released import RELEASES, released_words
 from mmlabelcheck.hosts.openmmlab.config import loading
 from mmlabelcheck.hosts.openmmlab.config.evaluators import (
     read_evaluators,
@@ -144,5 +146,9 @@ def _guess_scope(tree: Tree) -> str:
     text = repr(tree)
     if any(word in text for word in ("'decode_head'", 'PackSegInputs', "'mmseg.")):
         return 'mmseg'
+    types = set(re.findall(r"'type': '(\w+)'", text)) - released_words(RELEASES['mmdet'])
+    for package in ('mmyolo', 'mmrotate'):
+        if types & released_words(RELEASES[package]) and installed(package):
+            return package
     described = any(word in text for word in ("'model'", '_dataloader'))
     return 'mmdet' if described and installed('mmdet') else 'mmengine'

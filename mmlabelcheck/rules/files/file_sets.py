@@ -35,7 +35,8 @@ def other_image_files(evidence: Evidence) -> Iterator[OpenedFiles]:
     found = evidence.census.of(AS_PRESENT)
     for files in image_files(evidence):
         paths = only_looked_for(files.source, files.paths)
-        if any(path in found and not found[path].error for path in paths):
+        errors = (found[path].error for path in paths if path in found)
+        if any(error is None or error.near_miss for error in errors):
             yield OpenedFiles(files.source, 'image', paths, found)
 
 

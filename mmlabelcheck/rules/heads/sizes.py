@@ -35,8 +35,8 @@ HEAD_TOO_LARGE = Rule(
 HEAD_CHANNELS = Rule(
     'head-channels',
     """A value that follows from the number of classes does not match it.
-    Examples are out_channels, the num_classes of a Seesaw loss, and the filters before a Darknet
-    [yolo] layer.""",
+    Examples are out_channels, the num_classes of a Seesaw loss or of MMYOLO's assigners, and the
+    filters before a Darknet [yolo] layer.""",
 )
 _NEVER_READ = 'Training does not read this count, but other tools may.'
 
@@ -116,6 +116,8 @@ def _too_small(evidence: Evidence, heads: list[Head], want: Wanted) -> Finding:
         fails, note = True, 'The trainer refuses to start unless the two are equal.'
     elif all(head.must_be == 'anything' for head in heads):
         fails, note = False, _NEVER_READ
+    elif untied := _untied_values(heads):
+        fails, note = True, _must_agree(untied)
     elif labels_fit and inherited:
         note = (
             f'The labels fit the head. The names came with {want.sources[0].kind.value}, so '
@@ -149,6 +151,9 @@ def _too_large(evidence: Evidence, heads: list[Head], want: Wanted) -> Finding:
         notes.append(
             'A PointHead and the stage before it need the same count, or the first step fails.'
         )
+    elif untied := _untied_values(heads):
+        fails = True
+        notes.append(_must_agree(untied))
     elif all(head.needs_instance_masks for head in heads):
         fails = False
         notes.append('The labels come from the box head, so the spare outputs are never used.')
@@ -189,14 +194,22 @@ class _Untied(NamedTuple):
     head: Head
 
 
-def _untied(heads: Sequence[Head]) -> Results:
+def _untied_values(heads: Sequence[Head]) -> list[_Untied]:
     wrong = []
     for head in heads:
         expected = [(t.setting, t.expected(head.size.value)) for t in head.tied if t.binding]
         if head.channels and head.channels.value not in (None, 1):
             expected.append((head.channels, head.size.value))
         wrong += [_Untied(one, value, head) for one, value in expected if one.value != value]
-    if wrong:
+    return wrong
+
+
+def _must_agree(untied: Sequence[_Untied]) -> str:
+    return f'It has to agree with {untied[0].setting.key}, or the run fails as it starts.'
+
+
+def _untied(heads: Sequence[Head]) -> Results:
+    if wrong := _untied_values(heads):
         first = wrong[0]
         yield HEAD_CHANNELS.found(
             ERROR,

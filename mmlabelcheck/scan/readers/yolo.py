@@ -31,7 +31,9 @@ def read_darknet(job: Job) -> BoxFile:
 def read_ultralytics(job: Job) -> BoxFile:
     """The job's option is the kpt_shape, as in '17x3'."""
     keypoints = _Keypoints(*map(int, (job.read_as.option or '0x2').split('x')))
-    return _read(job, _class_id, not keypoints.amount, keypoints, fine_codec='utf-8-sig')
+    return _read(
+        job, _class_id, not keypoints.amount, keypoints, fine_codec='utf-8-sig', drops_repeats=True
+    )
 
 
 def _read(
@@ -40,6 +42,7 @@ def _read(
     knows_polygons: bool,
     keypoints: _Keypoints = _NO_KEYPOINTS,
     fine_codec: str = '',
+    drops_repeats: bool = False,
 ) -> BoxFile:
     try:
         text, codec = decode_text(read_bytes(job.path, job.storage, MOST_LABEL_TEXT_BYTES))
@@ -52,11 +55,14 @@ def _read(
     rows = [(n, line.split()) for n, line in enumerate(re.split(r'\r\n|\r|\n', text), 1)]
     rows = [(line, fields) for line, fields in rows if fields]
     polygons = knows_polygons and any(len(fields) > 6 for _, fields in rows)
+    seen = set()
     for line, fields in rows:
         try:
-            label = class_id(fields[0])
-            box = _box([number(field) for field in fields[1:]], polygons, keypoints)
-            boxes.append(StoredBox(label, box, difficult=False, line=line))
+            label, numbers = class_id(fields[0]), [number(field) for field in fields[1:]]
+            box = _box(numbers, polygons, keypoints)
+            if not (drops_repeats and (label, *numbers) in seen):
+                boxes.append(StoredBox(label, box, difficult=False, line=line))
+            seen.add((label, *numbers))
         except ValueError as error:
             faults.append(LineFault(line, str(error)))
     return BoxFile(boxes=boxes, faults=faults)

@@ -243,19 +243,13 @@ def background_is_counted(p, bad):
     p.coco(head(3 + bad))
 
 
-@fault(
-    'head-too-small',
-    'error',
-    'train_cfg.assigner.num_classes',
-    repair='fix',
-    untrainable='MMYOLO is not installed',
-)
-def assigner_as_in_mmyolo(p, bad):
+@fault('head-channels', 'warning', 'train_cfg.assigner.num_classes', untrainable='no such types')
+def assigner_of_a_library_that_is_not_installed(p, bad):
     p.coco(f"""
         _base_.model = dict(
-            type='mmyolo.YOLODetector',
-            bbox_head=dict(type='mmyolo.Head', head_module=dict(type='mmyolo.M', num_classes=3)),
-            train_cfg=dict(assigner=dict(type='mmyolo.Assigner', num_classes={3 - bad})))
+            type='other.Detector',
+            bbox_head=dict(type='other.Head', head_module=dict(type='other.M', num_classes=3)),
+            train_cfg=dict(assigner=dict(type='other.Assigner', num_classes={3 - bad})))
     """)
 
 

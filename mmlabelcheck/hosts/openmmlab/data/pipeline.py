@@ -133,7 +133,7 @@ class PipelineConfig:
             not reader
             or reader.custom
             or reader.node.get('ignore_empty')
-            or reader.node['file_client_args']
+            or reader.node['file_client_args'].get('backend', 'disk') != 'disk'
         ):
             return None
         if reader.node.get('imdecode_backend', 'cv2') not in ('cv2', 'pillow'):

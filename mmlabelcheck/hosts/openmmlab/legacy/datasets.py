@@ -20,6 +20,7 @@ from mmlabelcheck.model.sources import BuildFailure, Split
 # A list in one of these makes several datasets.
 _LISTED = ('img_dir', 'split', 'ann_file')
 _PATHS = ('data_root', 'img_dir', 'ann_dir', 'split', 'ann_file', 'img_prefix')
+_LOADERS = ('LoadAnnotations', 'LoadPanopticAnnotations')
 _ROLES = {'LoadAnnotations': Role.LOADS_LABELS, 'FilterAnnotations': Role.FILTERS_BOXES}
 
 
@@ -89,7 +90,7 @@ class OldDataset:
         unknown = [node.type_name for node in around if node.type_name not in released]
         custom = tuple(dict.fromkeys([*self.lineage.own_code, *unknown]))
         transforms = [step for step in self.steps if step.type_name in _ROLES]
-        has_loader = not trains or bool(self.step('LoadAnnotations'))
+        has_loader = not trains or any(map(self.step, _LOADERS))
         return Pipeline(
             setting=self.node.setting('pipeline', []),
             transforms=tuple(

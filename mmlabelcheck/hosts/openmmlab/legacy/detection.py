@@ -8,6 +8,7 @@ from dataclasses import replace
 from mmlabelcheck.hosts.openmmlab.legacy.datasets import OldDataset
 from mmlabelcheck.hosts.parsing.lists import lines_of, try_listing, with_stem_list
 from mmlabelcheck.model.box_formats import ALREADY_LOADED, COCO, VOC, BoxFormat
+from mmlabelcheck.model.classes import NO_NAMES
 from mmlabelcheck.model.setting import Setting
 from mmlabelcheck.model.sources import (
     AnnotationFiles,
@@ -37,11 +38,13 @@ def box_source(dataset: OldDataset, with_data: bool) -> BoxSource:
     masks = None
     if loader and form is COCO:
         masks = InstanceMasks(loader.setting('with_mask', False), loader.get('poly2mask') is False)
+    # Its list holds things and stuff, which different heads count.
+    is_panoptic = 'CocoPanopticDataset' in dataset.lineage.entries
     return BoxSource(
         key=dataset.key,
         split=dataset.split,
         kind=node.setting('type'),
-        classes=dataset.class_list(required=form is VOC),
+        classes=NO_NAMES if is_panoptic else dataset.class_list(required=form is VOC),
         listing=listing,
         places=dataset.places,
         failure=failure,
