@@ -233,6 +233,7 @@ class Observer:
             yield from model_steps.training_steps(model, root, batches)
         else:
             yield Trying(Stage.PREDICTION)
+            model.eval()  # some layers only now compute what they predict with
             predictions = model_steps.predict(model, root, split, model_steps.oddest(batches))
             yield from model_steps.scored(predictions, root, split, metainfo)
 

@@ -37,7 +37,7 @@ def job_model(runner: Runner) -> JobModel:
     kinds = {type(part) for part in module.modules()}
     if child.CAN_FORK and all(p.device.type == 'cpu' for p in module.parameters()):
         return JobModel(module, Use.IN_A_CHILD)
-    methods = ('forward', 'predict', 'val_step', 'predict_by_feat', 'extract_feat')
+    methods = ('forward', 'predict', 'val_step', 'predict_by_feat', 'extract_feat', 'train')
     if own := sorted(kind.__name__ for kind in kinds if overrides(kind, *methods)):
         return JobModel(why_not=f'{own[0]} is your own code, and may keep state')
     return JobModel(module, Use.IN_THE_JOB)

@@ -214,3 +214,22 @@ def test_own_model_that_waits_for_a_hook_raises_no_alarm(project):
     project.seg(imports, *lines, hook('time_budget=None'))
     assert len(project.train()) == 6
     assert rules(report()) == [] and 'Scaled' in report()['not_checked'][0]
+
+
+def test_a_layer_that_prepares_itself_for_evaluation(project, place):
+    imports = project.module("""
+        from mmseg.models import ResNet
+
+        @MODELS.register_module(force=True)
+        class Merging(ResNet):
+            def train(self, mode=True):
+                self.merged = not mode
+                return super().train(mode)
+
+            def forward(self, x):
+                assert self.training or self.merged
+                return super().forward(x)
+    """)
+    project.seg(imports, hook(), "model = dict(backbone=dict(type='Merging'))")
+    assert rules(project.check(deep=True)) == []
+    assert project.train()
