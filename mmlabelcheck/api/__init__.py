@@ -30,6 +30,7 @@ def check(
     model_cfg: str | os.PathLike[str] | None = None,
     deep: bool = False,
     imports: str | Sequence[str] = (),
+    checkpoint: str | os.PathLike[str] | None = None,
 ) -> Report:
     """Check a config, given as a path or an MMEngine ``Config``, and all its labels.
 
@@ -44,7 +45,8 @@ def check(
     ranks = launched(launcher)
     session, report = ranks.run(
         lambda: Session(
-            open_project(config, cfg_options, trainer, root, model_cfg, imports), options
+            open_project(config, cfg_options, trainer, root, model_cfg, imports, checkpoint),
+            options,
         )
     )
     with ranks.waiting_for_the_leader():

@@ -34,7 +34,10 @@ class Budget:
 
     @property
     def images(self) -> float | None:
-        return self._at(0.75)
+        """It leaves time for the pipelines, however early the labels were done."""
+        if self.seconds is None:
+            return None
+        return min(self.start + 0.8 * self.seconds, time.monotonic() + 0.25 * self.seconds)
 
     @property
     def data(self) -> float:
@@ -63,3 +66,7 @@ class Budget:
 
 def is_past(deadline: float | None) -> bool:
     return deadline is not None and time.monotonic() >= deadline
+
+
+def halfway_to(deadline: float | None) -> float | None:
+    return None if deadline is None else (time.monotonic() + deadline) / 2

@@ -73,10 +73,10 @@ def convert_document(request: Request, recipe: CocoRecipe) -> Converted:
     if not request.dry_run:
         write_atomically(target, data)
     advice = f'Point ann_file at {target}, on the dataset and on its evaluator.'
-    return Converted([*changes, _outcome(request, '1 file')], advice, patch=patch)
+    return Converted([*changes, outcome_line(request, '1 file')], advice, patch=patch)
 
 
-def _outcome(request: Request, what: str) -> str:
+def outcome_line(request: Request, what: str) -> str:
     return f'{"would write" if request.dry_run else "wrote"} {what} to {request.destination}'
 
 
@@ -89,7 +89,7 @@ def convert_folder(
     targets = _targets(request, recipe.suffix)
     parts = [_surveyed(*part, workers, progress) for part in _parts(targets, recipe)]
 
-    lines = [_outcome(request, plural(len(targets), 'mask'))]
+    lines = [outcome_line(request, plural(len(targets), 'mask'))]
     for own, survey, completed in () if request.dry_run else parts:
         guessed = write_masks(own, survey, completed, workers, request.force, progress)
         lines += _guesses(request, guessed, survey, completed)

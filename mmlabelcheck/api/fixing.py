@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Sequence
 
 from mmlabelcheck.api.commands import full_title
+from mmlabelcheck.api.content_repairs import convert_by_contents
 from mmlabelcheck.api.converting import Request, convert_document, convert_folder
 from mmlabelcheck.api.session import Options, Session
 from mmlabelcheck.hosts.openmmlab.config import loading
@@ -14,7 +15,7 @@ from mmlabelcheck.hosts.openmmlab.project import OpenMMLabProject
 from mmlabelcheck.hosts.registry import MMENGINE, open_project, recognise
 from mmlabelcheck.inference.patches import merged_patch
 from mmlabelcheck.model.errors import CannotRun
-from mmlabelcheck.model.recipes import CocoRecipe
+from mmlabelcheck.model.recipes import CocoRecipe, ContentRecipe
 from mmlabelcheck.model.report import ERROR, INFO, WARNING, Conversion, Finding, Fix, Report, Table
 from mmlabelcheck.model.setting import Patch
 from mmlabelcheck.model.words import listed
@@ -152,23 +153,28 @@ class _Repairs:
         options, recipe = self.session.options, conversion.recipe
         request = Request(
             conversion.source,
-            self._destination(conversion.source),
+            self._destination(conversion),
             self.session.project,
             force=self.force,
             patch=self.patch,
         )
         if isinstance(recipe, CocoRecipe):
             done = convert_document(request, recipe)
+        elif isinstance(recipe, ContentRecipe):
+            done = convert_by_contents(request, recipe, options)
         else:
             progress = options.progress or (lambda done, total: None)
             done = convert_folder(request, recipe, options.workers, progress)
         self.notes += done.lines
         return done.patch
 
-    def _destination(self, source: str) -> str:
+    def _destination(self, conversion: Conversion) -> str:
+        source = conversion.source
         stem, ending = os.path.basename(os.path.abspath(source)), ''
         if os.path.isfile(source):
             stem, ending = os.path.splitext(stem)
+        elif conversion.recipe is ContentRecipe.WITHOUT_LEAKS:  # a list in the place of a folder
+            ending = '.txt'
         name, number = stem + ending, 1
         while name in self._destinations:
             number += 1

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Sequence
 
 from mmlabelcheck.api.budget import Budget, is_past
-from mmlabelcheck.api.scan_plan import pixel_jobs
+from mmlabelcheck.api.contents import Contents, Reach
 from mmlabelcheck.effects.boxes import box_outcome, images_with_each_label
 from mmlabelcheck.effects.extremes import extremes_of
 from mmlabelcheck.effects.masks import files_with_each_value, masks_read
@@ -28,10 +28,17 @@ _QUICK_PIXELS = 2**22
 
 
 class Observing:
-    """Only an MMEngine config has real code that can be run."""
+    """Only an MMEngine config has real code that can be run, but any has images."""
 
-    def __init__(self, project: Project, scanner: Scanner, budget: Budget, deep: bool) -> None:
-        self.scanner, self.budget, self.deep = scanner, budget, deep
+    def __init__(
+        self, project: Project, scanner: Scanner, budget: Budget, deep: bool, most: int | None
+    ) -> None:
+        self.budget = budget
+        reach = Reach.ALL if deep else Reach.SAMPLE
+        if isinstance(project, OpenMMLabProject) and project.job:
+            reach = Reach.FURTHER
+        self.contents = Contents(scanner, reach, most)
+        self._of_the_contents: dict[str, list[Observation]] = {}
         self.observer: Observer | None = None
         if isinstance(project, OpenMMLabProject):
             from mmlabelcheck.observe.observer import Observer  # `scan` starts faster without it
@@ -53,8 +60,14 @@ class Observing:
             first_paths = images_with_each_label(box_outcome(source, census))
         return self.observer.label_samples(patch, source, first_paths, self.budget.own_code)
 
+    def of_the_contents(self, evidence: Evidence) -> list[Observation]:
+        """It decodes images, into the census."""
+        files = repr([(s.places, s.read_pixels_as()) for s in evidence.setup.sources])
+        if files not in self._of_the_contents:
+            self._of_the_contents[files] = self.contents.observe(evidence, self.budget.images)
+        return self._of_the_contents[files]
+
     def of_the_data(self, patch: Patch, evidence: Evidence) -> list[Observation]:
-        """It also decodes images, into the census."""
         if repr(patch) not in self._of_the_data:
             self._of_the_data[repr(patch)] = self._observe(patch, evidence)
         return self._of_the_data[repr(patch)]
@@ -66,7 +79,6 @@ class Observing:
         deadline = (self.budget.fixes if patch else None) or self.budget.data
         if is_past(deadline):
             return [Unobserved('the pipelines on real samples, since the time ran out')]
-        self.scanner.scan(pixel_jobs(evidence, self.deep), self.budget.images)
         extremes = extremes_of(evidence)
         if not patch:
             self.extremes = extremes

@@ -35,7 +35,8 @@ def write_html(session: Session, report: Report, path: str, draws: bool = True) 
 def _pictures(finding: Finding) -> Drawn:
     if finding.severity == INFO:
         return []
-    return [(sample, thumbnail(sample)) for sample in finding.samples[:_PER_FINDING]]
+    samples = [one for sample in finding.samples[:_PER_FINDING] for one in (sample, sample.beside)]
+    return [(sample, thumbnail(sample)) for sample in samples if sample]
 
 
 def _label_tables(evidence: Evidence) -> list[tuple[str, Table]]:

@@ -12,16 +12,21 @@ from mmlabelcheck.effects.boxes import box_outcome, kept_images
 from mmlabelcheck.effects.masks import masks_read
 from mmlabelcheck.model.box_formats import COCO
 from mmlabelcheck.model.census import Census
-from mmlabelcheck.model.outcome import Evidence
-from mmlabelcheck.model.reading import AS_COCO, AS_IMAGE, AS_PRESENT, ReadAs, Storage, is_missing
+from mmlabelcheck.model.reading import (
+    AS_CHECKPOINT,
+    AS_COCO,
+    AS_IMAGE,
+    AS_PRESENT,
+    ReadAs,
+    Storage,
+    is_missing,
+)
 from mmlabelcheck.model.setup import Setup, Unread
 from mmlabelcheck.model.sources import BoxSource, Listing, MaskSource, Source
-from mmlabelcheck.rules.files.file_sets import image_files, only_looked_for
+from mmlabelcheck.rules.files.file_sets import only_looked_for
 from mmlabelcheck.scan.readers.base import Job
 
 _FIRST_IMAGES = 64  # enough to show a fault that all images share; then labels come first
-_MOST_DECODED = 256
-_MOST_DECODED_PIXELS = 2**25
 
 
 def document_jobs(setup: Setup) -> list[Job]:
@@ -34,6 +39,8 @@ def document_jobs(setup: Setup) -> list[Job]:
     for evaluator in setup.evaluators:
         if evaluator.file and evaluator.file.value and evaluator.source_key in comparable:
             jobs.append(Job(AS_COCO, evaluator.file.value, evaluator.storage))
+    if setup.checkpoint and '://' not in setup.checkpoint.path:
+        jobs.append(Job(AS_CHECKPOINT, setup.checkpoint.path))
     return jobs
 
 
@@ -86,26 +93,6 @@ def file_jobs(setup: Setup, census: Census, most: int | None, timed: bool = Fals
     label_jobs, image_jobs = (islice(_in_turns(queues), most) for queues in (labels, images))
     early = (islice(jobs, _FIRST_IMAGES) for jobs in (label_jobs, image_jobs))
     return chain(_in_turns(early), label_jobs, image_jobs)
-
-
-def pixel_jobs(evidence: Evidence, every_image: bool) -> list[Job]:
-    """The images to decode: all of them, or a seeded sample of a few seconds at most."""
-    headers, queues = evidence.census.images, []
-    for files in image_files(evidence):
-        loading = files.source.image_loading
-        paths = [path for path in files.paths if path in headers and not headers[path].error]
-        if not every_image:
-            paths = random.Random(0).sample(paths, min(len(paths), _MOST_DECODED))
-        if read_as := loading.read_as:
-            queues.append([Job(read_as, path, loading.storage) for path in paths])
-    jobs: list[Job] = []
-    pixels = 0
-    for job in _in_turns(queues):
-        if not every_image and (len(jobs) >= _MOST_DECODED or pixels >= _MOST_DECODED_PIXELS):
-            break
-        jobs.append(job)
-        pixels += headers[job.path].width * headers[job.path].height
-    return jobs
 
 
 def without_empty_test(setup: Setup, census: Census) -> Setup:

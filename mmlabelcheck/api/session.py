@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import re
 import time
 from dataclasses import dataclass, replace
 from enum import IntEnum
@@ -12,6 +13,8 @@ from typing import Sequence
 from mmlabelcheck.api import scan_plan
 from mmlabelcheck.api.budget import Budget, is_past
 from mmlabelcheck.api.commands import Commands
+from mmlabelcheck.api.content_plan import decode_jobs
+from mmlabelcheck.api.contents import can_decode
 from mmlabelcheck.api.coverage import assumptions, coverage_of, unjudged_labels, unseen_parts
 from mmlabelcheck.api.observing import Observing
 from mmlabelcheck.api.region_plan import level_jobs, needs_regions, probe_jobs
@@ -23,6 +26,7 @@ from mmlabelcheck.effects.masks import (
 from mmlabelcheck.effects.seen_losses import SeenLosses, as_seen, seen_losses
 from mmlabelcheck.effects.tally import tallies
 from mmlabelcheck.hosts.base import Project
+from mmlabelcheck.hosts.parsing.exported_names import with_exported_names
 from mmlabelcheck.inference.conversions import with_joint_conversions
 from mmlabelcheck.model.debugging import bug_text
 from mmlabelcheck.model.errors import CannotRun
@@ -33,9 +37,12 @@ from mmlabelcheck.model.setting import Patch
 from mmlabelcheck.model.setup import Setup
 from mmlabelcheck.model.words import listed
 from mmlabelcheck.repair.verify import Diagnosis, combined, verify
+from mmlabelcheck.rules.boxes.geometry import BOXES_INVALID
+from mmlabelcheck.rules.boxes.image_sizes import IMAGE_SIZE_DIFFERS
 from mmlabelcheck.rules.engine import Judgement, judge
 from mmlabelcheck.rules.masks.encodings import BLENDED_EDGES
 from mmlabelcheck.rules.masks.out_of_range import LABEL_OUT_OF_RANGE
+from mmlabelcheck.rules.masks.sizes import MASK_SIZE_DIFFERS
 from mmlabelcheck.rules.registry import REGISTRY, RULES
 from mmlabelcheck.rules.trains import ignored_share, what_trains
 from mmlabelcheck.scan.scanner import Progress, Scanner
@@ -97,7 +104,9 @@ class Session:
         self._evidence: Evidence | None = None
         self._seen_losses: SeenLosses | None = None
         self._of_the_files: dict[str, tuple[Evidence, Judgement]] = {}
-        self.observing = Observing(project, self.scanner, self.budget, options.deep)
+        self.observing = Observing(
+            project, self.scanner, self.budget, options.deep, options.max_samples
+        )
         self.depth = Depth.MODEL if options.deep else Depth.PIPELINES
         if options.config_only:
             self.depth = Depth.FILES
@@ -112,7 +121,8 @@ class Session:
         if repr(patch) not in self._setups:
             setup = self.project.setup(patch, not self.options.config_only)
             self.scanner.scan(scan_plan.document_jobs(setup))
-            self._setups[repr(patch)] = scan_plan.with_semantic_maps(setup, self.scanner.census())
+            setup = scan_plan.with_semantic_maps(setup, self.scanner.census())
+            self._setups[repr(patch)] = with_exported_names(setup)
         setup = self._setups[repr(patch)]
         deadline = self.budget.labels
         jobs = scan_plan.file_jobs(
@@ -125,6 +135,9 @@ class Session:
             jobs = (job for job in jobs if (job.read_as, job.key) not in old)
             deadline = max(deadline, time.monotonic() + _SECONDS_FOR_A_FIX)
         self.scanner.scan(islice(jobs, rank, None, ranks), deadline)
+        if ranks > 1 and self.options.deep and can_decode():
+            images = decode_jobs(setup, self.scanner.census())
+            self.scanner.scan(islice(images, rank, self.options.max_samples, ranks))
         return setup
 
     def evidence(self, patch: Patch | None = None) -> Evidence:
@@ -174,9 +187,13 @@ class Session:
             self._of_the_files = {k: v for k, v in self._of_the_files.items() if k == repr({})}
             self._of_the_files[repr(patch)] = evidence, judge(evidence, REGISTRY, ignored)
         evidence, of_the_files = self._of_the_files[repr(patch)]
-        if depth is Depth.FILES or not _is_worth_observing(evidence, of_the_files):
+        runs_code = _is_worth_observing(evidence, of_the_files)
+        if depth is Depth.FILES or not (runs_code or _pixels_may_explain(of_the_files)):
             return evidence, of_the_files.copy()
-        evidence = replace(evidence, observed=tuple(self.observing.of_the_data(patch, evidence)))
+        observed = self.observing.of_the_contents(evidence)
+        if runs_code:
+            observed = [*observed, *self.observing.of_the_data(patch, evidence)]
+        evidence = replace(evidence, observed=tuple(observed))
         judgement = judge(evidence, REGISTRY, ignored, of_the_files)
         if depth is Depth.MODEL and not patch and not judgement.has_errors:
             of_the_model = self.observing.model(evidence)
@@ -209,9 +226,7 @@ class Session:
                 judgement.undecided.append(f'a fix, which is left out; {bug_text(error)}')
                 return None
             # A finding that is gone only because we could not look is not repaired.
-            unseen = set(of_kind(evidence.observed, Unobserved)) - set(
-                of_kind(before.observed, Unobserved)
-            )
+            unseen = _unobserved(evidence) - _unobserved(before)
             if unseen or {*after.crashed, *evidence.setup.crashed} - known_crashes:
                 return None
             return _diagnosis(after.findings, evidence)
@@ -268,12 +283,23 @@ class Session:
         )
 
 
+def _unobserved(evidence: Evidence) -> set[str]:
+    """Without the numbers, which a fix may change."""
+    return {re.sub(r'[\d,]+', '', one.what) for one in of_kind(evidence.observed, Unobserved)}
+
+
 def _is_worth_observing(evidence: Evidence, of_the_files: Judgement) -> bool:
     """After an error, only if own code makes faulty mask values: the tracer may name the step."""
     errors = {finding.rule for finding in of_the_files.findings if finding.severity == ERROR}
     if any(outcome.observed for outcome in evidence.masks):
         errors -= {LABEL_OUT_OF_RANGE.name, BLENDED_EDGES.name}
     return not errors
+
+
+def _pixels_may_explain(of_the_files: Judgement) -> bool:
+    """A turned mask has another size than its image, and boxes of another scale lie outside."""
+    errors = {finding.rule for finding in of_the_files.findings if finding.severity == ERROR}
+    return errors <= {MASK_SIZE_DIFFERS.name, BOXES_INVALID.name, IMAGE_SIZE_DIFFERS.name}
 
 
 def _diagnosis(findings: Sequence[Finding], evidence: Evidence) -> Diagnosis:

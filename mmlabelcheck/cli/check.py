@@ -13,6 +13,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         '--deep', action='store_true', help='also decode every image, and run the model on the CPU'
     )
+    parser.add_argument(
+        '--checkpoint', metavar='FILE', help='also compare the classes of a checkpoint to be tested'
+    )
     options.add_reporting(parser)
 
 

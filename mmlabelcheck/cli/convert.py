@@ -6,11 +6,13 @@ import argparse
 import dataclasses
 
 from mmlabelcheck.api import converting
+from mmlabelcheck.api.content_repairs import convert_by_contents
+from mmlabelcheck.api.session import Options
 from mmlabelcheck.cli import options
 from mmlabelcheck.cli.terminal import show, working
 from mmlabelcheck.hosts.registry import open_project
 from mmlabelcheck.model.errors import CannotRun
-from mmlabelcheck.model.recipes import CocoRecipe, MaskRecipe
+from mmlabelcheck.model.recipes import CocoRecipe, ContentRecipe, MaskRecipe
 from mmlabelcheck.render.text import Line, change_lines, table_lines
 from mmlabelcheck.repair.convert_coco import CONVENTIONS
 from mmlabelcheck.repair.mask_keys import parse_mapping
@@ -27,7 +29,7 @@ _COCO_OPTIONS = [field.name for field in dataclasses.fields(CocoRecipe)]
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add('source', metavar='SRC', help='a folder of masks, one mask, or a COCO .json file')
+    add('source', metavar='SRC', help='a folder of masks, one mask, a COCO .json file, or a list')
     add('destination', metavar='DST')
     add('--config', help='the config that reads SRC, to print its exact change')
     options.add_loading(parser)
@@ -55,6 +57,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
     add = parser.add_argument_group('COCO files').add_argument
     add('--renumber', action='store_true', help='give annotations the ids 1, 2, 3 and so on')
+    add('--drop-repeats', action='store_true', help='keep one of each box that occurs twice')
     add('--recompute-areas', action='store_true', help='from the segmentation, or else the box')
     add('--categories-like', metavar='FILE', help="take this file's order of categories")
     add('--merge-categories', action='store_true', help='join categories of one name')
@@ -63,9 +66,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add('--fix-types', action='store_true', help='numbers stored as text; missing iscrowd and info')
     add('--encoding', help='that of SRC, if it is not Unicode')
 
+    by_contents = parser.add_argument_group(
+        'by the images of --config'
+    ).add_mutually_exclusive_group()
+    for recipe in ContentRecipe:
+        by_contents.add_argument(
+            recipe.value, dest='contents', action='store_const', const=recipe, help=recipe.summary
+        )
+
 
 def execute(arguments: argparse.Namespace) -> int:
     given, is_coco = vars(arguments), arguments.source.lower().endswith('.json')
+    others = [name for name in (*_MASK_OPTIONS, *_COCO_OPTIONS) if given[name]]
+    if arguments.contents and others:
+        raise CannotRun(f'{arguments.contents.value} takes no other repair; convert twice')
     if wrong := [name for name in (_MASK_OPTIONS if is_coco else _COCO_OPTIONS) if given[name]]:
         name = given['preset'] if wrong[0] == 'preset' else wrong[0].replace('_', '-')
         raise CannotRun(f'--{name} is not for {"COCO files" if is_coco else "masks"}')
@@ -82,7 +96,10 @@ def execute(arguments: argparse.Namespace) -> int:
         request = converting.Request(
             arguments.source, arguments.destination, project, arguments.dry_run, arguments.force
         )
-        if is_coco:
+        if arguments.contents:
+            reading = Options(workers=arguments.workers, progress=progress)
+            done = convert_by_contents(request, arguments.contents, reading)
+        elif is_coco:
             done = converting.convert_document(
                 request, CocoRecipe(**{n: given[n] for n in _COCO_OPTIONS})
             )

@@ -98,6 +98,7 @@ def project_from(arguments: argparse.Namespace) -> Project:
         arguments.root,
         arguments.model_cfg,
         arguments.imports,
+        vars(arguments).get('checkpoint'),
     )
 
 

@@ -67,6 +67,7 @@ class OpenOptions:
     root: str | None = None
     model_cfg: str | None = None
     imports: Sequence[str] = ()  # --import
+    checkpoint: str | None = None
 
 
 @dataclass(frozen=True)

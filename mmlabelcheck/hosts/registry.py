@@ -28,7 +28,10 @@ def _open_config(config: str | Config, options: OpenOptions, as_legacy: bool = F
 
 
 MMENGINE = Trainer(
-    'mmengine', ('.py', '.yaml', '.yml', '.json'), _open_config, options=('cfg_options', 'imports')
+    'mmengine',
+    ('.py', '.yaml', '.yml', '.json'),
+    _open_config,
+    options=('cfg_options', 'imports', 'checkpoint'),
 )
 # MMSegmentation 0.x and MMDetection 2.x. Only a loaded config shows it, so MMENGINE hands it over.
 MMCV1 = Trainer('mmcv1', (), partial(_open_config, as_legacy=True), options=('cfg_options',))
@@ -70,6 +73,7 @@ def open_project(
     root: str | os.PathLike[str] | None = None,
     model_cfg: str | os.PathLike[str] | None = None,
     imports: str | Sequence[str] = (),
+    checkpoint: str | os.PathLike[str] | None = None,
 ) -> Project:
     if isinstance(config, os.PathLike):
         config = os.fspath(config)
@@ -86,8 +90,11 @@ def open_project(
         root=os.fspath(root) if root else None,
         model_cfg=os.fspath(model_cfg) if model_cfg else None,
         imports=(imports,) if isinstance(imports, str) else tuple(imports or ()),
+        checkpoint=os.fspath(checkpoint) if checkpoint else None,
     )
     _refuse_other_options(chosen, options)
+    if checkpoint and not os.path.isfile(checkpoint):
+        raise CannotRun(f'--checkpoint {checkpoint} is not a file; a URL is not fetched')
     if root and not os.path.isdir(root):
         raise CannotRun(f'--root {root} is not a folder')
     return chosen.open(config, options)

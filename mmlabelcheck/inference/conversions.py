@@ -7,12 +7,12 @@ from collections import defaultdict
 from dataclasses import replace
 from typing import Iterable, Sequence
 
-from mmlabelcheck.inference.patches import with_twins
-from mmlabelcheck.model.recipes import CocoRecipe, MaskRecipe
+from mmlabelcheck.inference.patches import merged_patch, with_twins
+from mmlabelcheck.model.recipes import CocoRecipe, ContentRecipe, MaskRecipe
 from mmlabelcheck.model.report import Conversion, Finding
 from mmlabelcheck.model.setting import Patch, Setting
 from mmlabelcheck.model.setup import Setup
-from mmlabelcheck.model.sources import BoxSource, MaskSource
+from mmlabelcheck.model.sources import BoxSource, MaskSource, Source
 
 
 def mask_conversions(
@@ -40,6 +40,61 @@ def mask_conversions(
             root, target, own, patch={**patch, **moved_masks(source, root, target)}
         )
     return tuple(conversions.values())
+
+
+def realignments(setup: Setup, sources: Sequence[MaskSource]) -> tuple[Conversion, ...]:
+    """They need the config, which `convert` takes only for MMEngine."""
+    folders = dict.fromkeys(source.masks.folder for source in sources if setup.config)
+    conversions = []
+    for folder in (os.path.normpath(folder) for folder in folders if folder):
+        patch = moved_folder(setup, folder, f'{folder}_aligned')
+        conversions.append(
+            Conversion(folder, f'{folder}_aligned', ContentRecipe.REALIGN, patch=patch)
+        )
+    return tuple(conversions)
+
+
+def moved_folder(setup: Setup, old: str, new: str) -> Patch:
+    """The config change after the masks in ``old`` were written to ``new`` under their names."""
+    masks = [source.masks for source in setup.every_source if isinstance(source, MaskSource)]
+    return merged_patch(
+        relocated(one.folder_setting, one.folder, new)
+        for one in masks
+        if one.folder_setting and one.folder and same_path(one.folder, old)
+    )
+
+
+def list_of_samples(source: Source) -> str | None:
+    """The file or the folder that says which images a dataset has, if a list can replace it."""
+    if not source.sample_list or not source.listing:
+        return None
+    if isinstance(source, BoxSource):
+        return source.annotations.file
+    folder = source.images.folder if isinstance(source, MaskSource) else None
+    return source.listing.list_file or folder
+
+
+def cleaned_splits(setup: Setup, sources: Sequence[Source]) -> tuple[Conversion, ...]:
+    conversions = []
+    for old in dict.fromkeys(filter(None, map(list_of_samples, sources))):
+        stem, ending = os.path.splitext(os.path.normpath(old))
+        new = f'{stem}_clean.json' if ending == '.json' else f'{stem}_clean.txt'
+        if patch := moved_list(setup, old, new):
+            conversions.append(Conversion(old, new, ContentRecipe.WITHOUT_LEAKS, patch=patch))
+    return tuple(conversions)
+
+
+def moved_list(setup: Setup, old: str, new: str) -> Patch:
+    """The config change that gives the evaluation splits a new list, and leaves train its own."""
+    evaluated = [source for source in setup.every_source if source.split != 'train']
+    patch = moved_file(replace(setup, sources=tuple(evaluated), unused_sources=()), old, new)
+    for source in evaluated:
+        if isinstance(source, MaskSource) and (setting := source.sample_list):
+            root = next((str(one.value) for one in source.places if one.name == 'data_root'), '')
+            written = os.path.join(root, str(setting.value or ''))
+            if same_path(written if setting.value else source.images.folder, old):
+                patch.update(relocated(setting, written, new))
+    return patch
 
 
 def _parent_of_only(folders: set[str], setup: Setup) -> str | None:

@@ -9,6 +9,7 @@ from typing import Any, Iterator, Mapping, NamedTuple, Sequence
 import numpy as np
 
 from mmlabelcheck.model.annotations import Annotations, BoxFile
+from mmlabelcheck.model.contents import Fit
 from mmlabelcheck.model.pipeline import PipelineSample
 from mmlabelcheck.model.reading import (
     AS_COCO,
@@ -121,6 +122,22 @@ class DecodedImage(NamedTuple):
     channels: int = 0
     lost_bits: bool = False  # it is stored with more than 8 bits, and decoded with 8
     brightest: float = 0
+    size: Sequence[int] = (0, 0)  # width and height
+    mean: float = 0
+    fit: Fit | None = None  # of the mask that was read with it
+    thumbnail: bytes = b''  # grey, and stretched to the full range
+    edges: bytes = b''  # the coarse part of the spectrum of its edges
+    boundaries: bytes = b''  # the same of its mask, unless that fits well
+    labels: bytes = b''  # its mask, much smaller
+    detail: bytes = b''  # the strength of its upright and its level edges, where boxes are tried
+
+
+class CheckpointFile(NamedTuple):
+    """What a checkpoint says about its classes."""
+
+    error: ReadFailure | None = None
+    classes: Sequence[str] | None = None
+    outputs: Mapping[str, int] = {}  # by the name of a layer that has some for each class
 
 
 @dataclass(frozen=True)
@@ -150,7 +167,19 @@ class Census:
         return self.of(source.read_as_regions)
 
     def decoded(self, source: Source) -> Mapping[str, DecodedImage]:
-        read_as = source.image_loading.read_as
+        """By the image's path, whatever else was read with it."""
+        plain, listing = source.read_pixels_as(), source.listing
+        if plain is None:
+            return {}
+        if not isinstance(source, MaskSource) or not listing or not listing.labels:
+            return {**self.of(plain), **self.of(source.read_pixels_as('detail') or plain)}
+        known = self.pairs(source)
+        keys = zip(listing.images, listing.labels) if known else ()
+        return {key[0]: known[key] for key in keys if key in known}
+
+    def pairs(self, source: MaskSource) -> Mapping[tuple[str, str], DecodedImage]:
+        """By image and mask, which need not be each other's."""
+        read_as = source.read_pixels_as(source.decoding.decoder)
         return self.of(read_as) if read_as else {}
 
     def box_files(self, source: BoxSource) -> Mapping[str, BoxFile]:

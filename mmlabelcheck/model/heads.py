@@ -13,6 +13,14 @@ Target = Literal['pixels', 'boxes', 'things', 'stuff', 'prompts']
 LossFamily = Literal['softmax', 'sigmoid', 'focal', 'overlap', 'dice', 'other', 'own']
 # What the trainer demands of a head's count. It never reads one that is 'anything'.
 Count = Literal['enough', 'no more', 'equal', 'anything']
+# The layers that have an output for each class, and how many more each may have.
+CLASS_LAYERS = {
+    'conv_seg': (0,),
+    'fc_seg': (0,),
+    'cls_embed': (1,),
+    'fc_cls': (0, 1, 2),
+    'gfl_cls': (0,),
+}
 WeightDefect = Literal['on-ignored', 'always']  # the pixels on which a weighted loss fails
 
 

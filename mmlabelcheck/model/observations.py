@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Iterable, Literal, Mapping, NamedTuple, Sequence, TypeVar, Union
 
+from mmlabelcheck.model.contents import BoxMisfit, LeakSearch, MaskFits
 from mmlabelcheck.model.sources import Split
 
 
@@ -156,7 +157,17 @@ class Unobserved(NamedTuple):
 
 
 Observation = Union[
-    Crash, StepHarm, BestScore, ResizedTruth, ScoreNames, AnchorMatches, LossCall, Unobserved
+    Crash,
+    StepHarm,
+    BestScore,
+    ResizedTruth,
+    ScoreNames,
+    AnchorMatches,
+    LossCall,
+    MaskFits,
+    BoxMisfit,
+    LeakSearch,
+    Unobserved,
 ]
 TrainingLabels = Mapping[int, Holders]
 Extremes = Mapping[Split, Sequence[Extreme]]

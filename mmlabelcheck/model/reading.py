@@ -22,6 +22,7 @@ class ReadAs(NamedTuple):
 
 AS_IMAGE = ReadAs('image')
 AS_PRESENT = ReadAs('present')
+AS_CHECKPOINT = ReadAs('checkpoint')
 AS_COCO = ReadAs('coco')
 
 
@@ -40,7 +41,7 @@ class ReadFailure:
     text: str
     kind: ReadError = ReadError.UNREADABLE
     near_miss: bool = False  # it is missing, but there is a file with almost its name
-    instead: str | None = None  # the path of that file
+    instead: str | None = None  # the path of that file; or the backend that can decode this one
 
     def __str__(self) -> str:
         return self.text

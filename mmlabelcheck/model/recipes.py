@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
+from enum import Enum
 from functools import cached_property
 from typing import Any, Collection, Literal, Mapping, Sequence, Tuple, Union
 
@@ -139,6 +140,7 @@ _COCO_CHANGES = {
     'merge_categories': 'join categories of one name',
     'categories_like': 'order the categories as in {}',
     'boxes_from': 'read the boxes as {}',
+    'drop_repeats': 'keep one of each repeated box',
     'recompute_areas': 'compute the areas',
     'renumber': 'renumber the annotations',
 }
@@ -154,6 +156,7 @@ class CocoRecipe:
     merge_categories: bool = False
     categories_like: str | None = None
     boxes_from: str | None = None
+    drop_repeats: bool = False
     recompute_areas: bool = False
     renumber: bool = False
 
@@ -181,6 +184,22 @@ class CocoRecipe:
             else:
                 words += _option(flag, value)
         return words
+
+
+class ContentRecipe(Enum):
+    """A repair that is worked out anew from all images of a config. Its value is its flag."""
+
+    REALIGN = '--realign'
+    WITHOUT_LEAKS = '--without-leaks'
+
+    @property
+    def summary(self) -> str:
+        if self is ContentRecipe.REALIGN:
+            return 'put each mask where it fits its image'
+        return 'leave out the images that are also in train'
+
+    def options(self) -> list[str]:
+        return [self.value]
 
 
 def _option(flag: str, value: object) -> list[str]:

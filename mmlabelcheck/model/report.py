@@ -6,9 +6,10 @@ import math
 from dataclasses import dataclass, field
 from typing import Any, Final, Literal, Mapping, NamedTuple, Sequence
 
+from mmlabelcheck.model.contents import Move
 from mmlabelcheck.model.observations import BestScore
 from mmlabelcheck.model.reading import Decoder, Storage
-from mmlabelcheck.model.recipes import CocoRecipe, MaskRecipe
+from mmlabelcheck.model.recipes import CocoRecipe, ContentRecipe, MaskRecipe
 from mmlabelcheck.model.setting import UNSET, Patch, Setting
 from mmlabelcheck.model.sources import Split
 
@@ -19,6 +20,7 @@ WARNING: Final = 'warning'
 INFO: Final = 'info'
 SEVERITIES: tuple[Severity, ...] = (ERROR, WARNING, INFO)  # the gravest first
 MOST_SAMPLES = 20
+MOST_FILES = 500  # for a finding whose files the user has to look at one by one
 
 
 def plain(value: object) -> object:
@@ -58,6 +60,8 @@ class Sample:
     names: Mapping[float, str] = field(default_factory=dict)  # by stored value
     storage: Storage = None
     image_storage: Storage = None
+    move: Move | None = None  # applied to the mask
+    beside: Sample | None = None  # what it is to be compared with
 
 
 @dataclass(frozen=True)
@@ -104,7 +108,7 @@ class Conversion:
 
     source: str
     destination: str
-    recipe: MaskRecipe | CocoRecipe
+    recipe: MaskRecipe | CocoRecipe | ContentRecipe
     command: str = ''
     patch: Patch = field(default_factory=dict)  # makes the config read the new files
     cfg_options: str | None = None

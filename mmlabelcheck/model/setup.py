@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Mapping, NamedTuple
+from typing import Literal, Mapping, NamedTuple
 
 from mmlabelcheck.model.heads import Head
 from mmlabelcheck.model.place import Place
@@ -45,6 +45,15 @@ class Mistyped:
     meant: object = None
 
 
+@dataclass(frozen=True)
+class CheckpointUse:
+    """A file of weights that the run will load."""
+
+    setting: Setting
+    path: str
+    purpose: Literal['fine-tuning', 'resuming', 'testing']
+
+
 class Unread(NamedTuple):
     """A dataset in use that we cannot turn into a Source. ``not_checked`` says why."""
 
@@ -70,6 +79,7 @@ class Setup:
     mistyped: tuple[Mistyped, ...] = ()
     unread: tuple[Unread, ...] = ()
     crashed: Mapping[str, str] = field(default_factory=dict)  # what our own bug left out, and why
+    checkpoint: CheckpointUse | None = None
     config: Place | None = None  # the whole of an MMEngine config
 
     @property

@@ -56,11 +56,12 @@ class ImageLoading:
     backend: Setting | None = None  # None where there is no such loader
     colour_type: Setting | None = None
 
-    @property
-    def read_as(self) -> ReadAs | None:
-        if not self.backend or not self.colour_type:
-            return None
-        return ReadAs('pixels', f'{self.backend.value} {self.colour_type.value}')
+
+class ExportedNames(NamedTuple):
+    """The list of classes that a labelling tool wrote beside the labels."""
+
+    path: str
+    names: Sequence[str]
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,6 +80,18 @@ class Source:
     storage: Storage = None  # of the labels
     image_loading: ImageLoading = ImageLoading()
     repeats: int = 1  # how often its wrappers show each sample in an epoch
+    sample_list: Setting | None = None  # the setting that takes a file with its images' names
+    exported: ExportedNames | None = None
+
+    def read_pixels_as(self, extra: str = '') -> ReadAs | None:
+        """``extra`` is 'detail', or the decoder of a mask that is read with each image."""
+        backend, colour_type = self.image_loading.backend, self.image_loading.colour_type
+        if backend and colour_type:
+            return ReadAs('pixels', f'{backend.value} {colour_type.value} {extra}'.strip())
+        if not self.image_reader or is_semantic_map(self):
+            return None
+        flag = 'color' if self.image_reader == 'exif' else 'color_ignore_orientation'
+        return ReadAs('pixels', f'any {flag} {extra}'.strip())
 
 
 @dataclass(frozen=True)

@@ -50,6 +50,8 @@ def converted(path: str, recipe: CocoRecipe) -> tuple[bytes, list[str]]:
             changes.append(_align(document, load(recipe.categories_like)['categories']))
         if recipe.boxes_from:
             changes.append(_convert_boxes(document, recipe.boxes_from))
+        if recipe.drop_repeats:
+            rows[:] = _without_repeats(rows, changes)
         if recipe.recompute_areas:
             count = _assign(rows, 'area', _each(rows, _area))
             changes.append(f'{plural(count, "area")} recomputed')
@@ -189,6 +191,15 @@ def _convert_boxes(document: Document, convention: str) -> str:
     if in_pixels:
         text += f'; these annotations are in pixels already, and stay: {listed(in_pixels)}'
     return text
+
+
+def _without_repeats(rows: list[dict], changes: list[str]) -> list[dict]:
+    firsts: dict[object, dict] = {}
+    for row in rows:
+        identity = row['image_id'], row['category_id'], bool(row.get('iscrowd')), *row['bbox']
+        firsts.setdefault(identity, row)
+    changes.append(f'{plural(len(rows) - len(firsts), "repeated box")} removed')
+    return list(firsts.values())
 
 
 def _polygons(row: dict) -> bool:

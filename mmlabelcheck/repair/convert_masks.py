@@ -18,7 +18,7 @@ from mmlabelcheck.model.recipes import (
 from mmlabelcheck.repair.edges import restored
 from mmlabelcheck.repair.mask_keys import keys_of
 from mmlabelcheck.repair.mask_survey import Survey, unmapped
-from mmlabelcheck.repair.output import PARTIAL, holds, write_atomically
+from mmlabelcheck.repair.output import PARTIAL, write_unless_other
 from mmlabelcheck.scan.limits import memory_for, own_pixel_limit
 from mmlabelcheck.scan.readers.masks import as_values, histogram
 from mmlabelcheck.scan.readers.regions import stored_value
@@ -115,20 +115,14 @@ def write_masks(
     force: bool,
     progress: Progress,
 ) -> dict[str, int]:
-    """Returns how many pixels were guessed in each mask.
-
-    A file that an interrupted run has finished is recognised by its content, and kept.
-    """
+    """Returns how many pixels were guessed in each mask."""
     guessed: dict[str, int] = {}
 
     def work(path: str, stop: threading.Event) -> None:
         with memory_for(survey.areas[path]):
             mask, target = converted(path, recipe), targets[path]
             data = as_png(as_image(mask.ids, recipe))
-        if not os.path.exists(target) or (force and not holds(target, data)):
-            write_atomically(target, data)
-        elif not holds(target, data):
-            raise CannotRun(f'{target} exists with other content; --force replaces it')
+        write_unless_other(target, data, force)
         guessed[path] = int(np.count_nonzero(mask.guessed))
 
     for folder in {os.path.dirname(target) or '.' for target in targets.values()}:

@@ -31,6 +31,14 @@ def write_atomically(path: str, data: bytes) -> None:
             os.remove(temporary)
 
 
+def write_unless_other(path: str, data: bytes, force: bool) -> None:
+    """A file that an interrupted run has finished is recognised by its content, and kept."""
+    if not os.path.exists(path) or (force and not holds(path, data)):
+        write_atomically(path, data)
+    elif not holds(path, data):
+        raise CannotRun(f'{path} exists with other content; --force replaces it')
+
+
 def holds(path: str, data: bytes) -> bool:
     if os.path.getsize(path) != len(data) or not os.path.isfile(path):
         return False

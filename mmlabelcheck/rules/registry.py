@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from mmlabelcheck.model.report import WARNING
+from dataclasses import replace
+
+from mmlabelcheck.model.report import ERROR, WARNING
 from mmlabelcheck.rules.assumptions import RestsOn
 from mmlabelcheck.rules.boxes.capacity import crowded_images, unmatched_objects
 from mmlabelcheck.rules.boxes.conventions import box_conventions
@@ -21,6 +23,12 @@ from mmlabelcheck.rules.classes.class_lists import background_is_named, usable_c
 from mmlabelcheck.rules.classes.coco_names import coco_names
 from mmlabelcheck.rules.classes.palettes import palettes
 from mmlabelcheck.rules.classes.voc_names import voc_names
+from mmlabelcheck.rules.contents.boxes import boxes_fit_their_images, repeated_boxes
+from mmlabelcheck.rules.contents.checkpoints import checkpoint_classes
+from mmlabelcheck.rules.contents.exported_names import exported_names
+from mmlabelcheck.rules.contents.leaks import near_duplicates
+from mmlabelcheck.rules.contents.masks import masks_fit_their_images
+from mmlabelcheck.rules.contents.normalisation import normalisation
 from mmlabelcheck.rules.engine import Registry, Symptoms
 from mmlabelcheck.rules.files.datasets import broken_lists, unusable_datasets
 from mmlabelcheck.rules.files.overlap import overlap_of_splits
@@ -111,8 +119,15 @@ CHECKS = (
     old_data_section,
     unused_label_maps,
     voc_names_in_the_table,
+    repeated_boxes,
+    exported_names,
+    checkpoint_classes,
     crowded_images,
     image_pixels,
+    masks_fit_their_images,
+    boxes_fit_their_images,
+    near_duplicates,
+    normalisation,
     crashes,
     harmful_steps,
     best_scores,
@@ -162,6 +177,28 @@ _BAD_SAMPLES = (
 # The entries are applied in this order. The most remote symptoms come first, so that they are gone
 # before their own cause turns out to be the symptom of another.
 PRECEDENCE = (
+    Symptoms(
+        ('mask-size-differs',),
+        causes=('masks-misplaced',),
+        when=lambda cause, symptom: cause.count >= symptom.count or cause.severity == ERROR,
+        absorb=lambda cause, symptom: (
+            replace(cause, severity=ERROR) if symptom.severity == ERROR else cause
+        ),
+    ),
+    Symptoms(
+        ('boxes-invalid', 'boxes-overhang', 'image-size-differs', 'objects-without-anchor'),
+        causes=('boxes-misplaced',),
+    ),
+    Symptoms(
+        ('best-score-low',),
+        causes=('boxes-repeated',),
+        when=lambda cause, symptom: cause.severity == WARNING,
+    ),
+    Symptoms(('boxes-repeated',), causes=('duplicate-ids', 'box-convention')),
+    Symptoms(
+        ('checkpoint-differs', 'export-names-differ'),
+        causes=(*_WRONG_NAMES, 'class-order', 'head-too-small'),
+    ),
     Symptoms(
         (*_BAD_FILES, 'dataset-build-failed', 'dataset-empty', 'evaluator-file-differs'),
         causes=('old-data-section',),
@@ -258,6 +295,7 @@ ASSUMPTIONS = {
         'class-order',
         'boxes-invalid',
         'box-convention',
+        'boxes-misplaced',
         'image-size-differs',
         'instance-masks-unusable',
         'too-many-objects',

@@ -75,6 +75,8 @@ def _mask_picture(sample: Sample) -> Picture:
     stored = decode(
         read_bytes(sample.path, sample.storage, MOST_IMAGE_BYTES), sample.decoder or 'pillow'
     )
+    if sample.move:
+        stored = sample.move.applied(stored)
     height, width = stored.shape[:2]
     size = _fitted(width, height)
     rows, columns = np.arange(size[1]) * height // size[1], np.arange(size[0]) * width // size[0]

@@ -7,6 +7,7 @@ from typing import Any
 from mmlabelcheck.model.named import by_name
 from mmlabelcheck.model.reading import ReadAs
 from mmlabelcheck.scan.readers.base import Reader
+from mmlabelcheck.scan.readers.checkpoint import CHECKPOINT_READER
 from mmlabelcheck.scan.readers.coco import COCO_READER
 from mmlabelcheck.scan.readers.dota import DOTA_READER
 from mmlabelcheck.scan.readers.images import IMAGE_READER
@@ -25,6 +26,7 @@ READERS: dict[str, Reader[Any]] = by_name(
         IMAGE_READER,
         PIXELS_READER,
         PRESENCE_READER,
+        CHECKPOINT_READER,
         COCO_READER,
         VOC_READER,
         DOTA_READER,

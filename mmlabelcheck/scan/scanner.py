@@ -55,7 +55,9 @@ class Scanner:
         for read_as, table in results.items():
             self.results[read_as].update(table)
 
-    def scan(self, jobs: Iterable[Job], deadline: float | None = None) -> None:
+    def scan(
+        self, jobs: Iterable[Job], deadline: float | None = None, only_cached: bool = False
+    ) -> None:
         """Read the files in this order, as far as the deadline allows."""
         todo = self._unread(jobs)
         if not todo:
@@ -63,7 +65,7 @@ class Scanner:
         workers = 1 if reader_for(todo[0].read_as).reads_documents else self.workers
         size = max(1, min(_BATCH, len(todo) // (4 * workers)))
         batches = [todo[start : start + size] for start in range(0, len(todo), size)]
-        scan = _Scan(self, len(todo))
+        scan = _Scan(self, len(todo), only_cached)
         try:
             with own_pixel_limit():
                 run_batches(batches, scan.work, workers, scan.collect, deadline)
@@ -84,10 +86,11 @@ class Scanner:
 class _Scan:
     """One pass over some jobs. Workers call ``work``, and the main thread ``collect``."""
 
-    def __init__(self, scanner: Scanner, total: int) -> None:
+    def __init__(self, scanner: Scanner, total: int, only_cached: bool) -> None:
         from PIL import ImageFile
 
         self.scanner, self.total, self.done = scanner, total, 0
+        self.only_cached = only_cached
         self.cache = cache.Cache(scanner.use_cache)
         self.finished: deque[tuple[Job, FileResult, cache.Row | None]] = deque()
         self.unsaved: list[cache.Row] = []
@@ -102,13 +105,18 @@ class _Scan:
         for index, job in enumerate(batch):
             if stop.is_set():
                 return
+            if self.only_cached and not (keys and keys[index] in cached):
+                continue
             stamp = _stamp(job) if keys else None
             if stamp is None:
-                self.finished.append((job, read(job), None))
+                if not self.only_cached:
+                    self.finished.append((job, read(job), None))
                 continue
             reader, key = reader_for(job.read_as), keys[index]
             if key in cached and cached[key].stamp == stamp:
                 self.finished.append((job, reader.load(cached[key].data), None))
+                continue
+            if self.only_cached:
                 continue
             result = read(job)
             # An error may pass, as when storage was briefly away.
@@ -147,7 +155,7 @@ def _stamp(job: Job) -> str | None:
     """What changes when one of the files does. Remote backends offer nothing of the kind."""
     parts = []
     for path in job.paths:
-        if not is_local(path, job.storage):
+        if not is_local(path, job.storage or job.companion_storage):
             return None
         try:
             status = os.stat(path)

@@ -10,6 +10,7 @@ from mmlabelcheck.hosts.openmmlab.legacy.project import LegacyProject, is_legacy
 from mmlabelcheck.hosts.openmmlab.project import OpenMMLabProject
 from mmlabelcheck.hosts.openmmlab.runtime.environment import installed, require
 from mmlabelcheck.hosts.openmmlab.runtime.intrusions import allow_missing_operators
+from mmlabelcheck.model.errors import CannotRun
 
 if TYPE_CHECKING:
     from mmengine import Config
@@ -25,10 +26,12 @@ def open_config(given: str | Config, options: OpenOptions, as_legacy: bool = Fal
     loaded = loading.load(given) if isinstance(given, str) else given
     tree, path = loading.as_tree(loaded), getattr(loaded, 'filename', None)
     if as_legacy or is_legacy(tree):  # its custom_imports need the old libraries
+        if options.checkpoint:
+            raise CannotRun('--checkpoint is only for configs of MMEngine')
         return LegacyProject(loading.with_options(tree, values), path, values)
     require('mmcv')
     if isinstance(given, str):
         loading.import_custom_modules(given, tree.get('custom_imports'))
     project = OpenMMLabProject(loading.with_options(tree, values), path, values)
-    project.imports = options.imports
+    project.imports, project.checkpoint = options.imports, options.checkpoint
     return project

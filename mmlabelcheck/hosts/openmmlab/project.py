@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, Iterator, Mapping, NamedTuple, Sequence
 from mmlabelcheck.hosts.openmmlab.code.classes import STOCK_PACKAGES, overrides, package_of
 from mmlabelcheck.hosts.openmmlab.code.released import RELEASES, released_words
 from mmlabelcheck.hosts.openmmlab.config import loading
+from mmlabelcheck.hosts.openmmlab.config.checkpoints import checkpoint_of, tested
 from mmlabelcheck.hosts.openmmlab.config.evaluators import (
     read_evaluators,
 )
@@ -64,6 +65,7 @@ class OpenMMLabProject(ConfigProject):
         self._scope = scope if scope not in (None, 'mmengine') else _guess_scope(tree)
         self.builder = Builder()
         self.job: RunningJob | None = None
+        self.checkpoint: str | None = None  # that of --checkpoint
         self.imports: Sequence[str] | None = None  # None in a job, whose script has done that
 
     def adopt(self, job: RunningJob) -> None:
@@ -107,7 +109,10 @@ class OpenMMLabProject(ConfigProject):
         if with_data and not any(root[f'{split}_dataloader'] for split in SPLITS):
             raise CannotRun(self._no_data(root))
         with self.host():
-            return SetupReader(root, self.splits, self.builder, with_data).setup()
+            setup = SetupReader(root, self.splits, self.builder, with_data).setup()
+        if self.checkpoint:
+            return replace(setup, checkpoint=tested(self.checkpoint))
+        return replace(setup, checkpoint=checkpoint_of(root, self.splits) if with_data else None)
 
     def _no_data(self, root: Node) -> str:
         text = (

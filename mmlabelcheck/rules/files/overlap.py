@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections import Counter
+from itertools import islice
 from typing import Sequence
 
+from mmlabelcheck.inference.conversions import cleaned_splits
 from mmlabelcheck.model.census import Census
 from mmlabelcheck.model.outcome import Evidence
-from mmlabelcheck.model.report import WARNING, Sample
+from mmlabelcheck.model.reading import Storage
+from mmlabelcheck.model.report import MOST_SAMPLES, WARNING, Sample
 from mmlabelcheck.model.words import agreeing, plural
 from mmlabelcheck.rules.engine import Results, check
 from mmlabelcheck.rules.files.file_sets import OpenedFiles, image_files
@@ -24,25 +27,39 @@ TRAIN_VAL_OVERLAP = Rule(
 @check('whether train and val share images', emits=[TRAIN_VAL_OVERLAP], reads=['images'])
 def overlap_of_splits(evidence: Evidence) -> Results:
     opened = [files for files in image_files(evidence) if files.source.split in ('train', 'val')]
+    shared, val = exact_overlap(evidence), _fingerprints(evidence.census, opened, 'val')
+    if not shared:
+        return
+    sources, is_all = [files.source for files in opened], len(shared) == len(val)
+    evaluated = [f.source for f in opened if f.source.split == 'val' and shared.keys() & {*f.paths}]
+    storage = evaluated[0].image_loading.storage
+    yield TRAIN_VAL_OVERLAP.found(
+        WARNING,
+        f'{len(shared):,} of {plural(len(val), "val image")} '
+        f'{agreeing(len(shared), "is", "are")} also in train, which inflates the scores',
+        sources,
+        config=places_of(sources) if is_all else (),
+        count=len(shared),
+        samples=[_sample(*pair, storage) for pair in islice(shared.items(), MOST_SAMPLES)],
+        conversions=() if is_all else cleaned_splits(evidence.setup, evaluated),
+    )
+
+
+def _sample(path: str, original: str, storage: Storage) -> Sample:
+    if path == original:
+        return Sample(path, 'also in train')
+    beside = Sample(original, 'in train', image=original, image_storage=storage)
+    return Sample(path, f'a copy of {original}', image=path, image_storage=storage, beside=beside)
+
+
+def exact_overlap(evidence: Evidence) -> dict[str, str]:
+    """The val images that train has too, each with its path there."""
+    opened = list(image_files(evidence))
     train, val = (_fingerprints(evidence.census, opened, split) for split in ('train', 'val'))
     in_train, in_val = Counter(train.values()), Counter(val.values())
     originals = {mark: path for path, mark in train.items() if in_train[mark] == in_val[mark] == 1}
-    shared = []
-    for path, mark in val.items():
-        if path in train:
-            shared.append(Sample(path, 'also in train'))
-        elif mark in originals:
-            shared.append(Sample(path, f'a copy of {originals[mark]}'))
-    if shared:
-        sources = [files.source for files in opened]
-        yield TRAIN_VAL_OVERLAP.found(
-            WARNING,
-            f'{len(shared):,} of {plural(len(val), "val image")} '
-            f'{agreeing(len(shared), "is", "are")} also in train, which inflates the scores',
-            sources,
-            config=places_of(sources) if len(shared) == len(val) else (),
-            samples=shared,
-        )
+    found = {path: path if path in train else originals.get(mark) for path, mark in val.items()}
+    return {path: original for path, original in found.items() if original}
 
 
 def _fingerprints(census: Census, opened: Sequence[OpenedFiles], split: str) -> dict[str, str]:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from mmlabelcheck.inference.patches import assign
 from mmlabelcheck.model.census import DecodedImage
 from mmlabelcheck.model.outcome import Evidence
 from mmlabelcheck.model.reading import ReadError
-from mmlabelcheck.model.report import ERROR, INFO, MOST_SAMPLES, WARNING, Sample
+from mmlabelcheck.model.report import ERROR, INFO, MOST_SAMPLES, WARNING, Fix, Sample
 from mmlabelcheck.model.sources import Source
 from mmlabelcheck.model.words import agreeing, plural
 from mmlabelcheck.rules.engine import Results, check
@@ -30,6 +31,11 @@ def _decoded(evidence: Evidence) -> dict[str, tuple[Source, DecodedImage]]:
     return found
 
 
+def _loses_bits(source: Source, image: DecodedImage) -> bool:
+    """Only a loader that we know is sure to."""
+    return image.lost_bits and source.image_loading.colour_type is not None
+
+
 @check('the pixels of the images', emits=[UNREADABLE_FILES, BIT_DEPTH_LOST], observes=True)
 def image_pixels(evidence: Evidence) -> Results:
     images = _decoded(evidence)
@@ -41,17 +47,23 @@ def image_pixels(evidence: Evidence) -> Results:
     }
     if failed:
         sources = list(dict.fromkeys(source for source, _ in failed.values()))
-        note = backend_note(failed)
+        backends = [source.image_loading.backend for source in sources]
+        others = {error.instead for _, error in failed.values()}
+        other = others.pop() if len(others) == 1 else None
+        note = f"They are sound, and imdecode_backend='{other}' reads them." if other else None
+        note = note or backend_note(failed)
+        every = [source.image_loading.backend for source in evidence.setup.every_source]
         yield UNREADABLE_FILES.found(
             ERROR,
             f'the loader fails on {len(failed):,} {among}',
             sources,
-            config=[source.image_loading.backend for source in sources] if note else (),
+            config=backends if note else (),
             count=len(failed),
             samples=[Sample(path, failed[path][1].text) for path in sorted(failed)[:MOST_SAMPLES]],
             notes=[note],
+            fixes=[Fix(f'decode images with {other}', assign(every, other))] if other else [],
         )
-    if deep := {path: entry for path, entry in images.items() if entry[1].lost_bits}:
+    if deep := {path: entry for path, entry in images.items() if _loses_bits(*entry)}:
         brightest = max(image.brightest for _, image in deep.values())
         sources = list(dict.fromkeys(source for source, _ in deep.values()))
         yield BIT_DEPTH_LOST.found(

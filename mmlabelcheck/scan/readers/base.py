@@ -19,6 +19,7 @@ class Job(NamedTuple):
     path: str
     storage: Storage = None
     companions: tuple[str, ...] = ()  # files that are read with it, as an image with its mask
+    companion_storage: Storage = None
 
     @property
     def paths(self) -> tuple[str, ...]:

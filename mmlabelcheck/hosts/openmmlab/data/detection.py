@@ -94,6 +94,7 @@ def box_source(
         format=raw or ALREADY_LOADED,
         annotations=_annotation_files(leaf),
         instance_masks=_instance_masks(config) if raw is COCO else None,
+        sample_list=leaf.node.setting('ann_file') if raw in (COCO, VOC) else None,
         taken_for=_taken_for(leaf),
     )
     source = replace(source, semantic=_semantic(leaf, config, source))

@@ -119,7 +119,8 @@ class PipelineConfig:
 
     def image_loading(self) -> ImageLoading:
         reader = next(iter(self.named('LoadImageFromFile')), None)
-        if not reader or not self.image_reader():
+        by_tifffile = reader and reader.node.get('imdecode_backend') == 'tifffile'
+        if not reader or not (self.image_reader() or (by_tifffile and not reader.custom)):
             return ImageLoading(self.storage())
         return ImageLoading(
             _storage(reader.node.get('backend_args')),

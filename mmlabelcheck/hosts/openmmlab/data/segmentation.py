@@ -96,6 +96,7 @@ def mask_source(
             folder_setting=leaf.node['data_prefix']['seg_map_path'].here(),
             suffix=leaf.setting('seg_map_suffix', '.png') if by_suffix else None,
         ),
+        sample_list=leaf.node.setting('ann_file', '') if by_suffix and not own_listing else None,
         decoding=_decoding(config),
         mapping=replace(
             _mapping(leaf, config, root, per_sample), switches=_switches(leaf, built, pipeline)

@@ -26,6 +26,10 @@ def project_of(runner: Runner, splits: Sequence[Split], traced: bool = True) -> 
         given = given_to(runner, name)
         if given is not None and tree.get(name) is None:
             tree[name] = loading.as_tree(given)
+    # Once it has loaded them, the model may have been trained on.
+    tree['load_from'] = None if given_to(runner, 'has_loaded') else given_to(runner, 'load_from')
+    tree['resume'] = bool(given_to(runner, 'resume')) and not given_to(runner, 'has_loaded')
+    tree.setdefault('work_dir', runner.work_dir)
     if not isinstance(tree.get('model'), dict):
         tree['model'] = _described(runner.model)
     if scope := getattr(runner.default_scope, 'scope_name', runner.default_scope):

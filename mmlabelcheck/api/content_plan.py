@@ -1,0 +1,70 @@
+"""Which images to decode, and in what order."""
+
+from __future__ import annotations
+
+import random
+from itertools import chain, zip_longest
+from typing import Iterable, Iterator, Sequence
+
+from mmlabelcheck.effects.boxes import box_outcome, kept_images
+from mmlabelcheck.model.census import Census
+from mmlabelcheck.model.setup import Setup
+from mmlabelcheck.model.sources import BoxSource, MaskSource, Source
+from mmlabelcheck.scan.readers.base import Job
+
+_RUN = 16  # files in a row, since a mispaired mask mostly belongs to a neighbour
+_WITH_DETAIL = 128  # images of a detection dataset
+_MOST_IMAGES, _MOST_PIXELS, _FEWEST_IMAGES = 256, 2**26, 32
+
+
+def pair_job(source: MaskSource, image: str, mask: str) -> Job:
+    read_as = source.read_pixels_as(source.decoding.decoder)
+    assert read_as
+    return Job(read_as, image, source.image_loading.storage, (mask,), source.storage)
+
+
+def _in_seeded_runs(count: int) -> Iterator[int]:
+    starts = list(range(0, count, _RUN))
+    random.Random(0).shuffle(starts)
+    return (at for start in starts for at in range(start, min(start + _RUN, count)))
+
+
+def _jobs_of(source: Source, census: Census) -> Iterator[Job]:
+    listing, plain, detailed = (
+        source.listing,
+        source.read_pixels_as(),
+        source.read_pixels_as('detail'),
+    )
+    if not listing or not plain or not detailed:
+        return
+    images: Sequence[str] = listing.images
+    if isinstance(source, BoxSource) and not images:
+        images = kept_images(box_outcome(source, census))
+    for turn, at in enumerate(_in_seeded_runs(len(images))):
+        if isinstance(source, MaskSource) and listing.labels:
+            yield pair_job(source, images[at], listing.labels[at])
+        else:
+            wants_detail = isinstance(source, BoxSource) and turn < _WITH_DETAIL
+            yield Job(detailed if wants_detail else plain, images[at], source.image_loading.storage)
+
+
+def decode_jobs(setup: Setup, census: Census) -> Iterator[Job]:
+    """Every image. Any first part of them is a fair sample of all datasets."""
+    queues = [_jobs_of(source, census) for source in setup.sources]
+    return (job for job in chain.from_iterable(zip_longest(*queues)) if job)
+
+
+def first_jobs(jobs: Iterable[Job], census: Census) -> list[Job]:
+    """As many of those that are still unread as take a moment."""
+    chosen: dict[object, Job] = {}
+    pixels = 0
+    for job in jobs:
+        if len(chosen) >= _MOST_IMAGES or (
+            pixels >= _MOST_PIXELS and len(chosen) >= _FEWEST_IMAGES
+        ):
+            break
+        header = census.images.get(job.path)
+        if job.key not in census.of(job.read_as) and (job.read_as, job.key) not in chosen:
+            chosen[job.read_as, job.key] = job
+            pixels += header.width * header.height if header else 0
+    return list(chosen.values())

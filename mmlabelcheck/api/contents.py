@@ -1,0 +1,152 @@
+"""Decode images, and compare them with their labels and with each other."""
+
+from __future__ import annotations
+
+import importlib.util
+from enum import Enum, auto
+from functools import partial
+from itertools import islice
+from typing import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from mmlabelcheck.api.budget import halfway_to
+from mmlabelcheck.api.content_plan import decode_jobs, first_jobs, pair_job
+from mmlabelcheck.effects.boxes import kept_images
+from mmlabelcheck.inference.box_fit import box_misfit
+from mmlabelcheck.inference.leaks import Image, TrainingImages
+from mmlabelcheck.inference.mask_fit import mask_fits, other_pairs
+from mmlabelcheck.model.census import DecodedImage
+from mmlabelcheck.model.contents import LABELS_SIDE, LeakSearch, MaskFits
+from mmlabelcheck.model.observations import Observation, Unobserved
+from mmlabelcheck.model.outcome import BoxOutcome, Evidence, MaskOutcome
+from mmlabelcheck.model.sources import MaskSource, Split
+from mmlabelcheck.model.words import plural
+from mmlabelcheck.scan.scanner import Scanner
+
+
+class Reach(Enum):
+    """How many images are decoded."""
+
+    SAMPLE = auto()
+    FURTHER = auto()  # as many new ones as a sample has, beside all that the cache holds
+    ALL = auto()
+
+
+def can_decode() -> bool:
+    return importlib.util.find_spec('cv2') is not None
+
+
+class Contents:
+    """It decodes each image once, into the scanner's census."""
+
+    def __init__(self, scanner: Scanner, reach: Reach, most: int | None = None) -> None:
+        self.scanner, self.reach, self.most = scanner, reach, most
+        self._sampled = False
+
+    def observe(self, evidence: Evidence, deadline: float | None) -> list[Observation]:
+        if not any(source.read_pixels_as() for source in evidence.setup.sources):
+            return []
+        if not can_decode():
+            return [Unobserved('the pixels of the images, since OpenCV is not installed')]
+        self._decode(evidence, deadline)
+        census = self.scanner.census()
+        decoded = {outcome: census.decoded(outcome.source) for outcome in evidence.outcomes}
+        found: list[Observation] = []
+        for outcome in _distinct(evidence):
+            if isinstance(outcome, MaskOutcome):
+                found += self._masks(outcome.source, deadline)
+            elif not outcome.reshaped and (misfit := box_misfit(outcome, decoded[outcome])):
+                found.append(misfit)
+        found += _leaks(decoded, deadline)
+        unread = {
+            path
+            for outcome, images in decoded.items()
+            if outcome.source.read_pixels_as()
+            for path in _images_of(outcome)
+            if path not in images
+        }
+        if unread:
+            found.append(
+                Unobserved(f'the pixels of {plural(len(unread), "image")}; --deep decodes all')
+            )
+        return found
+
+    def _decode(self, evidence: Evidence, deadline: float | None) -> None:
+        census = self.scanner.census()
+        jobs = islice(decode_jobs(evidence.setup, census), self.most)
+        if self.reach is Reach.ALL:
+            self.scanner.scan(jobs, deadline)
+        elif not self._sampled:  # a fix is tried on the same sample
+            self._sampled = True
+            every = list(jobs) if self.reach is Reach.FURTHER else []
+            self.scanner.scan(every, halfway_to(deadline), only_cached=True)
+            self.scanner.scan(first_jobs(every or jobs, census), deadline)
+
+    def _masks(self, source: MaskSource, deadline: float | None) -> Iterator[MaskFits]:
+        listing, read = source.listing, self.scanner.census().pairs(source)
+        if listing and read:
+            pairs = list(zip(listing.images, listing.labels))
+            others = [pair_job(source, *pair) for pair in other_pairs(pairs, read)]
+            self.scanner.scan(others, deadline)
+            fits = mask_fits(source.key, pairs, read)
+            if fits.tried:
+                yield fits
+
+
+def _distinct(evidence: Evidence) -> list[MaskOutcome | BoxOutcome]:
+    """Test often reads the files of val."""
+    firsts: dict[object, MaskOutcome | BoxOutcome] = {}
+    for outcome in evidence.outcomes:
+        listing = outcome.source.listing
+        labels = tuple(listing.labels) if listing else ()
+        firsts.setdefault((tuple(_images_of(outcome)), labels), outcome)
+    return list(firsts.values())
+
+
+def _images_of(outcome: MaskOutcome | BoxOutcome) -> Sequence[str]:
+    if isinstance(outcome, BoxOutcome):
+        return kept_images(outcome)
+    return outcome.source.listing.images if outcome.source.listing else ()
+
+
+def _leaks(
+    decoded: Mapping[MaskOutcome | BoxOutcome, Mapping[str, DecodedImage]],
+    deadline: float | None,
+) -> Iterator[LeakSearch]:
+    by_split: dict[Split, dict[str, Image]] = {'train': {}, 'val': {}, 'test': {}}
+    for outcome, images in decoded.items():
+        own = by_split.setdefault(outcome.source.split, {})
+        places = (
+            {path: at for at, path in enumerate(outcome.image_paths)}
+            if isinstance(outcome, BoxOutcome)
+            else {}
+        )
+        for path in _images_of(outcome):
+            if path in images and images[path].thumbnail:
+                labels = partial(_labels, outcome, images[path], places.get(path, 0))
+                own.setdefault(
+                    path, Image(outcome.source.key, path, images[path].thumbnail, labels)
+                )
+    if not by_split['train']:
+        return
+    train = TrainingImages(list(by_split['train'].values()))
+    only_in_test = [
+        image for path, image in by_split['test'].items() if path not in by_split['val']
+    ]
+    if by_split['val']:
+        yield train.search('val', list(by_split['val'].values()), deadline)
+    if only_in_test:
+        yield train.search('test', only_in_test, deadline)
+
+
+def _labels(outcome: MaskOutcome | BoxOutcome, image: DecodedImage, at: int) -> np.ndarray | None:
+    """Of boxes, only where they lie counts: two splits may number their classes apart."""
+    if isinstance(outcome, MaskOutcome):
+        return np.frombuffer(image.labels, np.uint8) if image.labels else None
+    frame = (1, 1) if outcome.source.format.relative else image.size
+    corners = outcome.corners[outcome.data.image == at] * LABELS_SIDE / np.tile(frame, 2)
+    covered = np.zeros((LABELS_SIDE, LABELS_SIDE), np.uint8)
+    for left, top, right, bottom in np.nan_to_num(corners).clip(0, LABELS_SIDE).astype(int):
+        covered[top : bottom + 1, left : right + 1] = 1
+    return covered.ravel()

@@ -1,0 +1,29 @@
+"""Which checkpoint a run loads, and what for."""
+
+from __future__ import annotations
+
+import os
+from typing import Sequence
+
+from mmlabelcheck.hosts.openmmlab.config.node import Node
+from mmlabelcheck.hosts.parsing.text_files import read_text
+from mmlabelcheck.model.setting import Setting
+from mmlabelcheck.model.setup import CheckpointUse
+from mmlabelcheck.model.sources import Split
+
+
+def tested(path: str) -> CheckpointUse:
+    return CheckpointUse(Setting('--checkpoint', path, origin='command line'), path, 'testing')
+
+
+def checkpoint_of(root: Node, in_use: Sequence[Split]) -> CheckpointUse | None:
+    given, resumes = root['load_from'], root.get('resume') is True
+    trains = 'train' in in_use and bool(root['train_dataloader'])
+    if isinstance(given.value, str) and given.value:
+        if not trains:
+            return CheckpointUse(given.here(), given.value, 'testing')
+        return CheckpointUse(given.here(), given.value, 'resuming' if resumes else 'fine-tuning')
+    pointer = os.path.join(str(root.get('work_dir')), 'last_checkpoint')
+    if resumes and os.path.isfile(pointer):
+        return CheckpointUse(root.setting('resume'), read_text(pointer)[0].strip(), 'resuming')
+    return None

@@ -1,0 +1,46 @@
+"""The list of classes that a labelling tool writes beside its export."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import replace
+
+from mmlabelcheck.hosts.parsing.text_files import read_text, split_lines
+from mmlabelcheck.model.box_formats import LabelledBy
+from mmlabelcheck.model.errors import CannotRun
+from mmlabelcheck.model.setup import Setup
+from mmlabelcheck.model.sources import BoxSource, ExportedNames, Source
+
+_FILES = ('class_names.txt', 'labelmap.txt', 'classes.txt')
+_FOLDERS_UP = 2  # as from data/masks/train to data
+_MOST_BYTES = 2**20
+
+
+def with_exported_names(setup: Setup) -> Setup:
+    return replace(setup, sources=tuple(map(_with_names, setup.sources)))
+
+
+def _with_names(source: Source) -> Source:
+    """Only where the label files hold ids; the others name their classes themselves."""
+    by_name = (
+        isinstance(source, BoxSource) and source.format.labelled_by is not LabelledBy.STORED_ID
+    )
+    if by_name or not source.listing or not source.listing.labels or not source.classes.names:
+        return source
+    folder = os.path.dirname(source.listing.labels[0])
+    for _ in range(_FOLDERS_UP + 1):
+        for path in filter(os.path.isfile, (os.path.join(folder, name) for name in _FILES)):
+            if names := _names_in(path):
+                return replace(source, exported=ExportedNames(path, names))
+        folder = os.path.dirname(folder)
+    return source
+
+
+def _names_in(path: str) -> list[str]:
+    """A line is a name; or, as CVAT writes it, a name, a colon and a colour."""
+    try:
+        lines = [line.strip() for line in split_lines(read_text(path, _MOST_BYTES)[0])]
+    except CannotRun:
+        return []
+    names = [line.partition(':')[0].strip() for line in lines if line and line[0] != '#']
+    return names[1:] if names[:1] == ['__ignore__'] else names  # labelme gives that the id -1

@@ -1,0 +1,156 @@
+"""Which masks lie wrongly on their images? The proof is another arrangement that fits far better."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import Iterator, Mapping, Sequence, Tuple
+
+import numpy as np
+
+from mmlabelcheck.model.census import DecodedImage
+from mmlabelcheck.model.contents import (
+    DETAIL_SIDE,
+    WELL_FITTING,
+    Arrangement,
+    Fit,
+    MaskFits,
+    Misfit,
+    Move,
+)
+
+Pair = Tuple[str, str]  # an image and a mask
+# The scores that prove it for one file. The more there is to choose from, the higher chance gets.
+_ARRANGED, _OTHER_IMAGE, _SHIFTED = 6.5, 8, 9
+_FAR_BETTER, _MARGIN = 1.8, 4  # a factor and a difference
+# Where most files show the same, far less proves it.
+_ENOUGH_FILES, _MOST, _HINT, _HINT_MARGIN = 8, 0.6, 3, 2
+_CELL = 1 / DETAIL_SIDE
+_STANDS_OUT = 4  # standard deviations of chance, for a coarse product to be tried in full
+_BLOCK = 256
+
+
+def other_pairs(pairs: Sequence[Pair], read: Mapping[Pair, DecodedImage]) -> Iterator[Pair]:
+    """For each mask that fits no arrangement, the other images that are worth trying."""
+    images = [pair for pair in pairs if pair in read and read[pair].edges]
+    lost = [pair for pair in images if read[pair].boundaries and not _by_itself(read[pair].fit)]
+    if not lost:
+        return
+    edges = _unit_rows([read[pair].edges for pair in images])
+    for start in range(0, len(lost), _BLOCK):
+        block, found = lost[start : start + _BLOCK], 0
+        products = _unit_rows([read[pair].boundaries for pair in block]) @ edges.T
+        for (image, mask), row in zip(block, products * np.sqrt(edges.shape[1])):
+            best = np.argpartition(-row, min(2, len(row) - 1))[:3]
+            least = max(_STANDS_OUT + np.log10(len(row)), 0.8 * row.max())
+            others = [images[at][0] for at in best if row[at] >= least and images[at][0] != image]
+            found += bool(others)
+            yield from ((other, mask) for other in others)
+        if 2 * len(lost) > len(images) and 10 * found < len(block):
+            return  # these labels follow no edges, and comparing them all would take long
+
+
+def _unit_rows(rows: Sequence[bytes]) -> np.ndarray:
+    matrix = np.frombuffer(b''.join(rows), np.int8).reshape(len(rows), -1).astype(np.float32)
+    matrix /= np.sqrt(np.einsum('ij,ij->i', matrix, matrix))[:, None] + 1e-9
+    return matrix
+
+
+def _is_far_better(score: float, own: float, least: float) -> bool:
+    return score >= max(least, _FAR_BETTER * own, own + _MARGIN)
+
+
+def _by_itself(fit: Fit | None) -> Misfit | None:
+    if fit is None:
+        return None
+    moves = [(score, Move(one), _ARRANGED) for one, score in zip(Arrangement, fit.arranged)]
+    moves.append((fit.best, Move(offset=fit.offset), _SHIFTED))
+    proven = [
+        (score, move) for score, move, least in moves if _is_far_better(score, fit.own, least)
+    ]
+    return Misfit(fit.own, *max(proven, key=lambda one: one[0])) if proven else None
+
+
+def mask_fits(key: str, pairs: Sequence[Pair], read: Mapping[Pair, DecodedImage]) -> MaskFits:
+    """``read`` also has the pairs of ``other_pairs``."""
+    fits = {pair[1]: fit for pair in pairs if pair in read and (fit := read[pair].fit)}
+    image_of = {mask: image for image, mask in pairs}
+    elsewhere: dict[str, Misfit] = {}
+    for (image, mask), result in read.items():
+        if mask in fits and image != image_of[mask] and result.fit:
+            other = Misfit(fits[mask].own, result.fit.own, other_image=image)
+            elsewhere[mask] = max(elsewhere.get(mask, other), other, key=lambda one: one.better)
+    misfits = {}
+    for mask, fit in fits.items():
+        other_image = elsewhere.get(mask)
+        if other_image and not _is_far_better(other_image.better, fit.own, _OTHER_IMAGE):
+            other_image = None
+        if found := [one for one in (_by_itself(fit), other_image) if one]:
+            misfits[mask] = max(found, key=lambda one: one.better)
+    typical = float(np.median([fit.own for fit in fits.values()])) if fits else 0
+    if common := _one_move_for_all(fits) or _one_step_for_all(pairs, fits, elsewhere):
+        misfits.update(common)
+    elif typical < _HINT and 2 * len(misfits) < len(fits):
+        misfits = {}  # beside labels that follow no edges, one that does proves nothing
+    fitting = frozenset(mask for mask, fit in fits.items() if fit.own >= WELL_FITTING)
+    return MaskFits(key, len(fits), typical, misfits, fitting - set(misfits))
+
+
+def _hints(score: float, own: float) -> bool:
+    return score >= max(_HINT, own + _HINT_MARGIN)
+
+
+def _is_most(count: int, total: int) -> bool:
+    return total >= _ENOUGH_FILES and count >= _MOST * total
+
+
+def _one_move_for_all(fits: Mapping[str, Fit]) -> dict[str, Misfit]:
+    """It holds for the undecided files too, but not for one that plainly fits as it lies."""
+    hinted: Counter[int] = Counter()
+    for fit in (fit for fit in fits.values() if fit.arranged):
+        if _hints(max(fit.arranged), fit.own):
+            hinted[int(np.argmax(fit.arranged))] += 1
+    for place, count in hinted.most_common(1):
+        if _is_most(count, len(fits)):
+            move = Move(list(Arrangement)[place])
+            return {
+                mask: Misfit(fit.own, fit.arranged[place], move)
+                for mask, fit in fits.items()
+                if fit.arranged and not _hints(fit.own, fit.arranged[place])
+                if not _is_far_better(max(fit.arranged), fit.arranged[place], _ARRANGED)
+            }
+    moved = [fit.offset for fit in fits.values() if _hints(fit.best, fit.own)]
+    if not moved:
+        return {}
+    usual = np.median(moved, 0)
+    if not _is_most(int((np.abs(moved - usual).max(1) <= 1.01 * _CELL).sum()), len(fits)):
+        return {}
+    return {
+        mask: Misfit(fit.own, fit.best, Move(offset=usual.tolist()))
+        for mask, fit in fits.items()
+        if fit.best > fit.own or fit.own < _HINT + _HINT_MARGIN
+    }
+
+
+def _one_step_for_all(
+    pairs: Sequence[Pair], fits: Mapping[str, Fit], elsewhere: Mapping[str, Misfit]
+) -> dict[str, Misfit]:
+    """Masks and images that were numbered apart, so that each mask is some places off."""
+    place = {path: at for at, pair in enumerate(pairs) for path in pair} if elsewhere else {}
+    steps = {
+        mask: place[one.other_image] - place[mask]
+        for mask, one in elsewhere.items()
+        if one.other_image in place and _hints(one.better, one.own)
+    }
+    step, count = next(iter(Counter(steps.values()).most_common(1)), (0, 0))
+    if not _is_most(count, len(fits)):
+        return {}
+    misfits = {}
+    for mask, fit in fits.items():
+        if steps.get(mask) == step:
+            misfits[mask] = elsewhere[mask]
+        elif 0 <= place[mask] + step < len(pairs):
+            # On a neighbouring video frame a mask fits fairly well, so no other image was tried.
+            misfits[mask] = Misfit(fit.own, 0, other_image=pairs[place[mask] + step][0])
+    # Only between the first and the last that show it, since the shift may begin anywhere.
+    shown = [place[mask] for mask in steps if steps[mask] == step]
+    return {mask: one for mask, one in misfits.items() if min(shown) <= place[mask] <= max(shown)}

@@ -1,0 +1,1 @@
+"""Labels that are in range and still wrong."""

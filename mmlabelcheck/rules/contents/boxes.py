@@ -1,0 +1,113 @@
+"""Boxes that lie wrongly on their images, or that occur twice."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from mmlabelcheck.inference.conversions import coco_conversions
+from mmlabelcheck.model.contents import Arrangement, BoxChange, BoxMisfit
+from mmlabelcheck.model.observations import of_kind
+from mmlabelcheck.model.outcome import BoxOutcome, Evidence
+from mmlabelcheck.model.recipes import CocoRecipe
+from mmlabelcheck.model.report import ERROR, INFO, WARNING, Sample
+from mmlabelcheck.model.sources import splits_of
+from mmlabelcheck.model.words import listed, plural
+from mmlabelcheck.rules.boxes.hits import Hits, convertible_files, file_settings, with_annotations
+from mmlabelcheck.rules.engine import Results, check
+from mmlabelcheck.rules.rule import Rule
+
+BOXES_MISPLACED = Rule(
+    'boxes-misplaced',
+    """A dataset's boxes were drawn at another scale, are flipped, or have x and y exchanged.
+    The proof is that their sides follow the edges of the images far better after that one change.
+    The sides of a few boxes prove nothing, so single files are not judged.""",
+)
+BOXES_REPEATED = Rule(
+    'boxes-repeated',
+    """The same box of the same class occurs twice in an image.
+    This happens when two exports of one project are merged. A detector finds such an object once,
+    so the other counts as missed. It is a warning from one box in a hundred.""",
+)
+_PICTURES, _MOST_BOXES = 4, 30
+
+
+@check('the boxes against their images', emits=[BOXES_MISPLACED], observes=True)
+def boxes_fit_their_images(evidence: Evidence) -> Results:
+    outcomes = {outcome.source.key: outcome for outcome in evidence.boxes}
+    misfits = of_kind(evidence.observed, BoxMisfit)
+    if not misfits:
+        return
+    first = max(misfits, key=lambda misfit: len(misfit.images))
+    sources = [outcomes[misfit.source_key].source for misfit in misfits]
+    others = [one for one in misfits if _story(one.change) != _story(first.change)]
+    yield BOXES_MISPLACED.found(
+        ERROR,
+        f'the boxes of {listed(splits_of(sources))} {_story(first.change)}',
+        sources,
+        config=file_settings(sources),
+        count=sum(len(outcomes[misfit.source_key].fate) for misfit in misfits),
+        samples=[
+            _sample(outcomes[first.source_key], path, first.change, evidence)
+            for path in first.images[:_PICTURES]
+        ],
+        notes=[
+            f'On {plural(len(first.images), "image")}, the edges under their sides score '
+            f'{first.own:.0f} as they are, and {first.better:.0f} once that is undone.',
+            *(f'Those of {one.source_key} {_story(one.change)}.' for one in others),
+        ],
+    )
+
+
+def _story(change: BoxChange) -> str:
+    if change.arrangement is Arrangement.TRANSPOSED:
+        return 'have x and y exchanged'
+    if change.arrangement in (Arrangement.MIRRORED, Arrangement.UPSIDE_DOWN):
+        return f'are flipped: they are {change.arrangement.value}'
+    if change.arrangement:
+        return f'are {change.arrangement.value}'
+    if change.frame:
+        return 'were drawn at another scale, on copies resized to about {:g} x {:g}'.format(
+            *change.frame
+        )
+    return f'were drawn at another scale: they fit once they are multiplied by about {change.scale:.2g}'
+
+
+def _sample(outcome: BoxOutcome, path: str, change: BoxChange, evidence: Evidence) -> Sample:
+    rows = np.flatnonzero(outcome.data.image == outcome.image_paths.index(path))[:_MOST_BOXES]
+    sizes = np.tile(evidence.census.decoded(outcome.source)[path].size, (len(rows), 1))
+    corners = outcome.corners[rows] * (np.tile(sizes, 2) if outcome.source.format.relative else 1)
+
+    def drawn(boxes: np.ndarray, detail: str) -> Sample:
+        unnamed = tuple(('', box) for box in boxes.tolist())
+        storage = outcome.source.image_loading.storage
+        return Sample(path, detail, image=path, boxes=unnamed, image_storage=storage)
+
+    beside = drawn(change.applied(corners, sizes), 'with the boxes where they fit')
+    return replace(drawn(corners, 'shows it clearly'), beside=beside)
+
+
+@check('whether boxes occur twice', emits=[BOXES_REPEATED], reads=['labels'])
+def repeated_boxes(evidence: Evidence) -> Results:
+    outcomes = [o for o in with_annotations(evidence) if not o.source.format.in_memory]
+    if hits := Hits.where(outcomes, _repeats):
+        files, recipe = convertible_files(hits.sources), CocoRecipe(drop_repeats=True)
+        yield BOXES_REPEATED.found(
+            WARNING if hits.worst_share >= 0.01 and hits.count > 1 else INFO,
+            f'{hits.subject} {hits.verb("is a duplicate", "are duplicates")}: the same box occurs '
+            'twice in an image',
+            affected=hits.affected(),
+            config=file_settings(source for source in hits.sources if source.format.in_document),
+            conversions=coco_conversions(evidence.setup, files, recipe),
+        )
+
+
+def _repeats(outcome: BoxOutcome) -> np.ndarray:
+    data, rows = outcome.data, np.flatnonzero(outcome.trains)
+    table = np.column_stack([data.image[rows], data.category[rows], data.numbers[rows]])
+    # Sorting one number for each box is far quicker than sorting whole rows.
+    order = np.argsort(table @ np.sqrt(np.arange(2, 2 + table.shape[1]) + 0.1), kind='stable')
+    repeats = np.zeros(len(outcome.fate), bool)
+    repeats[rows[order[1:]]] = (table[order[1:]] == table[order[:-1]]).all(1)
+    return repeats

@@ -1,0 +1,63 @@
+"""Images of val or test that are nearly images of train."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from mmlabelcheck.inference.conversions import cleaned_splits
+from mmlabelcheck.model.contents import Leak, LeakSearch
+from mmlabelcheck.model.observations import of_kind
+from mmlabelcheck.model.outcome import Evidence
+from mmlabelcheck.model.report import MOST_FILES, WARNING, Sample
+from mmlabelcheck.model.words import agreeing, listed, plural, share
+from mmlabelcheck.rules.engine import Results, Undecided, check
+from mmlabelcheck.rules.files.overlap import exact_overlap
+from mmlabelcheck.rules.rule import Rule
+
+NEAR_DUPLICATES = Rule(
+    'near-duplicates',
+    """Images of val or test are copies of training images, or their neighbours in a video.
+    The scores then measure memory. Copies may have been saved again, resized, mirrored or
+    brightened. Where many training images look alike, as with a fixed camera, a pair counts only if
+    it is far closer than any of those, or if the names show a video.""",
+)
+
+
+@check('whether val and test are like train', emits=[NEAR_DUPLICATES], observes=True)
+def near_duplicates(evidence: Evidence) -> Results:
+    exact, parts, leaks, leftover = exact_overlap(evidence), [], [], []
+    for search in of_kind(evidence.observed, LeakSearch):
+        own = [leak for leak in search.leaks if leak.image not in exact]
+        if own:
+            among = plural(search.compared, f'{search.split} image')
+            parts.append(f'{len(own):,} of {among} ({share(len(own), search.compared)})')
+            leaks += own
+            leftover.append(len(search.leaks) < search.compared)
+        if search.undecided:
+            yield Undecided(
+                f'{search.split}: whether {plural(search.undecided, "image")} repeat training '
+                'images, since many of those look alike, as with a fixed camera'
+            )
+    if not leaks:
+        return
+    keys = {leak.source_key for leak in leaks}
+    sources = [source for source in evidence.setup.sources if source.key in keys]
+    verb = agreeing(len(leaks), 'is nearly a training image', 'are nearly training images')
+    finding = NEAR_DUPLICATES.found(
+        WARNING,
+        f'{listed(parts)} {verb}, which inflates the scores',
+        sources,
+        count=len(leaks),
+        notes=['Frames of one video, and photos of one scene, belong into one split.'],
+        conversions=cleaned_splits(evidence.setup, sources) if all(leftover) else (),
+    )
+    yield replace(finding, samples=tuple(_sample(leak, evidence) for leak in leaks[:MOST_FILES]))
+
+
+def _sample(leak: Leak, evidence: Evidence) -> Sample:
+    source = next(source for source in evidence.setup.sources if source.key == leak.source_key)
+    storage = source.image_loading.storage
+    original = Sample(leak.original, 'in train', image=leak.original, image_storage=storage)
+    kind = 'a mirror image of' if leak.mirrored else 'like'
+    detail = f'{kind} {leak.original} (similarity {leak.similarity:.2f})'
+    return Sample(leak.image, detail, image=leak.image, image_storage=storage, beside=original)

@@ -1,0 +1,110 @@
+"""Masks that lie wrongly on their images, or belong to other ones."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import replace
+from typing import NamedTuple, Sequence
+
+from mmlabelcheck.inference.conversions import realignments
+from mmlabelcheck.model.contents import MaskFits, Misfit, Move
+from mmlabelcheck.model.observations import of_kind
+from mmlabelcheck.model.outcome import Evidence
+from mmlabelcheck.model.report import ERROR, MOST_FILES, WARNING, Finding, Sample
+from mmlabelcheck.model.sources import MaskSource, splits_of
+from mmlabelcheck.model.words import agreeing, listed, plural
+from mmlabelcheck.rules.engine import Results, Undecided, check
+from mmlabelcheck.rules.masks.wording import mask_sample
+from mmlabelcheck.rules.rule import Rule
+
+MASKS_MISPLACED = Rule(
+    'masks-misplaced',
+    """Masks are mirrored, upside down, turned, transposed or shifted against their images.
+    Training runs without a message, and learns little. The proof is that the mask's boundaries
+    follow the image's edges far better once it is moved. It is an error where most masks of a
+    dataset are affected.""",
+)
+MASKS_MISPAIRED = Rule(
+    'masks-mispaired',
+    """Masks belong to other images than those whose names they have.
+    This happens when images and masks are renamed or sorted apart. The proof is that the mask's
+    boundaries follow the edges of the other image far better. It is an error where most masks of a
+    dataset are affected.""",
+)
+_FOLLOWS_EDGES = 3  # the median score
+
+
+class _Wrong(NamedTuple):
+    """One mask that does not fit."""
+
+    source: MaskSource
+    path: str
+    misfit: Misfit
+
+
+@check('the masks against their images', emits=[MASKS_MISPLACED, MASKS_MISPAIRED], observes=True)
+def masks_fit_their_images(evidence: Evidence) -> Results:
+    sources = {source.key: source for source in evidence.setup.masks}
+    every = of_kind(evidence.observed, MaskFits)
+    wrong = [
+        _Wrong(sources[fits.source_key], path, misfit)
+        for fits in every
+        for path, misfit in fits.misfits.items()
+    ]
+    if moved := [one for one in wrong if one.misfit.move]:
+        kinds = Counter(_how(one.misfit.move) for one in moved)
+        what = listed(kind for kind, _ in kinds.most_common()).replace(' and ', ' or ')
+        verb = agreeing(len(moved), 'is', 'are')
+        yield _finding(MASKS_MISPLACED, f'{verb} {what}', moved, every, evidence)
+    if mispaired := [one for one in wrong if one.misfit.other_image]:
+        what = agreeing(len(mispaired), 'belongs to another image', 'belong to other images')
+        yield _finding(MASKS_MISPAIRED, what, mispaired, every, evidence)
+    unclear = [sources[f.source_key] for f in every if f.typical < _FOLLOWS_EDGES and not f.misfits]
+    if unclear:
+        splits = listed(splits_of(unclear))
+        yield Undecided(f'{splits}: whether the masks fit their images, as they follow no edges')
+
+
+def _how(move: Move | None) -> str:
+    return move.arrangement.value if move and move.arrangement else 'shifted'
+
+
+def _finding(
+    rule: Rule, what: str, wrong: Sequence[_Wrong], every: Sequence[MaskFits], evidence: Evidence
+) -> Finding:
+    sources = list(dict.fromkeys(one.source for one in wrong))
+    affected = [fits for fits in every if fits.source_key in {source.key for source in sources}]
+    tried = sum(fits.tried for fits in affected)
+    total = sum(len(source.listing.labels) for source in sources if source.listing)
+    among = plural(tried, 'mask') + (' that were compared' if tried < total else '')
+    clearest = sorted(wrong, key=lambda one: one.misfit.own - one.misfit.better)
+    code = [name for source in sources for name in source.pipeline.custom]
+    finding = rule.found(
+        ERROR if any(fits.is_whole for fits in affected) else WARNING,
+        f'{len(wrong):,} of {among} of {listed(splits_of(sources))} {what}',
+        sources,
+        config=[source.masks.folder_setting for source in sources],
+        count=len(wrong),
+        notes=["The score says how well a mask follows an image's edges. Chance gives up to 5."],
+        conversions=realignments(evidence.setup, sources),
+    )
+    samples = tuple(_sample(one, evidence) for one in clearest[:MOST_FILES])
+    assumes = f'the masks are not moved by {listed(dict.fromkeys(code))}' if code else ''
+    return replace(finding, samples=samples, assumes=assumes)
+
+
+def _sample(wrong: _Wrong, evidence: Evidence) -> Sample:
+    source, path, (own, better, move, other_image) = wrong
+    sample = mask_sample(source, path, '')
+    if other_image:
+        what = f'belongs to {other_image}'
+        beside = replace(sample, detail=f'on {other_image}', image=other_image)
+    else:
+        what = f'is {_how(move)}'
+        if move and not move.arrangement and (file := evidence.census.masks(source).get(path)):
+            right, down = (-round(a * b) for a, b in zip(move.offset, (file.width, file.height)))
+            what += f' by about {right} pixels to the right and {down} down'
+        beside = replace(sample, detail='where it fits', move=move)
+    if better > own:
+        what += f' (the score goes from {own:.0f} to {better:.0f})'
+    return replace(sample, detail=what, beside=beside)

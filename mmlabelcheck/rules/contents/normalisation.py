@@ -1,0 +1,67 @@
+"""mean and std against the pixels that they are applied to."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from mmlabelcheck.inference.patches import assign
+from mmlabelcheck.model.outcome import Evidence
+from mmlabelcheck.model.place import Place
+from mmlabelcheck.model.report import WARNING, Fix
+from mmlabelcheck.rules.engine import Results, check
+from mmlabelcheck.rules.rule import Rule
+
+NORMALISATION_SCALE = Rule(
+    'normalisation-scale',
+    """mean and std are on another scale than the pixels.
+    The data preprocessor does not divide by 255, so the values of a torchvision recipe make inputs
+    of several hundred. Pretrained weights are then of little use, and the loss may become NaN.""",
+)
+_STOCK = ('SegDataPreProcessor', 'DetDataPreprocessor', 'YOLOv5DetDataPreprocessor')
+_RESCALING = ('Normalize', 'Rerange', 'Albu', 'ZNormalization', 'TorchVisionWrapper')
+_FAR = 20  # times std, from the mean to the pixels; or the reverse, for the whole range
+
+
+def _numbers(place: Place) -> list[float]:
+    values = place.value if isinstance(place.value, (list, tuple)) else []
+    return list(values) if all(type(one) in (int, float) for one in values) else []
+
+
+@check('mean and std against the pixels', emits=[NORMALISATION_SCALE], observes=True)
+def normalisation(evidence: Evidence) -> Results:
+    root, sources = evidence.setup.config, evidence.setup.sources
+    if root is None or any(source.pipeline.custom for source in sources):
+        return
+    preprocessor = root['model']['data_preprocessor'] or root['data_preprocessor']
+    mean, std = _numbers(preprocessor['mean']), _numbers(preprocessor['std'])
+    loaders = [root[f'{source.split}_dataloader'] for source in sources]
+    rescaled = any(node.type_name in _RESCALING for loader in loaders for node in loader.walk())
+    images = [i for s in sources for i in evidence.census.decoded(s).values() if not i.error]
+    # With a mean of 0 and a std of 1, the model takes the pixels as they are.
+    if preprocessor.type_name not in _STOCK or rescaled or not (images and any(mean) and std):
+        return
+    average = float(np.mean([image.mean for image in images]))
+    brightest = max(image.brightest for image in images)
+    for_unit_range = max(mean) <= 1 and max(std) < 1
+    too_small = abs(average - np.mean(mean)) > _FAR * max(std) and brightest > 2 * max(mean)
+    too_large = brightest * _FAR < min(std) and not any(image.lost_bits for image in images)
+    if not (too_small and (for_unit_range or brightest > 255)) and not (too_large and brightest):
+        return
+    settings = [preprocessor.setting('mean'), preprocessor.setting('std')]
+    fixes = []
+    if for_unit_range and brightest <= 255:
+        patch = {}
+        for setting in settings:
+            patch.update(assign([setting], [round(255 * value, 3) for value in setting.value]))
+        fixes = [Fix('multiply mean and std by 255', patch)]
+    scale = 'from 0 to 1' if for_unit_range else f'of about {np.mean(mean):.4g}'
+    reach = 255 if fixes else brightest
+    yield NORMALISATION_SCALE.found(
+        WARNING,
+        f'mean and std are for pixels {scale}, but the images are loaded with values up to '
+        f'{reach:.5g}',
+        sources,
+        config=settings,
+        notes=[f'The mean of their pixels is {average:.4g}.'],
+        fixes=fixes,
+    )
