@@ -107,7 +107,7 @@ def run_family(paths: Sequence[Path]) -> tuple[str, str]:
             for dataset in datasets(config):
                 write_data(dataset, config['default_scope'])
             kind, details = verdict(path, shrunk(config))
-            if kind == 'FALSE ALARM':  # some models need their own size
+            if kind in ('FALSE ALARM', 'known fault'):  # some models need their own size
                 kind, at_full_size = verdict(path, config)
                 details = at_full_size or f'at its own size; at a quarter, {details}'
         except Exception:

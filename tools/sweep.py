@@ -14,7 +14,7 @@ from typing import Sequence
 
 import mmlabelcheck
 
-# Where upstream is really wrong, by family or file. tests/hosts and tests/downstream run each fault.
+# Where upstream is really wrong, by family or file. A test runs each fault.
 KNOWN_FAULTS = {
     'cgnet': {'class-weight-meets-ignore'},
     'pidnet': {'class-weight-meets-ignore'},

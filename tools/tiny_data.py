@@ -82,6 +82,8 @@ def _photo(path: Path, size: tuple[int, int]) -> None:
 def _masks(dataset: Any) -> None:
     folders, count = dataset.data_prefix, len(dataset.metainfo['classes'])
     values = np.arange(count + bool(dataset.reduce_zero_label), dtype=np.uint8)
+    if dataset.label_map:  # a subset of a public dataset's classes
+        values = np.array(list(dataset.label_map), np.uint8) + bool(dataset.reduce_zero_label)
     sizes = SIZES if 'ADE' in type(dataset).__name__ else [STREET_SIZE] * len(SIZES)
     has_list = bool(Path(dataset.ann_file).suffix)
     stems = [_stem(dataset.ann_file if has_list else 'sample', n) for n in range(len(sizes))]

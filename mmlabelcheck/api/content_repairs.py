@@ -114,8 +114,8 @@ def _clean(request: Request, evidence: Evidence) -> Converted:
     source = next((s for s in evaluated if same_path(list_of_samples(s), request.source)), None)
     if source is None:
         raise CannotRun(
-            f'{request.source} is not the annotation file, the list or the image folder of a val or '
-            'test dataset of the config'
+            f'{request.source} is not the annotation file, the list or the image folder of a '
+            'val or test dataset of the config'
         )
     searches = of_kind(evidence.observed, LeakSearch)
     leaked = {*exact_overlap(evidence), *(one.image for s in searches for one in s.leaks)}

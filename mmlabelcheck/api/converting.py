@@ -95,7 +95,7 @@ def convert_folder(
         lines += _guesses(request, guessed, survey, completed)
     patch = merged_patch(moved_masks(one, request.source, request.destination) for one in readers)
     advice = (
-        f'Point the mask folder (data_prefix.seg_map_path, or your list) at {request.destination}. '
+        f'Point the mask folder of your config, or your list of samples, at {request.destination}. '
         'The masks there end in .png.'
     )
     return Converted(lines, advice, _table(parts[0].survey, parts[0].recipe), patch)

@@ -90,7 +90,7 @@ def assumptions(evidence: Evidence) -> list[str]:
         if head.is_assumed
     ]
     return notes + [
-        f'{split}: what {listed(code)} does with the labels; it is taken for a stock metric'
+        f'{split}: what {listed(code)} does with the labels; it is taken for stock code'
         for split, code in setup.own_readers.items()
         if split != 'train' and split in splits_of(setup.masks)
     ]

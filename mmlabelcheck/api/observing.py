@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Sequence
+from itertools import islice
+from typing import TYPE_CHECKING, Iterator, Sequence
 
 from mmlabelcheck.api.budget import Budget, is_past
 from mmlabelcheck.api.contents import Contents, Reach
@@ -17,7 +18,7 @@ from mmlabelcheck.model.observations import Extremes, Observation, Unobserved
 from mmlabelcheck.model.outcome import Evidence
 from mmlabelcheck.model.pipeline import PipelineSample
 from mmlabelcheck.model.setting import Patch
-from mmlabelcheck.model.sources import BoxSource, MaskSource, Source
+from mmlabelcheck.model.sources import BoxSource, Listing, MaskSource, Source
 from mmlabelcheck.scan.scanner import Scanner
 
 if TYPE_CHECKING:
@@ -100,4 +101,13 @@ def _telling_masks(source: MaskSource, census: Census) -> list[str]:
         return files_with_each_value(quick)[:_FEW]
     unreadable = [path for path, file in read.items() if file.error]
     coloured = {path: file for path, file in read.items() if file.channels > 1}
-    return [*unreadable[:_FEW], *files_with_each_value(plain), *files_with_each_value(coloured)]
+    odd = [*unreadable[:_FEW], *islice(_of_another_size(source, census), _FEW)]
+    return [*odd, *files_with_each_value(plain), *files_with_each_value(coloured)]
+
+
+def _of_another_size(source: MaskSource, census: Census) -> Iterator[str]:
+    listing, masks = source.listing or Listing(), census.masks(source)
+    for image_path, path in zip(listing.images, listing.labels):
+        image, mask = census.images.get(image_path), masks.get(path)
+        if image and mask and image.size(source.image_reader) != (mask.width, mask.height):
+            yield path

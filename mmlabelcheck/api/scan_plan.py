@@ -35,6 +35,8 @@ def document_jobs(setup: Setup) -> list[Job]:
     jobs = [
         Job(s.read_as, s.annotations.file or '', s.storage) for s in sources if s.format.in_document
     ]
+    own = [source for source in setup.boxes if source.annotations.matched_labels is not None]
+    jobs += [Job(AS_COCO, source.annotations.file or '', source.storage) for source in own]
     comparable = {source.key for source in sources if not source.format.in_memory}
     for evaluator in setup.evaluators:
         if evaluator.file and evaluator.file.value and evaluator.source_key in comparable:

@@ -23,14 +23,20 @@ from mmlabelcheck.effects.masks import (
     mask_outcome,
     masks_read,
 )
-from mmlabelcheck.effects.seen_losses import SeenLosses, as_seen, seen_losses
+from mmlabelcheck.effects.seen_losses import SeenLosses, as_scored, as_seen, seen_losses
 from mmlabelcheck.effects.tally import tallies
 from mmlabelcheck.hosts.base import Project
 from mmlabelcheck.hosts.parsing.exported_names import with_exported_names
 from mmlabelcheck.inference.conversions import with_joint_conversions
 from mmlabelcheck.model.debugging import bug_text
 from mmlabelcheck.model.errors import CannotRun
-from mmlabelcheck.model.observations import BestScore, Unobserved, of_kind
+from mmlabelcheck.model.observations import (
+    BestScore,
+    Observation,
+    ScoredLabels,
+    Unobserved,
+    of_kind,
+)
 from mmlabelcheck.model.outcome import Evidence, MaskOutcome
 from mmlabelcheck.model.report import ERROR, INFO, Finding, Report
 from mmlabelcheck.model.setting import Patch
@@ -103,6 +109,7 @@ class Session:
         self._setups: dict[str, Setup] = {}
         self._evidence: Evidence | None = None
         self._seen_losses: SeenLosses | None = None
+        self._scored_labels: list[ScoredLabels] = []
         self._of_the_files: dict[str, tuple[Evidence, Judgement]] = {}
         self.observing = Observing(
             project, self.scanner, self.budget, options.deep, options.max_samples
@@ -163,6 +170,8 @@ class Session:
         )
         if self._seen_losses:
             evidence = as_seen(evidence, self._seen_losses)
+        if self._scored_labels:
+            evidence = as_scored(evidence, self._scored_labels)
         if not patch:
             self._evidence = evidence
         return evidence
@@ -197,13 +206,22 @@ class Session:
         judgement = judge(evidence, REGISTRY, ignored, of_the_files)
         if depth is Depth.MODEL and not patch and not judgement.has_errors:
             of_the_model = self.observing.model(evidence)
-            if not self._seen_losses and (seen := seen_losses(of_the_model, evidence.setup)):
-                # The labels are judged again, against what the losses were really given.
-                self._seen_losses, self._evidence, self._of_the_files = seen, None, {}
+            if self._learn_from(of_the_model, evidence.setup):
                 return self._judged(patch, depth)
             evidence = replace(evidence, observed=(*evidence.observed, *of_the_model))
             judgement = judge(evidence, REGISTRY, ignored, of_the_files)
         return evidence, judgement
+
+    def _learn_from(self, of_the_model: Sequence[Observation], setup: Setup) -> bool:
+        """Whether to judge the labels again, against what the losses and metrics were given."""
+        if self._seen_losses or self._scored_labels:
+            return False
+        self._seen_losses = seen_losses(of_the_model, setup)
+        self._scored_labels = of_kind(of_the_model, ScoredLabels)
+        if not self._seen_losses and not self._scored_labels:
+            return False
+        self._evidence, self._of_the_files = None, {}
+        return True
 
     def judgement(self, patch: Patch | None = None) -> Judgement:
         """What the rules say about the patched config, with each fix verified."""

@@ -7,11 +7,13 @@ from typing import Any, Literal
 
 from mmlabelcheck.api.session import Session
 from mmlabelcheck.effects.tally import class_weights, epoch_tally
+from mmlabelcheck.inference.patches import assign
 from mmlabelcheck.model.errors import CannotRun
 from mmlabelcheck.model.heads import Head, Loss
 from mmlabelcheck.model.report import ERROR, SCHEMA, Report, plain
 from mmlabelcheck.model.setting import Patch
 from mmlabelcheck.model.sources import Split
+from mmlabelcheck.model.spelling import Language
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,7 @@ class Statistics:
     accepted: bool  # by one of the model's losses
     patch: Patch
     cfg_options: str | None
+    language: Language
 
     def to_dict(self) -> dict[str, Any]:
         report = self.report.to_dict()
@@ -68,7 +71,7 @@ def statistics(session: Session, method: str) -> Statistics:
     patch: Patch = {}
     for loss, fitted in takers:
         assert loss.weights
-        patch.update({**loss.weights.to(fitted), **loss.replacement})
+        patch.update({**loss.weights.to(fitted), **assign([loss.switch], True), **loss.replacement})
     options = session.project.cfg_options(patch)
     main = takers[0][1] if takers else weights
     per_mask = bool(takers) and takers[0][0].per_mask
@@ -82,6 +85,7 @@ def statistics(session: Session, method: str) -> Statistics:
         accepted=bool(takers),
         patch=patch,
         cfg_options=options,
+        language=takers[0][0].kind.language if takers else 'python',
     )
 
 

@@ -46,7 +46,7 @@ def _lines(found: Statistics) -> Iterator[Line]:
         yield Line('This loss has one target for each class of an image, so images are counted.')
     if found.patch:
         yield Line('To train with them, set:')
-        yield from change_lines(found.patch, found.cfg_options, '  ')
+        yield from change_lines(found.patch, found.cfg_options, '  ', found.language)
     elif found.accepted:
         yield Line('The config already has these weights.')
     else:

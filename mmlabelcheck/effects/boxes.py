@@ -56,7 +56,7 @@ def box_outcome(source: BoxSource, census: Census) -> BoxOutcome:
         total=total,
         relabelled=any(sample.labels_changed for sample in samples),
         reshaped=any(sample.boxes_changed for sample in samples),
-        assumes=() if samples else source.pipeline.custom,
+        assumes=(*(() if samples else source.pipeline.custom), *source.pipeline.on_batches),
     )
 
 

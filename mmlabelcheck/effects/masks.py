@@ -22,6 +22,11 @@ def masks_read(source: MaskSource, census: Census) -> dict[str, MaskFile]:
 
 
 def mask_outcome(source: MaskSource, census: Census) -> MaskOutcome:
+    outcome = _after_the_pipeline(source, census)
+    return replace(outcome, assumes=(*outcome.assumes, *source.pipeline.on_batches))
+
+
+def _after_the_pipeline(source: MaskSource, census: Census) -> MaskOutcome:
     """Where the real loader and our model of it differ, the real one wins."""
     read = masks_read(source, census)
     samples = [sample for sample in census.samples(source) if not sample.error]
@@ -31,7 +36,7 @@ def mask_outcome(source: MaskSource, census: Census) -> MaskOutcome:
     if table or not source.pipeline.custom or _leaves_labels_alone(source, read, samples):
         return stored_outcome(source, read)
     if any(sample.counts for sample in samples) or not (source.listing or Listing()).labels:
-        return _observed(source, samples)
+        return replace(_observed(source, samples), stored=set(stored_outcome(source, read).pixels))
     return replace(stored_outcome(source, read), assumes=source.pipeline.custom)
 
 

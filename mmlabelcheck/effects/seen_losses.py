@@ -12,7 +12,14 @@ from mmlabelcheck.effects.masks import mapped_again
 from mmlabelcheck.model.census import entries
 from mmlabelcheck.model.heads import Head
 from mmlabelcheck.model.keys import is_within
-from mmlabelcheck.model.observations import Crash, Holders, LossCall, Observation, of_kind
+from mmlabelcheck.model.observations import (
+    Crash,
+    Holders,
+    LossCall,
+    Observation,
+    ScoredLabels,
+    of_kind,
+)
 from mmlabelcheck.model.outcome import Evidence, MaskOutcome
 from mmlabelcheck.model.pipeline import Role
 from mmlabelcheck.model.setting import Setting
@@ -98,9 +105,10 @@ def _seen(call: LossCall, head: Head | None) -> SeenHead:
 def _as_labels(call: LossCall, head: Head, setup: Setup) -> dict[int, int]:
     """A target that the loss takes, and that is no class of the head, counts as void."""
     void = min(ignore_values(setup, 'train'))
+    table = call.table or {label: label for label in range(head.capacity, call.classes)}
     return {
         label: void if target == call.ignore or head.capacity <= target < call.classes else target
-        for label, target in (call.table or {}).items()
+        for label, target in table.items()
     }
 
 
@@ -129,3 +137,17 @@ def _corrected(head: Head, seen: SeenHead | None) -> Head:
     if seen.size:
         head = replace(head, size=seen.size, channels=None)
     return replace(head, ignores=(seen.ignore,) if seen.ignore else head.ignores, observed=True)
+
+
+def as_scored(evidence: Evidence, seen: Sequence[ScoredLabels]) -> Evidence:
+    """Test is observed apart only where it differs from val."""
+    setup, tables = evidence.setup, {one.split: one.table for one in seen}
+    if 'val' in tables:
+        tables.setdefault('test', tables['val'])
+    readers = {
+        split: tuple(name for name in names if split not in tables or name not in setup.own_steps)
+        for split, names in setup.own_readers.items()
+    }
+    masks = [mapped_again(one, tables.get(one.source.split, {})) for one in evidence.masks]
+    setup = replace(setup, own_readers={split: names for split, names in readers.items() if names})
+    return replace(evidence, setup=setup, masks=tuple(masks))

@@ -1,4 +1,4 @@
-"""Which masks lie wrongly on their images? The proof is another arrangement that fits far better."""
+"""Which masks lie wrongly on their images? The proof is a place where they fit far better."""
 
 from __future__ import annotations
 

@@ -207,7 +207,8 @@ def _brightness(group: MaskGroup, bad: set[float]) -> Brightness | None:
     modes = {o.files[path].mode for o in group.distinct for path in o.holders(bad)}
     if not modes <= {'P', 'RGB', 'RGBA'}:
         return None
-    return Brightness(group, bad, MaskRecipe(), from_palette='P' in modes)
+    recipe = MaskRecipe() if modes == {'P'} else None  # colours need a map
+    return Brightness(group, bad, recipe, from_palette='P' in modes)
 
 
 def _cityscapes_ids(group: MaskGroup, bad: set[float]) -> CityscapesIds | None:

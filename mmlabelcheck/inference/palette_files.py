@@ -25,7 +25,7 @@ class PaletteConflict(NamedTuple):
     """Masks whose classes seem to be in their colours."""
 
     between_files: bool  # otherwise the files agree, and the config's palette has another order
-    holders: Mapping[Entry, str]  # a file for each entry that is at odds
+    at_odds: Mapping[str, Entry]  # by file: an index that is not its colour's class
     pixels: Mapping[Stored, int]  # by colour
     recipe: MaskRecipe
     order_is_guessed: bool
@@ -60,7 +60,10 @@ def palette_conflict(group: MaskGroup) -> PaletteConflict | None:
             pixels[colour] += count
     mapping = ids or guessed_mapping({colour: pixels[colour] for colour in colours})
     recipe = MaskRecipe({**voids, **mapping}, only_colours=len(files) < group.file_count)
-    at_odds = {(i, colour): path for (i, colour), path in holders.items() if mapping[colour] != i}
+    wrong = {(index, colour) for index, colour in holders if mapping[colour] != index}
+    at_odds = {
+        path: entry for path, file in files.items() for entry in entries_of(file) if entry in wrong
+    }
     return PaletteConflict(between_files, at_odds, pixels, recipe, order_is_guessed=not ids)
 
 

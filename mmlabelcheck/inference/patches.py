@@ -101,7 +101,7 @@ def weights_patch(loss: Loss, size: int) -> Patch:
     given = loss.weights.value if loss.weights else None
     if loss.extra_weights and isinstance(given, (list, tuple)) and given:
         return assign([loss.weights], [1.0] * (size + loss.extra_weights - 1) + [given[-1]])
-    return assign([loss.weights], None)
+    return {**assign([loss.switch], False), **assign([loss.weights], None)}
 
 
 def resize_patch(heads: Sequence[Head], size: int) -> Patch:

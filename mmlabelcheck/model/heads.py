@@ -49,6 +49,7 @@ class Loss:
     spare_weights_ok: bool = False
     per_mask: bool = False  # it has one target for each class of an image, not for each pixel
     sigmoid: Setting | None = None
+    switch: Setting | None = None  # the weights count only while it is on
     weight_defect: WeightDefect | None = None
     replacement: Patch = field(default_factory=dict)  # a loss without that defect
 

@@ -143,6 +143,13 @@ class LossCall(NamedTuple):
     table: Mapping[int, int] | None = None  # from label to target; None if they arrive as they are
 
 
+class ScoredLabels(NamedTuple):
+    """What the user's model makes of the true labels on their way to the metric."""
+
+    split: Split
+    table: Mapping[int, int]
+
+
 class Holders(NamedTuple):
     """The training samples that have one label."""
 
@@ -164,6 +171,7 @@ Observation = Union[
     ScoreNames,
     AnchorMatches,
     LossCall,
+    ScoredLabels,
     MaskFits,
     BoxMisfit,
     LeakSearch,

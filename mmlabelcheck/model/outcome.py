@@ -32,6 +32,7 @@ class MaskOutcome:
     regions: Mapping[str, Regions] = field(default_factory=dict)  # of some masks, if any are faulty
     observed: bool = False  # the values are the real pipeline's output, not the files'
     learned: Mapping[float, int] = field(default_factory=dict)  # then: stored value -> that output
+    stored: Collection[float] = ()  # the values in the files, where no such table was found
     assumes: tuple[str, ...] = ()  # own code that could not be run, and is taken to change nothing
 
     @property

@@ -64,6 +64,7 @@ class Pipeline:
     transforms: tuple[LabelTransform, ...] = ()
     steps: tuple[Step, ...] = ()
     custom: tuple[str, ...] = ()  # the user's own code that sees the labels
+    on_batches: tuple[str, ...] = ()  # more of it, which comes later and is never run
     own_loader: bool = False  # that code may read the label files in a way of its own
     loads_labels: bool = True  # by a stock loader, or perhaps by that code
     ignores: tuple[Setting, ...] = ()  # of transforms that only look at the void value
@@ -82,6 +83,7 @@ class PipelineSample:
     counts: Mapping[float, int] | None = None  # pixels by label
     value_map: Mapping[float, int] | None = None  # where each label follows from the stored value
     size: tuple[int, int] | None = None
+    image_size: tuple[int, int] | None = None
     labels: tuple[int, ...] = ()  # of its boxes
     boxes: np.ndarray | None = None  # x1, y1, x2, y2
     boxes_changed: bool = False

@@ -74,6 +74,7 @@ class Setup:
     refused: tuple[Setting, ...] = ()  # label arguments that a stock loss fails on
     # By split: the user's own losses or metrics, where nothing else is known to read its masks.
     own_readers: Mapping[Split, tuple[str, ...]] = field(default_factory=dict)
+    own_steps: tuple[str, ...] = ()  # those of them that come before the metric, in the model
     predicts_any_label: bool = False  # no score threshold hides an untrained class
     not_checked: tuple[str, ...] = ()
     mistyped: tuple[Mistyped, ...] = ()

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Iterable, Literal, Mapping, NamedTuple, Sequence
 
-from mmlabelcheck.model.annotations import Annotations
+from mmlabelcheck.model.annotations import Annotations, Id
 from mmlabelcheck.model.box_formats import ALREADY_LOADED, BoxFormat
 from mmlabelcheck.model.classes import ClassList
 from mmlabelcheck.model.pipeline import Pipeline
@@ -184,6 +184,8 @@ class AnnotationFiles:
     image_folder: str = ''  # what the names of images start from
     reader_option: str = ''
     loaded: Annotations | None = None  # for a format that is kept in memory
+    # By category id, as a subclass of CocoDataset with its own reading has matched them.
+    matched_labels: Mapping[Id, int] | None = None
 
 
 @dataclass(frozen=True)

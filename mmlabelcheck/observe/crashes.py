@@ -103,7 +103,9 @@ def _own_code(frame: FrameType) -> str:
         return type(owner).__name__ if overrides(type(owner), frame.f_code.co_name) else ''
     if package in STOCK_PACKAGES or file.startswith(_LIBRARY_FOLDERS) or not os.path.isfile(file):
         return ''
-    return frame.f_code.co_name if owner is None else type(owner).__name__
+    if owner is None:  # a comprehension goes by the function around it
+        return '' if frame.f_code.co_name.endswith(('comp>', 'expr>')) else frame.f_code.co_name
+    return type(owner).__name__
 
 
 def _running_parts(frames: Sequence[FrameType], within: Node, model: Any) -> dict[str, FrameType]:

@@ -56,6 +56,8 @@ class Frames:
         before, after = labels_of(given), labels_of(output)
         if before.mask is None and after.mask is not None:
             self.to_truth = scaling(self._stored_size, after.mask.shape)
+        elif before.mask is not None and after.mask is not None:
+            self._fit_the_mask(before.mask.shape[:2], after.mask.shape[:2], image, output)
         if not isinstance(output.get('img'), np.ndarray):
             self.lost_at = self.lost_at or step.node.key
         elif not np.array_equal(given['img'], output['img']):
@@ -70,6 +72,13 @@ class Frames:
             move = _move(step, given, sizes[1], self.turn)
             self._add(step, move, scaling(*sizes), truth_changed, recorded)
         return output
+
+    def _fit_the_mask(
+        self, old: Sequence[int], new: Sequence[int], image: np.ndarray, output: Results
+    ) -> None:
+        """A step may bring a mask of another size to that of its image."""
+        if old != image.shape[:2] and new != old and new == np.shape(output.get('img'))[:2]:
+            self.to_truth = scaling(old, image.shape) @ self.to_truth
 
     def _add(
         self,

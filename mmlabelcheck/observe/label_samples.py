@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+from functools import partial
 from typing import TYPE_CHECKING, Any, Callable, Generator, Sequence, TypeVar
 
 import numpy as np
@@ -58,7 +59,7 @@ class _Pipeline:
     """Like Compose, but it names the step that fails."""
 
     def __init__(self, nodes: list[Node], augment: bool) -> None:
-        self.steps: list[tuple[Node, Callable[..., Any], bool]] = []
+        self.transforms: list[Callable[[Any], object]] = []
         self.augment = augment
         self.trace: SampleTrace | None = None
         registry = require('mmengine.registry').TRANSFORMS
@@ -67,15 +68,18 @@ class _Pipeline:
             if not callable(built):
                 config = {**as_config(node.value), '_scope_': node.scope}
                 built = self._attempt(node, _is_own(node), registry.build, config)
-            self.steps.append((node, built, _is_own(node)))
+            self.transforms.append(partial(self._step, node, built, _is_own(node)))
 
     def __call__(self, results: Any) -> object:
-        assert self.trace
-        for node, step, own in self.steps:
-            results = self._attempt(node, own, self.trace.step, node.key, step, results, own)
+        for transform in self.transforms:
+            results = transform(results)
             if results is None:
                 break
         return results
+
+    def _step(self, node: Node, step: Callable[..., Any], own: bool, results: Any) -> object:
+        assert self.trace
+        return self._attempt(node, own, self.trace.step, node.key, step, results, own)
 
     def _attempt(
         self, node: Node, own: bool, call: Callable[..., _Result], *values: Any
@@ -123,7 +127,7 @@ def run_pipeline(
 def run_wrapper(
     watched: WatchedSplit, source: Source, inner: BaseDataset, first_paths: Sequence[str]
 ) -> _Samples:
-    """Through the whole dataset of the split, since only its wrapper knows what it does."""
+    """Through the whole dataset of the split, where the config does not show all that it does."""
     moves_only: dict[str, set[float]] = {}
 
     def sample(position: int) -> PipelineSample | None:

@@ -7,14 +7,17 @@ from typing import TYPE_CHECKING, Any, Collection, Iterator
 
 from mmlabelcheck.hosts.openmmlab.code.classes import overrides
 from mmlabelcheck.hosts.openmmlab.config.node import Node
+from mmlabelcheck.hosts.openmmlab.runtime.environment import require
 from mmlabelcheck.model.observations import (
     Crash,
     LossCall,
     Observation,
+    ScoredLabels,
     SeenSample,
     Stage,
     TrainingLabels,
 )
+from mmlabelcheck.model.sources import Split
 from mmlabelcheck.observe.batches import Batch, Trying
 from mmlabelcheck.observe.crashes import crash_of
 from mmlabelcheck.observe.model_steps import compute_loss
@@ -49,6 +52,24 @@ def label_trials(
             if isinstance(crash, Crash):
                 yield replace(crash, certain=True, label=label)
             return
+
+
+def labels_at_the_metric(model: Any, split: Split, batch: Batch) -> Iterator[Observation]:
+    """What the model and its preprocessor make of the true labels, which they hand on."""
+    from mmlabelcheck.observe.loss_calls import masks_of
+
+    data = _planted(batch, range(256))
+    if not (masks := masks_of(data)):
+        return
+    planted = masks[0].numpy().squeeze().copy()
+    try:
+        with require('torch').no_grad():
+            output = (model.test_step if split == 'test' else model.val_step)(data)[0]
+        table = pairs(planted, output.gt_sem_seg.data.numpy().squeeze())
+    except Exception:  # it need not take every value
+        return
+    if table:
+        yield ScoredLabels(split, {int(old): int(new) for old, new in table.items()})
 
 
 def _failure(model: Any, batch: Batch, labels: Collection[int]) -> Exception | None:

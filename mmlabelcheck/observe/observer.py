@@ -8,6 +8,10 @@ from typing import Any, Callable, Generator, Iterator, Sequence
 
 from mmlabelcheck.hosts.openmmlab.code.classes import is_stock
 from mmlabelcheck.hosts.openmmlab.config.node import Node
+from mmlabelcheck.hosts.openmmlab.config.own_code import (
+    own_code_before_metrics,
+    own_code_on_batches,
+)
 from mmlabelcheck.hosts.openmmlab.data.datasets import Leaf, leaves_of_split
 from mmlabelcheck.hosts.openmmlab.project import OpenMMLabProject
 from mmlabelcheck.hosts.openmmlab.runtime.environment import require
@@ -38,7 +42,7 @@ from mmlabelcheck.observe.label_samples import (
     run_wrapper,
     unbuildable_transforms,
 )
-from mmlabelcheck.observe.label_trials import label_trials
+from mmlabelcheck.observe.label_trials import label_trials, labels_at_the_metric
 from mmlabelcheck.observe.model_steps import Predictions
 from mmlabelcheck.observe.perfect_model import best_scores
 from mmlabelcheck.observe.tracer import traced
@@ -85,7 +89,7 @@ class Observer:
         self, leaf: Leaf, source: Source, first_paths: Sequence[str], patch: Patch
     ) -> Generator[PipelineSample, None, None]:
         dataset, _ = self.project.builder.build(leaf)
-        if not leaf.custom_wrappers:
+        if not leaf.custom_wrappers and not leaf.edits_pipeline:
             if dataset is not None:
                 yield from run_pipeline(leaf, source, dataset, first_paths)
             return
@@ -93,7 +97,7 @@ class Observer:
             live = self._live_dataset(leaf.split, patch)
             watched = WatchedSplit(self.project.root(patch), leaf.split, live)
         except Exception as error:
-            yield PipelineSample(source.key, f'its wrapper fails with {describe(error)}')
+            yield PipelineSample(source.key, f'its dataset fails with {describe(error)}')
             return
         yield from run_wrapper(watched, source, dataset, first_paths)
 
@@ -225,6 +229,9 @@ class Observer:
                 f'{split}: the model, since {loop.type_name} may call it in another way'
             )
             return
+        if code := own_code_on_batches(root, split):
+            yield Unobserved(f'{split}: the model, since {code[0]} prepares its labels')
+            return
         batches, metainfo = self._sound(root, split, extremes)
         if not batches:
             yield Unobserved(f'{split}: the model, since no batch could be formed')
@@ -234,6 +241,8 @@ class Observer:
         else:
             yield Trying(Stage.PREDICTION)
             model.eval()  # some layers only now compute what they predict with
+            if own_code_before_metrics(root['model']):
+                yield from labels_at_the_metric(model, split, batches[0])
             predictions = model_steps.predict(model, root, split, model_steps.oddest(batches))
             yield from model_steps.scored(predictions, root, split, metainfo)
 

@@ -58,6 +58,7 @@ class SampleTrace:
             counts=counts,
             value_map=self.values.value_map(output) if self.values and not augmented else None,
             size=size,
+            image_size=_image_size(output),
             labels=() if seen.labels is None else tuple(map(int, seen.labels)),
             boxes=seen.boxes,
             boxes_changed=reshaped,
@@ -79,3 +80,8 @@ class SampleTrace:
             return False, False
         stored = np.array([instance.get('bbox', ()) for instance in instances], np.float32)
         return False, not np.array_equal(stored.ravel(), seen.boxes.ravel(), equal_nan=True)
+
+
+def _image_size(output: object) -> tuple[int, int] | None:
+    shape = getattr(output.get('inputs'), 'shape', ()) if isinstance(output, dict) else ()
+    return (shape[-1], shape[-2]) if len(shape) > 1 else None

@@ -34,7 +34,7 @@ class _NoVerdict(Exception):
 def traced(watched: WatchedSplit, indices: Sequence[int], of_masks: bool) -> Iterator[Observation]:
     tracer = _Tracer(of_masks)
     for index in indices:
-        tracer.resizer = None
+        tracer.resizer, tracer.turn = None, 0
         watched.fetch(index, inspector=tracer.inspect)
         yield from tracer.found
         tracer.found.clear()
@@ -45,6 +45,7 @@ class _Tracer:
         self.of_masks = of_masks
         self.found: list[Observation] = []
         self.resizer: Step | None = None  # the step that gave the image another size than the mask
+        self.turn: int | None = 0  # None once a step has refused a sample
         self._tried: set[str] = set()
 
     def inspect(self, step: Step, results: Results) -> Any:
@@ -57,7 +58,9 @@ class _Tracer:
         if identity not in self._tried and not _leaves_alone(step):
             self._tried.add(identity)
             self._trace(step, results)
-        output = step.run(results, turn=0)
+        output = step.run(results, self.turn)
+        if output is None:
+            self.turn = None
         if isinstance(output, dict) and _is_image(output.get('img')):
             size = output['img'].shape[:2]
             if size != np.shape(image)[:2] and size != np.shape(output.get('gt_seg_map', 0)):
@@ -159,9 +162,19 @@ def _with_ids(
     if between.sum() >= _BLENDED_FROM and np.isin(after[::2, ::2], ids).mean() > 0.25 and not mixes:
         return _harm(Harm.BLENDS, step)
     fills = [int(value) for value in after[[0, 0, -1, -1], [0, -1, 0, -1]] if value not in ids]
-    if len(fills) > 1 == len(set(fills)) and not mixes and not _CUTS_OUT.search(_types(step)):
+    if len(fills) < 2 or len(set(fills)) > 1 or mixes or _CUTS_OUT.search(_types(step)):
+        return None
+    if not step.own_code or _is_blank(output['img'], after == fills[0]):
         return _harm(Harm.PADS, step, fill=fills[0])
     return None
+
+
+def _is_blank(image: np.ndarray, region: np.ndarray) -> bool:
+    """A part that is pasted from another sample is not."""
+    if image.shape[:2] != region.shape:
+        return True
+    pixels = image[region].reshape(int(region.sum()), -1)
+    return bool((pixels == np.median(pixels, 0)).all(1).mean() > 0.5)
 
 
 def _types(step: Step) -> str:

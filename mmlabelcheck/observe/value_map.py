@@ -54,6 +54,8 @@ class ValueTrace:
 
     def step(self, key: str, run: Run, results: Results, own_code: bool) -> Results | None:
         before = _plane(results)
+        if before is not None and self._last is not None and not np.array_equal(self._last, before):
+            self._then(pairs(self._last, before))  # the dataset has changed it between two steps
         if before is not None and own_code and self._table is not None:
             given = copy_of(results)
             output = run(results)

@@ -56,6 +56,8 @@ class Step:
             output = owner.inspector(self, results)
         else:
             output = self.run(results, owner.turn)
+        if output is None:  # the dataset draws another sample, which must not be refused for ever
+            owner.turn = None
         owner.running.pop()
         return output
 

@@ -13,6 +13,8 @@ from mmlabelcheck.plugin.validator import Expected, SampleFault, validate
 
 def expected_of_batches(setup: Setup) -> Expected:
     """Only what is certain. The user's own code may give boxes other labels than the named ones."""
+    if any(source.pipeline.on_batches for source in setup.sources if source.split == 'train'):
+        return Expected()
     certain = replace(setup, heads=setup.certain_heads)
     expected = Expected(labels=allowed_labels(None, certain.box_heads, in_loss=True))
     if not certain.pixel_heads:

@@ -7,6 +7,7 @@ from typing import Iterable, Iterator, NamedTuple, Sequence
 
 from mmlabelcheck.model.report import ERROR, INFO, WARNING, Conversion, Finding, Fix, Report, Table
 from mmlabelcheck.model.setting import UNSET
+from mmlabelcheck.model.spelling import Language, separator, spelled
 from mmlabelcheck.model.words import listed, plural, printable
 from mmlabelcheck.render.settings import Row, edit_rows, once_for_all_splits, setting_rows
 from mmlabelcheck.render.verdict import verdict
@@ -108,9 +109,14 @@ def _fix_lines(finding: Finding) -> Iterator[Line]:
             yield Line(f'    or run: {fix.command}')
 
 
-def change_lines(patch: dict, cfg_options: str | None, indent: str) -> Iterator[Line]:
+def change_lines(
+    patch: dict, cfg_options: str | None, indent: str, language: Language = 'python'
+) -> Iterator[Line]:
     for key, value in patch.items():
-        yield Line(indent + (f'remove {key}' if value is UNSET else f'{key} = {value!r}'), 'green')
+        change = f'remove {key}'
+        if value is not UNSET:
+            change = f'{key}{separator(language)}{spelled(value, language)}'
+        yield Line(indent + change, 'green')
     if cfg_options:
         yield Line(f'{indent}or add: {cfg_options}')
 
@@ -132,6 +138,10 @@ def _conversion_lines(conversions: Sequence[Conversion]) -> Iterator[Line]:
         if conversion.patch:
             yield Line('    then set:')
             yield from change_lines(conversion.patch, conversion.cfg_options, '      ')
+        else:
+            yield Line(
+                f'    then point your config, or your list of samples, at {conversion.destination}'
+            )
         if len(tables) > 1:
             yield from _trains_lines(conversion.trains)
     if len(tables) == 1:

@@ -50,8 +50,8 @@ def own_code_doubt(evidence: Evidence, sources: Sequence[Source]) -> str:
             return f'{listed(source.pipeline.custom)} may change the labels on purpose'
         if isinstance(source, MaskSource) and source.mapping.unseen:
             return f'{source.kind.value} may map the values on purpose'
-        if source.split == 'train' and evidence.setup.own_readers.get('train'):
-            return 'your own loss may read the labels in another way'
+        if source.split == 'train' and (code := evidence.setup.own_readers.get('train')):
+            return f'{listed(code)} may read the labels in another way'
     return ''
 
 

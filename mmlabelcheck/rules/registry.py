@@ -22,6 +22,7 @@ from mmlabelcheck.rules.classes.across_splits import class_lists_agree, joined_l
 from mmlabelcheck.rules.classes.class_lists import background_is_named, usable_class_lists
 from mmlabelcheck.rules.classes.coco_names import coco_names
 from mmlabelcheck.rules.classes.palettes import palettes
+from mmlabelcheck.rules.classes.subclass_names import subclass_names
 from mmlabelcheck.rules.classes.voc_names import voc_names
 from mmlabelcheck.rules.contents.boxes import boxes_fit_their_images, repeated_boxes
 from mmlabelcheck.rules.contents.checkpoints import checkpoint_classes
@@ -92,6 +93,7 @@ CHECKS = (
     images_the_trainer_skips,
     unlabelled_val,
     coco_names,
+    subclass_names,
     evaluator_files,
     unreadable_files,
     broken_lists,

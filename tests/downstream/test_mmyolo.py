@@ -55,3 +55,11 @@ def test_counts_on_which_the_first_step_fails(project, head, assigner):
 def test_a_misspelt_name(project):
     yolov8(project, names=('ant', 'Bee', 'fly'))
     assert [finding['rule'] for finding in alarms(project.check())] == ['class-name-mismatch']
+
+
+def test_a_count_beside_the_head_module(project):
+    yolov8(project, 80, more="model['bbox_head']['num_classes'] = 3")
+    with pytest.raises(TypeError, match='num_classes'):
+        train(project)
+    assert project.run('fix config.py -o fixed.py').status == 0
+    assert train(project, 'fixed.py')

@@ -94,3 +94,10 @@ def test_the_lvis_base_has_no_pipeline():
     write('old.py', f'_base_ = {base!r}')
     with pytest.raises(AssertionError, match="required positional argument: 'pipeline'"):
         counted_by_the_host()
+
+
+@pytest.mark.parametrize('key', ['CLASSES', 'metainfo'])
+def test_keys_that_a_dataset_refuses(project, key):
+    old_detection(project, **{key: ()})
+    with pytest.raises(AssertionError, match=f"unexpected keyword argument '{key}'"):
+        counted_by_the_host()

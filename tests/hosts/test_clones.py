@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from kit import ONEDL, both, heads, write
+from kit import ONEDL, both, heads, rules, write
 
 EDGE_HEAD = """
 from mmseg.registry import MODELS
@@ -63,3 +63,17 @@ def test_additions_and_edits_are_the_users_own_and_the_rest_is_stock(project):
     assert 'clone' in file and valid == []
     assert small_head == [['head-too-small', 'error']]  # a remark is no edit
     assert [severity for _, severity in bad_val] == ['warning']  # its metric was edited
+
+
+def test_an_edit_of_the_loss_that_a_head_has_by_default(project, monkeypatch):
+    from mmseg.models import CrossEntropyLoss
+
+    forward = CrossEntropyLoss.forward
+
+    def with_void(self, scores, labels, **arguments):
+        return forward(self, scores, labels.masked_fill(labels == 7, 255), **arguments)
+
+    monkeypatch.setattr(CrossEntropyLoss, 'forward', with_void)
+    lines = [f"_base_.model.{key}_head.pop('loss_decode', None)" for key in ('decode', 'auxiliary')]
+    project.seg(*lines, values={'train': (0, 1, 2, 7), 'val': (0, 1, 2)})
+    assert rules(project.check(deep=True)) == []

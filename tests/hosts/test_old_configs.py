@@ -158,3 +158,27 @@ def test_fix_refuses(project):
     old_segmentation(project)
     result = project.run('fix old.py -o new.py')
     assert result.status == 2 and 'MMSegmentation 0.x' in result.err
+
+
+@pytest.mark.parametrize('key', ['CLASSES', 'metainfo'])
+def test_names_under_a_key_that_the_dataset_refuses(project, key):
+    names = ('ant', 'bee', 'fly')
+    old_detection(project, classes=None, **{key: names if key.isupper() else dict(classes=names)})
+    finding = the_alarm(project)
+    assert finding['rule'] == 'classes-misplaced' and key in finding['message']
+    assert finding['fixes'][0]['set']['data.train.classes'] == list(names)
+
+
+def test_the_hook_of_the_trainer_counts_the_mask_head_too(project):
+    head = "model['roi_head'] = dict(mask_head=dict(type='FCNMaskHead'))"
+    old_detection(project, rest=f"{head}\ncustom_hooks = [dict(type='NumClassCheckHook')]")
+    add("data['train']['pipeline'][1]['with_mask'] = True")
+    finding = the_alarm(project)
+    assert (finding['rule'], finding['severity']) == ('head-too-large', 'error')
+
+
+def test_files_that_val_and_test_share_are_counted_once(project):
+    old_segmentation(project)
+    add("data['test'] = data['val']")
+    write('data/masks/val/1.png', stripes((0, 1, 7)))
+    assert '1 of 9 masks' in the_alarm(project)['message']

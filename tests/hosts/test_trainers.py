@@ -6,6 +6,7 @@ import random
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 from kit import COUNTS, alarms, photo, rules, stripes, with_palette, write
 from mangling import mangled
@@ -190,7 +191,7 @@ LABEL_FAULTS = [
             darknet,
             dict(layers=(255, 2, 21, 2)),
             'head-channels',
-            ['yolo.cfg', '"line": 4', 'need 21'],
+            ['yolo.cfg', '"line": 4', 'has to be 21'],
         ),
         (darknet, dict(line='0.0 .5 .5 .2 .2'), 'malformed-annotations', ['whole number']),
         (
@@ -448,3 +449,19 @@ def test_a_fix_for_a_yaml_file_is_yaml(project):
     path = ultralytics(project, rest="names: 'no, a: b'")
     line = next(one for one in project.run(f'check {path}').out.splitlines() if 'brackets' in one)
     assert yaml.safe_load(line.partition('brackets: ')[2]) == {'names': ['no', 'a: b']}
+
+
+@pytest.mark.parametrize('flag', ['true', 'false'])
+def test_class_weights_for_segnet_are_switched_on(project, flag):
+    path = segnet(project)
+    write(path, path.read_text().replace('freqs: true', f'freqs: {flag}'))
+    printed = project.run(f'stats {path} --root data').out
+    assert 'class_weighting: [' in printed and 'false' not in printed.lower()
+    assert ('weight_by_label_freqs: true' in printed) == (flag == 'false')
+
+
+def test_the_advice_for_colour_masks_that_are_read_as_grey_can_be_followed(project):
+    colours = np.array([(0, 0, 0), (255, 0, 0), (0, 255, 0)], np.uint8)
+    (finding,) = alarms(check(project, bisenet(project, save=lambda mask: colours[mask])))
+    assert not finding['conversions']
+    assert 'mmlabelcheck convert' in project.run(finding['notes'][-1].split('`')[1]).out

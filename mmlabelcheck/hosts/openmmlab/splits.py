@@ -16,6 +16,10 @@ from mmlabelcheck.hosts.openmmlab.config.evaluators import (
 )
 from mmlabelcheck.hosts.openmmlab.config.heads import read_model
 from mmlabelcheck.hosts.openmmlab.config.node import Node
+from mmlabelcheck.hosts.openmmlab.config.own_code import (
+    own_code_before_metrics,
+    own_code_on_batches,
+)
 from mmlabelcheck.hosts.openmmlab.config.value_kinds import mistyped_in_dataset
 from mmlabelcheck.hosts.openmmlab.config.variables import dead_variables
 from mmlabelcheck.hosts.openmmlab.data.class_lists import paths_on_wrappers
@@ -78,6 +82,7 @@ class SetupReader:
         self.unread: list[Unread] = []
         self.evaluators: list[Evaluator] = []
         self.own_readers: dict[Split, tuple[str, ...]] = {}
+        self.own_steps = own_code_before_metrics(root['model'])
         self.crashed: dict[str, str] = {}
 
     def setup(self) -> Setup:
@@ -92,6 +97,7 @@ class SetupReader:
             untyped_heads=tuple(self.model.untyped),
             refused=tuple(self.model.refused),
             own_readers=self.own_readers,
+            own_steps=self.own_steps,
             predicts_any_label=self.model.predicts_any_label,
             not_checked=tuple(self.not_checked),
             mistyped=tuple(self.mistyped),
@@ -104,7 +110,10 @@ class SetupReader:
         leaves, evaluator = leaves_of_split(self.root, split), self.root[f'{split}_evaluator']
         self.leaves += leaves
         self.evaluators += read_evaluators(evaluator, split, leaves)
-        if readers := self.model.own_readers if split == 'train' else own_metrics(evaluator):
+        readers = self.model.own_readers
+        if split != 'train':
+            readers = (*self.own_steps, *own_metrics(evaluator))
+        if readers:
             self.own_readers[split] = readers
         if split in self.in_use:
             self.mistyped += mistyped_in_metrics(evaluator)
@@ -198,7 +207,8 @@ class SetupReader:
             return None, [reason]
         else:
             source, notes = mask_source(leaf, pipeline, self.root, builder), []
-        source = replace(source, repeats=leaf.repeats)
+        later = replace(source.pipeline, on_batches=own_code_on_batches(self.root, leaf.split))
+        source = replace(source, repeats=leaf.repeats, pipeline=later)
         return self._with_failure(source, leaf, siblings, notes), notes
 
     def _with_failure(

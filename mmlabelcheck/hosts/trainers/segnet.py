@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from functools import partial
 
 from mmlabelcheck.hosts.base import Trainer, number_of_classes, whole_number
@@ -57,15 +56,11 @@ class SegNet(FileProject):
     def _head(self, loss: Field) -> Head:
         block = loss.get('loss_param')
         entries = block.all('class_weighting')
-        losses = []
-        if block.get('weight_by_label_freqs').value is True:
-            key = f'{loss.get("name").value}.loss_param.class_weighting'
-            line = entries[0].line if entries else block.line
-            weights = self.setting(key, [entry.value for entry in entries], line)
-            flag = self._setting(loss, 'loss_param', 'weight_by_label_freqs')
-            if flag.value:
-                weights = replace(weights, along=flag.to(False))
-                losses = [Loss(flag, 'softmax', weights, len(weights.value or ()))]
+        key = f'{loss.get("name").value}.loss_param.class_weighting'
+        line = entries[0].line if entries else block.line
+        weights = self.setting(key, [entry.value for entry in entries], line)
+        flag = self._setting(loss, 'loss_param', 'weight_by_label_freqs')
+        count = len(weights.value or ()) if flag.value is True else None
         size, ignore = self._outputs(loss), self._ignore(loss, 'loss_param')
         counters = [
             self._ignore(layer, 'accuracy_param')
@@ -81,7 +76,7 @@ class SegNet(FileProject):
             'pixels',
             ignores=(ignore, *counters),
             counters=tuple(counters),
-            losses=tuple(losses),
+            losses=(Loss(flag, 'softmax', weights, count, switch=flag),),
         )
 
     def _ignore(self, layer: Field, block: str) -> Setting:

@@ -131,7 +131,9 @@ def _moved_names(source: Source) -> Patch:
         patch[wrong.key] = UNSET
     for other in misplaced.neighbours:
         patch.update({other.key: UNSET, f'{source.key}.{other.name}': other.value})
-    if isinstance(wrong.value, dict):  # a whole metainfo
+    if isinstance(wrong.value, dict) and _place(source) == 'classes':  # in an old config
+        patch.update(source.classes.setting.to(wrong.value.get('classes')))
+    elif isinstance(wrong.value, dict):  # a whole metainfo
         metainfo = source.classes.setting.key.rpartition('.')[0]
         patch.update({f'{metainfo}.{key}': value for key, value in wrong.value.items()})
     else:
@@ -194,6 +196,6 @@ def background_is_named(evidence: Evidence) -> Results:
             f'only {name!r} is named, but the background is a class too',
             sources,
             config=[source.classes.setting for source in sources],
-            notes=['With one class, IoUMetric gives meaningless scores.'],
+            notes=['With one class, the scores mean nothing.'],
             fixes=[Fix('name the background', background_patch(setup, sources))],
         )

@@ -71,7 +71,7 @@ def _story(change: BoxChange) -> str:
         return 'were drawn at another scale, on copies resized to about {:g} x {:g}'.format(
             *change.frame
         )
-    return f'were drawn at another scale: they fit once they are multiplied by about {change.scale:.2g}'
+    return f'were drawn at another scale: they fit once multiplied by about {change.scale:.2g}'
 
 
 def _sample(outcome: BoxOutcome, path: str, change: BoxChange, evidence: Evidence) -> Sample:

@@ -21,7 +21,7 @@ CHECKPOINT_DIFFERS = Rule(
     """A checkpoint was trained with other classes, or with these in another order.
     MMEngine loads it without an error: it skips a layer of another size, and never compares the
     names. That is an error for testing and for resuming. Fine-tuning on other classes is valid; on
-    the same classes in another order it is a warning, because the head first has to unlearn them.""",
+    the same classes in another order it is a warning, since the head has to unlearn them.""",
 )
 
 

@@ -13,7 +13,8 @@ HEAD_WITHOUT_TYPE = Rule(
     'head-without-type',
     """num_classes is set on a head that the config does not have.
     A dict merges only with an inherited one at the same place, and a list replaces the inherited
-    list whole. What is left has no type, and the model cannot be built.""",
+    list whole. What is left has no type, and the model cannot be built. In MMYOLO, the count
+    belongs to the head_module inside the head.""",
     hides=True,
 )
 LOSS_ARGUMENT_REFUSED = Rule(
@@ -32,10 +33,14 @@ def untyped_heads(evidence: Evidence) -> Results:
         note = 'Nothing is inherited at this place; the head that you mean stands elsewhere.'
         if last.isdigit():
             note = f'A list replaces the inherited one. Write _base_.{parent}[0].num_classes = ...'
+        message = f'{heads[0].key} has num_classes but no type, so the model cannot be built'
+        if last == 'num_classes':
+            message = f'{parent} takes no num_classes, so the model cannot be built'
+            note = f'The count belongs in {parent}.head_module.'
         strays = {head.key: UNSET for head in heads if not head.name.isdigit()}
         yield HEAD_WITHOUT_TYPE.found(
             ERROR,
-            f'{heads[0].key} has num_classes but no type, so the model cannot be built',
+            message,
             config=heads,
             notes=[note],
             fixes=[Fix('remove it', strays)],

@@ -38,6 +38,7 @@ HEAD_CHANNELS = Rule(
     Examples are out_channels, the num_classes of a Seesaw loss or of MMYOLO's assigners, and the
     filters before a Darknet [yolo] layer.""",
 )
+_MUST_BE_EQUAL = 'The trainer refuses to start unless the two are equal.'
 _NEVER_READ = 'Training does not read this count, but other tools may.'
 
 
@@ -113,7 +114,7 @@ def _too_small(evidence: Evidence, heads: list[Head], want: Wanted) -> Finding:
     lost, fixes = quoted(want.names[size:], 5), [_resize(evidence, heads, want)]
     fails = not labels_fit
     if any(head.must_be == 'equal' for head in heads):
-        fails, note = True, 'The trainer refuses to start unless the two are equal.'
+        fails, note = True, _MUST_BE_EQUAL
     elif all(head.must_be == 'anything' for head in heads):
         fails, note = False, _NEVER_READ
     elif untied := _untied_values(heads):
@@ -154,13 +155,16 @@ def _too_large(evidence: Evidence, heads: list[Head], want: Wanted) -> Finding:
     elif untied := _untied_values(heads):
         fails = True
         notes.append(_must_agree(untied))
+    elif any(head.must_be == 'equal' for head in heads):
+        fails = True
+        notes.append(_MUST_BE_EQUAL)
     elif all(head.needs_instance_masks for head in heads):
         fails = False
         notes.append('The labels come from the box head, so the spare outputs are never used.')
     elif detects and any(e.file is not None and e.split in splits for e in setup.evaluators):
         fails = setup.predicts_any_label
         notes.append('CocoMetric fails with "list index out of range" on a spare class.')
-    elif any(head.must_be in ('no more', 'equal') for head in heads):
+    elif any(head.must_be == 'no more' for head in heads):
         fails = True
     elif all(head.must_be == 'anything' for head in heads):
         fails = False
@@ -213,8 +217,8 @@ def _untied(heads: Sequence[Head]) -> Results:
         first = wrong[0]
         yield HEAD_CHANNELS.found(
             ERROR,
-            f'{first.setting.key} is {first.setting.value}, but '
-            f'{plural(first.head.size.value, "class")} need {first.expected}',
+            f'{first.setting.key} is {first.setting.value}, but has to be {first.expected} for '
+            f'a head with {plural(first.head.size.value, "class")}',
             config=[setting for one in wrong for setting in (one.setting, one.head.size)],
             count=len(wrong),
             fixes=[Fix('match the class count', {one.setting.key: one.expected for one in wrong})],

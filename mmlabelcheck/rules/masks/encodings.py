@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import os
+import shlex
+
 from mmlabelcheck.effects.values import after_cast, trained_value
 from mmlabelcheck.inference.encodings import (
     BlendedEdges,
@@ -188,9 +191,18 @@ def palette_read_as_grey(found: Brightness) -> Finding:
         affected=masks_with(group, found.values),
         config=count_settings(group),
         table=value_table(group),
-        notes=["It opens masks in OpenCV's greyscale mode, which gives each colour's luminance."],
+        notes=[
+            "It opens masks in OpenCV's greyscale mode, which gives each colour's luminance.",
+            None if found.recipe else _scan_of_the_colours(group),
+        ],
         conversions=conversions_of(group, found.recipe),
     )
+
+
+def _scan_of_the_colours(group: MaskGroup) -> str:
+    folder = os.path.commonpath([os.path.dirname(os.path.abspath(path)) for path in group.paths])
+    command = f'mmlabelcheck scan {shlex.quote(folder)} --num-classes {group.size}'
+    return f'`{command}` lists the colours, and shows the conversion.'
 
 
 def cityscapes_label_ids(found: CityscapesIds) -> Finding:

@@ -48,10 +48,11 @@ def _switched_off(group: MaskGroup, name: str) -> Fix:
 
 def zero_is_discarded(group: MaskGroup) -> Finding | None:
     """The flag ignores the stored 0, and no pixel is left for the last class."""
-    learned = group.outcomes[0].learned
-    if not group.first.mapping.values.reduce_zero or learned.get(0) not in group.voids:
+    if not group.first.mapping.values.reduce_zero or group.fit().empty != [group.size - 1]:
         return None
-    if not group.complete or group.fit().empty != [group.size - 1]:
+    stored = {value for outcome in group.outcomes for value in outcome.stored} - group.voids
+    by_the_table = group.complete and group.outcomes[0].learned.get(0) in group.voids
+    if not by_the_table and stored != set(range(group.size)):
         return None
     finding = REDUCE_ZERO_DROPS_CLASS.found(
         WARNING,

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from itertools import islice
 
 from mmlabelcheck.inference.conversions import mask_conversions
 from mmlabelcheck.inference.mask_group import MaskGroup, mask_groups
 from mmlabelcheck.inference.palette_files import PaletteConflict, palette_conflict
 from mmlabelcheck.model.outcome import Evidence
 from mmlabelcheck.model.recipes import as_point, spelled
-from mmlabelcheck.model.report import Finding
+from mmlabelcheck.model.report import MOST_SAMPLES, Finding
 from mmlabelcheck.rules.engine import Results, check
 from mmlabelcheck.rules.masks.wording import mask_sample, order_doubt
 from mmlabelcheck.rules.rule import Rule, proven
@@ -48,7 +49,7 @@ def _finding(group: MaskGroup, conflict: PaletteConflict) -> Finding:
             path,
             f'the index {i} has the colour {spelled(tuple(map(int, as_point(c))))}',
         )
-        for (i, c), path in conflict.holders.items()
+        for path, (i, c) in islice(conflict.at_odds.items(), MOST_SAMPLES)
     ]
     trains = converted_table(group.setup, group.first, conflict.pixels, conflict.recipe)
     conversions = mask_conversions(group.setup, group.sources, conflict.recipe)
@@ -61,6 +62,7 @@ def _finding(group: MaskGroup, conflict: PaletteConflict) -> Finding:
             for s in group.sources
             if s.classes.palette and s.classes.colours
         ],
+        count=len(conflict.at_odds),
         samples=samples,
         notes=['Training reads the index, and not the colour.'],
         conversions=[replace(one, doubt=doubt, trains=trains) for one in conversions],

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from typing import Iterator, NamedTuple
+from typing import Iterator, NamedTuple, Tuple
 
 from mmlabelcheck.model.census import Census
 from mmlabelcheck.model.outcome import Evidence, MaskOutcome
@@ -27,15 +27,16 @@ MASK_TOO_LARGE_FOR_PILLOW = Rule(
     Its limit is about 179 million pixels. Cut such images into tiles, or raise
     PIL.Image.MAX_IMAGE_PIXELS in a module that custom_imports lists.""",
 )
+Size = Tuple[int, int]
 
 
 class _Mismatch(NamedTuple):
     """A mask whose size is not its image's."""
 
     path: str
-    size: tuple[int, int]
+    size: Size
     image: str
-    image_size: tuple[int, int]
+    image_size: Size
     turned: bool  # the image's EXIF rotation is the cause
     resized: bool  # the pipeline makes the two fit
 
@@ -48,23 +49,37 @@ def _mismatches(outcome: MaskOutcome, census: Census) -> Iterator[_Mismatch]:
         return
     resizes = source.split == 'train' and bool(steps) and steps[0].sets_the_size
     images = census.images
+    fitted = list(_fitted_by_own_code(outcome, census))
+    resizes_both = source.resizes_both or any(after == before for before, after in fitted)
     for image_path, path in zip(source.listing.images, source.listing.labels):
         mask, image = outcome.files.get(path), images.get(image_path)
         if not mask or not image or image.error:
             continue
         width, height = image.size(source.image_reader)
         in_proportion = abs(width * mask.height - height * mask.width) <= max(width, height)
-        if (width, height) != (mask.width, mask.height) and not (
-            source.resizes_both and in_proportion
-        ):
+        if (width, height) != (mask.width, mask.height) and not (resizes_both and in_proportion):
             yield _Mismatch(
                 path=path,
                 size=(mask.width, mask.height),
                 image=image_path,
                 image_size=(width, height),
                 turned=image.turned and (height, width) == (mask.width, mask.height),
-                resized=resizes and width * mask.height == height * mask.width,
+                resized=(resizes or bool(fitted)) and width * mask.height == height * mask.width,
             )
+
+
+def _fitted_by_own_code(outcome: MaskOutcome, census: Census) -> Iterator[tuple[Size, Size]]:
+    """The image's size before and after, for each sample whose mask was seen to get that size."""
+    source = outcome.source
+    if not source.listing or not source.pipeline.custom:
+        return
+    images = dict(zip(source.listing.labels, source.listing.images))
+    for sample in (one for one in census.samples(source) if not one.augmented):
+        mask, image = outcome.files.get(sample.path), census.images.get(images.get(sample.path, ''))
+        if mask and image and sample.size and sample.size == sample.image_size:
+            size = image.size(source.image_reader)
+            if size != (mask.width, mask.height):
+                yield size, sample.size
 
 
 def _sample(source: MaskSource, wrong: _Mismatch) -> Sample:

@@ -98,8 +98,9 @@ def read_checkpoint(job: Job) -> CheckpointFile:
     for key, tensor in weights.items() if isinstance(weights, dict) else ():
         layer, _, kind = str(key).rpartition('.')
         counts = kind == 'weight' and layer.rpartition('.')[2] in CLASS_LAYERS
-        if counts and isinstance(tensor, _Tensor) and isinstance(tensor.shape, tuple):
-            outputs.update({layer: size for size in tensor.shape[:1] if type(size) is int})
+        shape = tensor.shape if isinstance(tensor, _Tensor) else None
+        if counts and isinstance(shape, tuple) and shape and type(shape[0]) is int:
+            outputs[layer] = shape[0]
     is_text = bool(names) and all(isinstance(name, str) for name in names)
     return CheckpointFile(None, list(names) if is_text else None, outputs)
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from mmlabelcheck.hosts.base import number_of_classes
 from mmlabelcheck.hosts.openmmlab.code.classes import (
+    accepts,
     default_of,
     derives_from_package,
     is_stock,
@@ -72,6 +73,7 @@ def read_model(model: Node) -> ModelConfig:
         if _untyped_heads(parent) and is_stock(parent.resolve('MODELS'))
         for head in _untyped_heads(parent)
     ]
+    found.untyped += [node.setting('num_classes') for node in nodes if _refuses_its_count(node)]
     seg_heads = [
         head
         for node in nodes
@@ -92,6 +94,12 @@ def read_model(model: Node) -> ModelConfig:
 def _untyped_heads(parent: Node) -> list[Node]:
     heads = [head for name in _HEAD_KEYS for head in parent[name].each()]
     return [head for head in heads if head['num_classes'] and not head['type']]
+
+
+def _refuses_its_count(node: Node) -> bool:
+    """As a head of MMYOLO, whose count belongs to the head_module inside it."""
+    cls = node.resolve('MODELS') if node['num_classes'] and node['head_module'] else None
+    return is_stock(cls) and not accepts(cls, 'num_classes')
 
 
 def _size(node: Node, cls: type | None, name: str = 'num_classes') -> Setting | None:
@@ -152,11 +160,11 @@ def _seg_head(node: Node, cls: type | None, size: Setting) -> Head:
 
 def _with_own_code(head: Head, node: Node, cls: type | None, model: Node) -> Head:
     code = [*own_code_around(node, model)]
-    if own_constructor_mentions(cls, 'ignore_index'):
+    if any(own_constructor_mentions(cls, name) for name in ('ignore_index', 'conv_seg')):
         code.append(node.type_name)
     if head.losses and all(loss.family == 'own' for loss in head.losses):
         losses = node['loss_decode'].each()
-        code += [loss.type_name for loss in losses]
+        code += [loss.type_name for loss in losses] or [head.losses[0].kind.value]
         given = [loss[name] for loss in losses for name in ('ignore_index', 'ignore_label')]
         ignores = tuple(one.here() for one in given if type(one.value) is int)
         head = replace(head, ignores=ignores or head.ignores)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 from mmlabelcheck.hosts.openmmlab.code.classes import (
@@ -64,6 +65,8 @@ def seg_losses(head: Node, head_class: type | None) -> tuple[list[Loss], list[Se
         default = default_of(head_class, 'loss_decode', {})
         if not isinstance(default, dict) or default.get('type') != 'CrossEntropyLoss':
             return [], []
+        if overrides(replace(place, value=default).resolve('MODELS'), 'forward'):
+            return [Loss(place['type'].here(default['type'], 'the head'), 'own')], []
         return [cross_entropy(place, True, {place['type'].key: 'CrossEntropyLoss'})], []
     losses, ignores = [], []
     for node in place.each():

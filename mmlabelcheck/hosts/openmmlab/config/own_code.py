@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from mmlabelcheck.hosts.openmmlab.code.classes import overrides
+from mmlabelcheck.hosts.openmmlab.code.classes import is_stock, overrides
+from mmlabelcheck.hosts.openmmlab.code.label_use import methods_use_labels, uses_labels
 from mmlabelcheck.hosts.openmmlab.config.node import Node
 from mmlabelcheck.model.keys import is_within
+from mmlabelcheck.model.sources import Split
 
 TARGET_METHODS = ('_stack_batch_gt', 'get_targets')
 _LOSS_METHODS = ('loss', 'loss_by_feat', 'loss_and_target', 'bbox_loss', *TARGET_METHODS)
 _MODEL_METHODS = ('loss', 'train_step', 'forward', '_decode_head_forward_train')
+_EVALUATION_METHODS = ('val_step', 'test_step', 'forward', 'predict', 'postprocess_result')
 
 
 def own_code_around(head: Node, model: Node) -> tuple[str, ...]:
@@ -17,6 +20,32 @@ def own_code_around(head: Node, model: Node) -> tuple[str, ...]:
     holders = [node for node in model.walk() if is_within(head.key, node.key)]
     parts += [(node, _LOSS_METHODS) for node in holders[1:]]
     return tuple(node.type_name for node, methods in parts if _is_own(node, methods))
+
+
+def own_code_on_batches(root: Node, split: Split) -> tuple[str, ...]:
+    """The collate function and the hooks that handle labels before the model gets them."""
+    names = []
+    for loader in root[f'{split}_dataloader'].each():
+        given = loader['collate_fn']
+        function = given.value if callable(given.value) else given.resolve('FUNCTIONS')
+        name = getattr(function, '__name__', '')
+        if name != 'yolov5_collate' and not is_stock(function) and uses_labels(function):
+            names.append(name)
+    hooks = [*root['custom_hooks'].each(), *root['default_hooks'].walk()]
+    for hook in (hook for hook in hooks if hook.type_name):
+        if methods_use_labels(hook.resolve('HOOKS'), f'before_{split}_iter', '_before_iter'):
+            names.append(hook.type_name)
+    return tuple(names)
+
+
+def own_code_before_metrics(model: Node) -> tuple[str, ...]:
+    """A metric takes its labels from the model's output."""
+    parts = [(model['data_preprocessor'], ('forward',)), (model, _EVALUATION_METHODS)]
+    return tuple(
+        node.type_name
+        for node, methods in parts
+        if methods_use_labels(node.resolve('MODELS'), *methods)
+    )
 
 
 def _is_own(node: Node, methods: tuple[str, ...]) -> bool:

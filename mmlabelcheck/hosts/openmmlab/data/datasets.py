@@ -70,6 +70,15 @@ class Leaf:
         return overrides(self.cls, '__getitem__', 'prepare_data')
 
     @property
+    def edits_pipeline(self) -> bool:
+        """Whether its constructor adds or removes steps."""
+        if not overrides(self.cls, '__init__') or self.live is not None:
+            return False
+        steps = getattr(getattr(self.sketch, 'pipeline', None), 'transforms', None)
+        given = self.node.get('pipeline') if self.already_built is not None else ()
+        return isinstance(steps, list) and len(steps) != len(given or ())
+
+    @property
     def lists_as_stock(self) -> bool:
         """Whether its samples are sure to carry the mapping that its attributes show."""
         own = overrides(self.cls, '__init__', *LISTING_METHODS) or self.own_loading

@@ -213,6 +213,8 @@ def _with_loaded(
     if semantic and maps:
         semantic = replace(semantic, listing=Listing(data.image_names, maps))
     annotations = replace(source.annotations, loaded=data, image_folder='')
+    if 'CocoDataset' in lineage(leaf.cls) and isinstance(vars(built).get('cat2label'), dict):
+        annotations = replace(annotations, matched_labels=built.cat2label)
     form = LOADED_ROTATED if data.numbers.shape[1] == 8 else ALREADY_LOADED
     return replace(source, format=form, annotations=annotations, semantic=semantic)
 

@@ -89,7 +89,7 @@ class PipelineConfig:
     def summary(self) -> Pipeline:
         """All that holds for masks and boxes alike."""
         leaf = self.leaf
-        own_class = [leaf.node.type_name] if leaf.own_loading else []
+        own_class = [leaf.node.type_name] if leaf.own_loading or leaf.edits_pipeline else []
         custom = (*own_class, *self.custom, *leaf.custom_wrappers)
         return Pipeline(
             setting=leaf.node.setting('pipeline', []),

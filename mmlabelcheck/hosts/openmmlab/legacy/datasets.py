@@ -134,6 +134,13 @@ class OldDataset:
         )
 
     def _misplaced(self) -> MisplacedNames | None:
+        is_released = self.lineage.is_known and not any(
+            e.file for e in self.lineage.entries.values()
+        )
+        for place in (self.node['CLASSES'], self.node['metainfo']) if is_released else ():
+            if place:
+                why = f'{place.name} is not an argument of {self.lineage.name}, which takes classes'
+                return MisplacedNames(place.here(), stops_the_build=True, why=why)
         for wrapper in self.wrappers:
             if wrapper['classes'] and wrapper.get('classes') != self.node.get('classes'):
                 return MisplacedNames(

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
+from dataclasses import replace
 from functools import cached_property
-from typing import Mapping
+from typing import Mapping, Sequence
 
 from mmlabelcheck.hosts.openmmlab.config_project import ConfigProject
 from mmlabelcheck.hosts.openmmlab.legacy.dataset_classes import (
@@ -67,7 +68,7 @@ class LegacyProject(ConfigProject):
                 notes.append(f'{dataset.key}: its labels, since {why}')
                 unread.append(Unread(dataset.key, dataset.split))
             else:
-                sources.append(source)
+                sources.append(_sharing_its_listing(source, sources))
         scored = [one for one in datasets if one.split != 'train' and release == SEGMENTATION]
         return Setup(
             sources=tuple(sources),
@@ -77,6 +78,12 @@ class LegacyProject(ConfigProject):
             not_checked=(*notes, *model.not_checked),
             unread=tuple(unread),
         )
+
+
+def _sharing_its_listing(source: Source, earlier: Sequence[Source]) -> Source:
+    """Test often has the files of val, which are then counted once."""
+    same = (one.listing for one in earlier if one.listing == source.listing)
+    return replace(source, listing=next(same, source.listing))
 
 
 def _why_unread(dataset: OldDataset, source: Source) -> str | None:
