@@ -13,6 +13,7 @@ import timeit
 import warnings
 from pathlib import Path
 
+import contents
 import data
 import numpy as np
 from PIL import Image
@@ -170,7 +171,10 @@ def guard() -> None:
     )
 
 
-BENCHMARKS = {f.__name__: f for f in (streets, noisy, scaling, transform, coco, guard)}
+BENCHMARKS = {
+    f.__name__: f
+    for f in (streets, noisy, scaling, transform, coco, guard, contents.deep, contents.leaks)
+}
 
 if __name__ == '__main__':
     if not set(sys.argv[1:]) <= set(BENCHMARKS):

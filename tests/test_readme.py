@@ -68,4 +68,6 @@ def test_links(page):
         assert path.exists(), target
         if anchor:
             headings = re.findall(r'^#+ (.*)', Path(path).read_text(), re.MULTILINE)
-            assert anchor in [heading.lower().replace(' ', '-') for heading in headings]
+            assert anchor in [
+                re.sub('[,"]', '', heading).lower().replace(' ', '-') for heading in headings
+            ]

@@ -29,6 +29,8 @@ BROKEN = {
     'upernet_r18_4xb4-80k_ade20k-512x512.py': {'batch-fails'},
     'cascade-rpn_r50-caffe_fpn_1x_coco.py': {'model-fails'},
     'ssd300_coco.py': {'model-fails'},
+    # Its head has 20 classes, and its training masks have 21.
+    'san-vit-b16_voc12aug-640x640.py': {*KNOWN_FAULTS['san'], 'void-not-ignored'},
 }
 SMALL_MODEL = re.compile(r'r18|r50|tiny|[-_][ts][-_]|b0|w18|hr18|small')
 SIZE_KEYS = ('scale', 'scales', 'img_scale', 'crop_size', 'size', 'random_size_range', 'stride')

@@ -19,6 +19,7 @@ for number in range(ROUNDS):
     if packed := _pixels.count_png(rows, width, height):
         assert np.frombuffer(packed)[1::2].sum() == width * height
         counted += 1
+    assert bool(_pixels.png_pixels(rows, width, height)) == bool(packed)
     _pixels.all_valid(
         rows, int(dice.choice([1, 8])), int(dice.integers(1, 300)), int(dice.choice(EXTREMES))
     )

@@ -50,8 +50,9 @@ def _realign(request: Request, evidence: Evidence) -> Converted:
         os.path.normpath(path): Placement(path) for path in files_under(folder, IMAGE_SUFFIXES)
     }
     changes: dict[str, Placement] = {}
-    for fits in (one for one in of_kind(evidence.observed, MaskFits) if one.source_key in by_key):
-        changes.update(_placements(by_key[fits.source_key], fits))
+    every = of_kind(evidence.observed, MaskFits)
+    for fits in (one for one in every if one.source_key in by_key):
+        changes.update(_placements(by_key[fits.source_key], fits, every))
     if not changes:
         raise CannotRun(f'no mask in {request.source} fits far better in another place')
     masks.update({os.path.normpath(path): placement for path, placement in changes.items()})
@@ -64,7 +65,9 @@ def _realign(request: Request, evidence: Evidence) -> Converted:
     return Converted(lines, f'Point the mask folder at {request.destination}.', patch=patch)
 
 
-def _placements(source: MaskSource, fits: MaskFits) -> dict[str, Placement]:
+def _placements(
+    source: MaskSource, fits: MaskFits, every: Sequence[MaskFits]
+) -> dict[str, Placement]:
     assert source.listing
     mask_of = dict(zip(source.listing.images, source.listing.labels))
     image_of = {mask: image for image, mask in mask_of.items()}
@@ -73,7 +76,8 @@ def _placements(source: MaskSource, fits: MaskFits) -> dict[str, Placement]:
         for mask, misfit in fits.misfits.items()
     }
     # Of two masks for one image the better wins, and one that fits its own image stays.
-    for mask, misfit in sorted(fits.misfits.items(), key=lambda item: item[1].better):
+    misfits = [item for one in every for item in one.misfits.items()]
+    for mask, misfit in sorted(misfits, key=lambda item: item[1].better):
         target = mask_of.get(misfit.other_image or '')
         if target and target not in fits.fitting and not _is_moved(fits, target):
             placements[target] = Placement(mask)

@@ -15,7 +15,7 @@ from mmlabelcheck.api.content_plan import decode_jobs, first_jobs, pair_job
 from mmlabelcheck.effects.boxes import kept_images
 from mmlabelcheck.inference.box_fit import box_misfit
 from mmlabelcheck.inference.leaks import Image, TrainingImages
-from mmlabelcheck.inference.mask_fit import mask_fits, other_pairs
+from mmlabelcheck.inference.mask_fit import Pair, mask_fits, other_pairs
 from mmlabelcheck.model.census import DecodedImage
 from mmlabelcheck.model.contents import LABELS_SIDE, LeakSearch, MaskFits
 from mmlabelcheck.model.observations import Observation, Unobserved
@@ -55,7 +55,7 @@ class Contents:
         found: list[Observation] = []
         for outcome in _distinct(evidence):
             if isinstance(outcome, MaskOutcome):
-                found += self._masks(outcome.source, deadline)
+                found += self._masks(outcome.source, evidence.setup.masks, deadline)
             elif not outcome.reshaped and (misfit := box_misfit(outcome, decoded[outcome])):
                 found.append(misfit)
         found += _leaks(decoded, deadline)
@@ -83,15 +83,21 @@ class Contents:
             self.scanner.scan(every, halfway_to(deadline), only_cached=True)
             self.scanner.scan(first_jobs(every or jobs, census), deadline)
 
-    def _masks(self, source: MaskSource, deadline: float | None) -> Iterator[MaskFits]:
-        listing, read = source.listing, self.scanner.census().pairs(source)
-        if listing and read:
-            pairs = list(zip(listing.images, listing.labels))
-            others = [pair_job(source, *pair) for pair in other_pairs(pairs, read)]
+    def _masks(
+        self, source: MaskSource, every: Sequence[MaskSource], deadline: float | None
+    ) -> Iterator[MaskFits]:
+        pairs, read = _pairs(source), self.scanner.census().pairs(source)
+        if pairs and read:
+            among = list(dict.fromkeys(pair for one in every for pair in _pairs(one)))
+            others = [pair_job(source, *pair) for pair in other_pairs(pairs, among, read)]
             self.scanner.scan(others, deadline)
-            fits = mask_fits(source.key, pairs, read)
+            fits = mask_fits(source.key, pairs, among, read)
             if fits.tried:
                 yield fits
+
+
+def _pairs(source: MaskSource) -> list[Pair]:
+    return list(zip(source.listing.images, source.listing.labels)) if source.listing else []
 
 
 def _distinct(evidence: Evidence) -> list[MaskOutcome | BoxOutcome]:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from typing import Iterator, Mapping, Sequence, Tuple
+from collections import Counter, defaultdict
+from typing import Collection, Iterator, Mapping, Sequence, Tuple
 
 import numpy as np
 
@@ -29,12 +29,15 @@ _STANDS_OUT = 4  # standard deviations of chance, for a coarse product to be tri
 _BLOCK = 256
 
 
-def other_pairs(pairs: Sequence[Pair], read: Mapping[Pair, DecodedImage]) -> Iterator[Pair]:
-    """For each mask that fits no arrangement, the other images that are worth trying."""
-    images = [pair for pair in pairs if pair in read and read[pair].edges]
-    lost = [pair for pair in images if read[pair].boundaries and not _by_itself(read[pair].fit)]
+def other_pairs(
+    pairs: Sequence[Pair], among: Sequence[Pair], read: Mapping[Pair, DecodedImage]
+) -> Iterator[Pair]:
+    """For each mask that fits no arrangement, the images of ``among`` that are worth trying."""
+    own = [pair for pair in pairs if pair in read and read[pair].edges]
+    lost = [pair for pair in own if read[pair].boundaries and not _by_itself(read[pair].fit)]
     if not lost:
         return
+    images = [pair for pair in among if pair in read and read[pair].edges]
     edges = _unit_rows([read[pair].edges for pair in images])
     for start in range(0, len(lost), _BLOCK):
         block, found = lost[start : start + _BLOCK], 0
@@ -45,7 +48,7 @@ def other_pairs(pairs: Sequence[Pair], read: Mapping[Pair, DecodedImage]) -> Ite
             others = [images[at][0] for at in best if row[at] >= least and images[at][0] != image]
             found += bool(others)
             yield from ((other, mask) for other in others)
-        if 2 * len(lost) > len(images) and 10 * found < len(block):
+        if 2 * len(lost) > len(own) and 10 * found < len(block):
             return  # these labels follow no edges, and comparing them all would take long
 
 
@@ -70,29 +73,51 @@ def _by_itself(fit: Fit | None) -> Misfit | None:
     return Misfit(fit.own, *max(proven, key=lambda one: one[0])) if proven else None
 
 
-def mask_fits(key: str, pairs: Sequence[Pair], read: Mapping[Pair, DecodedImage]) -> MaskFits:
+def mask_fits(
+    key: str, pairs: Sequence[Pair], among: Sequence[Pair], read: Mapping[Pair, DecodedImage]
+) -> MaskFits:
     """``read`` also has the pairs of ``other_pairs``."""
     fits = {pair[1]: fit for pair in pairs if pair in read and (fit := read[pair].fit)}
     image_of = {mask: image for image, mask in pairs}
-    elsewhere: dict[str, Misfit] = {}
+    tried: dict[str, list[Misfit]] = defaultdict(list)
     for (image, mask), result in read.items():
         if mask in fits and image != image_of[mask] and result.fit:
-            other = Misfit(fits[mask].own, result.fit.own, other_image=image)
-            elsewhere[mask] = max(elsewhere.get(mask, other), other, key=lambda one: one.better)
-    misfits = {}
+            tried[mask].append(Misfit(fits[mask].own, result.fit.own, other_image=image))
+    elsewhere = {mask: max(own, key=lambda one: one.better) for mask, own in tried.items()}
+    taken = {pair[0] for pair in among if pair in read and _fits_well(read[pair].fit)}
+    mispaired, misfits = _mispaired(tried, taken), {}
     for mask, fit in fits.items():
-        other_image = elsewhere.get(mask)
-        if other_image and not _is_far_better(other_image.better, fit.own, _OTHER_IMAGE):
-            other_image = None
-        if found := [one for one in (_by_itself(fit), other_image) if one]:
+        if found := [one for one in (_by_itself(fit), mispaired.get(mask)) if one]:
             misfits[mask] = max(found, key=lambda one: one.better)
     typical = float(np.median([fit.own for fit in fits.values()])) if fits else 0
     if common := _one_move_for_all(fits) or _one_step_for_all(pairs, fits, elsewhere):
         misfits.update(common)
     elif typical < _HINT and 2 * len(misfits) < len(fits):
         misfits = {}  # beside labels that follow no edges, one that does proves nothing
-    fitting = frozenset(mask for mask, fit in fits.items() if fit.own >= WELL_FITTING)
+    fitting = frozenset(mask for mask, fit in fits.items() if _fits_well(fit))
     return MaskFits(key, len(fits), typical, misfits, fitting - set(misfits))
+
+
+def _fits_well(fit: Fit | None) -> bool:
+    return fit is not None and fit.own >= WELL_FITTING
+
+
+def _mispaired(tried: Mapping[str, Sequence[Misfit]], taken: Collection[str]) -> dict[str, Misfit]:
+    """``taken`` are the images that their own masks fit.
+
+    Before a fixed camera, the mask of a dark image fits many of those, and is still its own.
+    """
+    best = {}
+    for mask, own in tried.items():
+        proven = [one for one in own if _is_far_better(one.better, one.own, _OTHER_IMAGE)]
+        if proven and (len(proven) == 1 or any(one.other_image not in taken for one in proven)):
+            best[mask] = max(proven, key=lambda one: one.better)
+    claims = Counter(one.other_image for one in best.values())
+    return {
+        mask: one
+        for mask, one in best.items()
+        if one.other_image not in taken or claims[one.other_image] == 1
+    }
 
 
 def _hints(score: float, own: float) -> bool:

@@ -77,7 +77,7 @@ class Frames:
         self, old: Sequence[int], new: Sequence[int], image: np.ndarray, output: Results
     ) -> None:
         """A step may bring a mask of another size to that of its image."""
-        if old != image.shape[:2] and new != old and new == np.shape(output.get('img'))[:2]:
+        if old != image.shape[:2] and new != old and new == np.shape(output.get('img', 0))[:2]:
             self.to_truth = scaling(old, image.shape) @ self.to_truth
 
     def _add(

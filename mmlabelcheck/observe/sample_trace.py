@@ -83,5 +83,5 @@ class SampleTrace:
 
 
 def _image_size(output: object) -> tuple[int, int] | None:
-    shape = getattr(output.get('inputs'), 'shape', ()) if isinstance(output, dict) else ()
+    shape: Any = getattr(output.get('inputs'), 'shape', ()) if isinstance(output, dict) else ()
     return (shape[-1], shape[-2]) if len(shape) > 1 else None

@@ -1,4 +1,4 @@
-/* The two loops that touch every pixel: counting a PNG's values, and a range check. */
+/* The loops that touch every pixel: decoding a PNG, counting its values, and a range check. */
 #define Py_LIMITED_API 0x03080000
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
@@ -117,23 +117,56 @@ static void count_row(const uint8_t *row, size_t width, uint64_t counts[4][256])
     for (; x < width; x++) counts[0][row[x]]++;
 }
 
-static PyObject *count_png(PyObject *module, PyObject *args) {
+/* Takes the arguments (rows, width, height). It gives NULL, with no error set, if they disagree. */
+static const uint8_t *rows_of(PyObject *args, Py_ssize_t *width, Py_ssize_t *height) {
     PyObject *rows;
-    Py_ssize_t width, height, size;
-    const uint8_t *data;
-    if (!PyArg_ParseTuple(args, "Onn", &rows, &width, &height)) return NULL;
+    Py_ssize_t size;
+    const char *data;
+    if (!PyArg_ParseTuple(args, "Onn", &rows, width, height)) return NULL;
     if (PyBytes_Check(rows)) {
-        data = (const uint8_t *)PyBytes_AsString(rows);
+        data = PyBytes_AsString(rows);
         size = PyBytes_Size(rows);
     } else if (PyByteArray_Check(rows)) {
-        data = (const uint8_t *)PyByteArray_AsString(rows);
+        data = PyByteArray_AsString(rows);
         size = PyByteArray_Size(rows);
     } else {
         PyErr_SetString(PyExc_TypeError, "rows must be bytes or a bytearray");
         return NULL;
     }
-    if (width < 1 || width >= size || size % (width + 1) || size / (width + 1) != height)
-        Py_RETURN_NONE;
+    if (*width < 1 || *width >= size || size % (*width + 1) || size / (*width + 1) != *height)
+        return NULL;
+    return (const uint8_t *)data;
+}
+
+static PyObject *none_or_error(void) {
+    if (PyErr_Occurred()) return NULL;
+    Py_RETURN_NONE;
+}
+
+static PyObject *png_pixels(PyObject *module, PyObject *args) {
+    Py_ssize_t width, height;
+    const uint8_t *data = rows_of(args, &width, &height);
+    if (!data) return none_or_error();
+    PyObject *result = PyBytes_FromStringAndSize(NULL, width * (height + 1));
+    if (!result) return NULL;
+    uint8_t *above = (uint8_t *)PyBytes_AsString(result);
+    int regular = 1;
+    Py_BEGIN_ALLOW_THREADS
+    memset(above, 0, (size_t)width);
+    for (Py_ssize_t y = 0; y < height && regular; y++, above += width) {
+        const uint8_t *line = data + y * (width + 1);
+        regular = undo_filter(line[0], line + 1, above, above + width, (size_t)width);
+    }
+    Py_END_ALLOW_THREADS
+    if (regular) return result;
+    Py_DECREF(result);
+    Py_RETURN_NONE;
+}
+
+static PyObject *count_png(PyObject *module, PyObject *args) {
+    Py_ssize_t width, height;
+    const uint8_t *data = rows_of(args, &width, &height);
+    if (!data) return none_or_error();
     uint8_t *scratch = calloc(2, (size_t)width);
     if (!scratch) return PyErr_NoMemory();
 
@@ -194,6 +227,8 @@ static PyObject *all_valid(PyObject *module, PyObject *args) {
 static PyMethodDef methods[] = {
     {"count_png", count_png, METH_VARARGS,
      "Float64 pairs of value and count for inflated 8-bit rows, or None if they are irregular."},
+    {"png_pixels", png_pixels, METH_VARARGS,
+     "A row of zeros and then the pixels of inflated 8-bit rows, or None if they are irregular."},
     {"all_valid", all_valid, METH_VARARGS,
      "Whether every uint8 or int64 label is a class or the ignore value."},
     {NULL, NULL, 0, NULL},

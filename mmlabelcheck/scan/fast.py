@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import struct
-from typing import Collection
+from typing import Callable, Collection, NamedTuple
 
 import numpy as np
 
@@ -34,31 +34,56 @@ _HARMLESS = {
 _HARMLESS_IN_PALETTE = {**_HARMLESS, b'PLTE': range(3, 769, 3), b'tRNS': range(1, 257)}
 
 
+class _Png(NamedTuple):
+    """A file that is sure to be decoded in one way by every decoder."""
+
+    width: int
+    height: int
+    mode: str
+    stream: bytes
+    palette: bytes
+
+    def through(self, loop: Callable[[bytes, int, int], bytes | None]) -> bytes | None:
+        with memory_for(self.width * self.height):
+            try:
+                rows = deflate.zlib_decompress(self.stream, (self.width + 1) * self.height)
+            except (deflate.DeflateError, ValueError, OverflowError):
+                return None
+            result = loop(rows, self.width, self.height)
+            del rows  # before the next large mask may start
+        return result
+
+
 def read_png(data: bytes, palette_as_indices: bool) -> MaskFile | None:
     """Count a PNG's values. None means that only the trainer's own decoder can judge the file."""
+    png = _plain_png(data, palette_as_indices)
+    if not png or not (packed := png.through(_pixels.count_png)):
+        return None
+    colours = used_colours(png.palette, packed) if png.palette else b''
+    return MaskFile(
+        width=png.width, height=png.height, mode=png.mode, packed=packed, colours=colours
+    )
+
+
+def decode_png(data: bytes, palette_as_indices: bool) -> np.ndarray | None:
+    png = _plain_png(data, palette_as_indices)
+    if not png or not (pixels := png.through(_pixels.png_pixels)):
+        return None
+    return np.frombuffer(pixels, np.uint8).reshape(-1, png.width)[1:]
+
+
+def _plain_png(data: bytes, palette_as_indices: bool) -> _Png | None:
     if not AVAILABLE or len(data) < 57 or not data.startswith(_START):
         return None
     width, height, depth, colour, *methods = struct.unpack_from('>IIBBBBB', data, 16)
     mode = _MODES.get(colour)
     if depth != 8 or any(methods) or not mode or (mode == 'P' and not palette_as_indices):
         return None
-    stream, palette = _chunks(data, _HARMLESS_IN_PALETTE if mode == 'P' else _HARMLESS) or (
-        b'',
-        b'',
-    )
+    chunks = _chunks(data, _HARMLESS_IN_PALETTE if mode == 'P' else _HARMLESS)
+    stream, palette = chunks or (b'', b'')
     if not stream or not width or not height or (mode == 'P' and not palette):
         return None
-    with memory_for(width * height):
-        try:
-            rows = deflate.zlib_decompress(stream, (width + 1) * height)
-        except (deflate.DeflateError, ValueError, OverflowError):
-            return None
-        packed = _pixels.count_png(rows, width, height)
-        del rows  # before the next large mask may start
-    if not packed:
-        return None
-    colours = used_colours(palette, packed) if palette else b''
-    return MaskFile(width=width, height=height, mode=mode, packed=packed, colours=colours)
+    return _Png(width, height, mode, stream, palette)
 
 
 def _chunks(data: bytes, harmless: dict[bytes, range]) -> tuple[bytes, bytes] | None:

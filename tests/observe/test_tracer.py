@@ -45,14 +45,18 @@ OWN = """
 def test_stock_steps_on_masks(project, arguments):
     project.seg(step(2, arguments), size=LARGE)
     report = project.check()
-    assert (rules(report), report['not_checked']) == ([], [])
+    assert (rules(report), not_observed(report)) == ([], [])
 
 
 @pytest.mark.parametrize('arguments', FOR_BOXES)
 def test_stock_steps_on_boxes(project, arguments):
     project.coco(step(3, arguments))
     report = project.check()
-    assert (rules(report), report['not_checked']) == ([], [])
+    assert (rules(report), not_observed(report)) == ([], [])
+
+
+def not_observed(report):
+    return [note for note in report['not_checked'] if 'follow no edges' not in note]
 
 
 def with_own_step(project, body):

@@ -138,7 +138,10 @@ def test_a_deep_check_fetches_no_weights(project):
     weights = "init_cfg=dict(type='Pretrained', checkpoint='not-here.pth')"
     project.seg(f'model = dict(backbone=dict({weights}))', "load_from = 'not-here.pth'")
     report = project.check(deep=True)
-    assert (report['findings'], report['not_checked']) == ([], [])
+    assert report['findings'] == []
+    assert report['not_checked'] == [
+        'the classes of not-here.pth, since it cannot be read: missing'
+    ]
 
 
 def test_a_deep_check_decodes_every_image(project):

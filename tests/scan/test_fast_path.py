@@ -27,6 +27,7 @@ def test_equals_pillow(kind):
         )
         ours = fast.read_png(data, True)
         assert ours.counts == dict(zip(*np.unique(pixels, return_counts=True)))
+        assert np.array_equal(fast.decode_png(data, True), pixels)
         assert ours == without_the_extension(str(write('mask.png', data)))
 
 

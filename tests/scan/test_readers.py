@@ -68,5 +68,5 @@ def test_a_new_version_of_a_reader_reads_again(reads, monkeypatch):
 
 def test_an_unknown_format_is_not_read_as_another():
     write('a.txt', '0 0.5 0.5 0.1 0.1')
-    with pytest.raises(LookupError, match="no reader named 'dota'"):
-        Scanner().scan([Job(ReadAs('dota'), 'a.txt')])
+    with pytest.raises(LookupError, match="no reader named 'csv'"):
+        Scanner().scan([Job(ReadAs('csv'), 'a.txt')])

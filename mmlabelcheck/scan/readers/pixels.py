@@ -13,6 +13,7 @@ import numpy as np
 from mmlabelcheck.model.census import DecodedImage
 from mmlabelcheck.model.contents import Fit
 from mmlabelcheck.model.reading import Decoder, ReadFailure
+from mmlabelcheck.scan import fast
 from mmlabelcheck.scan.limits import MOST_IMAGE_BYTES, OverLimit, memory_for
 from mmlabelcheck.scan.readers.base import Job, Reader
 from mmlabelcheck.scan.readers.masks import decode, open_image
@@ -130,6 +131,8 @@ def _mask(job: Job, decoder: str) -> np.ndarray | None:
         return None
     try:
         data = read_bytes(job.companions[0], job.companion_storage, MOST_IMAGE_BYTES)
+        if (pixels := fast.decode_png(data, decoder.startswith('pillow'))) is not None:
+            return pixels
         return np.atleast_2d(decode(data, cast(Decoder, decoder)))
     except Exception:  # the masks' own reader reports it
         return None

@@ -216,6 +216,7 @@ def true_boxes_are_resized_with_the_image(p, bad):
 @fault('bit-depth-lost', 'warning', '15 of 255', 'color_type')
 def twelve_bit_images(p, bad):
     whole = UNCHANGED + '    loader.dataset.pipeline[0].to_float32 = True'
+    whole += '\n_base_.model.data_preprocessor.update(mean=[2000] * 3, std=[1000] * 3)'
     p.seg(both("img_suffix='.png'"), '' if bad else whole, photos='.png')
     rewrite_photos(lambda image: image.astype(np.uint16) * 16)
 

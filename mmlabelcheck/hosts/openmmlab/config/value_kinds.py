@@ -29,6 +29,12 @@ def _all_of(value: object, kind: type) -> bool:
     return all(isinstance(item, kind) for item in value)
 
 
+def _is_pipeline(value: object) -> bool:
+    if not isinstance(value, (list, tuple)):
+        return False
+    return all(isinstance(step, dict) or callable(step) for step in value)
+
+
 def is_number(value: object) -> bool:
     return isinstance(value, Real)
 
@@ -44,7 +50,7 @@ _WANTED: dict[str, tuple[Callable[[object], bool], str]] = {
     ),
     'metainfo': (_is_dict, 'a dict, as in dict(classes=...)'),
     'backend_args': (_is_dict, 'a dict'),
-    'pipeline': (lambda value: isinstance(value, (list, tuple)), 'a list of transforms'),
+    'pipeline': (_is_pipeline, 'a list of transforms'),
     'indices': (
         lambda value: isinstance(value, Integral) or _all_of(value, Integral),
         'a count, or a list of indices',

@@ -61,7 +61,8 @@ class LegacyProject(ConfigProject):
                 f'{self.path or "the config"} has no dataset in data.train, val or test'
             )
         notes = [f'the pipelines and the model, and any edit of {_NAMES[release]}: no code was run']
-        sources, unread = [], []
+        sources: list[Source] = []
+        unread = []
         for dataset in datasets:
             source = (mask_source if release == SEGMENTATION else box_source)(dataset, with_data)
             if with_data and (why := _why_unread(dataset, source)):
