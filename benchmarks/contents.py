@@ -73,7 +73,8 @@ def deep() -> None:
         whole, plain, opencv = _against_opencv(_write_pairs(width, height, ending, count))
         print(
             f'deep: {count} {ending} of {width} x {height}: {whole:.1f} s (plain check '
-            f'{plain:.1f} s), OpenCV alone {opencv:.1f} s, ratio {whole / opencv:.2f}'
+            f'{plain:.1f} s), OpenCV alone {opencv:.1f} s, ratio {whole / opencv:.2f}, '
+            f'or {(whole - plain) / opencv:.2f} beyond the plain check'
         )
 
 
