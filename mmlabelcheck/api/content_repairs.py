@@ -72,7 +72,7 @@ def _placements(
     mask_of = dict(zip(source.listing.images, source.listing.labels))
     image_of = {mask: image for image, mask in mask_of.items()}
     placements = {
-        mask: Placement(mask, misfit.move, image_of[mask], blank=not misfit.move)
+        mask: Placement(mask, misfit.move, image_of[mask], not misfit.move, misfit.assumed)
         for mask, misfit in fits.misfits.items()
     }
     # Of two masks for one image the better wins, and one that fits its own image stays.
@@ -80,7 +80,7 @@ def _placements(
     for mask, misfit in sorted(misfits, key=lambda item: item[1].better):
         target = mask_of.get(misfit.other_image or '')
         if target and target not in fits.fitting and not _is_moved(fits, target):
-            placements[target] = Placement(mask)
+            placements[target] = Placement(mask, assumed=misfit.assumed)
     return placements
 
 
@@ -103,13 +103,13 @@ def _changes(changes: Mapping[str, Placement], void: int | None) -> list[str]:
     if any(not move.arrangement for move in moved):
         filling = 'repeats the edge of the mask' if void is None else f'is void ({void})'
         lines.append(f'the strip that a shift leaves empty {filling}')
+    if assumed := sum(one.assumed for one in changes.values()):
+        lines.append(f'for {plural(assumed, "mask")} this is assumed, since all others agree')
     if renamed := len(changes) - len(moved) - len(blank):
         lines.append(f'gave {plural(renamed, "mask")} the names of the images that they fit')
     if blank:
-        fate = 'they are still wrong' if void is None else f'they are all void ({void})'
-        lines.append(
-            f'found no mask for the images of {listed(blank)}, so {fate}; label them again'
-        )
+        fate = 'stays wrong' if void is None else f'is now all void ({void})'
+        lines.append(f'where no mask fits an image, its own {fate}; label again: {listed(blank)}')
     return lines
 
 

@@ -73,8 +73,8 @@ class _Sides:
 
 def _changes(sides: _Sides, relative: bool) -> Iterator[BoxChange]:
     yield from (BoxChange(arrangement) for arrangement in Arrangement)
+    yield from (BoxChange(scale=float(scale)) for scale in _SCALES)
     if not relative:
-        yield from (BoxChange(scale=float(scale)) for scale in _SCALES)
         furthest = tuple(np.ceil(sides.corners[:, 2:].max(0)).clip(1).tolist())
         for frame in (*_USUAL_FRAMES, furthest):
             if np.abs(np.log(sides.sizes / frame)).max(1).mean() > 0.1:

@@ -18,6 +18,7 @@ _FREQUENCIES = 12  # of each axis, for the search; the candidates are then compa
 _LABELS_AGREE = 0.3
 _CLOSER_THAN_ANY = 0.2  # of the least distance between two training images of one scene
 _NEIGHBOURS_BY_NAME = 2
+_COMPARED = 200  # training images, to learn how alike any two are
 _BLOCK = 2**24  # products at once
 
 _PLACES = np.arange(THUMBNAIL_SIDE)
@@ -81,7 +82,7 @@ class _Match(NamedTuple):
     stands_out: bool  # even among the images of its scene
 
 
-def _match(image: Image, near: Sequence[Image], crowd: int) -> _Match | None:
+def _match(image: Image, near: Sequence[Image], crowd: int, usual: float) -> _Match | None:
     own, others = _spectra([image])[0], _spectra(near)
     plain, mirrored = others @ own, others @ (own * _MIRRORING)
     alike = np.maximum(plain, mirrored)
@@ -91,7 +92,8 @@ def _match(image: Image, near: Sequence[Image], crowd: int) -> _Match | None:
         return None
     among = (others @ others.T)[np.triu_indices(len(near), 1)]
     stands_out = 1 - alike[best] < _CLOSER_THAN_ANY * (1 - among.max(initial=-1))
-    crowded = (alike >= _CROWDED).sum() >= crowd
+    is_usual = alike[best] < usual + (1 - usual) * _ALIKE
+    crowded = is_usual or (alike >= _CROWDED).sum() >= crowd
     return _Match(image, near[best], float(alike[best]), is_mirrored, crowded, stands_out)
 
 
@@ -129,12 +131,17 @@ class TrainingImages:
 
     def __init__(self, images: Sequence[Image]) -> None:
         self.images, self._spectra = images, _spectra(images, _FREQUENCIES)
+        # Scans of different patients, or pages of one form, are alike from the start.
+        some = _spectra(images[:: 1 + len(images) // _COMPARED])
+        alike = (some @ some.T)[np.triu_indices(len(some), 1)]
+        self._usual = max(0, float(np.percentile(alike, 75))) if len(some) >= _CROWD else 0
 
     def search(self, split: Split, images: Sequence[Image], deadline: float | None) -> LeakSearch:
         crowd, compared, matches = max(2, min(_CROWD, len(self.images) // 3)), 0, []
         for image, near in _candidates(self._spectra, images, deadline):
             compared += 1
-            if len(near) and (match := _match(image, [self.images[at] for at in near], crowd)):
+            others = [self.images[at] for at in near]
+            if others and (match := _match(image, others, crowd, self._usual)):
                 matches.append(match)
         in_doubt = [match for match in matches if match.crowded and not match.stands_out]
         sure = [match for match in matches if not match.crowded or match.stands_out]

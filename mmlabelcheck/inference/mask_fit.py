@@ -66,7 +66,9 @@ def _by_itself(fit: Fit | None) -> Misfit | None:
     if fit is None:
         return None
     moves = [(score, Move(one), _ARRANGED) for one, score in zip(Arrangement, fit.arranged)]
-    moves.append((fit.best, Move(offset=fit.offset), _SHIFTED))
+    # A loose outline, or a band of void, meets one side of its object at each of many offsets.
+    if _is_far_better(fit.best, fit.opposite, _SHIFTED):
+        moves.append((fit.best, Move(offset=fit.offset), _SHIFTED))
     proven = [
         (score, move) for score, move, least in moves if _is_far_better(score, fit.own, least)
     ]
@@ -90,12 +92,19 @@ def mask_fits(
         if found := [one for one in (_by_itself(fit), mispaired.get(mask)) if one]:
             misfits[mask] = max(found, key=lambda one: one.better)
     typical = float(np.median([fit.own for fit in fits.values()])) if fits else 0
+    decoded = {pair[1] for pair in pairs if pair in read}
     if common := _one_move_for_all(fits) or _one_step_for_all(pairs, fits, elsewhere):
-        misfits.update(common)
-    elif typical < _HINT and 2 * len(misfits) < len(fits):
+        misfits.update((mask, one) for mask, one in common.items() if mask in decoded)
+    elif typical < _HINT and (2 * len(misfits) < len(fits) or _fit_anywhere(misfits)):
         misfits = {}  # beside labels that follow no edges, one that does proves nothing
     fitting = frozenset(mask for mask, fit in fits.items() if _fits_well(fit))
-    return MaskFits(key, len(fits), typical, misfits, fitting - set(misfits))
+    return MaskFits(key, len({*fits, *misfits}), typical, misfits, fitting - set(misfits))
+
+
+def _fit_anywhere(misfits: Mapping[str, Misfit]) -> bool:
+    """On a regular pattern, some masks fit when they are moved, and others on other images."""
+    moved = sum(one.move is not None for one in misfits.values())
+    return len(misfits) / 5 < moved < len(misfits) * 4 / 5
 
 
 def _fits_well(fit: Fit | None) -> bool:
@@ -129,30 +138,46 @@ def _is_most(count: int, total: int) -> bool:
 
 
 def _one_move_for_all(fits: Mapping[str, Fit]) -> dict[str, Misfit]:
-    """It holds for the undecided files too, but not for one that plainly fits as it lies."""
+    """It holds for the undecided files too, unless some plainly fit as they lie."""
+    moved = _one_arrangement(fits) or _one_shift(fits)
+    shown = {mask: one for mask, one in moved.items() if _hints(one.better, one.own)}
+    if any(
+        _hints(fit.own, moved[mask].better if mask in moved else 0) for mask, fit in fits.items()
+    ):
+        return shown
+    return {mask: one._replace(assumed=mask not in shown) for mask, one in moved.items()}
+
+
+def _one_arrangement(fits: Mapping[str, Fit]) -> dict[str, Misfit]:
     hinted: Counter[int] = Counter()
     for fit in (fit for fit in fits.values() if fit.arranged):
         if _hints(max(fit.arranged), fit.own):
             hinted[int(np.argmax(fit.arranged))] += 1
-    for place, count in hinted.most_common(1):
-        if _is_most(count, len(fits)):
-            move = Move(list(Arrangement)[place])
-            return {
-                mask: Misfit(fit.own, fit.arranged[place], move)
-                for mask, fit in fits.items()
-                if fit.arranged and not _hints(fit.own, fit.arranged[place])
-                if not _is_far_better(max(fit.arranged), fit.arranged[place], _ARRANGED)
-            }
-    moved = [fit.offset for fit in fits.values() if _hints(fit.best, fit.own)]
-    if not moved:
-        return {}
-    usual = np.median(moved, 0)
-    if not _is_most(int((np.abs(moved - usual).max(1) <= 1.01 * _CELL).sum()), len(fits)):
+    place, count = next(iter(hinted.most_common(1)), (0, 0))
+    if not _is_most(count, len(fits)):
         return {}
     return {
-        mask: Misfit(fit.own, fit.best, Move(offset=usual.tolist()))
+        mask: Misfit(fit.own, fit.arranged[place], Move(list(Arrangement)[place]))
         for mask, fit in fits.items()
-        if fit.best > fit.own or fit.own < _HINT + _HINT_MARGIN
+        if fit.arranged and not _is_far_better(max(fit.arranged), fit.arranged[place], _ARRANGED)
+    }
+
+
+def _one_shift(fits: Mapping[str, Fit]) -> dict[str, Misfit]:
+    clear = [fit for fit in fits.values() if _hints(fit.best, max(fit.own, fit.opposite))]
+    if not clear:
+        return {}
+    usual = np.median([fit.offset for fit in clear], 0)
+
+    def agrees(fit: Fit) -> bool:
+        return bool(np.abs(usual - fit.offset).max() <= 1.01 * _CELL)
+
+    if not _is_most(sum(map(agrees, clear)), len(fits)):
+        return {}
+    return {
+        mask: Misfit(fit.own, fit.best if agrees(fit) else 0, Move(offset=usual.tolist()))
+        for mask, fit in fits.items()
+        if agrees(fit) or not _is_far_better(fit.best, fit.opposite, _SHIFTED)
     }
 
 
@@ -167,15 +192,18 @@ def _one_step_for_all(
         if one.other_image in place and _hints(one.better, one.own)
     }
     step, count = next(iter(Counter(steps.values()).most_common(1)), (0, 0))
-    if not _is_most(count, len(fits)):
+    shown = [place[mask] for mask in steps if steps[mask] == step]
+    if count < _ENOUGH_FILES:
+        return {}
+    # Only between the first and the last that show it, since the shift may begin anywhere.
+    between = [mask for _, mask in pairs[min(shown) : max(shown) + 1]]
+    if not _is_most(count, sum(mask in fits for mask in between)):
         return {}
     misfits = {}
-    for mask, fit in fits.items():
+    for mask in between:
         if steps.get(mask) == step:
             misfits[mask] = elsewhere[mask]
-        elif 0 <= place[mask] + step < len(pairs):
-            # On a neighbouring video frame a mask fits fairly well, so no other image was tried.
-            misfits[mask] = Misfit(fit.own, 0, other_image=pairs[place[mask] + step][0])
-    # Only between the first and the last that show it, since the shift may begin anywhere.
-    shown = [place[mask] for mask in steps if steps[mask] == step]
-    return {mask: one for mask, one in misfits.items() if min(shown) <= place[mask] <= max(shown)}
+        else:  # it is empty; or it fits a neighbouring frame fairly well, so no other was tried
+            own, image = fits[mask].own if mask in fits else 0, pairs[place[mask] + step][0]
+            misfits[mask] = Misfit(own, 0, other_image=image, assumed=True)
+    return misfits

@@ -124,12 +124,16 @@ class DecodedImage(NamedTuple):
     brightest: float = 0
     size: Sequence[int] = (0, 0)  # width and height
     mean: float = 0
+    cut_short: bool = False  # the loader has filled in the rest
     fit: Fit | None = None  # of the mask that was read with it
     thumbnail: bytes = b''  # grey, and stretched to the full range
     edges: bytes = b''  # the coarse part of the spectrum of its edges
     boundaries: bytes = b''  # the same of its mask, unless that fits well
     labels: bytes = b''  # its mask, much smaller
     detail: bytes = b''  # the strength of its upright and its level edges, where boxes are tried
+
+
+DAMAGED = 'it is cut short or damaged'
 
 
 class CheckpointFile(NamedTuple):

@@ -55,6 +55,7 @@ class Fit(NamedTuple):
     own: float  # as it lies, give or take a cell of the grid
     best: float  # at the best offset
     offset: Sequence[float]  # that one: how far to move the mask, in shares of the image's sides
+    opposite: float = 0  # the best at offsets of about that length that point away from it
     arranged: Sequence[float] = ()  # for each Arrangement undone, unless it fits well
 
 
@@ -85,6 +86,7 @@ class Misfit(NamedTuple):
     better: float
     move: Move | None = None
     other_image: str | None = None
+    assumed: bool = False  # it shows nothing itself, but the masks around it agree
 
 
 class MaskFits(NamedTuple):
@@ -99,6 +101,10 @@ class MaskFits(NamedTuple):
     @property
     def is_whole(self) -> bool:
         return len(self.misfits) >= 3 and 2 * len(self.misfits) >= self.tried
+
+    @property
+    def has_one_cause(self) -> bool:
+        return self.is_whole and len({repr(one.move) for one in self.misfits.values()}) == 1
 
 
 class BoxChange(NamedTuple):

@@ -22,6 +22,7 @@ class Placement(NamedTuple):
     move: Move | None = None
     image: str | None = None  # to measure a shift to the pixel
     blank: bool = False  # it is known to be wrong, and the right one was not found
+    assumed: bool = False  # only the other masks speak for this
 
 
 def realigned(placement: Placement, void: int | None) -> bytes:

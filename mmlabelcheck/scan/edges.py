@@ -18,6 +18,9 @@ _WHITENING = 0.7  # long straight lines would otherwise match at many offsets
 _COARSE = np.r_[:12, -12:0]  # the frequencies that are kept to search among many images
 _CLASS_COLOURS = np.random.default_rng(0).integers(0, 256, (256, 1, 3)).astype(np.uint8)
 _FAINT_BOUNDARY = 13_500  # squared gradient; stronger boundaries all count alike
+_REACH = SIDE // 4  # of a shift
+_DOWN, _ACROSS = np.ogrid[-_REACH : _REACH + 1, -_REACH : _REACH + 1]
+_DISTANCE = np.hypot(_DOWN, _ACROSS)
 _SUM = np.ones((1, 3), np.float32)
 
 
@@ -84,11 +87,14 @@ def fit_of(edges: np.ndarray, boundaries: np.ndarray) -> Fit | None:
     mean, spread = (float(one[0, 0]) for one in cv2.meanStdDev(scores))
     if spread < 1e-6:
         return None
-    reach = SIDE // 4
-    near = np.roll(scores, (reach, reach), (0, 1))[: 2 * reach + 1, : 2 * reach + 1]
-    own = (float(near[reach - 1 : reach + 2, reach - 1 : reach + 2].max()) - mean) / spread
+    near = np.roll(scores, (_REACH, _REACH), (0, 1))[: 2 * _REACH + 1, : 2 * _REACH + 1]
+    own = (float(near[_REACH - 1 : _REACH + 2, _REACH - 1 : _REACH + 2].max()) - mean) / spread
     _, highest, _, (x, y) = cv2.minMaxLoc(near)
-    fit = Fit(own, (highest - mean) / spread, ((x - reach) / SIDE, (y - reach) / SIDE))
+    x, y = x - _REACH, y - _REACH
+    fit = Fit(own, (highest - mean) / spread, (x / SIDE, y / SIDE))
+    if fit.best > own:
+        away = (_ACROSS * x + _DOWN * y <= 0) & (_DISTANCE <= 1.5 * np.hypot(x, y) + 2)
+        fit = fit._replace(opposite=(float(near[away].max()) - mean) / spread)
     if own >= WELL_FITTING:
         return fit
     image, mask = _inverse(edges), _inverse(boundaries)

@@ -39,10 +39,17 @@ def _fitted(width: int, height: int) -> tuple[int, int]:
 
 def _photo(sample: Sample) -> Image:
     from PIL import ImageOps
+    from PIL.Image import fromarray
 
     image = open_image(read_bytes(sample.image or '', sample.image_storage, MOST_IMAGE_BYTES))
     with memory_for(image.width * image.height):
-        return (ImageOps.exif_transpose(image) or image).convert('RGB')
+        image = ImageOps.exif_transpose(image) or image
+        if image.mode[0] not in 'IF':
+            return image.convert('RGB')
+        values = np.nan_to_num(np.asarray(image, np.float32), posinf=0, neginf=0)
+        low, high = np.percentile(values[::4, ::4], (1, 99))
+        grey = np.clip((values - low) * (255 / (high - low + 1e-12)), 0, 255)
+        return fromarray(grey.astype(np.uint8)).convert('RGB')
 
 
 def _picture(image: Image, marks: list[Mark]) -> Picture:

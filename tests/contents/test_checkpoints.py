@@ -92,3 +92,10 @@ def test_a_url_is_not_fetched_and_a_missing_file_is_refused(project):
     assert 'a URL is not fetched' in ' '.join(report['not_checked'])
     result = project.run('check config.py --checkpoint nowhere.pth')
     assert result.status == 2 and 'nowhere.pth' in result.err
+
+
+def test_a_tested_one_that_is_cut_short(project):
+    project.seg()
+    photos.checkpoint(NAMES)
+    write('old.pth', Path('old.pth').read_bytes()[:300])
+    assert rules(project.check(checkpoint='old.pth')) == ['unreadable-files']

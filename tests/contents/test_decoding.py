@@ -49,3 +49,13 @@ def test_the_verdict_is_the_loaders(project, kind, backend):
     assert [one['rule'] for one in found] == ([] if loads(project) else ['unreadable-files'])
     for fix in (fix for finding in found for fix in finding['fixes']):
         assert project.run(fix['command']).status == 0 and loads(project, 'config_fixed.py')
+
+
+def test_a_jpeg_file_whose_rest_the_loader_makes_up(project):
+    project.seg()
+    whole = saved(IMAGE, 'JPEG')
+    write('data/images/val/1.jpg', whole + b'a trailer, as cameras write one')
+    assert not alarms(project.check())
+    write('data/images/val/1.jpg', FILES['short JPEG'])
+    (finding,) = alarms(project.check())
+    assert finding['severity'] == ('warning' if loads(project) else 'error')

@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import cv2
 import numpy as np
 import photos
 import pytest
@@ -24,7 +25,9 @@ TRUE = [photos.truth('train', number)[1] for number in range(photos.COUNTS['trai
 
 def repaired(project):
     """The training masks, as the host loads them after `fix --convert`."""
-    result = project.run('fix config.py -o fixed.py --convert')
+    result = project.run(
+        'fix config.py -o fixed.py --convert --choose ' + rules(project.check())[0]
+    )
     assert result.status == 0, result.out + result.err
     dataset = project.runner('fixed.py').train_dataloader.dataset
     paths = [dataset.get_data_info(index)['seg_map_path'] for index in range(len(dataset))]
@@ -151,3 +154,47 @@ def test_dark_images_of_a_fixed_camera_keep_their_masks(project, dark):
 
     photos.segmentation(project, draw=draw)
     assert rules(project.check(ignore='near-duplicates')) == []
+
+
+def with_a_band(ids):
+    square = np.ones((9, 9), np.uint8)
+    return np.where(cv2.dilate(ids, square) == cv2.erode(ids, square), ids, np.uint8(255))
+
+
+@pytest.mark.parametrize(
+    'change',
+    [
+        with_a_band,
+        lambda ids: cv2.dilate(ids, np.ones((9, 9), np.uint8)),
+        lambda ids: cv2.erode(ids, np.ones((7, 7), np.uint8)),
+    ],
+    ids=['a band of void', 'loose', 'tight'],
+)
+def test_outlines_beside_the_edges_are_no_shift(project, change):
+    photos.segmentation(project, change=lambda n, ids: change(ids))
+    assert rules(project.check()) == []
+
+
+def test_single_masks_are_moved_only_on_request(project):
+    photos.segmentation(project, change=lambda n, ids: ids[::-1] if n == 7 else ids)
+    assert 'with no change' in project.run('fix config.py -o fixed.py --convert').out
+
+
+def test_a_faint_image_keeps_its_mask_where_others_are_right(project):
+    def draw(split, number):
+        image, ids = photos.truth(split, number)
+        return (photos.shapes([number, 7])[0] // 40 if number == 23 else image), ids
+
+    photos.segmentation(project, draw=draw, change=lambda n, ids: ids[::-1] if n < 19 else ids)
+    assert np.array_equal(repaired(project), TRUE)
+
+
+def test_empty_masks_move_with_their_neighbours(project):
+    def draw(split, number):
+        image, ids = photos.truth(split, number)
+        empty = (photos.COLOURS[0] + photos.texture(np.random.default_rng(number))).astype(np.uint8)
+        return (empty, ids * 0) if number % 2 and split == 'train' else (image, ids)
+
+    true = np.array([draw('train', number)[1] for number in range(24)])
+    photos.segmentation(project, draw=draw, change=lambda n, ids: true[n - 1])
+    assert np.array_equal(repaired(project)[:-1], true[:-1])

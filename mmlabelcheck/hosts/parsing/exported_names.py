@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from dataclasses import replace
 
 from mmlabelcheck.hosts.parsing.text_files import read_text, split_lines
@@ -37,10 +38,14 @@ def _with_names(source: Source) -> Source:
 
 
 def _names_in(path: str) -> list[str]:
-    """A line is a name; or, as CVAT writes it, a name, a colon and a colour."""
+    """A line is a name, perhaps after its id; or, as CVAT writes it, a name, a colon and a colour."""
     try:
         lines = [line.strip() for line in split_lines(read_text(path, _MOST_BYTES)[0])]
     except CannotRun:
         return []
-    names = [line.partition(':')[0].strip() for line in lines if line and line[0] != '#']
+    names = [line for line in lines if line and line[0] != '#']
+    numbered = [re.fullmatch(rf'{at}[\s:,]+(.+)', name) for at, name in enumerate(names)]
+    if all(numbered):
+        return [match[1] for match in numbered if match]
+    names = [name.partition(':')[0].strip() for name in names]
     return names[1:] if names[:1] == ['__ignore__'] else names  # labelme gives that the id -1

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Sequence
 
 from mmlabelcheck.inference.names import plain_name
-from mmlabelcheck.model.census import CheckpointFile
+from mmlabelcheck.model.census import DAMAGED, CheckpointFile
 from mmlabelcheck.model.heads import CLASS_LAYERS, Head
 from mmlabelcheck.model.outcome import Evidence
 from mmlabelcheck.model.reading import AS_CHECKPOINT
@@ -14,6 +14,7 @@ from mmlabelcheck.model.setup import CheckpointUse
 from mmlabelcheck.model.sources import Source
 from mmlabelcheck.model.words import plural, quoted
 from mmlabelcheck.rules.engine import FirstCause, Results, Undecided, check
+from mmlabelcheck.rules.files.unreadable import UNREADABLE_FILES
 from mmlabelcheck.rules.rule import Rule
 
 CHECKPOINT_DIFFERS = Rule(
@@ -25,7 +26,7 @@ CHECKPOINT_DIFFERS = Rule(
 )
 
 
-@check("the checkpoint's classes", emits=[CHECKPOINT_DIFFERS])
+@check("the checkpoint's classes", emits=[CHECKPOINT_DIFFERS, UNREADABLE_FILES])
 def checkpoint_classes(evidence: Evidence) -> Results:
     setup, use = evidence.setup, evidence.setup.checkpoint
     heads = [head for head in setup.heads if head.target != 'prompts']
@@ -34,6 +35,11 @@ def checkpoint_classes(evidence: Evidence) -> Results:
     file = evidence.census.of(AS_CHECKPOINT).get(use.path)
     if file is None and use.purpose == 'fine-tuning':
         return  # published weights, which hardly have the user's classes in another order
+    if file and file.error and file.error.text == DAMAGED and use.purpose != 'fine-tuning':
+        yield UNREADABLE_FILES.found(
+            ERROR, f'{use.path} is cut short or damaged', config=[use.setting]
+        )
+        return
     if file is None or file.error:
         why = f'it cannot be read: {file.error}' if file else 'a URL is not fetched'
         yield Undecided(f'the classes of {use.path}, since {why}')

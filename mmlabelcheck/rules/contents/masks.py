@@ -31,6 +31,7 @@ MASKS_MISPAIRED = Rule(
     boundaries follow the edges of the other image far better. It is an error where most masks of a
     dataset are affected.""",
 )
+_DOUBT = 'a faint object may have a clearer twin, so look at the pictures of --html'
 _FOLLOWS_EDGES = 3  # the median score
 
 
@@ -76,17 +77,25 @@ def _finding(
     affected = [fits for fits in every if fits.source_key in {source.key for source in sources}]
     tried = sum(fits.tried for fits in affected)
     total = sum(len(source.listing.labels) for source in sources if source.listing)
-    among = plural(tried, 'mask') + (' that were compared' if tried < total else '')
+    among = f'{plural(tried, "mask")} of {listed(splits_of(sources))}'
+    among += ' that were compared' if tried < total else ''
+    assumed = sum(one.misfit.assumed for one in wrong)
+    doubt = '' if all(fits.has_one_cause for fits in affected) else _DOUBT
     clearest = sorted(wrong, key=lambda one: one.misfit.own - one.misfit.better)
     code = [name for source in sources for name in source.pipeline.custom]
     finding = rule.found(
         ERROR if any(fits.is_whole for fits in affected) else WARNING,
-        f'{len(wrong):,} of {among} of {listed(splits_of(sources))} {what}',
+        f'{len(wrong):,} of {among} {what}',
         sources,
         config=[source.masks.folder_setting for source in sources],
         count=len(wrong),
-        notes=["The score says how well a mask follows an image's edges. Chance gives up to 5."],
-        conversions=realignments(evidence.setup, sources),
+        notes=[
+            "The score says how well a mask follows an image's edges. Chance gives up to 5.",
+            f'For {assumed:,} of them this is assumed, since all others agree.'
+            if assumed
+            else None,
+        ],
+        conversions=[replace(one, doubt=doubt) for one in realignments(evidence.setup, sources)],
     )
     samples = tuple(_sample(one, evidence) for one in clearest[:MOST_FILES])
     assumes = f'the masks are not moved by {listed(dict.fromkeys(code))}' if code else ''
@@ -94,7 +103,7 @@ def _finding(
 
 
 def _sample(wrong: _Wrong, evidence: Evidence) -> Sample:
-    source, path, (own, better, move, other_image) = wrong
+    source, path, (own, better, move, other_image, _) = wrong
     sample = mask_sample(source, path, '')
     if other_image:
         what = f'belongs to {other_image}'
@@ -103,8 +112,10 @@ def _sample(wrong: _Wrong, evidence: Evidence) -> Sample:
         what = f'is {_how(move)}'
         if move and not move.arrangement and (file := evidence.census.masks(source).get(path)):
             right, down = (-round(a * b) for a, b in zip(move.offset, (file.width, file.height)))
-            what += f' by about {right} pixels to the right and {down} down'
+            ways = ((right, 'to the right', 'to the left'), (down, 'down', 'up'))
+            parts = [f'{abs(n)} pixels {plus if n > 0 else minus}' for n, plus, minus in ways if n]
+            what += f' by about {listed(parts)}'
         beside = replace(sample, detail='where it fits', move=move)
     if better > own:
-        what += f' (the score goes from {own:.0f} to {better:.0f})'
+        what += f' (the score goes from {round(own)} to {round(better)})'
     return replace(sample, detail=what, beside=beside)

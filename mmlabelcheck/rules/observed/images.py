@@ -63,6 +63,15 @@ def image_pixels(evidence: Evidence) -> Results:
             notes=[note],
             fixes=[Fix(f'decode images with {other}', assign(every, other))] if other else [],
         )
+    if short := {path: source for path, (source, image) in images.items() if image.cut_short}:
+        yield UNREADABLE_FILES.found(
+            WARNING,
+            f'{len(short):,} {among} {agreeing(len(short), "is", "are")} cut short, and the loader '
+            'fills the rest with grey',
+            short.values(),
+            count=len(short),
+            samples=[Sample(path, 'is cut short') for path in sorted(short)[:MOST_SAMPLES]],
+        )
     if deep := {path: entry for path, entry in images.items() if _loses_bits(*entry)}:
         brightest = max(image.brightest for _, image in deep.values())
         sources = list(dict.fromkeys(source for source, _ in deep.values()))

@@ -8,7 +8,7 @@ import pickle
 import zipfile
 from typing import Any, BinaryIO, NamedTuple
 
-from mmlabelcheck.model.census import CheckpointFile
+from mmlabelcheck.model.census import DAMAGED, CheckpointFile
 from mmlabelcheck.model.heads import CLASS_LAYERS
 from mmlabelcheck.model.reading import ReadFailure
 from mmlabelcheck.scan.limits import MOST_PICKLE_BYTES, OverLimit
@@ -87,7 +87,7 @@ def read_checkpoint(job: Job) -> CheckpointFile:
         with file:
             content = _content(file)
     except (pickle.UnpicklingError, zipfile.BadZipFile, EOFError):
-        return CheckpointFile(ReadFailure('it is cut short or damaged'))
+        return CheckpointFile(ReadFailure(DAMAGED))
     except Exception as error:
         return CheckpointFile(read_failure(error, job.path))
     places = (('dataset_meta', 'classes'), ('dataset_meta', 'CLASSES'), ('CLASSES',))

@@ -123,7 +123,26 @@ def _described(pixels: np.ndarray, data: bytes, header: Image | None) -> Decoded
     step = max(1, min(width, height) // 32)
     some = np.nan_to_num((pixels if lost_bits else pixels[::step, ::step]).astype(np.float32))
     channels = pixels.shape[2] if pixels.ndim == 3 else 1
-    return DecodedImage(None, channels, lost_bits, float(some.max()), size, float(some.mean()))
+    return DecodedImage(
+        None,
+        channels,
+        lost_bits,
+        float(some.max()),
+        size,
+        float(some.mean()),
+        _is_cut_short(data, header),
+    )
+
+
+def _is_cut_short(data: bytes, header: Image | None) -> bool:
+    """A JPEG file need not end with its end marker, so only then is it decoded strictly."""
+    if not header or header.format != 'JPEG' or b'\xff\xd9' in data[-16:]:
+        return False
+    try:
+        open_image(data).load()
+    except OSError:
+        return True
+    return False
 
 
 def _mask(job: Job, decoder: str) -> np.ndarray | None:
@@ -152,4 +171,4 @@ def _load(data: bytes) -> DecodedImage:
     return DecodedImage._make([*plain, fit and Fit(*fit), *blobs])
 
 
-PIXELS_READER = Reader('pixels', version=2, read=read_pixels, dump=_dump, load=_load)
+PIXELS_READER = Reader('pixels', version=3, read=read_pixels, dump=_dump, load=_load)

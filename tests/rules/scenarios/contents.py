@@ -13,7 +13,7 @@ def masks_upside_down(p, bad):
     photos.segmentation(p, change=lambda number, ids: ids[::-1] if bad else ids)
 
 
-@fault('masks-misplaced', 'warning', 'shifted', 'train/05.png', repair='convert')
+@fault('masks-misplaced', 'warning', '14 pixels to the right', 'train/05.png', repair='convert')
 def one_mask_shifted(p, bad):
     shift = 14 if bad else 1
     photos.segmentation(p, change=lambda n, ids: np.roll(ids, shift, 1) if n == 5 else ids)
