@@ -93,7 +93,7 @@ def fit_of(edges: np.ndarray, boundaries: np.ndarray) -> Fit | None:
     x, y = x - _REACH, y - _REACH
     fit = Fit(own, (highest - mean) / spread, (x / SIDE, y / SIDE))
     if fit.best > own:
-        away = (_ACROSS * x + _DOWN * y <= 0) & (_DISTANCE <= 1.5 * np.hypot(x, y) + 2)
+        away = (_ACROSS * x + _DOWN * y <= 0) & (1.5 * np.hypot(x, y) + 2 >= _DISTANCE)
         fit = fit._replace(opposite=(float(near[away].max()) - mean) / spread)
     if own >= WELL_FITTING:
         return fit

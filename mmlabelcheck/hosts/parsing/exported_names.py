@@ -38,7 +38,7 @@ def _with_names(source: Source) -> Source:
 
 
 def _names_in(path: str) -> list[str]:
-    """A line is a name, perhaps after its id; or, as CVAT writes it, a name, a colon and a colour."""
+    """A line is a name, perhaps after its id. CVAT adds a colon and a colour."""
     try:
         lines = [line.strip() for line in split_lines(read_text(path, _MOST_BYTES)[0])]
     except CannotRun:
