@@ -8,7 +8,7 @@ TORCH ?= torch==2.13.0; python_version >= '3.11'
 JOBS ?= 2
 SOURCES := setup.cfg setup.py mmlabelcheck/scan/_pixels.c
 
-.PHONY: demo test format lint test-classic test-onedl sweep deep-sweep downstream benchmarks fuzz docs
+.PHONY: demo test format lint test-classic test-onedl sweep deep-sweep init-sweep downstream benchmarks fuzz docs
 
 demo: $(VENV)/.ready
 	$(VENV)/bin/mmlabelcheck demo
@@ -37,6 +37,9 @@ sweep: $(VENV)/.ready
 
 deep-sweep: $(CLASSIC)/.ready
 	$(CLASSIC)/bin/python tools/deep_sweep.py
+
+init-sweep: $(CLASSIC)/.ready
+	$(CLASSIC)/bin/python tools/init_sweep.py
 
 downstream: $(DOWNSTREAM)/.ready
 	PYTHONPATH=$(DOWNSTREAM)/new $(CLASSIC)/bin/python tools/sweep.py \

@@ -11,8 +11,8 @@ from mmlabelcheck.version import __version__
 
 if TYPE_CHECKING:
     from mmlabelcheck.api import check
+    from mmlabelcheck.api.shown_report import Report
     from mmlabelcheck.loss_guard import guard
-    from mmlabelcheck.model.report import Report
     from mmlabelcheck.plugin.hook import LabelSanityHook
     from mmlabelcheck.plugin.loss import WeightedCrossEntropyLoss as WeightedCrossEntropyLoss
     from mmlabelcheck.plugin.transform import CheckLabelRange
@@ -27,7 +27,7 @@ __all__ = [
     'check',
     'guard',
 ]
-_LAZY = {'check': 'api', 'guard': 'loss_guard', 'Report': 'model.report'}
+_LAZY = {'check': 'api', 'guard': 'loss_guard', 'Report': 'api'}
 
 
 def __getattr__(name: str) -> Any:

@@ -15,7 +15,7 @@ import traceback
 import warnings
 from collections import Counter, defaultdict
 from pathlib import Path
-from typing import Any, Sequence
+from typing import Any, Callable, Sequence
 
 from sweep import KNOWN_FAULTS, family, shipped_configs
 from tiny_data import NoWriter, datasets_in, write_data, writer_for
@@ -53,12 +53,16 @@ def datasets(config: dict[str, Any]) -> list[dict[str, Any]]:
     return [one for loader in loaders if loader for one in datasets_in(loader['dataset'])]
 
 
+def smallest_first(paths: Sequence[Path]) -> list[Path]:
+    return sorted(paths, key=lambda path: (not SMALL_MODEL.search(path.name), len(path.name)))
+
+
 def choose(paths: Sequence[Path]) -> tuple[Path, dict[str, Any]]:
     """The config with the smallest model, among those whose data can be written."""
     from mmengine import Config
 
     reason = 'no config of it loads and has data'
-    for path in sorted(paths, key=lambda path: (not SMALL_MODEL.search(path.name), len(path.name))):
+    for path in smallest_first(paths):
         try:
             config = Config.fromfile(path).to_dict()
         except Exception:
@@ -117,7 +121,8 @@ def run_family(paths: Sequence[Path]) -> tuple[str, str]:
     return kind, f'{family(path)}/{path.name}: {details}'
 
 
-def main(wanted: Sequence[str]) -> int:
+def sweep(wanted: Sequence[str], run: Callable[[Sequence[Path]], tuple[str, str]]) -> Counter[str]:
+    """``run`` gets the configs of one family, in a process of its own."""
     warnings.simplefilter('ignore')
     os.environ['MMLABELCHECK_DEBUG'] = '1'
     allow_missing_operators()
@@ -135,12 +140,13 @@ def main(wanted: Sequence[str]) -> int:
             families[name].append(path)
     totals: Counter[str] = Counter()
     with multiprocessing.get_context('fork').Pool(2, maxtasksperchild=1) as pool:
-        for kind, details in pool.imap_unordered(run_family, families.values()):
+        for kind, details in pool.imap_unordered(run, families.values()):
             totals[kind] += 1
             print(f'{kind}: {details}', flush=True)
     print(f'{len(families)} families:', '; '.join(f'{n} {kind}' for kind, n in totals.items()))
-    return int(bool(totals['FALSE ALARM'] or totals['CRASH'] or not families))
+    return totals
 
 
 if __name__ == '__main__':
-    sys.exit(main(sys.argv[1:]))
+    counts = sweep(sys.argv[1:], run_family)
+    sys.exit(bool(counts['FALSE ALARM'] or counts['CRASH'] or not counts))

@@ -6,8 +6,8 @@ import os
 from typing import TYPE_CHECKING, Mapping, Sequence
 
 from mmlabelcheck.api.session import Options, Session
+from mmlabelcheck.api.shown_report import Report
 from mmlabelcheck.hosts.registry import open_project
-from mmlabelcheck.model.report import Report
 
 if TYPE_CHECKING:
     from mmengine import Config
@@ -54,4 +54,4 @@ def check(
             from mmlabelcheck.api.pages import write_html
 
             write_html(session, report, os.fspath(html))
-    return report
+    return Report(**vars(report))

@@ -86,19 +86,25 @@ def convert_folder(
     setup, workers = request.setup, workers or default_workers()
     readers = _readers(setup, request.source)
     recipe = _suited(recipe, readers or list(setup.masks))
-    targets = _targets(request, recipe.suffix)
-    parts = [_surveyed(*part, workers, progress) for part in _parts(targets, recipe)]
+    done = convert_files(request, _targets(request, recipe.suffix), recipe, workers, progress)
+    patch = merged_patch(moved_masks(one, request.source, request.destination) for one in readers)
+    return replace(done, patch=patch)
 
+
+def convert_files(
+    request: Request, targets: dict[str, str], recipe: MaskRecipe, workers: int, progress: Progress
+) -> Converted:
+    """``targets`` has the new path of each mask."""
+    parts = [_surveyed(*part, workers, progress) for part in _parts(targets, recipe)]
     lines = [outcome_line(request, plural(len(targets), 'mask'))]
     for own, survey, completed in () if request.dry_run else parts:
         guessed = write_masks(own, survey, completed, workers, request.force, progress)
         lines += _guesses(request, guessed, survey, completed)
-    patch = merged_patch(moved_masks(one, request.source, request.destination) for one in readers)
     advice = (
         f'Point the mask folder of your config, or your list of samples, at {request.destination}. '
         'The masks there end in .png.'
     )
-    return Converted(lines, advice, _table(parts[0].survey, parts[0].recipe), patch)
+    return Converted(lines, advice, _table(parts[0].survey, parts[0].recipe))
 
 
 class _Part(NamedTuple):

@@ -61,7 +61,7 @@ def fix(
     _check_output(project, output, force)
     session = Session(project, options)
     folder = os.path.splitext(output)[0] + '_labels'
-    repairs = _Repairs(session, choices, folder if convert else None, force)
+    repairs = Repairs(session, choices, folder if convert else None, force)
     changes = repairs.run()
     if not changes:
         unchanged = Fixed([], False, session.report(), repairs.notes)
@@ -95,13 +95,19 @@ def _check_output(project: OpenMMLabProject, output: str, force: bool) -> None:
             raise CannotRun(f'{output} exists; --force replaces it')
 
 
-class _Repairs:
+class Repairs:
     """Takes one step at a time, since each can change what the others should be."""
 
     def __init__(
-        self, session: Session, choices: Sequence[str], folder: str | None, force: bool
+        self,
+        session: Session,
+        choices: Sequence[str],
+        folder: str | None,
+        force: bool,
+        by_contents: bool = True,
     ) -> None:
         """``folder`` is for converted labels, and None where none may be written."""
+        self.by_contents = by_contents  # whether masks may be moved, and splits be cleaned
         self.session, self.choices, self.folder, self.force = session, choices, folder, force
         self.patch: Patch = {}
         self.notes: list[str] = []
@@ -137,6 +143,9 @@ class _Repairs:
             conversions, chosen = finding.conversions, finding.rule in self.choices
             identity = [(one.source, one.options) for one in conversions]
             wanted = all(one.patch and (one.automatic or chosen) for one in conversions)
+            wanted &= self.by_contents or not any(
+                isinstance(one.recipe, ContentRecipe) for one in conversions
+            )
             if not conversions or not wanted or identity in self._conversions_tried:
                 continue
             self._conversions_tried.append(identity)

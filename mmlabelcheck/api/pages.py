@@ -3,33 +3,48 @@
 from __future__ import annotations
 
 import os
-from dataclasses import replace
+import time
 
-import numpy as np
-
+from mmlabelcheck.api.gallery import MOST_EXAMPLES, class_gallery
 from mmlabelcheck.api.session import Session
-from mmlabelcheck.effects.allowed_labels import ignore_values
 from mmlabelcheck.inference.mask_group import mask_groups
 from mmlabelcheck.model.errors import CannotRun
-from mmlabelcheck.model.outcome import BoxOutcome, Evidence, MaskOutcome
-from mmlabelcheck.model.report import INFO, Finding, Report, Sample, Table
+from mmlabelcheck.model.outcome import Evidence
+from mmlabelcheck.model.picture import Gallery
+from mmlabelcheck.model.report import INFO, Finding, Report, Table
 from mmlabelcheck.render.html import Drawn, page
 from mmlabelcheck.repair.output import write_atomically
-from mmlabelcheck.rules.masks.wording import mask_sample, value_table
+from mmlabelcheck.rules.masks.wording import value_table
 from mmlabelcheck.scan.pictures import thumbnail
 
-_PER_FINDING, _EXAMPLES, _MOST_BOXES = 4, 4, 30
+_PER_FINDING = 4
+_FOR_A_STOP = 12  # examples, since a job that is stopped has little time to draw
+_SECONDS_FOR_SAMPLES = 90
 
 
 def write_html(session: Session, report: Report, path: str, draws: bool = True) -> None:
     if os.path.isfile(path) and not path.lower().endswith(('.html', '.htm')):
         raise CannotRun(f'{path} exists and is not an HTML file; choose a new name')
-    evidence = session.evidence()
     pictures = [_pictures(finding) if draws else [] for finding in report.findings]
-    faulty = {s.path for f in report.findings if f.severity != INFO for s in f.samples if s.boxes}
-    examples = [(sample, thumbnail(sample)) for sample in _examples(evidence, faulty) if draws]
-    text = page(report, pictures, examples, _label_tables(evidence))
+    gallery = _gallery(session, report) if draws and not report.about else Gallery()
+    text = page(report, pictures, gallery, _label_tables(session.evidence()))
     write_atomically(path, text.encode('utf-8', 'backslashreplace'))
+
+
+def findings_page(report: Report) -> str:
+    """All that a report can show without its session."""
+    return page(report, [_pictures(finding) for finding in report.findings], Gallery(), ())
+
+
+def _gallery(session: Session, report: Report) -> Gallery:
+    evidence, observer = session.evidence(), session.observing.observer
+    in_a_job = bool(observer and observer.project.job)
+    most = _FOR_A_STOP if in_a_job else MOST_EXAMPLES
+    gallery = class_gallery(evidence, report.tallies, session.scanner.workers, most)
+    # After an error in the files, running the pipeline may take long, or crash.
+    if in_a_job or not observer or not session.observing.extremes or 'train' not in report.tallies:
+        return gallery
+    return gallery._replace(augmented=observer.augmented(time.monotonic() + _SECONDS_FOR_SAMPLES))
 
 
 def _pictures(finding: Finding) -> Drawn:
@@ -60,44 +75,3 @@ def _label_tables(evidence: Evidence) -> list[tuple[str, Table]]:
         if rows:
             tables.append((box.source.key, Table(('in the files', 'trained as', 'boxes'), rows)))
     return tables
-
-
-def _examples(evidence: Evidence, faulty: set[str]) -> list[Sample]:
-    """Samples with the config's names drawn on, so that a person sees shifted names."""
-    if boxes := next((outcome for outcome in evidence.boxes if outcome.trains.any()), None):
-        return _box_examples(boxes, faulty)
-    masks = next((outcome for outcome in evidence.masks if outcome.files), None)
-    return _mask_examples(masks, evidence) if masks and not masks.observed else []
-
-
-def _mask_examples(outcome: MaskOutcome, evidence: Evidence) -> list[Sample]:
-    source = outcome.source
-    voids, names = ignore_values(evidence.setup, source.split), source.classes.names or ()
-
-    def meaning(label: int) -> str:
-        if label in voids:
-            return 'ignored'
-        return str(names[label] if 0 <= label < len(names) else label)
-
-    meanings = {value: meaning(label) for value, label in outcome.table.items()}
-    richest = sorted(outcome.files, key=lambda path: -outcome.files[path].value_count)
-    return [replace(mask_sample(source, path, ''), names=meanings) for path in richest[:_EXAMPLES]]
-
-
-def _box_examples(outcome: BoxOutcome, faulty: set[str]) -> list[Sample]:
-    source, data = outcome.source, outcome.data
-    names = dict(enumerate(source.classes.names or ()))
-    samples = []
-    for image in np.unique(data.image[outcome.trains])[:100]:
-        path = outcome.image_paths[image]
-        if path not in faulty and (not data.label_files or data.label_files[image] not in faulty):
-            indices = np.flatnonzero(outcome.trains & (data.image == image))[:_MOST_BOXES]
-            labels = zip(indices.tolist(), outcome.label[indices].tolist())
-            boxes = tuple((str(names.get(one, one)), outcome.shape(at)) for at, one in labels)
-            relative, storage = source.format.relative, source.image_loading.storage
-            samples.append(
-                Sample(path, image=path, boxes=boxes, relative=relative, image_storage=storage)
-            )
-        if len(samples) == _EXAMPLES:
-            break
-    return samples

@@ -102,10 +102,16 @@ class Depth(IntEnum):
 class Session:
     """Holds what was read, so that many patches can be judged against it."""
 
-    def __init__(self, project: Project, options: Options, budget: Budget | None = None) -> None:
+    def __init__(
+        self,
+        project: Project,
+        options: Options,
+        budget: Budget | None = None,
+        scanner: Scanner | None = None,
+    ) -> None:
         self.project, self.options = project, options
         self.budget = budget or Budget(options.time_budget)
-        self.scanner = Scanner(options.workers, options.use_cache, options.progress)
+        self.scanner = scanner or Scanner(options.workers, options.use_cache, options.progress)
         self._setups: dict[str, Setup] = {}
         self._evidence: Evidence | None = None
         self._seen_losses: SeenLosses | None = None

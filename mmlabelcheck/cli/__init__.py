@@ -9,13 +9,12 @@ import traceback
 import types
 from typing import Sequence
 
-from mmlabelcheck.cli import check, convert, demo, explain, fix, run, scan, stats
+from mmlabelcheck.cli import check, convert, demo, explain, fix, init, run, scan, stats
+from mmlabelcheck.cli.terminal import CANNOT_RUN, INTERRUPTED, complain
 from mmlabelcheck.model.errors import CannotRun
-from mmlabelcheck.model.words import printable
 from mmlabelcheck.version import __version__
 
-_COMMANDS: Sequence[types.ModuleType] = (check, scan, fix, convert, stats, run, explain, demo)
-CANNOT_RUN, INTERRUPTED = 2, 130
+_COMMANDS: Sequence[types.ModuleType] = (init, check, scan, fix, convert, stats, run, explain, demo)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -53,11 +52,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         return int(arguments.execute(arguments))
     except CannotRun as error:
-        print(f'mmlabelcheck: {printable(str(error))}', file=sys.stderr)
+        complain(str(error))
     except KeyboardInterrupt:
-        print('mmlabelcheck: interrupted', file=sys.stderr)
+        complain('interrupted')
         return INTERRUPTED
     except Exception:
         traceback.print_exc()
-        print('mmlabelcheck: this is a bug in mmlabelcheck; nothing was checked', file=sys.stderr)
+        complain('this is a bug in mmlabelcheck; nothing was checked')
     return CANNOT_RUN

@@ -1,14 +1,18 @@
-"""Check a config and all its labels."""
+"""Check configs and all their labels."""
 
 from __future__ import annotations
 
 import argparse
 
+from mmlabelcheck.api.session import Session
 from mmlabelcheck.cli import options
+from mmlabelcheck.cli.terminal import CANNOT_RUN, complain, show, show_json, working
+from mmlabelcheck.model.errors import CannotRun
+from mmlabelcheck.render.text import Line, report_lines
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    options.add_config(parser)
+    options.add_config(parser, several=True)
     parser.add_argument('--config-only', action='store_true', help='read no data')
     parser.add_argument(
         '--deep', action='store_true', help='also decode every image, and run the model on the CPU'
@@ -20,4 +24,34 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    return options.report_on(lambda: options.project_from(arguments), arguments)
+    first, *others = arguments.config
+    if others:
+        return _check_several(arguments)
+    return options.report_on(lambda: options.project_from(arguments, first), arguments)
+
+
+def _check_several(arguments: argparse.Namespace) -> int:
+    """One that cannot be checked does not stop the others."""
+    if arguments.html or arguments.launcher != 'none':
+        raise CannotRun('--html and --launcher are for one config at a time')
+    statuses: list[int] = []
+    results = []
+    for path in arguments.config:
+        if arguments.format == 'text':
+            show([*([Line()] if statuses else ()), Line(f'{path}:', 'bold underline')])
+        try:
+            with working() as progress:
+                project = options.project_from(arguments, path)
+                report = Session(project, options.options_from(arguments, progress)).report()
+        except CannotRun as error:
+            complain(str(error))
+            statuses.append(CANNOT_RUN)
+            results.append({'config': path, 'error': str(error)})
+            continue
+        statuses.append(int(not report.ok))
+        results.append({'config': path, **report.to_dict()})
+        if arguments.format == 'text':
+            show(report_lines(report, arguments.info))
+    if arguments.format == 'json':
+        show_json(results)
+    return max(statuses)

@@ -10,6 +10,7 @@ from mmlabelcheck.api.session import Options, Session
 from mmlabelcheck.cli.terminal import show, show_json, working
 from mmlabelcheck.hosts.registry import TRAINERS, open_project
 from mmlabelcheck.model.report import Report
+from mmlabelcheck.render.tallies import about_lines
 from mmlabelcheck.render.text import report_lines
 
 if TYPE_CHECKING:
@@ -32,6 +33,10 @@ def add_loading(parser: argparse.ArgumentParser) -> None:
         metavar='KEY=VALUE',
         help="override config keys, as with the hosts' own tools",
     )
+    add_imports(parser)
+
+
+def add_imports(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         '--import',
         dest='imports',
@@ -42,8 +47,9 @@ def add_loading(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_config(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument('config', help="an MMEngine config, or another trainer's")
+def add_config(parser: argparse.ArgumentParser, several: bool = False) -> None:
+    text = "an MMEngine config, or another trainer's"
+    parser.add_argument('config', nargs='+' if several else None, help=text)
     add_loading(parser)
     parser.add_argument(
         '--trainer', choices=list(TRAINERS), help='default: recognised from the file'
@@ -65,6 +71,10 @@ def add_workers(parser: argparse.ArgumentParser) -> None:
 def add_speed(parser: argparse.ArgumentParser) -> None:
     parser.add_argument('--max-samples', type=positive, metavar='N', help='read a seeded sample')
     add_workers(parser)
+    add_no_cache(parser)
+
+
+def add_no_cache(parser: argparse.ArgumentParser) -> None:
     parser.add_argument('--no-cache', action='store_true', help='neither read nor write the cache')
 
 
@@ -90,9 +100,9 @@ def add_reporting(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def project_from(arguments: argparse.Namespace) -> Project:
+def project_from(arguments: argparse.Namespace, config: str | None = None) -> Project:
     return open_project(
-        arguments.config,
+        config or arguments.config,
         arguments.cfg_options,
         arguments.trainer,
         arguments.root,
@@ -109,23 +119,32 @@ def options_from(arguments: argparse.Namespace, progress: Progress) -> Options:
     return Options(**chosen, use_cache=not arguments.no_cache, progress=progress)
 
 
-def report_on(project: Callable[[], Project], arguments: argparse.Namespace) -> int:
+def report_on(
+    project: Callable[[], Project],
+    arguments: argparse.Namespace,
+    completed: Callable[[Session, Report], Report] | None = None,
+) -> int:
     with working() as progress:
         ranks = launched(arguments.launcher)
         session, report = ranks.run(lambda: Session(project(), options_from(arguments, progress)))
     with ranks.waiting_for_the_leader():
         if ranks.leads and session:
-            _give(session, report, arguments)
+            report = completed(session, report) if completed else report
+            give(report, arguments)
+            _write_page(session, report, arguments.html)
     return int(not report.ok)
 
 
-def _give(session: Session, report: Report, arguments: argparse.Namespace) -> None:
+def give(report: Report, arguments: argparse.Namespace) -> None:
     if arguments.format == 'json':
         show_json(report.to_dict())
     else:
-        show(report_lines(report, arguments.info))
-    if arguments.html:
+        show([*about_lines(report), *report_lines(report, arguments.info)])
+
+
+def _write_page(session: Session, report: Report, path: str | None) -> None:
+    if path:
         from mmlabelcheck.api.pages import write_html
 
         with working():
-            write_html(session, report, arguments.html)
+            write_html(session, report, path)

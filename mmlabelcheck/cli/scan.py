@@ -1,21 +1,30 @@
-"""Check a folder of masks, a list file or a COCO file, with no config."""
+"""Say what a folder or a label file holds, and check it, with no config."""
 
 from __future__ import annotations
 
 import argparse
+from dataclasses import replace
 
+from mmlabelcheck.api.session import Session
 from mmlabelcheck.cli import options
+from mmlabelcheck.cli.terminal import working
+from mmlabelcheck.effects.masks import masks_read
 from mmlabelcheck.hosts.trainers.coco_file import CocoFile
 from mmlabelcheck.hosts.trainers.folder import Folder
 from mmlabelcheck.model.errors import CannotRun
+from mmlabelcheck.model.report import Report
+from mmlabelcheck.scan.scanner import Scanner
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        'path', help='a folder, a list of masks or of image and mask, or a COCO file'
+        'path', help='a folder, a list of masks or of image and mask, or a label file'
     )
     parser.add_argument(
-        '--num-classes', type=options.positive, metavar='N', help='needed for masks'
+        '--num-classes',
+        type=options.positive,
+        metavar='N',
+        help='without it, masks are only counted',
     )
     parser.add_argument('--ignore-index', type=int, default=255, metavar='V', help='default: 255')
     parser.add_argument(
@@ -26,9 +35,40 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    if arguments.path.lower().endswith('.json'):
-        return options.report_on(lambda: CocoFile(arguments.path, arguments.num_classes), arguments)
-    if not arguments.num_classes:
-        raise CannotRun('masks do not say how many classes there are: give --num-classes')
-    declared = arguments.num_classes, arguments.ignore_index, arguments.reduce_zero_label
-    return options.report_on(lambda: Folder(arguments.path, *declared, arguments.root), arguments)
+    path, count = arguments.path, arguments.num_classes
+    if not count and (status := _describe_an_export(arguments)) is not None:
+        return status
+    if path.lower().endswith('.json'):
+        return options.report_on(
+            lambda: CocoFile(path, count), arguments, None if count else _of_boxes
+        )
+    declared = count, arguments.ignore_index, arguments.reduce_zero_label
+    return options.report_on(
+        lambda: Folder(path, *declared, arguments.root), arguments, None if count else _of_masks
+    )
+
+
+def _describe_an_export(arguments: argparse.Namespace) -> int | None:
+    from mmlabelcheck.api.describing import described, export_at
+
+    with working() as progress:
+        export = export_at(arguments.path)
+        if export is None:
+            return None
+        if arguments.html:
+            raise CannotRun('for a page about a whole export, run `init` and then `check --html`')
+        scanner = Scanner(arguments.workers, not arguments.no_cache, progress)
+        report = described(export, arguments.path, scanner)
+    options.give(report, arguments)
+    return 0
+
+
+def _of_masks(session: Session, report: Report) -> Report:
+    from mmlabelcheck.api.describing import with_stored_values
+
+    evidence = session.evidence()
+    return with_stored_values(report, masks_read(evidence.setup.masks[0], evidence.census))
+
+
+def _of_boxes(session: Session, report: Report) -> Report:
+    return replace(report, about=(f'{report.subject} is a COCO file',) if report.tallies else ())

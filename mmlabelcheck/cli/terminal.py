@@ -13,6 +13,12 @@ from mmlabelcheck.model.errors import CannotRun
 from mmlabelcheck.model.words import printable
 from mmlabelcheck.render.text import Line, plain_text
 
+CANNOT_RUN, INTERRUPTED = 2, 130
+
+
+def complain(text: str) -> None:
+    print(f'mmlabelcheck: {printable(text)}', file=sys.stderr)
+
 
 @contextmanager
 def working() -> Iterator[Callable[[int, int], None]]:

@@ -1,4 +1,4 @@
-"""A tour: two faulty projects, their diagnosis, a repair, and what it is worth."""
+"""A tour: two faulty projects, their diagnosis, a repair, and a config for new data."""
 
 from __future__ import annotations
 
@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Iterator
 
 from mmlabelcheck.api.fixing import fix
+from mmlabelcheck.api.init.steps import Wishes, init
 from mmlabelcheck.api.session import Options
-from mmlabelcheck.demo.shapes import SHAPES, write_dataset
+from mmlabelcheck.demo.shapes import SHAPES, write_dataset, write_export
 from mmlabelcheck.demo.training import ious, train
 from mmlabelcheck.hosts.openmmlab.runtime.environment import installed, require
 from mmlabelcheck.model.errors import CannotRun, LabelCheckError
@@ -27,6 +28,7 @@ def tour(folder: str) -> Iterator[list[Line]]:
         require(package)
     try:
         write_dataset(Path(folder, 'data'))
+        write_export(Path(folder, 'export'), 60)
         for template, name in _FILES.items():
             shutil.copyfile(Path(__file__).with_name(f'{template}.py.txt'), Path(folder, name))
     except OSError as error:
@@ -35,8 +37,9 @@ def tour(folder: str) -> Iterator[list[Line]]:
     os.chdir(folder)
     try:
         yield from _segmentation(folder)
+        yield from _new_data()
         if installed('mmdet'):
-            yield _step('4. Detection, with the class names in another order than the COCO file.')
+            yield _step('5. Detection, with the class names in another order than the COCO file.')
             yield _stopped('detection.py')
     finally:
         os.chdir(before)
@@ -60,6 +63,19 @@ def _stopped(path: str) -> list[Line]:
         lines = f'LabelCheckError: {error}\n'.split('\n')
         return [Line(line, 'bold red' if line.startswith('error[') else '') for line in lines]
     raise RuntimeError(f'the hook did not stop {path}')
+
+
+def _new_data() -> Iterator[list[Line]]:
+    yield _step(
+        "4. New data, in labelme's format: mmlabelcheck init export --base config.py -o new.py"
+    )
+    done = init(Wishes('export', 'new.py', 'config.py'), Options())
+    yield [*(Line(f'  {note}') for note in done.notes), Line()]
+    yield [Line(f'  {line}') for line in Path('new.py').read_text().split('\n')]
+    names = done.report.tallies['train'].classes
+    scores, _ = ious(train('new.py', **_QUIET, work_dir='work_dirs/new'), len(names))
+    rows = [(name, f'{score:.1%}') for name, score in zip(names, scores)]
+    yield [*table_lines(Table(('IoU on val', 'new.py'), rows)), Line()]
 
 
 def _segmentation(folder: str) -> Iterator[list[Line]]:

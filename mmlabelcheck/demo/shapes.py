@@ -33,6 +33,33 @@ def _draw(random: np.random.Generator) -> tuple[Image.Image, Image.Image, list[l
     return Image.fromarray(pixels.clip(0, 255).astype(np.uint8)), mask, boxes
 
 
+def _outline(name: str, box: list[int]) -> dict[str, object]:
+    left, top, size, _ = box
+    right, bottom, middle = left + size - 1, top + size - 1, (size - 1) / 2
+    kind, points = {
+        'circle': ('circle', [(left + middle, top + middle), (right, top + middle)]),
+        'square': ('rectangle', [(left, top), (right, bottom)]),
+        'triangle': ('polygon', [(left, bottom), (right, bottom), (left + size // 2, top)]),
+    }[name]
+    return dict(label=name, shape_type=kind, points=points)
+
+
+def write_export(root: Path, count: int) -> None:
+    """As labelme leaves a folder: each photo with a file of shapes, and no split."""
+    random = np.random.default_rng(1)
+    root.mkdir(parents=True)
+    for number in range(1, count + 1):
+        photo, _, boxes = _draw(random)
+        photo.save(root / f'{number:03}.jpg', quality=92)
+        document = dict(
+            shapes=list(map(_outline, SHAPES, boxes)),
+            imagePath=f'{number:03}.jpg',
+            imageWidth=SIDE,
+            imageHeight=SIDE,
+        )
+        (root / f'{number:03}.json').write_text(json.dumps(document))
+
+
 def write_dataset(root: Path) -> None:
     random = np.random.default_rng(0)
     for split, count in SPLITS.items():

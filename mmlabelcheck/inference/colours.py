@@ -95,7 +95,7 @@ def _of_the_colours(masks: ColourMasks) -> ColourEncoding:
     candidates = (
         (ColourKind.CONFIG_PALETTE, by_palette(keys, palette, slack, void)),
         (ColourKind.REVERSED_PALETTE, by_palette(keys, _reversed(palette), slack, void)),
-        (ColourKind.ONE_CHANNEL, _ids_in_one_channel(points, count, masks.void)),
+        (ColourKind.ONE_CHANNEL, ids_in_one_channel(points, count, masks.void)),
         (
             ColourKind.VOC_PALETTE,
             by_palette(keys, voc_mapping(count + 1, masks.void or 255), slack),
@@ -119,7 +119,7 @@ def _reversed(palette: Mapping[Stored, int]) -> dict[Stored, int]:
     return {key[::-1] if isinstance(key, tuple) else key: label for key, label in palette.items()}
 
 
-def _ids_in_one_channel(
+def ids_in_one_channel(
     points: Sequence[Sequence[float]], count: int, void: int | None
 ) -> dict[Stored, int] | None:
     used = [channel for channel in range(3) if any(point[channel] for point in points)]

@@ -154,3 +154,20 @@ class TrainingImages:
             for m in sorted([*sure, *frames], key=lambda match: -match.similarity)
         ]
         return LeakSearch(split, compared, leaks, len(in_doubt) - len(frames))
+
+
+def alike_pairs(images: Sequence[Image]) -> list[tuple[str, str]]:
+    """The paths of images that are nearly one another, the closest first."""
+    if not images:
+        return []
+    pairs = []
+    for image, near in _candidates(_spectra(images, _FREQUENCIES), images, None):
+        if len(near):
+            own, others = _spectra([image])[0], _spectra([images[at] for at in near])
+            alike = np.maximum(others @ own, others @ (own * _MIRRORING))
+            pairs += [
+                (-float(score), image.path, images[at].path)
+                for at, score in zip(near, alike)
+                if score >= _ALIKE and images[at] is not image
+            ]
+    return [(one, other) for _, one, other in sorted(pairs)]

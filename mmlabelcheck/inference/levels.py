@@ -82,9 +82,9 @@ def grey_assignment(
     if len(classes) <= count:
         spare = None
     for palette in (palette_mapping(source), voc_mapping(count)):
-        if ids := _by_brightness(classes, palette, spare):
+        if ids := by_brightness(classes, palette, spare):
             return Assignment({**ids, **void}, guessed=False)
-    if ids := _as_multiples(classes, count):
+    if ids := as_multiples(classes, count):
         return Assignment({**ids, **void}, guessed=True)
     is_plain = len(classes) >= count and (_evenly_spaced(classes) or not source.classes.names)
     return Assignment({**{v: i for i, v in enumerate(classes)}, **void}, guessed=not is_plain)
@@ -106,7 +106,7 @@ def _one_level_too_many(
     return {level: label for label, level in enumerate(levels)}
 
 
-def _by_brightness(
+def by_brightness(
     levels: Sequence[float], palette: Mapping[Stored, int], void: int | None
 ) -> dict[Stored, int]:
     """For colour masks that were saved as greyscale. Empty unless each level has one colour."""
@@ -126,7 +126,7 @@ def _brightness(colour: Stored) -> float:
     return 0.299 * red + 0.587 * green + 0.114 * blue
 
 
-def _as_multiples(levels: Sequence[float], count: int) -> dict[Stored, int]:
+def as_multiples(levels: Sequence[float], count: int) -> dict[Stored, int]:
     """Ids that were multiplied, and of which some are absent. Empty for any other levels."""
     if len(levels) >= count or len(levels) < 3 or any(v != int(v) or v < 0 for v in levels):
         return {}

@@ -128,3 +128,10 @@ def resize_patch(heads: Sequence[Head], size: int) -> Patch:
             elif loss.weight_count not in (None, size + loss.extra_weights):
                 patch.update(weights_patch(loss, size))
     return patch
+
+
+def new_classes_patch(setup: Setup, size: int) -> Patch:
+    """For other classes, whose number may by chance be that of the old ones."""
+    heads = [*setup.pixel_heads, *setup.box_heads]
+    losses = [loss for head in heads for loss in head.losses if (loss.weight_count or 0) > 1]
+    return merged_patch([resize_patch(heads, size), *(weights_patch(one, size) for one in losses)])

@@ -1,6 +1,9 @@
 """The two ways in which mmlabelcheck stops."""
 
+from __future__ import annotations
+
 import traceback
+from typing import Sequence
 
 
 class LabelCheckError(ValueError):
@@ -21,3 +24,11 @@ def describe(error: BaseException) -> str:
         text = traceback.extract_tb(error.__traceback__)[-1].line or ''
     text = text if len(text) <= 400 else text[:400] + '...'
     return f'{type(error).__name__}: {text}' if text else type(error).__name__
+
+
+class OpenChoice(CannotRun):
+    """The files fit several readings. Each is given as its options, and what they mean."""
+
+    def __init__(self, question: str, readings: Sequence[tuple[Sequence[str], str]]) -> None:
+        super().__init__(question)
+        self.readings = readings

@@ -24,3 +24,26 @@ class Picture(NamedTuple):
     width: int
     height: int
     marks: Sequence[Mark]
+
+
+class Example(NamedTuple):
+    """A picture of valid labels."""
+
+    picture: Picture
+    path: str
+    caption: str = ''
+
+
+class ClassExamples(NamedTuple):
+    """The pictures of one class. Each caption is a split."""
+
+    name: str
+    examples: Sequence[Example]
+
+
+class Gallery(NamedTuple):
+    """What shows whether the data is what the user thinks."""
+
+    classes: Sequence[ClassExamples] = ()
+    augmented: Sequence[Example] = ()
+    notes: Sequence[str] = ()

@@ -57,7 +57,6 @@ class Sample:
     values: tuple[float, ...] = ()
     boxes: tuple[tuple[str, Sequence[float]], ...] = ()  # a name, and two or four corners
     relative: bool = False  # the boxes are fractions of the image's size
-    names: Mapping[float, str] = field(default_factory=dict)  # by stored value
     storage: Storage = None
     image_storage: Storage = None
     move: Move | None = None  # applied to the mask
@@ -228,7 +227,7 @@ class Tally:
 
 @dataclass(frozen=True)
 class Report:
-    """The result of a check. ``to_dict()`` and ``ok`` are its public interface."""
+    """The result of a check."""
 
     findings: tuple[Finding, ...] = ()
     coverage: Mapping[Split, Coverage] = field(default_factory=dict)
@@ -241,6 +240,7 @@ class Report:
     strict: bool = False
     gaps: tuple[str, ...] = ()  # what keeps the verdict from being "no problems found"
     best_scores: tuple[BestScore, ...] = ()
+    about: tuple[str, ...] = ()  # what the files are, where that is the question
 
     def at(self, *severities: Severity) -> tuple[Finding, ...]:
         return tuple(finding for finding in self.findings if finding.severity in severities)
@@ -259,6 +259,7 @@ class Report:
             'not_checked': list(self.not_checked),
             'labels': {split: tally.to_dict() for split, tally in self.tallies.items()},
             'best_scores': [score.to_dict() for score in self.best_scores],
+            'about': list(self.about),
             'silenced': self.silenced,
             'unused_ignores': list(self.unused_ignores),
         }

@@ -27,11 +27,13 @@ from mmlabelcheck.model.observations import (
     Unobserved,
     of_kind,
 )
+from mmlabelcheck.model.picture import Example
 from mmlabelcheck.model.pipeline import PipelineSample
 from mmlabelcheck.model.setting import Patch
 from mmlabelcheck.model.sources import MaskSource, Source, Split
 from mmlabelcheck.observe import model_steps
 from mmlabelcheck.observe.anchors import anchor_matches
+from mmlabelcheck.observe.augmented import augmented_samples
 from mmlabelcheck.observe.batches import Batch, Batches, Trying, has_plain_batches, preprocessed
 from mmlabelcheck.observe.child import Child, ChildEnded, Killed
 from mmlabelcheck.observe.crashes import crash_of
@@ -149,6 +151,17 @@ class Observer:
             results: list[Any] = self._run(task, {}, split, 'the model', deadline)
             found[split] = [result for result in results if isinstance(result, Batch)]
         return found
+
+    def augmented(self, deadline: float) -> list[Example]:
+        def task(root: Node) -> Iterator[Example]:
+            try:
+                watched = WatchedSplit(root, 'train', self._live_dataset('train', {}))
+            except Exception:  # the report says why
+                return
+            yield from augmented_samples(watched)
+
+        results: list[Any] = self._run(task, {}, 'train', 'its samples', deadline)
+        return [result for result in results if isinstance(result, Example)]
 
     def scores(self, split: Split, predictions: Predictions, deadline: float) -> list[Observation]:
         def task(root: Node) -> Iterator[Any]:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Callable, Iterator, Sequence
 from mmlabelcheck.model.debugging import bug_text
 from mmlabelcheck.model.errors import CannotRun, LabelCheckError
 from mmlabelcheck.model.report import ERROR, WARNING, Finding, Report
-from mmlabelcheck.model.words import plural
+from mmlabelcheck.model.words import as_argument, plural, shell
 from mmlabelcheck.plugin.report_file import ReportFile
 from mmlabelcheck.render.text import plain_text, report_lines, summary_lines
 from mmlabelcheck.render.verdict import verdict
@@ -61,7 +61,9 @@ def log_report(runner: Runner, report: Report, written: Sequence[str]) -> None:
     if report.not_checked:
         parts.append(f'{plural(len(report.not_checked), "part")} not checked')
     parts += [f'nothing to silence for {name}' for name in report.unused_ignores]
-    runner.logger.info('; '.join([*parts, *written]))
+    config = getattr(runner.cfg, 'filename', None) or 'CONFIG'
+    page = shell(['mmlabelcheck', 'check', as_argument(str(config)), '--html', 'report.html'])
+    runner.logger.info('; '.join([*parts, *written, f'to see the data: {page}']))
 
 
 def log_stop(runner: Runner, text: str) -> None:

@@ -5,9 +5,10 @@ from __future__ import annotations
 from typing import Optional, Sequence, Tuple
 
 from mmlabelcheck.model import words
-from mmlabelcheck.model.picture import Picture
+from mmlabelcheck.model.picture import Gallery, Picture
 from mmlabelcheck.model.report import Report, Sample, Table
 from mmlabelcheck.render import text
+from mmlabelcheck.render.chart import share_chart
 from mmlabelcheck.render.settings import edit_rows, setting_rows
 from mmlabelcheck.render.tallies import reason_texts
 from mmlabelcheck.render.verdict import verdict
@@ -16,7 +17,7 @@ Drawn = Sequence[Tuple[Sample, Optional[Picture]]]
 
 
 def page(
-    report: Report, pictures: Sequence[Drawn], examples: Drawn, tables: Sequence[tuple[str, Table]]
+    report: Report, pictures: Sequence[Drawn], gallery: Gallery, tables: Sequence[tuple[str, Table]]
 ) -> str:
     """``pictures`` has an entry for each finding."""
     import jinja2
@@ -35,7 +36,8 @@ def page(
     return environment.get_template('report.html.jinja').render(
         report=report,
         findings=zip(report.findings, pictures),
-        examples=[example for example in examples if example[1]],
+        gallery=gallery,
+        chart=share_chart(report.tallies),
         tables=tables,
         text=text,
         verdict=verdict(report),

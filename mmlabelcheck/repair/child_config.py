@@ -23,15 +23,19 @@ class Change(NamedTuple):
     patch: Patch
 
 
+class Expression(NamedTuple):
+    """Python source in the place of a value."""
+
+    text: str
+
+
 def child_config(tree: Tree, base: str, output: str, changes: Sequence[Change], lazy: bool) -> str:
     """``tree`` is the base's content.
 
     Every change is an assignment into the inherited config. Unlike nested dicts, that reaches list
     items too, and leaves all else, custom_imports included, as it is.
     """
-    folder = os.path.dirname(os.path.realpath(output))
-    real = os.path.join(os.path.realpath(os.path.dirname(base)), os.path.basename(base))
-    relative = os.path.relpath(real, folder).replace(os.sep, '/')
+    relative = path_from(output, base)
     module = _module(relative)
     if not lazy:
         lines, root = [f'_base_ = [{literal(relative)}]'], '_base_'
@@ -41,17 +45,23 @@ def child_config(tree: Tree, base: str, output: str, changes: Sequence[Change], 
     else:
         return _copy(tree, base, changes)
     for change in changes:
-        lines += ['', _comment(change.comment)]
+        lines += ['', comment(change.comment)]
         for key, value in change.patch.items():
             lines += _statements(tree, root, key, value)
             tree = patched(tree, {key: value})
     return '\n'.join(lines) + '\n'
 
 
+def path_from(output: str, base: str) -> str:
+    folder = os.path.dirname(os.path.realpath(output))
+    real = os.path.join(os.path.realpath(os.path.dirname(base)), os.path.basename(base))
+    return os.path.relpath(real, folder).replace(os.sep, '/')
+
+
 def _copy(tree: Tree, base: str, changes: Sequence[Change]) -> str:
-    lines = [_comment(f'A copy of {base}, whose path cannot be imported, with these changes:')]
+    lines = [comment(f'A copy of {base}, whose path cannot be imported, with these changes:')]
     for change in changes:
-        lines.append(_comment(change.comment))
+        lines.append(comment(change.comment))
         tree = patched(tree, change.patch)
     lines += [f'{name} = {literal(value, len(name) + 3)}' for name, value in tree.items()]
     return '\n'.join(lines) + '\n'
@@ -64,7 +74,7 @@ def _module(relative: str) -> str | None:
     return '.' * (1 + len(parts) - len(names)) + '.'.join(names) if importable else None
 
 
-def _comment(text: str) -> str:
+def comment(text: str) -> str:
     # MMEngine substitutes {{...}} in the file's text, comments included.
     return '# ' + printable(text).replace('{{', '{ {')
 
@@ -80,14 +90,14 @@ def _statements(tree: Tree, root: str, key: str, value: object) -> list[str]:
     parts = parts[:depth]
     new = lookup(patched(tree, {key: value}), '.'.join(parts))
     if new is not UNSET:
-        target = _expression(tree, root, parts)
+        target = expression(tree, root, parts)
         return [f'{target} = {literal(new, len(target) + 3)}']
     if node is UNSET:
         return []
-    return [f'{_expression(tree, root, parts[:-1])}.pop({literal(parts[-1])})']
+    return [f'{expression(tree, root, parts[:-1])}.pop({literal(parts[-1])})']
 
 
-def _expression(tree: Any, text: str, parts: Sequence[str]) -> str:
+def expression(tree: Any, text: str, parts: Sequence[str]) -> str:
     for part in parts:
         if not isinstance(tree, dict):
             text += f'[{int(part)}]'
@@ -101,6 +111,8 @@ def _expression(tree: Any, text: str, parts: Sequence[str]) -> str:
 
 def literal(value: object, used: int = 0, indent: int = 0) -> str:
     """Python source for a value, on one line if it fits after ``used`` columns."""
+    if isinstance(value, Expression):
+        return value.text
     if isinstance(value, str):
         return re.sub(r'\{(?=\{)', r'\\x7b', repr(str(value)))
     if isinstance(value, float) and not math.isfinite(value):
@@ -126,7 +138,8 @@ def literal(value: object, used: int = 0, indent: int = 0) -> str:
         return line
     rows = ['']
     for item in items:
-        if rows[-1] and (inner + len(rows[-1]) + len(item) + 2 > _WIDTH or item[-1] in ')}'):
+        stands_alone = isinstance(value, dict) or item.startswith(('dict(', '{'))
+        if rows[-1] and (inner + len(rows[-1]) + len(item) + 2 > _WIDTH or stands_alone):
             rows.append('')
         rows[-1] += f' {item},' if rows[-1] else f'{item},'
     return start + ''.join(f'\n{" " * inner}{row}' for row in rows) + f'\n{" " * indent}{end}'

@@ -40,7 +40,7 @@ def converted(path: str, recipe: CocoRecipe) -> tuple[bytes, list[str]]:
     changes = []
     try:
         if recipe.fix_types:
-            changes.append(_fix_types(document))
+            changes.append(fix_types(document))
         if shift := recipe.shift_categories:
             _assign(rows, 'category_id', _each(rows, lambda row: row['category_id'] + shift))
             changes.append(f'{plural(len(rows), "category_id")} moved by {shift}')
@@ -53,7 +53,7 @@ def converted(path: str, recipe: CocoRecipe) -> tuple[bytes, list[str]]:
         if recipe.drop_repeats:
             rows[:] = _without_repeats(rows, changes)
         if recipe.recompute_areas:
-            count = _assign(rows, 'area', _each(rows, _area))
+            count = _assign(rows, 'area', _each(rows, area_of))
             changes.append(f'{plural(count, "area")} recomputed')
         if recipe.renumber:
             count = _assign(rows, 'id', range(1, len(rows) + 1))
@@ -113,7 +113,7 @@ def _number(value: object) -> object:
         return value
 
 
-def _fix_types(document: Document) -> str:
+def fix_types(document: Document) -> str:
     rows, changed = document.get('annotations', []), 0
     for table, keys in (
         (rows, ('bbox', 'area', 'iscrowd')),
@@ -207,7 +207,7 @@ def _polygons(row: dict) -> bool:
     return bool(mask) and isinstance(mask, list) and all(p and isinstance(p, list) for p in mask)
 
 
-def _area(row: dict) -> float:
+def area_of(row: dict) -> float:
     """That of the polygons or the RLE, as COCO defines it; without them, that of the box."""
     mask, area = row.get('segmentation'), 0.0
     if _polygons(row):

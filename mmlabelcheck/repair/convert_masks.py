@@ -46,10 +46,15 @@ def destinations(paths: Sequence[str], source: str, destination: str) -> dict[st
     return {path: target for target, path in targets.items()}
 
 
+def class_colour(label: int) -> Sequence[int]:
+    """Black for 0. Neighbouring labels get hues that lie far apart."""
+    colour = colorsys.hsv_to_rgb(label * 0.618 % 1, 0.75, 240 if label else 0)
+    return [int(part) for part in colour]
+
+
 def _palette(recipe: MaskRecipe) -> list[int]:
-    made = [colorsys.hsv_to_rgb(label * 0.618 % 1, 0.75, 240) for label in range(256)]
-    colours: dict[int, Sequence[float]] = dict(enumerate(made))
-    colours.update({0: (0, 0, 0), recipe.ignore_index: (255, 255, 255)})
+    colours: dict[int, Sequence[int]] = {label: class_colour(label) for label in range(256)}
+    colours[recipe.ignore_index] = 255, 255, 255
     colours.update({new: old[:3] for old, new in recipe.known.items() if isinstance(old, tuple)})
     return [int(part) for label in range(256) for part in colours[label]]
 

@@ -31,11 +31,13 @@ class Survey:
         self.first_holder: dict[Stored, str] = {}
         self.levels = Levels()
         self.noisy = False
+        self.all_plain = True  # one channel, without lossy compression
+        self.held: dict[str, tuple[Stored, ...]] = {}  # by path, without the noise
         self._varied = False  # some mask has more than one value
         self._photos: list[str] = []
         self._unreadable: list[str] = []
         self._clashes: list[str] = []
-        self._entries: set[tuple[Stored, Stored]] = set()  # index and colour, where indices count
+        self.entries: set[tuple[Stored, Stored]] = set()  # index and colour, where indices count
         self._lock = threading.Lock()
 
     @property
@@ -78,10 +80,13 @@ class Survey:
             self._clashes.append(f'in {path}, {clash}')
         with self._lock:
             if mask.palette and all(key == value for value, key in keys.items()):
-                self._entries.update((index, mask.palette[index]) for index in keys)
+                self.entries.update((index, mask.palette[index]) for index in keys)
             self.areas[path] = keyed.area
             self.levels.add(keyed)
             self.noisy |= keyed.is_noisy
+            self.all_plain &= mask.array.ndim == 2 and not mask.lossy
+            solid = (key for key, one in keyed.extents.items() if one.flat or not keyed.is_noisy)
+            self.held[path] = tuple(solid)
             self._varied |= len(stored.extents) > 1
             for key, extent in keyed.extents.items():
                 self.pixels[key] += extent.pixels
@@ -94,7 +99,7 @@ class Survey:
             raise unmapped(strays, self.first_holder)
         if recipe.preset == 'cityscapes':
             self._refuse_train_ids(recipe)
-        if self._entries and indices_are_arbitrary(self._entries) and self.recipe.mapping is None:
+        if self.entries and indices_are_arbitrary(self.entries) and self.recipe.mapping is None:
             raise CannotRun(
                 'the masks have palettes of their own, so one index stands for several colours. '
                 "Give the colours in --map, as '#ff0000=1', or else the indices."

@@ -32,12 +32,12 @@ def thumbnail(sample: Sample) -> Picture | None:
         return None
 
 
-def _fitted(width: int, height: int) -> tuple[int, int]:
-    scale = _SIDE / max(width, height)
+def fitted(width: int, height: int, side: int = _SIDE) -> tuple[int, int]:
+    scale = side / max(width, height)
     return max(1, round(width * scale)), max(1, round(height * scale))
 
 
-def _photo(sample: Sample) -> Image:
+def photo_of(sample: Sample) -> Image:
     from PIL import ImageOps
     from PIL.Image import fromarray
 
@@ -52,16 +52,16 @@ def _photo(sample: Sample) -> Image:
         return fromarray(grey.astype(np.uint8)).convert('RGB')
 
 
-def _picture(image: Image, marks: list[Mark]) -> Picture:
+def as_picture(image: Image, marks: list[Mark], quality: int = 85) -> Picture:
     file = io.BytesIO()
-    image.save(file, 'JPEG', quality=85)
+    image.save(file, 'JPEG', quality=quality, optimize=True)
     uri = 'data:image/jpeg;base64,' + base64.b64encode(file.getvalue()).decode()
     return Picture(uri, image.width, image.height, marks)
 
 
 def _box_picture(sample: Sample) -> Picture:
-    photo = _photo(sample)
-    size = _fitted(*photo.size)
+    photo = photo_of(sample)
+    size = fitted(*photo.size)
     scale = size if sample.relative else np.divide(size, photo.size)
     marks = []
     for name, corners in sample.boxes:
@@ -73,7 +73,7 @@ def _box_picture(sample: Sample) -> Picture:
         outline = np.clip(points, -10 * _SIDE, 10 * _SIDE).round(1).ravel().tolist()
         mark = Mark('ring' if tiny else 'box', left, top, right, bottom, name)
         marks.append(mark._replace(outline=outline) if len(points) > 2 else mark)
-    return _picture(photo.resize(size), marks)
+    return as_picture(photo.resize(size), marks)
 
 
 def _mask_picture(sample: Sample) -> Picture:
@@ -85,18 +85,16 @@ def _mask_picture(sample: Sample) -> Picture:
     if sample.move:
         stored = sample.move.applied(stored)
     height, width = stored.shape[:2]
-    size = _fitted(width, height)
+    size = fitted(width, height)
     rows, columns = np.arange(size[1]) * height // size[1], np.arange(size[0]) * width // size[0]
     small = stored[rows][:, columns]
     if small.ndim == 3 and small.shape[2] >= 3:
-        return _picture(Image.fromarray(small[..., :3].astype(np.uint8)), [])
+        return as_picture(Image.fromarray(small[..., :3].astype(np.uint8)), [])
     values, index = np.unique(as_values(small), return_inverse=True)
     index = index.reshape(small.shape[:2])
-    # No hue near the red of a fault.
-    hues = [colorsys.hsv_to_rgb(value * 0.382 % 1 * 0.7 + 0.12, 0.7, 230) for value in values]
-    colours = np.array(hues)[index]
+    colours = np.array([tint(value) for value in values])[index]
     try:
-        colours = 0.5 * colours + 0.5 * np.asarray(_photo(sample).resize(size))
+        colours = 0.5 * colours + 0.5 * np.asarray(photo_of(sample).resize(size))
     except Exception:  # the mask alone still shows the place
         colours *= 0.8
     marks: list[Mark] = []
@@ -112,11 +110,12 @@ def _mask_picture(sample: Sample) -> Picture:
         faulty |= np.isin(small, sample.values)
         colours[faulty] = 0.25 * colours[faulty] + 0.75 * np.array(_FAULT)
         marks = _rings(faulty, marks) if faulty.mean() < _RINGED_BELOW else []
-    for position, value in enumerate(values.tolist()):
-        if value in sample.names and (index == position).mean() > 0.004:
-            x, y = _inner_point(index == position)
-            marks.append(Mark('text', x, y, x, y, sample.names[value]))
-    return _picture(Image.fromarray(colours.astype(np.uint8)), marks)
+    return as_picture(Image.fromarray(colours.astype(np.uint8)), marks)
+
+
+def tint(value: float) -> tuple[float, float, float]:
+    """No hue near the red of a fault."""
+    return colorsys.hsv_to_rgb(value * 0.382 % 1 * 0.7 + 0.12, 0.7, 230)
 
 
 def _among(pixels: np.ndarray, values: tuple[float, ...]) -> np.ndarray:
@@ -129,17 +128,3 @@ def _rings(faulty: np.ndarray, marks: list[Mark]) -> list[Mark]:
         if len(marks) < _MOST_RINGS and all(abs(m.left - x) + abs(m.top - y) > 30 for m in marks):
             marks.append(Mark('ring', x, y, x, y))
     return marks
-
-
-def _inner_point(region: np.ndarray) -> tuple[int, int]:
-    """A point deep inside the region, found by wearing it down from its edges."""
-    region = np.pad(region, 1)
-    while True:
-        inner = region.copy()
-        for axis, step in ((0, 1), (0, -1), (1, 1), (1, -1)):
-            inner &= np.roll(region, step, axis)
-        if not inner.any():
-            points = np.argwhere(region)
-            y, x = points[len(points) // 2] - 1
-            return int(x), int(y)
-        region = inner

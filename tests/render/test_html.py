@@ -38,7 +38,7 @@ def test_single_pixel_is_ringed_and_names_stay_text(project):
         'x=1500, y=250',
         MARKUP,
         '<b>.png',
-        'Classes per split',
+        'The share of each class',
         'trained as',
         'config.py:2',
     ):
@@ -51,9 +51,9 @@ def test_single_pixel_is_ringed_and_names_stay_text(project):
 def test_boxes_are_drawn_with_the_names_that_they_train_under(project):
     project.coco(names=('fly', 'ant', 'bee'))
     project.check(html='report.html')
-    text = Path('report.html').read_text()
-    assert len(Page('report.html').all('rect')) == 12
-    assert re.findall(r'<text[^>]*>(\w+)', text)[:3] == ['ant', 'bee', 'fly']
+    examples = Path('report.html').read_text().split('Examples of each class')[1]
+    assert re.findall(r'<h3>(\w+)', examples) == ['ant', 'bee', 'fly']
+    assert examples.count('<img') == 18
 
 
 def test_unreadable_samples_get_no_picture(project):

@@ -31,7 +31,12 @@ class Folder(FileProject):
     """The masks of `mmlabelcheck scan`."""
 
     def __init__(
-        self, path: str, classes: int, ignore: int, reduce_zero: bool, root: str | None = None
+        self,
+        path: str,
+        classes: int | None,
+        ignore: int,
+        reduce_zero: bool,
+        root: str | None = None,
     ) -> None:
         super().__init__(path, root)
         self.file = self.path = path
@@ -89,7 +94,9 @@ class Folder(FileProject):
 
     def command_with(self, patch: Patch) -> str:
         size, ignore, reduce_zero = {**self.values, **patch}.values()
-        words = ['mmlabelcheck', 'scan', as_argument(self.file), '--num-classes', str(size)]
+        words = ['mmlabelcheck', 'scan', as_argument(self.file)]
+        if size:
+            words += ['--num-classes', str(size)]
         if ignore != 255:
             words.append(f'--ignore-index={ignore}')
         if reduce_zero:
@@ -100,8 +107,10 @@ class Folder(FileProject):
 
     def declare(self, with_data: bool) -> Setup:
         size, ignore, reduce_zero = map(self._option, self.values)
-        number_of_classes(size)
-        values = ValueMap(uint8=size.value <= 256, reduce_zero=bool(reduce_zero.value))
+        heads = (Head(number_of_classes(size), 'pixels', ignores=(ignore,)),) if size.value else ()
+        values = ValueMap(
+            uint8=bool(heads) and size.value <= 256, reduce_zero=bool(reduce_zero.value)
+        )
         source = MaskSource(
             key='files',
             split='files',
@@ -113,5 +122,4 @@ class Folder(FileProject):
             mapping=MaskMapping(values, reduce_zero),
             labels_nearby=tuple(self.labels_nearby),
         )
-        head = Head(size, 'pixels', ignores=(ignore,))
-        return Setup((source,), heads=(head,), not_checked=tuple(self.not_checked))
+        return Setup((source,), heads=heads, not_checked=tuple(self.not_checked))

@@ -1,0 +1,9 @@
+# It runs the mmlabelcheck of your own environment, since a config needs the libraries that it names.
+- id: mmlabelcheck
+  name: mmlabelcheck
+  description: Check the classes and heads of MMSegmentation and MMDetection configs.
+  entry: mmlabelcheck check --config-only
+  language: system
+  files: (^|/)configs/.*\.py$
+  exclude: (^|/)(_base_/|__init__\.py$)
+  require_serial: true

@@ -1,0 +1,1 @@
+"""From a labelling tool's export to a config that trains."""

@@ -1,0 +1,78 @@
+"""An export's objects as one COCO file for each split."""
+
+from __future__ import annotations
+
+import json
+import os
+from dataclasses import replace
+from typing import Any, Sequence
+
+from mmlabelcheck.api.init.workshop import Workshop, common_folder
+from mmlabelcheck.exports.folder import left_out
+from mmlabelcheck.model.errors import CannotRun
+from mmlabelcheck.model.exports import VOID_NAME, Export, Item, NamedClasses, NewData, NewDataset
+from mmlabelcheck.model.words import plural, quoted
+from mmlabelcheck.repair.convert_coco import area_of
+from mmlabelcheck.repair.convert_masks import class_colour
+
+
+def with_chosen_classes(export: Export, given: NamedClasses | None) -> Export:
+    """--classes selects among the export's names, and orders them."""
+    assert export.classes
+    if given is None:
+        return export
+    if unknown := [name for name in given.names if name not in export.classes.names]:
+        known = quoted(export.classes.names, 30)
+        raise CannotRun(f'--classes has {quoted(unknown)}, but the labels are {known}')
+    kept = {*given.names, VOID_NAME}
+    items = [
+        item._replace(shapes=[shape for shape in item.shapes if shape.name in kept])
+        for item in export.items
+    ]
+    others = [repr(name) for name in export.classes.names if name not in kept]
+    notes = [*export.notes, *left_out('class', 'that --classes does not name', others)]
+    documents = export.documents if list(given.names) == list(export.classes.names) else {}
+    return replace(export, items=items, classes=given, documents=documents, notes=notes)
+
+
+def box_data(export: Export, shop: Workshop) -> NewData:
+    assert export.classes
+    names = export.classes.names
+    held = {item.image: {shape.name for shape in item.shapes} for item in export.items}
+    datasets, flat = {}, []
+    splits = shop.split(export.items, held)
+    for split, items in splits.items():
+        document = export.documents.get(split)
+        is_whole = items == [item for item in export.items if item.split == split]
+        if document and is_whole:
+            datasets[split] = NewDataset(document.image_folder, document.file)
+            continue
+        flat += [item.image for item in items for shape in item.shapes if 0 in shape.box[2:]]
+        folder = common_folder([item.image for item in items])
+        path = shop.write(f'{split}.json', json.dumps(_document(items, names, folder)).encode())
+        shop.notes.append(f'wrote {plural(len(items), "image")} with their labels to {path}')
+        datasets[split] = NewDataset(folder, path)
+    shop.notes += left_out('box', 'without area', flat)
+    return NewData(datasets, names, [class_colour(label) for label in range(1, len(names) + 1)])
+
+
+def _document(items: Sequence[Item], names: Sequence[str], folder: str) -> dict[str, Any]:
+    ids = {name: number for number, name in enumerate(names, 1)}
+    images = []
+    rows: list[dict[str, Any]] = []
+    for number, item in enumerate(items, 1):
+        name = os.path.relpath(item.image, folder).replace(os.sep, '/')
+        images.append(dict(id=number, file_name=name, width=item.size[0], height=item.size[1]))
+        for shape in (one for one in item.shapes if one.name in ids and 0 not in one.box[2:]):
+            row: dict[str, Any] = dict(
+                id=len(rows) + 1,
+                image_id=number,
+                category_id=ids[shape.name],
+                bbox=list(shape.box),
+                iscrowd=int(shape.crowd),
+            )
+            if shape.outline:
+                row['segmentation'] = shape.outline
+            rows.append({**row, 'area': shape.area or area_of(row)})
+    categories = [dict(id=number, name=name) for name, number in ids.items()]
+    return dict(info={}, images=images, annotations=rows, categories=categories)

@@ -1,0 +1,60 @@
+"""Run `init` and then `check --deep` on tiny data, on one shipped config of each family.
+
+Give the names of families or packages, such as mmdet/yolox or mmseg, to run only those.
+"""
+
+from __future__ import annotations
+
+import os
+import shutil
+import sys
+import tempfile
+import traceback
+from pathlib import Path
+from typing import Sequence
+
+from deep_sweep import BROKEN, shrunk, smallest_first, sweep, verdict
+from sweep import family
+
+from mmlabelcheck.api.init.steps import Wishes, init
+from mmlabelcheck.api.session import Options
+from mmlabelcheck.demo.shapes import write_export
+from mmlabelcheck.model.errors import CannotRun
+
+_TRIED = 4  # configs of a family, until one is not refused
+
+
+def run_family(paths: Sequence[Path]) -> tuple[str, str]:
+    reasons = []
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        write_export(Path('export'), 12)
+        for path in [path for path in smallest_first(paths) if path.name not in BROKEN][:_TRIED]:
+            shutil.rmtree('new_labels', ignore_errors=True)
+            try:
+                kind, details = _init_and_check(path)
+            except CannotRun as error:
+                reasons.append(str(error))
+                continue
+            except Exception:
+                kind, details = 'CRASH', traceback.format_exc()
+            return kind, f'{family(path)}/{path.name}: {details}'
+    return 'refused', f'{family(paths[0])}: {next(iter(reasons), "it is broken as shipped")}'
+
+
+def _init_and_check(base: Path) -> tuple[str, str]:
+    from mmengine import Config
+
+    done = init(Wishes('export', 'new.py', str(base)), Options(workers=1, use_cache=False))
+    if alarms := done.report.at('error', 'warning'):
+        return 'FAULTY', '; '.join(f'{one.rule}: {one.message}' for one in alarms)
+    config = Config.fromfile('new.py').to_dict()
+    kind, details = verdict(Path('new.py'), shrunk(config))
+    if kind == 'FALSE ALARM':  # some models need their own size
+        kind, details = verdict(Path('new.py'), config)
+    return kind.replace('FALSE ALARM', 'FAULTY'), details
+
+
+if __name__ == '__main__':
+    counts = sweep(sys.argv[1:], run_family)
+    sys.exit(bool(counts['FAULTY'] or counts['CRASH'] or not counts))
