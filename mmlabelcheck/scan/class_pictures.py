@@ -75,7 +75,7 @@ def _of_a_region(sample: Sample) -> Image:
     photo, region = (one.crop(window).resize(size) for one in (photo, region))  # type: ignore[arg-type]
     inside = np.asarray(region) > 60
     around = np.asarray(region.filter(ImageFilter.MaxFilter(5))) > 60
-    pixels = np.where(inside[..., None], np.asarray(photo), np.asarray(photo) * 0.4)
+    pixels = np.where(inside[..., None], np.asarray(photo), np.asarray(photo) * 0.5)
     pixels[around & ~inside] = _OUTLINE
     return Image.fromarray(pixels.astype(np.uint8))
 

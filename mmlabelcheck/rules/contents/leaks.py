@@ -30,6 +30,10 @@ def near_duplicates(evidence: Evidence) -> Results:
         own = [leak for leak in search.leaks if leak.image not in exact]
         if own:
             among = plural(search.compared, f'{search.split} image')
+            if search.compared < sum(
+                o.total for o in evidence.outcomes if o.source.split == search.split
+            ):
+                among += ' that were compared'
             parts.append(f'{len(own):,} of {among} ({share(len(own), search.compared)})')
             leaks += own
             leftover.append(len(search.leaks) < search.compared)
