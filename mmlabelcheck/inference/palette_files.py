@@ -62,7 +62,10 @@ def palette_conflict(group: MaskGroup) -> PaletteConflict | None:
     recipe = MaskRecipe({**voids, **mapping}, only_colours=len(files) < group.file_count)
     wrong = {(index, colour) for index, colour in holders if mapping[colour] != index}
     at_odds = {
-        path: entry for path, file in files.items() for entry in entries_of(file) if entry in wrong
+        path: entry
+        for path, file in files.items()
+        for entry in reversed(entries_of(file))
+        if entry in wrong
     }
     return PaletteConflict(between_files, at_odds, pixels, recipe, order_is_guessed=not ids)
 
