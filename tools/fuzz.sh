@@ -5,8 +5,10 @@ python=${PYTHON:-python3}
 build=$(mktemp -d)
 trap 'rm -r "$build"' EXIT
 include=$("$python" -c 'import sysconfig; print(sysconfig.get_path("include"))')
-gcc -shared -fPIC -g -O2 -fsanitize=address,undefined -fno-sanitize-recover=all \
-    -I"$include" mmlabelcheck/scan/_pixels.c -o "$build/_pixels.so"
-PYTHONPATH="$build:tests" PYTHONMALLOC=malloc ASAN_OPTIONS=detect_leaks=0 \
-    LD_PRELOAD=$(gcc -print-file-name=libasan.so) "$python" tools/fuzz_extension.py
+for variant in -UPORTABLE -DPORTABLE; do # with vector instructions, and without
+    gcc -shared -fPIC -g -O2 -fsanitize=address,undefined -fno-sanitize-recover=all "$variant" \
+        -I"$include" mmlabelcheck/scan/_pixels.c -o "$build/_pixels.so"
+    PYTHONPATH="$build:tests" PYTHONMALLOC=malloc ASAN_OPTIONS=detect_leaks=0 \
+        LD_PRELOAD=$(gcc -print-file-name=libasan.so) "$python" tools/fuzz_extension.py
+done
 FUZZ_ROUNDS=1500 "$python" -m pytest -q -k mangled

@@ -19,7 +19,14 @@ for number in range(ROUNDS):
     if packed := _pixels.count_png(rows, width, height):
         assert np.frombuffer(packed)[1::2].sum() == width * height
         counted += 1
-    assert bool(_pixels.png_pixels(rows, width, height)) == bool(packed)
+    decoded = _pixels.png_pixels(rows, width, height)
+    assert bool(decoded) == bool(packed)
+    if number % 2 == 0 and number % 7:
+        assert decoded == pixels.tobytes()
+        assert (
+            np.frombuffer(packed).tolist()
+            == np.ravel(np.unique(pixels, return_counts=True), 'F').tolist()
+        )
     _pixels.all_valid(
         rows, int(dice.choice([1, 8])), int(dice.integers(1, 300)), int(dice.choice(EXTREMES))
     )

@@ -21,6 +21,7 @@ from mmlabelcheck.api.session import Options
 from mmlabelcheck.demo.shapes import write_export
 from mmlabelcheck.model.errors import CannotRun
 
+_WRONG = ('FALSE ALARM', 'known fault')  # `init` has to mend what a base ships with
 _TRIED = 4  # configs of a family, until one is not refused
 
 
@@ -48,11 +49,11 @@ def _init_and_check(base: Path) -> tuple[str, str]:
     done = init(Wishes('export', 'new.py', str(base)), Options(workers=1, use_cache=False))
     if alarms := done.report.at('error', 'warning'):
         return 'FAULTY', '; '.join(f'{one.rule}: {one.message}' for one in alarms)
-    config = Config.fromfile('new.py').to_dict()
-    kind, details = verdict(Path('new.py'), shrunk(config))
-    if kind == 'FALSE ALARM':  # some models need their own size
-        kind, details = verdict(Path('new.py'), config)
-    return kind.replace('FALSE ALARM', 'FAULTY'), details
+    config = Config.fromfile('new.py', import_custom_modules=False).to_dict()
+    kind, details = verdict(base, shrunk(config))
+    if kind in _WRONG:  # some models need their own size
+        kind, details = verdict(base, config)
+    return 'FAULTY' if kind in _WRONG else kind, details
 
 
 if __name__ == '__main__':

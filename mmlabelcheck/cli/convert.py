@@ -9,7 +9,7 @@ from mmlabelcheck.api import converting
 from mmlabelcheck.api.content_repairs import convert_by_contents
 from mmlabelcheck.api.session import Options
 from mmlabelcheck.cli import options
-from mmlabelcheck.cli.terminal import show, working
+from mmlabelcheck.cli.terminal import LISTING, show, working
 from mmlabelcheck.hosts.registry import open_project
 from mmlabelcheck.model.errors import CannotRun
 from mmlabelcheck.model.recipes import CocoRecipe, ContentRecipe, MaskRecipe
@@ -87,7 +87,7 @@ def execute(arguments: argparse.Namespace) -> int:
         raise CannotRun('an 8-bit mask holds only ids and an ignore value within 0..255')
     if arguments.stray and not (arguments.map or arguments.preset or arguments.num_classes):
         raise CannotRun('--stray needs to know the valid values: give --num-classes or a mapping')
-    with working() as progress:
+    with working(LISTING) as progress:
         project = None
         if arguments.config:
             project = open_project(

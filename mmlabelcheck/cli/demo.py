@@ -31,7 +31,7 @@ def execute(arguments: argparse.Namespace) -> int:
         raise CannotRun(f'{folder} is not empty; name a new folder')
     steps = tour(folder)
     while True:
-        with working():
+        with working('running the next step'):
             lines = next(steps, None)
         if lines is None:
             return 0

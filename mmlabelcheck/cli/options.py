@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Callable
 
 from mmlabelcheck.api.distributed import LAUNCHERS, launched
 from mmlabelcheck.api.session import Options, Session
-from mmlabelcheck.cli.terminal import show, show_json, working
+from mmlabelcheck.cli.terminal import LISTING, LOADING, show, show_json, working
 from mmlabelcheck.hosts.registry import TRAINERS, open_project
 from mmlabelcheck.model.report import Report
 from mmlabelcheck.render.tallies import about_lines
@@ -124,7 +124,7 @@ def report_on(
     arguments: argparse.Namespace,
     completed: Callable[[Session, Report], Report] | None = None,
 ) -> int:
-    with working() as progress:
+    with working(LISTING if arguments.command == 'scan' else LOADING) as progress:
         ranks = launched(arguments.launcher)
         session, report = ranks.run(lambda: Session(project(), options_from(arguments, progress)))
     with ranks.waiting_for_the_leader():
@@ -146,5 +146,5 @@ def _write_page(session: Session, report: Report, path: str | None) -> None:
     if path:
         from mmlabelcheck.api.pages import write_html
 
-        with working():
+        with working('drawing the page'):
             write_html(session, report, path)

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from mmlabelcheck.api.session import Session
 from mmlabelcheck.cli import options
-from mmlabelcheck.cli.terminal import working
+from mmlabelcheck.cli.terminal import LISTING, working
 from mmlabelcheck.effects.masks import masks_read
 from mmlabelcheck.hosts.trainers.coco_file import CocoFile
 from mmlabelcheck.hosts.trainers.folder import Folder
@@ -51,7 +51,7 @@ def execute(arguments: argparse.Namespace) -> int:
 def _describe_an_export(arguments: argparse.Namespace) -> int | None:
     from mmlabelcheck.api.describing import described, export_at
 
-    with working() as progress:
+    with working(LISTING) as progress:
         export = export_at(arguments.path)
         if export is None:
             return None

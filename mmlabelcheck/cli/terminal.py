@@ -14,6 +14,8 @@ from mmlabelcheck.model.words import printable
 from mmlabelcheck.render.text import Line, plain_text
 
 CANNOT_RUN, INTERRUPTED = 2, 130
+LOADING, LISTING = 'loading the config and the libraries that it needs', 'listing the files'
+_BAR = 30
 
 
 def complain(text: str) -> None:
@@ -21,8 +23,8 @@ def complain(text: str) -> None:
 
 
 @contextmanager
-def working() -> Iterator[Callable[[int, int], None]]:
-    """Yields a progress callback."""
+def working(text: str = LOADING) -> Iterator[Callable[[int, int], None]]:
+    """Yields a progress callback. On a terminal, ``text`` shows until that is first called."""
     with ExitStack() as stack:
         stack.enter_context(warnings.catch_warnings())
         warnings.simplefilter('ignore')  # the hosts' deprecations say nothing about labels
@@ -30,7 +32,7 @@ def working() -> Iterator[Callable[[int, int], None]]:
         stack.enter_context(redirect_stdout(sys.stderr))
         if os.getcwd() not in sys.path:  # for custom_imports, as under `python -m`
             sys.path.append(os.getcwd())
-        yield _bar(stack) if sys.stderr.isatty() else lambda done, total: None
+        yield _bar(stack, text) if sys.stderr.isatty() else lambda done, total: None
 
 
 @contextmanager
@@ -53,22 +55,28 @@ def _descriptor_diverted() -> Iterator[None]:
         os.close(saved)
 
 
-def _bar(stack: ExitStack) -> Callable[[int, int], None]:
+def _bar(stack: ExitStack, text: str) -> Callable[[int, int], None]:
     from rich import progress
     from rich.console import Console
 
     bar = progress.Progress(
-        progress.BarColumn(),
-        progress.MofNCompleteColumn(),
-        progress.TextColumn('files'),
-        progress.TimeRemainingColumn(),
+        progress.SpinnerColumn(),
+        progress.TextColumn('{task.description}', markup=False),
+        progress.TimeElapsedColumn(),
         console=Console(stderr=True),
         transient=True,
         redirect_stdout=False,
         redirect_stderr=False,
     )
-    task = stack.enter_context(bar).add_task('', total=None, visible=False)
-    return lambda done, total: bar.update(task, completed=done, total=total, visible=done < total)
+    task = bar.add_task(text, total=None)
+    stack.enter_context(bar)
+
+    def show_progress(done: int, total: int) -> None:
+        filled = _BAR * done // max(1, total)
+        reading = f'{"#" * filled}{"-" * (_BAR - filled)} {done:,} of {total:,} files'
+        bar.update(task, description=reading if done < total else 'checking')
+
+    return show_progress
 
 
 def _write(text: str) -> None:

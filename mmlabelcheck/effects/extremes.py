@@ -30,7 +30,10 @@ def extremes_of(evidence: Evidence) -> dict[Split, list[Extreme]]:
             continue
         for score, position, why in _candidates(outcome, evidence):
             if score > furthest[source.split].get(why, (-np.inf,))[0]:
-                furthest[source.split][why] = score, Extreme(source.key, position, why)
+                furthest[source.split][why] = (
+                    score,
+                    Extreme(source.key, source.listing.position(position), why),
+                )
         pipeline = source.pipeline.setting
         # Each pipeline gets a sample, and a score needs a few.
         for position in (0,) if source.split == 'train' else (0, 1, 2):

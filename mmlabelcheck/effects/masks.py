@@ -68,7 +68,7 @@ def _learned(
                 labels[table[value + offset]] += count
             files[path] = _mask_file(file.width, file.height, labels)
     listing = source.listing or Listing()
-    total, pixels = len(set(listing.labels)), pixels_by_value(files)
+    total, pixels = len(set(listing.labels)) + listing.unlisted, pixels_by_value(files)
     return MaskOutcome(
         source=source,
         files=files,
@@ -98,7 +98,7 @@ def _mask_file(width: int, height: int, counts: Mapping[Any, int]) -> MaskFile:
 
 def stored_outcome(source: MaskSource, read: Mapping[str, MaskFile]) -> MaskOutcome:
     listing = source.listing or Listing()
-    total = len(set(listing.labels))
+    total = len(set(listing.labels)) + listing.unlisted
     files = {path: file for path, file in read.items() if not file.error and file.channels == 1}
     pixels = pixels_by_value(files)
     return MaskOutcome(
@@ -141,7 +141,7 @@ def _observed(source: MaskSource, samples: Sequence[PipelineSample]) -> MaskOutc
         if sample.counts and sample.size:
             files[sample.path] = _mask_file(*sample.size, sample.counts)
     listing = source.listing or Listing()
-    total = len(listing.images) or listing.unnamed
+    total = len(listing.images) + listing.unlisted or listing.unnamed
     pixels = pixels_by_value(files)
     return MaskOutcome(
         source=source,

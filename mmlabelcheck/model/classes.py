@@ -65,6 +65,7 @@ class ClassList:
 
 
 NO_NAMES = ClassList(Setting('', None), None)  # only a number declares the classes
+MANY_CLASSES = 2000  # with more, MMDetection's datasets and metrics take many seconds
 _BACKGROUND_NAMES = ('background', '_background_', '__background__', 'bg', '背景')
 
 

@@ -28,9 +28,15 @@ class Listing:
     partial: bool = False  # a subset is in use, so absence proves nothing about the encoding
     left_out: int = 0  # samples outside that subset, as far as is known
     unnamed: int = 0  # samples of a dataset class that does not say which files they are
+    positions: Sequence[int] = ()  # in the dataset, where only a sample of it is listed
+    unlisted: int = 0  # then: the number of the others
     list_file: str | None = None
     list_faults: Sequence[tuple[int, str]] = ()  # line number and cause
     skips_bad_lines: bool = False  # the trainer passes over them, and does not fail
+
+    def position(self, place: int) -> int:
+        """In the dataset, of what is listed at this place."""
+        return self.positions[place] if self.positions else place
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ from mmlabelcheck.model.errors import describe
 from mmlabelcheck.model.observations import Extreme
 from mmlabelcheck.model.outlines import endangers
 from mmlabelcheck.model.pipeline import PipelineSample
-from mmlabelcheck.model.sources import MaskSource, Source
+from mmlabelcheck.model.sources import Listing, MaskSource, Source
 from mmlabelcheck.observe.isolation import rehearsal
 from mmlabelcheck.observe.sample_trace import SampleTrace
 from mmlabelcheck.observe.watched import Fetched, Results, Step, WatchedSplit
@@ -215,7 +215,7 @@ def _positions(source: Source, dataset: BaseDataset, paths: Sequence[str]) -> li
     else:
         every = (str(info.get('img_path')) for info in data_infos(dataset))
     found = {path: index for index, path in enumerate(every) if path in wanted}
-    return [found[path] for path in paths if path in found]
+    return [(source.listing or Listing()).position(found[path]) for path in paths if path in found]
 
 
 def _info(leaf: Leaf, dataset: BaseDataset, index: int) -> dict[str, Any]:

@@ -15,6 +15,7 @@ from mmlabelcheck.hosts.openmmlab.config.own_code import (
 from mmlabelcheck.hosts.openmmlab.data.datasets import Leaf, leaves_of_split
 from mmlabelcheck.hosts.openmmlab.project import OpenMMLabProject
 from mmlabelcheck.hosts.openmmlab.runtime.environment import require
+from mmlabelcheck.model.classes import MANY_CLASSES
 from mmlabelcheck.model.debugging import bug_text
 from mmlabelcheck.model.errors import describe
 from mmlabelcheck.model.observations import (
@@ -50,6 +51,7 @@ from mmlabelcheck.observe.perfect_model import best_scores
 from mmlabelcheck.observe.tracer import traced
 from mmlabelcheck.observe.watched import WatchedSplit
 
+_TRIED_ALIKE = 8
 _Task = Callable[[Node], Iterator[Any]]
 
 
@@ -59,20 +61,37 @@ class Observer:
     def __init__(self, project: OpenMMLabProject, deep: bool, threads: int) -> None:
         self.project, self.deep, self.threads = project, deep, threads
         self._label_samples: dict[str, Sequence[PipelineSample]] = {}
+        self._first_users: dict[str, set[str]] = {}  # the keys of datasets, by pipeline
+        self._leaves: tuple[str, str, dict[str, Leaf]] = '', '', {}
 
     def label_samples(
         self, patch: Patch, source: Source, first_paths: Sequence[str], deadline: float
     ) -> Sequence[PipelineSample]:
         """The labels that the real code gives, or else a stock step that cannot be built."""
         with self.project.host():
-            leaves = leaves_of_split(self.project.root(patch), source.split)
-            leaf = next((leaf for leaf in leaves if leaf.node.key == source.key), None)
+            leaf = self._leaves_by_key(patch, source.split).get(source.key)
             if leaf is None:
                 return ()
-            identity = repr([node.value for node in (leaf.node, *leaf.wrappers)])
+            identity = repr(
+                [
+                    leaf.node.value,
+                    *map(_own_arguments, leaf.wrappers),
+                    leaf.custom_wrappers and leaf.wrappers[-1].value,
+                ]
+            )
             if identity in self._label_samples:
                 return self._label_samples[identity]
             samples = []
+            # Of many datasets with one stock pipeline, the first few show all that it does.
+            steps = repr([leaf.node.type_name, *(node.value for node in leaf.pipelines)])
+            users = self._first_users.setdefault(steps, set())
+            if (
+                len(users) >= _TRIED_ALIKE
+                and source.key not in users
+                and not source.pipeline.custom
+            ):
+                return ()
+            users.add(source.key)
             if leaf.split not in self.project.builder.built_by_the_job:
                 samples += unbuildable_transforms(leaf)
             if time.monotonic() >= deadline:
@@ -86,6 +105,13 @@ class Observer:
                     leaf, source, self.project.builder.build(leaf)[0], first_paths
                 )
         return self._label_samples.setdefault(identity, samples)
+
+    def _leaves_by_key(self, patch: Patch, split: Split) -> dict[str, Leaf]:
+        """Those of the last patch are kept, since each of many datasets asks."""
+        if self._leaves[:2] != (repr(patch), split):
+            leaves = leaves_of_split(self.project.root(patch), split)
+            self._leaves = repr(patch), split, {leaf.node.key: leaf for leaf in leaves}
+        return self._leaves[2]
 
     def _through_own_code(
         self, leaf: Leaf, source: Source, first_paths: Sequence[str], patch: Patch
@@ -220,7 +246,12 @@ class Observer:
             if isinstance(result, (Crash, Unobserved)):
                 return
         if split != 'train':
-            yield from best_scores(batches)
+            metainfo = getattr(batches.watched.dataset, 'metainfo', None)
+            names = metainfo.get('classes') if isinstance(metainfo, dict) else None
+            if self.deep or len(names or ()) <= MANY_CLASSES:
+                yield from best_scores(batches)
+            else:
+                yield Unobserved(f'{split}: the metric, which is slow on so many classes')
             return
         yield Trying(Stage.PIPELINE)
         yield from anchor_matches(batches.watched)
@@ -303,6 +334,10 @@ class Observer:
             else:
                 found.append(Unobserved(f'{split}: {what}, since {ending} in {trying.stage.value}'))
         return found
+
+
+def _own_arguments(wrapper: Node) -> dict[str, object]:
+    return {k: v for k, v in wrapper.value.items() if k not in ('dataset', 'datasets')}
 
 
 def _left_to_the_first_step(found: list[Observation]) -> list[Observation]:

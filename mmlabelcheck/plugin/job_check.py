@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import os
 from contextlib import suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Generator, NamedTuple, Sequence
+from typing import TYPE_CHECKING, Any, Generator, NamedTuple, Sequence, Sized
 
 from mmlabelcheck.api.budget import Budget, is_past
 from mmlabelcheck.api.distributed import DistributedScan
 from mmlabelcheck.api.pages import write_html
 from mmlabelcheck.api.session import FIXES_NOT_TRIED, Depth, Options, Session
 from mmlabelcheck.effects.seen_losses import has_own_loss_code, training_labels
+from mmlabelcheck.hosts.openmmlab.data.datasets import live_leaves
+from mmlabelcheck.hosts.openmmlab.data.sampling import Sampling
 from mmlabelcheck.hosts.openmmlab.project import RunningJob
 from mmlabelcheck.hosts.openmmlab.runtime.runner import datasets_of, project_of
 from mmlabelcheck.model.observations import Observation, TrainingLabels, Unobserved
@@ -24,10 +27,13 @@ from mmlabelcheck.observe.model_steps import Predictions, predict
 from mmlabelcheck.plugin.batches import expected_of_batches
 from mmlabelcheck.plugin.job_model import JobModel, Use
 from mmlabelcheck.plugin.validator import Expected
+from mmlabelcheck.scan import cache
 from mmlabelcheck.scan.scanner import Results
 
 if TYPE_CHECKING:
     from mmengine.runner import Runner
+
+_LISTED_PER_SECOND = 5000  # of the budget; about as many small masks are read in it
 
 
 class _SoFar(NamedTuple):
@@ -66,6 +72,7 @@ class JobCheck:
             datasets_of(runner, splits), ranks.size, child.CAN_FORK, model.module
         )
         self._child: Child | None = None
+        self._sampling: Sampling | None = None  # only the child knows it
 
     def __enter__(self) -> JobCheck:
         return self
@@ -140,14 +147,34 @@ class JobCheck:
     def _session(self, options: Options) -> Session:
         project = project_of(self.runner, self.splits)
         project.adopt(self._job)
+        project.builder.sampling = self._sampling
         return Session(project, options, self.budget)
 
+    def _sampling_for_the_budget(self) -> Sampling | None:
+        """Listing a million samples would take all of it."""
+        datasets = [leaf for one in self._job.datasets.values() for leaf in live_leaves(one)]
+        total = sum(len(dataset) for dataset in datasets if isinstance(dataset, Sized))
+        if self.budget.seconds is None:
+            return None
+        most = _LISTED_PER_SECOND * max(1, self.budget.seconds)
+        if total <= 2 * most:
+            return None
+        turn = cache.count_of(self._name_of_the_data()) if self.options.use_cache else 0
+        return Sampling(most / total, len(datasets), turn)
+
+    def _name_of_the_data(self) -> str:
+        lengths = {split: len(dataset) for split, dataset in self._job.datasets.items()}
+        return f'starts {os.getcwd()} {lengths}'
+
     def _work(self) -> Generator[Any, Any, None]:
+        self._sampling = self._sampling_for_the_budget()
         session = self._session(self.options)
         share = self.ranks.own_share(session)
         assert session.setup
         for other in (yield expected_of_batches(session.setup), share):
             session.scanner.absorb(other)
+        if self._sampling and self.options.use_cache:  # every rank has read the count by now
+            cache.keep_count(self._name_of_the_data(), self._sampling.turn + 1)
         report, path = yield from self._reports(session)
         write_html(session, report, path, draws=False)
         yield True

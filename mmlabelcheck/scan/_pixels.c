@@ -6,10 +6,26 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define EACH_BYTE 0x0101010101010101ULL
-#define BLOCK 32
+#if (defined(__SSE2__) || defined(_M_X64)) && !defined(PORTABLE)
+#include <emmintrin.h>
+#define HAS_SSE2
+#endif
+
+#define BLOCK 64
 
 enum { FILTER_NONE, FILTER_SUB, FILTER_UP, FILTER_AVERAGE, FILTER_PAETH };
+
+/* A row of a mask mostly repeats the one above it. So only the pixels that change are visited.
+   Each counts at once for all rows that are left, and a later change takes that back. */
+typedef struct {
+    size_t width;
+    uint8_t *row;     /* the pixels of the last row */
+    uint8_t *scratch; /* as long, with room for one more block */
+    int64_t rows_left;
+    int64_t gained[256], lost[256];
+} Decoder;
+
+static const uint8_t ZEROS[BLOCK];
 
 static inline uint64_t word(const uint8_t *at) {
     uint64_t value;
@@ -17,14 +33,93 @@ static inline uint64_t word(const uint8_t *at) {
     return value;
 }
 
-static inline int word_is(const uint8_t *at, uint8_t value) {
-    return word(at) == value * EACH_BYTE;
+static inline size_t lowest_bit(uint64_t bits) {
+#ifdef __GNUC__
+    return (size_t)__builtin_ctzll(bits);
+#else
+    size_t place = 0;
+    for (; !(bits & 1); bits >>= 1) place++;
+    return place;
+#endif
 }
 
-static inline int block_is(const uint8_t *at, uint8_t value) {
-    uint64_t all = value * EACH_BYTE;
-    return !((word(at) ^ all) | (word(at + 8) ^ all) | (word(at + 16) ^ all) |
-             (word(at + 24) ^ all));
+/* One bit for each of the next bytes, up to a block of them, in which the two differ. */
+static inline uint64_t differences(const uint8_t *one, const uint8_t *other, size_t left) {
+    uint64_t bits = 0;
+    size_t x = 0;
+    if (left >= BLOCK) {
+#ifdef HAS_SSE2
+        for (; x < BLOCK; x += 16) {
+            __m128i a = _mm_loadu_si128((const __m128i *)(one + x));
+            __m128i b = _mm_loadu_si128((const __m128i *)(other + x));
+            bits |= (uint64_t)_mm_movemask_epi8(_mm_cmpeq_epi8(a, b)) << x;
+        }
+        return ~bits;
+#else
+        for (; x < BLOCK; x += 8) {
+            if (word(one + x) == word(other + x)) continue;
+            for (size_t at = x; at < x + 8; at++) bits |= (uint64_t)(one[at] != other[at]) << at;
+        }
+        return bits;
+#endif
+    }
+    for (; x < left; x++) bits |= (uint64_t)(one[x] != other[x]) << x;
+    return bits;
+}
+
+static inline void change(Decoder *decoder, uint8_t *pixel, uint8_t value, int64_t rows) {
+    decoder->lost[*pixel] += rows;
+    decoder->gained[value] += rows;
+    *pixel = value;
+}
+
+static void take_row(Decoder *decoder, const uint8_t *in) {
+    uint8_t *row = decoder->row;
+    size_t width = decoder->width;
+    int64_t rows = decoder->rows_left;
+    for (size_t start = 0; start < width; start += BLOCK) {
+        uint64_t bits = differences(in + start, row + start, width - start);
+        for (; bits; bits &= bits - 1) {
+            size_t x = start + lowest_bit(bits);
+            change(decoder, row + x, in[x], rows);
+        }
+    }
+}
+
+static void undo_up(Decoder *decoder, const uint8_t *in) {
+    uint8_t *row = decoder->row;
+    size_t width = decoder->width;
+    int64_t rows = decoder->rows_left;
+    for (size_t start = 0; start < width; start += BLOCK) {
+        uint64_t bits = differences(in + start, ZEROS, width - start);
+        for (; bits; bits &= bits - 1) {
+            size_t x = start + lowest_bit(bits);
+            change(decoder, row + x, (uint8_t)(row[x] + in[x]), rows);
+        }
+    }
+}
+
+static void undo_sub(Decoder *decoder, const uint8_t *in) {
+    uint8_t left = 0, *out = decoder->scratch;
+    size_t width = decoder->width;
+    for (size_t start = 0; start < width; start += BLOCK) {
+        uint64_t bits = differences(in + start, ZEROS, width - start);
+        /* Each run is written a whole block long, and the next one covers what was too much. */
+        memset(out + start, left, BLOCK);
+        for (; bits; bits &= bits - 1) {
+            size_t x = start + lowest_bit(bits);
+            memset(out + x, left += in[x], BLOCK);
+        }
+    }
+    take_row(decoder, out);
+}
+
+static void undo_average(Decoder *decoder, const uint8_t *in) {
+    uint8_t left = 0, *row = decoder->row;
+    for (size_t x = 0; x < decoder->width; x++) {
+        left = (uint8_t)(in[x] + (left + row[x]) / 2);
+        change(decoder, row + x, left, decoder->rows_left);
+    }
 }
 
 static inline int paeth(int left, int above, int corner) {
@@ -35,86 +130,58 @@ static inline int paeth(int left, int above, int corner) {
     return threshold <= low ? high : inner;
 }
 
-static inline size_t word_end(size_t x, size_t width) { return width - x < 8 ? width : x + 8; }
-
-static void undo_sub(const uint8_t *in, uint8_t *row, size_t width) {
-    uint8_t left = 0;
-    for (size_t x = 0; x < width;) {
-        if (width - x >= BLOCK && block_is(in + x, 0)) {
-            memset(row + x, left, BLOCK);
-            x += BLOCK;
-        } else {
-            for (size_t end = word_end(x, width); x < end; x++) row[x] = left += in[x];
-        }
-    }
-}
-
-static void undo_paeth(const uint8_t *in, const uint8_t *above, uint8_t *row, size_t width) {
-    uint8_t left = 0, corner = 0;
-    for (size_t x = 0; x < width;) {
-        /* Where left equals the corner, zero residuals repeat the row above. */
-        while (left == corner && width - x >= BLOCK && block_is(in + x, 0)) {
-            memcpy(row + x, above + x, BLOCK);
-            x += BLOCK;
-            left = corner = above[x - 1];
-        }
-        int zeros = width - x >= 8 && word_is(in + x, 0);
-        if (zeros && left == corner) {
-            memcpy(row + x, above + x, 8);
-            x += 8;
-            left = corner = above[x - 1];
-        } else if (zeros && word_is(above + x, corner)) {
-            memset(row + x, left, 8);
-            x += 8;
-        } else {
-            for (size_t end = word_end(x, width); x < end; x++) {
-                row[x] = left = (uint8_t)(in[x] + paeth(left, above[x], corner));
-                corner = above[x];
+/* After a pixel that has not changed, the prediction is the pixel above. So a change can only
+   start at a residual that is not zero, and it goes on until a pixel stays as it was. */
+static void undo_paeth(Decoder *decoder, const uint8_t *in) {
+    uint8_t *row = decoder->row;
+    size_t width = decoder->width, done = 0;
+    int64_t rows = decoder->rows_left;
+    for (size_t start = 0; start < width; start += BLOCK) {
+        uint64_t bits = differences(in + start, ZEROS, width - start);
+        for (; bits; bits &= bits - 1) {
+            size_t x = start + lowest_bit(bits);
+            if (x < done) continue;
+            uint8_t corner = row[x], left = (uint8_t)(corner + in[x]);
+            while (left != corner) {
+                change(decoder, row + x, left, rows);
+                if (++x == width) return;
+                uint8_t above = row[x];
+                if (in[x] || above != corner) left = (uint8_t)(in[x] + paeth(left, above, corner));
+                corner = above;
             }
+            done = x + 1;
         }
     }
 }
 
-static int undo_filter(int filter, const uint8_t *in, const uint8_t *above, uint8_t *row,
-                       size_t width) {
-    uint8_t left = 0;
-    switch (filter) {
-    case FILTER_NONE:
-        memcpy(row, in, width);
-        return 1;
-    case FILTER_SUB:
-        undo_sub(in, row, width);
-        return 1;
-    case FILTER_UP:
-        for (size_t x = 0; x < width; x++) row[x] = (uint8_t)(in[x] + above[x]);
-        return 1;
-    case FILTER_AVERAGE:
-        for (size_t x = 0; x < width; x++) row[x] = left = (uint8_t)(in[x] + (left + above[x]) / 2);
-        return 1;
-    case FILTER_PAETH:
-        undo_paeth(in, above, row, width);
-        return 1;
+static int undo_filter(Decoder *decoder, const uint8_t *line) {
+    switch (line[0]) {
+    case FILTER_NONE: take_row(decoder, line + 1); return 1;
+    case FILTER_SUB: undo_sub(decoder, line + 1); return 1;
+    case FILTER_UP: undo_up(decoder, line + 1); return 1;
+    case FILTER_AVERAGE: undo_average(decoder, line + 1); return 1;
+    case FILTER_PAETH: undo_paeth(decoder, line + 1); return 1;
     }
     return 0;
 }
 
-/* Four tables, so that neighbours with one value do not wait for each other's increment. */
-static void count_row(const uint8_t *row, size_t width, uint64_t counts[4][256]) {
-    size_t x = 0;
-    while (width - x >= 8) {
-        uint8_t value = row[x];
-        if (word_is(row + x, value)) {
-            size_t start = x;
-            x += 8;
-            while (width - x >= BLOCK && block_is(row + x, value)) x += BLOCK;
-            while (width - x >= 8 && word_is(row + x, value)) x += 8;
-            counts[0][value] += x - start;
-        } else {
-            for (int step = 0; step < 8; step++) counts[step % 4][row[x + step]]++;
-            x += 8;
-        }
+/* It gives 0 for an unknown filter, or with an error set. `pixels` may be NULL. */
+static int decode(Decoder *decoder, const uint8_t *data, size_t width, size_t height,
+                  uint8_t *pixels) {
+    uint8_t *memory = calloc(2, width + BLOCK);
+    if (!memory) return PyErr_NoMemory() != NULL;
+    *decoder = (Decoder){.width = width, .row = memory, .scratch = memory + width};
+    decoder->gained[0] = (int64_t)(width * height); /* the row above the first is all zero */
+    int regular = 1;
+    Py_BEGIN_ALLOW_THREADS
+    for (size_t y = 0; y < height && regular; y++) {
+        decoder->rows_left = (int64_t)(height - y);
+        regular = undo_filter(decoder, data + y * (width + 1));
+        if (pixels) memcpy(pixels + y * width, memory, width);
     }
-    for (; x < width; x++) counts[0][row[x]]++;
+    Py_END_ALLOW_THREADS
+    free(memory);
+    return regular;
 }
 
 /* Takes the arguments (rows, width, height). It gives NULL, with no error set, if they disagree. */
@@ -146,47 +213,25 @@ static PyObject *none_or_error(void) {
 static PyObject *png_pixels(PyObject *module, PyObject *args) {
     Py_ssize_t width, height;
     const uint8_t *data = rows_of(args, &width, &height);
-    if (!data) return none_or_error();
-    PyObject *result = PyBytes_FromStringAndSize(NULL, width * (height + 1));
-    if (!result) return NULL;
-    uint8_t *above = (uint8_t *)PyBytes_AsString(result);
-    int regular = 1;
-    Py_BEGIN_ALLOW_THREADS
-    memset(above, 0, (size_t)width);
-    for (Py_ssize_t y = 0; y < height && regular; y++, above += width) {
-        const uint8_t *line = data + y * (width + 1);
-        regular = undo_filter(line[0], line + 1, above, above + width, (size_t)width);
-    }
-    Py_END_ALLOW_THREADS
-    if (regular) return result;
+    PyObject *result = data ? PyBytes_FromStringAndSize(NULL, width * height) : NULL;
+    if (!result) return none_or_error();
+    Decoder decoder;
+    uint8_t *pixels = (uint8_t *)PyBytes_AsString(result);
+    if (decode(&decoder, data, (size_t)width, (size_t)height, pixels)) return result;
     Py_DECREF(result);
-    Py_RETURN_NONE;
+    return none_or_error();
 }
 
 static PyObject *count_png(PyObject *module, PyObject *args) {
     Py_ssize_t width, height;
     const uint8_t *data = rows_of(args, &width, &height);
-    if (!data) return none_or_error();
-    uint8_t *scratch = calloc(2, (size_t)width);
-    if (!scratch) return PyErr_NoMemory();
-
-    uint64_t counts[4][256] = {{0}};
-    int regular = 1;
-    Py_BEGIN_ALLOW_THREADS
-    for (Py_ssize_t y = 0; y < height && regular; y++) {
-        const uint8_t *line = data + y * (width + 1);
-        uint8_t *row = scratch + y % 2 * width, *above = scratch + (y + 1) % 2 * width;
-        regular = undo_filter(line[0], line + 1, above, row, (size_t)width);
-        count_row(row, (size_t)width, counts);
-    }
-    Py_END_ALLOW_THREADS
-    free(scratch);
-    if (!regular) Py_RETURN_NONE;
-
+    Decoder decoder;
+    if (!data || !decode(&decoder, data, (size_t)width, (size_t)height, NULL))
+        return none_or_error();
     double pairs[2 * 256];
     Py_ssize_t used = 0;
     for (int value = 0; value < 256; value++) {
-        uint64_t count = counts[0][value] + counts[1][value] + counts[2][value] + counts[3][value];
+        int64_t count = decoder.gained[value] - decoder.lost[value];
         if (count) {
             pairs[used++] = value;
             pairs[used++] = (double)count;
@@ -228,7 +273,7 @@ static PyMethodDef methods[] = {
     {"count_png", count_png, METH_VARARGS,
      "Float64 pairs of value and count for inflated 8-bit rows, or None if they are irregular."},
     {"png_pixels", png_pixels, METH_VARARGS,
-     "A row of zeros and then the pixels of inflated 8-bit rows, or None if they are irregular."},
+     "The pixels of inflated 8-bit rows, or None if they are irregular."},
     {"all_valid", all_valid, METH_VARARGS,
      "Whether every uint8 or int64 label is a class or the ignore value."},
     {NULL, NULL, 0, NULL},

@@ -12,6 +12,7 @@ from typing import NamedTuple, Sequence
 # Of the table and its keys; each reader has a version of its own for its results.
 VERSION = 2
 _WAIT_SECONDS = 0.5
+_MEGABYTES = 1024
 _TABLE = """CREATE TABLE IF NOT EXISTS results (
     key BLOB PRIMARY KEY, stamp TEXT, checksum INTEGER, result BLOB)"""
 
@@ -29,6 +30,37 @@ def location() -> str:
 
     folder = os.environ.get('MMLABELCHECK_CACHE_DIR') or user_cache_dir('mmlabelcheck')
     return os.path.join(folder, f'files-{VERSION}.sqlite')
+
+
+def most_bytes() -> int:
+    given = os.environ.get('MMLABELCHECK_CACHE_MB', '')
+    return (int(given) if given.isdecimal() else _MEGABYTES) * 2**20
+
+
+def _make_room(connection: sqlite3.Connection) -> None:
+    """The oldest rows go first. The file does not shrink, but its free pages are used again."""
+
+    def number(query: str) -> int:
+        return int(connection.execute(query).fetchone()[0] or 0)
+
+    room = most_bytes() // number('PRAGMA page_size')
+    while number('PRAGMA page_count') - number('PRAGMA freelist_count') > room:
+        first, last = (number(f'SELECT {end}(rowid) FROM results') for end in ('min', 'max'))
+        if not last:
+            return
+        connection.execute('DELETE FROM results WHERE rowid <= ?', [first + (last - first) // 8])
+
+
+def count_of(key: str) -> int:
+    """A number that is kept from one run to the next; 0 at first."""
+    with contextlib.closing(Cache(True)) as cache:
+        rows = cache.get([key.encode('utf-8', 'surrogatepass')])
+    return next((int(row.data) for row in rows.values()), 0)
+
+
+def keep_count(key: str, count: int) -> None:
+    with contextlib.closing(Cache(True)) as cache:
+        cache.put([Row(key.encode('utf-8', 'surrogatepass'), '', str(count).encode())])
 
 
 class Cache:
@@ -69,6 +101,7 @@ class Cache:
                             'REPLACE INTO results VALUES (?, ?, ?, ?)',
                             [(key, stamp, zlib.crc32(data), data) for key, stamp, data in rows],
                         )
+                        _make_room(self._connection)
             except (sqlite3.OperationalError, sqlite3.DataError, OverflowError):
                 self._writable = False  # locked, read-only or full: reading may still work
             except (sqlite3.Error, OSError) as error:

@@ -69,7 +69,7 @@ def decode_png(data: bytes, palette_as_indices: bool) -> np.ndarray | None:
     png = _plain_png(data, palette_as_indices)
     if not png or not (pixels := png.through(_pixels.png_pixels)):
         return None
-    return np.frombuffer(pixels, np.uint8).reshape(-1, png.width)[1:]
+    return np.frombuffer(pixels, np.uint8).reshape(-1, png.width)
 
 
 def _plain_png(data: bytes, palette_as_indices: bool) -> _Png | None:

@@ -95,7 +95,7 @@ class _Scan:
         self.finished: deque[tuple[Job, FileResult, cache.Row | None]] = deque()
         self.unsaved: list[cache.Row] = []
         self.saved_at = time.monotonic()
-        self.folder = os.getcwd()
+        self.real_folders: dict[str, str] = {}
         # These hold for the whole process, and change how a file is read.
         self.settings = f'{locale.getpreferredencoding(False)} {ImageFile.LOAD_TRUNCATED_IMAGES:d}'
 
@@ -146,9 +146,16 @@ class _Scan:
 
     def _cache_key(self, job: Job) -> bytes:
         reader = reader_for(job.read_as)
-        paths = '\0'.join(os.path.join(self.folder, path) for path in job.paths)
+        paths = '\0'.join(map(self._real_path, job.paths))
         text = f'{reader.name} {reader.version} {job.read_as.option} {self.settings} {paths}'
         return text.encode('utf-8', 'surrogatepass')
+
+    def _real_path(self, path: str) -> str:
+        """Of its folder, since not every file system has inodes."""
+        folder, name = os.path.split(path)
+        if folder not in self.real_folders:
+            self.real_folders[folder] = folder if '\0' in folder else os.path.realpath(folder)
+        return f'{self.real_folders[folder]}{os.sep}{name}'
 
 
 def _stamp(job: Job) -> str | None:
@@ -161,6 +168,16 @@ def _stamp(job: Job) -> str | None:
             status = os.stat(path)
         except (OSError, ValueError):
             return None
-        # The change time catches a replacement that kept the size and the modification time.
-        parts.append(f'{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}')
+        _let_the_clock_tick(status.st_ctime_ns)
+        # The change time catches a replacement that kept the size and the modification time, and
+        # the inode a link that leads to another file.
+        parts.append(f'{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}')
     return ' '.join(parts)
+
+
+def _let_the_clock_tick(changed_ns: int) -> None:
+    """A file that is written again within one tick of its file system would keep its stamp."""
+    tick = 0.01 if changed_ns % 10**9 else 2
+    age = (time.time_ns() - changed_ns) / 1e9
+    if 0 <= age < tick:
+        time.sleep(tick - age)

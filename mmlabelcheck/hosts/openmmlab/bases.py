@@ -102,7 +102,8 @@ def _task_of(root: Node) -> Task:
 def _other_labels(root: Node, leaf: Leaf, pipeline: PipelineConfig) -> str | None:
     """What the base needs that no export has."""
     model, loader = root['model'], pipeline.loader
-    for name in (name for name in lineage(leaf.cls) if name in _OTHER_LABELS):
+    classes = [one.cls for one in (leaf, *leaves_of_split(root, 'val'))]
+    for name in (name for cls in classes for name in lineage(cls) if name in _OTHER_LABELS):
         return _OTHER_LABELS[name]
     if leaf.is_segmentation and not_checkable(pipeline):
         return 'depth maps or volumes'

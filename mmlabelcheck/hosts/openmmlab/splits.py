@@ -40,7 +40,7 @@ from mmlabelcheck.hosts.openmmlab.data.wrappers import (
     untyped_datasets,
     wrapper_failure,
 )
-from mmlabelcheck.model.classes import NO_NAMES
+from mmlabelcheck.model.classes import MANY_CLASSES, NO_NAMES
 from mmlabelcheck.model.debugging import bug_text
 from mmlabelcheck.model.errors import CannotRun
 from mmlabelcheck.model.setup import Evaluator, Mistyped, Setup, Unread
@@ -57,6 +57,8 @@ def _is_quick_to_build(source: BoxSource) -> bool:
         return True  # we have built it to list its samples
     if not source.format.in_document:
         return bool(source.listing and len(source.listing.labels) <= _QUICK_LABEL_FILES)
+    if len(source.classes.names or ()) > MANY_CLASSES:
+        return False
     file = source.annotations.file
     return bool(file and os.path.isfile(file) and os.path.getsize(file) < QUICK_DOCUMENT_BYTES)
 

@@ -25,6 +25,7 @@ CLASS_NAME_MISMATCH = Rule(
     dataset fails on such a name.""",
     hides=True,
 )
+_LONGEST_LIST = 3000  # characters; nobody pastes a longer one from a terminal
 
 
 def names_finding(
@@ -48,7 +49,8 @@ def names_finding(
         ]
         fixes.append(Fix("use the files' names", names_patch(setup, alike, right)))
         listing = sources[0].classes.setting.assignment(tuple(right))
-        notes = [*notes, f'The list that fits the files: {listing}']
+        if len(listing) <= _LONGEST_LIST:
+            notes = [*notes, f'The list that fits the files: {listing}']
     return rule.found(
         severity,
         message,

@@ -8,6 +8,7 @@ from mmlabelcheck.inference.patches import assign
 from mmlabelcheck.model.outcome import Evidence
 from mmlabelcheck.model.place import Place
 from mmlabelcheck.model.report import WARNING, Fix
+from mmlabelcheck.model.sources import splits_of
 from mmlabelcheck.rules.engine import Results, check
 from mmlabelcheck.rules.rule import Rule
 
@@ -34,7 +35,7 @@ def normalisation(evidence: Evidence) -> Results:
         return
     preprocessor = root['model']['data_preprocessor'] or root['data_preprocessor']
     mean, std = _numbers(preprocessor['mean']), _numbers(preprocessor['std'])
-    loaders = [root[f'{source.split}_dataloader'] for source in sources]
+    loaders = [root[f'{split}_dataloader'] for split in splits_of(sources)]
     rescaled = any(node.type_name in _RESCALING for loader in loaders for node in loader.walk())
     images = [i for s in sources for i in evidence.census.decoded(s).values() if not i.error]
     # With a mean of 0 and a std of 1, the model takes the pixels as they are.

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 # Configs import these for a backbone, which has no bearing on labels.
 _BACKBONE_PACKAGES = ('mmpretrain', 'mmcls')
+_LONGEST_OPTIONS = 8000  # characters
 
 
 def load(path: str) -> Config:
@@ -151,6 +152,8 @@ def as_options(tree: Tree, patch: Patch) -> list[str] | None:
     if not patch or any(value is UNSET for value in patch.values()):
         return None
     words = as_words(patch)
+    if sum(map(len, words)) > _LONGEST_OPTIONS:  # MMEngine would parse them for many seconds
+        return None
     try:
         return words if with_options(tree, parse_options(words)) == patched(tree, patch) else None
     except CannotRun:

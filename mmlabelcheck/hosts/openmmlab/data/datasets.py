@@ -19,6 +19,7 @@ from mmlabelcheck.hosts.openmmlab.code.classes import (
 from mmlabelcheck.hosts.openmmlab.code.released import RELEASES
 from mmlabelcheck.hosts.openmmlab.config.loading import as_config
 from mmlabelcheck.hosts.openmmlab.config.node import Node
+from mmlabelcheck.hosts.openmmlab.data.sampling import Sampling
 from mmlabelcheck.model.errors import describe
 from mmlabelcheck.model.keys import is_within
 from mmlabelcheck.model.paths import similar_paths
@@ -256,6 +257,7 @@ class Builder:
         self.derived: dict[str, Any] = {}  # listings, by the same identity
         self.wrapper_failures: dict[str, BuildFailure | None] = {}  # by the wrapper's config
         self.inside_wrappers: dict[str, list[BaseDataset]] = {}  # likewise
+        self.sampling: Sampling | None = None  # for a job with more samples than it has time for
         self.built_by_the_job: set[Split] = set()
         self._configs_of_the_job: set[str] = set()
 
@@ -313,8 +315,12 @@ def with_task_of_its_entries(leaf: Leaf, builder: Builder) -> Leaf:
     return replace(leaf, lists_masks='instances' not in entry)
 
 
-def data_infos(dataset: BaseDataset) -> Iterator[dict[str, Any]]:
-    """Every sample's description, not to be changed."""
+def data_infos(
+    dataset: BaseDataset, positions: Iterable[int] | None = None
+) -> Iterator[dict[str, Any]]:
+    """Every sample's description, or that of some. They are not to be changed."""
+    if positions is not None:
+        return map(dataset.get_data_info, positions)
     plain = package_of(definer(type(dataset), 'get_data_info')) == 'mmengine'
     if plain and not dataset.serialize_data:
         return iter(dataset.data_list)  # get_data_info would deep-copy each one

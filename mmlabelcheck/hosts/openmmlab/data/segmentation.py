@@ -224,7 +224,8 @@ def _listing(
     if leaf.identity() not in builder.derived:
         images, seconds, labels = [], [], []
         mappings: list[_SampleMapping] = []
-        for info in data_infos(built):
+        positions = builder.sampling.positions(len(built)) if builder.sampling else None
+        for info in data_infos(built, positions):
             first, *others = _image_paths(info)
             images.append(first)
             seconds += others
@@ -235,7 +236,9 @@ def _listing(
                 mappings.append(mapping)
         listing = Listing(images, labels if len(labels) == len(images) else (), seconds)
         listing = replace(listing, partial=leaf.node.get('indices') is not None)
-        if _lists_folders(leaf):
+        if positions:
+            listing = replace(listing, positions=positions, unlisted=len(built) - len(positions))
+        elif _lists_folders(leaf):
             listing = _with_other_files(leaf, listing)
         builder.derived[leaf.identity()] = listing, mappings
     return builder.derived[leaf.identity()]

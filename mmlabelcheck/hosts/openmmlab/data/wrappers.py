@@ -8,7 +8,7 @@ from collections import defaultdict
 from dataclasses import replace
 from typing import Any, Iterator
 
-from mmlabelcheck.hosts.openmmlab.code.classes import definer, is_stock, package_of
+from mmlabelcheck.hosts.openmmlab.code.classes import accepts, definer, is_stock, package_of
 from mmlabelcheck.hosts.openmmlab.config.loading import as_tree
 from mmlabelcheck.hosts.openmmlab.config.node import Node
 from mmlabelcheck.hosts.openmmlab.data.datasets import Builder, Leaf, inner_datasets, live_leaves
@@ -137,6 +137,8 @@ def _without_pipelines(node: Node) -> dict[str, object]:
     config = dict(as_tree(node.value))
     if 'pipeline' in config:
         config['pipeline'] = []
+    if is_stock(cls := node.resolve('DATASETS')) and accepts(cls, 'serialize_data'):
+        config['serialize_data'] = False  # or MMEngine collects garbage for each dataset
     for name in ('dataset', 'datasets'):
         if inner := [_without_pipelines(one) for one in node[name].each()]:
             config[name] = inner[0] if isinstance(node.get(name), dict) else inner
