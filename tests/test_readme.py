@@ -34,7 +34,7 @@ def test_demo_and_the_commands_in_its_folder(project, monkeypatch):
     assert set(message.splitlines()) - {'  ...'} <= set(result.out.splitlines())
 
     monkeypatch.chdir('mmlabelcheck-demo')
-    assert len(commands('mmlabelcheck')) == 8
+    assert len(commands('mmlabelcheck')) == 9
     for line in commands('mmlabelcheck'):
         done = subprocess.run(f'"{sys.executable}" -m {line}', shell=True, capture_output=True)
         assert done.returncode == ('exits with 1' in line), (line, done.stderr)

@@ -3,20 +3,25 @@
 import textwrap
 
 from mmlabelcheck.rules.registry import RULES
+from mmlabelcheck.rules.rule import Rule
 
 INTRODUCTION = """# Rules
 
 `make docs` generates this page from the rules. `mmlabelcheck explain RULE` prints one entry.
 A rule's severity depends on the evidence; see [Findings](findings.md#severity).
+To "convert" is to run [`mmlabelcheck convert`](commands.md#convert). A finding prints the whole
+command for your data.
 """
 
 
 def reference() -> str:
-    sections = [
-        f'## {name}\n\n**{rule.summary}**\n\n' + textwrap.fill(_escaped(rule.details), 100) + '\n'
-        for name, rule in sorted(RULES.items())
-    ]
-    return '\n'.join([INTRODUCTION, *sections])
+    return '\n'.join([INTRODUCTION, *(_section(rule) for _, rule in sorted(RULES.items()))])
+
+
+def _section(rule: Rule) -> str:
+    details = textwrap.fill(_escaped(rule.details), 100)
+    example = f'- Example: {rule.example}\n- Repair: {rule.repair}'
+    return f'## {rule.name}\n\n**{rule.summary}**\n\n{details}\n\n{example}\n'
 
 
 def _escaped(text: str) -> str:

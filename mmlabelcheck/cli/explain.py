@@ -32,6 +32,9 @@ def execute(arguments: argparse.Namespace) -> int:
             Line(),
             *details,
             Line(),
+            Line(f'Example: {rule.example}'),
+            Line(f'Repair: {rule.repair}'),
+            Line(),
             Line(silence, 'dim'),
         ]
     )

@@ -44,6 +44,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         '--labels', default='', metavar='TEXT', help='use only label files with this in their path'
     )
+    parser.add_argument(
+        '--crowds', choices=('train', 'ignore'), help='what to do with crowds and difficult objects'
+    )
     parser.add_argument('--force', action='store_true', help='replace the output if it exists')
     options.add_imports(parser)
     options.add_workers(parser)
@@ -64,6 +67,7 @@ def execute(arguments: argparse.Namespace) -> int:
         labels=arguments.labels,
         force=arguments.force,
         imports=arguments.imports,
+        crowds=arguments.crowds,
     )
     try:
         with working() as progress:

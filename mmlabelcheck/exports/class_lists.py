@@ -5,7 +5,8 @@ from __future__ import annotations
 import csv
 import json
 import re
-from typing import Callable
+from contextlib import suppress
+from typing import Any, Callable, Iterator
 
 from mmlabelcheck.exports.folder import ExportFolder
 from mmlabelcheck.hosts.parsing.text_files import read_text, split_lines
@@ -41,6 +42,10 @@ def _lines(text: str) -> list[str]:
 
 def _plain(text: str) -> NamedClasses:
     lines = _lines(text)
+    numbered = [re.fullmatch(r'(\d+)\s*[\s:,=]\s*(\S.*)', line) for line in lines]
+    names = {int(match[1]): match[2] for match in numbered if match}
+    if len(names) == len(lines) > 1 and min(names) <= 1:
+        return NamedClasses(list(names.values()), list(names))
     return NamedClasses(lines[1:] if lines[:1] == [VOID_NAME] else lines)
 
 
@@ -64,13 +69,33 @@ def _of_roboflow(text: str) -> NamedClasses:
     return NamedClasses([row[1].strip() for row in rows], [whole(float(row[0])) for row in rows])
 
 
-def _of_ultralytics(text: str) -> NamedClasses:
+def _of_colour_table(text: str) -> NamedClasses:
+    """The columns are name, r, g and b."""
+    rows = list(csv.reader(_lines(text), skipinitialspace=True))[1:]
+    colours = [colour_key([int(row[at]) for at in (1, 2, 3)]) for row in rows]
+    return NamedClasses([row[0].strip() for row in rows], colours)
+
+
+def as_texts(text: str) -> Any:
+    """YAML in which every value stays text. Otherwise a class named no would become False."""
     import yaml
 
     try:
-        names = yaml.safe_load(text)['names']
+        return yaml.load(text, yaml.BaseLoader)
     except yaml.YAMLError as error:
         raise ValueError(str(error).splitlines()[0]) from None
+
+
+def yolo_settings(folder: ExportFolder) -> list[str]:
+    """The dataset's YAML file, which may have any name."""
+    files = (path for path in folder.files if path.lower().endswith(('.yaml', '.yml')))
+    return folder.named('data.yaml', 'dataset.yaml') or [
+        path for path in files if re.search(r'(?m)^\ufeff?names *:', read_text(path)[0])
+    ]
+
+
+def _of_ultralytics(text: str) -> NamedClasses:
+    names = as_texts(text)['names']
     return _by_id(names) if isinstance(names, dict) else NamedClasses([str(one) for one in names])
 
 
@@ -84,14 +109,14 @@ def _by_id(names: dict[int, str]) -> NamedClasses:
     return NamedClasses([str(names[key]) for key in sorted(names, key=int)])
 
 
-# The first that the export has is used.
+# The first that the export has is used. A YAML file comes before them all.
 _LISTS: dict[str, Callable[[str], NamedClasses]] = {
-    'data.yaml': _of_ultralytics,
-    'dataset.yaml': _of_ultralytics,
     'labelmap.txt': _with_colours,
     'label_colors.txt': _with_colours,
     '_classes.csv': _of_roboflow,
+    'class_dict.csv': _of_colour_table,
     'class_names.txt': _plain,
+    'label_names.txt': _plain,
     'classes.txt': _plain,
     'obj.names': _plain,
     'classes.names': _plain,
@@ -102,13 +127,30 @@ _LISTS: dict[str, Callable[[str], NamedClasses]] = {
 
 
 def exported_classes(folder: ExportFolder) -> NamedClasses | None:
-    for name, parse in _LISTS.items():
-        lists = [_read(path, parse) for path in folder.named(name)]
+    return next(_all_lists(folder), None)
+
+
+def rival_lists(folder: ExportFolder) -> list[NamedClasses]:
+    """Two lists that have the same names in different orders. One of them is out of date."""
+    lists = _all_lists(folder)
+    first = next(lists, None)
+    if first is None or first.values:
+        return []
+    with suppress(CannotRun):  # a broken list that is not used does no harm
+        for other in lists:
+            if first.names != other.names and sorted(first.names) == sorted(other.names):
+                return [first, other]
+    return []
+
+
+def _all_lists(folder: ExportFolder) -> Iterator[NamedClasses]:
+    named = [(folder.named(name), parse) for name, parse in _LISTS.items()]
+    for paths, parse in [(yolo_settings(folder), _of_ultralytics), *named]:
+        lists = [_read(path, parse) for path in paths]
         for other in (one for one in lists[1:] if one[:2] != lists[0][:2]):
             raise CannotRun(f'{lists[0].origin} and {other.origin} list different classes')
         if lists and lists[0].names:
-            return lists[0]
-    return None
+            yield lists[0]
 
 
 def _read(path: str, parse: Callable[[str], NamedClasses]) -> NamedClasses:

@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 from typing import Any, NamedTuple
 
 from mmlabelcheck.exports.folder import ExportFolder, left_out, size_of, stem_of
+from mmlabelcheck.exports.per_image import unlabelled
 from mmlabelcheck.hosts.parsing.label_places import is_coco
 from mmlabelcheck.model.errors import CannotRun, OpenChoice, describe
 from mmlabelcheck.model.exports import Document, Export, Item, NamedClasses, Shape
@@ -39,9 +40,10 @@ def read_coco(folder: ExportFolder) -> Export | None:
     files.sort(key=lambda file: file.split != 'train')
     names = list(dict.fromkeys(name for file in files for name in file.names))
     per_split = Counter(file.split for file in files)
+    items = [item for file in files for item in file.items]
     return Export(
         'COCO',
-        [item for file in files for item in file.items],
+        items,
         NamedClasses(names, origin=files[0].path),
         documents={
             file.split: file.as_it_is
@@ -51,6 +53,7 @@ def read_coco(folder: ExportFolder) -> Export | None:
         notes=[
             *left_out('file', 'of no split', unused),
             *left_out('image', 'that the folder lacks', [n for f in files for n in f.missing]),
+            *left_out('image', 'that no COCO file lists', unlabelled(folder, items)),
         ],
     )
 
@@ -113,6 +116,7 @@ def _file_of(folder: ExportFolder, path: str, document: dict[str, Any]) -> _File
             missing.append(name)
     is_sound = (
         len(set(names.values())) == len(document['categories'])
+        and len({row.get('id') or 0 for row in rows} - {0}) == len(rows)
         and all('area' in row and row.get('bbox') for row in rows)
         and all(entry.get('width') and entry.get('height') for entry in images)
     )

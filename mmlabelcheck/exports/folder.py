@@ -88,6 +88,12 @@ class ExportFolder:
                 return self.nearest(found, label_file, parts)
         return None
 
+    def image_of(self, label_file: str) -> str | None:
+        """Both a.txt and a.jpg.txt belong to a.jpg."""
+        name = stem_of(label_file)
+        with_ending = name if name.lower().endswith(IMAGE_SUFFIXES) else ''
+        return self.image_for(name + '.jpg', label_file) or self.image_for(with_ending, label_file)
+
     def nearest(self, images: Sequence[str], label_file: str, recorded: Sequence[str] = ()) -> str:
         if len(images) == 1:
             return images[0]
@@ -98,7 +104,7 @@ class ExportFolder:
             return (
                 not self.is_in_a_mask_folder(path)
                 or os.path.dirname(path) == os.path.dirname(label_file),
-                len(os.path.commonprefix([parts[::-1], recorded[::-1]])),  # type: ignore[list-item]
+                len(os.path.commonprefix([parts[::-1], [*reversed(recorded)]])),
                 self.split_of(path) == split,
                 len(set(self.folders_of(path)) & set(folders)),
             )

@@ -3,35 +3,62 @@
 from __future__ import annotations
 
 import os
+from contextlib import suppress
 from dataclasses import replace
-from typing import Callable, Iterator
+from typing import Callable, Iterator, Optional, Sequence
 
+from mmlabelcheck.exports.class_lists import as_texts, yolo_settings
 from mmlabelcheck.exports.coco import read_coco
 from mmlabelcheck.exports.folder import SPLIT_WORDS, ExportFolder, stem_of
 from mmlabelcheck.exports.labelme import read_labelme
 from mmlabelcheck.exports.masks import read_masks
+from mmlabelcheck.exports.per_image import unlabelled
 from mmlabelcheck.exports.voc import read_voc
 from mmlabelcheck.exports.yolo import read_yolo
 from mmlabelcheck.hosts.parsing.lists import IMAGE_SUFFIXES, lines_of
+from mmlabelcheck.hosts.parsing.text_files import read_text
 from mmlabelcheck.model.errors import CannotRun
 from mmlabelcheck.model.exports import Export, Task
-from mmlabelcheck.model.sources import Split
+from mmlabelcheck.model.sources import SPLITS, Split
+from mmlabelcheck.model.words import plural
 
+_Reader = Callable[[ExportFolder], Optional[Export]]
 _OF_OBJECTS = (read_coco, read_labelme, read_voc, read_yolo)
 _LISTS = tuple(f'{word}.txt' for word in SPLIT_WORDS)
 
 
 def find_export(folder: ExportFolder, task: Task | None) -> Export | None:
     """Where a folder has several formats, the first that can serve the task."""
-    readers: tuple[Callable[[ExportFolder], Export | None], ...] = (*_OF_OBJECTS, read_masks)
+    readers: tuple[_Reader, ...] = (*_OF_OBJECTS, read_masks)
     if task == 'masks':
         readers = (read_masks, *_OF_OBJECTS)
     first = None
-    for export in filter(None, (read(folder) for read in readers)):
+    for at, read in enumerate(readers):
+        export = read(folder)
         first = first or export
-        if export.items and serves(export, task):
-            return _with_listed_splits(folder, export)
+        if export and export.items and serves(export, task):
+            return _with_listed_splits(folder, _fullest(folder, export, readers[at + 1 :], task))
     return first
+
+
+def _fullest(
+    folder: ExportFolder, export: Export, others: Sequence[_Reader], task: Task | None
+) -> Export:
+    """An old file in one format may cover only a part of the images."""
+    for read in others if unlabelled(folder, export.items) else ():
+        with suppress(CannotRun):
+            other = read(folder)
+            if other and serves(other, task) and _labelled(other) > len(export.items):
+                note = (
+                    f'did not use the {export.labels}, which cover only '
+                    f'{plural(len(export.items), "image")}; --labels selects them'
+                )
+                return replace(other, notes=[note, *other.notes])
+    return export
+
+
+def _labelled(export: Export) -> int:
+    return sum(bool(item.mask or item.shapes) for item in export.items)
 
 
 def serves(export: Export, task: Task | None) -> bool:
@@ -62,12 +89,32 @@ def _with_listed_splits(folder: ExportFolder, export: Export) -> Export:
     lists = folder.named(*_LISTS)
     preferred = 'Segmentation' if export.format == 'masks' else 'Main'
     lists = [path for path in lists if preferred in folder.folders_of(path)] or lists
+    split_of = _named_in_yaml(folder) or {p: SPLIT_WORDS[stem_of(p).lower()] for p in lists}
     splits: dict[str, Split] = {}
-    for path in sorted(lists, key=lambda path: SPLIT_WORDS[stem_of(path).lower()] != 'train'):
-        for stem in _stems_in(path):
-            splits.setdefault(stem, SPLIT_WORDS[stem_of(path).lower()])
+    for path in sorted(split_of, key=lambda path: split_of[path] != 'train'):
+        for stem in _stems_in(path) if path.endswith('.txt') else _stems_under(folder, path):
+            splits.setdefault(stem, split_of[path])
     items = [one._replace(split=splits.get(stem_of(one.image), one.split)) for one in export.items]
     return export if items == list(export.items) else replace(export, items=items, documents={})
+
+
+def _named_in_yaml(folder: ExportFolder) -> dict[str, Split]:
+    """The lists and folders that the YAML file of a YOLO export names, if it names two splits."""
+    places: dict[str, Split] = {}
+    for file in yolo_settings(folder)[:1]:
+        with suppress(ValueError, AttributeError, RecursionError):
+            settings = as_texts(read_text(file)[0])
+            for split in SPLITS:
+                entry = settings.get(split) or []
+                for name in entry if isinstance(entry, list) else [entry]:
+                    path = os.path.normpath(os.path.join(os.path.dirname(file), str(name)))
+                    if os.path.exists(path):
+                        places.setdefault(path, split)
+    return places if {'train', 'val'} <= set(places.values()) else {}
+
+
+def _stems_under(folder: ExportFolder, path: str) -> Iterator[str]:
+    return (stem_of(image) for image in folder.images if image.startswith(path + os.sep))
 
 
 def _stems_in(path: str) -> Iterator[str]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from mmlabelcheck.exports.class_lists import exported_classes
-from mmlabelcheck.exports.folder import ExportFolder, size_of, stem_of
+from mmlabelcheck.exports.folder import ExportFolder, size_of
 from mmlabelcheck.exports.per_image import names_in, refuse_twins, what_is_left_out
 from mmlabelcheck.model.errors import CannotRun
 from mmlabelcheck.model.exports import Export, Item, Shape
@@ -15,7 +15,7 @@ from mmlabelcheck.scan.readers.voc import read_voc as read_file
 def read_voc(folder: ExportFolder) -> Export | None:
     items, files, lost = [], [], []
     for path in folder.labels('.xml'):
-        if image := folder.image_for(stem_of(path) + '.jpg', path):
+        if image := folder.image_of(path):
             items.append(Item(image, folder.split_of(path), '', voc_shapes(path), size_of(image)))
             files.append(path)
         elif read_file(Job(ReadAs('voc'), path)).boxes:

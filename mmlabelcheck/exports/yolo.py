@@ -8,8 +8,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from mmlabelcheck.exports.class_lists import exported_classes
-from mmlabelcheck.exports.folder import ExportFolder, left_out, size_of, stem_of
+from mmlabelcheck.exports.class_lists import exported_classes, yolo_settings
+from mmlabelcheck.exports.folder import ExportFolder, left_out, size_of
 from mmlabelcheck.exports.per_image import outlined, refuse_twins, unlabelled
 from mmlabelcheck.hosts.parsing.text_files import read_text, split_lines
 from mmlabelcheck.model.errors import CannotRun
@@ -25,11 +25,11 @@ def read_yolo(folder: ExportFolder) -> Export | None:
     texts = {path: read_text(path)[0].lstrip('\ufeff') for path in folder.labels('.txt')}
     if not any(map(_A_LINE.match, texts.values())):
         return None
-    settings = [read_text(path)[0] for path in folder.named('data.yaml', 'dataset.yaml')]
+    settings = [read_text(path)[0] for path in yolo_settings(folder)]
     has_keypoints = any('kpt_shape' in text for text in settings)
     items, files, lost = [], [], []
     for path, text in texts.items():
-        if image := folder.image_for(stem_of(path) + '.jpg', path):
+        if image := folder.image_of(path):
             size = size_of(image)
             shapes = yolo_shapes(path, text, size, has_keypoints)
             items.append(Item(image, folder.split_of(image), '', shapes, size))
@@ -38,7 +38,10 @@ def read_yolo(folder: ExportFolder) -> Export | None:
             lost.append(path)
     refuse_twins(items, files)
     notes = left_out('label file', 'without an image', lost)
-    if empty := unlabelled(folder, items):
+    empty = unlabelled(folder, items)
+    if lost:  # they may be the labels of those images, under other names
+        notes += left_out('image', 'without a label file', empty)
+    elif empty:
         notes.append(f'took {plural(len(empty), "image")} without a label file as background')
         items += [Item(image, folder.split_of(image), size=size_of(image)) for image in empty]
     return Export('YOLO', items, exported_classes(folder), notes=notes)
@@ -80,6 +83,11 @@ def with_names(export: Export, classes: NamedClasses | None) -> Export:
         classes = NamedClasses([f'class_{label}' for label in range(highest + 1)], origin='ids')
         notes.append('the export names no classes; give their names with --classes')
     names = classes.names
+    if list(classes.values) not in ([], list(range(len(names)))):
+        raise CannotRun(
+            f'the ids in {classes.origin} do not count from 0, as those of YOLO do; '
+            'give the names with --classes'
+        )
     if highest >= len(names):
         holder = next(i for i in export.items if any(int(s.name) == highest for s in i.shapes))
         raise CannotRun(

@@ -128,11 +128,27 @@ def _of_numbers(
     if _are_ids(values, len(names)) and (as_ids := _as_ids(values, names, ignore)):
         return as_ids
     ids = by_brightness(values, voc_mapping(len(names)), None) or as_multiples(values, len(names))
-    if ids:
-        return Meaning(names, ids)
-    if len(values) == len(names):
-        return _in_order(values, names)
-    raise _which(values, names, ignore)
+    if not ids and len(values) != len(names):
+        raise _which(values, names, ignore)
+    meaning = Meaning(names, ids) if ids else _in_order(values, names)
+    if values[0] <= slack:
+        _ask_unless_black_is_background(values, meaning)
+    return meaning
+
+
+def _ask_unless_black_is_background(values: Sequence[float], meaning: Meaning) -> None:
+    """Nothing but their order links names to grey levels, and a list may be in any order."""
+    rising: dict[Stored, str] = {
+        value: meaning.names[meaning.ids[value]] for value in values if meaning.ids[value] != VOID
+    }
+    names = list(rising.values())
+    if any(map(is_background, names[1:])) and not is_background(names[0]):
+        names.sort(key=lambda name: not is_background(name))
+        readings = [
+            (_classes_option(dict(zip(rising, names))), 'black is the background'),
+            (_classes_option(rising), 'the names are in the order of the values'),
+        ]
+        raise OpenChoice(f'the masks hold {spans(values)}, and {names[0]!r} is not first', readings)
 
 
 def _are_ids(values: Sequence[float], count: int) -> bool:

@@ -38,6 +38,8 @@ class Rule:
 
     name: str
     documentation: str  # a summary line, then the details
+    example: str
+    repair: str  # of that example
     hides: bool = False  # other faults cannot be seen until it is mended
 
     @property

@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import random
 import zipfile
 from pathlib import Path
 
@@ -9,8 +10,12 @@ import photos
 import pytest
 import torch
 from kit import HOOK, alarms, rules, write
+from mangling import mangled
 
 from mmlabelcheck import LabelCheckError
+from mmlabelcheck.model.reading import AS_CHECKPOINT
+from mmlabelcheck.scan.readers.base import Job
+from mmlabelcheck.scan.readers.checkpoint import CHECKPOINT_READER, read_checkpoint
 
 NAMES = ('background', 'leaf', 'stem')
 EXCHANGED = ('background', 'stem', 'leaf')
@@ -99,3 +104,14 @@ def test_a_tested_one_that_is_cut_short(project):
     photos.checkpoint(NAMES)
     write('old.pth', Path('old.pth').read_bytes()[:300])
     assert rules(project.check(checkpoint='old.pth')) == ['unreadable-files']
+
+
+@pytest.mark.parametrize('zipped', [True, False])
+def test_mangled_checkpoints_are_read_or_refused(zipped):
+    photos.checkpoint(NAMES, _use_new_zipfile_serialization=zipped)
+    sound, dice, refused = Path('old.pth').read_bytes(), random.Random(5), 0
+    for _ in range(int(os.environ.get('FUZZ_ROUNDS', 200))):
+        result = read_checkpoint(Job(AS_CHECKPOINT, str(write('old.pth', mangled(sound, dice)))))
+        assert CHECKPOINT_READER.dump(result) if not result.error else result.error.text
+        refused += bool(result.error)
+    assert refused

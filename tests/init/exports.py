@@ -170,7 +170,25 @@ def masks_with_other_beginnings():
     write('x/classes.txt', 'background\ncat\ndog')
 
 
-OF_BOXES = [yolo_of_cvat, yolo_of_label_studio, voc_of_cvat, voc_of_roboflow]
+def masks_with_other_padding():
+    masks('x/masks/seg{}.png', 'x/images/t{:03}.jpg')
+    write('x/classes.txt', '0\tbackground\n1\tcat\n2\tdog\n')
+
+
+def yolo_with_its_own_names():
+    yolo('x/labels/{}.jpg.txt', 'x/images/{}.jpg')
+    write('x/a.txt', ''.join(f'./images/{number}.jpg\n' for number in range(8)))
+    write('x/b.txt', './images/8.jpg\n./images/9.jpg\n')
+    write('x/pets.yaml', 'train: a.txt\nval: b.txt\nnames: [cat, dog]')
+
+
+OF_BOXES = [
+    yolo_with_its_own_names,
+    yolo_of_cvat,
+    yolo_of_label_studio,
+    voc_of_cvat,
+    voc_of_roboflow,
+]
 OF_OUTLINES = [
     coco_of_cvat,
     coco_of_label_studio,
@@ -178,4 +196,4 @@ OF_OUTLINES = [
     coco_with_two_orders,
     yolo_of_roboflow,
 ]
-OF_MASKS = [masks_of_cvat, masks_of_roboflow, masks_with_other_beginnings]
+OF_MASKS = [masks_with_other_padding, masks_of_cvat, masks_of_roboflow, masks_with_other_beginnings]

@@ -40,7 +40,8 @@ def datasets():
 
 
 def number_of(sample):
-    return int(re.search(r'\d+', Path(sample['img_path']).name)[0])
+    path = Path(sample['img_path'])
+    return int(re.search(r'\d+', path.name + path.parent.name)[0])
 
 
 def loaded_masks():

@@ -3,12 +3,15 @@
 import base64
 import io
 import json
+import os
+import random
 from pathlib import Path
 
 import exports
 import numpy as np
 import pytest
 from kit import photo, write
+from mangling import mangled
 from PIL import Image
 from results import init, loaded_boxes, loaded_masks
 
@@ -114,6 +117,62 @@ def test_of_two_sets_of_masks_the_user_chooses(project):
         assert np.array_equal(mask == 'foreground', exports.ids(number) == 2)
 
 
+def test_a_folder_for_each_case(project):
+    exports.masks('x/case{}/label.png', 'x/case{}/img.png')
+    init(project, 'segmentation', '--classes background,cat,dog')
+    masks = {number: mask for split in loaded_masks().values() for number, mask in split.items()}
+    assert len(masks) == 10
+    assert all(np.array_equal(mask, NAMES[exports.ids(number)]) for number, mask in masks.items())
+
+
+def test_splits_may_use_the_same_names(project):
+    exports.masks('x/train/masks/{}.png', 'x/train/images/{}.jpg')
+    exports.masks('x/val/masks/{}.png', 'x/val/images/{}.jpg', np.fliplr, range(2))
+    init(project, 'segmentation', '--classes background,cat,dog')
+    splits = loaded_masks()
+    assert np.array_equal(splits['train'][1], NAMES[exports.ids(1)])
+    assert np.array_equal(splits['val'][1], NAMES[np.fliplr(exports.ids(1))])
+
+
+def test_a_second_mask_is_not_dropped_unasked(project):
+    exports.masks('x/scan ({})_mask.png', 'x/scan ({}).png')
+    for number in (3, 4):
+        write(f'x/scan ({number})_mask_1.png', exports.ids(9))
+    assert 'has 2 masks' in init(project, 'segmentation', status=1)
+
+
+def test_many_crowds_are_a_question(project):
+    exports.coco('x/all.json', range(10), 'x/{}.jpg', '{}.jpg')
+    write('x/all.json', Path('x/all.json').read_text().replace('"iscrowd": 0', '"iscrowd": 1', 6))
+    assert '--crowds train' in init(project, 'detection', status=1)
+    init(project, 'detection', '--crowds train')
+    assert not any('"iscrowd": 1' in path.read_text() for path in Path('new_labels').iterdir())
+    assert sum(len(boxes) for split in loaded_boxes().values() for boxes in split.values()) == 15
+
+
+def test_the_fuller_of_two_formats_is_used(project):
+    exports.yolo_with_its_own_names()
+    exports.coco('x/old.json', range(4), 'x/images/{}.jpg', '{}.jpg')
+    assert 'cover only 4 images' in init(project, 'detection')
+    assert [sorted(split) for split in loaded_boxes().values()] == [[*range(8)], [8, 9]]
+
+
+def test_two_orders_of_names_are_a_question(project):
+    exports.yolo_with_its_own_names()
+    write('x/pets.yaml', 'names: [no, 010]')
+    write('x/labels/classes.txt', '010\nno\n')
+    assert '--classes no,010' in init(project, 'detection', status=1)
+    init(project, 'detection', '--classes 010,no')
+    splits = loaded_boxes()
+    assert [name for name, _ in {**splits['train'], **splits['val']}[0]] == ['010']
+
+
+def test_a_background_that_is_named_last_is_a_question(project):
+    exports.masks('x/masks/{}.png', 'x/images/{}.jpg', lambda mask: (mask > 0) * np.uint8(255))
+    asked = init(project, 'segmentation', '--classes crack,background', status=1)
+    assert '0=background,255=crack' in asked
+
+
 def test_a_mask_never_goes_to_an_image_with_another_number(project):
     exports.masks('x/masks/tile{0}_1.png', 'x/images/tile{0}_1.jpg')
     for number in (3, 4):
@@ -153,3 +212,20 @@ def test_scan_says_what_it_holds(project, layout):
     pixels = np.bincount(np.ravel([exports.ids(number) for number in range(10)])).tolist()
     assert sorted(counts) == sorted(pixels if layout in exports.OF_MASKS else [10, 5])
     assert 'mmlabelcheck init x' in project.run('scan x').out
+
+
+@each([*exports.OF_BOXES, *exports.OF_OUTLINES, *exports.OF_MASKS, exports.labelme])
+def test_mangled_exports_give_no_traceback(project, layout):
+    layout()
+    files = [
+        path
+        for path in sorted(Path('x').rglob('*.*'))
+        if path.suffix.lower() not in ('.jpg', '.png')
+    ]
+    dice = random.Random(3)
+    for _ in range(int(os.environ.get('FUZZ_ROUNDS', 60)) // 3):
+        path = dice.choice(files)
+        sound = path.read_bytes()
+        path.write_bytes(mangled(sound, dice))
+        assert 'bug in mmlabelcheck' not in project.run('scan x').err, path.read_bytes()
+        path.write_bytes(sound)

@@ -14,7 +14,8 @@ from mmlabelcheck.rules.registry import CHECKS, RULES
 from mmlabelcheck.rules.rule import Rule
 
 NOTHING = Evidence(Setup(), Census())
-FIRE, SMOKE = Rule('fire', 'It burns.'), Rule('smoke', 'It smells.')
+FIRE = Rule('fire', 'It burns.', example='A pan.', repair='Cover it.')
+SMOKE = Rule('smoke', 'It smells.', example='Toast.', repair='Open a window.')
 
 
 def finding(rule):
@@ -39,7 +40,7 @@ def test_every_check_and_rule_in_the_package_is_registered():
 
 def test_doubled_names_are_refused():
     with pytest.raises(ValueError, match="two rules are named 'fire'"):
-        Registry([giving(), giving(emits=[Rule('fire', 'Another.')])], [])
+        Registry([giving(), giving(emits=[Rule('fire', 'Another.', example='', repair='')])], [])
     with pytest.raises(ValueError, match='listed twice'):
         Registry([CHECKS[0], CHECKS[0]], [])
 

@@ -149,3 +149,29 @@ def test_remote_storage(project):
     assert rules(project.check()) == []
     write('vault/data/masks/val/1.png', stripes((0, 77)))
     assert project.check()['findings'][0]['samples'][0]['path'] == 'data/masks/val/1.png'
+
+
+def test_a_link_that_now_leads_to_other_files_of_one_size_and_time(project):
+    for folder, values in (('good', (0, 1, 2)), ('bad', (0, 1, 7))):
+        write(f'{folder}/a.bmp', stripes(values))
+        os.utime(f'{folder}/a.bmp', ns=(0, 0))
+    os.mkdir('links')
+    for target, status in (('good', 0), ('bad', 1), ('good', 0)):
+        os.symlink(target, 'folder')
+        os.symlink(f'../{target}/a.bmp', 'links/a.bmp')
+        assert [
+            project.run(f'scan {one} --num-classes 3').status for one in ('folder', 'links')
+        ] == [status] * 2
+        os.remove('folder')
+        os.remove('links/a.bmp')
+
+
+def test_the_oldest_entries_make_room(monkeypatch):
+    monkeypatch.setenv('MMLABELCHECK_CACHE_MB', '1')
+    store, keys = cache.Cache(True), [str(number).encode() for number in range(800)]
+    for start in range(0, 800, 20):
+        store.put([cache.Row(key, '', bytes(5000)) for key in keys[start : start + 20]])
+    kept = store.get(keys)
+    store.close()
+    assert 100 < len(kept) < 210 and set(kept) == set(keys[-len(kept) :])
+    assert os.path.getsize(cache.location()) < 1.2 * 2**20

@@ -9,11 +9,13 @@ from typing import Any, Sequence
 
 from mmlabelcheck.api.init.workshop import Workshop, common_folder
 from mmlabelcheck.exports.folder import left_out
-from mmlabelcheck.model.errors import CannotRun
+from mmlabelcheck.model.errors import CannotRun, OpenChoice
 from mmlabelcheck.model.exports import VOID_NAME, Export, Item, NamedClasses, NewData, NewDataset
 from mmlabelcheck.model.words import plural, quoted
 from mmlabelcheck.repair.convert_coco import area_of
 from mmlabelcheck.repair.convert_masks import class_colour
+
+_USUAL_CROWDS = 0.05  # a share of all objects; COCO has 0.01
 
 
 def with_chosen_classes(export: Export, given: NamedClasses | None) -> Export:
@@ -35,6 +37,28 @@ def with_chosen_classes(export: Export, given: NamedClasses | None) -> Export:
     return replace(export, items=items, classes=given, documents=documents, notes=notes)
 
 
+def with_crowds_settled(export: Export, crowds: str | None) -> Export:
+    """A detector does not learn from crowds, and CVAT marks each brushed object as one."""
+    marks = [shape.crowd for item in export.items for shape in item.shapes]
+    if not any(marks):
+        return export
+    what = 'difficult' if export.format == 'Pascal VOC' else 'crowds'
+    count = f'{sum(marks):,} of {plural(len(marks), "object")} are marked as {what}'
+    if crowds == 'train':
+        items = [
+            item._replace(shapes=[shape._replace(crowd=False) for shape in item.shapes])
+            for item in export.items
+        ]
+        return replace(export, items=items, documents={})
+    if crowds is None and what == 'crowds' and sum(marks) > _USUAL_CROWDS * len(marks):
+        readings = [
+            (['--crowds', 'train'], 'they are single objects, such as those drawn with a brush'),
+            (['--crowds', 'ignore'], 'they are crowds, which training and the scores pass over'),
+        ]
+        raise OpenChoice(count, readings)
+    return replace(export, notes=[*export.notes, f'{count}; only --crowds train trains on them'])
+
+
 def box_data(export: Export, shop: Workshop) -> NewData:
     assert export.classes
     names = export.classes.names
@@ -50,7 +74,7 @@ def box_data(export: Export, shop: Workshop) -> NewData:
         flat += [item.image for item in items for shape in item.shapes if 0 in shape.box[2:]]
         folder = common_folder([item.image for item in items])
         path = shop.write(f'{split}.json', json.dumps(_document(items, names, folder)).encode())
-        shop.notes.append(f'wrote {plural(len(items), "image")} with their labels to {path}')
+        shop.notes.append(f'wrote the labels of {plural(len(items), "image")} to {path}')
         datasets[split] = NewDataset(folder, path)
     shop.notes += left_out('box', 'without area', flat)
     return NewData(datasets, names, [class_colour(label) for label in range(1, len(names) + 1)])

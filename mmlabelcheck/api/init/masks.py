@@ -44,6 +44,8 @@ def mask_data(
     meaning = meaning_of(levels if is_damaged else list(survey.pixels), classes, ignore, slack)
     if not classes:
         shop.notes.append('the export names no classes; give their names with --classes')
+    if ignore is None and meaning.ids.get(VOID) == VOID and VOID in survey.pixels:
+        shop.notes.append('took the value 255 as void; if it is a class, name it with --classes')
     recipe = replace(survey.recipe, mapping=meaning.ids, stray='nearest' if is_damaged else None)
     held = {
         item.image: {recipe.id_of(key) for key in survey.held[item.mask]} - {VOID}

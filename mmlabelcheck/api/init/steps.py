@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import os
 import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Iterator, Sequence
 
 from mmlabelcheck.api.fixing import Repairs
-from mmlabelcheck.api.init.boxes import box_data, with_chosen_classes
+from mmlabelcheck.api.init.boxes import box_data, with_chosen_classes, with_crowds_settled
 from mmlabelcheck.api.init.masks import mask_data, painted_data
 from mmlabelcheck.api.init.workshop import Workshop
 from mmlabelcheck.api.session import Options, Session
+from mmlabelcheck.exports.class_lists import rival_lists
 from mmlabelcheck.exports.folder import ExportFolder
 from mmlabelcheck.exports.recognition import find_export, no_export, serves
 from mmlabelcheck.exports.yolo import with_names
@@ -22,7 +23,7 @@ from mmlabelcheck.hosts.openmmlab.runtime.environment import installed
 from mmlabelcheck.hosts.registry import open_project
 from mmlabelcheck.inference.patches import new_classes_patch, reduce_zero_patch, void_patch
 from mmlabelcheck.model.classes import is_background
-from mmlabelcheck.model.errors import CannotRun
+from mmlabelcheck.model.errors import CannotRun, OpenChoice
 from mmlabelcheck.model.exports import Export, NamedClasses, NewData, Task
 from mmlabelcheck.model.keys import Tree, lookup, patched
 from mmlabelcheck.model.recipes import Stored
@@ -55,6 +56,7 @@ class Wishes:
     labels: str = ''
     force: bool = False
     imports: Sequence[str] = ()
+    crowds: str | None = None
 
     @property
     def folder(self) -> str:
@@ -84,6 +86,7 @@ def init(wishes: Wishes, options: Options) -> Initialised:
         base = open_base(_SMALL_MODELS[_task_for(export)], tuple(wishes.imports))
         notes.append(f'chose the small model {base.name}; --base gives another')
     _check_base(base, export, wishes)
+    export = _without_doubtful_names(export, folder, wishes)
     scanner = Scanner(options.workers, options.use_cache, options.progress)
     progress = options.progress or (lambda done, total: None)
     shop = Workshop(
@@ -147,19 +150,31 @@ def _check_base(base: Base, export: Export, wishes: Wishes) -> None:
         raise CannotRun(f'{export.format} labels have no stored values to ignore or to name')
 
 
+def _without_doubtful_names(export: Export, folder: ExportFolder, wishes: Wishes) -> Export:
+    """Masks and YOLO files hold ids, so the order of the names decides what they mean."""
+    rivals = rival_lists(folder) if export.format in ('masks', 'YOLO') else []
+    if rivals and not wishes.classes:
+        readings = [(['--classes', ','.join(one.names)], f'as in {one.origin}') for one in rivals]
+        raise OpenChoice('the export lists its classes in two orders', readings)
+    return replace(export, classes=None) if rivals else export
+
+
 def _new_data(export: Export, task: Task, wishes: Wishes, shop: Workshop) -> NewData:
     given = wishes.classes
     if export.format == 'masks':
         shop.notes += export.notes
         return mask_data(export, given, wishes.ignore, shop)
     if export.format == 'YOLO':
-        listed = export.classes.names if export.classes else ()
+        counts_from_0 = export.classes and 0 in (export.classes.values or [0])
+        listed = export.classes.names if export.classes and counts_from_0 else ()
         selects = given and set(given.names) <= set(listed)
         export = with_names(export, given if given and not selects else export.classes)
         given = given if selects else None
     if given and task == 'masks':
         given = given._replace(names=[name for name in given.names if not is_background(name)])
     export = with_chosen_classes(export, given)
+    if task != 'masks':
+        export = with_crowds_settled(export, wishes.crowds)
     shop.notes += export.notes
     if not any(item.shapes for item in export.items):
         raise CannotRun(f'no image in {shop.data} has a labelled object')

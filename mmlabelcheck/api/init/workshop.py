@@ -60,7 +60,7 @@ class Workshop:
             splits['train'] = [item for at, item in enumerate(pool) if at not in val]
             splits['val'] = [item for at, item in enumerate(pool) if at in val]
             self.notes.append(
-                f'the export has no val split, so {len(val):,} of {len(pool):,} images became one'
+                f'the export has no val split; put {len(val):,} of its {len(pool):,} images in val'
             )
         return {split: own for split, own in splits.items() if own}
 

@@ -21,12 +21,16 @@ TOO_MANY_OBJECTS = Rule(
     """Images have more objects than the model can return.
     max_per_img and num_queries limit the detections of one image, and so the recall. It is a
     warning once 5% of the objects are beyond the limit.""",
+    example='Images have 400 cells, and max_per_img=100.',
+    repair='Raise max_per_img or num_queries, or cut the images into tiles.',
 )
 OBJECTS_WITHOUT_ANCHOR = Rule(
     'objects-without-anchor',
     """Half or more of the objects match no anchor.
     The real assigner was given the real anchors, and the boxes of a few training samples. An object
     without a positive anchor trains as background. Use smaller anchors, or a larger input.""",
+    example='The objects are 6 pixels wide, and the smallest anchor has 32.',
+    repair='Lower the scales of the anchor generator, or train on larger images.',
 )
 _WARNING_FROM = 0.05
 _FEWEST_BOXES = 6

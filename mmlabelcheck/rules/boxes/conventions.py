@@ -28,6 +28,8 @@ BOX_CONVENTION = Rule(
     """The numbers of the boxes mean something else than the format says.
     COCO wants x, y, width and height in pixels, VOC and DOTA corners in pixels, and YOLO centre and
     size as fractions of the image. The evidence is where the boxes fall, and their polygons.""",
+    example='A COCO file has [x1, y1, x2, y2] as bbox.',
+    repair='Convert the file with --boxes-from xyxy.',
 )
 
 

@@ -23,11 +23,15 @@ AREA_NOT_POSITIVE = Rule(
     'area-not-positive',
     """COCO annotations have an area of 0.
     The dataset drops them whatever their box says. Some exporters write 0 for all.""",
+    example='Every annotation has "area": 0.',
+    repair='Convert the file with --recompute-areas.',
 )
 BOXES_UNDER_ONE_PIXEL = Rule(
     'boxes-under-one-pixel',
     """COCO boxes are narrower than one pixel, and are dropped.
     A few are normal.""",
+    example='A stray click has left a box that is 0.4 pixels wide.',
+    repair='Remove such boxes. If they are real objects, use larger images.',
 )
 
 

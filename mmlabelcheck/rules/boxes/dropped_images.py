@@ -21,6 +21,8 @@ IMAGES_DROPPED = Rule(
     one. A few are usual. It is a warning where a quarter of a dataset's images have no annotation
     at all: either their labels are lost, or they were added to show the model the background.
     Ultralytics leaves out images of under 10 pixels, and formats such as PPM and GIF.""",
+    example='Half of the images show only background, and filter_empty_gt=True.',
+    repair='Set filter_empty_gt=False, if the model is to see them.',
 )
 _FEWEST_FOR_A_WARNING = 4
 Dropped = Dict[BoxOutcome, DroppedImages]

@@ -27,18 +27,24 @@ EVALUATOR_FILE_DIFFERS = Rule(
     CocoMetric has an ann_file of its own, which a child config easily leaves behind. With other
     images in it, evaluation fails or scores against the wrong boxes. The evaluator has to follow
     the loader.""",
+    example="val_dataloader reads your file, and val_evaluator still reads COCO's.",
+    repair='Set val_evaluator.ann_file to the same file.',
     hides=True,
 )
 ANNOTATION_ID_ZERO = Rule(
     'annotation-id-zero',
     """An evaluated COCO file has an annotation with the id 0.
     pycocotools uses 0 for "no match", so a correct detection of that object counts as a miss.""",
+    example='The first annotation of val.json has "id": 0.',
+    repair='Convert the file with --renumber.',
 )
 EVALUATION_KEY_MISSING = Rule(
     'evaluation-key-missing',
     """An evaluated COCO file lacks a key that training does without.
     pycocotools needs iscrowd on every annotation, and its versions 2.0.9 and 2.0.10 need info.
     The run would fail at its first validation.""",
+    example='The annotations of val.json have no iscrowd.',
+    repair='Convert the file with --fix-types.',
 )
 
 

@@ -28,11 +28,15 @@ BOXES_INVALID = Rule(
     """Boxes are inverted, empty, not finite or outside their image.
     A COCO dataset drops most of them without a message, which is a warning while they are few.
     Other datasets keep them, and the loss may then become NaN or fail.""",
+    example='A box that was dragged to the left has a negative width.',
+    repair='Correct or remove the boxes that the finding lists.',
 )
 BOXES_OVERHANG = Rule(
     'boxes-overhang',
     """Boxes reach beyond their image by more than two pixels.
     Pipelines clip them, and some datasets draw the hidden part of an object on purpose.""",
+    example='A box ends at x=700 in an image that is 640 wide.',
+    repair='Clip the boxes, unless they are meant to show hidden parts.',
 )
 
 

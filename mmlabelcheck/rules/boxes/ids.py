@@ -25,12 +25,16 @@ DUPLICATE_IDS = Rule(
     """A COCO file uses an annotation id or an image id twice.
     Repeated annotation ids stop the dataset's build. Of images with one id only the last is kept,
     and it gets the boxes of all.""",
+    example='Two files were joined, and both count their annotations from 1.',
+    repair='Convert the file with --renumber. Give doubled images new ids yourself.',
 )
 UNKNOWN_IDS = Rule(
     'unknown-ids',
     """Annotations name a category id or an image id that the file does not list.
     They are dropped without a message. Typical causes are ids counted from 0 in one table and from
     1 in the other, which also misnames the rest, and ids written as text in one of them.""",
+    example='The categories have the ids 1 to 3, and the annotations 0 to 2.',
+    repair='Convert the file with --shift-categories 1.',
 )
 
 

@@ -20,6 +20,8 @@ IMAGE_SIZE_DIFFERS = Rule(
     """The recorded size of an image is not the size that it loads with.
     The boxes were then drawn on another version of it, or before its EXIF rotation, and land on the
     wrong pixels.""",
+    example='The file records 4000 x 3000, and the image was reduced to 1000 x 750.',
+    repair='Use the images that were labelled, or scale the boxes and sizes.',
 )
 
 

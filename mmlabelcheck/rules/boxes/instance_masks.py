@@ -17,6 +17,8 @@ INSTANCE_MASKS_UNUSABLE = Rule(
     """with_mask=True meets annotations without a usable segmentation.
     A missing or malformed one stops training, and a point of NaN kills the loader's process.
     Polygons of fewer than three points make the whole instance ignored, box included.""",
+    example='Mask R-CNN reads a file in which every segmentation is [].',
+    repair='Label outlines, or choose a model for boxes.',
 )
 
 

@@ -23,18 +23,24 @@ CLASS_SUBSET = Rule(
     'class-subset',
     """The files hold more classes than the config trains.
     That is valid. Their boxes are dropped, and count as background.""",
+    example="The file has 80 categories, and classes=('person', 'car').",
+    repair='Nothing, if you meant that. Otherwise add the other names.',
 )
 FILTER_REMOVES_CLASS = Rule(
     'filter-removes-class',
     """A size filter removes much of a class.
     bbox_min_size and min_size come with base configs for photographs of large objects. It is a
     warning from 15% of a class's boxes, and an error when none is left.""",
+    example='bbox_min_size=32 is inherited, and a fifth of the platelets are smaller.',
+    repair='Lower that value in filter_cfg.',
 )
 CLASS_LOST = Rule(
     'class-lost',
     """The files have boxes of a class, but none of them trains.
     They are all crowds, difficult or dropped. The notes give the reasons. It also fires where train
     or val has no box at all.""",
+    example="Every box of 'person' has iscrowd=1.",
+    repair='Correct the cause that the notes give, in the labels or in the filter.',
 )
 
 

@@ -24,12 +24,16 @@ ANNOTATION_ENCODING = Rule(
     """A COCO file starts with a byte order mark, or is in an encoding that Python does not expect.
     pycocotools opens it in the system's encoding and fails. The conversion writes ASCII with
     escapes, which reads the same everywhere.""",
+    example='Notepad has saved train.json as "UTF-8 with BOM".',
+    repair='Run `mmlabelcheck convert train.json new.json`.',
 )
 MALFORMED_ANNOTATIONS = Rule(
     'malformed-annotations',
     """An entry lacks a key, or has a value of the wrong kind.
     COCO, VOC and DOTA loaders fail on it. Darknet stops reading the file at that line, and
     Ultralytics drops the image.""",
+    example='A COCO file has "bbox": ["10", "20", "30", "40"].',
+    repair='Convert the file with --fix-types, or correct the entries that are listed.',
 )
 
 

@@ -15,6 +15,8 @@ CLASSES_DIFFER = Rule(
     """The class list differs between splits, or between the datasets of one ConcatDataset.
     The model's outputs follow the training list and the scores follow the evaluation list.
     Trackers and text-prompted models may differ on purpose, and are not reported.""",
+    example='Train has your metainfo, and val still has the classes of its base.',
+    repair='Give every dataset the same metainfo.',
     hides=True,
 )
 

@@ -18,12 +18,16 @@ CLASSES_MISSING = Rule(
     """The dataset has no class names of its own.
     Without metainfo=dict(classes=...) a general dataset class has none, and one for a public
     dataset uses that dataset's names, which drops or misnames your classes.""",
+    example='A CocoDataset reads your file, and has no metainfo.',
+    repair='Add metainfo=dict(classes=...) to every dataset.',
     hides=True,
 )
 CLASSES_IS_STRING = Rule(
     'classes-is-string',
     """The class list is a string.
     ('cat') without a comma is not a tuple. It counts as three classes, one per letter.""",
+    example="classes=('cat')",
+    repair="Write classes=('cat',), with a comma.",
     hides=True,
 )
 CLASSES_MISPLACED = Rule(
@@ -31,6 +35,8 @@ CLASSES_MISPLACED = Rule(
     """The class names stand where they are not read.
     They belong in the innermost dataset, as metainfo=dict(classes=...) in lower case. Upper-case
     CLASSES is ignored; classes= on the dataset and metainfo on a wrapper are refused.""",
+    example="metainfo=dict(CLASSES=('cat', 'dog'))",
+    repair="Write metainfo=dict(classes=('cat', 'dog')), on the innermost dataset.",
     hides=True,
 )
 CLASSES_NOT_SUBSET = Rule(
@@ -38,6 +44,8 @@ CLASSES_NOT_SUBSET = Rule(
     """The dataset class accepts only its own class names.
     In MMSegmentation, metainfo on a public dataset's class selects among that dataset's classes.
     Your own classes need BaseSegDataset.""",
+    example="A CityscapesDataset has classes=('background', 'weed').",
+    repair="Set type='BaseSegDataset', with your suffixes.",
     hides=True,
 )
 CLASS_LIST_TOO_SHORT = Rule(
@@ -45,6 +53,8 @@ CLASS_LIST_TOO_SHORT = Rule(
     """The class list names fewer classes than masks and heads have.
     In segmentation the background is a class and needs a name. The metric counts only as many
     classes as are named, so it drops the last and misnames the rest.""",
+    example="The masks hold 0 and 1, and classes=('crack',).",
+    repair="Write classes=('background', 'crack').",
     hides=True,
 )
 

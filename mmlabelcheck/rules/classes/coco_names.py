@@ -36,6 +36,8 @@ CLASS_ORDER = Rule(
     """The config lists the classes in another order than the COCO file.
     Labels follow the file's list of categories, whatever their ids and the config's order. The
     config's names are then put on the wrong labels. Panoptic files need things before stuff.""",
+    example="The file lists dog before cat, and classes=('cat', 'dog').",
+    repair='Write the names in the order of the file.',
     hides=True,
 )
 CATEGORIES_DIFFER = Rule(
@@ -43,11 +45,15 @@ CATEGORIES_DIFFER = Rule(
     """Annotation files disagree about their categories.
     Each file gives its labels in its own order, so the same label means another class in training
     and in evaluation. The score is then near zero, with no error.""",
+    example='train.json lists cat and dog, and val.json lists dog and cat.',
+    repair='Convert val.json with --categories-like train.json.',
 )
 DUPLICATE_CATEGORIES = Rule(
     'duplicate-categories',
     """A COCO file lists a category's name or id twice.
     Each entry takes a label, so later classes shift and the last is out of range.""",
+    example="An export has 'cat' as the parent with id 0, and again with id 1.",
+    repair='Convert the file with --merge-categories.',
 )
 
 

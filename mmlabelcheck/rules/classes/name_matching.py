@@ -23,6 +23,8 @@ CLASS_NAME_MISMATCH = Rule(
     Names match exactly, case and spaces included. Boxes of an unmatched name are dropped without a
     message, and in a COCO file the later labels close the gap, so they get the wrong names. A DOTA
     dataset fails on such a name.""",
+    example="The config says 'Dog', and the file says 'dog'.",
+    repair='Spell the names as the file does.',
     hides=True,
 )
 _LONGEST_LIST = 3000  # characters; nobody pastes a longer one from a terminal

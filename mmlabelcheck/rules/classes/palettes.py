@@ -18,6 +18,8 @@ PALETTE_LENGTH = Rule(
     """The palette does not have one colour per class.
     MMSegmentation refuses to build the dataset. MMDetection accepts spare colours, and fails on
     too few only when it draws.""",
+    example='There are 3 classes, and the palette has 19 colours.',
+    repair='Give one colour for each class.',
     hides=True,
 )
 

@@ -23,12 +23,16 @@ BOXES_MISPLACED = Rule(
     """A dataset's boxes were drawn at another scale, are flipped, or have x and y exchanged.
     The proof is that their sides follow the edges of the images far better after that one change.
     The sides of a few boxes prove nothing, so single files are not judged.""",
+    example='The boxes were drawn on copies of 640 x 640, and training loads the originals.',
+    repair='Export the boxes again, or train on the copies.',
 )
 BOXES_REPEATED = Rule(
     'boxes-repeated',
     """The same box of the same class occurs twice in an image.
     This happens when two exports of one project are merged. A detector finds such an object once,
     so the other counts as missed. It is a warning from one box in a hundred.""",
+    example='Two exports were joined, and each box is there twice.',
+    repair='Convert the file with --drop-repeats.',
 )
 _PICTURES, _MOST_BOXES = 4, 30
 

@@ -23,6 +23,8 @@ CHECKPOINT_DIFFERS = Rule(
     MMEngine loads it without an error: it skips a layer of another size, and never compares the
     names. That is an error for testing and for resuming. Fine-tuning on other classes is valid; on
     the same classes in another order it is a warning, since the head has to unlearn them.""",
+    example="A checkpoint of ('cat', 'dog') is tested with classes=('dog', 'cat').",
+    repair='Use the classes and the labels that it was trained with.',
 )
 
 

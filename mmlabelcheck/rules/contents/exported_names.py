@@ -22,6 +22,8 @@ EXPORT_NAMES_DIFFER = Rule(
     The list is a class_names.txt, labelmap.txt or classes.txt in or above the folder of the labels.
     Only names that both have are compared, so other spellings and languages are valid. It is a
     warning, because the labels may have been converted since the export.""",
+    example='class_names.txt lists cat as 1, and the config lists dog as 1.',
+    repair='Write the names in the order of the export.',
 )
 
 

@@ -20,6 +20,8 @@ NEAR_DUPLICATES = Rule(
     The scores then measure memory. Copies may have been saved again, resized, mirrored or
     brightened. Where many training images look alike, as with a fixed camera, a pair counts only if
     it is far closer than any of those, or if the names show a video.""",
+    example='The frames of one video were split at random.',
+    repair='Split by video, or convert val with --without-leaks --config CONFIG.',
 )
 
 

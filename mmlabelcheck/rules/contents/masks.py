@@ -23,6 +23,8 @@ MASKS_MISPLACED = Rule(
     Training runs without a message, and learns little. The proof is that the mask's boundaries
     follow the image's edges far better once it is moved. It is an error where most masks of a
     dataset are affected.""",
+    example='An export counted its rows from the bottom.',
+    repair='Convert the masks with --realign --config CONFIG.',
 )
 MASKS_MISPAIRED = Rule(
     'masks-mispaired',
@@ -30,6 +32,8 @@ MASKS_MISPAIRED = Rule(
     This happens when images and masks are renamed or sorted apart. The proof is that the mask's
     boundaries follow the edges of the other image far better. It is an error where most masks of a
     dataset are affected.""",
+    example='The images were numbered from 1, and the masks from 0.',
+    repair='Convert the masks with --realign --config CONFIG.',
 )
 _DOUBT = 'a faint object may have a clearer twin, so look at the pictures of --html'
 _FOLLOWS_EDGES = 3  # the median score

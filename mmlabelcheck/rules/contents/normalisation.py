@@ -17,6 +17,8 @@ NORMALISATION_SCALE = Rule(
     """mean and std are on another scale than the pixels.
     The data preprocessor does not divide by 255, so the values of a torchvision recipe make inputs
     of several hundred. Pretrained weights are then of little use, and the loss may become NaN.""",
+    example='mean=[0.485, 0.456, 0.406]',
+    repair='Multiply mean and std by 255.',
 )
 _STOCK = ('SegDataPreProcessor', 'DetDataPreprocessor', 'YOLOv5DetDataPreprocessor')
 _RESCALING = ('Normalize', 'Rerange', 'Albu', 'ZNormalization', 'TorchVisionWrapper')

@@ -19,11 +19,15 @@ BROKEN_LIST_FILE = Rule(
     """A list of samples has lines that the trainer misreads.
     Blank lines, a byte order mark, suffixes, extra columns and Windows separators all end up in a
     file name. Ultralytics passes over a line that does not end in the suffix of an image.""",
+    example='train.txt has the line "001.jpg", so the dataset opens 001.jpg.jpg.',
+    repair='Write one bare name on each line.',
 )
 DATASET_EMPTY = Rule(
     'dataset-empty',
     """A dataset has no samples.
     MMEngine reports this as "need at least one array to concatenate", or hangs.""",
+    example='img_path leads to a folder without images.',
+    repair='Correct the path. Relative ones start at data_root.',
     hides=True,
 )
 DATASET_BUILD_FAILED = Rule(
@@ -31,6 +35,8 @@ DATASET_BUILD_FAILED = Rule(
     """The dataset cannot be built.
     The finding gives the trainer's own error, and the config lines that lead to it. It is a
     warning inside a wrapper of your own, which may complete the config.""",
+    example="data_root is 'data', and ann_file is 'data/train.txt'.",
+    repair="Correct the line that the finding names; here, ann_file='train.txt'.",
     hides=True,
 )
 

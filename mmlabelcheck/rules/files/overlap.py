@@ -21,6 +21,8 @@ TRAIN_VAL_OVERLAP = Rule(
     """The same image is in train and in val.
     The scores then measure memory. Copies are recognised by their size and two stretches of their
     bytes. An image that repeats within a split, as a blank tile does, is not counted.""",
+    example='val.txt repeats ten names of train.txt.',
+    repair='Convert val with --without-leaks --config CONFIG.',
 )
 
 

@@ -24,12 +24,16 @@ SUFFIX_MISMATCH = Rule(
     """img_suffix or seg_map_suffix does not match the files.
     Suffixes are case-sensitive, and a mask's name is the image's with one suffix exchanged for the
     other. An image suffix that matches nothing gives "need at least one array to concatenate".""",
+    example="The images end in .png, and img_suffix has its default '.jpg'.",
+    repair="Set img_suffix='.png'.",
     hides=True,
 )
 SUFFIX_SKIPS_IMAGES = Rule(
     'suffix-skips-images',
     """Some labelled images have another suffix, and are left out.
     A dataset takes one img_suffix and says nothing about the files that lack it.""",
+    example='Most images end in .jpg, and some in .JPG.',
+    repair='Rename them, or let `mmlabelcheck init` write a list.',
 )
 
 

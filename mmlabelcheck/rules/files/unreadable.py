@@ -35,6 +35,8 @@ MISSING_FILES = Rule(
     """A sample's image or label file does not exist.
     Datasets do not look, so training stops when it reaches the sample. For YOLO trainers a missing
     label file means background, and is an error only if no image has one.""",
+    example='train.txt names 017, and there is no masks/017.png.',
+    repair='Add the file, or remove the sample from the list.',
     hides=True,
 )
 UNREADABLE_FILES = Rule(
@@ -42,11 +44,15 @@ UNREADABLE_FILES = Rule(
     """A file is empty, cut short or not what its name says.
     Label files are decoded in full, with the trainer's own decoder. Of images, every header is
     read and a sample is decoded; `check --deep` decodes them all.""",
+    example='A download was cut short, and left half of a PNG file.',
+    repair='Copy the file again, or remove the sample.',
 )
 FILE_OVER_LIMIT = Rule(
     'file-over-limit',
     """A file was refused unread, because it is beyond mmlabelcheck's limits.
     The limits keep a damaged or hostile file from exhausting the machine.""",
+    example='A mask has 40,000 x 40,000 pixels.',
+    repair='Cut it into tiles.',
 )
 
 

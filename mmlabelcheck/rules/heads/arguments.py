@@ -15,6 +15,8 @@ HEAD_WITHOUT_TYPE = Rule(
     A dict merges only with an inherited one at the same place, and a list replaces the inherited
     list whole. What is left has no type, and the model cannot be built. In MMYOLO, the count
     belongs to the head_module inside the head.""",
+    example='model = dict(bbox_head=dict(num_classes=3)) inherits from Faster R-CNN.',
+    repair='Write model = dict(roi_head=dict(bbox_head=dict(num_classes=3))).',
     hides=True,
 )
 LOSS_ARGUMENT_REFUSED = Rule(
@@ -22,6 +24,8 @@ LOSS_ARGUMENT_REFUSED = Rule(
     """A loss is given an ignore_index or a class_weight that it cannot take.
     CrossEntropyLoss gets its ignore value from the head, DiceLoss has no weights, and a string as
     class_weight has to name a file that MMEngine can read.""",
+    example="loss_decode=dict(type='CrossEntropyLoss', ignore_index=11)",
+    repair='Set ignore_index on the head.',
     hides=True,
 )
 

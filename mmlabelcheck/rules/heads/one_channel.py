@@ -16,11 +16,15 @@ ONE_CHANNEL_WITHOUT_SIGMOID = Rule(
     """A head with one output channel uses a softmax loss.
     Label 1 is out of range for it, and without that label the loss is always zero. It needs
     use_sigmoid=True. TverskyLoss, and LovaszLoss unless it is binary, run but learn nothing.""",
+    example='A head has out_channels=1 and the default CrossEntropyLoss.',
+    repair='Set use_sigmoid=True on the loss.',
 )
 ONE_CHANNEL_DICE = Rule(
     'one-channel-dice',
     """DiceLoss on a one-channel head learns the background as the foreground.
     It expands the labels to one-hot form and keeps the channel of label 0. Use two channels.""",
+    example='A head has out_channels=1 and DiceLoss.',
+    repair='Set out_channels=2.',
 )
 
 

@@ -23,6 +23,8 @@ HEAD_TOO_SMALL = Rule(
     """A head has fewer outputs than there are classes.
     The loss fails on the first label beyond them, or takes it as background. Auxiliary and
     cascaded heads each have a count of their own. It is a warning where no such label occurs.""",
+    example='decode_head has 5 classes, and auxiliary_head still has 2.',
+    repair='Set num_classes on every head.',
     hides=True,
 )
 HEAD_TOO_LARGE = Rule(
@@ -31,12 +33,16 @@ HEAD_TOO_LARGE = Rule(
     It trains, but can predict classes that do not exist. CocoMetric fails on such a prediction, so
     it is an error where no score threshold holds them back. In detection, the count excludes the
     background.""",
+    example='The head inherits num_classes=80, and the dataset has 3 classes.',
+    repair='Set num_classes=3.',
 )
 HEAD_CHANNELS = Rule(
     'head-channels',
     """A value that follows from the number of classes does not match it.
     Examples are out_channels, the num_classes of a Seesaw loss or of MMYOLO's assigners, and the
     filters before a Darknet [yolo] layer.""",
+    example='A head has num_classes=3 and out_channels=19.',
+    repair='Set both to 3.',
 )
 _MUST_BE_EQUAL = 'The trainer refuses to start unless the two are equal.'
 _NEVER_READ = 'Training does not read this count, but other tools may.'

@@ -21,6 +21,8 @@ CLASS_WEIGHT_LENGTH = Rule(
     """class_weight does not have one entry per class.
     Heads with a background or no-object label need one more. Under a sigmoid loss the weights are
     broadcast along the image's width, so only a single one works.""",
+    example='A head of 3 classes inherits the 19 weights of Cityscapes.',
+    repair='Remove class_weight, or take new weights from `mmlabelcheck stats`.',
 )
 CLASS_WEIGHT_MEETS_IGNORE = Rule(
     'class-weight-meets-ignore',
@@ -29,6 +31,8 @@ CLASS_WEIGHT_MEETS_IGNORE = Rule(
     out of bounds" or a device-side assert although the labels are valid. The OneDL fork fails
     with avg_non_ignore=True instead. mmlabelcheck.WeightedCrossEntropyLoss takes the same arguments
     and has neither defect.""",
+    example='CrossEntropyLoss has class_weight, and a small crop is padded with 255.',
+    repair="Set the loss's type to 'mmlabelcheck.WeightedCrossEntropyLoss'.",
 )
 
 

@@ -24,21 +24,29 @@ ALL_IGNORED = Rule(
     'all-ignored',
     """Every pixel of a split is ignored.
     The loss is zero or NaN, and so are the scores.""",
+    example='The masks hold only 0 and 255, and reduce_zero_label=True ignores both.',
+    repair='Set the flag to False, and convert 255 to 1.',
 )
 SINGLE_CLASS_LEFT = Rule(
     'single-class-left',
     """Only one class is left to train.
     The model learns to predict it everywhere, with a loss near zero and a perfect accuracy.""",
+    example='The masks hold 0 and 1, and reduce_zero_label=True ignores the 0.',
+    repair='Find what removes the other classes; here, set the flag to False.',
 )
 CLASS_ABSENT = Rule(
     'class-absent',
     """Some classes never occur in the training labels.
     That alone is not a fault. They cannot be learned, and their score is NaN or zero.""",
+    example="The list names 'bus', and no training mask has it.",
+    repair='Label some examples, or remove the class.',
 )
 CLASS_IMBALANCE = Rule(
     'class-imbalance',
     """Some classes have less than a thousandth of the commonest one's labels.
     `mmlabelcheck stats` shows the counts and computes class weights.""",
+    example="Road has 30 million pixels, and 'rider' has 9,000.",
+    repair='Label more of the rare class, or use the weights of `mmlabelcheck stats`.',
 )
 
 

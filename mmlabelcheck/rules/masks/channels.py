@@ -30,6 +30,8 @@ COLOUR_MASKS = Rule(
     """Masks decode to several channels.
     A loss needs one class id per pixel. Colour, equal-channel and alpha masks have to be converted.
     A palette PNG is right with Pillow, but OpenCV expands it to colours.""",
+    example='The masks are RGB files, with red for cats and green for dogs.',
+    repair="Convert them with --map '#000000=0,#ff0000=1,#00ff00=2'.",
     hides=True,
 )
 

@@ -43,40 +43,54 @@ UINT8_WRAP = Rule(
     """Mask values do not survive the loader's cast to 8 bits.
     256 becomes 0, 300 becomes 44, and fractions are cut off, all without a message. -1 and 65535
     become 255, which is harmless where 255 is ignored.""",
+    example='16-bit masks store two classes as 256 and 512.',
+    repair='Convert them with --map 0=0,256=1,512=2.',
 )
 LOSSY_MASKS = Rule(
     'lossy-masks',
     """Masks are JPEG files.
     Compression invents values along every edge. Export them again as PNG if you can. A conversion
     can only guess the class of each such pixel, from the regions that meet there.""",
+    example="seg_map_suffix is '.jpg'.",
+    repair='Export the masks as PNG, or convert them with --stray nearest.',
 )
 BLENDED_EDGES = Rule(
     'blended-edges',
     """Masks have in-between values along their edges.
     They were drawn with anti-aliasing, or resized with an interpolation other than nearest.""",
+    example='A mask of 0 and 255 was resized, and now holds 64, 128 and 191 too.',
+    repair='Export the masks again, or convert them with --stray nearest.',
 )
 BINARY_0_255 = Rule(
     'binary-0-255',
     """A two-class mask stores its foreground as 255.
     255 is the usual ignore value, so the loss only ever sees background and the model learns
     nothing else. The foreground has to be 1.""",
+    example='Cracks are white in the masks, and the rest is black.',
+    repair='Convert the masks with --binary.',
 )
 GREY_LEVELS = Rule(
     'grey-levels',
     """Classes are stored as grey levels, not as consecutive ids.
     A loss takes each value as a class index. Raising the number of classes to cover the highest
     level does not repair it: convert the levels to 0, 1, 2 and so on.""",
+    example='Three classes are stored as 0, 128 and 255.',
+    repair='Convert the masks with --map 0=0,128=1,255=2.',
 )
 PALETTE_READ_AS_GREY = Rule(
     'palette-read-as-grey',
     """The trainer reads palette or colour masks as brightness.
     OpenCV's greyscale mode gives the luminance of each palette colour, not its index. Such
     trainers need plain greyscale PNG files that hold the ids.""",
+    example='SegNet reads a palette mask, and gets 38 for the index 1.',
+    repair='Convert the masks with --grey.',
 )
 CITYSCAPES_LABEL_IDS = Rule(
     'cityscapes-label-ids',
     """Masks hold Cityscapes' label ids (0..33), not its train ids (0..18).
     The *_labelIds.png files of the download have to be converted before training.""",
+    example="seg_map_suffix is '_gtFine_labelIds.png'.",
+    repair='Convert the masks with --cityscapes.',
 )
 
 

@@ -27,6 +27,8 @@ IGNORE_MISMATCH = Rule(
     compares them. Void that a head does not ignore crashes it; void that the evaluator does not
     ignore lowers the scores; padding with a class trains as that class. A value that never reaches
     a mask is not reported.""",
+    example='The head ignores 11, and the preprocessor pads with 255.',
+    repair='Use one value everywhere; `mmlabelcheck fix` sets all its places.',
     hides=True,
 )
 IGNORE_ON_DATASET_ONLY = Rule(
@@ -34,6 +36,8 @@ IGNORE_ON_DATASET_ONLY = Rule(
     """ignore_index is set on the dataset, where it has no effect.
     MMSegmentation stores it there and never uses it. The heads' ignore_index is the one that
     counts.""",
+    example='The dataset has ignore_index=11, and the heads have their default.',
+    repair='Set it on the heads, the padding and the evaluator.',
     hides=True,
 )
 

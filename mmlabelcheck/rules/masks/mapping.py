@@ -30,6 +30,8 @@ REDUCE_ZERO_CONFLICT = Rule(
     """LoadAnnotations and the dataset disagree about reduce_zero_label.
     Neither takes precedence: the first sample fails an assertion. The stored values decide which
     is right, and where they fit more than one reading, each is shown.""",
+    example='LoadAnnotations inherits True from ADE20K, and your dataset has False.',
+    repair='Give both the same value.',
     hides=True,
 )
 REDUCE_ZERO_DIFFERS = Rule(
@@ -37,6 +39,8 @@ REDUCE_ZERO_DIFFERS = Rule(
     """reduce_zero_label differs between datasets that have the same classes.
     One split's labels are then shifted by one against the other's, and the scores mean nothing.
     It is not a fault where the masks show that each dataset needs its own setting.""",
+    example='Train has reduce_zero_label=False, and val inherits True.',
+    repair='Give every dataset the same value.',
     hides=True,
 )
 REDUCE_ZERO_DROPS_CLASS = Rule(
@@ -45,6 +49,8 @@ REDUCE_ZERO_DROPS_CLASS = Rule(
     The flag is for masks in which 0 means unlabelled. If they already hold one value per class,
     the first class is ignored, every other one trains under its neighbour's name, and the last
     never trains.""",
+    example='The masks hold 0, 1 and 2 for three classes, and the flag is True.',
+    repair='Set reduce_zero_label=False everywhere.',
     hides=True,
 )
 REDUCE_ZERO_INHERITED = Rule(
@@ -52,12 +58,16 @@ REDUCE_ZERO_INHERITED = Rule(
     """reduce_zero_label=True comes from the config of another dataset.
     It discards every pixel of 0, and the masks fit another reading just as well. If 0 really is
     unlabelled in your masks, set the flag in your own config, and this warning goes away.""",
+    example='Your config inherits from an ADE20K config, and 0 is sky in your masks.',
+    repair='Choose a reading with `mmlabelcheck fix --choose`.',
 )
 LABEL_MAP_DISCARDS = Rule(
     'label-map-discards',
     """The dataset class remaps ids that are already the final ones.
     A class for a public dataset translates that dataset's ids, so on your own masks it sends
     classes to the wrong label or to void. Use a dataset class without a map.""",
+    example="HRNet's cityscapes class reads masks that hold 0, 1 and 2.",
+    repair='Use a dataset class without a map, such as BaseSegDataset.',
     hides=True,
 )
 

@@ -27,12 +27,16 @@ LABEL_OUT_OF_RANGE = Rule(
     On a GPU the loss then fails with "device-side assert triggered" or "an illegal memory
     access"; some losses and all metrics go on and give wrong numbers. This rule fires where no
     more specific cause fits, as for a stray pixel or the labels of another dataset.""",
+    example='One mask has a few pixels of 7, and there are 3 classes.',
+    repair='Correct that mask, or convert with --num-classes 3 --stray ignore.',
 )
 ONE_BASED_IDS = Rule(
     'one-based-ids',
     """The masks count their classes from 1.
     Training counts from 0, so the highest id is out of range. reduce_zero_label=True subtracts
     one and ignores 0.""",
+    example='Three classes are stored as 1, 2 and 3.',
+    repair='Set reduce_zero_label=True on every dataset.',
 )
 VOID_NOT_IGNORED = Rule(
     'void-not-ignored',
@@ -40,6 +44,8 @@ VOID_NOT_IGNORED = Rule(
     A new ignore value has to be set on heads, losses, padding, crop and evaluator together. If the
     masks hold 0..N for N classes, N may be void, 0 may be unlabelled, or 0 may be a background
     that the class list lacks. The values cannot tell, so each reading is shown.""",
+    example='The masks hold 0..11 for 11 classes, and 11 is void.',
+    repair='Run `mmlabelcheck fix --choose void`.',
 )
 
 

@@ -22,6 +22,8 @@ PALETTE_DIFFERS = Rule(
     Training reads the index, and you see the colour. Pillow's quantize() and many image editors
     number the colours anew in each file. If the files agree with each other and every index is a
     class, it is a warning, because the config's colours may only be for display.""",
+    example='Red is the index 1 in one mask, and 2 in the next.',
+    repair='Convert the masks with a --map of their colours.',
     hides=True,
 )
 

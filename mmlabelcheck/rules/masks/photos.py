@@ -23,6 +23,8 @@ PHOTOS_AS_MASKS = Rule(
     """The files that are read as masks are photos.
     The path leads to the images, or to a folder that holds images and labels together. No
     conversion makes labels of a photo. The notes say where the labels seem to be.""",
+    example='seg_map_path is the same folder as img_path, with the same suffix.',
+    repair='Point it at the masks. For other labels, use `mmlabelcheck init`.',
     hides=True,
 )
 IMAGES_THEMSELVES = 'These are the images themselves: the mask path leads to the image folder.'

@@ -20,12 +20,16 @@ MASK_SIZE_DIFFERS = Rule(
     Batching or the metric fails, or labels land on the wrong pixels. Images are turned by their
     EXIF orientation and masks are not. It is a warning where the proportions agree and the training
     pipeline resizes both first.""",
+    example='The images were reduced, and the masks were not.',
+    repair='Resize the masks to their images, with nearest-neighbour interpolation.',
 )
 MASK_TOO_LARGE_FOR_PILLOW = Rule(
     'mask-too-large-for-pillow',
     """Pillow refuses a mask as a decompression bomb.
     Its limit is about 179 million pixels. Cut such images into tiles, or raise
     PIL.Image.MAX_IMAGE_PIXELS in a module that custom_imports lists.""",
+    example='An aerial mask has 20,000 x 20,000 pixels.',
+    repair='Cut the images and masks into tiles.',
 )
 Size = Tuple[int, int]
 

@@ -15,18 +15,24 @@ OLD_DATA_SECTION = Rule(
     """The config describes its data in a section `data`, which nothing reads.
     That is the form of MMDetection 2.x and MMSegmentation 0.x. The inherited train_dataloader stays
     in effect. It is an error if that one leads to no data.""",
+    example='A config for MMDetection 3 has data = dict(train=dict(...)).',
+    repair='Move its values into train_dataloader.dataset and val_dataloader.dataset.',
 )
 LABEL_MAP_UNUSED = Rule(
     'label-map-unused',
     """A dataset class sets label_map, but its samples do not carry it.
     The base class lists the samples in its constructor, so a map that is set afterwards comes too
     late. It is an error if the masks are out of range without it.""",
+    example='Your class sets self.label_map after super().__init__().',
+    repair='Put the map into each sample in load_data_list, or convert the masks.',
 )
 VOC_NAMES_SHOWN = Rule(
     'voc-names-shown',
     """VOCMetric shows your scores under the names of Pascal VOC.
     VOCDataset takes a folder named VOC2007 or VOC2012 for that dataset. The scores are right, and
     the names beside them are not. Use XMLDataset, or rename the folder.""",
+    example='A VOCDataset with your classes reads a folder named VOC2007.',
+    repair="Set type='XMLDataset'.",
 )
 _LAST_OF_VOC = ('sofa', 'train', 'tvmonitor')
 

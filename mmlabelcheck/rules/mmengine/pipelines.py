@@ -21,12 +21,16 @@ LABELS_NOT_LOADED = Rule(
     """A split that needs labels loads none.
     Its pipeline has no LoadAnnotations, its data_prefix no seg_map_path, or a mask model's loader
     no with_mask=True.""",
+    example='The val pipeline was copied from an inference script.',
+    repair="Add dict(type='LoadAnnotations').",
     hides=True,
 )
 CHECK_BEFORE_LOADER = Rule(
     'check-before-loader',
     """CheckLabelRange stands before LoadAnnotations.
     There it has no labels to check.""",
+    example='CheckLabelRange is the first step of the pipeline.',
+    repair='Move it behind LoadAnnotations.',
 )
 PIPELINE_FAILS = Rule(
     'pipeline-fails',
@@ -34,6 +38,8 @@ PIPELINE_FAILS = Rule(
     The oddest samples are sent through the real pipeline, with its random steps forced on. If a
     transform of your own fails on all of them, it is reported as not checked, since it may need the
     running job.""",
+    example='RandomMosaic stands in the pipeline of a plain dataset.',
+    repair='Mend the step that the finding names; here, add a MultiImageMixDataset.',
 )
 
 

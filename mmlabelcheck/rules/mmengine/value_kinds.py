@@ -14,6 +14,8 @@ WRONG_KIND_OF_VALUE = Rule(
     """A setting about labels has a value of a kind that its class cannot use.
     Examples are a list as ann_file or ignore_index, a string as data_prefix, and bare class names
     as metainfo. The dataset or head that holds it is not checked further.""",
+    example="ann_file=['a.json', 'b.json']",
+    repair='Give one value of the right kind; here, use a ConcatDataset.',
     hides=True,
 )
 _ADVICE = {

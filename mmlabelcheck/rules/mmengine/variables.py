@@ -18,6 +18,8 @@ VARIABLE_HAS_NO_EFFECT = Rule(
     A base config computes its values when it is loaded, so setting the variable again in a child or
     on the command line does not reach them. Set the nested keys. Where this is the cause of another
     finding, it appears as a note there.""",
+    example='A child config has only num_classes = 3.',
+    repair='Write model = dict(decode_head=dict(num_classes=3)).',
     hides=True,
 )
 

@@ -21,6 +21,8 @@ BATCH_FAILS = Rule(
     """Samples that leave the pipeline cannot be made into a batch.
     The oddest samples were collated, and sent through the data preprocessor. Usual causes are
     images of different sizes, and a mean that does not suit the number of channels.""",
+    example='The preprocessor has size=(512, 512), and no step crops larger images to it.',
+    repair='Add a RandomCrop of that size, or resize the images.',
 )
 MODEL_FAILS = Rule(
     'model-fails',
@@ -28,11 +30,15 @@ MODEL_FAILS = Rule(
     The hook and `check --deep` run it on the oddest samples. The finding names the part that fails,
     and the keys behind it where they are known. If your own code fails on every sample outside the
     job, it is a warning.""",
+    example='The images have four bands, and the backbone has in_channels=3.',
+    repair='Change the keys that the finding names; here, in_channels=4.',
 )
 METRIC_FAILS = Rule(
     'metric-fails',
     """A metric cannot be built, or fails on a few samples.
     The run would end at its first validation.""",
+    example="CocoMetric has metric='segm', and the model predicts only boxes.",
+    repair="Set metric='bbox'.",
     hides=True,
 )
 _RULES = {

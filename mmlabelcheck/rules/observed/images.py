@@ -19,6 +19,8 @@ BIT_DEPTH_LOST = Rule(
     """The loader keeps only 8 bits of images that are stored with more.
     Cameras of 10 or 12 bits use the lower part of 16 bits, so such images become nearly black. It
     is a warning if they use less than a quarter of the range that is left.""",
+    example='12-bit PNG files are loaded with the default color_type.',
+    repair="Set color_type='unchanged' and to_float32=True, and scale mean and std.",
 )
 _DARK = 64
 

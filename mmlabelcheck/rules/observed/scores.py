@@ -22,6 +22,8 @@ VAL_MASK_RESIZED = Rule(
     """The evaluation pipeline changes the size of the mask.
     Predictions are restored to the image's original size, so the metric fails on the shapes.
     LoadAnnotations belongs after Resize there.""",
+    example='In the val pipeline, Resize follows LoadAnnotations.',
+    repair='Put LoadAnnotations after Resize.',
     hides=True,
 )
 BEST_SCORE_LOW = Rule(
@@ -31,6 +33,8 @@ BEST_SCORE_LOW = Rule(
     post-processing and the real metric. Usual causes are a Pad that nothing cuts off again, and
     true boxes that are resized with the image. It is an error if that costs 20 points or more.
     Detail that is lost by resizing does not count.""",
+    example='The val pipeline has a Pad, and the predictions are scaled back with the padding.',
+    repair="Remove the step, and pad in the preprocessor's test_cfg.",
 )
 _ERROR_FROM, _WARNING_FROM = 20, 1  # points that are lost
 _LOW_WITHOUT_A_CAUSE = 50

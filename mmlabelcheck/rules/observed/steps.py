@@ -21,6 +21,8 @@ LABELS_MISALIGNED = Rule(
     Nothing fails, and the model learns from labels in the wrong place. Usual causes are a step
     before LoadAnnotations, an Albu keymap that lacks the labels, and a transform of your own. It is
     found with a test sample whose image shows its own labels.""",
+    example='RandomFlip stands before LoadAnnotations.',
+    repair='Load the labels before any step that moves the image.',
     hides=True,
 )
 LABELS_BLENDED = Rule(
@@ -28,11 +30,15 @@ LABELS_BLENDED = Rule(
     """A training step interpolates the mask.
     Along each edge this makes the ids between those of the two sides. Beside void they are out of
     range, which is an error. With two classes and no void, it does no harm.""",
+    example='Your transform resizes the mask with cv2.INTER_LINEAR.',
+    repair='Use cv2.INTER_NEAREST for masks.',
 )
 LABELS_PADDED = Rule(
     'labels-padded',
     """A training step pads the mask with a value that is not ignored.
     If that value is a class, the padding trains as that class. Otherwise the loss fails on it.""",
+    example='Your transform rotates the mask, and fills its corners with 0.',
+    repair='Fill with the ignore value.',
 )
 _FILL_ARGUMENTS = ('seg_pad_value', 'seg_pad_val', 'seg_ignore_label')
 
