@@ -22,6 +22,7 @@ from mmlabelcheck.demo.shapes import write_export
 from mmlabelcheck.model.errors import CannotRun
 
 _WRONG = ('FALSE ALARM', 'known fault')  # `init` has to mend what a base ships with
+_FAULT_OF_THE_HOST = "'SSDHead' object has no attribute 'loss_cls'"  # no config repairs this
 _TRIED = 4  # configs of a family, until one is not refused
 
 
@@ -53,6 +54,8 @@ def _init_and_check(base: Path) -> tuple[str, str]:
     kind, details = verdict(base, shrunk(config))
     if kind in _WRONG:  # some models need their own size
         kind, details = verdict(base, config)
+    if kind in _WRONG and _FAULT_OF_THE_HOST in details:
+        return 'clean, but the host fails', details
     return 'FAULTY' if kind in _WRONG else kind, details
 
 

@@ -12,7 +12,8 @@ from mmlabelcheck.model.errors import OpenChoice
 
 TOKEN = re.compile(r'[^\W\d_]+|\d+|.', re.DOTALL)
 # What tools write beside the masks of classes.
-_NOT_CLASSES = re.compile(r'(?i)object|instance|panoptic|visual|_viz|overlay|preview|depth|edge')
+_PREVIEW = re.compile(r'(?i)visuali[sz]|_viz|overlay|preview')
+_NOT_CLASSES = re.compile(f'{_PREVIEW.pattern}|object|instance|panoptic|depth|edge')
 
 
 class Pairing(NamedTuple):
@@ -24,6 +25,7 @@ class Pairing(NamedTuple):
 
 
 def paired(folder: ExportFolder, masks: Sequence[str], photos: Sequence[str]) -> list[Pairing]:
+    photos = [photo for photo in photos if not _PREVIEW.search(stem_of(photo))] or photos
     found = list(_by_name(folder, masks, photos))
     # The weaker signs count only where no name matches.
     found = found or _by_key(masks, photos, os.path.dirname) or _by_key(masks, photos, _numbers)
@@ -35,7 +37,7 @@ def _by_key(
 ) -> list[Pairing]:
     """A mask goes to the only image that has its key."""
     images = defaultdict(list)
-    for photo in (one for one in photos if not _NOT_CLASSES.search(stem_of(one))):
+    for photo in photos:
         images[key(photo)].append(photo)
     own = [mask for mask in masks if key(mask) and len(images[key(mask)]) == 1]
     return [Pairing(mask, images[key(mask)][0], '') for mask in own if len(own) > 1]

@@ -206,6 +206,16 @@ def test_text_slots_may_differ_from_the_dataset_but_not_from_the_assigner(
     assert rules(project.check()) == expected
 
 
+def test_a_child_may_overrule_the_idle_variable_of_its_base(project):
+    project.seg('num_classes = 19')
+    heads = 'decode_head=dict(num_classes=3), auxiliary_head=dict(num_classes=3)'
+    write('child.py', f"_base_ = 'config.py'\nmodel = dict({heads})")
+    assert [rules(project.check(name)) for name in ('config.py', 'child.py')] == [
+        ['variable-has-no-effect'],
+        [],
+    ]
+
+
 def test_a_dumped_config_has_no_variable_without_effect(project):
     from mmengine import Config
 

@@ -119,6 +119,8 @@ def test_of_two_sets_of_masks_the_user_chooses(project):
 
 def test_a_folder_for_each_case(project):
     exports.masks('x/case{}/label.png', 'x/case{}/img.png')
+    for number in range(10):
+        photo(f'x/case{number}/label_viz.png', 96, 64)
     init(project, 'segmentation', '--classes background,cat,dog')
     masks = {number: mask for split in loaded_masks().values() for number, mask in split.items()}
     assert len(masks) == 10

@@ -8,6 +8,7 @@ from typing import Iterator, Sequence
 from mmlabelcheck.hosts.openmmlab.config.node import Node
 from mmlabelcheck.hosts.openmmlab.data.datasets import Leaf
 from mmlabelcheck.hosts.openmmlab.data.pipeline import CHECK
+from mmlabelcheck.hosts.parsing.origins import Trace
 from mmlabelcheck.model.heads import Head
 from mmlabelcheck.model.setting import Setting
 from mmlabelcheck.model.setup import DeadVariable
@@ -17,8 +18,8 @@ def dead_variables(root: Node, leaves: list[Leaf], heads: Sequence[Head]) -> Ite
     trace = root.provenance.trace
     in_use = [pipeline for leaf in leaves for pipeline in leaf.pipelines]
     for name, value in root.value.items():
-        unread = name in trace.unread or name in root.provenance.overrides
         targets = _targets(name, leaves, heads)
+        unread = name in root.provenance.overrides or _is_left_behind(name, targets, trace)
         holds_check = name.endswith('pipeline') and _has_check(root[name])
         if holds_check:
             split = 'train' if name.startswith('train') else 'val'
@@ -33,6 +34,14 @@ def dead_variables(root: Node, leaves: list[Leaf], heads: Sequence[Head]) -> Ite
                 change = trace.unread[name]
                 setting = Setting(name, value, change.file, change.line)
             yield DeadVariable(setting, tuple(targets), holds_check)
+
+
+def _is_left_behind(name: str, targets: Sequence[Setting], trace: Trace) -> bool:
+    """A base's variable does not matter once the child has set the nested keys itself."""
+    if name not in trace.unread:
+        return False
+    child = trace.root.file
+    return trace.unread[name].file == child or any(one.file != child for one in targets)
 
 
 def _has_check(pipeline: Node) -> bool:
