@@ -42,7 +42,9 @@ def _lines(text: str) -> list[str]:
 
 def _plain(text: str) -> NamedClasses:
     lines = _lines(text)
-    numbered = [re.fullmatch(r'(\d+)\s*[\s:,=]\s*(\S.*)', line) for line in lines]
+    # A name may start with a number too, as '1 euro' does.
+    gap = r'[\s:,=]' if lines and lines[0][0] == '0' else r'[\t:,=]'
+    numbered = [re.fullmatch(rf'(\d+)\s*{gap}\s*(\S.*)', line) for line in lines]
     names = {int(match[1]): match[2] for match in numbered if match}
     if len(names) == len(lines) > 1 and min(names) <= 1:
         return NamedClasses(list(names.values()), list(names))
