@@ -67,6 +67,7 @@ $(VENV)/.ready: $(SOURCES)
 	$(PYTHON) -m venv $(VENV)
 	$(VENV)/bin/python -m pip install -q "$(TORCH)" -e '.[standalone,test]'
 	$(call cope_without_libgl,$(VENV))
+	$(VENV)/bin/python -m compileall -q mmlabelcheck # pip does this unless the install is editable
 	touch $@
 
 $(VENV)/.linters: $(VENV)/.ready

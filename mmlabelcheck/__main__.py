@@ -1,6 +1,6 @@
 import sys
 
-from mmlabelcheck.cli import main
+from mmlabelcheck.cli import program
 
 if __name__ == '__main__':
-    sys.exit(main())
+    sys.exit(program())

@@ -5,7 +5,7 @@ python=${PYTHON:-python3}
 build=$(mktemp -d)
 trap 'rm -r "$build"' EXIT
 include=$("$python" -c 'import sysconfig; print(sysconfig.get_path("include"))')
-for variant in -UPORTABLE -DPORTABLE; do # with vector instructions, and without
+for variant in -UPORTABLE -DONLY_SSE2 -DPORTABLE; do # with each set of vector instructions
     gcc -shared -fPIC -g -O2 -fsanitize=address,undefined -fno-sanitize-recover=all "$variant" \
         -I"$include" mmlabelcheck/scan/_pixels.c -o "$build/_pixels.so"
     PYTHONPATH="$build:tests" PYTHONMALLOC=malloc ASAN_OPTIONS=detect_leaks=0 \

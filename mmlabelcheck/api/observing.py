@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from itertools import islice
-from typing import TYPE_CHECKING, Iterator, Sequence
+from typing import TYPE_CHECKING, Iterator, Sequence, cast
 
 from mmlabelcheck.api.budget import Budget, is_past
 from mmlabelcheck.api.contents import Contents, Reach
@@ -12,7 +12,6 @@ from mmlabelcheck.effects.extremes import extremes_of
 from mmlabelcheck.effects.masks import files_with_each_value, masks_read
 from mmlabelcheck.effects.seen_losses import has_own_loss_code, training_labels
 from mmlabelcheck.hosts.base import Project
-from mmlabelcheck.hosts.openmmlab.project import OpenMMLabProject
 from mmlabelcheck.model.census import Census
 from mmlabelcheck.model.observations import Extremes, Observation, Unobserved
 from mmlabelcheck.model.outcome import Evidence
@@ -22,6 +21,7 @@ from mmlabelcheck.model.sources import BoxSource, Listing, MaskSource, Source
 from mmlabelcheck.scan.scanner import Scanner
 
 if TYPE_CHECKING:
+    from mmlabelcheck.hosts.openmmlab.project import OpenMMLabProject
     from mmlabelcheck.observe.observer import Observer
 
 _FEW = 4
@@ -36,15 +36,16 @@ class Observing:
     ) -> None:
         self.budget = budget
         reach = Reach.ALL if deep else Reach.SAMPLE
-        if isinstance(project, OpenMMLabProject) and project.job:
+        runnable = cast('OpenMMLabProject', project) if project.can_be_observed else None
+        if runnable and runnable.job:
             reach = Reach.FURTHER
         self.contents = Contents(scanner, reach, most)
         self._of_the_contents: dict[str, list[Observation]] = {}
         self.observer: Observer | None = None
-        if isinstance(project, OpenMMLabProject):
+        if runnable:
             from mmlabelcheck.observe.observer import Observer  # `scan` starts faster without it
 
-            self.observer = Observer(project, deep, scanner.workers)
+            self.observer = Observer(runnable, deep, scanner.workers)
         self.extremes: Extremes = {}  # of the unpatched config
         self.of_the_model: list[Observation] | None = None
         self._of_the_data: dict[str, list[Observation]] = {}

@@ -3,21 +3,22 @@
 from __future__ import annotations
 
 import argparse
+import gc
+import importlib
 import os
 import sys
 import traceback
-import types
-from typing import Sequence
+from contextlib import contextmanager
+from typing import Iterator, Sequence
 
-from mmlabelcheck.cli import check, convert, demo, explain, fix, init, run, scan, stats
-from mmlabelcheck.cli.terminal import CANNOT_RUN, INTERRUPTED, complain
+from mmlabelcheck.cli import run
 from mmlabelcheck.model.errors import CannotRun
 from mmlabelcheck.version import __version__
 
-_COMMANDS: Sequence[types.ModuleType] = (init, check, scan, fix, convert, stats, run, explain, demo)
+_COMMANDS = ('init', 'check', 'scan', 'fix', 'convert', 'stats', 'run', 'explain', 'demo')
 
 
-def _parser() -> argparse.ArgumentParser:
+def _parser(names: Sequence[str]) -> argparse.ArgumentParser:
     from mmlabelcheck.scan.fast import AVAILABLE
 
     parser = argparse.ArgumentParser(
@@ -30,12 +31,24 @@ def _parser() -> argparse.ArgumentParser:
         '--version', action='version', version=f'mmlabelcheck {__version__} (PNG: {reader})'
     )
     commands = parser.add_subparsers(required=True, dest='command', metavar='COMMAND')
-    for module in _COMMANDS:
-        name = module.__name__.rpartition('.')[2]
+    for name in names:
+        module = importlib.import_module(f'{__name__}.{name}')
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         module.add_arguments(command)
         command.set_defaults(execute=module.execute)
     return parser
+
+
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """Imports make many objects and little garbage."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -45,7 +58,14 @@ def main(argv: Sequence[str] | None = None) -> int:
         arguments = argparse.Namespace(execute=run.execute, script=words[1], arguments=words[2:])
         if os.path.isfile(words[1]) and run.has_torch():
             return run.execute(arguments)
-    arguments = _parser().parse_args(words)
+    with _without_collection():
+        parser = _parser([name for name in words[:1] if name in _COMMANDS] or _COMMANDS)
+    return _execute(parser.parse_args(words))
+
+
+def _execute(arguments: argparse.Namespace) -> int:
+    from mmlabelcheck.cli.terminal import CANNOT_RUN, INTERRUPTED, complain
+
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, 'reconfigure'):  # a console that is not UTF-8 gets escapes
             stream.reconfigure(errors='backslashreplace')
@@ -60,3 +80,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         traceback.print_exc()
         complain('this is a bug in mmlabelcheck; nothing was checked')
     return CANNOT_RUN
+
+
+def program() -> int:
+    """``main`` for a process that ends with it."""
+    try:
+        return main()
+    finally:
+        if sys.argv[1:2] != ['run']:
+            gc.freeze()  # otherwise Python searches all objects for garbage while it exits

@@ -36,6 +36,8 @@ def number_of_classes(setting: Setting, least: int = 1) -> Setting:
 class Project(ABC):
     """A config, which can be read again with a patch applied."""
 
+    can_be_observed = False  # its real pipelines and its model can be run
+
     def __init__(self, path: str | None) -> None:
         self.path = path
 

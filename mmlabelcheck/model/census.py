@@ -56,8 +56,9 @@ class MaskFile(NamedTuple):
 
 def used_colours(palette: bytes, packed: bytes) -> bytes:
     """The entries of a palette for the values that a mask holds."""
-    table = np.frombuffer(palette.ljust(768, b'\0'), np.uint8).reshape(-1, 3)
-    return table[np.frombuffer(packed)[::2].astype(int)].tobytes()
+    table = palette.ljust(768, b'\0')
+    starts = [3 * int(value) for value in memoryview(packed).cast('d')[::2]]
+    return b''.join([table[start : start + 3] for start in starts])
 
 
 class Entries(NamedTuple):

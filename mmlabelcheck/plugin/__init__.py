@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import contextlib
 import importlib
-import sys
 from typing import Callable
+
+from mmlabelcheck.plugin.after_import import after_import
 
 # Name -> MMEngine's registry, and our module.
 CLASSES = {
@@ -31,11 +31,15 @@ def register() -> None:
     """Register with the root registries, which every scope falls back to.
 
     What is registered are factories, because the classes import torch, and that takes seconds.
+    MMEngine is not imported for it either: scan, convert and the loss guard do without.
     """
+    after_import('mmengine', _register_now)
+
+
+def _register_now() -> None:
     try:
-        with contextlib.redirect_stdout(sys.stderr):  # the OneDL fork prints while it loads
-            from mmengine import registry
-    except ImportError:  # scan, convert and the loss guard need no MMEngine
+        from mmengine import registry
+    except ImportError:  # a folder of that name, or a broken installation
         return
     for name, (table, _) in CLASSES.items():
         getattr(registry, table).register_module(name, force=True, module=_factory(name))

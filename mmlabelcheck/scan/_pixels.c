@@ -9,11 +9,21 @@
 #if (defined(__SSE2__) || defined(_M_X64)) && !defined(PORTABLE)
 #include <emmintrin.h>
 #define HAS_SSE2
+#if defined(__GNUC__) && defined(__linux__) && !defined(ONLY_SSE2)
+#include <immintrin.h>
+#define MAY_HAVE_AVX2
+#endif
 #endif
 
 #define BLOCK 64
 
 enum { FILTER_NONE, FILTER_SUB, FILTER_UP, FILTER_AVERAGE, FILTER_PAETH };
+
+/* The bytes from `start` on in which two rows differ, with one bit for each. */
+typedef struct {
+    size_t start;
+    uint64_t bits;
+} Block;
 
 /* A row of a mask mostly repeats the one above it. So only the pixels that change are visited.
    Each counts at once for all rows that are left, and a later change takes that back. */
@@ -21,11 +31,11 @@ typedef struct {
     size_t width;
     uint8_t *row;     /* the pixels of the last row */
     uint8_t *scratch; /* as long, with room for one more block */
+    uint8_t *zeros;   /* as long */
+    Block *blocks;
     int64_t rows_left;
     int64_t gained[256], lost[256];
 } Decoder;
-
-static const uint8_t ZEROS[BLOCK];
 
 static inline uint64_t word(const uint8_t *at) {
     uint64_t value;
@@ -67,6 +77,41 @@ static inline uint64_t differences(const uint8_t *one, const uint8_t *other, siz
     return bits;
 }
 
+#ifdef MAY_HAVE_AVX2
+__attribute__((target("avx2"))) static Block *
+whole_blocks_by_avx2(Block *next, const uint8_t *one, const uint8_t *other, size_t width) {
+    for (size_t start = 0; start + BLOCK <= width; start += BLOCK) {
+        const __m256i *a = (const __m256i *)(one + start), *b = (const __m256i *)(other + start);
+        __m256i low = _mm256_cmpeq_epi8(_mm256_loadu_si256(a), _mm256_loadu_si256(b));
+        __m256i high = _mm256_cmpeq_epi8(_mm256_loadu_si256(a + 1), _mm256_loadu_si256(b + 1));
+        uint64_t equal = (uint32_t)_mm256_movemask_epi8(low);
+        equal |= (uint64_t)_mm256_movemask_epi8(high) << 32;
+        *next = (Block){start, ~equal};
+        next += ~equal != 0;
+    }
+    return next;
+}
+#endif
+
+/* Lists the blocks that differ, and gives the end of the list. It has no jump that depends on the
+   pixels, because the CPU could not predict one. */
+static Block *differing(Decoder *decoder, const uint8_t *one, const uint8_t *other) {
+    Block *next = decoder->blocks;
+    size_t start = 0, width = decoder->width;
+#ifdef MAY_HAVE_AVX2
+    if (__builtin_cpu_supports("avx2")) {
+        next = whole_blocks_by_avx2(next, one, other, width);
+        start = width - width % BLOCK;
+    }
+#endif
+    for (; start < width; start += BLOCK) {
+        uint64_t bits = differences(one + start, other + start, width - start);
+        *next = (Block){start, bits};
+        next += bits != 0;
+    }
+    return next;
+}
+
 static inline void change(Decoder *decoder, uint8_t *pixel, uint8_t value, int64_t rows) {
     decoder->lost[*pixel] += rows;
     decoder->gained[value] += rows;
@@ -75,11 +120,11 @@ static inline void change(Decoder *decoder, uint8_t *pixel, uint8_t value, int64
 
 static void take_row(Decoder *decoder, const uint8_t *in) {
     uint8_t *row = decoder->row;
-    size_t width = decoder->width;
     int64_t rows = decoder->rows_left;
-    for (size_t start = 0; start < width; start += BLOCK) {
-        uint64_t bits = differences(in + start, row + start, width - start);
-        for (; bits; bits &= bits - 1) {
+    const Block *end = differing(decoder, in, row);
+    for (const Block *at = decoder->blocks; at < end; at++) {
+        size_t start = at->start;
+        for (uint64_t bits = at->bits; bits; bits &= bits - 1) {
             size_t x = start + lowest_bit(bits);
             change(decoder, row + x, in[x], rows);
         }
@@ -88,11 +133,11 @@ static void take_row(Decoder *decoder, const uint8_t *in) {
 
 static void undo_up(Decoder *decoder, const uint8_t *in) {
     uint8_t *row = decoder->row;
-    size_t width = decoder->width;
     int64_t rows = decoder->rows_left;
-    for (size_t start = 0; start < width; start += BLOCK) {
-        uint64_t bits = differences(in + start, ZEROS, width - start);
-        for (; bits; bits &= bits - 1) {
+    const Block *end = differing(decoder, in, decoder->zeros);
+    for (const Block *at = decoder->blocks; at < end; at++) {
+        size_t start = at->start;
+        for (uint64_t bits = at->bits; bits; bits &= bits - 1) {
             size_t x = start + lowest_bit(bits);
             change(decoder, row + x, (uint8_t)(row[x] + in[x]), rows);
         }
@@ -103,7 +148,7 @@ static void undo_sub(Decoder *decoder, const uint8_t *in) {
     uint8_t left = 0, *out = decoder->scratch;
     size_t width = decoder->width;
     for (size_t start = 0; start < width; start += BLOCK) {
-        uint64_t bits = differences(in + start, ZEROS, width - start);
+        uint64_t bits = differences(in + start, decoder->zeros, width - start);
         /* Each run is written a whole block long, and the next one covers what was too much. */
         memset(out + start, left, BLOCK);
         for (; bits; bits &= bits - 1) {
@@ -136,9 +181,10 @@ static void undo_paeth(Decoder *decoder, const uint8_t *in) {
     uint8_t *row = decoder->row;
     size_t width = decoder->width, done = 0;
     int64_t rows = decoder->rows_left;
-    for (size_t start = 0; start < width; start += BLOCK) {
-        uint64_t bits = differences(in + start, ZEROS, width - start);
-        for (; bits; bits &= bits - 1) {
+    const Block *end = differing(decoder, in, decoder->zeros);
+    for (const Block *at = decoder->blocks; at < end; at++) {
+        size_t start = at->start;
+        for (uint64_t bits = at->bits; bits; bits &= bits - 1) {
             size_t x = start + lowest_bit(bits);
             if (x < done) continue;
             uint8_t corner = row[x], left = (uint8_t)(corner + in[x]);
@@ -168,9 +214,14 @@ static int undo_filter(Decoder *decoder, const uint8_t *line) {
 /* It gives 0 for an unknown filter, or with an error set. `pixels` may be NULL. */
 static int decode(Decoder *decoder, const uint8_t *data, size_t width, size_t height,
                   uint8_t *pixels) {
-    uint8_t *memory = calloc(2, width + BLOCK);
-    if (!memory) return PyErr_NoMemory() != NULL;
-    *decoder = (Decoder){.width = width, .row = memory, .scratch = memory + width};
+    uint8_t *memory = calloc(3, width + BLOCK);
+    Block *blocks = calloc(width / BLOCK + 1, sizeof(Block));
+    if (!memory || !blocks) {
+        free(memory);
+        free(blocks);
+        return PyErr_NoMemory() != NULL;
+    }
+    *decoder = (Decoder){width, memory, memory + 2 * width, memory + width, blocks};
     decoder->gained[0] = (int64_t)(width * height); /* the row above the first is all zero */
     int regular = 1;
     Py_BEGIN_ALLOW_THREADS
@@ -181,6 +232,7 @@ static int decode(Decoder *decoder, const uint8_t *data, size_t width, size_t he
     }
     Py_END_ALLOW_THREADS
     free(memory);
+    free(blocks);
     return regular;
 }
 

@@ -51,6 +51,8 @@ class RunningJob(NamedTuple):
 class OpenMMLabProject(ConfigProject):
     """A config of MMSegmentation, MMDetection or a library that is built on them."""
 
+    can_be_observed = True
+
     def __init__(
         self,
         tree: Tree,

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import importlib
 import importlib.machinery
-import importlib.metadata
 import importlib.util
 import random
 import traceback
@@ -73,9 +72,11 @@ def installed(module: str) -> bool:
 
 
 def version(distribution: str) -> str | None:
+    from importlib import metadata  # slow to import
+
     try:
-        return importlib.metadata.version(distribution)
-    except importlib.metadata.PackageNotFoundError:
+        return metadata.version(distribution)
+    except metadata.PackageNotFoundError:
         return None
 
 
