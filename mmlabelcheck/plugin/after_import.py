@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import importlib.util
 import sys
 from types import ModuleType
@@ -50,6 +49,5 @@ class _Loader:
 
     def exec_module(self, module: ModuleType) -> None:
         module.__loader__ = self.spec.loader = self.real
-        with contextlib.redirect_stdout(sys.stderr):  # the OneDL fork prints while it loads
-            self.real.exec_module(module)
+        self.real.exec_module(module)
         self.then()

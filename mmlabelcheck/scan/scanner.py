@@ -68,7 +68,7 @@ class Scanner:
         scan = _Scan(self, len(todo), only_cached)
         try:
             with own_pixel_limit():
-                run_batches(batches, scan.work, workers, scan.collect, deadline)
+                run_batches(batches, scan.work, workers, scan.collect, deadline, lambda: scan.done)
         finally:
             scan.close()
 

@@ -10,6 +10,8 @@ import time
 from pathlib import Path
 from typing import Callable, Sequence, TypeVar
 
+from mmlabelcheck.scan.pace import Moment, Pace
+
 Item = TypeVar('Item')
 MOST_WORKERS = 16
 _TICK_SECONDS = 0.1
@@ -48,18 +50,23 @@ def run_batches(
     workers: int,
     tick: Callable[[], None],
     deadline: float | None = None,
+    files_done: Callable[[], int] = lambda: 0,
 ) -> None:
     """Call ``work`` on each batch, and ``tick`` in this thread now and then.
 
     ``work`` must look at the event between files. A thread that is stuck in slow storage at the
-    deadline is left behind, which an executor would not allow.
+    deadline is left behind, which an executor would not allow. With ``files_done``, all threads
+    but the first pause while that is faster.
     """
     queue, stop, lock = iter(batches), threading.Event(), threading.Lock()
     errors: list[BaseException] = []
 
-    def serve() -> None:
+    all_may_work = threading.Event()
+    all_may_work.set()
+
+    def serve(is_first: bool) -> None:
         try:
-            while not stop.is_set():
+            while (is_first or all_may_work.wait()) and not stop.is_set():
                 with lock:
                     batch = next(queue, None)
                 if batch is None:
@@ -72,9 +79,16 @@ def run_batches(
     def left() -> float:
         return math.inf if deadline is None else deadline - time.monotonic()
 
+    def now() -> Moment:
+        return Moment(time.monotonic(), time.process_time(), files_done())
+
     if left() <= 0:
         return
-    threads = [threading.Thread(target=serve, daemon=True) for _ in batches[:workers]]
+    threads = [
+        threading.Thread(target=serve, args=[number == 0], daemon=True)
+        for number in range(min(workers, len(batches)))
+    ]
+    pace = Pace(now())
     try:
         for thread in threads:
             thread.start()
@@ -82,8 +96,15 @@ def run_batches(
             while thread.is_alive() and left() > 0:
                 thread.join(min(_TICK_SECONDS, left()))
                 tick()
+                pace.update(now())
+                if pace.one_thread and threads[0].is_alive():
+                    all_may_work.clear()
+                else:
+                    all_may_work.set()
+            all_may_work.set()
     finally:
         stop.set()
+        all_may_work.set()
         grace = time.monotonic() + 2 * _TICK_SECONDS
         for thread in threads:
             if thread.is_alive():

@@ -49,7 +49,9 @@ def test_a_tested_checkpoint(project, trained_on, expected, zipped):
     assert project.run('check config.py --checkpoint old.pth').status == (expected == ['error'])
 
 
-def test_one_that_the_host_wrote(project):
+def test_one_that_the_host_wrote(project, monkeypatch):
+    # Since torch 2.6, MMEngine cannot load its own checkpoints without this.
+    monkeypatch.setenv('TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD', '1')
     saves = dict(_delete_=True, type='CheckpointHook', by_epoch=False, interval=6)
     project.seg(TEST)
     project.train(**{'default_hooks.checkpoint': saves})
