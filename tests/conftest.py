@@ -1,4 +1,5 @@
 import gc
+import multiprocessing
 import os
 import sys
 
@@ -38,6 +39,9 @@ def own_folders(tmp_path, tmp_path_factory, monkeypatch):
 @pytest.fixture(autouse=True)
 def no_weight_from_earlier_tests():
     """MMEngine collects garbage for every dataset, and copies every scope that was ever made."""
+    for worker in multiprocessing.active_children():
+        worker.terminate()  # a data loader that is collected would wait five seconds for each
+        worker.join()
     gc.collect()
     gc.freeze()
     if 'mmengine' in sys.modules:

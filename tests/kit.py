@@ -110,6 +110,15 @@ def shipped_model(host, name):
     return f'_base_.model = {model!r}'
 
 
+def unformatted_config(path):
+    """A runner prints its config, and formatting that takes longer than a tiny training."""
+    from mmengine import Config
+
+    config = Config.fromfile(path)
+    vars(config)['_format_python_code'] = False  # fromfile drops the argument of this name
+    return config
+
+
 def can_train(path):
     from mmengine import Config
 
@@ -245,11 +254,10 @@ class Project:
         return Result(status, *self.capture.readouterr())
 
     def runner(self, path='config.py', **overrides):
-        from mmengine import Config
         from mmengine.registry import init_default_scope
         from mmengine.runner import Runner
 
-        config = Config.fromfile(path, format_python_code=False)
+        config = unformatted_config(path)
         config.merge_from_dict({'experiment_name': uuid.uuid4().hex, **overrides})
         init_default_scope(config.get('default_scope') or 'mmseg')
         return Runner.from_cfg(config)
@@ -269,11 +277,9 @@ class Project:
 
     def train_and_validate(self, path='config.py', steps=2):
         """Returns the scores."""
-        from mmengine import Config
-
         if not can_train(path):
             pytest.skip('needs compiled operators')
-        config = Config.fromfile(path, format_python_code=False)
+        config = unformatted_config(path)
         config.train_cfg = dict(type='IterBasedTrainLoop', max_iters=steps, val_interval=steps)
         if 'score_thr' in (config.model.get('test_cfg') or ()):
             config.model.test_cfg.score_thr = 0  # without a prediction, the metric does nothing

@@ -64,6 +64,8 @@ def test_make_targets(line):
 )
 def test_links(page):
     for target, anchor in re.findall(r'\]\(([^)#]*)#?([^)]*)\)', page.read_text()):
+        if target.startswith('https://'):
+            continue
         path = page.parent / target if target else page
         assert path.exists(), target
         if anchor:

@@ -38,7 +38,9 @@ def class_gallery(
     outcomes = _one_for_each_split(evidence)
     if not outcomes or not tallies:
         return Gallery()
-    names = next(iter(tallies.values())).classes
+    # The config's names, which the model will report. A tally has those of the files.
+    given = next(iter(outcomes.values()))[0].source.classes.names or ()
+    names = [*given, *next(iter(tallies.values())).classes[len(given) :]]
     shown = min(len(names), max(1, most // len(outcomes)))
     each = int(np.clip(min(most, _FEW) // max(1, shown * len(outcomes)), 1, _MOST_OF_A_CLASS))
     choices = [choice for own in outcomes.values() for choice in _choices(own, range(shown), each)]

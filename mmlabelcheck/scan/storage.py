@@ -19,14 +19,16 @@ def is_local(path: str, storage: Storage) -> bool:
     return '://' not in path
 
 
-def open_file(path: str, storage: Storage, most_bytes: int | None = None) -> tuple[BinaryIO, int]:
+def open_file(
+    path: str, storage: Storage, most_bytes: int | None = None, buffering: int = -1
+) -> tuple[BinaryIO, int]:
     """The open file and its size."""
     file: BinaryIO
     if is_local(path, storage):
         status = os.stat(path)
         if not stat.S_ISREG(status.st_mode):  # opening a pipe would wait for ever
             raise OSError('not a regular file')
-        file, size = open(path, 'rb'), status.st_size  # noqa: SIM115
+        file, size = open(path, 'rb', buffering), status.st_size  # noqa: SIM115
     else:
         from mmengine import fileio
 
@@ -41,9 +43,19 @@ def open_file(path: str, storage: Storage, most_bytes: int | None = None) -> tup
 
 
 def read_bytes(path: str, storage: Storage, most_bytes: int) -> bytes:
-    file, _ = open_file(path, storage, most_bytes)
+    file, size = open_file(path, storage, most_bytes, buffering=0)
     with file:
-        return file.read()
+        return all_of(file, size)
+
+
+def all_of(file: BinaryIO, size: int) -> bytes:
+    """With one system call where the size is true, since each call hands over the GIL."""
+    data = file.read(size + 1)
+    if len(data) == size:
+        return data
+    del data
+    file.seek(0)
+    return file.read()
 
 
 def read_failure(error: Exception, path: str) -> ReadFailure:

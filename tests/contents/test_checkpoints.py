@@ -3,6 +3,7 @@
 import os
 import pickle
 import random
+import tracemalloc
 import zipfile
 from pathlib import Path
 
@@ -117,3 +118,17 @@ def test_mangled_checkpoints_are_read_or_refused(zipped):
         assert CHECKPOINT_READER.dump(result) if not result.error else result.error.text
         refused += bool(result.error)
     assert refused
+
+
+@pytest.mark.parametrize('damage', [b'Nr\0\0\0\x04', b'\x96' + bytes([0, 0, 0, 64, 0, 0, 0, 0])])
+def test_a_damaged_number_takes_no_memory(damage):
+    """The first is a place far off in the loader's table, and the second a length."""
+    with zipfile.ZipFile('old.pth', 'w') as archive:
+        archive.writestr('old/data.pkl', b'\x80\x02' + damage + b'.')
+    tracemalloc.start()
+    try:
+        result = read_checkpoint(Job(AS_CHECKPOINT, 'old.pth'))
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert result.error and peak < 2**24

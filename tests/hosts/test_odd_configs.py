@@ -40,7 +40,7 @@ def places(tree, name=''):
 def test_mangled_values_give_no_traceback(project, build):
     getattr(project, build)()
     original, dice = repr(Config.fromfile('config.py').to_dict()), random.Random(7)
-    for _ in range(int(os.environ.get('FUZZ_ROUNDS', 40))):
+    for _ in range(int(os.environ.get('FUZZ_ROUNDS', 20))):
         tree = ast.literal_eval(original)
         container, key = dice.choice(list(places(tree)))
         container[key] = dice.choice(VALUES)

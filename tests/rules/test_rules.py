@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from claims import prove_claimed_failure
-from kit import alarms, rules
+from kit import alarms, can_train, rules
 from scenarios import SCENARIOS
 
 from mmlabelcheck.rules.registry import RULES
@@ -42,13 +42,28 @@ def test_valid_neighbour_gives_none(project, scenario):
     assert scenario.rule not in [finding['rule'] for finding in report['findings']]
 
 
+def fixed_configs(project, findings):
+    """Runs each `fix` command that the findings print, and yields the new config."""
+    commands = {}
+    for finding in findings:
+        commands.update(dict.fromkeys(fix['command'] for fix in finding['fixes']))
+        commands.update(dict.fromkeys(one['fix_command'] for one in finding['conversions']))
+    for command in commands:
+        result = project.run(f'{command} --force')
+        assert result.status == 0, result.out + result.err
+        yield 'config_fixed.py'
+
+
 @each('fix')
-def test_fix_repairs_it(project, scenario):
+def test_fix_repairs_it_and_trains(project, scenario):
     scenario.build(project, True)
-    (fix,) = alarms(project.check())[0]['fixes']
-    assert fix['verified']
-    assert project.run('fix config.py -o fixed.py').status == 0
-    assert alarms(project.check('fixed.py')) == []
+    findings = alarms(project.check())
+    (fix,) = findings[0]['fixes']
+    assert fix['verified'] and '--choose' not in fix['command']
+    for config in fixed_configs(project, findings):
+        assert alarms(project.check(config)) == []
+        if not scenario.untrainable and can_train(config):
+            assert project.train_and_validate(config)
     if fix['cfg_options']:
         assert project.run(f'check config.py --strict {fix["cfg_options"]}').status == 0
 
@@ -71,17 +86,11 @@ def test_printed_conversion_repairs_it(project, scenario):
 
 @pytest.mark.parametrize(
     'scenario',
-    [scenario for scenario in SCENARIOS if not scenario.untrainable],
+    [scenario for scenario in SCENARIOS if scenario.repair != 'fix' and not scenario.untrainable],
     ids=lambda scenario: scenario.build.__name__,
 )
-def test_every_fixed_config_trains_and_validates(project, scenario):
+def test_every_other_fixed_config_trains(project, scenario):
     scenario.build(project, True)
-    commands = {}
-    for finding in alarms(project.check()):
-        commands.update(dict.fromkeys(fix['command'] for fix in finding['fixes']))
-        commands.update(dict.fromkeys(one['fix_command'] for one in finding['conversions']))
-    assert commands or not scenario.repair
-    for command in commands:
-        result = project.run(f'{command} --force')
-        assert result.status == 0, result.out + result.err
-        assert project.train_and_validate('config_fixed.py')
+    findings = alarms(project.check())
+    scores = [project.train_and_validate(config) for config in fixed_configs(project, findings)]
+    assert all(scores) and (scores or not scenario.repair)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import json
 import pickle
+import pickletools
 import zipfile
 from typing import Any, BinaryIO, NamedTuple
 
@@ -16,6 +17,7 @@ from mmlabelcheck.scan.readers.base import Job, Reader
 from mmlabelcheck.scan.storage import open_file, read_failure
 
 _OLD_FORMAT = 0x1950A86A20F9469CFC6C  # its first pickle
+_STORING = ('PUT', 'BINPUT', 'LONG_BINPUT')  # their argument is a place in a table that grows
 
 
 class _Tensor(NamedTuple):
@@ -58,6 +60,26 @@ class _Unpickler(pickle.Unpickler):
         return None
 
 
+def _next_pickle(file: BinaryIO) -> object:
+    """Python's loader trusts the numbers in a pickle, and one damaged byte can cost gigabytes."""
+    start = file.tell()
+    try:
+        for count, (code, argument, _) in enumerate(pickletools.genops(file)):
+            if code.name in _STORING and (argument or 0) > count + 1:
+                raise pickle.UnpicklingError
+    except (ValueError, OverflowError, MemoryError):  # a length beyond the end of the file
+        raise pickle.UnpicklingError from None
+    size = file.tell() - start
+    _refuse_if_large(size)
+    file.seek(start)
+    return _Unpickler(io.BytesIO(file.read(size))).load()
+
+
+def _refuse_if_large(size: int) -> None:
+    if size > MOST_PICKLE_BYTES:
+        raise OverLimit(f'it has {size:,} bytes beside its tensors')
+
+
 def _content(file: BinaryIO) -> object:
     if file.read(2) == b'PK':
         with zipfile.ZipFile(file) as archive:
@@ -66,13 +88,12 @@ def _content(file: BinaryIO) -> object:
             )
             if entry is None:
                 raise OSError('an archive, but no PyTorch checkpoint')
-            if entry.file_size > MOST_PICKLE_BYTES:
-                raise OverLimit(f'it has {entry.file_size:,} bytes beside its tensors')
-            return _Unpickler(io.BytesIO(archive.read(entry))).load()
+            _refuse_if_large(entry.file_size)
+            return _next_pickle(io.BytesIO(archive.read(entry)))
     file.seek(0)
-    if file.read(1) != pickle.PROTO or file.seek(0) or _Unpickler(file).load() != _OLD_FORMAT:
+    if file.read(1) != pickle.PROTO or file.seek(0) or _next_pickle(file) != _OLD_FORMAT:
         raise OSError('no PyTorch checkpoint')
-    return [_Unpickler(file).load() for _ in ('version', 'system', 'content')][-1]
+    return [_next_pickle(file) for _ in ('version', 'system', 'content')][-1]
 
 
 def _entry(tree: object, *names: str) -> Any:

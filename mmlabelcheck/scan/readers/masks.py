@@ -13,7 +13,7 @@ from mmlabelcheck.model.reading import Decoder, ReadFailure, Storage
 from mmlabelcheck.scan import fast
 from mmlabelcheck.scan.limits import MOST_IMAGE_BYTES, OverLimit, in_turn, memory_for
 from mmlabelcheck.scan.readers.base import Job, Reader
-from mmlabelcheck.scan.storage import open_file, read_failure
+from mmlabelcheck.scan.storage import all_of, open_file, read_failure
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -28,9 +28,9 @@ def read_mask(path: str, decoder: Decoder, storage: Storage = None) -> MaskFile:
         widened = np.frombuffer(mask.packed).reshape(-1, 2) * [255 if mask.mode == '1' else 1, 1]
         return mask._replace(packed=widened.tobytes())
     try:
-        file, size = open_file(path, storage, MOST_IMAGE_BYTES)
+        file, size = open_file(path, storage, MOST_IMAGE_BYTES, buffering=0)
         with file, in_turn(size):
-            data = file.read()
+            data = all_of(file, size)
             if not data:
                 return MaskFile(ReadFailure('empty file'))
             known = decoder != 'tifffile' and fast.read_png(data, decoder == 'pillow')
