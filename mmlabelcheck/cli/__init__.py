@@ -84,6 +84,8 @@ def _execute(arguments: argparse.Namespace) -> int:
 
 def program() -> int:
     """``main`` for a process that ends with it."""
+    if sys.argv[1:2] == ['scan']:  # NumPy's idle threads would spin, and slow the start
+        os.environ.setdefault('OPENBLAS_THREAD_TIMEOUT', '4')
     try:
         return main()
     finally:

@@ -68,7 +68,9 @@ def _pixel_tally(outcomes: list[MaskOutcome], setup: Setup) -> Tally:
             label = labels[np.searchsorted(stored, part.value)]
             valid = (label >= 0) & (label < count) & ~np.isin(label, list(voids))
             np.add.at(pixels, label[valid], part.amount[valid].astype(np.int64))
-            owner, occurring = np.divmod(np.unique(part.owner[valid] * count + label[valid]), count)
+            # With the counts NumPy sorts, which is faster here than its other way.
+            pairs, _ = np.unique(part.owner[valid] * count + label[valid], return_counts=True)
+            owner, occurring = np.divmod(pairs, count)
             np.add.at(images, occurring, 1)
             np.add.at(image_pixels, occurring, part.areas[owner])
         for raw, trained in outcome.table.items():

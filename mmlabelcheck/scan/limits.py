@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import sys
 import threading
 import warnings
 from contextlib import contextmanager, nullcontext
-from typing import ContextManager, Iterator
+from functools import partial
+from types import ModuleType
+from typing import Callable, ContextManager, Iterator
 
 MOST_PIXELS = 2**30  # OpenCV's own limit
 MOST_IMAGE_BYTES = 2**31
@@ -16,6 +19,10 @@ MOST_XML_DEPTH = 200
 LARGE = 2**25  # pixels or bytes above which files take turns
 
 _turn = threading.RLock()
+
+_lifting = threading.Lock()
+_open_blocks = 0  # of own_pixel_limit()
+_restore_limit: Callable[[], None] | None = None
 
 
 class OverLimit(Exception):
@@ -39,12 +46,30 @@ def memory_for(pixels: int) -> ContextManager[object]:
 @contextmanager
 def own_pixel_limit() -> Iterator[None]:
     """Lift Pillow's limit, which refuses ordinary aerial masks; MOST_PIXELS stands in for it."""
-    from PIL import Image
-
-    before, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
+    global _open_blocks, _restore_limit
+    with _lifting:
+        _open_blocks += 1
     try:
+        if 'PIL.Image' in sys.modules:  # otherwise at its first use, since plain masks need none
+            pillow()
         with warnings.catch_warnings():
             warnings.filterwarnings('ignore', module='PIL')
             yield
     finally:
-        Image.MAX_IMAGE_PIXELS = before
+        with _lifting:
+            _open_blocks -= 1
+            if _restore_limit and not _open_blocks:
+                _restore_limit()
+                _restore_limit = None
+
+
+def pillow() -> ModuleType:
+    """PIL.Image, for whoever opens a file with it."""
+    global _restore_limit
+    from PIL import Image
+
+    with _lifting:
+        if _open_blocks and not _restore_limit:
+            _restore_limit = partial(setattr, Image, 'MAX_IMAGE_PIXELS', Image.MAX_IMAGE_PIXELS)
+            Image.MAX_IMAGE_PIXELS = None
+    return Image

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import locale
 import os
+import sys
 import threading
 import time
 from collections import defaultdict, deque
@@ -87,8 +88,6 @@ class _Scan:
     """One pass over some jobs. Workers call ``work``, and the main thread ``collect``."""
 
     def __init__(self, scanner: Scanner, total: int, only_cached: bool) -> None:
-        from PIL import ImageFile
-
         self.scanner, self.total, self.done = scanner, total, 0
         self.only_cached = only_cached
         self.cache = cache.Cache(scanner.use_cache)
@@ -97,7 +96,8 @@ class _Scan:
         self.saved_at = time.monotonic()
         self.real_folders: dict[str, str] = {}
         # These hold for the whole process, and change how a file is read.
-        self.settings = f'{locale.getpreferredencoding(False)} {ImageFile.LOAD_TRUNCATED_IMAGES:d}'
+        truncated = getattr(sys.modules.get('PIL.ImageFile'), 'LOAD_TRUNCATED_IMAGES', False)
+        self.settings = f'{locale.getpreferredencoding(False)} {truncated:d}'
 
     def work(self, batch: list[Job], stop: threading.Event) -> None:
         keys = [self._cache_key(job) for job in batch] if self.cache.enabled else []

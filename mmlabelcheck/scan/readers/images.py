@@ -8,7 +8,7 @@ from typing import BinaryIO
 
 from mmlabelcheck.model.census import ImageFile
 from mmlabelcheck.model.reading import ReadFailure
-from mmlabelcheck.scan.limits import MOST_IMAGE_BYTES, OverLimit, in_turn
+from mmlabelcheck.scan.limits import MOST_IMAGE_BYTES, OverLimit, in_turn, pillow
 from mmlabelcheck.scan.readers.base import Job, Reader
 from mmlabelcheck.scan.readers.masks import decode
 from mmlabelcheck.scan.storage import open_file, read_failure
@@ -35,7 +35,7 @@ def _header(file: BinaryIO, size: int) -> tuple[int, int, bool]:
     from PIL import Image
 
     try:
-        image = Image.open(file)
+        image = pillow().open(file)
     except Exception:
         # Trainers read images with OpenCV, which knows some formats that Pillow does not.
         if size > MOST_IMAGE_BYTES:

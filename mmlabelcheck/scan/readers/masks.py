@@ -11,7 +11,7 @@ import numpy as np
 from mmlabelcheck.model.census import MaskFile, used_colours
 from mmlabelcheck.model.reading import Decoder, ReadFailure, Storage
 from mmlabelcheck.scan import fast
-from mmlabelcheck.scan.limits import MOST_IMAGE_BYTES, OverLimit, in_turn, memory_for
+from mmlabelcheck.scan.limits import MOST_IMAGE_BYTES, OverLimit, in_turn, memory_for, pillow
 from mmlabelcheck.scan.readers.base import Job, Reader
 from mmlabelcheck.scan.storage import all_of, open_file, read_failure
 
@@ -40,10 +40,10 @@ def read_mask(path: str, decoder: Decoder, storage: Storage = None) -> MaskFile:
 
 
 def open_image(data: bytes) -> Image:
-    from PIL import Image, UnidentifiedImageError
+    from PIL import UnidentifiedImageError
 
     try:
-        return Image.open(io.BytesIO(data))
+        return cast('Image', pillow().open(io.BytesIO(data)))
     except UnidentifiedImageError:
         raise OSError('not an image, or its header is damaged') from None
 
