@@ -242,14 +242,10 @@ static const uint8_t *rows_of(PyObject *args, Py_ssize_t *width, Py_ssize_t *hei
     Py_ssize_t size;
     const char *data;
     if (!PyArg_ParseTuple(args, "Onn", &rows, width, height)) return NULL;
-    if (PyBytes_Check(rows)) {
-        data = PyBytes_AsString(rows);
-        size = PyBytes_Size(rows);
-    } else if (PyByteArray_Check(rows)) {
+    if (PyByteArray_Check(rows)) {
         data = PyByteArray_AsString(rows);
         size = PyByteArray_Size(rows);
-    } else {
-        PyErr_SetString(PyExc_TypeError, "rows must be bytes or a bytearray");
+    } else if (!PyArg_Parse(rows, "y#", &data, &size)) { /* bytes, or a NumPy array */
         return NULL;
     }
     if (*width < 1 || *width >= size || size % (*width + 1) || size / (*width + 1) != *height)

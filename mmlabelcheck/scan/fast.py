@@ -15,6 +15,7 @@ try:
     import deflate
 
     from mmlabelcheck.scan import _pixels
+    from mmlabelcheck.scan.inflate import inflate
 
     AVAILABLE = not os.environ.get('MMLABELCHECK_NO_EXTENSION')
 except ImportError:
@@ -43,13 +44,12 @@ class _Png(NamedTuple):
     stream: bytes
     palette: bytes
 
-    def through(self, loop: Callable[[bytes, int, int], bytes | None]) -> bytes | None:
+    def through(
+        self, loop: Callable[[bytearray | np.ndarray, int, int], bytes | None]
+    ) -> bytes | None:
         with memory_for(self.width * self.height):
-            try:
-                rows = deflate.zlib_decompress(self.stream, (self.width + 1) * self.height)
-            except (deflate.DeflateError, ValueError, OverflowError):
-                return None
-            result = loop(rows, self.width, self.height)
+            rows = inflate(self.stream, (self.width + 1) * self.height)
+            result = None if rows is None else loop(rows, self.width, self.height)
             del rows  # before the next large mask may start
         return result
 
