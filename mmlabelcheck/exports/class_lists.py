@@ -11,6 +11,7 @@ from typing import Any, Callable, Iterator
 from mmlabelcheck.exports.folder import ExportFolder
 from mmlabelcheck.hosts.parsing.text_files import read_text, split_lines
 from mmlabelcheck.model.census import whole
+from mmlabelcheck.hosts.parsing.yaml_size import MOST_VALUES, is_too_large
 from mmlabelcheck.model.errors import CannotRun
 from mmlabelcheck.model.exports import VOID_NAME, NamedClasses
 from mmlabelcheck.model.recipes import Stored, colour_key
@@ -83,9 +84,12 @@ def as_texts(text: str) -> Any:
     import yaml
 
     try:
-        return yaml.load(text, yaml.BaseLoader)
+        tree = yaml.load(text, yaml.BaseLoader)
     except yaml.YAMLError as error:
         raise ValueError(str(error).splitlines()[0]) from None
+    if is_too_large(tree):
+        raise ValueError(f'it expands to more than {MOST_VALUES:,} values')
+    return tree
 
 
 def yolo_settings(folder: ExportFolder) -> list[str]:

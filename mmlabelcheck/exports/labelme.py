@@ -99,7 +99,7 @@ def labelme_shapes(
             else:
                 key = str(entry['label']), ('alone', number) if group is None else str(group)
                 parts[key].append(_polygon(kind, np.array(entry['points'], float)))
-        except (AttributeError, LookupError, TypeError, ValueError, OSError) as error:
+        except Exception as error:  # any value can stand anywhere, and decoders raise all kinds
             raise CannotRun(f'{path}: cannot read shapes[{number}]: {describe(error)}') from None
     return [
         own[0] if isinstance(own[0], Shape) else outlined(name, own)

@@ -2,7 +2,9 @@
 
 import base64
 import io
+import base64
 import json
+import math
 import os
 import random
 from pathlib import Path
@@ -182,12 +184,20 @@ def test_a_mask_never_goes_to_an_image_with_another_number(project):
     assert 'left out 2 masks without an image' in init(project, 'segmentation')
 
 
+MANY_ALIASES = ''.join(f'a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n' for n in range(1, 24))
+MANY_ALIASES = f'a0: &a0 cat\n{MANY_ALIASES}names: [*a23]'
+BRUSH = dict(label='cat', shape_type='mask', mask=base64.b64encode(b'P5 1 1 255 x').decode())
+BRUSH_AT_INFINITY = json.dumps(dict(shapes=[dict(BRUSH, points=[[math.inf, 0]])]))
+
+
 @pytest.mark.parametrize(
     'layout, file, content, words',
     [
         (exports.yolo_of_label_studio, 'x/labels/3.txt', '0 .5 .5 .2 .2\n1 40 30 9 9', '3.txt:2'),
         (exports.yolo_of_label_studio, 'x/labels/3.txt', '2 .5 .5 .2 .2', 'class id 2'),
         (exports.yolo_of_roboflow, 'x/data.yaml', 'names: [', 'data.yaml'),
+        (exports.yolo_of_roboflow, 'x/data.yaml', MANY_ALIASES, 'expands to more than'),
+        (exports.labelme, 'x/3.json', BRUSH_AT_INFINITY, 'shapes[0]'),
         (
             exports.voc_of_cvat,
             'x/Annotations/3.xml',
