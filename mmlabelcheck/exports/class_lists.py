@@ -9,15 +9,16 @@ from contextlib import suppress
 from typing import Any, Callable, Iterator
 
 from mmlabelcheck.exports.folder import ExportFolder
+from mmlabelcheck.exports.tables import named_numbers
 from mmlabelcheck.hosts.parsing.text_files import read_text, split_lines
-from mmlabelcheck.model.census import whole
 from mmlabelcheck.hosts.parsing.yaml_size import MOST_VALUES, is_too_large
 from mmlabelcheck.model.errors import CannotRun
 from mmlabelcheck.model.exports import VOID_NAME, NamedClasses
 from mmlabelcheck.model.recipes import Stored, colour_key
+from mmlabelcheck.model.words import brief
 
 _MOST_BYTES = 2**22
-_RGB = r'(\d{1,3})[,\s]\s*(\d{1,3})[,\s]\s*(\d{1,3})'
+_RGB = r'(\d{1,3})[,\s]+(\d{1,3})[,\s]+(\d{1,3})'
 
 
 def given_classes(text: str) -> NamedClasses:
@@ -53,30 +54,36 @@ def _plain(text: str) -> NamedClasses:
 
 
 def _with_colours(text: str) -> NamedClasses:
-    """CVAT writes name:r,g,b:: or r g b name."""
-    names, values = [], []
+    """CVAT writes name:r,g,b:: or r g b name. For boxes, it leaves the colours out."""
+    names, values, without_colour = [], [], []
     for line in _lines(text):
-        if match := re.fullmatch(rf'(.*?):{_RGB}:.*', line):
+        if match := re.fullmatch(rf'(.*?):\s*{_RGB}\s*:.*', line):
             name, *colour = match.groups()
         elif match := re.fullmatch(rf'{_RGB}\s+(.*)', line):
             *colour, name = match.groups()
         else:
-            return NamedClasses([line.partition(':')[0] for line in _lines(text)])
+            without_colour.append(line)
+            continue
         names.append(name)
         values.append(colour_key([int(part) for part in colour]))
+    odd = [line for line in without_colour if re.search(r':\s*\d', line)]
+    if odd:
+        raise ValueError(f'{brief(odd[0])} is not of the form name:r,g,b::')
+    if without_colour:
+        return NamedClasses([line.partition(':')[0] for line in _lines(text)])
     return NamedClasses(names, values)
 
 
 def _of_roboflow(text: str) -> NamedClasses:
-    rows = [row for row in csv.reader(_lines(text), skipinitialspace=True) if row[0].isdigit()]
-    return NamedClasses([row[1].strip() for row in rows], [whole(float(row[0])) for row in rows])
+    if 'pixel' not in text[:1000].lower():  # the name is also used for the tags of whole images
+        return NamedClasses([])
+    rows = list(named_numbers(text, 'class', ['pixel value']))
+    return NamedClasses([name for name, _ in rows], [value for _, (value,) in rows])
 
 
 def _of_colour_table(text: str) -> NamedClasses:
-    """The columns are name, r, g and b."""
-    rows = list(csv.reader(_lines(text), skipinitialspace=True))[1:]
-    colours = [colour_key([int(row[at]) for at in (1, 2, 3)]) for row in rows]
-    return NamedClasses([row[0].strip() for row in rows], colours)
+    rows = list(named_numbers(text, 'name|.*(name|class|label)s?', ['r|red', 'g|green', 'b|blue']))
+    return NamedClasses([name for name, _ in rows], [colour_key(colour) for _, colour in rows])
 
 
 def as_texts(text: str) -> Any:
@@ -86,7 +93,9 @@ def as_texts(text: str) -> Any:
     try:
         tree = yaml.load(text, yaml.BaseLoader)
     except yaml.YAMLError as error:
-        raise ValueError(str(error).splitlines()[0]) from None
+        raise ValueError(
+            ' '.join(str(error).replace('in "<unicode string>",', 'at').split())
+        ) from None
     if is_too_large(tree):
         raise ValueError(f'it expands to more than {MOST_VALUES:,} values')
     return tree
@@ -101,7 +110,10 @@ def yolo_settings(folder: ExportFolder) -> list[str]:
 
 
 def _of_ultralytics(text: str) -> NamedClasses:
-    names = as_texts(text)['names']
+    settings = as_texts(text)
+    names = settings.get('names') if isinstance(settings, dict) else None
+    if not isinstance(names, (dict, list)):
+        raise ValueError('it has no list of names')
     return _by_id(names) if isinstance(names, dict) else NamedClasses([str(one) for one in names])
 
 

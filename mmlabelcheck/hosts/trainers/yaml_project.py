@@ -11,7 +11,6 @@ from mmlabelcheck.model.keys import lookup
 from mmlabelcheck.model.setting import UNSET, Setting
 
 
-
 class YamlProject(FileProject):
     """Gives each value of the file with its line."""
 
