@@ -76,10 +76,12 @@ def described(export: Export, path: str, scanner: Scanner) -> Report:
 def with_stored_values(report: Report, files: Mapping[str, MaskFile]) -> Report:
     """For masks without a class count."""
     tally = value_tally(files)
-    about = (
+    about: tuple[str, ...] = (
         f'{report.subject} holds {plural(tally.images_stored, "mask")}, with these values',
-        'With --num-classes, they are checked too',
+        'With --num-classes, their range is checked too',
     )
+    if tally.dropped:
+        about += (f'Only the {_MOST_VALUES} commonest values are shown',)
     return replace(report, tallies={'files': tally}, about=about)
 
 

@@ -7,7 +7,10 @@ import argparse
 from mmlabelcheck.cli import options
 from mmlabelcheck.cli.terminal import show, working
 from mmlabelcheck.model.report import ERROR, WARNING, Conversion, Fix, Report
+from mmlabelcheck.model.setting import Patch
 from mmlabelcheck.render.text import Line, change_lines, report_lines, table_lines
+
+_WIDEST, _MOST_LINES = 300, 20
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -51,13 +54,25 @@ def execute(arguments: argparse.Namespace) -> int:
         return 1
     lines = []
     for change in fixed.changes:
-        lines += [Line(change.comment, 'bold green'), *change_lines(change.patch, None, '  ')]
+        lines += [Line(change.comment, 'bold green'), *_shortened(change.patch)]
     wrote = f'wrote {arguments.output}'
     lines += [*notes, Line(wrote if fixed.changes else f'{wrote}, with no change', 'bold')]
     if fixed.trains:
         lines += [Line(), *table_lines(fixed.trains)]
     show([*lines, Line(), *report_lines(fixed.report)])
     return int(not fixed.report.ok or fixed.awaits_a_choice)
+
+
+def _shortened(patch: Patch) -> list[Line]:
+    """The new config has them whole."""
+    lines = list(change_lines(patch, None, '  '))
+    shown = [
+        Line(f'{line.text[:_WIDEST]} ...', line.style) if len(line.text) > _WIDEST else line
+        for line in lines[:_MOST_LINES]
+    ]
+    if len(lines) > _MOST_LINES:
+        shown.append(Line(f'  and {len(lines) - _MOST_LINES:,} more', 'dim'))
+    return shown
 
 
 def _what_is_needed(report: Report, converts: bool) -> str:

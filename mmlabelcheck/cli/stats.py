@@ -11,7 +11,7 @@ from mmlabelcheck.cli import options
 from mmlabelcheck.cli.terminal import show, show_json, working
 from mmlabelcheck.effects.tally import WEIGHT_METHODS
 from mmlabelcheck.model.report import ERROR
-from mmlabelcheck.model.words import plural
+from mmlabelcheck.model.words import listed
 from mmlabelcheck.render.tallies import tally_lines
 from mmlabelcheck.render.text import Line, change_lines
 from mmlabelcheck.render.verdict import coverage_text
@@ -53,7 +53,5 @@ def _lines(found: Statistics) -> Iterator[Line]:
         yield Line("None of this model's losses accepts class weights.")
     yield Line('; '.join(filter(None, [*found.report.gaps, coverage_text(found.report)])), 'dim')
     if errors := found.report.at(ERROR):
-        text = (
-            f'Mend this first: `mmlabelcheck check` finds {plural(len(errors), "error")}, such as'
-        )
-        yield Line(f'{text} {errors[0].rule}.', 'bold red')
+        rules = listed(dict.fromkeys(error.rule for error in errors), 3)
+        yield Line(f'Mend this first: `mmlabelcheck check` finds {rules}.', 'bold red')

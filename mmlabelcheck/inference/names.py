@@ -3,29 +3,58 @@
 from __future__ import annotations
 
 import re
+from bisect import bisect
 from difflib import SequenceMatcher
+from functools import partial
 from typing import Iterable
+
+_ALIKE = 0.8
+_MOST_COMPARISONS = 10_000
 
 
 def plain_name(name: object) -> str:
     return re.sub(r'[\s_\-\u200b\ufeff]+', '', str(name)).casefold()
 
 
-def resembling(name: str, candidates: Iterable[str]) -> str | None:
-    def likeness(other: str) -> float:
-        ours, theirs = plain_name(name), plain_name(other)
-        if ours == theirs:
-            return 2
-        if re.sub(r'\d', '', ours) == re.sub(r'\d', '', theirs):
-            return 0  # class1 and class2 are two classes
-        one_slip = len(ours) == len(theirs) > 2 and (
-            sorted(ours) == sorted(theirs) or sum(a != b for a, b in zip(ours, theirs)) == 1
-        )
-        ratio = SequenceMatcher(None, ours, theirs).ratio()
-        return max(ratio, 0.8) if one_slip else ratio
+def resembling(names: Iterable[str], candidates: Iterable[str]) -> dict[str, str]:
+    """The candidate that each name seems to mean, for those that have one."""
+    by_plain_name: dict[str, str] = {}
+    for candidate in candidates:
+        by_plain_name.setdefault(plain_name(candidate), candidate)
+    forwards, backwards = sorted(by_plain_name), sorted(name[::-1] for name in by_plain_name)
+    names = list(names)
+    is_quick = len(names) * len(forwards) <= _MOST_COMPARISONS
+    found = {}
+    for name in names:
+        ours = plain_name(name)
+        if ours in by_plain_name:
+            found[name] = by_plain_name[ours]
+            continue
+        others: Iterable[str] = by_plain_name
+        if not is_quick:  # a slip leaves the beginning or the end as it was
+            others = _neighbours(ours, forwards)
+            others += [other[::-1] for other in _neighbours(ours[::-1], backwards)]
+        best = max(others, key=partial(_likeness, ours), default=None)
+        if best is not None and _likeness(ours, best) >= _ALIKE:
+            found[name] = by_plain_name[best]
+    return found
 
-    best = max(candidates, key=likeness, default=None)
-    return best if best is not None and likeness(best) >= 0.8 else None
+
+def _neighbours(name: str, in_order: list[str]) -> list[str]:
+    """Those beside its place that have nearly the same letters."""
+    place, letters = bisect(in_order, name), set(name)
+    beside = in_order[max(0, place - 2) : place + 2]
+    return [other for other in beside if len(letters.symmetric_difference(other)) <= 3]
+
+
+def _likeness(ours: str, theirs: str) -> float:
+    if re.sub(r'\d', '', ours) == re.sub(r'\d', '', theirs):
+        return 0  # class1 and class2 are two classes
+    one_slip = len(ours) == len(theirs) > 2 and (
+        sorted(ours) == sorted(theirs) or sum(a != b for a, b in zip(ours, theirs)) == 1
+    )
+    ratio = SequenceMatcher(None, ours, theirs).ratio()
+    return max(ratio, _ALIKE) if one_slip else ratio
 
 
 def run_together(name: str, candidates: Iterable[str]) -> list[str]:

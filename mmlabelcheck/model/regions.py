@@ -65,6 +65,8 @@ class Regions(NamedTuple):
         if len(self.extents) < MANY_VALUES:
             return False
         solid = [e.pixels for e in self.extents.values() if e.flat * 2 >= e.pixels]
+        if sum(extent.flat for extent in self.extents.values()) >= self.area * 0.75:
+            return False  # hundreds of classes or instances
         return sum(sorted(solid)[-MANY_VALUES:]) < self.area * 0.4
 
     def keyed(self, key: Callable[[Stored], Stored]) -> Regions:

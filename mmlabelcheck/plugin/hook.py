@@ -194,7 +194,8 @@ class LabelSanityHook(Hook):
         model = JobModel()
         with survived(runner, 'the model'):
             model = job_model(runner) if self.use_model else model
-        check = JobCheck(runner, splits, self.options, DistributedScan(dist), model)
+        ranks, stops_on = DistributedScan(dist), _STOPS_ON[self.fail_on]
+        check = JobCheck(runner, splits, self.options, ranks, model, stops_on)
         with random_state_kept(), check:
             try:
                 report = check.report()
@@ -209,7 +210,7 @@ class LabelSanityHook(Hook):
         self._checked.update(splits)
 
     def _conclude(self, runner: Runner, check: JobCheck, report: Report) -> None:
-        stoppers, ranks = report.at(*_STOPS_ON[self.fail_on]), check.ranks
+        stoppers, ranks = report.at(*check.stops_on), check.ranks
         if not stoppers:
             if ranks.leads:
                 with survived(runner, 'whether the report could be logged'):

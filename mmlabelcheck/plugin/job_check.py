@@ -17,7 +17,7 @@ from mmlabelcheck.hosts.openmmlab.data.sampling import Sampling
 from mmlabelcheck.hosts.openmmlab.project import RunningJob
 from mmlabelcheck.hosts.openmmlab.runtime.runner import datasets_of, project_of
 from mmlabelcheck.model.observations import Observation, TrainingLabels, Unobserved
-from mmlabelcheck.model.report import ERROR, Report
+from mmlabelcheck.model.report import ERROR, Report, Severity
 from mmlabelcheck.model.sources import Split
 from mmlabelcheck.model.words import listed
 from mmlabelcheck.observe import child
@@ -61,9 +61,10 @@ class JobCheck:
         options: Options,
         ranks: DistributedScan,
         model: JobModel,
+        stops_on: Sequence[Severity] = (ERROR,),
     ) -> None:
         self.runner, self.splits, self.options = runner, splits, options
-        self.ranks, self.model = ranks, model
+        self.ranks, self.model, self.stops_on = ranks, model, stops_on
         self.budget = Budget(options.time_budget)
         self.expected: Expected | None = None  # of the training batches
         self.labels: TrainingLabels = {}  # only the leader has them
@@ -166,6 +167,15 @@ class JobCheck:
         lengths = {split: len(dataset) for split, dataset in self._job.datasets.items()}
         return f'starts {os.getcwd()} {lengths}'
 
+    def _choose_the_next_sample(self, report: Report) -> None:
+        """After a stop it is the same one, so that a restart does not get past the fault.
+
+        Every rank has read the count by now.
+        """
+        if self._sampling and self.options.use_cache:
+            turn = self._sampling.turn + (0 if report.at(*self.stops_on) else 1)
+            cache.keep_count(self._name_of_the_data(), turn)
+
     def _work(self) -> Generator[Any, Any, None]:
         self._sampling = self._sampling_for_the_budget()
         session = self._session(self.options)
@@ -173,8 +183,6 @@ class JobCheck:
         assert session.setup
         for other in (yield expected_of_batches(session.setup), share):
             session.scanner.absorb(other)
-        if self._sampling and self.options.use_cache:  # every rank has read the count by now
-            cache.keep_count(self._name_of_the_data(), self._sampling.turn + 1)
         report, path = yield from self._reports(session)
         write_html(session, report, path, draws=False)
         yield True
@@ -190,6 +198,7 @@ class JobCheck:
             if session.depth is Depth.MODEL and self.model.use is not Use.IN_A_CHILD:
                 session.observing.of_the_model = yield from self._in_the_job(session)
             report = session.report(with_fixes=False)
+            self._choose_the_next_sample(report)
             is_last = bool(report.at(ERROR)) or session.depth not in later
             if is_last:
                 break

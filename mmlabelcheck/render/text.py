@@ -12,6 +12,7 @@ from mmlabelcheck.model.words import listed, plural, printable
 from mmlabelcheck.render.settings import Row, edit_rows, once_for_all_splits, setting_rows
 from mmlabelcheck.render.verdict import verdict
 
+_LONGEST_OPTIONS = 1000  # characters; the command below it is then the easier way
 WIDTH = 100
 _SETTINGS, _SAMPLES, _EDITS = 6, 5, 10
 _COLOURS = {ERROR: 'bold red', WARNING: 'bold yellow', INFO: 'bold cyan'}
@@ -103,7 +104,7 @@ def _fix_lines(finding: Finding) -> Iterator[Line]:
         yield from _wrapped(caution(fix, several) or '', '    ')
         yield from _aligned(edit_rows(fix), '    ', _EDITS, 'green')
         yield from _trains_lines(fix.trains)
-        if fix.cfg_options:
+        if fix.cfg_options and len(fix.cfg_options) <= _LONGEST_OPTIONS:
             yield Line(f'    or add: {fix.cfg_options}')
         if fix.command:
             yield Line(f'    or run: {fix.command}')

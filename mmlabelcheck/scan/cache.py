@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 import sqlite3
 import threading
 import zlib
@@ -34,11 +35,11 @@ def location() -> str:
 
 def most_bytes() -> int:
     given = os.environ.get('MMLABELCHECK_CACHE_MB', '')
-    return (int(given) if given.isdecimal() else _MEGABYTES) * 2**20
+    return int((float(given) if re.fullmatch(r'\d{1,12}(\.\d*)?', given) else _MEGABYTES) * 2**20)
 
 
 def _make_room(connection: sqlite3.Connection) -> None:
-    """The oldest rows go first. The file does not shrink, but its free pages are used again."""
+    """The oldest rows go first."""
 
     def number(query: str) -> int:
         return int(connection.execute(query).fetchone()[0] or 0)
@@ -117,6 +118,8 @@ class Cache:
             os.makedirs(os.path.dirname(path), exist_ok=True)
             self._connection = sqlite3.connect(path, _WAIT_SECONDS, check_same_thread=False)
             self._connection.execute('PRAGMA synchronous = OFF')  # checksums catch torn rows
+            if not self._connection.execute('PRAGMA page_count').fetchone()[0]:
+                self._connection.execute('PRAGMA auto_vacuum = FULL')  # so that the file shrinks
             self._connection.execute(_TABLE)
         return self.enabled
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import struct
 from typing import Callable, Collection, NamedTuple
 
@@ -32,6 +33,8 @@ _HARMLESS = {
     b'cHRM': range(32, 33),
     b'tEXt': range(1, 4096),
 }
+# Pillow takes some other keywords, such as 'bbox', for settings of its own.
+_PLAIN_TEXT = re.compile(rb'[A-Z]|date:|comment\0')
 _HARMLESS_IN_PALETTE = {**_HARMLESS, b'PLTE': range(3, 769, 3), b'tRNS': range(1, 257)}
 
 
@@ -101,12 +104,18 @@ def _chunks(data: bytes, harmless: dict[bytes, range]) -> tuple[bytes, bytes] | 
             return None if length else (b''.join(parts), palette)
         if kind == b'IDAT':
             parts.append(view[at + 8 : end])
-        elif at > 8 and (parts or length not in harmless.get(kind, ())):
+        elif at > 8 and (parts or not _is_harmless(kind, view[at + 8 : end], harmless)):
             return None
         elif kind == b'PLTE':
             palette = data[at + 8 : end]
         at = end + 4
     return None
+
+
+def _is_harmless(kind: bytes, body: memoryview, harmless: dict[bytes, range]) -> bool:
+    if kind == b'tEXt' and not _PLAIN_TEXT.match(body):
+        return False
+    return len(body) in harmless.get(kind, ())
 
 
 def all_valid(labels: np.ndarray, classes: int, ignores: Collection[int]) -> bool:

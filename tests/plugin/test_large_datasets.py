@@ -3,12 +3,16 @@
 import json
 import os
 import pty
+import random
+import string
 import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 from kit import HOOK, classes, stripes, write
+from mmengine import Config
 
 from mmlabelcheck import LabelCheckError
 from mmlabelcheck.hosts.openmmlab.data.sampling import Sampling
@@ -35,6 +39,8 @@ def test_the_hook_lists_a_part_and_comes_to_a_bad_mask_in_time(project, monkeypa
     with pytest.raises(LabelCheckError, match='99.png'):
         for _ in range(4):
             project.train(**{'train_cfg.max_iters': 0})
+    with pytest.raises(LabelCheckError, match='99.png'):  # a restart does not get past it
+        project.train(**{'train_cfg.max_iters': 0})
 
 
 def test_a_misspelt_name_among_thousands_takes_one_screen(project):
@@ -58,3 +64,49 @@ def test_a_terminal_hears_what_is_going_on(project):
             seen += os.read(ours, 4096)  # it raises once the process has ended
         process.kill()
     os.close(ours)
+
+
+def many_names(project, in_the_config, in_the_files):
+    project.coco(
+        classes(*in_the_config), f'model = dict(bbox_head=dict(num_classes={len(in_the_config)}))'
+    )
+    for split in ('train', 'val'):
+        with project.edit(split) as document:
+            document['categories'] = [dict(id=n, name=one) for n, one in enumerate(in_the_files, 1)]
+            first = document['annotations'][0]
+            document['annotations'] = [
+                dict(first, id=n, category_id=n) for n in range(1, len(in_the_files) + 1)
+            ]
+    report = project.check(ignore=['boxes-repeated'])
+    return next(one for one in report['findings'] if one['rule'] == 'class-name-mismatch')
+
+
+def words(count):
+    dice = random.Random(0)
+    return [''.join(dice.choices(string.ascii_lowercase, k=9)) for _ in range(count)]
+
+
+@pytest.mark.parametrize('slip', ['{}s'.format, 'x{}'.format, str.upper])
+def test_hundreds_of_misspelt_names_are_all_repaired(project, slip):
+    names = words(300)
+    finding = many_names(project, [*names[:50], *map(slip, names[50:])], names)
+    assert '(and 249 more names), so 500 boxes' in finding['message']
+    project.run('fix config.py -o fixed.py')
+    assert list(Config.fromfile('fixed.py').train_dataloader.dataset.metainfo.classes) == names
+
+
+def test_a_name_that_resembles_none_is_not_dropped_beside_a_misspelt_one(project):
+    finding = many_names(project, ['ants', 'wasp', 'fly'], ['ant', 'bee', 'fly', 'moth'])
+    assert not finding['fixes']
+    many_names(project, ['ants', 'wasp', 'fly'], ['ant', 'bee', 'fly'])
+    project.run('fix config.py -o fixed.py')
+    kept = Config.fromfile('fixed.py').train_dataloader.dataset.metainfo.classes
+    assert list(kept) == ['ant', 'bee', 'fly']
+
+
+def test_masks_with_hundreds_of_flat_regions_are_no_photos(project):
+    write(
+        'masks/a.png', np.kron(np.arange(256, 512).reshape(16, 16), np.ones((32, 32))).astype('u2')
+    )
+    result = project.run('scan masks')
+    assert result.status == 0 and 'photo' not in result.out

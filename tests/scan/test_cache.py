@@ -174,4 +174,9 @@ def test_the_oldest_entries_make_room(monkeypatch):
     kept = store.get(keys)
     store.close()
     assert 100 < len(kept) < 210 and set(kept) == set(keys[-len(kept) :])
-    assert os.path.getsize(cache.location()) < 1.2 * 2**20
+    assert os.path.getsize(cache.location()) <= 2**20
+    monkeypatch.setenv('MMLABELCHECK_CACHE_MB', '0.25')
+    store = cache.Cache(True)
+    store.put([cache.Row(key, '', bytes(5000)) for key in keys])
+    store.close()
+    assert os.path.getsize(cache.location()) <= 2**18

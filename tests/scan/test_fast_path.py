@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from kit import write
-from pngs import damaged, filtered, png, random_mask
+from pngs import chunk, damaged, filtered, png, random_mask
 
 from mmlabelcheck.scan import fast
 from mmlabelcheck.scan.readers.masks import read_mask
@@ -45,6 +45,15 @@ def test_verdict_on_a_damaged_file_is_that_of_the_decoder(decoder):
         assert verdict == without_the_extension('mask.png', decoder)
         refused += bool(verdict.error)
     assert 100 < refused < 600
+
+
+@needs_extension
+@pytest.mark.parametrize('keyword', [b'Software', b'date:create', b'bbox', b'interlace'])
+def test_text_that_pillow_takes_for_a_setting(keyword):
+    plain = png(2, 1, b'\0\1\2')
+    data = plain[:33] + chunk(b'tEXt', keyword + b'\0text') + plain[33:]
+    assert read_mask(str(write('mask.png', data)), 'pillow') == without_the_extension('mask.png')
+    assert bool(fast.read_png(data, True)) == (keyword in (b'Software', b'date:create'))
 
 
 @pytest.mark.parametrize('extension', [True, False])

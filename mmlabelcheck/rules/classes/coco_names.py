@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Callable, Collection, Iterable, Iterator, Sequence, Union
+from typing import Callable, Iterable, Iterator, Sequence, Union
 
 from mmlabelcheck.inference.conversions import coco_conversions
 from mmlabelcheck.inference.names import plain_name, resembling
@@ -23,10 +23,12 @@ from mmlabelcheck.rules.boxes.hits import Hits, file_settings, from_documents
 from mmlabelcheck.rules.classes.class_lists import CLASSES_MISSING
 from mmlabelcheck.rules.classes.name_matching import (
     CLASS_NAME_MISMATCH,
+    and_others,
     dropped_boxes,
     missing_comma,
     names_finding,
     of_names,
+    suggestions,
 )
 from mmlabelcheck.rules.engine import Cause, FirstCause, Results, check
 from mmlabelcheck.rules.rule import Rule
@@ -136,8 +138,9 @@ def _accepting(finding: Finding, datasets: _Datasets, names: Iterable[str]) -> C
     return Cause(finding, rest)
 
 
-def _without(finding: Finding, datasets: _Datasets, names: Collection[str]) -> Cause:
-    return _accepting(finding, datasets, (n for n in datasets.first.wanted if n not in names))
+def _without(finding: Finding, datasets: _Datasets, names: Iterable[str]) -> Cause:
+    left_out = set(names)
+    return _accepting(finding, datasets, (n for n in datasets.first.wanted if n not in left_out))
 
 
 def _repeats(naming: Naming) -> tuple[list[str], list[Id]]:
@@ -206,13 +209,25 @@ def _near_misses(naming: Naming, absent: Sequence[str]) -> dict[str, str]:
     """From the config's spelling to the file's."""
     wanted = set(naming.wanted)
     spare = [name for name in naming.names if name not in wanted]
-    found = {name: near for name in absent[:100] if (near := resembling(name, spare))}
+    found = resembling(absent, spare)
     # 'Dog' beside 'dog' is one class under two names; 'car' beside 'cat' is not.
     by_plain_name = {plain_name(name): name for name in naming.wanted}
     for name in naming.unlisted:
         if plain_name(name) in by_plain_name:
             found[by_plain_name[plain_name(name)]] = name
     return found
+
+
+def _respelt(datasets: _Datasets, spellings: dict[str, str]) -> tuple[str, ...]:
+    """Dropping a name is no repair if it may stand for one of the other categories."""
+    first = datasets.first
+    meant = {spellings.get(name, name) for name in first.wanted}
+    merged = len(set(first.wanted)) - len(meant)
+    unexplained = sum(name in meant and not is_background(name) for name in datasets.absent)
+    left_over = [name for name in first.unlisted if name not in meant]
+    if not left_over or not merged + unexplained:
+        return first.among(meant)
+    return first.among([*meant, *left_over]) if len(left_over) == merged + unexplained else ()
 
 
 def _misspelt(datasets: _Datasets) -> Cause | None:
@@ -226,17 +241,15 @@ def _misspelt(datasets: _Datasets) -> Cause | None:
         return None
     outcomes = [outcome for outcome in datasets.outcomes if outcome.source in sources]
     hits = Hits.where(outcomes, lambda outcome: of_names(outcome, spellings.values()))
-    notes = [f'{name!r}: did you mean {near!r}?' for name, near in spellings.items()]
-    first = datasets.first
-    right = first.among(spellings.get(name, name) for name in first.wanted)
-    if any(name in first.names for name in spellings):
+    notes, right = suggestions(spellings), _respelt(datasets, spellings)
+    if not spellings.keys().isdisjoint(datasets.first.names):
         notes.append('The files spell this class in more than one way, so rename it there.')
         right = ()
     ours, theirs = next(iter(spellings.items()))
     finding = names_finding(
         CLASS_NAME_MISMATCH,
         ERROR,
-        f'the config says {ours!r}, but the files say {theirs!r}, '
+        f'the config says {ours!r}, but the files say {theirs!r}{and_others(len(spellings))}, '
         f'so {dropped_boxes(outcomes, spellings.values())}',
         datasets.setup,
         sources,
@@ -315,7 +328,8 @@ def _files_differ(datasets: _Datasets) -> Finding | None:
     if not others:
         return None
     other, reference, setup = others[0], datasets.reference, datasets.setup
-    lacking = [name for name in other.wanted if name not in other.names]
+    its_names = set(other.names)
+    lacking = [name for name in other.wanted if name not in its_names]
     how = f'lacks {quoted(lacking, 5)}' if lacking else 'lists its categories in another order'
     sources, files = [naming.source for naming in others], [naming.file for naming in others]
     of_metrics = [e.file for e in setup.evaluators if e.file and e.file.value in files]

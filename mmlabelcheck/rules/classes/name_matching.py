@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from itertools import chain
-from typing import Iterable, Sequence
+from itertools import chain, islice
+from typing import Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -28,6 +28,7 @@ CLASS_NAME_MISMATCH = Rule(
     hides=True,
 )
 _LONGEST_LIST = 3000  # characters; nobody pastes a longer one from a terminal
+_MOST_SUGGESTIONS = 8
 
 
 def names_finding(
@@ -64,6 +65,16 @@ def names_finding(
         notes=notes,
         fixes=fixes,
     )
+
+
+def and_others(count: int) -> str:
+    """For a headline that names the first of so many misspelt names."""
+    return f' (and {plural(count - 1, "more name")})' if count > 1 else ''
+
+
+def suggestions(spellings: Mapping[str, str]) -> list[str]:
+    shown = islice(spellings.items(), _MOST_SUGGESTIONS)
+    return [f'{ours!r}: did you mean {theirs!r}?' for ours, theirs in shown]
 
 
 def of_names(outcome: BoxOutcome, names: Iterable[str]) -> np.ndarray:

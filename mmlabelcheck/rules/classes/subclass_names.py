@@ -36,9 +36,8 @@ def _misspelt(
     matched, names = source.annotations.matched_labels or {}, source.classes.names or ()
     found = [one.name for one in categories if one.id in matched]
     spare = [one.name for one in categories if one.id not in matched]
-    near = {
-        name: other for name in names if name not in found and (other := resembling(name, spare))
-    }
+    known = set(found)
+    near = resembling((name for name in names if name not in known), spare)
     if not near:
         return None
     name, other = next(iter(near.items()))

@@ -19,10 +19,12 @@ from mmlabelcheck.rules.boxes.hits import Hits, distinct, with_annotations
 from mmlabelcheck.rules.classes.class_lists import CLASSES_MISSING
 from mmlabelcheck.rules.classes.name_matching import (
     CLASS_NAME_MISMATCH,
+    and_others,
     dropped_boxes,
     missing_comma,
     names_finding,
     of_names,
+    suggestions,
 )
 from mmlabelcheck.rules.engine import Cause, FirstCause, Results, check
 
@@ -47,7 +49,7 @@ class _Names:
     @property
     def spare(self) -> list[str]:
         """Only in the files."""
-        return sorted(name for name in self.stored if name not in self.wanted)
+        return sorted(set(self.stored) - set(self.wanted))
 
     @property
     def absent(self) -> list[str]:
@@ -101,11 +103,8 @@ def _missing_comma(names: _Names) -> Finding | None:
 def _near_misses(names: _Names) -> dict[str, str]:
     """From the files' spelling to the config's."""
     spare = names.spare
-    meant = {near: name for name in names.absent[:100] if (near := resembling(name, spare))}
-    for name in spare[:100]:
-        near = resembling(name, names.wanted)
-        if near is None:
-            continue
+    meant = {near: name for name, near in resembling(names.absent, spare).items()}
+    for name, near in resembling(spare, names.wanted).items():
         # Beside a class that occurs, only another case or a rare slip is a misspelling.
         slip = len(name) > 4 or sorted(name) == sorted(near)  # 'car' is no slip of 'cat'
         rare = names.stored[name] * 10 <= names.stored[near]
@@ -119,10 +118,10 @@ def _misspelt(names: _Names) -> Finding | None:
     if not meant:
         return None
     hits = Hits.where(names.outcomes, lambda outcome: of_names(outcome, meant))
-    renames = {ours: theirs for theirs, ours in meant.items() if ours in names.absent}
+    renames = {ours: theirs for theirs, ours in meant.items() if ours not in names.stored}
     if renames:
         right = [renames.get(name, name) for name in names.wanted]
-        notes = [f'{ours!r}: did you mean {theirs!r}?' for ours, theirs in renames.items()]
+        notes = suggestions(renames)
     else:
         right, notes = [], ['Other files spell it as the config does, so rename it in these.']
     much = any(names.stored[theirs] >= names.stored[ours] for theirs, ours in meant.items())
@@ -130,7 +129,7 @@ def _misspelt(names: _Names) -> Finding | None:
     return names_finding(
         CLASS_NAME_MISMATCH,
         ERROR if much or names.must_all_be_listed else WARNING,
-        f'the config says {ours!r}, but files say {theirs!r}, '
+        f'the config says {ours!r}, but files say {theirs!r}{and_others(len(meant))}, '
         f'so {dropped_boxes(names.outcomes, meant)}',
         names.setup,
         names.sources,

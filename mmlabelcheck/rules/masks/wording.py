@@ -35,6 +35,8 @@ def how_many_read(group: MaskGroup) -> str:
 
 
 def in_masks(group: MaskGroup, values: Collection[float]) -> str:
+    if group.file_count == 1 == group.holding(values):
+        return '1 mask'
     return f'{group.holding(values):,} of {plural(group.file_count, "mask")}'
 
 
