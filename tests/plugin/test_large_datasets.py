@@ -97,7 +97,7 @@ def test_hundreds_of_misspelt_names_are_all_repaired(project, slip):
 
 def test_a_name_that_resembles_none_is_not_dropped_beside_a_misspelt_one(project):
     finding = many_names(project, ['ants', 'wasp', 'fly'], ['ant', 'bee', 'fly', 'moth'])
-    assert not finding['fixes']
+    assert not finding['fixes'] and "No file has 'wasp' either." in finding['notes']
     many_names(project, ['ants', 'wasp', 'fly'], ['ant', 'bee', 'fly'])
     project.run('fix config.py -o fixed.py')
     kept = Config.fromfile('fixed.py').train_dataloader.dataset.metainfo.classes
@@ -110,3 +110,9 @@ def test_masks_with_hundreds_of_flat_regions_are_no_photos(project):
     )
     result = project.run('scan masks')
     assert result.status == 0 and 'photo' not in result.out
+
+
+def test_one_likeness_among_many_other_names_is_not_the_cause(project):
+    names = words(60)
+    finding = many_names(project, [f'{names[0]}s', *names[31:]], names[:30])
+    assert 'has no category' in finding['message']

@@ -237,11 +237,14 @@ def _misspelt(datasets: _Datasets) -> Cause | None:
         if found := _near_misses(naming, datasets.absent):
             spellings = {**found, **spellings}
             sources.append(naming.source)
-    if not spellings:
+    unexplained = [name for name in datasets.absent if name not in spellings]
+    if not spellings or len(unexplained) > 10 * len(spellings):  # they are alike by chance
         return None
     outcomes = [outcome for outcome in datasets.outcomes if outcome.source in sources]
     hits = Hits.where(outcomes, lambda outcome: of_names(outcome, spellings.values()))
     notes, right = suggestions(spellings), _respelt(datasets, spellings)
+    if unexplained:
+        notes.append(f'No file has {quoted(unexplained, 5)} either.')
     if not spellings.keys().isdisjoint(datasets.first.names):
         notes.append('The files spell this class in more than one way, so rename it there.')
         right = ()
