@@ -11,4 +11,4 @@ for variant in -UPORTABLE -DONLY_SSE2 -DPORTABLE; do # with each set of vector i
     PYTHONPATH="$build:tests" PYTHONMALLOC=malloc ASAN_OPTIONS=detect_leaks=0 \
         LD_PRELOAD=$(gcc -print-file-name=libasan.so) "$python" tools/fuzz_extension.py
 done
-FUZZ_ROUNDS=1500 "$python" -m pytest -q -k mangled
+FUZZ_ROUNDS=1500 "$python" -m pytest -q -n "${JOBS:-2}" -k mangled

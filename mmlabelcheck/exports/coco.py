@@ -92,7 +92,7 @@ def _read(folder: ExportFolder, path: str) -> _File | None:
         return _file_of(folder, path, document)
     except CannotRun:
         raise
-    except (LookupError, TypeError, ValueError) as error:
+    except (AttributeError, LookupError, OverflowError, TypeError, ValueError) as error:
         scan = shell(['mmlabelcheck', 'scan', path])
         raise CannotRun(f'cannot read {path} ({describe(error)}); `{scan}` says more') from None
 

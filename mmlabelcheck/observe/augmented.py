@@ -8,7 +8,7 @@ import numpy as np
 
 from mmlabelcheck.hosts.openmmlab.runtime.sample_labels import labels_of
 from mmlabelcheck.model.picture import Example
-from mmlabelcheck.observe.watched import Fetched, WatchedSplit
+from mmlabelcheck.observe.watched import Fetched, WatchedSplit, class_names
 from mmlabelcheck.scan.class_pictures import sample_picture
 
 _SAMPLES = 8
@@ -18,8 +18,7 @@ def augmented_samples(watched: WatchedSplit) -> Iterator[Example]:
     from mmlabelcheck.scan.summaries import three_bands  # it needs OpenCV, as the hosts do
 
     length, metainfo = len(watched.dataset), getattr(watched.dataset, 'metainfo', None)
-    classes = metainfo.get('classes') if isinstance(metainfo, dict) else None
-    names = dict(enumerate(map(str, classes or range(255))))
+    names = dict(enumerate(map(str, class_names(metainfo) or range(255))))
     for index in np.random.default_rng(0).permutation(length)[:_SAMPLES].tolist():
         fetched = watched.fetch(index) if watched.is_safe(index) else None
         if not isinstance(fetched, Fetched) or len(fetched.seen.shape) != 3:

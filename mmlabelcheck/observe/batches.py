@@ -52,7 +52,9 @@ class Batch:
 
 
 def has_plain_batches(loader: Node) -> bool:
-    return isinstance(loader.value, dict) and loader['sampler'].type_name in _PLAIN_SAMPLERS
+    if not isinstance(loader.value, dict) or not isinstance(loader.get('batch_size') or 1, int):
+        return False
+    return loader['sampler'].type_name in _PLAIN_SAMPLERS
 
 
 class Batches:

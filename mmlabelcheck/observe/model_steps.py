@@ -17,6 +17,7 @@ from mmlabelcheck.observe.batches import Batch, Trying, preprocessor_node
 from mmlabelcheck.observe.crashes import crash_of
 from mmlabelcheck.observe.evaluator import SCORED, Metric, metric_nodes
 from mmlabelcheck.observe.isolation import NoDownload, offline
+from mmlabelcheck.observe.watched import class_names
 
 _MOST_BATCHES = 3
 _WEIGHT_FILES = ('pretrained', 'teacher_ckpt')
@@ -158,7 +159,7 @@ def scored(
 ) -> Iterator[Observation | Trying]:
     if predictions.failure:
         yield predictions.failure
-    classes = len(metainfo.get('classes') or ()) if isinstance(metainfo, dict) else 0
+    classes = len(class_names(metainfo))
     outputs = [_as_if_trained(output, classes) for output in predictions.outputs]
     for node in metric_nodes(root, split) if outputs else ():
         if node.type_name not in SCORED:

@@ -49,7 +49,7 @@ from mmlabelcheck.observe.label_trials import label_trials, labels_at_the_metric
 from mmlabelcheck.observe.model_steps import Predictions
 from mmlabelcheck.observe.perfect_model import best_scores
 from mmlabelcheck.observe.tracer import traced
-from mmlabelcheck.observe.watched import WatchedSplit
+from mmlabelcheck.observe.watched import WatchedSplit, class_names
 
 _TRIED_ALIKE = 8
 _Task = Callable[[Node], Iterator[Any]]
@@ -247,8 +247,7 @@ class Observer:
                 return
         if split != 'train':
             metainfo = getattr(batches.watched.dataset, 'metainfo', None)
-            names = metainfo.get('classes') if isinstance(metainfo, dict) else None
-            if self.deep or len(names or ()) <= MANY_CLASSES:
+            if self.deep or len(class_names(metainfo)) <= MANY_CLASSES:
                 yield from best_scores(batches)
             else:
                 yield Unobserved(f'{split}: the metric, which is slow on so many classes')

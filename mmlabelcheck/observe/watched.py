@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 from contextlib import nullcontext
 from dataclasses import replace
-from typing import Any, Callable, Dict, NamedTuple, Optional, Sequence
+from typing import Any, Callable, Dict, Iterable, NamedTuple, Optional, Sequence
 
 from mmlabelcheck.hosts.openmmlab.config.loading import as_config
 from mmlabelcheck.hosts.openmmlab.config.node import Node
@@ -172,3 +172,9 @@ class WatchedSplit:
             own_code=crash.own_code or (step.node.type_name if step.own_code else ''),
             mixes_samples=mixes and 'mix_results' in crash.error,
         )
+
+
+def class_names(metainfo: object) -> list[object]:
+    """A dataset keeps whatever the config gave it."""
+    names = metainfo.get('classes') if isinstance(metainfo, dict) else None
+    return list(names) if isinstance(names, Iterable) else []

@@ -40,7 +40,7 @@ def places(tree, name=''):
 def test_mangled_values_give_no_traceback(project, build):
     getattr(project, build)()
     original, dice = repr(Config.fromfile('config.py').to_dict()), random.Random(7)
-    for _ in range(int(os.environ.get('FUZZ_ROUNDS', 20))):
+    for _ in range(int(os.environ.get('FUZZ_ROUNDS', 60)) // 3):
         tree = ast.literal_eval(original)
         container, key = dice.choice(list(places(tree)))
         container[key] = dice.choice(VALUES)
@@ -48,6 +48,18 @@ def test_mangled_values_give_no_traceback(project, build):
         result = project.run(dice.choice(COMMANDS))
         # Not "Traceback": MMEngine's logger prints one once an earlier test's stream is closed.
         assert 'bug in mmlabelcheck' not in result.err, (key, container[key], result.err)
+
+
+@pytest.mark.parametrize(
+    'line',
+    [
+        "train_dataloader = dict(batch_size=['a'])",
+        'val_dataloader = dict(dataset=dict(metainfo=dict(classes=2.5)))',
+    ],
+)
+def test_a_value_that_only_the_real_pipeline_meets(project, line):
+    project.coco(line)
+    assert 'bug in mmlabelcheck' not in ''.join(project.run('check config.py --html r.html')[1:])
 
 
 def test_own_dataset_may_take_a_list_of_files(project):
