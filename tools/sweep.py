@@ -19,6 +19,7 @@ KNOWN_FAULTS = {
     'cgnet': {'class-weight-meets-ignore'},
     'pidnet': {'class-weight-meets-ignore'},
     'san': {'class-weight-length', 'classes-differ', 'head-too-small'},
+    'ga-fast-rcnn_r50-caffe_fpn_1x_coco.py': {'old-data-section'},
     's2anet-le135_r50_fpn_3x_hrsc.py': {'old-data-section'},
     'lvis_v0.5_instance.py': {'labels-not-loaded'},
 }

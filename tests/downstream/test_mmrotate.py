@@ -1,11 +1,16 @@
 """MMRotate's own RetinaNet, on small DOTA files."""
 
+import base64
+import io
 import json
 import math
+import re
 from pathlib import Path
 
+import numpy as np
 import pytest
 from kit import HOOK, alarms, photo, shipped_config, write
+from PIL import Image
 
 from mmlabelcheck import LabelCheckError
 
@@ -128,10 +133,12 @@ def test_a_test_split_without_labels(project):
 def test_the_page_draws_rotated_boxes(project):
     dota()
     project.check(html='page.html')
-    assert (
-        '<polygon points="75.0 15.0 165.0 75.0 120.0 150.0 30.0 90.0"'
-        in Path('page.html').read_text()
-    )
+    examples = Path('page.html').read_text().split('Examples of each class')[1]
+    data = base64.b64decode(re.search(r'base64,([^"]+)', examples)[1])
+    pixels = np.asarray(Image.open(io.BytesIO(data)), int)
+    widths = (np.abs(pixels - (25, 230, 140)).max(2) < 40).sum(1)
+    # An upright box would have a long row of the outline's colour.
+    assert np.count_nonzero(widths) > 60 and widths.max() < 40
 
 
 def test_s2anet_for_hrsc_never_uses_the_pipeline_of_its_data_section():

@@ -79,3 +79,10 @@ def test_ssd_cannot_predict():
     scores = head([torch.zeros(1, width, 1, 1) for width in model.bbox_head.in_channels])
     with pytest.raises(AttributeError, match='loss_cls'):
         head.predict_by_feat(*scores, batch_img_metas=[dict(img_shape=(300, 300))])
+
+
+@pytest.mark.skipif(ONEDL, reason='a fault of MMDetection 3.3.0')
+def test_guided_anchoring_never_reads_the_proposals_of_its_data_section():
+    config = shipped('ga-fast-rcnn_r50-caffe')
+    assert 'ga_rpn' in config.data.train.proposal_file
+    assert 'ga_rpn' not in config.train_dataloader.dataset.proposal_file
