@@ -4,7 +4,8 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from kit import both, classes, heads, photo, shipped_model, step, stripes, write
+import pytest
+from kit import ONEDL, both, classes, heads, photo, shipped_model, step, stripes, write
 
 from . import fault
 
@@ -27,6 +28,8 @@ def rewrite_photos(change):
 
 
 def four_bands(p, *lines):
+    if ONEDL:
+        pytest.skip("the fork's preprocessor refuses four means")
     p.seg(both("img_suffix='.png'"), UNCHANGED, *lines, photos='.png')
     rewrite_photos(lambda image: np.dstack([image, image[..., 0]]))
 
