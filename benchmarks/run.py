@@ -36,7 +36,7 @@ before, start = kilobytes('VmRSS'), time.perf_counter()
 exec(sys.argv[2])
 print(json.dumps([time.perf_counter() - start, kilobytes('VmHWM') - before]), file=sys.stderr)
 """
-CLI = 'from mmlabelcheck.cli import main'
+CLI = 'from mmlabelcheck.cli import main, scan'
 
 
 def seconds(*words: str) -> float:
