@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib.util
+from collections import defaultdict
 from enum import Enum, auto
 from functools import partial
 from itertools import islice
@@ -15,11 +16,12 @@ from mmlabelcheck.api.content_plan import decode_jobs, first_jobs, pair_job
 from mmlabelcheck.effects.boxes import kept_images
 from mmlabelcheck.inference.box_fit import box_misfit
 from mmlabelcheck.inference.leaks import Image, TrainingImages
-from mmlabelcheck.inference.mask_fit import Pair, mask_fits, other_pairs
+from mmlabelcheck.inference.mask_fit import DecodedPairs, Pair, mask_fits, other_pairs
 from mmlabelcheck.model.census import DecodedImage
 from mmlabelcheck.model.contents import LABELS_SIDE, LeakSearch, MaskFits
 from mmlabelcheck.model.observations import Observation, Unobserved
 from mmlabelcheck.model.outcome import BoxOutcome, Evidence, MaskOutcome
+from mmlabelcheck.model.reading import ReadAs
 from mmlabelcheck.model.sources import MaskSource, Split
 from mmlabelcheck.model.words import plural
 from mmlabelcheck.scan.scanner import Scanner
@@ -53,11 +55,15 @@ class Contents:
         census = self.scanner.census()
         decoded = {outcome: census.decoded(outcome.source) for outcome in evidence.outcomes}
         found: list[Observation] = []
+        decoded_alike: dict[ReadAs | None, list[MaskSource]] = defaultdict(list)
         for outcome in _distinct(evidence):
             if isinstance(outcome, MaskOutcome):
-                found += self._masks(outcome.source, evidence.setup.masks, deadline)
+                source = outcome.source
+                decoded_alike[source.read_pixels_as(source.decoding.decoder)].append(source)
             elif not outcome.reshaped and (misfit := box_misfit(outcome, decoded[outcome])):
                 found.append(misfit)
+        for sources in decoded_alike.values():
+            found += self._masks(sources, evidence.setup.masks, deadline)
         found += _leaks(decoded, deadline)
         unread = {
             path
@@ -84,14 +90,23 @@ class Contents:
             self.scanner.scan(first_jobs(every or jobs, census), deadline)
 
     def _masks(
-        self, source: MaskSource, every: Sequence[MaskSource], deadline: float | None
+        self, sources: Sequence[MaskSource], every: Sequence[MaskSource], deadline: float | None
     ) -> Iterator[MaskFits]:
-        pairs, read = _pairs(source), self.scanner.census().pairs(source)
-        if pairs and read:
-            among = list(dict.fromkeys(pair for one in every for pair in _pairs(one)))
-            others = [pair_job(source, *pair) for pair in other_pairs(pairs, among, read)]
-            self.scanner.scan(others, deadline)
-            fits = mask_fits(source.key, pairs, among, read)
+        """``sources`` are decoded alike. A mask may belong to an image of ``every`` source."""
+        read = self.scanner.census().pairs(sources[0])
+        if not read:
+            return
+        listed = [pair for source in every for pair in _pairs(source)]
+        decoded = DecodedPairs(listed, read)
+        others = [
+            pair_job(source, *pair)
+            for source in sources
+            for pair in other_pairs(_pairs(source), decoded)
+        ]
+        self.scanner.scan(others, deadline)
+        decoded = DecodedPairs(listed, read)  # now with the others
+        for source in sources:
+            fits = mask_fits(source.key, _pairs(source), decoded)
             if fits.tried:
                 yield fits
 

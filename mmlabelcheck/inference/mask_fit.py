@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from typing import Collection, Iterator, Mapping, Sequence, Tuple
+from functools import cached_property
+from typing import Collection, Iterable, Iterator, Mapping, Sequence, Tuple
 
 import numpy as np
 
@@ -29,23 +30,49 @@ _STANDS_OUT = 4  # standard deviations of chance, for a coarse product to be tri
 _BLOCK = 256
 
 
-def other_pairs(
-    pairs: Sequence[Pair], among: Sequence[Pair], read: Mapping[Pair, DecodedImage]
-) -> Iterator[Pair]:
-    """For each mask that fits no arrangement, the images of ``among`` that are worth trying."""
+class DecodedPairs:
+    """What was decoded so far, of all datasets. It is indexed once, as they may be thousands."""
+
+    def __init__(self, listed: Iterable[Pair], read: Mapping[Pair, DecodedImage]) -> None:
+        self.read = read
+        self._listed = [pair for pair in dict.fromkeys(listed) if pair in read]
+
+    @cached_property
+    def edges(self) -> tuple[list[str], np.ndarray]:
+        """The images that have edges, and a row for each."""
+        pairs = [pair for pair in self._listed if self.read[pair].edges]
+        return [pair[0] for pair in pairs], _unit_rows([self.read[pair].edges for pair in pairs])
+
+    @cached_property
+    def taken(self) -> set[str]:
+        """The images that their own masks fit."""
+        return {pair[0] for pair in self._listed if _fits_well(self.read[pair].fit)}
+
+    @cached_property
+    def fits_by_mask(self) -> Mapping[str, Mapping[str, Fit]]:
+        """For each mask, the images that it was tried on."""
+        fits: dict[str, dict[str, Fit]] = defaultdict(dict)
+        for (image, mask), result in self.read.items():
+            if result.fit:
+                fits[mask][image] = result.fit
+        return fits
+
+
+def other_pairs(pairs: Sequence[Pair], decoded: DecodedPairs) -> Iterator[Pair]:
+    """For each mask that fits no arrangement, the other images that are worth trying."""
+    read = decoded.read
     own = [pair for pair in pairs if pair in read and read[pair].edges]
     lost = [pair for pair in own if read[pair].boundaries and not _by_itself(read[pair].fit)]
     if not lost:
         return
-    images = [pair for pair in among if pair in read and read[pair].edges]
-    edges = _unit_rows([read[pair].edges for pair in images])
+    images, edges = decoded.edges
     for start in range(0, len(lost), _BLOCK):
         block, found = lost[start : start + _BLOCK], 0
         products = _unit_rows([read[pair].boundaries for pair in block]) @ edges.T
         for (image, mask), row in zip(block, products * np.sqrt(edges.shape[1])):
             best = np.argpartition(-row, min(2, len(row) - 1))[:3]
             least = max(_STANDS_OUT + np.log10(len(row)), 0.8 * row.max())
-            others = [images[at][0] for at in best if row[at] >= least and images[at][0] != image]
+            others = [images[at] for at in best if row[at] >= least and images[at] != image]
             found += bool(others)
             yield from ((other, mask) for other in others)
         if 2 * len(lost) > len(own) and 10 * found < len(block):
@@ -75,26 +102,25 @@ def _by_itself(fit: Fit | None) -> Misfit | None:
     return Misfit(fit.own, *max(proven, key=lambda one: one[0])) if proven else None
 
 
-def mask_fits(
-    key: str, pairs: Sequence[Pair], among: Sequence[Pair], read: Mapping[Pair, DecodedImage]
-) -> MaskFits:
-    """``read`` also has the pairs of ``other_pairs``."""
+def mask_fits(key: str, pairs: Sequence[Pair], decoded: DecodedPairs) -> MaskFits:
+    """``decoded`` also has the pairs of ``other_pairs``."""
+    read = decoded.read
     fits = {pair[1]: fit for pair in pairs if pair in read and (fit := read[pair].fit)}
     image_of = {mask: image for image, mask in pairs}
     tried: dict[str, list[Misfit]] = defaultdict(list)
-    for (image, mask), result in read.items():
-        if mask in fits and image != image_of[mask] and result.fit:
-            tried[mask].append(Misfit(fits[mask].own, result.fit.own, other_image=image))
+    for mask, fit in fits.items():
+        for image, there in decoded.fits_by_mask[mask].items():
+            if image != image_of[mask]:
+                tried[mask].append(Misfit(fit.own, there.own, other_image=image))
     elsewhere = {mask: max(own, key=lambda one: one.better) for mask, own in tried.items()}
-    taken = {pair[0] for pair in among if pair in read and _fits_well(read[pair].fit)}
-    mispaired, misfits = _mispaired(tried, taken), {}
+    mispaired, misfits = _mispaired(tried, decoded.taken), {}
     for mask, fit in fits.items():
         if found := [one for one in (_by_itself(fit), mispaired.get(mask)) if one]:
             misfits[mask] = max(found, key=lambda one: one.better)
     typical = float(np.median([fit.own for fit in fits.values()])) if fits else 0
-    decoded = {pair[1] for pair in pairs if pair in read}
+    masks_read = {pair[1] for pair in pairs if pair in read}
     if common := _one_move_for_all(fits) or _one_step_for_all(pairs, fits, elsewhere):
-        misfits.update((mask, one) for mask, one in common.items() if mask in decoded)
+        misfits.update((mask, one) for mask, one in common.items() if mask in masks_read)
     elif typical < _HINT and (2 * len(misfits) < len(fits) or _fit_anywhere(misfits)):
         misfits = {}  # beside labels that follow no edges, one that does proves nothing
     fitting = frozenset(mask for mask, fit in fits.items() if _fits_well(fit))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import ChainMap
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any, Iterator, Mapping, NamedTuple, Sequence
@@ -177,7 +178,9 @@ class Census:
         if plain is None:
             return {}
         if not isinstance(source, MaskSource) or not listing or not listing.labels:
-            return {**self.of(plain), **self.of(source.read_pixels_as('detail') or plain)}
+            # No copy, since these tables hold the images of all datasets.
+            tables: list[Any] = [self.of(source.read_pixels_as('detail') or plain), self.of(plain)]
+            return ChainMap(*tables)
         known = self.pairs(source)
         keys = zip(listing.images, listing.labels) if known else ()
         return {key[0]: known[key] for key in keys if key in known}

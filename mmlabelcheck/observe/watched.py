@@ -12,6 +12,7 @@ from mmlabelcheck.hosts.openmmlab.config.node import Node
 from mmlabelcheck.hosts.openmmlab.data.datasets import inner_datasets, live_children
 from mmlabelcheck.hosts.openmmlab.data.pipeline import transforms_of
 from mmlabelcheck.hosts.openmmlab.runtime.environment import random_state_kept, require
+from mmlabelcheck.hosts.openmmlab.runtime.intrusions import without_forced_collections
 from mmlabelcheck.hosts.openmmlab.runtime.sample_labels import labels_of
 from mmlabelcheck.model.observations import Crash, Extreme, SeenSample, Stage, Unobserved
 from mmlabelcheck.model.outlines import endangers
@@ -84,9 +85,10 @@ class WatchedSplit:
         self.loader = root[f'{split}_dataloader']
         node = self.loader['dataset']
         if dataset is None:
-            dataset = require('mmengine.registry').DATASETS.build(as_config(node.value))
-            if hasattr(dataset, 'full_init'):
-                dataset.full_init()
+            with without_forced_collections():
+                dataset = require('mmengine.registry').DATASETS.build(as_config(node.value))
+                if hasattr(dataset, 'full_init'):
+                    dataset.full_init()
         self.dataset = dataset
         self.inspector: Inspector | None = None
         self.turn: int | None = None

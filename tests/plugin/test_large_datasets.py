@@ -1,5 +1,6 @@
 """The work follows the sample, and not the dataset."""
 
+import gc
 import json
 import os
 import pty
@@ -16,6 +17,7 @@ from mmengine import Config
 
 from mmlabelcheck import LabelCheckError
 from mmlabelcheck.hosts.openmmlab.data.sampling import Sampling
+from mmlabelcheck.inference.mask_fit import DecodedPairs
 
 
 @pytest.mark.parametrize('length', [5000, 40_001, 65_536])
@@ -41,6 +43,32 @@ def test_the_hook_lists_a_part_and_comes_to_a_bad_mask_in_time(project, monkeypa
             project.train(**{'train_cfg.max_iters': 0})
     with pytest.raises(LabelCheckError, match='99.png'):  # a restart does not get past it
         project.train(**{'train_cfg.max_iters': 0})
+
+
+def test_no_dataset_of_many_goes_through_all_the_others(project, monkeypatch):
+    walks = []
+    monkeypatch.setattr('mmlabelcheck.observe.child.CAN_FORK', False)
+    monkeypatch.setattr(gc, 'collect', lambda: walks.append('garbage'))
+    monkeypatch.setattr(
+        'mmlabelcheck.api.contents.DecodedPairs',
+        lambda *given: walks.append('images') or DecodedPairs(*given),
+    )
+
+    def walks_with(count):
+        for number in range(count):
+            project.masks(root=f'data{number}', train=2, val=0)
+        parts = ', '.join(f"dict(one, data_root='data{number}')" for number in range(count))
+        project.seg(
+            'one = _base_.train_dataloader.dataset',
+            f"joined = dict(_delete_=True, type='ConcatDataset', datasets=[{parts}])",
+            'train_dataloader = dict(dataset=joined)',
+        )
+        walks.clear()
+        assert project.check()['coverage']['train']['checked'] == 2 * count
+        return list(walks)
+
+    few = walks_with(2)
+    assert 'images' in few and walks_with(6) == few
 
 
 def test_a_misspelt_name_among_thousands_takes_one_screen(project):

@@ -10,6 +10,7 @@ from mmlabelcheck.model.place import Place
 from mmlabelcheck.model.report import WARNING, Fix
 from mmlabelcheck.model.sources import splits_of
 from mmlabelcheck.rules.engine import Results, check
+from mmlabelcheck.rules.files.file_sets import decoded_images
 from mmlabelcheck.rules.rule import Rule
 
 NORMALISATION_SCALE = Rule(
@@ -39,7 +40,7 @@ def normalisation(evidence: Evidence) -> Results:
     mean, std = _numbers(preprocessor['mean']), _numbers(preprocessor['std'])
     loaders = [root[f'{split}_dataloader'] for split in splits_of(sources)]
     rescaled = any(node.type_name in _RESCALING for loader in loaders for node in loader.walk())
-    images = [i for s in sources for i in evidence.census.decoded(s).values() if not i.error]
+    images = [image for _, image in decoded_images(evidence).values() if not image.error]
     # With a mean of 0 and a std of 1, the model takes the pixels as they are.
     if preprocessor.type_name not in _STOCK or rescaled or not (images and any(mean) and std):
         return

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Iterator, Mapping, NamedTuple, Sequence
 
 from mmlabelcheck.effects.boxes import kept_images
-from mmlabelcheck.model.census import Census
+from mmlabelcheck.model.census import Census, DecodedImage
 from mmlabelcheck.model.outcome import Evidence, MaskOutcome
 from mmlabelcheck.model.reading import AS_PRESENT, FileResult, is_missing
 from mmlabelcheck.model.sources import Source, is_semantic_map
@@ -28,6 +28,15 @@ def image_files(evidence: Evidence) -> Iterator[OpenedFiles]:
             yield OpenedFiles(source, 'image', source.listing.images, images)
     for outcome in evidence.boxes:
         yield OpenedFiles(outcome.source, 'image', kept_images(outcome), images)
+
+
+def decoded_images(evidence: Evidence) -> dict[str, tuple[Source, DecodedImage]]:
+    """By path, each once, with a dataset that opens it."""
+    found = {}
+    for files in image_files(evidence):
+        known = evidence.census.decoded(files.source)
+        found.update({path: (files.source, known[path]) for path in files.paths if path in known})
+    return found
 
 
 def other_image_files(evidence: Evidence) -> Iterator[OpenedFiles]:

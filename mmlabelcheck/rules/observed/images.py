@@ -10,7 +10,7 @@ from mmlabelcheck.model.report import ERROR, INFO, MOST_SAMPLES, WARNING, Fix, S
 from mmlabelcheck.model.sources import Source
 from mmlabelcheck.model.words import agreeing, plural
 from mmlabelcheck.rules.engine import Results, check
-from mmlabelcheck.rules.files.file_sets import image_files
+from mmlabelcheck.rules.files.file_sets import decoded_images
 from mmlabelcheck.rules.files.unreadable import UNREADABLE_FILES, backend_note
 from mmlabelcheck.rules.rule import Rule
 
@@ -25,14 +25,6 @@ BIT_DEPTH_LOST = Rule(
 _DARK = 64
 
 
-def _decoded(evidence: Evidence) -> dict[str, tuple[Source, DecodedImage]]:
-    found = {}
-    for files in image_files(evidence):
-        known = evidence.census.decoded(files.source)
-        found.update({path: (files.source, known[path]) for path in files.paths if path in known})
-    return found
-
-
 def _loses_bits(source: Source, image: DecodedImage) -> bool:
     """Only a loader that we know is sure to."""
     return image.lost_bits and source.image_loading.colour_type is not None
@@ -40,7 +32,7 @@ def _loses_bits(source: Source, image: DecodedImage) -> bool:
 
 @check('the pixels of the images', emits=[UNREADABLE_FILES, BIT_DEPTH_LOST], observes=True)
 def image_pixels(evidence: Evidence) -> Results:
-    images = _decoded(evidence)
+    images = decoded_images(evidence)
     among = f'of {plural(len(images), "image")} that {agreeing(len(images), "was", "were")} decoded'
     failed = {
         path: (source, image.error)

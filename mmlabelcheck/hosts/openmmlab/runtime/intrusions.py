@@ -6,9 +6,11 @@ A new release of either is most likely to break this file. docs/architecture.md 
 from __future__ import annotations
 
 import functools
+import gc
 import importlib
 import sys
 import types
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Callable, Iterator
 
 from mmlabelcheck.hosts.openmmlab.runtime.environment import installed, require
@@ -74,10 +76,18 @@ def after_hooks_are_registered(callback: Callable[[Runner], None]) -> None:
             extend(getattr(runners, name))
 
 
+@contextmanager
+def without_forced_collections() -> Iterator[None]:
+    """MMEngine collects garbage after each dataset, and so walks all earlier ones again."""
+    collect, gc.collect = gc.collect, lambda generation=2: 0
+    try:
+        yield
+    finally:
+        gc.collect = collect
+
+
 class MissingOperator(RuntimeError):
     """Something called a compiled operator that mmcv-lite lacks."""
-
-    pass
 
 
 def allow_missing_operators() -> None:
