@@ -119,7 +119,9 @@ def transform() -> None:
 def coco() -> None:
     data.write_coco(Path('coco.json'), 100_000, 800_000)
     names = tuple(f'class {number}' for number in range(80))
-    # A pipeline that opens no image leaves the image headers out.
+    # With a pipeline that opens no image, the images are only looked for.
+    for number in range(100_000):
+        Path(f'{number:012}.jpg').touch()
     dataset = dict(
         type='CocoDataset',
         ann_file='coco.json',

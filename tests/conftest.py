@@ -53,3 +53,9 @@ def no_weight_from_earlier_tests():
 @pytest.fixture
 def project(capfd):
     return Project(capfd)
+
+
+@pytest.fixture
+def no_fork(monkeypatch):
+    """Observe in this process, as on Windows. For a tiny dataset, forking takes half of a check."""
+    monkeypatch.setattr('mmlabelcheck.observe.child.CAN_FORK', False)

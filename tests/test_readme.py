@@ -36,8 +36,11 @@ def test_demo_and_the_commands_in_its_folder(project, monkeypatch):
     monkeypatch.chdir('mmlabelcheck-demo')
     assert len(commands('mmlabelcheck')) == 9
     for line in commands('mmlabelcheck'):
-        done = subprocess.run(f'"{sys.executable}" -m {line}', shell=True, capture_output=True)
-        assert done.returncode == ('exits with 1' in line), (line, done.stderr)
+        if line.startswith('mmlabelcheck run'):  # it takes over the process
+            subprocess.run(f'"{sys.executable}" -m {line}', shell=True, check=True)
+        else:
+            result = project.run(line.partition('#')[0])
+            assert result.status == ('exits with 1' in line), (line, result.err)
 
 
 def test_config_snippets(project):
