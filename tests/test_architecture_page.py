@@ -26,7 +26,9 @@ def example(words, monkeypatch):
 
 def test_the_rule(project, monkeypatch):
     check = example('def tiny_masks', monkeypatch).tiny_masks
-    monkeypatch.setattr('mmlabelcheck.api.session.REGISTRY', Registry([*CHECKS, check], PRECEDENCE))
+    monkeypatch.setattr(
+        'mmlabelcheck.engine.session.REGISTRY', Registry([*CHECKS, check], PRECEDENCE)
+    )
     project.seg()
     assert rules(project.check()) == []
     photo('data/images/train/1.jpg', 15, 15)

@@ -17,8 +17,8 @@ from deep_sweep import BROKEN, shrunk, smallest_first, sweep, verdict
 from sweep import family
 
 from mmlabelcheck.api.init.steps import Wishes, init
-from mmlabelcheck.api.session import Options
 from mmlabelcheck.demo.shapes import write_export
+from mmlabelcheck.engine.session import Options
 from mmlabelcheck.model.errors import CannotRun
 
 _WRONG = ('FALSE ALARM', 'known fault')  # `init` has to mend what a base ships with

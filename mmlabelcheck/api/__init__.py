@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 from typing import TYPE_CHECKING, Mapping, Sequence
 
-from mmlabelcheck.api.session import Options, Session
 from mmlabelcheck.api.shown_report import Report
+from mmlabelcheck.engine.session import Options, Session
 from mmlabelcheck.hosts.registry import open_project
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ def check(
     The keywords are the options of ``mmlabelcheck check``, with ``imports`` for ``--import``.
     Faults are returned in the report. A ``ValueError`` means that the check could not run.
     """
-    from mmlabelcheck.api.distributed import launched
+    from mmlabelcheck.engine.distributed import launched
 
     options = Options(
         config_only, ignore, strict, max_samples, workers, use_cache=not no_cache, deep=deep
@@ -51,7 +51,7 @@ def check(
     )
     with ranks.waiting_for_the_leader():
         if html and ranks.leads and session:
-            from mmlabelcheck.api.pages import write_html
+            from mmlabelcheck.engine.pages import write_html
 
             write_html(session, report, os.fspath(html))
     return Report(**vars(report))

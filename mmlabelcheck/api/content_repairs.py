@@ -7,11 +7,11 @@ import os
 from dataclasses import replace
 from typing import Mapping, Sequence
 
-from mmlabelcheck.api.contents import Contents, Reach, can_decode
 from mmlabelcheck.api.converting import Converted, Request, outcome_line
-from mmlabelcheck.api.session import Options, Session
 from mmlabelcheck.effects.allowed_labels import ignore_values
 from mmlabelcheck.effects.values import trained_value
+from mmlabelcheck.engine.contents import Contents, Reach, can_decode
+from mmlabelcheck.engine.session import Options, Session
 from mmlabelcheck.hosts.parsing.lists import IMAGE_SUFFIXES, files_under, lines_of
 from mmlabelcheck.inference.conversions import list_of_samples, moved_folder, moved_list, same_path
 from mmlabelcheck.model.contents import LeakSearch, MaskFits

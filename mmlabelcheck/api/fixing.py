@@ -6,10 +6,10 @@ import os
 from dataclasses import dataclass
 from typing import Sequence
 
-from mmlabelcheck.api.commands import full_title
 from mmlabelcheck.api.content_repairs import convert_by_contents
 from mmlabelcheck.api.converting import Request, convert_document, convert_folder
-from mmlabelcheck.api.session import Options, Session
+from mmlabelcheck.engine.commands import full_title
+from mmlabelcheck.engine.session import Options, Session
 from mmlabelcheck.hosts.openmmlab.config import loading
 from mmlabelcheck.hosts.openmmlab.project import OpenMMLabProject
 from mmlabelcheck.hosts.registry import MMENGINE, open_project, recognise

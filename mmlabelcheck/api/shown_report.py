@@ -18,7 +18,7 @@ class Report(report.Report):
         return plain_text(report_lines(self))
 
     def _repr_html_(self) -> str:
-        from mmlabelcheck.api.pages import findings_page
+        from mmlabelcheck.engine.pages import findings_page
 
         # In a frame, so that its styles leave the notebook alone.
         style = (

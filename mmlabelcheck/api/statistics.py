@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from mmlabelcheck.api.session import Session
 from mmlabelcheck.effects.tally import class_weights, epoch_tally
+from mmlabelcheck.engine.session import Session
 from mmlabelcheck.inference.patches import assign
 from mmlabelcheck.model.errors import CannotRun
 from mmlabelcheck.model.heads import Head, Loss

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import argparse
 
-from mmlabelcheck.api.session import Session
 from mmlabelcheck.cli import options
 from mmlabelcheck.cli.terminal import CANNOT_RUN, complain, show, show_json, working
+from mmlabelcheck.engine.session import Session
 from mmlabelcheck.model.errors import CannotRun
 from mmlabelcheck.render.text import Line, report_lines
 

@@ -7,9 +7,9 @@ import dataclasses
 
 from mmlabelcheck.api import converting
 from mmlabelcheck.api.content_repairs import convert_by_contents
-from mmlabelcheck.api.session import Options
 from mmlabelcheck.cli import options
 from mmlabelcheck.cli.terminal import LISTING, show, working
+from mmlabelcheck.engine.session import Options
 from mmlabelcheck.hosts.registry import open_project
 from mmlabelcheck.model.errors import CannotRun
 from mmlabelcheck.model.recipes import CocoRecipe, ContentRecipe, MaskRecipe

@@ -5,8 +5,8 @@ from __future__ import annotations
 import argparse
 import textwrap
 
-from mmlabelcheck.api.session import nearest_rule
 from mmlabelcheck.cli.terminal import show
+from mmlabelcheck.engine.session import nearest_rule
 from mmlabelcheck.model.errors import CannotRun
 from mmlabelcheck.render.text import WIDTH, Line
 from mmlabelcheck.rules.registry import RULES

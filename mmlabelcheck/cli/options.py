@@ -5,9 +5,9 @@ from __future__ import annotations
 import argparse
 from typing import TYPE_CHECKING, Callable
 
-from mmlabelcheck.api.distributed import LAUNCHERS, launched
-from mmlabelcheck.api.session import Options, Session
 from mmlabelcheck.cli.terminal import LISTING, LOADING, show, show_json, working
+from mmlabelcheck.engine.distributed import LAUNCHERS, launched
+from mmlabelcheck.engine.session import Options, Session
 from mmlabelcheck.hosts.registry import TRAINERS, open_project
 from mmlabelcheck.model.report import Report
 from mmlabelcheck.render.tallies import about_lines
@@ -144,7 +144,7 @@ def give(report: Report, arguments: argparse.Namespace) -> None:
 
 def _write_page(session: Session, report: Report, path: str | None) -> None:
     if path:
-        from mmlabelcheck.api.pages import write_html
+        from mmlabelcheck.engine.pages import write_html
 
         with working('drawing the page'):
             write_html(session, report, path)

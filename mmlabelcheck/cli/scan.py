@@ -5,10 +5,10 @@ from __future__ import annotations
 import argparse
 from dataclasses import replace
 
-from mmlabelcheck.api.session import Session
 from mmlabelcheck.cli import options
 from mmlabelcheck.cli.terminal import LISTING, working
 from mmlabelcheck.effects.masks import masks_read
+from mmlabelcheck.engine.session import Session
 from mmlabelcheck.hosts.trainers.coco_file import CocoFile
 from mmlabelcheck.hosts.trainers.folder import Folder
 from mmlabelcheck.model.errors import CannotRun

@@ -5,11 +5,11 @@ from __future__ import annotations
 import argparse
 from typing import Iterator
 
-from mmlabelcheck.api.session import Session
 from mmlabelcheck.api.statistics import Statistics, statistics
 from mmlabelcheck.cli import options
 from mmlabelcheck.cli.terminal import show, show_json, working
 from mmlabelcheck.effects.tally import WEIGHT_METHODS
+from mmlabelcheck.engine.session import Session
 from mmlabelcheck.model.report import ERROR
 from mmlabelcheck.model.words import listed
 from mmlabelcheck.render.tallies import tally_lines

@@ -9,9 +9,9 @@ from typing import Iterator
 
 from mmlabelcheck.api.fixing import fix
 from mmlabelcheck.api.init.steps import Wishes, init
-from mmlabelcheck.api.session import Options
 from mmlabelcheck.demo.shapes import SHAPES, write_dataset, write_export
 from mmlabelcheck.demo.training import ious, train
+from mmlabelcheck.engine.session import Options
 from mmlabelcheck.hosts.openmmlab.runtime.environment import installed, require
 from mmlabelcheck.model.errors import CannotRun, LabelCheckError
 from mmlabelcheck.model.report import Table

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Callable, ContextManager
 
-from mmlabelcheck.api.commands import Commands
+from mmlabelcheck.engine.commands import Commands
 from mmlabelcheck.hosts.openmmlab.runtime.runner import project_of
 from mmlabelcheck.hosts.openmmlab.runtime.sample_labels import labels_of
 from mmlabelcheck.model.census import Census

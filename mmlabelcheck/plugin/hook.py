@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Callable, ContextManager, Sequence
 from mmengine import dist
 from mmengine.hooks import Hook
 
-from mmlabelcheck.api.distributed import DistributedScan
-from mmlabelcheck.api.session import Options, rule_names
 from mmlabelcheck.effects.allowed_labels import AllowedLabels
+from mmlabelcheck.engine.distributed import DistributedScan
+from mmlabelcheck.engine.session import Options, rule_names
 from mmlabelcheck.hosts.openmmlab.runtime.environment import random_state_kept
 from mmlabelcheck.hosts.openmmlab.runtime.intrusions import (
     built_loop,

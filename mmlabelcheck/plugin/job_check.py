@@ -7,11 +7,11 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Generator, NamedTuple, Sequence, Sized
 
-from mmlabelcheck.api.budget import Budget, is_past
-from mmlabelcheck.api.distributed import DistributedScan
-from mmlabelcheck.api.pages import write_html
-from mmlabelcheck.api.session import FIXES_NOT_TRIED, Depth, Options, Session
 from mmlabelcheck.effects.seen_losses import has_own_loss_code, training_labels
+from mmlabelcheck.engine.budget import Budget, is_past
+from mmlabelcheck.engine.distributed import DistributedScan
+from mmlabelcheck.engine.pages import write_html
+from mmlabelcheck.engine.session import FIXES_NOT_TRIED, Depth, Options, Session
 from mmlabelcheck.hosts.openmmlab.data.datasets import live_leaves
 from mmlabelcheck.hosts.openmmlab.data.sampling import Sampling
 from mmlabelcheck.hosts.openmmlab.project import RunningJob

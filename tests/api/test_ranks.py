@@ -124,7 +124,7 @@ def test_check_with_a_launcher(job, launcher, names):
 
 TWO_CHECKS = """
 import torch.distributed, mmlabelcheck
-from mmlabelcheck.api import launchers
+from mmlabelcheck.engine import launchers
 
 launchers._CHUNK = 100
 for _ in range(2):

@@ -116,7 +116,7 @@ def test_the_hook_stops_a_run_and_shows_both_arrangements(project):
 
 
 def test_each_start_of_the_hook_goes_further(project, monkeypatch):
-    monkeypatch.setattr('mmlabelcheck.api.content_plan._MOST_IMAGES', 12)
+    monkeypatch.setattr('mmlabelcheck.engine.content_plan._MOST_IMAGES', 12)
     photos.segmentation(project, HOOK.format('time_budget=None'))
     left = []
     for _ in range(3):

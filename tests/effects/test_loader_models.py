@@ -9,9 +9,9 @@ import pytest
 from kit import photo, with_palette, write
 from PIL import Image
 
-from mmlabelcheck.api.session import Options, Session
 from mmlabelcheck.effects.sizes import fills
 from mmlabelcheck.effects.values import trained_value
+from mmlabelcheck.engine.session import Options, Session
 from mmlabelcheck.hosts.registry import open_project
 from mmlabelcheck.model.sources import ValueMap
 from mmlabelcheck.scan.readers.masks import read_mask

@@ -197,7 +197,7 @@ def test_next_start_goes_on_with_the_unread_files(project, monkeypatch):
 
 def test_own_bug_does_not_kill_the_job(project, monkeypatch):
     project.seg(HOOK.format(''))
-    monkeypatch.setattr('mmlabelcheck.api.session.judge', lambda *arguments: 1 / 0)
+    monkeypatch.setattr('mmlabelcheck.engine.session.judge', lambda *arguments: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         project.train()
     monkeypatch.delenv('MMLABELCHECK_DEBUG')
@@ -206,7 +206,7 @@ def test_own_bug_does_not_kill_the_job(project, monkeypatch):
     assert report()['gaps'] == ['train and val: no labels were checked']
 
 
-@pytest.mark.parametrize('function', ['api.session.judge', 'api.session.Session.read'])
+@pytest.mark.parametrize('function', ['engine.session.judge', 'engine.session.Session.read'])
 def test_batches_are_still_checked_after_a_bug(project, monkeypatch, function):
     project.seg(HOOK.format(''))
     write('data/masks/train/4.png', stripes((0, 77)))

@@ -49,7 +49,7 @@ def test_no_dataset_of_many_goes_through_all_the_others(project, monkeypatch, no
     walks = []
     monkeypatch.setattr(gc, 'collect', lambda: walks.append('garbage'))
     monkeypatch.setattr(
-        'mmlabelcheck.api.contents.DecodedPairs',
+        'mmlabelcheck.engine.contents.DecodedPairs',
         lambda *given: walks.append('images') or DecodedPairs(*given),
     )
 

@@ -11,7 +11,7 @@ from mmlabelcheck.api.fixing import Repairs
 from mmlabelcheck.api.init.boxes import box_data, with_chosen_classes, with_crowds_settled
 from mmlabelcheck.api.init.masks import mask_data, painted_data
 from mmlabelcheck.api.init.workshop import Workshop
-from mmlabelcheck.api.session import Options, Session
+from mmlabelcheck.engine.session import Options, Session
 from mmlabelcheck.exports.class_lists import rival_lists
 from mmlabelcheck.exports.folder import ExportFolder
 from mmlabelcheck.exports.recognition import find_export, no_export, serves

@@ -6,7 +6,7 @@ import os
 from dataclasses import dataclass, field
 from typing import Collection, Hashable, Mapping, Sequence
 
-from mmlabelcheck.api.contents import can_decode
+from mmlabelcheck.engine.contents import can_decode
 from mmlabelcheck.inference.leaks import Image, alike_pairs
 from mmlabelcheck.inference.splitting import held_out
 from mmlabelcheck.model.errors import CannotRun

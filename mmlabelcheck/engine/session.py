@@ -10,14 +10,6 @@ from enum import IntEnum
 from itertools import islice
 from typing import Sequence
 
-from mmlabelcheck.api import scan_plan
-from mmlabelcheck.api.budget import Budget, is_past
-from mmlabelcheck.api.commands import Commands
-from mmlabelcheck.api.content_plan import decode_jobs
-from mmlabelcheck.api.contents import can_decode
-from mmlabelcheck.api.coverage import assumptions, coverage_of, unjudged_labels, unseen_parts
-from mmlabelcheck.api.observing import Observing
-from mmlabelcheck.api.region_plan import level_jobs, needs_regions, probe_jobs
 from mmlabelcheck.effects.boxes import box_outcome
 from mmlabelcheck.effects.masks import (
     mask_outcome,
@@ -25,6 +17,14 @@ from mmlabelcheck.effects.masks import (
 )
 from mmlabelcheck.effects.seen_losses import SeenLosses, as_scored, as_seen, seen_losses
 from mmlabelcheck.effects.tally import tallies
+from mmlabelcheck.engine import scan_plan
+from mmlabelcheck.engine.budget import Budget, is_past
+from mmlabelcheck.engine.commands import Commands
+from mmlabelcheck.engine.content_plan import decode_jobs
+from mmlabelcheck.engine.contents import can_decode
+from mmlabelcheck.engine.coverage import assumptions, coverage_of, unjudged_labels, unseen_parts
+from mmlabelcheck.engine.observing import Observing
+from mmlabelcheck.engine.region_plan import level_jobs, needs_regions, probe_jobs
 from mmlabelcheck.hosts.base import Project
 from mmlabelcheck.hosts.parsing.exported_names import with_exported_names
 from mmlabelcheck.inference.conversions import with_joint_conversions

@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 import time
 
-from mmlabelcheck.api.gallery import MOST_EXAMPLES, class_gallery
-from mmlabelcheck.api.session import Session
+from mmlabelcheck.engine.gallery import MOST_EXAMPLES, class_gallery
+from mmlabelcheck.engine.session import Session
 from mmlabelcheck.inference.mask_group import mask_groups
 from mmlabelcheck.model.errors import CannotRun
 from mmlabelcheck.model.outcome import Evidence

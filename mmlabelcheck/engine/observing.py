@@ -5,12 +5,12 @@ from __future__ import annotations
 from itertools import islice
 from typing import TYPE_CHECKING, Iterator, Sequence, cast
 
-from mmlabelcheck.api.budget import Budget, is_past
-from mmlabelcheck.api.contents import Contents, Reach
 from mmlabelcheck.effects.boxes import box_outcome, images_with_each_label
 from mmlabelcheck.effects.extremes import extremes_of
 from mmlabelcheck.effects.masks import files_with_each_value, masks_read
 from mmlabelcheck.effects.seen_losses import has_own_loss_code, training_labels
+from mmlabelcheck.engine.budget import Budget, is_past
+from mmlabelcheck.engine.contents import Contents, Reach
 from mmlabelcheck.hosts.base import Project
 from mmlabelcheck.model.census import Census
 from mmlabelcheck.model.observations import Extremes, Observation, Unobserved

@@ -6,8 +6,8 @@ import os
 from contextlib import contextmanager
 from typing import Any, Callable, Iterator, Sequence
 
-from mmlabelcheck.api.launchers import ranks_of
-from mmlabelcheck.api.session import Session
+from mmlabelcheck.engine.launchers import ranks_of
+from mmlabelcheck.engine.session import Session
 from mmlabelcheck.hosts.openmmlab.runtime.environment import require
 from mmlabelcheck.model.errors import CannotRun, describe
 from mmlabelcheck.model.report import Report

@@ -11,9 +11,9 @@ from typing import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from mmlabelcheck.api.budget import halfway_to
-from mmlabelcheck.api.content_plan import decode_jobs, first_jobs, pair_job
 from mmlabelcheck.effects.boxes import kept_images
+from mmlabelcheck.engine.budget import halfway_to
+from mmlabelcheck.engine.content_plan import decode_jobs, first_jobs, pair_job
 from mmlabelcheck.inference.box_fit import box_misfit
 from mmlabelcheck.inference.leaks import Image, TrainingImages
 from mmlabelcheck.inference.mask_fit import DecodedPairs, Pair, mask_fits, other_pairs
