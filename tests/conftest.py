@@ -6,6 +6,11 @@ import sys
 import pytest
 from kit import HAS_OPERATORS, Project
 from PIL import Image
+from warm import WarmWorker
+
+from mmlabelcheck.engine import worker
+from mmlabelcheck.hosts.openmmlab.runtime.parcels import list_registries
+from mmlabelcheck.hosts.openmmlab.runtime.world import World
 
 os.environ['MMLABELCHECK_DEBUG'] = '1'  # a bug that the hook would survive has to fail a test
 os.environ.setdefault('OMP_NUM_THREADS', '1')
@@ -55,7 +60,24 @@ def project(capfd):
     return Project(capfd)
 
 
+@pytest.fixture(autouse=True)
+def warm_worker(request, monkeypatch):
+    """One worker serves most tests, since its imports take longer than a tiny check."""
+    if not request.node.get_closest_marker('fresh_worker'):
+        monkeypatch.setattr(worker, 'Worker', WarmWorker)
+
+
 @pytest.fixture
-def no_fork(monkeypatch):
-    """Observe in this process, as on Windows. For a tiny dataset, forking takes half of a check."""
-    monkeypatch.setattr('mmlabelcheck.observe.child.CAN_FORK', False)
+def no_worker(monkeypatch):
+    """Run `check` in this process, for a test that replaces one of its parts."""
+    monkeypatch.setattr(World, 'is_whole', False)
+
+
+@pytest.fixture(autouse=True)
+def no_class_from_earlier_tests():
+    """Each worker would be given them, and their files are gone."""
+    yield
+    for registry in list_registries().values() if 'mmengine' in sys.modules else ():
+        for name, cls in list(registry.module_dict.items()):
+            if cls.__module__.startswith(('own_', 'test_')):
+                del registry.module_dict[name]

@@ -1,4 +1,4 @@
-"""Put the steps of a check in order."""
+"""The commands, as functions. Only ``check`` is public."""
 
 from __future__ import annotations
 
@@ -6,8 +6,9 @@ import os
 from typing import TYPE_CHECKING, Mapping, Sequence
 
 from mmlabelcheck.api.shown_report import Report
-from mmlabelcheck.engine.session import Options, Session
-from mmlabelcheck.hosts.registry import open_project
+from mmlabelcheck.engine.check import Check, open_checker
+from mmlabelcheck.engine.ranks import launched
+from mmlabelcheck.engine.session import Options
 
 if TYPE_CHECKING:
     from mmengine import Config
@@ -37,21 +38,17 @@ def check(
     The keywords are the options of ``mmlabelcheck check``, with ``imports`` for ``--import``.
     Faults are returned in the report. A ``ValueError`` means that the check could not run.
     """
-    from mmlabelcheck.engine.distributed import launched
-
     options = Options(
         config_only, ignore, strict, max_samples, workers, use_cache=not no_cache, deep=deep
     )
-    ranks = launched(launcher)
-    session, report = ranks.run(
-        lambda: Session(
-            open_project(config, cfg_options, trainer, root, model_cfg, imports, checkpoint),
-            options,
-        )
+    opening = dict(cfg_options=cfg_options, trainer=trainer, root=root, model_cfg=model_cfg)
+    wanted = Check.of_config(
+        config, options, bool(html), imports=imports, checkpoint=checkpoint, **opening
     )
-    with ranks.waiting_for_the_leader():
-        if html and ranks.leads and session:
-            from mmlabelcheck.engine.pages import write_html
-
-            write_html(session, report, os.fspath(html))
+    ranks = launched(launcher)
+    with open_checker(ranks) as checker:
+        report = checker.report(wanted)
+        with ranks.waiting_for_the_leader():
+            if html and ranks.leads:
+                checker.write_page(os.fspath(html))
     return Report(**vars(report))

@@ -10,7 +10,7 @@ from typing import Mapping, Sequence
 from mmlabelcheck.api.converting import Converted, Request, outcome_line
 from mmlabelcheck.effects.allowed_labels import ignore_values
 from mmlabelcheck.effects.values import trained_value
-from mmlabelcheck.engine.contents import Contents, Reach, can_decode
+from mmlabelcheck.engine.contents import Contents, can_decode
 from mmlabelcheck.engine.session import Options, Session
 from mmlabelcheck.hosts.parsing.lists import IMAGE_SUFFIXES, files_under, lines_of
 from mmlabelcheck.inference.conversions import list_of_samples, moved_folder, moved_list, same_path
@@ -34,7 +34,7 @@ def convert_by_contents(request: Request, recipe: ContentRecipe, options: Option
         raise CannotRun(f'{recipe.value} needs OpenCV: pip install opencv-python-headless')
     session = Session(request.project, replace(options, max_samples=None, config_only=False))
     evidence = session.evidence(request.patch)
-    observed = Contents(session.scanner, Reach.ALL).observe(evidence, None)
+    observed = Contents(session.scanner, decodes_all=True).observe(evidence)
     evidence = replace(evidence, observed=tuple(observed))
     if recipe is ContentRecipe.REALIGN:
         return _realign(request, evidence)

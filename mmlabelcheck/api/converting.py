@@ -23,9 +23,9 @@ from mmlabelcheck.repair.convert_masks import destinations, write_masks
 from mmlabelcheck.repair.mask_survey import Survey
 from mmlabelcheck.repair.output import holds, overlap, write_atomically
 from mmlabelcheck.repair.previews import write_previews
+from mmlabelcheck.scan.machine import default_workers
 from mmlabelcheck.scan.scanner import Progress
 from mmlabelcheck.scan.stored import holds_ids
-from mmlabelcheck.scan.workers import default_workers
 
 _TABLE_ROWS = 40
 

@@ -23,6 +23,7 @@ from mmlabelcheck.repair.child_config import Change, child_config
 from mmlabelcheck.repair.output import write_atomically
 from mmlabelcheck.repair.verify import combined
 from mmlabelcheck.rules.trains import what_trains
+from mmlabelcheck.scan.scanner import Share
 
 _MOST_ROUNDS = 25
 
@@ -73,7 +74,7 @@ def fix(
     write_atomically(output, text.encode())
     # The verdict is on the file as written, not on what we meant it to say.
     result = Session(open_project(output, imports=imports), options)
-    result.scanner.absorb(session.scanner.results)
+    result.scanner.absorb(Share(session.scanner.results))
     trains = next(iter(what_trains(result.evidence()).values()), None)
     return Fixed(changes, True, result.report(), repairs.notes, trains)
 

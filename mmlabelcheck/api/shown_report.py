@@ -18,11 +18,11 @@ class Report(report.Report):
         return plain_text(report_lines(self))
 
     def _repr_html_(self) -> str:
-        from mmlabelcheck.engine.pages import findings_page
+        from mmlabelcheck.engine.pages import render_findings
 
         # In a frame, so that its styles leave the notebook alone.
         style = (
             f'width: 100%; height: {640 if self.findings else 420}px; border: 0; resize: vertical'
         )
-        page = html.escape(findings_page(self))
+        page = html.escape(render_findings(self).text)
         return f'<iframe sandbox title="mmlabelcheck" style="{style}" srcdoc="{page}"></iframe>'

@@ -6,7 +6,7 @@ import argparse
 
 from mmlabelcheck.cli import options
 from mmlabelcheck.cli.terminal import CANNOT_RUN, complain, show, show_json, working
-from mmlabelcheck.engine.session import Session
+from mmlabelcheck.engine.check import Checker, open_checker
 from mmlabelcheck.model.errors import CannotRun
 from mmlabelcheck.render.text import Line, report_lines
 
@@ -26,11 +26,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(arguments: argparse.Namespace) -> int:
     first, *others = arguments.config
     if others:
-        return _check_several(arguments)
-    return options.report_on(lambda: options.project_from(arguments, first), arguments)
+        with open_checker() as checker:
+            return _check_several(checker, arguments)
+    return options.report_on(options.check_from(arguments, first), arguments)
 
 
-def _check_several(arguments: argparse.Namespace) -> int:
+def _check_several(checker: Checker, arguments: argparse.Namespace) -> int:
     """One that cannot be checked does not stop the others."""
     if arguments.html or arguments.launcher != 'none':
         raise CannotRun('--html and --launcher are for one config at a time')
@@ -41,8 +42,7 @@ def _check_several(arguments: argparse.Namespace) -> int:
             show([*([Line()] if statuses else ()), Line(f'{path}:', 'bold underline')])
         try:
             with working() as progress:
-                project = options.project_from(arguments, path)
-                report = Session(project, options.options_from(arguments, progress)).report()
+                report = checker.report(options.check_from(arguments, path), progress)
         except CannotRun as error:
             complain(str(error))
             statuses.append(CANNOT_RUN)

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import argparse
-from typing import TYPE_CHECKING, Callable
+from typing import TYPE_CHECKING, Any
 
 from mmlabelcheck.cli.terminal import LISTING, LOADING, show, show_json, working
-from mmlabelcheck.engine.distributed import LAUNCHERS, launched
-from mmlabelcheck.engine.session import Options, Session
+from mmlabelcheck.engine.check import Check, open_checker
+from mmlabelcheck.engine.ranks import LAUNCHERS, launched
+from mmlabelcheck.engine.session import Options
 from mmlabelcheck.hosts.registry import TRAINERS, open_project
 from mmlabelcheck.model.report import Report
 from mmlabelcheck.render.tallies import about_lines
@@ -100,38 +101,37 @@ def add_reporting(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def project_from(arguments: argparse.Namespace, config: str | None = None) -> Project:
-    return open_project(
-        config or arguments.config,
-        arguments.cfg_options,
-        arguments.trainer,
-        arguments.root,
-        arguments.model_cfg,
-        arguments.imports,
-        vars(arguments).get('checkpoint'),
-    )
+def _opening(arguments: argparse.Namespace) -> dict[str, Any]:
+    names = ('cfg_options', 'trainer', 'root', 'model_cfg', 'imports', 'checkpoint')
+    return {name: vars(arguments).get(name) for name in names}
 
 
-def options_from(arguments: argparse.Namespace, progress: Progress) -> Options:
+def project_from(arguments: argparse.Namespace) -> Project:
+    return open_project(arguments.config, **_opening(arguments))
+
+
+def check_from(arguments: argparse.Namespace, config: str) -> Check:
+    wanted = options_from(arguments)
+    return Check.of_config(config, wanted, bool(arguments.html), **_opening(arguments))
+
+
+def options_from(arguments: argparse.Namespace, progress: Progress | None = None) -> Options:
     given = vars(arguments)
     names = ('config_only', 'deep', 'ignore', 'strict', 'max_samples', 'workers')
     chosen = {name: given[name] for name in names if name in given}
     return Options(**chosen, use_cache=not arguments.no_cache, progress=progress)
 
 
-def report_on(
-    project: Callable[[], Project],
-    arguments: argparse.Namespace,
-    completed: Callable[[Session, Report], Report] | None = None,
-) -> int:
-    with working(LISTING if arguments.command == 'scan' else LOADING) as progress:
-        ranks = launched(arguments.launcher)
-        session, report = ranks.run(lambda: Session(project(), options_from(arguments, progress)))
-    with ranks.waiting_for_the_leader():
-        if ranks.leads and session:
-            report = completed(session, report) if completed else report
-            give(report, arguments)
-            _write_page(session, report, arguments.html)
+def report_on(check: Check, arguments: argparse.Namespace) -> int:
+    with open_checker(launched(arguments.launcher)) as checker:
+        with working(LISTING if arguments.command == 'scan' else LOADING) as progress:
+            report = checker.report(check, progress)
+        with checker.ranks.waiting_for_the_leader():
+            if checker.ranks.leads:
+                give(report, arguments)
+            if checker.ranks.leads and arguments.html:
+                with working('drawing the page'):
+                    checker.write_page(arguments.html)
     return int(not report.ok)
 
 
@@ -140,11 +140,3 @@ def give(report: Report, arguments: argparse.Namespace) -> None:
         show_json(report.to_dict())
     else:
         show([*about_lines(report), *report_lines(report, arguments.info)])
-
-
-def _write_page(session: Session, report: Report, path: str | None) -> None:
-    if path:
-        from mmlabelcheck.engine.pages import write_html
-
-        with working('drawing the page'):
-            write_html(session, report, path)

@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import argparse
 from dataclasses import replace
+from functools import partial
+from typing import Callable
 
 from mmlabelcheck.cli import options
 from mmlabelcheck.cli.terminal import LISTING, working
 from mmlabelcheck.effects.masks import masks_read
+from mmlabelcheck.engine.check import Check
 from mmlabelcheck.engine.session import Session
+from mmlabelcheck.hosts.base import Project
 from mmlabelcheck.hosts.trainers.coco_file import CocoFile
 from mmlabelcheck.hosts.trainers.folder import Folder
 from mmlabelcheck.model.errors import CannotRun
@@ -38,14 +42,19 @@ def execute(arguments: argparse.Namespace) -> int:
     path, count = arguments.path, arguments.num_classes
     if not count and (status := _describe_an_export(arguments)) is not None:
         return status
+    open_project: Callable[[], Project]
     if path.lower().endswith('.json'):
-        return options.report_on(
-            lambda: CocoFile(path, count), arguments, None if count else _of_boxes
-        )
-    declared = count, arguments.ignore_index, arguments.reduce_zero_label
-    return options.report_on(
-        lambda: Folder(path, *declared, arguments.root), arguments, None if count else _of_masks
+        open_project, describe = partial(CocoFile, path, count), _of_boxes
+    else:
+        declared = count, arguments.ignore_index, arguments.reduce_zero_label
+        open_project, describe = partial(Folder, path, *declared, arguments.root), _of_masks
+    check = Check(
+        open_project,
+        options.options_from(arguments),
+        with_page=bool(arguments.html),
+        complete=None if count else describe,
     )
+    return options.report_on(check, arguments)
 
 
 def _describe_an_export(arguments: argparse.Namespace) -> int | None:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import importlib.util
 from collections import defaultdict
-from enum import Enum, auto
 from functools import partial
 from itertools import islice
 from typing import Iterator, Mapping, Sequence
@@ -12,7 +11,6 @@ from typing import Iterator, Mapping, Sequence
 import numpy as np
 
 from mmlabelcheck.effects.boxes import kept_images
-from mmlabelcheck.engine.budget import halfway_to
 from mmlabelcheck.engine.content_plan import decode_jobs, first_jobs, pair_job
 from mmlabelcheck.inference.box_fit import box_misfit
 from mmlabelcheck.inference.leaks import Image, TrainingImages
@@ -27,31 +25,23 @@ from mmlabelcheck.model.words import plural
 from mmlabelcheck.scan.scanner import Scanner
 
 
-class Reach(Enum):
-    """How many images are decoded."""
-
-    SAMPLE = auto()
-    FURTHER = auto()  # as many new ones as a sample has, beside all that the cache holds
-    ALL = auto()
-
-
 def can_decode() -> bool:
     return importlib.util.find_spec('cv2') is not None
 
 
 class Contents:
-    """It decodes each image once, into the scanner's census."""
+    """It decodes each image once, into the scanner's census: all of them, or else a sample."""
 
-    def __init__(self, scanner: Scanner, reach: Reach, most: int | None = None) -> None:
-        self.scanner, self.reach, self.most = scanner, reach, most
+    def __init__(self, scanner: Scanner, decodes_all: bool, most: int | None = None) -> None:
+        self.scanner, self.decodes_all, self.most = scanner, decodes_all, most
         self._sampled = False
 
-    def observe(self, evidence: Evidence, deadline: float | None) -> list[Observation]:
+    def observe(self, evidence: Evidence) -> list[Observation]:
         if not any(source.read_pixels_as() for source in evidence.setup.sources):
             return []
         if not can_decode():
             return [Unobserved('the pixels of the images, since OpenCV is not installed')]
-        self._decode(evidence, deadline)
+        self._decode(evidence)
         census = self.scanner.census()
         decoded = {outcome: census.decoded(outcome.source) for outcome in evidence.outcomes}
         found: list[Observation] = []
@@ -63,8 +53,8 @@ class Contents:
             elif not outcome.reshaped and (misfit := box_misfit(outcome, decoded[outcome])):
                 found.append(misfit)
         for sources in decoded_alike.values():
-            found += self._masks(sources, evidence.setup.masks, deadline)
-        found += _leaks(decoded, deadline)
+            found += self._masks(sources, evidence.setup.masks)
+        found += _leaks(decoded)
         unread = {
             path
             for outcome, images in decoded.items()
@@ -78,19 +68,17 @@ class Contents:
             )
         return found
 
-    def _decode(self, evidence: Evidence, deadline: float | None) -> None:
+    def _decode(self, evidence: Evidence) -> None:
         census = self.scanner.census()
         jobs = islice(decode_jobs(evidence.setup, census), self.most)
-        if self.reach is Reach.ALL:
-            self.scanner.scan(jobs, deadline)
+        if self.decodes_all:
+            self.scanner.scan(jobs)
         elif not self._sampled:  # a fix is tried on the same sample
             self._sampled = True
-            every = list(jobs) if self.reach is Reach.FURTHER else []
-            self.scanner.scan(every, halfway_to(deadline), only_cached=True)
-            self.scanner.scan(first_jobs(every or jobs, census), deadline)
+            self.scanner.scan(first_jobs(jobs, census))
 
     def _masks(
-        self, sources: Sequence[MaskSource], every: Sequence[MaskSource], deadline: float | None
+        self, sources: Sequence[MaskSource], every: Sequence[MaskSource]
     ) -> Iterator[MaskFits]:
         """``sources`` are decoded alike. A mask may belong to an image of ``every`` source."""
         read = self.scanner.census().pairs(sources[0])
@@ -103,7 +91,7 @@ class Contents:
             for source in sources
             for pair in other_pairs(_pairs(source), decoded)
         ]
-        self.scanner.scan(others, deadline)
+        self.scanner.scan(others)
         decoded = DecodedPairs(listed, read)  # now with the others
         for source in sources:
             fits = mask_fits(source.key, _pairs(source), decoded)
@@ -133,7 +121,6 @@ def _images_of(outcome: MaskOutcome | BoxOutcome) -> Sequence[str]:
 
 def _leaks(
     decoded: Mapping[MaskOutcome | BoxOutcome, Mapping[str, DecodedImage]],
-    deadline: float | None,
 ) -> Iterator[LeakSearch]:
     by_split: dict[Split, dict[str, Image]] = {'train': {}, 'val': {}, 'test': {}}
     for outcome, images in decoded.items():
@@ -156,9 +143,9 @@ def _leaks(
         image for path, image in by_split['test'].items() if path not in by_split['val']
     ]
     if by_split['val']:
-        yield train.search('val', list(by_split['val'].values()), deadline)
+        yield train.search('val', list(by_split['val'].values()))
     if only_in_test:
-        yield train.search('test', only_in_test, deadline)
+        yield train.search('test', only_in_test)
 
 
 def _labels(outcome: MaskOutcome | BoxOutcome, image: DecodedImage, at: int) -> np.ndarray | None:

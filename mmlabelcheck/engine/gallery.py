@@ -17,6 +17,7 @@ from mmlabelcheck.model.sources import Split
 from mmlabelcheck.rules.masks.wording import mask_sample
 from mmlabelcheck.scan.class_pictures import class_picture
 from mmlabelcheck.scan.limits import own_pixel_limit
+from mmlabelcheck.scan.storage import uses_own_backend
 
 MOST_EXAMPLES = 600
 _MOST_BYTES = 2_600_000  # of all of them, before base64
@@ -46,7 +47,8 @@ def class_gallery(
     choices = [choice for own in outcomes.values() for choice in _choices(own, range(shown), each)]
     room = _MOST_BYTES // max(1, len(choices))
     with own_pixel_limit(), ThreadPoolExecutor(workers) as pool:
-        pictures = list(pool.map(lambda choice: class_picture(choice.sample, room), choices))
+        apply = map if any(_uses_own_backend(choice.sample) for choice in choices) else pool.map
+        pictures = list(apply(lambda choice: class_picture(choice.sample, room), choices))
     by_label = defaultdict(list)
     for (label, split, sample), picture in zip(choices, pictures):
         if picture:
@@ -54,6 +56,11 @@ def class_gallery(
     notes = [f'Only the first {shown:,} classes are shown.'] if shown < len(names) else []
     classes = [ClassExamples(str(names[label]), by_label[label]) for label in range(shown)]
     return Gallery(classes if any(pictures) else (), notes=notes)
+
+
+def _uses_own_backend(sample: Sample) -> bool:
+    files = (sample.path, sample.storage), (sample.image or '', sample.image_storage)
+    return any(uses_own_backend(*file) for file in files)
 
 
 def _one_for_each_split(evidence: Evidence) -> dict[Split, list[MaskOutcome | BoxOutcome]]:

@@ -9,15 +9,15 @@ from mmlabelcheck.effects.boxes import box_outcome, images_with_each_label
 from mmlabelcheck.effects.extremes import extremes_of
 from mmlabelcheck.effects.masks import files_with_each_value, masks_read
 from mmlabelcheck.effects.seen_losses import has_own_loss_code, training_labels
-from mmlabelcheck.engine.budget import Budget, is_past
-from mmlabelcheck.engine.contents import Contents, Reach
+from mmlabelcheck.engine.contents import Contents
 from mmlabelcheck.hosts.base import Project
 from mmlabelcheck.model.census import Census
-from mmlabelcheck.model.observations import Extremes, Observation, Unobserved
+from mmlabelcheck.model.observations import Extremes, Observation
 from mmlabelcheck.model.outcome import Evidence
 from mmlabelcheck.model.pipeline import PipelineSample
 from mmlabelcheck.model.setting import Patch
 from mmlabelcheck.model.sources import BoxSource, Listing, MaskSource, Source
+from mmlabelcheck.observe.trials import Trials
 from mmlabelcheck.scan.scanner import Scanner
 
 if TYPE_CHECKING:
@@ -32,23 +32,22 @@ class Observing:
     """Only an MMEngine config has real code that can be run, but any has images."""
 
     def __init__(
-        self, project: Project, scanner: Scanner, budget: Budget, deep: bool, most: int | None
+        self, project: Project, scanner: Scanner, trials: Trials, deep: bool, most: int | None
     ) -> None:
-        self.budget = budget
-        reach = Reach.ALL if deep else Reach.SAMPLE
-        runnable = cast('OpenMMLabProject', project) if project.can_be_observed else None
-        if runnable and runnable.job:
-            reach = Reach.FURTHER
-        self.contents = Contents(scanner, reach, most)
+        self.contents = Contents(scanner, decodes_all=deep, most=most)
         self._of_the_contents: dict[str, list[Observation]] = {}
         self.observer: Observer | None = None
-        if runnable:
+        if project.can_be_observed:
             from mmlabelcheck.observe.observer import Observer  # `scan` starts faster without it
 
-            self.observer = Observer(runnable, deep, scanner.workers)
+            self.observer = Observer(cast('OpenMMLabProject', project), deep, trials)
         self.extremes: Extremes = {}  # of the unpatched config
         self.of_the_model: list[Observation] | None = None
         self._of_the_data: dict[str, list[Observation]] = {}
+
+    def widen_to_every_image(self) -> None:
+        self.contents.decodes_all = True
+        self._of_the_contents.clear()
 
     def label_samples(
         self, patch: Patch, source: Source, census: Census
@@ -60,13 +59,13 @@ class Observing:
             first_paths = _telling_masks(source, census)
         elif source.pipeline.custom and isinstance(source, BoxSource):
             first_paths = images_with_each_label(box_outcome(source, census))
-        return self.observer.label_samples(patch, source, first_paths, self.budget.own_code)
+        return self.observer.label_samples(patch, source, first_paths)
 
     def of_the_contents(self, evidence: Evidence) -> list[Observation]:
         """It decodes images, into the census."""
         files = repr([(s.places, s.read_pixels_as()) for s in evidence.setup.sources])
         if files not in self._of_the_contents:
-            self._of_the_contents[files] = self.contents.observe(evidence, self.budget.images)
+            self._of_the_contents[files] = self.contents.observe(evidence)
         return self._of_the_contents[files]
 
     def of_the_data(self, patch: Patch, evidence: Evidence) -> list[Observation]:
@@ -77,19 +76,15 @@ class Observing:
     def _observe(self, patch: Patch, evidence: Evidence) -> list[Observation]:
         if not self.observer:
             return []
-        # A fix is tried on an observation, or not at all.
-        deadline = (self.budget.fixes if patch else None) or self.budget.data
-        if is_past(deadline):
-            return [Unobserved('the pipelines on real samples, since the time ran out')]
         extremes = extremes_of(evidence)
         if not patch:
             self.extremes = extremes
-        return self.observer.data(patch, extremes, deadline)
+        return self.observer.data(patch, extremes)
 
     def model(self, evidence: Evidence) -> list[Observation]:
         if self.of_the_model is None and self.observer:
             labels = training_labels(evidence) if has_own_loss_code(evidence.setup) else {}
-            self.of_the_model = self.observer.model(self.extremes, labels, self.budget.model)
+            self.of_the_model = self.observer.model(self.extremes, labels)
         return self.of_the_model or []
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-import time
+from typing import NamedTuple
 
 from mmlabelcheck.engine.gallery import MOST_EXAMPLES, class_gallery
 from mmlabelcheck.engine.session import Session
@@ -19,21 +19,29 @@ from mmlabelcheck.scan.pictures import thumbnail
 
 _PER_FINDING = 4
 _FOR_A_STOP = 12  # examples, since a job that is stopped has little time to draw
-_SECONDS_FOR_SAMPLES = 90
 
 
-def write_html(session: Session, report: Report, path: str, draws: bool = True) -> None:
-    if os.path.isfile(path) and not path.lower().endswith(('.html', '.htm')):
-        raise CannotRun(f'{path} exists and is not an HTML file; choose a new name')
-    pictures = [_pictures(finding) if draws else [] for finding in report.findings]
-    gallery = _gallery(session, report) if draws and not report.about else Gallery()
-    text = page(report, pictures, gallery, _label_tables(session.evidence()))
-    write_atomically(path, text.encode('utf-8', 'backslashreplace'))
+class Page(NamedTuple):
+    """A report as HTML."""
+
+    text: str
+
+    def write(self, path: str) -> None:
+        if os.path.isfile(path) and not path.lower().endswith(('.html', '.htm')):
+            raise CannotRun(f'{path} exists and is not an HTML file; choose a new name')
+        write_atomically(path, self.text.encode('utf-8', 'backslashreplace'))
 
 
-def findings_page(report: Report) -> str:
+def render_page(session: Session, report: Report) -> Page:
+    pictures = [_pictures(finding) for finding in report.findings]
+    gallery = Gallery() if report.about else _gallery(session, report)
+    return Page(page(report, pictures, gallery, _label_tables(session.evidence())))
+
+
+def render_findings(report: Report, with_pictures: bool = True) -> Page:
     """All that a report can show without its session."""
-    return page(report, [_pictures(finding) for finding in report.findings], Gallery(), ())
+    pictures = [_pictures(finding) if with_pictures else [] for finding in report.findings]
+    return Page(page(report, pictures, Gallery(), ()))
 
 
 def _gallery(session: Session, report: Report) -> Gallery:
@@ -44,7 +52,7 @@ def _gallery(session: Session, report: Report) -> Gallery:
     # After an error in the files, running the pipeline may take long, or crash.
     if in_a_job or not observer or not session.observing.extremes or 'train' not in report.tallies:
         return gallery
-    return gallery._replace(augmented=observer.augmented(time.monotonic() + _SECONDS_FOR_SAMPLES))
+    return gallery._replace(augmented=observer.augmented())
 
 
 def _pictures(finding: Finding) -> Drawn:

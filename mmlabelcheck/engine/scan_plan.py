@@ -26,6 +26,7 @@ from mmlabelcheck.model.sources import BoxSource, Listing, MaskSource, Source
 from mmlabelcheck.rules.files.file_sets import only_looked_for
 from mmlabelcheck.scan.readers.base import Job
 
+_LARGE_DOCUMENT_BYTES = 2**24  # about a second of parsing
 _FIRST_IMAGES = 64  # enough to show a fault that all images share; then labels come first
 
 
@@ -44,6 +45,20 @@ def document_jobs(setup: Setup) -> list[Job]:
     if setup.checkpoint and '://' not in setup.checkpoint.path:
         jobs.append(Job(AS_CHECKPOINT, setup.checkpoint.path))
     return jobs
+
+
+def leave_out_large_documents(setup: Setup) -> Setup | None:
+    """The datasets that need not wait for a large annotation file, if only some have one."""
+    large = [source for source in setup.boxes if _is_large(source.annotations.file)]
+    quick = tuple(source for source in setup.sources if all(source is not one for one in large))
+    if not large or not quick:
+        return None
+    unread = (*setup.unread, *(Unread(source.key, source.split) for source in large))
+    return replace(setup, sources=quick, unread=unread, checkpoint=None)
+
+
+def _is_large(path: str | None) -> bool:
+    return bool(path and os.path.isfile(path) and os.path.getsize(path) > _LARGE_DOCUMENT_BYTES)
 
 
 def with_semantic_maps(setup: Setup, census: Census) -> Setup:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import difflib
 import re
-import time
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from itertools import islice
@@ -18,7 +17,6 @@ from mmlabelcheck.effects.masks import (
 from mmlabelcheck.effects.seen_losses import SeenLosses, as_scored, as_seen, seen_losses
 from mmlabelcheck.effects.tally import tallies
 from mmlabelcheck.engine import scan_plan
-from mmlabelcheck.engine.budget import Budget, is_past
 from mmlabelcheck.engine.commands import Commands
 from mmlabelcheck.engine.content_plan import decode_jobs
 from mmlabelcheck.engine.contents import can_decode
@@ -42,6 +40,7 @@ from mmlabelcheck.model.report import ERROR, INFO, Finding, Report
 from mmlabelcheck.model.setting import Patch
 from mmlabelcheck.model.setup import Setup
 from mmlabelcheck.model.words import listed
+from mmlabelcheck.observe.trials import Trials
 from mmlabelcheck.repair.verify import Diagnosis, combined, verify
 from mmlabelcheck.rules.boxes.geometry import BOXES_INVALID
 from mmlabelcheck.rules.boxes.image_sizes import IMAGE_SIZE_DIFFERS
@@ -52,9 +51,6 @@ from mmlabelcheck.rules.masks.sizes import MASK_SIZE_DIFFERS
 from mmlabelcheck.rules.registry import REGISTRY, RULES
 from mmlabelcheck.rules.trains import ignored_share, what_trains
 from mmlabelcheck.scan.scanner import Progress, Scanner
-
-_SECONDS_FOR_A_FIX = 0.5
-FIXES_NOT_TRIED = 'the fixes, since the time ran out; `mmlabelcheck check` shows them'
 
 
 def rule_names(names: str | Sequence[str] | None) -> tuple[str, ...]:
@@ -77,16 +73,13 @@ class Options:
     max_samples: int | None = None
     workers: int | None = None
     use_cache: bool = True
-    time_budget: float | None = None
     progress: Progress | None = None
     deep: bool = False  # decode every image, and build the model
 
     def __post_init__(self) -> None:
-        for name, least in (('max_samples', 1), ('workers', 1), ('time_budget', 0)):
-            value = getattr(self, name)
-            types = (int, float) if name == 'time_budget' else (int,)
-            if value is not None and (type(value) not in types or not value >= least):
-                raise CannotRun(f'{name} must be a number of at least {least}, not {value!r}')
+        for name, value in dict(max_samples=self.max_samples, workers=self.workers).items():
+            if value is not None and (type(value) is not int or value < 1):
+                raise CannotRun(f'{name} must be a number of at least 1, not {value!r}')
         if self.deep and self.config_only:
             raise CannotRun('--deep reads all the data, and --config-only none; give one of them')
 
@@ -106,11 +99,10 @@ class Session:
         self,
         project: Project,
         options: Options,
-        budget: Budget | None = None,
         scanner: Scanner | None = None,
+        trials: Trials | None = None,
     ) -> None:
         self.project, self.options = project, options
-        self.budget = budget or Budget(options.time_budget)
         self.scanner = scanner or Scanner(options.workers, options.use_cache, options.progress)
         self._setups: dict[str, Setup] = {}
         self._evidence: Evidence | None = None
@@ -118,16 +110,18 @@ class Session:
         self._scored_labels: list[ScoredLabels] = []
         self._of_the_files: dict[str, tuple[Evidence, Judgement]] = {}
         self.observing = Observing(
-            project, self.scanner, self.budget, options.deep, options.max_samples
+            project, self.scanner, trials or Trials(), options.deep, options.max_samples
         )
         self.depth = Depth.MODEL if options.deep else Depth.PIPELINES
         if options.config_only:
             self.depth = Depth.FILES
+        self._seconds: float | None = None  # for each scan of labels
+        self.has_read_all = False
 
-    @property
-    def setup(self) -> Setup | None:
-        """The unpatched config, once it has been read."""
-        return self._setups.get(repr({}))
+    def read_for(self, seconds: float) -> None:
+        """Let the next report read on for so long, and judge all that has been read by then."""
+        self._seconds = seconds
+        self._evidence, self._of_the_files = None, {}
 
     def read(self, patch: Patch, rank: int = 0, ranks: int = 1) -> Setup:
         """Read the files that the patched config selects, or one rank's share of them."""
@@ -137,17 +131,16 @@ class Session:
             setup = scan_plan.with_semantic_maps(setup, self.scanner.census())
             self._setups[repr(patch)] = with_exported_names(setup)
         setup = self._setups[repr(patch)]
-        deadline = self.budget.labels
-        jobs = scan_plan.file_jobs(
-            setup, self.scanner.census(), self.options.max_samples, bool(deadline)
-        )
-        if patch and deadline:
-            # A fix is judged on the same sample. Only files that it newly selects get more time.
+        is_timed = self._seconds is not None
+        jobs = scan_plan.file_jobs(setup, self.scanner.census(), self.options.max_samples, is_timed)
+        if patch and not self.has_read_all and repr({}) in self._setups and is_timed:
+            # A fix is judged on the same sample. Only files that it newly selects are read.
             unpatched = scan_plan.file_jobs(self._setups[repr({})], self.scanner.census(), None)
             old = {(job.read_as, job.key) for job in unpatched}
             jobs = (job for job in jobs if (job.read_as, job.key) not in old)
-            deadline = max(deadline, time.monotonic() + _SECONDS_FOR_A_FIX)
-        self.scanner.scan(islice(jobs, rank, None, ranks), deadline)
+        is_complete = self.scanner.scan(islice(jobs, rank, None, ranks), self._seconds)
+        if not patch:
+            self.has_read_all = is_complete
         if ranks > 1 and self.options.deep and can_decode():
             images = decode_jobs(setup, self.scanner.census())
             self.scanner.scan(islice(images, rank, self.options.max_samples, ranks))
@@ -187,9 +180,9 @@ class Session:
         source, census = outcome.source, self.scanner.census()
         if not needs_regions(outcome, setup, census):
             return outcome
-        files, deadline = masks_read(source, census), self.budget.regions
-        self.scanner.scan(probe_jobs(source, files), deadline)
-        self.scanner.scan(level_jobs(source, files, census.regions(source)), deadline)
+        files = masks_read(source, census)
+        self.scanner.scan(probe_jobs(source, files), self._seconds)
+        self.scanner.scan(level_jobs(source, files, census.regions(source)), self._seconds)
         measured = census.regions(source)
         regions = {p: measured[p] for p in files if p in measured and not measured[p].error}
         return replace(outcome, regions=regions)
@@ -238,9 +231,6 @@ class Session:
         observed = any(f.fixes and f not in of_the_files for f in judgement.findings)
 
         def diagnose(more: Patch) -> Diagnosis | None:
-            if is_past(self.budget.fixes):
-                judgement.undecided.append(FIXES_NOT_TRIED)
-                return None
             try:
                 depth = Depth.PIPELINES if observed else Depth.FILES
                 evidence, after = self._judged(combined(base, more), depth)
@@ -262,12 +252,12 @@ class Session:
         return judgement
 
     def report(self, with_fixes: bool = True) -> Report:
+        """Without the fixes it is quicker, since each one has to be tried."""
         evidence, judgement = self._judged({}, self.depth)
         if with_fixes:
             judgement = self.judgement()
-        elif any(finding.fixes for finding in judgement.findings):
-            judgement.undecided.append(FIXES_NOT_TRIED)
-            judgement.findings = [replace(finding, fixes=()) for finding in judgement.findings]
+        else:
+            judgement.findings = [replace(f, fixes=(), conversions=()) for f in judgement.findings]
         options, ignored = self.options, rule_names(self.options.ignore)
         crashed = {**evidence.setup.crashed, **judgement.crashed}
         not_checked = [*evidence.setup.not_checked, *judgement.undecided]

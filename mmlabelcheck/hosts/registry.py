@@ -66,6 +66,18 @@ def recognise(path: str) -> Trainer:
     )
 
 
+def choose_trainer(config: str | os.PathLike[str] | Config, name: str | None) -> Trainer:
+    """``name`` is that of --trainer."""
+    path = os.fspath(config) if isinstance(config, (str, os.PathLike)) else None
+    if path is not None and os.path.isdir(path):
+        raise CannotRun(f'{path} is a folder, not a config. `mmlabelcheck scan` checks a folder.')
+    if name and name not in TRAINERS:
+        raise CannotRun(f'unknown trainer {name!r}; the trainers are {listed(TRAINERS)}')
+    if name:
+        return TRAINERS[name]
+    return MMENGINE if path is None else recognise(path)
+
+
 def open_project(
     config: str | os.PathLike[str] | Config,
     cfg_options: Mapping[str, object] | Sequence[str] | None = None,
@@ -77,14 +89,7 @@ def open_project(
 ) -> Project:
     if isinstance(config, os.PathLike):
         config = os.fspath(config)
-    if isinstance(config, str) and os.path.isdir(config):
-        raise CannotRun(f'{config} is a folder, not a config. `mmlabelcheck scan` checks a folder.')
-    if trainer and trainer not in TRAINERS:
-        raise CannotRun(f'unknown trainer {trainer!r}; the trainers are {listed(TRAINERS)}')
-    if trainer:
-        chosen = TRAINERS[trainer]
-    else:
-        chosen = recognise(config) if isinstance(config, str) else MMENGINE
+    chosen = choose_trainer(config, trainer)
     options = OpenOptions(
         cfg_options=cfg_options or (),
         root=os.fspath(root) if root else None,

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-import time
 from typing import Callable, Iterator, NamedTuple, Sequence
 
 import numpy as np
@@ -51,15 +50,11 @@ def _spectra(images: Sequence[Image], frequencies: int = THUMBNAIL_SIDE) -> np.n
     return matrix / (np.linalg.norm(matrix, axis=1, keepdims=True) + 1e-9)
 
 
-def _candidates(
-    train: np.ndarray, images: Sequence[Image], deadline: float | None
-) -> Iterator[tuple[Image, np.ndarray]]:
+def _candidates(train: np.ndarray, images: Sequence[Image]) -> Iterator[tuple[Image, np.ndarray]]:
     """For each image, the few training images that come closest; none if none is close."""
     even, odd = (np.ascontiguousarray(train[:, first::2].T) for first in (0, 1))
     step = max(1, _BLOCK // len(train))
     for start in range(0, len(images), step):
-        if deadline is not None and time.monotonic() > deadline:
-            return
         block = images[start : start + step]
         rows = _spectra(block, _FREQUENCIES)
         alike = np.ascontiguousarray(rows[:, 1::2]) @ odd
@@ -136,10 +131,9 @@ class TrainingImages:
         alike = (some @ some.T)[np.triu_indices(len(some), 1)]
         self._usual = max(0, float(np.percentile(alike, 75))) if len(some) >= _CROWD else 0
 
-    def search(self, split: Split, images: Sequence[Image], deadline: float | None) -> LeakSearch:
-        crowd, compared, matches = max(2, min(_CROWD, len(self.images) // 3)), 0, []
-        for image, near in _candidates(self._spectra, images, deadline):
-            compared += 1
+    def search(self, split: Split, images: Sequence[Image]) -> LeakSearch:
+        crowd, matches = max(2, min(_CROWD, len(self.images) // 3)), []
+        for image, near in _candidates(self._spectra, images):
             others = [self.images[at] for at in near]
             if others and (match := _match(image, others, crowd, self._usual)):
                 matches.append(match)
@@ -153,7 +147,7 @@ class TrainingImages:
             Leak(m.image.source_key, split, m.image.path, m.original.path, m.similarity, m.mirrored)
             for m in sorted([*sure, *frames], key=lambda match: -match.similarity)
         ]
-        return LeakSearch(split, compared, leaks, len(in_doubt) - len(frames))
+        return LeakSearch(split, len(images), leaks, len(in_doubt) - len(frames))
 
 
 def alike_pairs(images: Sequence[Image]) -> list[tuple[str, str]]:
@@ -161,7 +155,7 @@ def alike_pairs(images: Sequence[Image]) -> list[tuple[str, str]]:
     if not images:
         return []
     pairs = []
-    for image, near in _candidates(_spectra(images, _FREQUENCIES), images, None):
+    for image, near in _candidates(_spectra(images, _FREQUENCIES), images):
         if len(near):
             own, others = _spectra([image])[0], _spectra([images[at] for at in near])
             alike = np.maximum(others @ own, others @ (own * _MIRRORING))

@@ -53,6 +53,7 @@ class Crash:
     part_input: tuple[int, ...] = ()  # the shape of the tensor that the innermost part was given
     channels: tuple[int, int] | None = None  # those that a convolution takes, and those it got
     mixes_samples: bool = False  # the step that failed needs further samples
+    in_a_job: bool = False  # the trial had the job's own number of ranks
     killed: bool = False  # it was a signal, and not an exception
     label: int | None = None  # it fails once this label of the dataset is put into a sound batch
 

@@ -246,6 +246,10 @@ class Report:
         return tuple(finding for finding in self.findings if finding.severity in severities)
 
     @property
+    def alarms(self) -> tuple[Finding, ...]:
+        return self.at(ERROR, WARNING)
+
+    @property
     def ok(self) -> bool:
         """Whether there is no error; in a strict check, no warning either."""
         return not self.at(ERROR) and not (self.strict and self.at(WARNING))

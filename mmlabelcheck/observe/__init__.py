@@ -1,1 +1,1 @@
-"""Run the real pipeline, model and evaluator, apart from the job, and record what they do."""
+"""Run the real pipeline, model and evaluator, and record what they do."""

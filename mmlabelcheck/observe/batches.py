@@ -23,20 +23,13 @@ from mmlabelcheck.model.observations import (
     StepHarm,
 )
 from mmlabelcheck.observe.crashes import crash_of
+from mmlabelcheck.observe.trials import Trying
 from mmlabelcheck.observe.watched import Fetched, WatchedSplit
 
 # These may put any samples together. Others give pairs of indices, or mix datasets by a rule.
 _PLAIN_SAMPLERS = ('', 'DefaultSampler', 'InfiniteSampler', 'ClassAwareSampler')
 _LAST_BATCH = 'the last batch of an epoch, which has one sample'
 _MOST_IN_A_BATCH = 8
-
-
-@dataclass(frozen=True)
-class Trying:
-    """What the child does next, in case it does not come back."""
-
-    stage: Stage
-    samples: Sequence[SeenSample] = ()
 
 
 @dataclass(frozen=True)

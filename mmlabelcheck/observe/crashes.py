@@ -19,9 +19,14 @@ from mmlabelcheck.model.keys import is_within
 from mmlabelcheck.model.observations import Crash, SeenSample, Stage, Unobserved
 from mmlabelcheck.model.sources import Split
 
-_OF_THIS_MACHINE = re.compile(
-    r'(?i)\binstall|\bcuda\b|\bgpus?\b|nvidia|out of memory|allocate memory|process group'
-    r"|for device cpu|on (the )?cpu|not implemented for 'half'"
+_FAULT_OF_THE_MACHINE = re.compile(
+    r'(?i)out of memory|allocate memory|not enough memory|\b(cuda|hip|musa) (\w+ )?error'
+    r'|nccl|gloo|cudnn|cublas|cusolver|cufft|nvidia|nvrtc|\bdriver\b|kernel image|triton|inductor'
+    r'|implementation for device|not compiled with|connection (reset|closed)|no space left'
+)
+# What a trial on the CPU, and without the job's other ranks, cannot offer.
+_NEEDS_MORE = re.compile(
+    r"(?i)\binstall|\bcuda\b|\bgpus?\b|process group|on (the )?cpu|not implemented for 'half'"
 )
 _NOT_REGISTERED = re.compile(r'([\w.]+) is not in the .* registry')
 _LIBRARY_FOLDERS = tuple(sysconfig.get_path(name) for name in ('stdlib', 'purelib', 'platlib'))
@@ -61,6 +66,7 @@ def crash_of(
         keys=list(parts),
         own_code=next(filter(None, map(_own_code, reversed(frames))), ''),
         certain=in_the_job,
+        in_a_job=in_the_job,
         part_input=_first_shape(list(parts.values())[-1]) if parts else (),
         channels=_channels(frames[-1]),
     )
@@ -69,12 +75,12 @@ def crash_of(
 def _is_of_this_machine(error: Exception, frames: Sequence[FrameType], in_the_job: bool) -> bool:
     if isinstance(error, (ImportError, MemoryError, MissingOperator)):
         return True
-    if in_the_job:
-        return 'out of memory' in str(error)
-    if any(map(_is_focal_loss_on_the_cpu, frames)):
+    text = re.sub(r'\S*[/\\]\S*', '', describe(error))  # a path may hold any word
+    if _FAULT_OF_THE_MACHINE.search(text):
         return True
-    # A path may hold any word.
-    return bool(_OF_THIS_MACHINE.search(re.sub(r'\S*/\S*', '', describe(error))))
+    if in_the_job:
+        return False
+    return any(map(_is_focal_loss_on_the_cpu, frames)) or bool(_NEEDS_MORE.search(text))
 
 
 def _is_of_random_weights(frames: Sequence[FrameType]) -> bool:

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 _SAMPLES = 32
 _SAMPLES_FOR_A_MAP = 8  # beside the files that show each value
 _Result = TypeVar('_Result')
+_Announce = Callable[[Results], None]  # it is told which sample is loaded next
 _Samples = Generator[PipelineSample, None, None]
 
 
@@ -95,7 +96,11 @@ class _Pipeline:
 
 
 def run_pipeline(
-    leaf: Leaf, source: Source, dataset: BaseDataset, first_paths: Sequence[str]
+    leaf: Leaf,
+    source: Source,
+    dataset: BaseDataset,
+    first_paths: Sequence[str],
+    announce: _Announce,
 ) -> _Samples:
     """In a pipeline that is built afresh."""
     pipelines: dict[bool, _Pipeline] = {}
@@ -105,6 +110,7 @@ def run_pipeline(
         info = _info(leaf, dataset, index)
         if any(endangers(instance.get('mask')) for instance in info.get('instances') or ()):
             return None
+        announce(info)
         trace = SampleTrace(source, info, moves_only, unnamed=str(index))
         try:
             if augment not in pipelines:
@@ -125,7 +131,11 @@ def run_pipeline(
 
 
 def run_wrapper(
-    watched: WatchedSplit, source: Source, inner: BaseDataset, first_paths: Sequence[str]
+    watched: WatchedSplit,
+    source: Source,
+    inner: BaseDataset,
+    first_paths: Sequence[str],
+    announce: _Announce,
 ) -> _Samples:
     """Through the whole dataset of the split, where the config does not show all that it does."""
     moves_only: dict[str, set[float]] = {}
@@ -134,6 +144,7 @@ def run_wrapper(
         index = watched.index_of(Extreme(source.key, position, ''))
         if index is None or not watched.is_safe(index):
             return None
+        announce(watched.info(index))
         traces: list[SampleTrace] = []
 
         def inspect(step: Step, results: Results) -> Results | None:

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any, Collection, Iterator
 
 from mmlabelcheck.hosts.openmmlab.code.classes import overrides
 from mmlabelcheck.hosts.openmmlab.config.node import Node
-from mmlabelcheck.hosts.openmmlab.runtime.environment import require
 from mmlabelcheck.model.observations import (
     Crash,
     LossCall,
@@ -18,9 +17,10 @@ from mmlabelcheck.model.observations import (
     TrainingLabels,
 )
 from mmlabelcheck.model.sources import Split
-from mmlabelcheck.observe.batches import Batch, Trying
+from mmlabelcheck.observe.batches import Batch
 from mmlabelcheck.observe.crashes import crash_of
-from mmlabelcheck.observe.model_steps import compute_loss
+from mmlabelcheck.observe.model_steps import compute_loss, predict
+from mmlabelcheck.observe.trials import Trying
 from mmlabelcheck.observe.value_map import noise_of, pairs
 
 if TYPE_CHECKING:
@@ -33,7 +33,6 @@ _MOST_TRIED_ALONE = 4
 def label_trials(
     model: Any, root: Node, batch: Batch, labels: TrainingLabels
 ) -> Iterator[Observation | Trying]:
-    """It changes the model's statistics, so it is for a child process."""
     if not labels or overrides(type(model), 'train_step'):
         return
     model.train()
@@ -63,8 +62,7 @@ def labels_at_the_metric(model: Any, split: Split, batch: Batch) -> Iterator[Obs
         return
     planted = masks[0].numpy().squeeze().copy()
     try:
-        with require('torch').no_grad():
-            output = (model.test_step if split == 'test' else model.val_step)(data)[0]
+        output = predict(model, split, data)[0]
         table = pairs(planted, output.gt_sem_seg.data.numpy().squeeze())
     except Exception:  # it need not take every value
         return

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import time
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import replace
-from typing import Any, Iterator, NamedTuple, Sequence
+from typing import Any, Iterator, Sequence
 
 from mmlabelcheck.hosts.openmmlab.code.classes import overrides
 from mmlabelcheck.hosts.openmmlab.config.loading import as_config, as_tree
@@ -13,25 +12,18 @@ from mmlabelcheck.hosts.openmmlab.config.node import Node
 from mmlabelcheck.hosts.openmmlab.runtime.environment import random_state_kept, require
 from mmlabelcheck.model.observations import Crash, Observation, SeenSample, Stage, Unobserved
 from mmlabelcheck.model.sources import Split
-from mmlabelcheck.observe.batches import Batch, Trying, preprocessor_node
+from mmlabelcheck.observe.batches import Batch, preprocessor_node
 from mmlabelcheck.observe.crashes import crash_of
 from mmlabelcheck.observe.evaluator import SCORED, Metric, metric_nodes
 from mmlabelcheck.observe.isolation import NoDownload, offline
+from mmlabelcheck.observe.trials import Trying
 from mmlabelcheck.observe.watched import class_names
 
 _MOST_BATCHES = 3
 _WEIGHT_FILES = ('pretrained', 'teacher_ckpt')
 
 
-class Predictions(NamedTuple):
-    """What the model gave for some batches, on the CPU."""
-
-    outputs: Sequence[Any] = ()
-    samples: Sequence[SeenSample] = ()
-    failure: Observation | None = None
-
-
-def build_model(root: Node, split: Split) -> Any:
+def build_model(root: Node, split: Split, ranks: int) -> Any:
     """On the CPU and with random weights; or else what went wrong."""
     config = _without_weights(as_tree(root['model'].value))
     if preprocessor_node(root):
@@ -47,7 +39,22 @@ def build_model(root: Node, split: Split) -> Any:
         return Unobserved(f'the model, since building it needs a file that is not here: {error}')
     except Exception as error:
         return crash_of(error, Stage.MODEL, split, within=root['model'])
-    return require('mmengine.model').revert_sync_batchnorm(model)
+    return _revert_sync_batchnorm(model, ranks, converts_all=bool(root['sync_bn']))
+
+
+def _revert_sync_batchnorm(model: Any, ranks: int, converts_all: bool) -> Any:
+    """With several ranks, such a layer takes one value for each channel: the others add theirs."""
+    layers = require('torch.nn').modules.batchnorm
+    kind = layers._BatchNorm if converts_all else layers.SyncBatchNorm
+    synchronised = [name for name, module in model.named_modules() if isinstance(module, kind)]
+    model = require('mmengine.model').revert_sync_batchnorm(model)
+
+    def skip_statistics(layer: Any, inputs: Sequence[Any]) -> None:
+        layer.training = layer.training and inputs[0].numel() > layer.num_features
+
+    for name in synchronised if ranks > 1 else ():
+        model.get_submodule(name).register_forward_pre_hook(skip_statistics)
+    return model
 
 
 def _without_weights(value: Any) -> Any:
@@ -79,15 +86,22 @@ def training_steps(
     if overrides(type(model), 'train_step'):
         yield Unobserved(f'a training step, since {type(model).__name__} has its own train_step')
         return
-    model.train()
-    for passed, batch in enumerate(batches):
+    failure, passed = None, 0
+    for batch in batches:
         yield Trying(Stage.TRAINING, batch.samples)
         try:
+            model.train()
             compute_loss(model, batch.fresh())
+            passed += 1
         except Exception as error:
-            crash = crash_of(error, Stage.TRAINING, 'train', batch.samples, root['model'], model)
-            yield _after(crash, passed)
-            return
+            failure = failure or crash_of(
+                error, Stage.TRAINING, 'train', batch.samples, root['model'], model
+            )
+        # A failure is certain once another batch has shown that our own set-up is sound.
+        if isinstance(failure, Unobserved) or (failure and passed):
+            break
+    if failure:
+        yield _after(failure, passed)
 
 
 def compute_loss(model: Any, batch: Any) -> None:
@@ -101,75 +115,55 @@ def _after(failure: Observation, passed: int) -> Observation:
 
 
 @contextmanager
-def _evaluating(model: Any) -> Iterator[None]:
-    """It leaves the model, and every random generator of PyTorch, as they were."""
-    torch = require('torch')
-    modes = {module: module.training for module in model.modules()}
-    gpus = {p.device.index for p in model.parameters() if p.device.type == 'cuda'}
-    with ExitStack() as stack:
-        stack.enter_context(random_state_kept())
-        stack.enter_context(torch.random.fork_rng(devices=sorted(gpus), enabled=bool(gpus)))
-        stack.enter_context(torch.no_grad())
-        if gpus:
-            stack.callback(torch.cuda.empty_cache)
-        try:
-            for module in modes:  # eval() would also run code that freezes parameters
-                module.training = False
-            yield
-        finally:
-            for module, mode in modes.items():
-                module.training = mode
-
-
-@contextmanager
 def _without_thresholds(model: Any) -> Iterator[None]:
-    """An untrained detector finds nothing, and would never get as far as its NMS."""
+    """An untrained detector finds nothing, and would never get as far as its NMS.
+
+    One that makes a whole mask for each candidate, as SOLO does, would need tens of gigabytes.
+    """
     configs = [vars(module).get('test_cfg') for module in model.modules()]
     with ExitStack() as stack:
         for config in configs:
-            if isinstance(config, dict) and config.get('score_thr'):
+            if isinstance(config, dict) and config.get('score_thr') and 'mask_thr' not in config:
                 stack.callback(config.__setitem__, 'score_thr', config['score_thr'])
                 config['score_thr'] = 0
         yield
 
 
-def predict(
-    model: Any, root: Node, split: Split, batches: Sequence[Batch], deadline: float | None = None
-) -> Predictions:
+def evaluation_steps(
+    model: Any, root: Node, split: Split, batches: Sequence[Batch], metainfo: Any
+) -> Iterator[Observation | Trying]:
+    """Predict, and let each metric score the predictions."""
     outputs: list[Any] = []
     samples: list[SeenSample] = []
-    for batch in batches:
-        if deadline is not None and time.monotonic() > deadline:
-            break
+    for batch in oddest(batches):
+        yield Trying(Stage.PREDICTION, batch.samples)
         try:
-            with _evaluating(model), nullcontext() if samples else _without_thresholds(model):
-                given = model.val_step(batch.fresh())
+            with nullcontext() if samples else _without_thresholds(model):
+                given = predict(model, split, batch.fresh())
         except Exception as error:
             crash = crash_of(error, Stage.PREDICTION, split, batch.samples, root['model'], model)
-            return Predictions(failure=_after(crash, len(samples)))
+            yield _after(crash, len(samples))
+            return
         for output in (one for one in given if hasattr(one, 'metainfo')):
             output.pop('seg_logits', None)  # one plane for each class, which no metric reads
-            outputs.append(output.cpu())
+            outputs.append(_as_if_trained(output, len(class_names(metainfo))))
         samples += batch.samples
-    return Predictions(outputs, samples)
-
-
-def scored(
-    predictions: Predictions, root: Node, split: Split, metainfo: Any
-) -> Iterator[Observation | Trying]:
-    if predictions.failure:
-        yield predictions.failure
-    classes = len(class_names(metainfo))
-    outputs = [_as_if_trained(output, classes) for output in predictions.outputs]
     for node in metric_nodes(root, split) if outputs else ():
         if node.type_name not in SCORED:
             yield Unobserved(f'{split}: {node.type_name}, which cannot score a few samples')
             continue
-        yield Trying(Stage.METRIC, predictions.samples)
+        yield Trying(Stage.METRIC, samples)
         try:
             Metric(node, metainfo).score(outputs)
         except Exception as error:
-            yield crash_of(error, Stage.METRIC, split, predictions.samples, node)
+            yield crash_of(error, Stage.METRIC, split, samples, node)
+
+
+def predict(model: Any, split: Split, batch: Any) -> Any:
+    """A model for test-time augmentation has no val_step."""
+    is_for_tests = isinstance(model, require('mmengine.model').BaseTTAModel)
+    with require('torch').no_grad(), random_state_kept(seed=0):
+        return (model.test_step if split == 'test' or is_for_tests else model.val_step)(batch)
 
 
 def _as_if_trained(output: Any, classes: int) -> Any:

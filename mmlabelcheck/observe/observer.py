@@ -1,10 +1,9 @@
-"""Makes the observations of one project, each in a child process."""
+"""Makes the observations of one project, with its real datasets, model and metrics."""
 
 from __future__ import annotations
 
-import time
-from contextlib import suppress
-from typing import Any, Callable, Generator, Iterator, Sequence
+from dataclasses import replace
+from typing import Any, Callable, Iterator, NamedTuple, Sequence
 
 from mmlabelcheck.hosts.openmmlab.code.classes import is_stock
 from mmlabelcheck.hosts.openmmlab.config.node import Node
@@ -23,6 +22,7 @@ from mmlabelcheck.model.observations import (
     Extreme,
     Extremes,
     Observation,
+    SeenSample,
     Stage,
     TrainingLabels,
     Unobserved,
@@ -35,8 +35,7 @@ from mmlabelcheck.model.sources import MaskSource, Source, Split
 from mmlabelcheck.observe import model_steps
 from mmlabelcheck.observe.anchors import anchor_matches
 from mmlabelcheck.observe.augmented import augmented_samples
-from mmlabelcheck.observe.batches import Batch, Batches, Trying, has_plain_batches, preprocessed
-from mmlabelcheck.observe.child import Child, ChildEnded, Killed
+from mmlabelcheck.observe.batches import Batch, Batches, has_plain_batches, preprocessed
 from mmlabelcheck.observe.crashes import crash_of
 from mmlabelcheck.observe.isolation import rehearsal
 from mmlabelcheck.observe.label_samples import (
@@ -46,26 +45,35 @@ from mmlabelcheck.observe.label_samples import (
     unbuildable_transforms,
 )
 from mmlabelcheck.observe.label_trials import label_trials, labels_at_the_metric
-from mmlabelcheck.observe.model_steps import Predictions
 from mmlabelcheck.observe.perfect_model import best_scores
 from mmlabelcheck.observe.tracer import traced
-from mmlabelcheck.observe.watched import WatchedSplit, class_names
+from mmlabelcheck.observe.trials import Trial, TrialKey, Trials, Trying
+from mmlabelcheck.observe.watched import Results, WatchedSplit, class_names
 
 _TRIED_ALIKE = 8
 _Task = Callable[[Node], Iterator[Any]]
 
 
+class _SoundBatches(NamedTuple):
+    """What the pipeline of a split has given, for the model."""
+
+    batches: Sequence[Batch] = ()
+    metainfo: Any = None
+
+
 class Observer:
     """``deep`` builds whatever it takes: datasets of any size, and the model."""
 
-    def __init__(self, project: OpenMMLabProject, deep: bool, threads: int) -> None:
-        self.project, self.deep, self.threads = project, deep, threads
+    def __init__(self, project: OpenMMLabProject, deep: bool, trials: Trials) -> None:
+        self.project, self.trials = project, trials
+        self.deep = deep or project.job is not None
+        self._sound: dict[Split, _SoundBatches] = {}
         self._label_samples: dict[str, Sequence[PipelineSample]] = {}
         self._first_users: dict[str, set[str]] = {}  # the keys of datasets, by pipeline
         self._leaves: tuple[str, str, dict[str, Leaf]] = '', '', {}
 
     def label_samples(
-        self, patch: Patch, source: Source, first_paths: Sequence[str], deadline: float
+        self, patch: Patch, source: Source, first_paths: Sequence[str]
     ) -> Sequence[PipelineSample]:
         """The labels that the real code gives, or else a stock step that cannot be built."""
         with self.project.host():
@@ -94,12 +102,8 @@ class Observer:
             users.add(source.key)
             if leaf.split not in self.project.builder.built_by_the_job:
                 samples += unbuildable_transforms(leaf)
-            if time.monotonic() >= deadline:
-                return samples
             if source.pipeline.custom:
-                own = Child(lambda: self._through_own_code(leaf, source, first_paths, patch))
-                with own, suppress(ChildEnded):
-                    samples.extend(own.results(deadline))
+                samples += self._through_own_code(leaf, source, first_paths, patch)
             elif first_paths and isinstance(source, MaskSource):
                 samples += run_loader(
                     leaf, source, self.project.builder.build(leaf)[0], first_paths
@@ -115,138 +119,113 @@ class Observer:
 
     def _through_own_code(
         self, leaf: Leaf, source: Source, first_paths: Sequence[str], patch: Patch
-    ) -> Generator[PipelineSample, None, None]:
-        dataset, _ = self.project.builder.build(leaf)
-        if not leaf.custom_wrappers and not leaf.edits_pipeline:
-            if dataset is not None:
-                yield from run_pipeline(leaf, source, dataset, first_paths)
-            return
-        try:
-            live = self._live_dataset(leaf.split, patch)
-            watched = WatchedSplit(self.project.root(patch), leaf.split, live)
-        except Exception as error:
-            yield PipelineSample(source.key, f'its dataset fails with {describe(error)}')
-            return
-        yield from run_wrapper(watched, source, dataset, first_paths)
+    ) -> list[PipelineSample]:
+        key = _pipeline_key(leaf.split, patch)
+        if self.trials.find_failure(key):
+            return []
 
-    def data(self, patch: Patch, extremes: Extremes, deadline: float) -> list[Observation]:
+        def announce(info: Results) -> None:
+            step = Trying(Stage.PIPELINE, [SeenSample(str(info.get('img_path') or ''))])
+            self.trials.announce(Trial(key, leaf.split, step))
+
+        dataset, _ = self.project.builder.build(leaf)
+        try:
+            if not leaf.custom_wrappers and not leaf.edits_pipeline:
+                if dataset is None:
+                    return []
+                return list(run_pipeline(leaf, source, dataset, first_paths, announce))
+            try:
+                watched = WatchedSplit(self.project.root(patch), leaf.split)
+            except Exception as error:
+                return [PipelineSample(source.key, f'its dataset fails with {describe(error)}')]
+            return list(run_wrapper(watched, source, dataset, first_paths, announce))
+        finally:
+            self.trials.announce(None)
+
+    def data(self, patch: Patch, extremes: Extremes) -> list[Observation]:
         """All that needs no model."""
         found: list[Observation] = []
-        splits = self._splits(patch, extremes, found)
-        for done, split in enumerate(splits):
-            # A stalled read in one split leaves time for the others.
-            own = time.monotonic() + (deadline - time.monotonic()) / (len(splits) - done)
+        for split in self._splits(patch, extremes, found):
 
             def task(root: Node, split: Split = split) -> Iterator[Any]:
                 return self._of_the_data(root, split, extremes[split], patch)
 
-            found += self._run(task, patch, split, 'its pipeline on the oddest samples', own)
+            found += self._run(task, _pipeline_key(split, patch), split, patch)
         return found
 
-    def model(
-        self, extremes: Extremes, labels: TrainingLabels, deadline: float
-    ) -> list[Observation]:
-        """With the job's own model, or else with a new one. ``labels`` are to be tried on it."""
-        splits = self._splits({}, extremes, [])
+    def model(self, extremes: Extremes, labels: TrainingLabels) -> list[Observation]:
+        """With a new model. ``labels`` are to be tried on it."""
+        splits, job = self._splits({}, extremes, []), self.project.job
 
         def task(root: Node) -> Iterator[Any]:
-            model = self.project.job.model if self.project.job else None
-            if model is None:
-                yield Trying(Stage.MODEL)
-                model = model_steps.build_model(root, splits[0])
+            if job and not root['model']['type']:
+                yield Unobserved('the model, since the runner was given it without a config')
+                return
+            yield Trying(Stage.MODEL)
+            model = model_steps.build_model(root, splits[0], job.ranks if job else 1)
             if isinstance(model, (Crash, Unobserved)):
                 yield model
                 return
-            # The job's first training step is watched anyway, so its validation comes first.
-            for split in reversed(splits) if self.project.job and not labels else splits:
+            for split in splits:
                 yield split
-                yield from self._of_the_model(root, split, extremes[split], model, labels)
+                yield from self._of_the_model(root, split, model, labels)
 
-        threads = self.threads if self.deep else 1
-        found = self._run(task, {}, splits[0], 'the model', deadline, threads) if splits else []
-        return _left_to_the_first_step(found) if self.project.job else found
+        found = self._run(task, TrialKey('the model'), splits[0], {}) if splits else []
+        return _leave_to_the_first_step(found) if job else found
 
-    def evaluation_batches(self, extremes: Extremes, deadline: float) -> dict[Split, list[Batch]]:
-        """For a model that only the job's own process can run."""
-        found: dict[Split, list[Batch]] = {}
-        for split in (split for split in self._splits({}, extremes, []) if split != 'train'):
-
-            def task(root: Node, split: Split = split) -> Iterator[Batch]:
-                yield from model_steps.oddest(self._sound(root, split, extremes[split])[0])
-
-            results: list[Any] = self._run(task, {}, split, 'the model', deadline)
-            found[split] = [result for result in results if isinstance(result, Batch)]
-        return found
-
-    def augmented(self, deadline: float) -> list[Example]:
-        def task(root: Node) -> Iterator[Example]:
+    def augmented(self) -> list[Example]:
+        def task(root: Node) -> Iterator[Any]:
             try:
-                watched = WatchedSplit(root, 'train', self._live_dataset('train', {}))
+                watched = WatchedSplit(root, 'train')
             except Exception:  # the report says why
                 return
+            yield Trying(Stage.PIPELINE)
             yield from augmented_samples(watched)
 
-        results: list[Any] = self._run(task, {}, 'train', 'its samples', deadline)
+        results: list[Any] = self._run(task, TrialKey('the augmented samples'), 'train', {})
         return [result for result in results if isinstance(result, Example)]
-
-    def scores(self, split: Split, predictions: Predictions, deadline: float) -> list[Observation]:
-        def task(root: Node) -> Iterator[Any]:
-            assert self.project.job
-            metainfo = self.project.job.datasets[split].metainfo
-            return model_steps.scored(predictions, root, split, metainfo)
-
-        return self._run(task, {}, split, 'the metric', deadline)
 
     def _splits(self, patch: Patch, extremes: Extremes, left_out: list[Observation]) -> list[Split]:
         root = self.project.root(patch)
         splits: dict[str, Split] = {}
         with self.project.host():
             for split in (split for split in extremes if extremes[split]):
-                if why := self._obstacle(root, split, patch):
+                if why := self._obstacle(root, split):
                     left_out.append(Unobserved(f'{split}: its pipeline on real samples, {why}'))
                 else:  # test often repeats val
                     parts = [root[f'{split}_{part}'].value for part in ('dataloader', 'evaluator')]
                     splits.setdefault(repr(parts), split)
         return list(splits.values())
 
-    def _obstacle(self, root: Node, split: Split, patch: Patch) -> str | None:
+    def _obstacle(self, root: Node, split: Split) -> str | None:
         if not has_plain_batches(root[f'{split}_dataloader']):
             return 'since its sampler forms batches in a way of its own'
-        if self.deep or self._live_dataset(split, patch) is not None:
-            return None
-        if not all(map(self.project.builder.has, leaves_of_split(root, split))):
+        if not self.deep and not all(map(self.project.builder.has, leaves_of_split(root, split))):
             return 'since its dataset is slow to build; `check --deep` builds it'
         return None
-
-    def _live_dataset(self, split: Split, patch: Patch) -> Any:
-        job = self.project.job
-        untouched = not any(key.startswith(f'{split}_dataloader') for key in patch)
-        return job.datasets.get(split) if job and untouched and job.is_a_copy else None
-
-    def _batches(
-        self, root: Node, split: Split, extremes: Sequence[Extreme], patch: Patch
-    ) -> Batches:
-        watched = WatchedSplit(root, split, self._live_dataset(split, patch))
-        return Batches(watched, extremes, self.project.job.ranks if self.project.job else 1)
 
     def _of_the_data(
         self, root: Node, split: Split, extremes: Sequence[Extreme], patch: Patch
     ) -> Iterator[Any]:
         yield Trying(Stage.DATASET)
         try:
-            batches = self._batches(root, split, extremes, patch)
+            ranks = self.project.job.ranks if self.project.job else 1
+            batches = Batches(WatchedSplit(root, split), extremes, ranks)
         except Exception as error:
             yield crash_of(error, Stage.DATASET, split, within=root[f'{split}_dataloader'])
             return
         yield from batches.fetch()
         if not batches.fetched:
             return
+        metainfo = getattr(batches.watched.dataset, 'metainfo', None)
+        if self.deep and not patch:
+            sound = [batch for batch in batches.formed() if isinstance(batch, Batch)]
+            self._sound[split] = _SoundBatches(sound, metainfo)
         for result in preprocessed(batches):
             yield result
             if isinstance(result, (Crash, Unobserved)):
                 return
         if split != 'train':
-            metainfo = getattr(batches.watched.dataset, 'metainfo', None)
             if self.deep or len(class_names(metainfo)) <= MANY_CLASSES:
                 yield from best_scores(batches)
             else:
@@ -259,12 +238,7 @@ class Observer:
         yield from traced(batches.watched, list(batches.reasons)[:2], of_masks)
 
     def _of_the_model(
-        self,
-        root: Node,
-        split: Split,
-        extremes: Sequence[Extreme],
-        model: Any,
-        labels: TrainingLabels,
+        self, root: Node, split: Split, model: Any, labels: TrainingLabels
     ) -> Iterator[Any]:
         loop = root[f'{split}_cfg']
         if loop.type_name and not is_stock(loop.resolve('LOOPS')):
@@ -275,7 +249,7 @@ class Observer:
         if code := own_code_on_batches(root, split):
             yield Unobserved(f'{split}: the model, since {code[0]} prepares its labels')
             return
-        batches, metainfo = self._sound(root, split, extremes)
+        batches, metainfo = self._sound.get(split, _SoundBatches())
         if not batches:
             yield Unobserved(f'{split}: the model, since no batch could be formed')
         elif split == 'train':
@@ -286,65 +260,68 @@ class Observer:
             model.eval()  # some layers only now compute what they predict with
             if own_code_before_metrics(root['model']):
                 yield from labels_at_the_metric(model, split, batches[0])
-            predictions = model_steps.predict(model, root, split, model_steps.oddest(batches))
-            yield from model_steps.scored(predictions, root, split, metainfo)
+            yield from model_steps.evaluation_steps(model, root, split, batches, metainfo)
 
-    def _sound(
-        self, root: Node, split: Split, extremes: Sequence[Extreme]
-    ) -> tuple[list[Batch], Any]:
-        """With the dataset's metainfo. What fails on the way has been reported with the data."""
-        try:
-            batches = self._batches(root, split, extremes, {})
-        except Exception:
-            return [], None
-        list(batches.fetch())
-        sound = [batch for batch in batches.formed() if isinstance(batch, Batch)]
-        return sound, getattr(batches.watched.dataset, 'metainfo', None)
-
-    def _run(
-        self, task: _Task, patch: Patch, split: Split, what: str, deadline: float, threads: int = 1
-    ) -> list[Observation]:
-        """A task yields observations. Between them, it names what it tries next."""
-
-        def work() -> Any:
-            with self.project.host(), rehearsal():
-                try:
-                    _as_at_the_first_step()
-                    yield from task(self.project.root(patch))
-                except Exception as error:
-                    yield Unobserved(f'{split}: {what}; {bug_text(error)}')
-
+    def _run(self, task: _Task, key: TrialKey, split: Split, patch: Patch) -> list[Observation]:
+        """A task yields observations. Between them, it names the split and step that come next."""
+        if failure := self.trials.find_failure(key):
+            return [failure]
         found: list[Observation] = []
-        trying = Trying(Stage.DATASET)
-        try:
-            with Child(work, threads) as own:
-                for result in own.results(deadline):
+        with self.project.host(), rehearsal():
+            try:
+                _as_at_the_first_step()
+                for result in task(self.project.root(patch)):
                     if isinstance(result, str):
                         split = result  # type: ignore[assignment]
                     elif isinstance(result, Trying):
-                        trying = result
+                        self.trials.announce(Trial(key, split, result))
                     elif result not in found:
                         found.append(result)
                     if isinstance(result, Crash) and (result.certain or not result.own_code):
                         break
-        except ChildEnded as ending:
-            if isinstance(ending, Killed) and ending.by_itself and trying.stage is Stage.PIPELINE:
-                found.append(Crash(trying.stage, split, str(ending), trying.samples, killed=True))
-            else:
-                found.append(Unobserved(f'{split}: {what}, since {ending} in {trying.stage.value}'))
-        return found
+            except Exception as error:
+                found.append(Unobserved(f'{key.subject}; {bug_text(error)}'))
+            finally:
+                self.trials.announce(None)
+        return [self._weigh_against_the_job(one, patch) for one in found]
+
+    def _weigh_against_the_job(self, found: Observation, patch: Patch) -> Observation:
+        """If we cannot build what the job has built, that is our limit."""
+        job = self.project.job
+        if not job or not isinstance(found, Crash):
+            return found
+        is_built = found.stage is Stage.DATASET and found.split in job.built and not patch
+        if is_built or found.stage is Stage.MODEL:
+            return Unobserved(
+                f'{found.split}: {found.stage.value}, which only the job itself can do: '
+                f'{found.error}'
+            )
+        return replace(found, in_a_job=True)
+
+
+def _pipeline_key(split: Split, patch: Patch) -> TrialKey:
+    return TrialKey(f'{split}: its pipeline on the oddest samples', repr(patch))
 
 
 def _own_arguments(wrapper: Node) -> dict[str, object]:
     return {k: v for k, v in wrapper.value.items() if k not in ('dataset', 'datasets')}
 
 
-def _left_to_the_first_step(found: list[Observation]) -> list[Observation]:
-    """Own code that cannot train yet may wait for a hook. If not, the job's first step says so."""
-    doubtful = [one for one in of_kind(found, Crash) if one.own_code and not one.certain]
-    if not any(crash.stage is Stage.TRAINING for crash in doubtful):
+def _leave_to_the_first_step(found: list[Observation]) -> list[Observation]:
+    """A model that trains on none of our batches may need a hook, a GPU or the other ranks.
+
+    If it is at fault, the job's own first step shows that. Only an index out of range is not left
+    to it, since a GPU answers that with a device-side assert.
+    """
+    doubtful = [
+        crash
+        for crash in of_kind(found, Crash)
+        if not crash.certain and (crash.own_code or not crash.error.startswith('IndexError'))
+    ]
+    failure = next((crash for crash in doubtful if crash.stage is Stage.TRAINING), None)
+    if failure is None:
         return found
-    note = f'the model before its first step, since {doubtful[0].own_code} fails until then'
+    note = f'the model, since {failure.own_code or "it"} fails outside the job: {failure.error}'
     return [*(one for one in found if one not in doubtful), Unobserved(note)]
 
 

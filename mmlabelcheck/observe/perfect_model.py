@@ -18,11 +18,12 @@ from mmlabelcheck.model.observations import (
     Stage,
     Unobserved,
 )
-from mmlabelcheck.observe.batches import Batches, Trying, build_preprocessor, preprocessor_node
+from mmlabelcheck.observe.batches import Batches, build_preprocessor, preprocessor_node
 from mmlabelcheck.observe.crashes import crash_of
 from mmlabelcheck.observe.evaluator import SCORED, Metric, metric_nodes
 from mmlabelcheck.observe.frames import Frames
 from mmlabelcheck.observe.perfect_predictions import Followed, detection, segmentation
+from mmlabelcheck.observe.trials import Trying
 from mmlabelcheck.observe.watched import Fetched
 
 _MOST_PIXELS = 2**22  # of all samples together; the first is always taken

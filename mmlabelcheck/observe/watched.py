@@ -78,17 +78,16 @@ def copy_of(results: Results) -> Results:
 
 
 class WatchedSplit:
-    """Changes the dataset that it is given, so it is for a child process or a fresh dataset."""
+    """It builds a dataset of its own, since it replaces the steps of that one."""
 
-    def __init__(self, root: Node, split: Split, dataset: Any = None) -> None:
+    def __init__(self, root: Node, split: Split) -> None:
         self.root, self.split = root, split
         self.loader = root[f'{split}_dataloader']
         node = self.loader['dataset']
-        if dataset is None:
-            with without_forced_collections():
-                dataset = require('mmengine.registry').DATASETS.build(as_config(node.value))
-                if hasattr(dataset, 'full_init'):
-                    dataset.full_init()
+        with without_forced_collections():
+            dataset = require('mmengine.registry').DATASETS.build(as_config(node.value))
+            if hasattr(dataset, 'full_init'):
+                dataset.full_init()
         self.dataset = dataset
         self.inspector: Inspector | None = None
         self.turn: int | None = None
@@ -100,8 +99,6 @@ class WatchedSplit:
     def _watch(self, node: Node, dataset: Any, wrappers: Sequence[Any]) -> str:
         """Returns the key of the first source inside."""
         nodes, children = inner_datasets(node), live_children(dataset)
-        if '_dataset' in vars(dataset):  # MMEngine's cut of an epoch, which no config describes
-            return self._watch(node, children[0], (dataset, *wrappers))
         source_key = node.key
         if nodes and len(nodes) == len(children):
             keys = [self._watch(*pair, (dataset, *wrappers)) for pair in zip(nodes, children)]

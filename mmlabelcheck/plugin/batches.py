@@ -1,39 +1,40 @@
-"""The range check on training batches, which names a file that the first scan did not reach."""
+"""The range check on training batches, which names a file that the worker has not reached."""
 
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Iterator
+from typing import TYPE_CHECKING
 
-from mmlabelcheck.effects.allowed_labels import allowed_labels, class_count, sample_ignores
+from mmlabelcheck.effects.expected import Expected, expect_of_batches
+from mmlabelcheck.hosts.openmmlab.config.own_code import own_code_on_batches
+from mmlabelcheck.hosts.openmmlab.runtime.runner import project_of
 from mmlabelcheck.hosts.openmmlab.runtime.sample_labels import labels_of
-from mmlabelcheck.model.setup import Setup
-from mmlabelcheck.plugin.validator import Expected, SampleFault, validate
+from mmlabelcheck.plugin.validator import SampleFault, validate
+
+if TYPE_CHECKING:
+    from mmengine.runner import Runner
 
 
-def expected_of_batches(setup: Setup) -> Expected:
-    """Only what is certain. The user's own code may give boxes other labels than the named ones."""
-    if any(source.pipeline.on_batches for source in setup.sources if source.split == 'train'):
-        return Expected()
-    certain = replace(setup, heads=setup.certain_heads)
-    expected = Expected(labels=allowed_labels(None, certain.box_heads, in_loss=True))
-    if not certain.pixel_heads:
-        return expected
-    setup = certain
-    masks = [source for source in setup.masks if source.split == 'train']
-    named = max((class_count(source, setup) or 0 for source in masks), default=None)
-    ignores = sample_ignores(setup, evaluates=False)
-    expected = replace(
-        expected, pixels=allowed_labels(named, setup.pixel_heads, ignores, in_loss=True)
-    )
-    if masks:
-        expected = replace(expected, mapping=masks[0].mapping.values, storage=masks[0].storage)
-    return expected
+def expect_from_the_heads(runner: Runner, trusts_own_code: bool = False) -> Expected:
+    """Until the worker has reported, the heads say which labels are allowed.
+
+    With ``trusts_own_code``, the user's heads are taken to use the labels as stock ones do.
+    """
+    project = project_of(runner, (), traced=False)
+    setup = project.model_only()
+    if trusts_own_code:
+        heads = tuple(replace(head, observed=True) for head in setup.heads)
+        return expect_of_batches(replace(setup, heads=heads))
+    with project.host():
+        changes_labels = own_code_on_batches(project.root({}), 'train')
+    return Expected() if changes_labels else expect_of_batches(setup)
 
 
-def batch_faults(batch: object, expected: Expected) -> Iterator[SampleFault]:
+def find_faults(batch: object, expected: Expected) -> list[SampleFault]:
     samples = batch.get('data_samples') if isinstance(batch, dict) else None
+    faults: list[SampleFault] = []
     # A semi-supervised batch has a list of samples for each branch.
     for branch in samples.values() if isinstance(samples, dict) else [samples]:
         for sample in branch if isinstance(branch, (list, tuple)) else ():
-            yield from validate(labels_of(sample), expected)
+            faults += validate(labels_of(sample), expected)
+    return faults

@@ -1,47 +1,46 @@
-"""LabelSanityHook: the whole check, before the first step."""
+"""LabelSanityHook: it starts the check before the first step, and follows it while the job runs."""
 
 from __future__ import annotations
 
-from contextlib import nullcontext
+import math
+import time
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Callable, ContextManager, Sequence
+from typing import TYPE_CHECKING, Callable, Sequence
 
 from mmengine import dist
 from mmengine.hooks import Hook
 
-from mmlabelcheck.effects.allowed_labels import AllowedLabels
-from mmlabelcheck.engine.distributed import DistributedScan
+from mmlabelcheck.effects.expected import Expected
+from mmlabelcheck.engine.pages import Page
+from mmlabelcheck.engine.ranks import Ranks
 from mmlabelcheck.engine.session import Options, rule_names
 from mmlabelcheck.hosts.openmmlab.runtime.environment import random_state_kept
 from mmlabelcheck.hosts.openmmlab.runtime.intrusions import (
     built_loop,
     calling,
     wrap_builders,
+    wrap_loop,
 )
-from mmlabelcheck.hosts.openmmlab.runtime.runner import has_split, project_of, splits_being_built
-from mmlabelcheck.model.errors import LabelCheckError, describe
-from mmlabelcheck.model.observations import TrainingLabels
-from mmlabelcheck.model.report import ERROR, MOST_SAMPLES, WARNING, Finding, Report, Severity
+from mmlabelcheck.hosts.openmmlab.runtime.runner import has_split, splits_being_built
+from mmlabelcheck.model.errors import CannotRun, LabelCheckError, describe
+from mmlabelcheck.model.report import ERROR, MOST_SAMPLES, WARNING, Report, Severity
 from mmlabelcheck.model.sources import SPLITS, Split
-from mmlabelcheck.model.words import listed
-from mmlabelcheck.plugin.batches import batch_faults, expected_of_batches
-from mmlabelcheck.plugin.first_step import explanation, watch_next_step
-from mmlabelcheck.plugin.job_check import JobCheck
+from mmlabelcheck.plugin import failed_step
+from mmlabelcheck.plugin.batches import expect_from_the_heads, find_faults
 from mmlabelcheck.plugin.job_log import (
     SILENCE,
-    PageWriter,
     failure_text,
     full_stop,
     log_report,
     log_stop,
-    short_stop,
     survived,
     write_report,
 )
-from mmlabelcheck.plugin.job_model import JobModel, job_model, unwrapped, why_untouchable
+from mmlabelcheck.plugin.job_worker import JobWorker
 from mmlabelcheck.plugin.report_file import ReportFile
-from mmlabelcheck.plugin.validator import Expected
+from mmlabelcheck.plugin.supervisor import Policy, Supervisor
 from mmlabelcheck.render.text import sample_text
 from mmlabelcheck.rules.masks.out_of_range import LABEL_OUT_OF_RANGE
 
@@ -53,6 +52,7 @@ _STOPS_ON: dict[str, tuple[Severity, ...]] = {
     'warning': (ERROR, WARNING),
     'never': (),
 }
+_SECONDS_TO_EXPLAIN = 30  # at least; the job has failed already, so the budget does not bind
 
 
 class LabelSanityHook(Hook):
@@ -62,12 +62,13 @@ class LabelSanityHook(Hook):
         enabled: ``False`` switches the hook off.
         fail_on: What stops the run: ``'error'``, ``'warning'`` or ``'never'``.
         ignore: Names of rules to silence.
-        time_budget: Seconds for the whole check, which may take three more. ``None`` reads all.
+        time_budget: How many seconds the job waits for the check. With ``None``, until it ends.
         max_samples: The most samples to read, over all datasets.
         check_batches: Also range-check every training batch.
         workers: Threads that read files. By default, one per usable CPU.
         cache: Remember per-file results between runs.
-        use_model: Try the model on a few samples, and explain a failure of the first step.
+        use_model: Try a new model on the CPU, and explain a failure of the job's first step.
+        background: Go on with the check while the job runs. ``False`` ends it with the budget.
     """
 
     priority = 'HIGH'
@@ -83,26 +84,25 @@ class LabelSanityHook(Hook):
         workers: int | None = None,
         cache: bool = True,
         use_model: bool = True,
+        background: bool = True,
     ) -> None:
         if fail_on not in _STOPS_ON:
             raise ValueError(
                 f'LabelSanityHook: fail_on must be one of {list(_STOPS_ON)}, not {fail_on!r}'
             )
+        if time_budget is not None and not (type(time_budget) in (int, float) and time_budget >= 0):
+            raise CannotRun(f'time_budget must be a number of at least 0, not {time_budget!r}')
         self.enabled, self.fail_on, self.use_model = enabled, fail_on, use_model
-        self._has_stepped = False
-        self._unwatch: Callable[[], None] | None = None
         self.options = Options(
-            ignore=ignore,
-            max_samples=max_samples,
-            workers=workers,
-            use_cache=cache,
-            time_budget=time_budget,
+            ignore=ignore, max_samples=max_samples, workers=workers, use_cache=cache
         )
         self.check_batches = check_batches and LABEL_OUT_OF_RANGE.name not in rule_names(ignore)
+        self._policy = Policy(self.options, _STOPS_ON[fail_on], time_budget, background, use_model)
+        self._supervisor: Supervisor | None = None
         self._checked: set[Split] = set()
-        self._started = False
-        self._batches: Expected | None = None
-        self._labels: TrainingLabels = {}
+        self._has_cleared = self._has_stepped = self._is_in_a_loop = False
+        self._expected: Expected | None = None
+        self._batch: object = None  # that of the training step that is running
         self._reported: set[str] = set()
         if enabled and (runner := calling('build_dataloader')):
             wrap_builders(runner, partial(self._build, runner))
@@ -121,50 +121,101 @@ class LabelSanityHook(Hook):
         self._check(runner, ['test'])
 
     def before_train_iter(self, runner: Runner, batch_idx: int, data_batch: object = None) -> None:
-        if not self._has_stepped and self.enabled and self.use_model:
-            with survived(runner, 'the first training step'):
-                around = self._around_the_first_step(runner, data_batch)
-                self._unwatch = watch_next_step(runner, partial(self._explain_step, runner), around)
-        self._has_stepped = True
+        self._follow()
         self._check_batch(runner, data_batch)
+        self._batch = data_batch
 
     def after_train_iter(self, runner: Runner, *arguments: object, **keywords: object) -> None:
-        if self._unwatch:  # a loop of the user's own need not have called train_step
-            self._unwatch()
-            self._unwatch = None
+        self._batch, self._has_stepped = None, True
 
-    def _around_the_first_step(self, runner: Runner, batch: object) -> ContextManager[object]:
-        """Only there can the user's own loss code be seen on a GPU."""
-        silenced = LABEL_OUT_OF_RANGE.name in rule_names(self.options.ignore)
-        if silenced or why_untouchable(runner):
-            return nullcontext()
-        with survived(runner, 'the losses of the first step'):
-            setup = project_of(runner, (), traced=False).model_only()
-            if any(head.is_assumed for head in setup.pixel_heads) or setup.own_readers['train']:
-                from mmlabelcheck.plugin.first_losses import watch_losses
+    def before_val_iter(self, runner: Runner, *arguments: object, **keywords: object) -> None:
+        # Ranks may evaluate different numbers of batches, so they cannot meet here.
+        if not dist.is_distributed() or dist.get_world_size() == 1:
+            self._follow()
 
-                on_loss = partial(self._judge_loss, runner)
-                return watch_losses(unwrapped(runner.model), batch, self._labels, on_loss)
-        return nullcontext()
+    before_test_iter = before_val_iter
 
-    def _judge_loss(self, runner: Runner, allowed: AllowedLabels, fault: Finding | None) -> None:
-        known = self._batches.pixels if self._batches else None
-        if self._batches and (known is None or allowed.classes < known.classes):
-            self._batches = replace(self._batches, pixels=allowed)
-        if fault:
-            self._stop_or_log(runner, Report(findings=(fault,)), None)
+    def after_run(self, runner: Runner) -> None:
+        self._end_check()
+
+    def _check(self, runner: Runner, splits: Sequence[Split]) -> None:
+        splits = [
+            split for split in splits if split not in self._checked and has_split(runner, split)
+        ]
+        if not self.enabled or not splits:
+            return
+        self._end_check()
+        self._clear_old_report(runner)
+        with random_state_kept():
+            self._supervisor = Supervisor(runner, splits, self._policy, Ranks(dist))
+            if self.check_batches and 'train' in splits:
+                self._watch_batches(runner)
+        self._follow()
+        self._checked.update(splits)
+        for loop in filter(None, (built_loop(runner, split) for split in splits)):
+            wrap_loop(loop, partial(self._run_loop, runner))
+
+    def _follow(self) -> None:
+        if self._supervisor and not self._supervisor.is_over:
+            try:
+                self._supervisor.follow()
+            except BaseException:
+                self._end_check()
+                raise
+            if self._expected is not None:
+                self._expected = self._supervisor.expected or self._expected
+
+    def _end_check(self) -> None:
+        if self._supervisor:
+            self._supervisor.end()
+
+    def _run_loop(self, runner: Runner, run: Callable[[], object]) -> object:
+        """The worker ends with the outermost loop, however that ends."""
+        if self._is_in_a_loop:
+            return run()
+        self._is_in_a_loop = True
+        try:
+            return run()
+        except Exception as error:
+            if not isinstance(error, LabelCheckError):
+                with survived(runner, 'the cause of this failure'):
+                    self._explain_step(runner, error)
+            raise
+        finally:
+            self._is_in_a_loop, self._batch = False, None
+            self._end_check()
+
+    def _clear_old_report(self, runner: Runner) -> None:
+        """This comes before any data loader of this job can add to the report."""
+        if not self._has_cleared and dist.is_main_process():
+            with survived(runner, 'whether the earlier report could be removed'):
+                ReportFile(runner.work_dir).clear()
+        self._has_cleared = True
+
+    def _watch_batches(self, runner: Runner) -> None:
+        try:
+            self._expected = expect_from_the_heads(runner)
+        except Exception as error:
+            self._give_up_batches(runner, error)
+
+    def _give_up_batches(self, runner: Runner, error: Exception) -> None:
+        self._expected = None
+        note = f'the batches; {failure_text(error)}'
+        runner.logger.warning(f'mmlabelcheck: not checked: {note}')
+        write_report(runner, Report(not_checked=(note,), gaps=('the batches were not checked',)))
 
     def _check_batch(self, runner: Runner, data_batch: object) -> None:
-        if self._batches is None:
+        if self._expected is None:
             return
         try:
-            faults = [
-                f for f in batch_faults(data_batch, self._batches) if f.path not in self._reported
-            ]
-            findings = {fault.path: replace(fault.finding(), splits=('train',)) for fault in faults}
+            faults = find_faults(data_batch, self._expected)
+            findings = {
+                fault.path: replace(fault.finding(), splits=('train',))
+                for fault in faults
+                if fault.path not in self._reported
+            }
         except Exception as error:
-            self._batches = None
-            self._could_not_check(runner, 'the batches', error, gap='the batches were not checked')
+            self._give_up_batches(runner, error)
             return
         for path, finding in findings.items():
             text = f'error[{finding.rule}]: {sample_text(finding)}'
@@ -177,107 +228,66 @@ class LabelSanityHook(Hook):
             self._reported.add(path)
             runner.logger.error(text)
 
-    def _start(self, runner: Runner) -> None:
-        """Before any worker of this job can add to the report, remove that of an earlier job."""
-        if not self._started and dist.is_main_process():
-            with survived(runner, 'whether the earlier report could be removed'):
-                ReportFile(runner.work_dir).clear()
-        self._started = True
-
-    def _check(self, runner: Runner, splits: Sequence[Split]) -> None:
-        splits = [
-            split for split in splits if split not in self._checked and has_split(runner, split)
-        ]
-        if not self.enabled or not splits:
-            return
-        self._start(runner)
-        model = JobModel()
-        with survived(runner, 'the model'):
-            model = job_model(runner) if self.use_model else model
-        ranks, stops_on = DistributedScan(dist), _STOPS_ON[self.fail_on]
-        check = JobCheck(runner, splits, self.options, ranks, model, stops_on)
-        with random_state_kept(), check:
-            try:
-                report = check.report()
-            except Exception as error:
-                gap = f'{listed(splits)}: no labels were checked'
-                self._could_not_check(runner, f'the labels of {listed(splits)}', error, gap)
-            else:
-                self._conclude(runner, check, report)
-            self._labels = check.labels or self._labels
-            if self.check_batches and 'train' in splits:
-                self._watch_batches(runner, check.expected)
-        self._checked.update(splits)
-
-    def _conclude(self, runner: Runner, check: JobCheck, report: Report) -> None:
-        stoppers, ranks = report.at(*check.stops_on), check.ranks
-        if not stoppers:
-            if ranks.leads:
-                with survived(runner, 'whether the report could be logged'):
-                    log_report(runner, report, write_report(runner, report))
-            return
-        with ranks.waiting_for_the_leader():
-            if ranks.leads:
-                raise full_stop(runner, report, check.write_page)
-        raise short_stop(runner, stoppers)
-
-    def _could_not_check(self, runner: Runner, what: str, error: Exception, gap: str) -> None:
-        note = f'{what}; {failure_text(error)}'
-        runner.logger.warning(f'mmlabelcheck: not checked: {note}')
-        write_report(runner, Report(not_checked=(note,), gaps=(gap,)))
-
-    def _watch_batches(self, runner: Runner, expected: Expected | None) -> None:
-        """Where the scan has failed, the heads still say which labels are allowed."""
-        try:
-            self._batches = expected or expected_of_batches(project_of(runner, ()).model_only())
-        except Exception as error:
-            self._could_not_check(runner, 'the batches', error, gap='the batches were not checked')
-
     def _build(
         self, runner: Runner, build: Callable[..., object], *arguments: object, **keywords: object
     ) -> object:
-        self._start(runner)
+        self._clear_old_report(runner)
         try:
             built = build(*arguments, **keywords)
         except LabelCheckError:
             raise
         except Exception as error:
-            self._explain(runner, error)
+            self._explain_building(runner, error)
             raise
         dataset = getattr(built, 'dataset', ())
         if hasattr(dataset, 'get_data_info') and not len(dataset):  # InfiniteSampler would hang
-            self._explain(runner, None)
+            self._explain_building(runner, None)
         return built
 
-    def _explain(self, runner: Runner, crash: Exception | None) -> None:
+    def _explain_building(self, runner: Runner, crash: Exception | None) -> None:
         """Each rank looks and reports for itself, since the others may not have failed."""
-        check = JobCheck(
-            runner, splits_being_built(runner), self.options, DistributedScan(), JobModel()
-        )
-        with survived(runner, 'the cause of this failure'), random_state_kept(), check:
-            report = check.report()
+        worker = JobWorker(runner, splits_being_built(runner), dist.get_world_size())
+        leads = dist.is_main_process()
+        options = replace(self.options, use_cache=self.options.use_cache and leads)
+        with survived(runner, 'the cause of this failure'), closing(worker):
+            with random_state_kept():
+                worker.start(options, [ERROR], use_model=False, decodes_all=False)
+            report = self._await_report(worker)
             if crash and not report.at(ERROR):
                 note = f'a data loader or an evaluator could not be built: {describe(crash)}'
                 report = replace(report, gaps=(*report.gaps, note))
-            self._stop_or_log(
-                runner, report, crash, check.write_page if dist.is_main_process() else None
-            )
+            draw = partial(worker.draw_page, report) if leads else None
+            self._stop_or_log(runner, report, crash, draw)
 
-    def _explain_step(self, runner: Runner, crash: Exception, batch: object) -> None:
-        if not isinstance(crash, LabelCheckError):
-            with survived(runner, 'the cause of this failure'):
-                report = explanation(runner, crash, batch, rule_names(self.options.ignore))
-                self._stop_or_log(runner, report, crash)
+    def _explain_step(self, runner: Runner, crash: Exception) -> None:
+        silenced, report = rule_names(self.options.ignore), Report()
+        if failed_step.is_bad_index(crash) and self._supervisor:
+            known = self._await_report(self._supervisor.worker)
+            report = failed_step.explain_by_the_labels(runner, self._batch, known, silenced)
+        is_first = not self._has_stepped and failed_step.is_of_a_training_step(crash)
+        if is_first and self.use_model and not report.at(ERROR):
+            report = failed_step.explain_by_the_stack(runner, crash, self._batch, silenced)
+        if report.at(ERROR):
+            self._end_check()
+            self._stop_or_log(runner, report, crash)
+
+    def _await_report(self, worker: JobWorker) -> Report:
+        """For a job that has failed. It ends once the report is settled."""
+        budget = self._policy.time_budget
+        until = math.inf if budget is None else time.monotonic() + max(budget, _SECONDS_TO_EXPLAIN)
+        while not (worker.latest and worker.latest.is_settled) and worker.receive(until):
+            pass
+        return worker.report('the time ran out')
 
     def _stop_or_log(
         self,
         runner: Runner,
         report: Report,
         crash: Exception | None,
-        page: PageWriter | None = None,
+        draw: Callable[[], Page] | None = None,
     ) -> None:
         if report.at(ERROR) and self.fail_on != 'never':
-            raise full_stop(runner, report, page) from crash
+            raise full_stop(runner, report, draw) from crash
         written = write_report(runner, report)
         if report.at(ERROR):
             log_report(runner, report, written)

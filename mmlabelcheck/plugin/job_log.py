@@ -8,17 +8,18 @@ from typing import TYPE_CHECKING, Callable, Iterator, Sequence
 
 from mmlabelcheck.model.debugging import bug_text
 from mmlabelcheck.model.errors import CannotRun, LabelCheckError
-from mmlabelcheck.model.report import ERROR, WARNING, Finding, Report
+from mmlabelcheck.model.report import Finding, Report
 from mmlabelcheck.model.words import as_argument, plural, shell
 from mmlabelcheck.plugin.report_file import ReportFile
 from mmlabelcheck.render.text import plain_text, report_lines, summary_lines
-from mmlabelcheck.render.verdict import verdict
+from mmlabelcheck.render.verdict import coverage_text, verdict
 
 if TYPE_CHECKING:
     from mmengine.runner import Runner
 
+    from mmlabelcheck.engine.pages import Page
+
 SILENCE = "dict(type='LabelSanityHook', ignore=['{}'])"
-PageWriter = Callable[[Report, str], bool]  # to a path; whether it did
 _HEADLINE = 'mmlabelcheck has stopped the run'
 
 
@@ -39,11 +40,11 @@ def survived(runner: Runner, what: str) -> Iterator[None]:
         runner.logger.warning(f'mmlabelcheck: not checked: {what}; {failure_text(error)}')
 
 
-def write_report(runner: Runner, report: Report) -> list[str]:
+def write_report(runner: Runner, report: Report, outdated: Report | None = None) -> list[str]:
     """A line that says where it is. Failing to write it does not change the verdict."""
     file = ReportFile(runner.work_dir)
     with survived(runner, 'whether the report could be written'):
-        file.add(report)
+        file.add(report, outdated)
         return [f'report: {file.json_path}']
     return []
 
@@ -52,9 +53,17 @@ def _whole_text(report: Report, written: Sequence[str]) -> str:
     return '\n'.join([plain_text(report_lines(report, silence=SILENCE)), *written])
 
 
-def log_report(runner: Runner, report: Report, written: Sequence[str]) -> None:
+def log_progress(runner: Runner, report: Report, written: Sequence[str]) -> None:
+    """For a run that starts before its check has ended."""
+    parts = ['mmlabelcheck: the check goes on beside the job', coverage_text(report), *written]
+    runner.logger.info('; '.join(filter(None, parts)))
+
+
+def log_report(
+    runner: Runner, report: Report, written: Sequence[str], with_findings: bool = True
+) -> None:
     """For a run that goes on. A clean one gets a single line."""
-    if report.at(ERROR, WARNING) or report.gaps:
+    if (report.alarms and with_findings) or report.gaps:
         runner.logger.warning(f'mmlabelcheck:\n{_whole_text(report, written)}')
         return
     parts = [f'mmlabelcheck: {verdict(report)}']
@@ -78,15 +87,19 @@ def log_stop(runner: Runner, text: str) -> None:
             handler.handle(record)
 
 
-def full_stop(runner: Runner, report: Report, page: PageWriter | None) -> LabelCheckError:
+def full_stop(
+    runner: Runner,
+    report: Report,
+    draw: Callable[[], Page] | None = None,
+    outdated: Report | None = None,
+) -> LabelCheckError:
     """The message is in the log before any picture is drawn."""
-    text, path = (
-        _whole_text(report, write_report(runner, report)),
-        ReportFile(runner.work_dir).html_path,
-    )
+    text = _whole_text(report, write_report(runner, report, outdated))
     log_stop(runner, text)
     with survived(runner, 'whether the page could be written'):
-        if page and page(report, path):
+        if draw:
+            path = ReportFile(runner.work_dir).html_path
+            draw().write(path)
             text += f'\nwith pictures: {path}'
     return LabelCheckError(f'{_HEADLINE}\n\n{text}')
 

@@ -15,6 +15,7 @@ from mmlabelcheck.model.report import SEVERITIES, Finding, Report
 from mmlabelcheck.repair.output import write_atomically
 
 _Json = Dict[str, Any]  # as Report.to_dict() gives it
+_LISTS = ('findings', 'gaps', 'not_checked', 'best_scores')
 
 
 @dataclass(frozen=True)
@@ -37,11 +38,13 @@ class ReportFile:
             with suppress(FileNotFoundError):
                 os.remove(path)
 
-    def add(self, report: Report) -> None:
+    def add(self, report: Report, outdated: Report | None = None) -> None:
+        """``outdated`` is an earlier report of the same check, which this one replaces."""
         with _locked(self.work_dir):
             document = report.to_dict()
             with suppress(FileNotFoundError), open(self.json_path, 'rb') as file:
-                document = _merged(json.load(file), document)
+                known = _without(json.load(file), (outdated or Report()).to_dict())
+                document = _merged(known, document)
             write_atomically(self.json_path, json.dumps(document, indent=1).encode())
 
     def add_finding(self, finding: Finding) -> None:
@@ -50,11 +53,20 @@ class ReportFile:
             self.add(Report(findings=(finding,)))
 
 
+def _without(document: _Json, part: _Json) -> _Json:
+    rest = dict(document, silenced=document['silenced'] - part['silenced'])
+    for name in ('coverage', 'labels'):
+        rest[name] = {split: one for split, one in rest[name].items() if split not in part[name]}
+    for name in _LISTS:
+        rest[name] = [item for item in rest[name] if item not in part[name]]
+    return rest
+
+
 def _merged(old: _Json, new: _Json) -> _Json:
     merged = dict(old)
     for name in ('coverage', 'labels'):
         merged[name] = {**old[name], **new[name]}
-    for name in ('findings', 'gaps', 'not_checked', 'best_scores'):
+    for name in _LISTS:
         merged[name] = old[name] + [item for item in new[name] if item not in old[name]]
     merged['silenced'] += new['silenced']
     merged['findings'].sort(key=lambda finding: SEVERITIES.index(finding['severity']))

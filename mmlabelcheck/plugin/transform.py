@@ -9,13 +9,14 @@ import numpy as np
 
 from mmlabelcheck.effects.allowed_labels import AllowedLabels
 from mmlabelcheck.effects.box_faults import FAULT_WORDS, BoxFault
+from mmlabelcheck.effects.expected import Expected
 from mmlabelcheck.hosts.openmmlab.runtime.sample_labels import SampleLabels, labels_of
 from mmlabelcheck.model.debugging import reraise_bugs
 from mmlabelcheck.model.errors import LabelCheckError, describe
 from mmlabelcheck.model.sources import Split, ValueMap
 from mmlabelcheck.observe.isolation import is_rehearsal
 from mmlabelcheck.plugin.transform_context import Place, TransformContext
-from mmlabelcheck.plugin.validator import Expected, SampleFault, has_channels, validate
+from mmlabelcheck.plugin.validator import SampleFault, has_channels, validate
 from mmlabelcheck.plugin.warn_once import WarnOnce
 from mmlabelcheck.render.text import sample_text
 

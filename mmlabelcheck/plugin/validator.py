@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
-from typing import Callable, Collection, Iterator, Literal, NamedTuple
+from typing import Callable, Iterator, Literal, NamedTuple
 
 import numpy as np
 
 from mmlabelcheck.effects.allowed_labels import AllowedLabels
-from mmlabelcheck.effects.box_faults import FAULT_WORDS, BoxFault, box_faults
+from mmlabelcheck.effects.box_faults import FAULT_WORDS, box_faults
+from mmlabelcheck.effects.expected import Expected
 from mmlabelcheck.effects.values import likely_cause, trained_value
 from mmlabelcheck.hosts.openmmlab.runtime.sample_labels import SampleLabels
 from mmlabelcheck.model.census import value_counts
-from mmlabelcheck.model.reading import Storage
 from mmlabelcheck.model.report import ERROR, Finding, Sample
-from mmlabelcheck.model.sources import ValueMap
 from mmlabelcheck.model.words import label_range, listed, plural, spans
 from mmlabelcheck.rules.boxes.geometry import BOXES_INVALID
 from mmlabelcheck.rules.masks.channels import COLOUR_MASKS
@@ -25,21 +24,6 @@ from mmlabelcheck.scan.fast import all_valid
 from mmlabelcheck.scan.readers.masks import read_mask
 
 _SHOWN = 6
-
-
-@dataclass(frozen=True)
-class Expected:
-    """What a sample has to meet. A part that is None or empty is not checked."""
-
-    pixels: AllowedLabels | None = None
-    labels: AllowedLabels | None = None
-    one_channel: bool = False
-    refused_boxes: Collection[BoxFault] = ()
-    image_size: tuple[int, int] | None = None  # of the frame that the boxes are in
-    # The rest serves to explain a fault.
-    mapping: ValueMap = ValueMap()
-    storage: Storage = None
-    augmented: bool = False
 
 
 class SampleFault(NamedTuple):

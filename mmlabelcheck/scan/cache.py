@@ -52,18 +52,6 @@ def _make_room(connection: sqlite3.Connection) -> None:
         connection.execute('DELETE FROM results WHERE rowid <= ?', [first + (last - first) // 8])
 
 
-def count_of(key: str) -> int:
-    """A number that is kept from one run to the next; 0 at first."""
-    with contextlib.closing(Cache(True)) as cache:
-        rows = cache.get([key.encode('utf-8', 'surrogatepass')])
-    return next((int(row.data) for row in rows.values()), 0)
-
-
-def keep_count(key: str, count: int) -> None:
-    with contextlib.closing(Cache(True)) as cache:
-        cache.put([Row(key.encode('utf-8', 'surrogatepass'), '', str(count).encode())])
-
-
 class Cache:
     """Safe to share between threads. Close it before the process forks."""
 

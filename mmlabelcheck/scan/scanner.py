@@ -8,16 +8,18 @@ import sys
 import threading
 import time
 from collections import defaultdict, deque
-from typing import Callable, Dict, Iterable
+from contextlib import closing
+from typing import Callable, Dict, Iterable, NamedTuple, Sequence
 
 from mmlabelcheck.model.census import Census
 from mmlabelcheck.model.reading import FileKey, FileResult, ReadAs
 from mmlabelcheck.scan import cache
 from mmlabelcheck.scan.limits import own_pixel_limit
+from mmlabelcheck.scan.machine import default_workers
 from mmlabelcheck.scan.readers.base import Job
 from mmlabelcheck.scan.registry import reader_for
-from mmlabelcheck.scan.storage import is_local
-from mmlabelcheck.scan.workers import default_workers, run_batches
+from mmlabelcheck.scan.storage import is_local, uses_own_backend
+from mmlabelcheck.scan.workers import run_batches
 
 Progress = Callable[[int, int], None]  # done, total
 Results = Dict[ReadAs, Dict[FileKey, FileResult]]
@@ -27,6 +29,13 @@ _SAVE_SECONDS = 1.0
 
 def read(job: Job) -> FileResult:
     return reader_for(job.read_as).read(job)
+
+
+class Share(NamedTuple):
+    """What one rank has read, for the rank that judges it and writes the cache."""
+
+    results: Results
+    rows: Sequence[cache.Row] = ()
 
 
 class Scanner:
@@ -39,39 +48,43 @@ class Scanner:
         self.use_cache = use_cache
         self.progress = progress
         self.results: Results = defaultdict(dict)
+        # Where this is a list, new rows for the cache go here, and another process writes them.
+        self.withheld_rows: list[cache.Row] | None = None
 
     def census(self) -> Census:
         return Census(self.results)
 
-    def share(self) -> Results:
-        """What another rank needs from this one. It has the documents already."""
-        return {
+    def share(self) -> Share:
+        """Without the documents, which every rank reads."""
+        results = {
             read_as: table
             for read_as, table in self.results.items()
             if not reader_for(read_as).reads_documents
         }
+        return Share(results, self.withheld_rows or ())
 
-    def absorb(self, results: Results) -> None:
-        """Take over what another rank has read."""
-        for read_as, table in results.items():
+    def absorb(self, share: Share) -> None:
+        """Take over what another scanner has read."""
+        for read_as, table in share.results.items():
             self.results[read_as].update(table)
+        with closing(cache.Cache(self.use_cache)) as own_cache:
+            own_cache.put(share.rows)
 
-    def scan(
-        self, jobs: Iterable[Job], deadline: float | None = None, only_cached: bool = False
-    ) -> None:
-        """Read the files in this order, as far as the deadline allows."""
+    def scan(self, jobs: Iterable[Job], seconds: float | None = None) -> bool:
+        """Read the files in this order, for so many seconds at most. Returns whether all were."""
         todo = self._unread(jobs)
         if not todo:
-            return
+            return True
+        deadline = None if seconds is None else time.monotonic() + seconds
         workers = 1 if reader_for(todo[0].read_as).reads_documents else self.workers
         size = max(1, min(_BATCH, len(todo) // (4 * workers)))
-        batches = [todo[start : start + size] for start in range(0, len(todo), size)]
-        scan = _Scan(self, len(todo), only_cached)
-        try:
-            with own_pixel_limit():
+        with closing(_Scan(self, len(todo))) as scan, own_pixel_limit():
+            if any(map(_needs_this_thread, todo)):
+                scan.work_in_this_thread(todo, deadline)
+            else:
+                batches = [todo[start : start + size] for start in range(0, len(todo), size)]
                 run_batches(batches, scan.work, workers, scan.collect, deadline, lambda: scan.done)
-        finally:
-            scan.close()
+        return scan.done == len(todo)
 
     def _unread(self, jobs: Iterable[Job]) -> list[Job]:
         todo = []
@@ -87,9 +100,8 @@ class Scanner:
 class _Scan:
     """One pass over some jobs. Workers call ``work``, and the main thread ``collect``."""
 
-    def __init__(self, scanner: Scanner, total: int, only_cached: bool) -> None:
+    def __init__(self, scanner: Scanner, total: int) -> None:
         self.scanner, self.total, self.done = scanner, total, 0
-        self.only_cached = only_cached
         self.cache = cache.Cache(scanner.use_cache)
         self.finished: deque[tuple[Job, FileResult, cache.Row | None]] = deque()
         self.unsaved: list[cache.Row] = []
@@ -105,23 +117,26 @@ class _Scan:
         for index, job in enumerate(batch):
             if stop.is_set():
                 return
-            if self.only_cached and not (keys and keys[index] in cached):
-                continue
             stamp = _stamp(job) if keys else None
             if stamp is None:
-                if not self.only_cached:
-                    self.finished.append((job, read(job), None))
+                self.finished.append((job, read(job), None))
                 continue
             reader, key = reader_for(job.read_as), keys[index]
             if key in cached and cached[key].stamp == stamp:
                 self.finished.append((job, reader.load(cached[key].data), None))
                 continue
-            if self.only_cached:
-                continue
             result = read(job)
             # An error may pass, as when storage was briefly away.
             row = None if result.error else cache.Row(key, stamp, reader.dump(result))
             self.finished.append((job, result, row))
+
+    def work_in_this_thread(self, jobs: list[Job], deadline: float | None) -> None:
+        never = threading.Event()
+        for job in jobs:
+            self.work([job], never)
+            self.collect()
+            if deadline is not None and time.monotonic() >= deadline:
+                return
 
     def collect(self) -> None:
         for _ in range(len(self.finished)):
@@ -140,7 +155,10 @@ class _Scan:
         self.cache.close()
 
     def _save(self) -> None:
-        self.cache.put(self.unsaved)
+        if self.scanner.withheld_rows is None:
+            self.cache.put(self.unsaved)
+        else:
+            self.scanner.withheld_rows += self.unsaved
         self.unsaved.clear()
         self.saved_at = time.monotonic()
 
@@ -156,6 +174,12 @@ class _Scan:
         if folder not in self.real_folders:
             self.real_folders[folder] = folder if '\0' in folder else os.path.realpath(folder)
         return f'{self.real_folders[folder]}{os.sep}{name}'
+
+
+def _needs_this_thread(job: Job) -> bool:
+    return uses_own_backend(job.path, job.storage) or any(
+        uses_own_backend(path, job.companion_storage) for path in job.companions
+    )
 
 
 def _stamp(job: Job) -> str | None:

@@ -19,6 +19,22 @@ def is_local(path: str, storage: Storage) -> bool:
     return '://' not in path
 
 
+def uses_own_backend(path: str, storage: Storage) -> bool:
+    """The user's backend may have one handle for the whole process, as SQLite and tarfile do.
+
+    So only the main thread may call it, as in the workers of a DataLoader.
+    """
+    if is_local(path, storage):
+        return False
+    from mmengine.fileio import backends
+
+    name = (storage or {}).get('backend')
+    prefix = path.partition('://')[0].rpartition(':')[2]  # as in cluster:s3://bucket
+    tables = (backends.backends, name), (backends.prefix_to_backends, prefix)
+    backend = next((table[key] for table, key in tables if key in table), None)
+    return backend is not None and not backend.__module__.startswith('mmengine.')
+
+
 def open_file(
     path: str, storage: Storage, most_bytes: int | None = None, buffering: int = -1
 ) -> tuple[BinaryIO, int]:

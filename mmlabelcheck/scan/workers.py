@@ -2,46 +2,15 @@
 
 from __future__ import annotations
 
-import contextlib
 import math
-import os
 import threading
 import time
-from pathlib import Path
 from typing import Callable, Sequence, TypeVar
 
 from mmlabelcheck.scan.pace import Moment, Pace
 
 Item = TypeVar('Item')
-MOST_WORKERS = 16
 _TICK_SECONDS = 0.1
-
-
-def usable_cpus() -> int:
-    """The CPUs that this process may use, after affinity and container quotas."""
-    count = len(os.sched_getaffinity(0)) if hasattr(os, 'sched_getaffinity') else os.cpu_count()
-    return max(1, min([count or 1, *_quotas(Path('/sys/fs/cgroup'))]))
-
-
-def _quotas(root: Path) -> list[int]:
-    groups = [root]
-    with contextlib.suppress(OSError, IndexError):
-        own = root / Path('/proc/self/cgroup').read_text().split('0::/')[1].splitlines()[0]
-        groups += [own, *(parent for parent in own.parents if root in parent.parents)]
-    files = [[group / 'cpu.max'] for group in groups]
-    files.append([root / 'cpu/cpu.cfs_quota_us', root / 'cpu/cpu.cfs_period_us'])
-    quotas = []
-    for paths in files:
-        with contextlib.suppress(OSError, ValueError):  # absent, or 'max'
-            quota, period = map(int, ' '.join(path.read_text() for path in paths).split())
-            if quota > 0:
-                quotas.append(math.ceil(quota / period))
-    return quotas
-
-
-def default_workers(sharers: int = 1) -> int:
-    """``sharers`` is the number of processes that scan on this machine at once."""
-    return max(1, min(MOST_WORKERS, usable_cpus() // sharers))
 
 
 def run_batches(

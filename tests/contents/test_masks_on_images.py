@@ -12,8 +12,6 @@ from PIL import Image
 
 from mmlabelcheck import LabelCheckError
 
-pytestmark = pytest.mark.usefixtures('no_fork')
-
 MOVES = {
     'mirrored': np.fliplr,
     'upside down': np.flipud,

@@ -18,8 +18,6 @@ from results import init, loaded_boxes, loaded_masks
 
 from mmlabelcheck.repair.rasters import region_of, run_lengths
 
-pytestmark = pytest.mark.usefixtures('no_fork')
-
 NAMES = np.array(['background', 'cat', 'dog'], object)
 
 

@@ -9,8 +9,6 @@ from kit import with_palette
 from PIL import Image
 from results import init, loaded_masks
 
-pytestmark = pytest.mark.usefixtures('no_fork')
-
 THREE = '--classes soil,cat,dog'
 VOC = np.array([(0, 0, 0), (128, 0, 0), (0, 128, 0)], np.uint8)
 

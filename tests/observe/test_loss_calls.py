@@ -7,7 +7,6 @@ import pytest
 from kit import HOOK, alarms, classes, heads, rules, stripes, write
 
 from mmlabelcheck import LabelCheckError
-from mmlabelcheck.observe import child
 
 HEAD = """
     import torch
@@ -45,12 +44,6 @@ def own_heads(project, body, *lines, stray=True, **data):
         write('data/masks/train/13.png', mask)
 
 
-@pytest.fixture(params=['in a child', 'in the job'])
-def place(request, monkeypatch):
-    """Without fork, the model is used in the same way as one on a GPU."""
-    monkeypatch.setattr(child, 'CAN_FORK', request.param == 'in a child')
-
-
 def test_a_warning_becomes_an_error(project):
     own_heads(project, PLAIN)
     plain, deep = (alarms(project.check(deep=deep)) for deep in (False, True))
@@ -60,7 +53,7 @@ def test_a_warning_becomes_an_error(project):
         project.train(**{'default_hooks.label_sanity.enabled': False, 'train_cfg.max_iters': 15})
 
 
-def test_the_hook_stops_before_the_first_step_completes(project, place):
+def test_the_hook_stops_before_the_first_step_completes(project):
     own_heads(project, PLAIN)
     with pytest.raises(LabelCheckError, match=r'train/13\.png'):
         project.train()
@@ -68,7 +61,7 @@ def test_the_hook_stops_before_the_first_step_completes(project, place):
 
 
 @pytest.mark.parametrize('way', COPES)
-def test_code_that_copes_is_never_stopped(project, place, way):
+def test_code_that_copes_is_never_stopped(project, way):
     own_heads(project, COPES[way])
     assert len(project.train(**{'train_cfg.max_iters': 15, 'train_cfg.val_interval': 99})) == 15
 
@@ -80,7 +73,7 @@ def test_code_that_is_seen_to_cope_has_no_warning(project, way):
     assert rules(project.check(deep=True)) == []
 
 
-def test_an_ignore_value_that_only_the_call_shows(project, place):
+def test_an_ignore_value_that_only_the_call_shows(project):
     own_heads(project, 'loss = F.cross_entropy(logits, labels)', stray=False)
     write('data/masks/train/13.png', stripes((0, 1, 2, 255)))
     assert rules(project.check()) == []
@@ -116,7 +109,7 @@ def test_a_head_that_makes_255_the_foreground(project):
     assert rules(project.check(deep=True)) == []
 
 
-def test_watching_changes_no_loss(project, place):
+def test_watching_changes_no_loss(project):
     own_heads(project, PLAIN, stray=False)
     watched = project.train()
     assert not json.loads(Path('work/mmlabelcheck.json').read_text())['findings']

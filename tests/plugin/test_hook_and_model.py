@@ -8,7 +8,6 @@ import pytest
 from kit import HOOK, heads, photo, rules, step, stripes, write
 
 from mmlabelcheck import LabelCheckError
-from mmlabelcheck.observe import child
 
 WRONG_WIDTH = 'model = dict(decode_head=dict(in_channels=16))'
 COUNTING_BACKBONE = """
@@ -54,12 +53,6 @@ def report():
     return json.loads(Path('work/mmlabelcheck.json').read_text())
 
 
-@pytest.fixture(params=['in a child', 'in the job'])
-def place(request, monkeypatch):
-    """Without fork, the model is used in the same way as one on a GPU."""
-    monkeypatch.setattr(child, 'CAN_FORK', request.param == 'in a child')
-
-
 def results(project):
     runner, losses = project.runner(), []
     from mmengine.hooks import Hook
@@ -71,7 +64,7 @@ def results(project):
     return losses, weights, runner.val()
 
 
-def test_results_are_identical_with_dropout_batch_norm_and_ema(project, place):
+def test_results_are_identical_with_dropout_batch_norm_and_ema(project):
     project.seg(STATEFUL)
     without = results(project)
     project.seg(STATEFUL, HOOK.format('time_budget=None'))
@@ -90,7 +83,7 @@ def test_results_are_identical_with_generators_of_the_user(project):
     assert report()['not_checked'] == []
 
 
-def test_a_failure_of_the_first_validation_stops_the_job_at_its_start(project, place):
+def test_a_failure_of_the_first_validation_stops_the_job_at_its_start(project):
     project.seg(HOOK.format('time_budget=None'), "model = dict(test_cfg=dict(mode='slide'))")
     with pytest.raises(LabelCheckError, match='(?s)model-fails.*a validation step.*stride'):
         project.train()
@@ -152,14 +145,6 @@ def test_a_deep_check_decodes_every_image(project):
     assert finding['samples'][0]['path'] == 'data/images/train/57.jpg'
 
 
-def test_own_model_code_does_not_run_where_it_could_keep_state(project, monkeypatch):
-    monkeypatch.setattr(child, 'CAN_FORK', False)
-    project.seg(project.module(COUNTING_BACKBONE), hook())
-    project.train(**{'model.backbone.type': 'Counting'})
-    assert len(Path('calls').read_text()) == 6 + 3
-    assert 'Counting is your own code' in report()['not_checked'][0]
-
-
 def test_the_log_holds_no_score_of_a_rehearsal(project):
     project.seg(HOOK.format('time_budget=None'), heads('num_classes=3'))
     project.train()
@@ -219,7 +204,7 @@ def test_own_model_that_waits_for_a_hook_raises_no_alarm(project):
     assert rules(report()) == [] and 'Scaled' in report()['not_checked'][0]
 
 
-def test_a_layer_that_prepares_itself_for_evaluation(project, place):
+def test_a_layer_that_prepares_itself_for_evaluation(project):
     imports = project.module("""
         from mmseg.models import ResNet
 

@@ -45,7 +45,7 @@ def test_the_hook_lists_a_part_and_comes_to_a_bad_mask_in_time(project, monkeypa
         project.train(**{'train_cfg.max_iters': 0})
 
 
-def test_no_dataset_of_many_goes_through_all_the_others(project, monkeypatch, no_fork):
+def test_no_dataset_of_many_goes_through_all_the_others(project, monkeypatch):
     walks = []
     monkeypatch.setattr(gc, 'collect', lambda: walks.append('garbage'))
     monkeypatch.setattr(

@@ -11,8 +11,6 @@ from advice import loaded, scenes
 from kit import alarms, both, classes, heads, rules, step, stripes, write
 from PIL import Image
 
-pytestmark = pytest.mark.usefixtures('no_fork')
-
 LOADERS_REDUCE = """
 for loader in (_base_.train_dataloader, _base_.val_dataloader):
     loader.dataset.pipeline[1].reduce_zero_label = True

@@ -36,7 +36,7 @@ def test_fault_gives_one_finding(project, scenario):
 
 
 @each()
-def test_valid_neighbour_gives_none(project, scenario, no_fork):
+def test_valid_neighbour_gives_none(project, scenario):
     report = scenario.report(project, False)
     assert alarms(report) == []
     assert scenario.rule not in [finding['rule'] for finding in report['findings']]
@@ -55,7 +55,7 @@ def fixed_configs(project, findings):
 
 
 @each('fix')
-def test_fix_repairs_it_and_trains(project, scenario, no_fork):
+def test_fix_repairs_it_and_trains(project, scenario):
     scenario.build(project, True)
     findings = alarms(project.check())
     (fix,) = findings[0]['fixes']
@@ -69,7 +69,7 @@ def test_fix_repairs_it_and_trains(project, scenario, no_fork):
 
 
 @each('convert')
-def test_printed_conversion_repairs_it(project, scenario, no_fork):
+def test_printed_conversion_repairs_it(project, scenario):
     scenario.build(project, True)
     originals = {
         path: hashlib.sha256(path.read_bytes()).digest() for path in Path('data').rglob('*.*')
@@ -89,7 +89,7 @@ def test_printed_conversion_repairs_it(project, scenario, no_fork):
     [scenario for scenario in SCENARIOS if scenario.repair != 'fix' and not scenario.untrainable],
     ids=lambda scenario: scenario.build.__name__,
 )
-def test_every_other_fixed_config_trains(project, scenario, no_fork):
+def test_every_other_fixed_config_trains(project, scenario):
     scenario.build(project, True)
     findings = alarms(project.check())
     scores = [project.train_and_validate(config) for config in fixed_configs(project, findings)]

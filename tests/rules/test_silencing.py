@@ -10,8 +10,6 @@ import pytest
 from kit import alarms, rules, stripes, write
 from PIL import Image
 
-pytestmark = pytest.mark.usefixtures('no_fork')
-
 
 class Fault(NamedTuple):
     """A change of a sound project, and the error or warning that it gives on its own."""

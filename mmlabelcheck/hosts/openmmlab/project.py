@@ -8,7 +8,7 @@ import re
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Iterator, Mapping, NamedTuple, Sequence
+from typing import TYPE_CHECKING, Iterator, Mapping, NamedTuple, Sequence
 
 from mmlabelcheck.hosts.openmmlab.code.classes import STOCK_PACKAGES, overrides, package_of
 from mmlabelcheck.hosts.openmmlab.code.released import RELEASES, released_words
@@ -22,6 +22,7 @@ from mmlabelcheck.hosts.openmmlab.config.node import Node
 from mmlabelcheck.hosts.openmmlab.config_project import ConfigProject
 from mmlabelcheck.hosts.openmmlab.data.datasets import (
     Builder,
+    Leaf,
     leaves_of_split,
     live_leaves,
 )
@@ -42,10 +43,8 @@ _REGISTRIES = ('DATASETS', 'TRANSFORMS', 'MODELS', 'METRICS')
 class RunningJob(NamedTuple):
     """What a runner has built."""
 
-    datasets: Mapping[Split, BaseDataset]
+    built: Sequence[Split]  # the splits whose datasets it has
     ranks: int = 1
-    is_a_copy: bool = False  # this is a forked process, so nothing here reaches the job
-    model: Any = None
 
 
 class OpenMMLabProject(ConfigProject):
@@ -70,19 +69,32 @@ class OpenMMLabProject(ConfigProject):
         self.checkpoint: str | None = None  # that of --checkpoint
         self.imports: Sequence[str] | None = None  # None in a job, whose script has done that
 
-    def adopt(self, job: RunningJob) -> None:
-        """Read a runner's datasets instead of building them again."""
-        self.job, built = job, {}
+    def assign_job(self, job: RunningJob) -> None:
+        """What the job has built is sound, whether or not we can build it too."""
+        self.job = job
         with self.host():
-            for split, dataset in job.datasets.items():
+            for split in job.built:
+                self.builder.vouch_for(split, leaves_of_split(self.root({}), split))
+
+    def adopt(self, datasets: Mapping[Split, BaseDataset]) -> list[Leaf] | None:
+        """List the samples from a runner's datasets, instead of building them again.
+
+        Returns their configs; or None if listing them would run code of the user's.
+        """
+        leaves = []
+        with self.host():
+            for split, dataset in datasets.items():
                 declared, live = leaves_of_split(self.root({}), split), live_leaves(dataset)
-                self.builder.vouch_for(split, declared)
-                for leaf, one in zip(declared, live) if len(declared) == len(live) else ():
-                    keeps_state = leaf.own_loading or overrides(leaf.cls, 'get_data_info')
-                    if type(one) is leaf.cls and (job.is_a_copy or not keeps_state):
-                        self.builder.adopt(leaf, one)
-                        built[leaf.node.key] = one
+                if [leaf.cls for leaf in declared] != list(map(type, live)):
+                    return None
+                leaves += [replace(leaf, live=one) for leaf, one in zip(declared, live)]
+            for leaf in leaves:
+                if leaf.custom_wrappers or overrides(leaf.cls, 'get_data_info', '__len__'):
+                    return None
+                self.builder.adopt(leaf, leaf.live)
+        built = {leaf.node.key: leaf.live for leaf in leaves}
         self._provenance = replace(self._provenance, built=built)
+        return leaves
 
     def model_only(self) -> Setup:
         """Heads and evaluators. It builds no dataset, so a transform's constructor may ask."""

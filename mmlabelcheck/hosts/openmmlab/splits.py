@@ -174,6 +174,8 @@ class SetupReader:
 
     def _unused(self, leaf: Leaf, siblings: list[Leaf]) -> Source | None:
         """It serves only to complete fixes, so nothing about it may stop the check."""
+        if not self.builder.describes_unused_splits:
+            return None
         try:
             if self._mistyped(leaf, with_data=False)[0]:
                 return None

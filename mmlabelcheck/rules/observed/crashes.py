@@ -95,7 +95,7 @@ def _finding(scene: Scene) -> Finding:
     cause = next(filter(None, (find(scene) for find in CAUSES)), None) or Explanation(
         _plainly(scene)
     )
-    excuse = None if crash.certain else cause.excuse
+    excuse = None if crash.in_a_job else cause.excuse
     if crash.own_code and not crash.certain:
         excuse = (
             f'If {crash.own_code} needs something that only the job sets up, this is not a fault.'

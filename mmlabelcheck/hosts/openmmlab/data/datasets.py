@@ -257,7 +257,8 @@ class Builder:
         self.derived: dict[str, Any] = {}  # listings, by the same identity
         self.wrapper_failures: dict[str, BuildFailure | None] = {}  # by the wrapper's config
         self.inside_wrappers: dict[str, list[BaseDataset]] = {}  # likewise
-        self.sampling: Sampling | None = None  # for a job with more samples than it has time for
+        self.sampling: Sampling | None = None  # for the first look at a very large dataset
+        self.describes_unused_splits = True  # this runs their constructors, and only fixes need it
         self.built_by_the_job: set[Split] = set()
         self._configs_of_the_job: set[str] = set()
 

@@ -1,4 +1,4 @@
-"""Which samples of a very large dataset a job lists. Each start takes the next part."""
+"""Which samples of a very large dataset are listed first."""
 
 from __future__ import annotations
 
@@ -10,11 +10,10 @@ _FEWEST = 2048  # so that a small val split beside a large train split is listed
 
 
 class Sampling(NamedTuple):
-    """The same for every rank."""
+    """The share of the samples that is wanted, and the number of datasets that hold them."""
 
     share: float
     datasets: int
-    turn: int  # how many starts came before
 
     def positions(self, length: int) -> list[int] | None:
         """None for all."""
@@ -26,6 +25,5 @@ class Sampling(NamedTuple):
         stride = round(runs * 0.618)
         while math.gcd(stride, runs) > 1:
             stride += 1
-        chosen = range(self.turn * wanted, (self.turn + 1) * wanted)
-        starts = sorted(step * stride % runs * _RUN for step in chosen)
+        starts = sorted(step * stride % runs * _RUN for step in range(wanted))
         return [at for start in starts for at in range(start, min(start + _RUN, length))]

@@ -57,6 +57,11 @@ def wrap_builders(runner: Runner, wrapper: Callable[..., object]) -> None:
         setattr(runner, name, functools.partial(wrapper, getattr(runner, name)))
 
 
+def wrap_loop(loop: BaseLoop, wrapper: Callable[[Callable[[], object]], object]) -> None:
+    """Let ``wrapper(run)`` run this one loop. No hook point is called after an error."""
+    loop.run = functools.partial(wrapper, loop.run)
+
+
 def after_hooks_are_registered(callback: Callable[[Runner], None]) -> None:
     """Extend ``register_hooks`` of the runner classes, for the whole process."""
     runners = require('mmengine.runner')

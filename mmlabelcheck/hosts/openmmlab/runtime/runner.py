@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from mmengine.runner import Runner
     from torch.nn import Module
 
+SET_BY_THE_JOB = 'command line or script'  # the origin of a value that is not the file's
+
 
 def project_of(runner: Runner, splits: Sequence[Split], traced: bool = True) -> OpenMMLabProject:
     tree = loading.as_tree(runner.cfg)
@@ -35,7 +37,7 @@ def project_of(runner: Runner, splits: Sequence[Split], traced: bool = True) -> 
     if scope := getattr(runner.default_scope, 'scope_name', runner.default_scope):
         tree.setdefault('default_scope', scope)
     path = runner.cfg.filename if traced else None
-    return OpenMMLabProject(tree, path, _own_options(tree), 'command line or script', splits)
+    return OpenMMLabProject(tree, path, _own_options(tree), SET_BY_THE_JOB, splits)
 
 
 def datasets_of(runner: Runner, splits: Sequence[Split]) -> dict[Split, BaseDataset]:

@@ -1,0 +1,139 @@
+"""The worker's task for a running job: the whole check, as ever fuller reports."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import dataclass
+from typing import Any, Generator, Iterator, NamedTuple, Sequence
+
+from mmlabelcheck.effects.expected import Expected, expect_of_batches
+from mmlabelcheck.engine import scan_plan
+from mmlabelcheck.engine.pages import Page, render_page
+from mmlabelcheck.engine.session import Depth, Options, Session
+from mmlabelcheck.hosts.base import Project
+from mmlabelcheck.hosts.openmmlab.runtime.environment import require
+from mmlabelcheck.hosts.openmmlab.runtime.job import PackedJob
+from mmlabelcheck.model.report import ERROR, Report, Severity
+from mmlabelcheck.model.setting import Patch
+from mmlabelcheck.model.setup import Setup
+from mmlabelcheck.observe.trials import Trials
+from mmlabelcheck.scan.machine import usable_cpus
+from mmlabelcheck.scan.scanner import Progress, Scanner, Share
+
+# What a report may still lack. Each completes "not checked: ...".
+LABELS, PIPELINES, MODEL = 'the other labels', 'the pipelines on real samples', 'the model'
+FIXES, IMAGES = 'the fixes', 'the pixels of the other images'
+
+_FIRST_ROUND_SECONDS = 1
+_LONGEST_ROUND_SECONDS = 30
+_MOST_THREADS = 4
+
+
+class PartialReport(NamedTuple):
+    """A report that stands if the worker gets no further."""
+
+    report: Report
+    pending: Sequence[str]  # empty for the last report
+    expected: Expected  # of the training batches
+    # With an error that was found before torch was imported: the files that show it.
+    files: Share | None = None
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether its warnings stand. Until then, more files or a real step may clear them."""
+        return all(part == IMAGES for part in self.pending)
+
+
+class _ListedProject(Project):
+    """A config as the job has described it. No patch can be tried on it."""
+
+    def __init__(self, path: str | None, setup: Setup) -> None:
+        super().__init__(path)
+        self._setup = setup
+
+    def setup(self, patch: Patch, with_data: bool) -> Setup:
+        return self._setup
+
+
+@dataclass(frozen=True)
+class JobCheck:
+    """It yields PartialReports and, after one that stops the job, its Page."""
+
+    job: PackedJob
+    listed: Setup | None  # the samples of the job's own datasets
+    subject: str | None  # the config's path, as a report shows it
+    options: Options
+    stops_on: Sequence[Severity]
+    use_model: bool = True
+    decodes_all: bool = True
+
+    def __call__(self, progress: Progress, trials: Trials) -> Iterator[PartialReport | Page]:
+        self.job.world.restore_storage()
+        scanner = Scanner(self.options.workers, self.options.use_cache)
+        if self.listed and not trials.failed:
+            yield from self._read_listed_labels(self.listed, scanner)
+        session = Session(self.job.open_project(), self.options, scanner, trials)
+        # A trial should be quick while the job waits, and leave it most CPUs afterwards.
+        require('torch').set_num_threads(max(1, min(_MOST_THREADS, usable_cpus() // 2)))
+        report = yield from self._check(session)
+        if report.at(*self.stops_on):
+            yield render_page(session, report)
+
+    @property
+    def _later_parts(self) -> list[str]:
+        return [PIPELINES, MODEL] if self.use_model else [PIPELINES]
+
+    def _read_listed_labels(self, setup: Setup, scanner: Scanner) -> Iterator[PartialReport]:
+        """This needs no torch, so a fault is known within a second or two."""
+        if quick := scan_plan.leave_out_large_documents(setup):
+            session = Session(_ListedProject(self.subject, quick), self.options, scanner)
+            session.read_for(_FIRST_ROUND_SECONDS)
+            yield _describe(session, [LABELS, *self._later_parts])
+        session = Session(_ListedProject(self.subject, setup), self.options, scanner)
+        for partial in self._read_labels(session):
+            if self._is_stopped_by_an_error(partial.report):
+                partial = partial._replace(files=Share(dict(scanner.results)))
+            yield partial
+
+    def _read_labels(self, session: Session) -> Iterator[PartialReport]:
+        """In rounds that grow, so that judging them takes a small part of the time."""
+        session.depth, seconds = Depth.FILES, float(_FIRST_ROUND_SECONDS)
+        while True:
+            start = time.monotonic()
+            session.read_for(seconds)
+            partial = _describe(session, self._later_parts)
+            if any(read < total for read, total in partial.report.coverage.values()):
+                partial = partial._replace(pending=[LABELS, *partial.pending])
+            yield partial
+            if session.has_read_all or self._is_stopped_by_an_error(partial.report):
+                return
+            judging = time.monotonic() - start - seconds
+            seconds = min(2 * seconds, max(_LONGEST_ROUND_SECONDS, 4 * judging))
+
+    def _check(self, session: Session) -> Generator[PartialReport, Any, Report]:
+        """Each step is taken only if those before it show no error."""
+        for partial in self._read_labels(session):
+            yield partial
+        for part, depth in zip(self._later_parts, (Depth.PIPELINES, Depth.MODEL)):
+            if not partial.report.at(ERROR):
+                session.depth = depth
+                later = self._later_parts[self._later_parts.index(part) + 1 :]
+                partial = _describe(session, later or [FIXES])
+                yield partial
+        report = session.report()
+        if self.decodes_all and not report.at(ERROR, *self.stops_on):
+            yield PartialReport(report, [IMAGES], partial.expected)
+            session.observing.widen_to_every_image()
+            report = session.report()
+        yield PartialReport(report, [], partial.expected)
+        return report
+
+    def _is_stopped_by_an_error(self, report: Report) -> bool:
+        return ERROR in self.stops_on and bool(report.at(ERROR))
+
+
+def _describe(session: Session, pending: Sequence[str]) -> PartialReport:
+    report = session.report(with_fixes=False)
+    if report.at(ERROR):
+        pending = [FIXES]
+    return PartialReport(report, pending, expect_of_batches(session.evidence().setup))

@@ -1,0 +1,215 @@
+"""Start a worker, and read its results. The worker's own side is in worker_main.py.
+
+A worker is a fresh interpreter. It shares no file offset, lock, random generator or CUDA context
+with this process, and it sees no GPU and no process group.
+"""
+
+from __future__ import annotations
+
+import math
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+import weakref
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Iterator
+
+import cloudpickle
+import psutil
+
+from mmlabelcheck.engine import protocol
+from mmlabelcheck.model.errors import CannotRun
+from mmlabelcheck.model.observations import Observation, Stage
+from mmlabelcheck.observe.trials import Trial, TrialKey
+from mmlabelcheck.scan.scanner import Progress
+
+_POLL_SECONDS = 0.005
+_MOST_RESTARTS = 4
+# After so many seconds in one step, a trial counts as stalled.
+_PATIENCE = {Stage.PIPELINE: 120, Stage.BATCH: 120, Stage.METRIC: 300}
+_PATIENCE_OTHERWISE = 1800
+# The exit statuses of a process whose own code has crashed it.
+_CRASHES = {
+    **{-number: number.name for number in (signal.SIGSEGV, signal.SIGABRT, signal.SIGFPE)},
+    -signal.SIGILL: 'SIGILL',
+    0xC0000005: 'an access violation',
+    0xC0000409: 'an abort',
+}
+
+
+class WorkerEnded(CannotRun):
+    """The worker has ended before its task did."""
+
+
+class Worker:
+    """Runs one task at a time. It takes at most ``memory_share`` of the free memory.
+
+    With ``reusable``, it waits for another task until it is closed.
+    """
+
+    def __init__(self, memory_share: float, reusable: bool = False) -> None:
+        self._memory_share, self._reusable = memory_share, reusable
+        self._process = _Process(memory_share)
+        self._in_background = False
+        self.is_busy = False
+
+    def submit(self, task: protocol.Task, progress: Progress | None = None) -> None:
+        self._task, self._progress = cloudpickle.dumps(task), progress
+        self._failed_trials: dict[TrialKey, Observation] = {}
+        self._send_order()
+
+    def results(self, until: float = math.inf) -> Iterator[Any]:
+        """What the task yields, up to its end or a moment of time.monotonic().
+
+        An error of the task is raised here.
+        """
+        while self.is_busy:
+            # The status comes first, since the worker may write its last messages in between.
+            status = self._process.popen.poll()
+            message = self._process.messages.take()
+            if isinstance(message, protocol.Result):
+                yield message.value
+            elif message is not None:
+                self._note(message)
+            elif status is not None:
+                self._restart(self._process.describe_exit(), crashed=status in _CRASHES)
+            elif self._has_stalled():
+                self._restart('the time ran out')
+            elif time.monotonic() >= until:
+                return
+            else:
+                time.sleep(_POLL_SECONDS)
+
+    def move_to_background(self) -> None:
+        """From now on, the worker gives way to the job."""
+        self._in_background = True
+        self._process.lower_priority()
+
+    def close(self) -> None:
+        self.is_busy = False
+        self._process.stop()
+
+    def _send_order(self) -> None:
+        self._trial: Trial | None = None
+        self.is_busy = True
+        self._process.orders.put(
+            protocol.Order(
+                self._task,
+                os.getcwd(),
+                _import_path(),
+                list(sys.argv),
+                _environment(),
+                self._failed_trials,
+                is_last=not self._reusable,
+            )
+        )
+
+    def _note(self, message: object) -> None:
+        if isinstance(message, Trial):
+            self._trial, self._trial_start = message, time.monotonic()
+        elif isinstance(message, protocol.TrialsEnded):
+            self._trial = None
+        elif isinstance(message, protocol.FilesRead) and self._progress:
+            self._progress(*message)
+        elif isinstance(message, protocol.ShortOfMemory):
+            self._restart('the free memory ran short')
+        elif isinstance(message, protocol.Finished):
+            self.is_busy = False
+            if message.error:
+                raise message.error from RuntimeError(f'in the worker:\n{message.trace}')
+
+    def _has_stalled(self) -> bool:
+        if self._trial is None:
+            return False
+        patience = _PATIENCE.get(self._trial.step.stage, _PATIENCE_OTHERWISE)
+        return time.monotonic() - self._trial_start > patience
+
+    def _restart(self, cause: str, crashed: bool = False) -> None:
+        """A new worker does the task again, without the trial that has ended this one."""
+        trial, self.is_busy = self._trial, False
+        self._process.stop()
+        if trial is None or len(self._failed_trials) >= _MOST_RESTARTS:
+            raise WorkerEnded(cause)
+        self._failed_trials[trial.key] = trial.describe_failure(cause, crashed)
+        self._process = _Process(self._memory_share)
+        if self._in_background:
+            self._process.lower_priority()
+        self._send_order()
+
+
+class _Process:
+    """The interpreter, and the temporary folder that holds its mailboxes and its output."""
+
+    def __init__(self, memory_share: float) -> None:
+        folder = tempfile.mkdtemp(prefix='mmlabelcheck-')
+        self.orders, self.messages = protocol.open_mailboxes(folder)
+        self._output = Path(folder, 'output')
+        # The encoding in which the hosts open text files has to be that of the job.
+        interpreter = [sys.executable, '-X', f'utf8={sys.flags.utf8_mode}']
+        arguments = [folder, str(os.getpid()), str(memory_share)]
+        with self._output.open('wb') as output:
+            self.popen = subprocess.Popen(
+                [*interpreter, '-m', 'mmlabelcheck.engine.worker_main', *arguments],
+                cwd=folder,
+                env={**_environment(), 'PYTHONPATH': os.pathsep.join(_import_path())},
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+            )
+        self.stop = weakref.finalize(self, _stop, self.popen, folder, os.getpid())
+
+    def describe_exit(self) -> str:
+        status = self.popen.returncode
+        if status in _CRASHES:
+            return f'the process ended with {_CRASHES[status]}'
+        if status < 0:
+            return f'the worker was ended by the signal {-status}'
+        text = f'the worker ended with the exit status {status}'
+        with suppress(OSError, IndexError):
+            text += f' ({self._output.read_text(errors="replace").splitlines()[-1][:200]})'
+        return text
+
+    def lower_priority(self) -> None:
+        with suppress(psutil.Error, OSError):
+            for process in _family(self.popen):
+                process.nice(getattr(psutil, 'BELOW_NORMAL_PRIORITY_CLASS', 10))
+                # On Linux each thread has a priority of its own, and an id like a process.
+                for thread in process.threads() if psutil.LINUX else ():
+                    os.setpriority(os.PRIO_PROCESS, thread.id, 10)
+
+
+def _family(popen: subprocess.Popen[bytes]) -> list[psutil.Process]:
+    """A metric may start processes. In a venv on Windows, the worker itself is a child too."""
+    if popen.poll() is not None:
+        return []
+    process = psutil.Process(popen.pid)
+    return [process, *process.children(recursive=True)]
+
+
+def _stop(popen: subprocess.Popen[bytes], folder: str, owner: int) -> None:
+    if os.getpid() != owner:  # a forked data loader has inherited this finalizer
+        return
+    with suppress(psutil.Error):
+        for process in _family(popen):
+            with suppress(psutil.Error):
+                process.kill()
+    # A worker that hangs in the kernel's storage code cannot die yet, and is left behind.
+    with suppress(subprocess.TimeoutExpired):
+        popen.wait(1)
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+def _import_path() -> list[str]:
+    return [os.path.abspath(entry) for entry in sys.path]
+
+
+def _environment() -> dict[str, str]:
+    """Without the GPUs, and without the address at which the job's ranks meet."""
+    kept = {k: v for k, v in os.environ.items() if k not in ('MASTER_ADDR', 'MASTER_PORT')}
+    # Windows would drop a variable whose value is empty.
+    return {**kept, 'CUDA_VISIBLE_DEVICES': '-1'}

@@ -1,0 +1,195 @@
+"""All that a program has changed in the hosts, as data, so that a worker can do the same."""
+
+from __future__ import annotations
+
+import functools
+import os
+import sys
+import sysconfig
+import types
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any, Iterator, Mapping, NamedTuple
+
+from mmlabelcheck.hosts.openmmlab.code.classes import STOCK_PACKAGES, package_of
+from mmlabelcheck.hosts.openmmlab.code.released import RELEASES
+from mmlabelcheck.hosts.openmmlab.runtime.environment import installed, require
+from mmlabelcheck.hosts.openmmlab.runtime.intrusions import allow_missing_operators
+from mmlabelcheck.hosts.openmmlab.runtime.parcels import (
+    Parcel,
+    find_registry,
+    list_registries,
+    pack,
+)
+from mmlabelcheck.model.errors import CannotRun
+
+_BACKENDS = 'mmengine.fileio.backends'
+_PATCHED_PACKAGES = ('mmcv', 'mmengine.dataset', 'mmengine.fileio', 'mmengine.model', *RELEASES)
+
+
+class _Attribute(NamedTuple):
+    module: str
+    path: str  # a name in the module, or a class and a name in that
+
+
+class _Backend(NamedTuple):
+    table: str
+    name: str
+
+
+class _Registered(NamedTuple):
+    registry: tuple[str, ...]
+    name: str
+
+
+# These decide how a file is read, and need no torch.
+_READING_SETTINGS = (
+    _Attribute('PIL.Image', 'MAX_IMAGE_PIXELS'),
+    _Attribute('PIL.ImageFile', 'LOAD_TRUNCATED_IMAGES'),
+)
+_IMAGE_BACKEND = _Attribute('mmcv.image.io', 'imread_backend')
+
+
+@dataclass(frozen=True)
+class World:
+    """The classes that a program has registered, its patches, and its storage backends."""
+
+    parcels: Mapping[_Attribute | _Backend | _Registered, Parcel] = field(default_factory=dict)
+
+    @classmethod
+    def capture(cls, refused: tuple[object, ...] = ()) -> World:
+        """``refused`` are the job's model and runner, which are never copied."""
+        values: dict[Any, tuple[str, object]] = {}
+        for setting in (*_READING_SETTINGS, _IMAGE_BACKEND):
+            if setting.module in sys.modules:
+                values[setting] = setting.path, getattr(sys.modules[setting.module], setting.path)
+        if 'mmengine' in sys.modules:
+            for place, value in (*_own_backends(), *_own_classes(), *_patches(), *_metainfos()):
+                values[place] = place[-1], value
+        return cls(pack(values, refused))
+
+    @property
+    def is_whole(self) -> bool:
+        return not any(parcel.failure for parcel in self.parcels.values())
+
+    def restore_storage(self) -> None:
+        """All that reading the label files needs."""
+        if any(isinstance(place, _Backend) for place in self.parcels):
+            _prepare_the_hosts()
+        for place, parcel in self.parcels.items():
+            if isinstance(place, _Backend):
+                with suppress(CannotRun):  # a job that uses it finds no such backend
+                    getattr(require(_BACKENDS), place.table)[place.name] = parcel.open()
+            elif isinstance(place, _Attribute) and place in _READING_SETTINGS:
+                _set_attribute(place, parcel.open())
+
+    def restore_code(self) -> dict[str, str]:
+        """Returns the registered names that could not be restored, each with the reason."""
+        if len(self.parcels) > len(_READING_SETTINGS):
+            _prepare_the_hosts()
+        # Every import comes first, since a module fails if a name that it registers is taken.
+        classes, lost = {}, {}
+        for place, parcel in self.parcels.items():
+            if isinstance(place, _Registered):
+                try:
+                    classes[place] = parcel.open()
+                    find_registry(place.registry).import_from_location()
+                except (CannotRun, KeyError) as error:
+                    classes[place], lost[place.name] = None, str(error)
+        for place, cls in classes.items():
+            with suppress(CannotRun, KeyError):
+                _register(place, cls)
+        for place, parcel in self.parcels.items():
+            if place == _IMAGE_BACKEND:
+                require('mmcv').use_backend(parcel.open())
+            elif isinstance(place, _Attribute):
+                _set_attribute(place, parcel.open())
+        return lost
+
+
+def _prepare_the_hosts() -> None:
+    if installed('mmcv'):
+        allow_missing_operators()
+
+
+def _register(place: _Registered, cls: Any) -> None:
+    """A lost class may have replaced a stock one, which must not be taken for it."""
+    table = find_registry(place.registry).module_dict
+    if cls is None:
+        table.pop(place.name, None)
+    else:
+        table[place.name] = cls
+
+
+def _set_attribute(place: _Attribute, value: object) -> None:
+    *classes, name = place.path.split('.')
+    setattr(functools.reduce(getattr, classes, require(place.module)), name, value)
+
+
+def _own_backends() -> Iterator[tuple[_Backend, object]]:
+    for table in ('backends', 'prefix_to_backends'):
+        for name, backend in getattr(require(_BACKENDS), table).items():
+            if package_of(backend) != 'mmengine':
+                yield _Backend(table, name), backend
+
+
+def _own_classes() -> Iterator[tuple[_Registered, object]]:
+    """MMEngine registers the optimisers of other libraries itself, and the worker needs none."""
+    for address, registry in list_registries().items():
+        for name, cls in registry.module_dict.items() if address[0] != 'OPTIMIZERS' else ():
+            if package_of(cls) not in ('torch', *STOCK_PACKAGES) or _is_outside_the_host(cls):
+                yield _Registered(address, name), cls
+
+
+def _is_outside_the_host(cls: Any) -> bool:
+    """A module that was added to a clone need not be imported by its package."""
+    parent = sys.modules.get(str(cls.__module__).rpartition('.')[0])
+    return package_of(cls) in RELEASES and not hasattr(parent, getattr(cls, '__name__', ''))
+
+
+def _patches() -> Iterator[tuple[_Attribute, object]]:
+    """The user's functions in the hosts' modules and classes."""
+    for name, module in list(sys.modules.items()):
+        if not name.startswith(_PATCHED_PACKAGES) or name.partition('.')[0] not in STOCK_PACKAGES:
+            continue
+        for attribute, value in list(vars(module).items()):
+            if _is_own_function(value):
+                yield _Attribute(name, attribute), _unwrap_name(value)
+            elif isinstance(value, type) and value.__module__ == name:
+                for member, inner in vars(value).items():
+                    if _is_own_function(inner):
+                        yield _Attribute(name, f'{attribute}.{member}'), _unwrap_name(inner)
+
+
+def _metainfos() -> Iterator[tuple[_Attribute, object]]:
+    """Notebooks often assign their own class names to a stock dataset."""
+    for address, registry in list_registries().items():
+        for cls in registry.module_dict.values() if address[0] == 'DATASETS' else ():
+            module = sys.modules.get(getattr(cls, '__module__', ''))
+            is_imported = getattr(module, getattr(cls, '__name__', ''), None) is cls
+            if is_imported and package_of(cls) in RELEASES and 'METAINFO' in vars(cls):
+                yield _Attribute(cls.__module__, f'{cls.__name__}.METAINFO'), cls.METAINFO
+
+
+def _is_own_function(value: object) -> bool:
+    if not isinstance(value, types.FunctionType):
+        return False
+    module = value.__globals__.get('__name__') or ''
+    return module in sys.modules and not _is_library(module, value.__code__.co_filename)
+
+
+@functools.lru_cache(maxsize=None)
+def _is_library(module: str, file: str) -> bool:
+    is_installed = not {'site-packages', 'dist-packages'}.isdisjoint(file.split(os.sep))
+    is_python = file.startswith((sysconfig.get_path('stdlib'), '<frozen'))
+    return is_installed or is_python or module.partition('.')[0] in ('torch', *STOCK_PACKAGES)
+
+
+def _unwrap_name(function: Any) -> object:
+    """A wrapper has the name of the function that it wraps, and would be packed as that name."""
+    if not hasattr(function, '__wrapped__'):
+        return function
+    parts = function.__code__, function.__globals__, None, function.__defaults__
+    copy = types.FunctionType(*parts, function.__closure__)
+    copy.__kwdefaults__ = function.__kwdefaults__
+    return copy
