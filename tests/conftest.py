@@ -4,9 +4,9 @@ import os
 import sys
 
 import pytest
+import warm
 from kit import HAS_OPERATORS, Project
 from PIL import Image
-from warm import WarmWorker
 
 from mmlabelcheck.engine import worker
 from mmlabelcheck.hosts.openmmlab.runtime.parcels import list_registries
@@ -44,9 +44,9 @@ def own_folders(tmp_path, tmp_path_factory, monkeypatch):
 @pytest.fixture(autouse=True)
 def no_weight_from_earlier_tests():
     """MMEngine collects garbage for every dataset, and copies every scope that was ever made."""
-    for worker in multiprocessing.active_children():
-        worker.terminate()  # a data loader that is collected would wait five seconds for each
-        worker.join()
+    for child in multiprocessing.active_children():
+        child.terminate()  # a data loader that is collected would wait five seconds for each
+        child.join()
     gc.collect()
     gc.freeze()
     if 'mmengine' in sys.modules:
@@ -62,9 +62,9 @@ def project(capfd):
 
 @pytest.fixture(autouse=True)
 def warm_worker(request, monkeypatch):
-    """One worker serves most tests, since its imports take longer than a tiny check."""
-    if not request.node.get_closest_marker('fresh_worker'):
-        monkeypatch.setattr(worker, 'Worker', WarmWorker)
+    """The imports of a fresh worker take longer than a tiny check."""
+    if warm.IS_POSSIBLE and not request.node.get_closest_marker('fresh_worker'):
+        monkeypatch.setattr(worker, 'start_interpreter', warm.WarmInterpreter)
 
 
 @pytest.fixture

@@ -24,7 +24,7 @@ def example(words, monkeypatch):
     return module
 
 
-def test_the_rule(project, monkeypatch):
+def test_the_rule(project, monkeypatch, no_worker):
     check = example('def tiny_masks', monkeypatch).tiny_masks
     monkeypatch.setattr(
         'mmlabelcheck.engine.session.REGISTRY', Registry([*CHECKS, check], PRECEDENCE)

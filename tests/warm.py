@@ -1,26 +1,47 @@
-"""A real worker whose process is kept from one test to the next."""
+"""Real workers, forked from a server that has imported the hosts and has never run a test."""
 
-import time
-from contextlib import suppress
+import functools
+import multiprocessing
+import os
+from unittest import mock
 
-from mmlabelcheck.engine.worker import Worker, _Process
+from mmlabelcheck.engine import worker_main
+
+IS_POSSIBLE = 'forkserver' in multiprocessing.get_all_start_methods()
 
 
-class WarmWorker(Worker):
-    idle = []  # processes
+@functools.lru_cache(maxsize=None)
+def server():
+    from multiprocessing import forkserver
 
-    def __init__(self, memory_share, reusable=False):
-        self._memory_share, self._reusable = memory_share, True
-        self._process = self.idle.pop() if self.idle else _Process(memory_share)
-        self._in_background = self.is_busy = False
+    context = multiprocessing.get_context('forkserver')
+    context.set_forkserver_preload(['warm', 'warm_imports'])
+    path = os.pathsep.join([os.path.dirname(__file__), os.environ.get('PYTHONPATH', '')])
+    with mock.patch.dict(os.environ, PYTHONPATH=path.rstrip(os.pathsep), CUDA_VISIBLE_DEVICES='-1'):
+        forkserver.ensure_running()
+    return context
 
-    def move_to_background(self):
-        """A process cannot get its priority back."""
 
-    def close(self):
-        with suppress(Exception):
-            list(self.results(time.monotonic() + 10))
-        if self.is_busy or self._process.popen.poll() is not None:
-            super().close()
-        elif self._process not in self.idle:
-            self.idle.append(self._process)
+def serve(output, *arguments):
+    with open(output, 'wb') as file:
+        for descriptor in (1, 2):
+            os.dup2(file.fileno(), descriptor)
+    multiprocessing.set_start_method(None, force=True)  # as in a fresh interpreter
+    worker_main.main(*arguments)
+
+
+class WarmInterpreter:
+    """It offers what a Worker uses of subprocess.Popen."""
+
+    def __init__(self, folder, memory_share, output):
+        arguments = output, folder, os.getpid(), memory_share
+        self.process = server().Process(target=serve, args=arguments)
+        self.process.start()
+        self.pid = self.process.pid
+
+    def poll(self):
+        self.returncode = self.process.exitcode
+        return self.returncode
+
+    def wait(self, seconds):
+        self.process.join(seconds)

@@ -136,4 +136,4 @@ def _describe(session: Session, pending: Sequence[str]) -> PartialReport:
     report = session.report(with_fixes=False)
     if report.at(ERROR):
         pending = [FIXES]
-    return PartialReport(report, pending, expect_of_batches(session.evidence().setup))
+    return PartialReport(report, pending, expect_of_batches(session.setup))

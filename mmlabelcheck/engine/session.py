@@ -118,6 +118,11 @@ class Session:
         self._seconds: float | None = None  # for each scan of labels
         self.has_read_all = False
 
+    @property
+    def setup(self) -> Setup:
+        """The unpatched config, as it is declared. It has to have been read."""
+        return self._setups[repr({})]
+
     def read_for(self, seconds: float) -> None:
         """Let the next report read on for so long, and judge all that has been read by then."""
         self._seconds = seconds
@@ -133,9 +138,9 @@ class Session:
         setup = self._setups[repr(patch)]
         is_timed = self._seconds is not None
         jobs = scan_plan.file_jobs(setup, self.scanner.census(), self.options.max_samples, is_timed)
-        if patch and not self.has_read_all and repr({}) in self._setups and is_timed:
+        if patch and is_timed and not self.has_read_all:
             # A fix is judged on the same sample. Only files that it newly selects are read.
-            unpatched = scan_plan.file_jobs(self._setups[repr({})], self.scanner.census(), None)
+            unpatched = scan_plan.file_jobs(self.setup, self.scanner.census(), None)
             old = {(job.read_as, job.key) for job in unpatched}
             jobs = (job for job in jobs if (job.read_as, job.key) not in old)
         is_complete = self.scanner.scan(islice(jobs, rank, None, ranks), self._seconds)

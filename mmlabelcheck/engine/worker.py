@@ -149,18 +149,7 @@ class _Process:
         folder = tempfile.mkdtemp(prefix='mmlabelcheck-')
         self.orders, self.messages = protocol.open_mailboxes(folder)
         self._output = Path(folder, 'output')
-        # The encoding in which the hosts open text files has to be that of the job.
-        interpreter = [sys.executable, '-X', f'utf8={sys.flags.utf8_mode}']
-        arguments = [folder, str(os.getpid()), str(memory_share)]
-        with self._output.open('wb') as output:
-            self.popen = subprocess.Popen(
-                [*interpreter, '-m', 'mmlabelcheck.engine.worker_main', *arguments],
-                cwd=folder,
-                env={**_environment(), 'PYTHONPATH': os.pathsep.join(_import_path())},
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
-            )
+        self.popen = start_interpreter(folder, memory_share, self._output)
         self.stop = weakref.finalize(self, _stop, self.popen, folder, os.getpid())
 
     def describe_exit(self) -> str:
@@ -181,6 +170,21 @@ class _Process:
                 # On Linux each thread has a priority of its own, and an id like a process.
                 for thread in process.threads() if psutil.LINUX else ():
                     os.setpriority(os.PRIO_PROCESS, thread.id, 10)
+
+
+def start_interpreter(folder: str, memory_share: float, output: Path) -> subprocess.Popen[bytes]:
+    # The encoding in which the hosts open text files has to be that of the job.
+    interpreter = [sys.executable, '-X', f'utf8={sys.flags.utf8_mode}']
+    arguments = [folder, str(os.getpid()), str(memory_share)]
+    with output.open('wb') as file:
+        return subprocess.Popen(
+            [*interpreter, '-m', 'mmlabelcheck.engine.worker_main', *arguments],
+            cwd=folder,
+            env={**_environment(), 'PYTHONPATH': os.pathsep.join(_import_path())},
+            stdin=subprocess.DEVNULL,
+            stdout=file,
+            stderr=file,
+        )
 
 
 def _family(popen: subprocess.Popen[bytes]) -> list[psutil.Process]:

@@ -67,7 +67,7 @@ class LabelSanityHook(Hook):
         check_batches: Also range-check every training batch.
         workers: Threads that read files. By default, one per usable CPU.
         cache: Remember per-file results between runs.
-        use_model: Try a new model on the CPU, and explain a failure of the job's first step.
+        use_model: Try a new model on the CPU, and explain a failure of the job's own.
         background: Go on with the check while the job runs. ``False`` ends it with the budget.
     """
 
@@ -260,12 +260,15 @@ class LabelSanityHook(Hook):
             self._stop_or_log(runner, report, crash, draw)
 
     def _explain_step(self, runner: Runner, crash: Exception) -> None:
+        if not self.use_model:
+            return
         silenced, report = rule_names(self.options.ignore), Report()
-        if failed_step.is_bad_index(crash) and self._supervisor:
+        # With fail_on='never', what is known about the labels is in the log already.
+        if failed_step.is_bad_index(crash) and self._supervisor and self.fail_on != 'never':
             known = self._await_report(self._supervisor.worker)
             report = failed_step.explain_by_the_labels(runner, self._batch, known, silenced)
         is_first = not self._has_stepped and failed_step.is_of_a_training_step(crash)
-        if is_first and self.use_model and not report.at(ERROR):
+        if is_first and not report.at(ERROR):
             report = failed_step.explain_by_the_stack(runner, crash, self._batch, silenced)
         if report.at(ERROR):
             self._end_check()

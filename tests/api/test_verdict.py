@@ -96,7 +96,7 @@ def crash(*arguments):
         ('observe.observer.unbuildable_transforms', 'samples of the pipeline of train_dataloader'),
     ],
 )
-def test_a_crash_costs_only_its_own_part(project, monkeypatch, function, lost):
+def test_a_crash_costs_only_its_own_part(project, monkeypatch, no_worker, function, lost):
     project.seg()
     monkeypatch.delenv('MMLABELCHECK_DEBUG')
     monkeypatch.setattr(f'mmlabelcheck.{function}', crash)
@@ -109,7 +109,7 @@ def test_a_crash_costs_only_its_own_part(project, monkeypatch, function, lost):
     )
 
 
-def test_a_fix_is_not_verified_by_a_crash_of_its_check(project, monkeypatch):
+def test_a_fix_is_not_verified_by_a_crash_of_its_check(project, monkeypatch, no_worker):
     project.seg(both('reduce_zero_label=True'))
     monkeypatch.delenv('MMLABELCHECK_DEBUG')
     monkeypatch.setattr('mmlabelcheck.rules.masks.values.what_is_left', crash)

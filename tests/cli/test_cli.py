@@ -18,9 +18,9 @@ def python(*words, **variables):
 
 
 def without(module, command):
-    """A command in a process that cannot import a module."""
-    code = f'import sys; sys.modules[{module!r}] = None\nfrom mmlabelcheck.cli import main\n'
-    return python('-c', code + f'sys.exit(main({command.split()}))')
+    """A command that cannot import a module, and nor can its worker."""
+    write(f'no_{module}/sitecustomize.py', f'import sys; sys.modules[{module!r}] = None')
+    return python('-m', 'mmlabelcheck', *command.split(), PYTHONPATH=f'no_{module}')
 
 
 def test_exit_statuses(project):

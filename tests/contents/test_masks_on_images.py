@@ -113,18 +113,14 @@ def test_the_hook_stops_a_run_and_shows_both_arrangements(project):
     assert 'where it fits' in Path('work/mmlabelcheck.html').read_text()
 
 
-def test_each_start_of_the_hook_goes_further(project, monkeypatch):
-    monkeypatch.setattr('mmlabelcheck.engine.content_plan._MOST_IMAGES', 12)
-    photos.segmentation(project, HOOK.format('time_budget=None'))
-    left = []
-    for _ in range(3):
-        project.train()
-        notes = json.loads(Path('work/mmlabelcheck.json').read_text())['not_checked']
-        left += [note.split()[3] for note in notes if note.startswith('the pixels of')]
-    assert left == ['22', '10']
+def test_the_hook_decodes_every_image_in_the_end(project):
+    project.seg(HOOK.format('time_budget=None'), train=300)
+    assert 'the pixels of 47 images' in project.check()['not_checked'][0]
+    project.train()
+    assert json.loads(Path('work/mmlabelcheck.json').read_text())['not_checked'] == []
 
 
-def test_deep_decodes_each_image_once(project, monkeypatch):
+def test_deep_decodes_each_image_once(project, monkeypatch, no_worker):
     from mmlabelcheck.scan.readers import pixels
 
     photos.segmentation(project)

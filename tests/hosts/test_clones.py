@@ -22,10 +22,10 @@ class EdgeHead(FCNHead):
         return (labels != labels.roll(1, -1)).long()
 """
 SCRIPT = """
-import json, sys, mmlabelcheck
+import importlib.util, json, sys, mmlabelcheck
 reports = [mmlabelcheck.check(path).to_dict()['findings'] for path in sys.argv[1:]]
 alarms = [[(f['rule'], f['severity']) for f in one if f['severity'] != 'info'] for one in reports]
-print(json.dumps([sys.modules['mmseg'].__file__, *alarms]))
+print(json.dumps([importlib.util.find_spec('mmseg').origin, *alarms]))
 """
 
 

@@ -67,6 +67,7 @@ def test_a_flip_of_detection_images_is_not_undone(project):
     assert rules(report) == ['best-score-low'] and best(report)['bbox_mAP'] < 20
 
 
+@pytest.mark.fresh_worker
 def test_voc_metric_in_a_worker_of_a_pool(project):
     """Such a worker may start no process, and VOCMetric starts four."""
     project.voc()

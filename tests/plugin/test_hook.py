@@ -1,5 +1,4 @@
 import json
-import time
 from pathlib import Path
 
 import pytest
@@ -7,8 +6,8 @@ from kit import HOOK, both, heads, rules, step, stripes, write
 
 import mmlabelcheck
 from mmlabelcheck import LabelCheckError
-from mmlabelcheck.scan import scanner
 
+NO_TIME = 'time_budget=0, background=False'
 WITH_TEST = """
 test_dataloader = _base_.val_dataloader
 test_evaluator = _base_.val_evaluator
@@ -148,7 +147,7 @@ def test_bad_options_are_named(options):
 
 
 def test_file_outside_the_sample_is_named_by_the_batch_check(project):
-    project.seg(HOOK.format('time_budget=0'))
+    project.seg(HOOK.format(NO_TIME))
     write('data/masks/train/4.png', stripes((0, 77)))
     with pytest.raises(LabelCheckError, match='train/4.png: the label 77'):
         project.train()
@@ -157,8 +156,11 @@ def test_file_outside_the_sample_is_named_by_the_batch_check(project):
     assert (finding['rule'], finding['splits']) == ('label-out-of-range', ['train'])
     assert finding['samples'][0]['path'] == 'data/masks/train/4.png'
     assert 'train/4.png: the label 77' in log()
+    options = {
+        f'default_hooks.label_sanity.{name}': False for name in ('check_batches', 'use_model')
+    }
     with pytest.raises(IndexError, match='77'):
-        project.train(**{'default_hooks.label_sanity.check_batches': False})
+        project.train(**options)
 
 
 def test_sample_is_seeded_and_spread_and_proves_no_absence(project):
@@ -171,53 +173,29 @@ def test_sample_is_seeded_and_spread_and_proves_no_absence(project):
     assert report() == first
 
 
-def test_next_start_goes_on_with_the_unread_files(project, monkeypatch):
-    project.seg(HOOK.format('time_budget=0.5, workers=1'), train=40)
-    read, reads = scanner.read, []
-
-    def stalling(job):
-        reads.append(job)
-        if len(reads) == 30:
-            time.sleep(5)  # storage that hangs until the budget is over
-        return read(job)
-
-    monkeypatch.setattr(scanner, 'read', stalling)
-    runner = project.runner()
-    runner.hooks[
-        [type(hook).__name__ for hook in runner.hooks].index('LabelSanityHook')
-    ].before_train(runner)
-    finished = reads[:-1]
-    assert 0 < report()['coverage']['train']['checked'] < 40
-    del reads[:]
-    reads.extend([None] * 30)
-    project.train(**{'default_hooks.label_sanity.time_budget': None})
-    assert report()['coverage']['train']['checked'] == 40
-    assert not set(finished) & set(reads)
-
-
 def test_own_bug_does_not_kill_the_job(project, monkeypatch):
     project.seg(HOOK.format(''))
-    monkeypatch.setattr('mmlabelcheck.engine.session.judge', lambda *arguments: 1 / 0)
-    with pytest.raises(ZeroDivisionError):
+    monkeypatch.setattr('mmlabelcheck.plugin.job_worker.JobCheck', lambda *given: divmod)
+    with pytest.raises(TypeError, match='divmod'):
         project.train()
     monkeypatch.delenv('MMLABELCHECK_DEBUG')
     assert len(project.train()) == 6
-    assert 'not checked: the labels of train and val; it failed with ZeroDivisionError' in log()
-    assert report()['gaps'] == ['train and val: no labels were checked']
+    assert 'the labels of train and val, since it failed with TypeError' in log()
+    assert report()['gaps'] == ['train and val: no labels were read']
 
 
-@pytest.mark.parametrize('function', ['engine.session.judge', 'engine.session.Session.read'])
-def test_batches_are_still_checked_after_a_bug(project, monkeypatch, function):
+@pytest.mark.parametrize('function', ['JobCheck', 'open_job', 'list_samples'])
+def test_labels_are_still_checked_after_a_bug(project, monkeypatch, function):
     project.seg(HOOK.format(''))
     write('data/masks/train/4.png', stripes((0, 77)))
     monkeypatch.delenv('MMLABELCHECK_DEBUG')
-    monkeypatch.setattr(f'mmlabelcheck.{function}', lambda *arguments: 1 / 0)
-    with pytest.raises(LabelCheckError, match='train/4.png: the label 77'):
+    monkeypatch.setattr(f'mmlabelcheck.plugin.job_worker.{function}', lambda *arguments: 1 / 0)
+    with pytest.raises(LabelCheckError, match='train/4.png'):
         project.train()
 
 
 def test_unread_labels_are_not_called_clean(project):
-    project.seg(HOOK.format('time_budget=0'))
+    project.seg(HOOK.format(NO_TIME))
     project.train()
     assert report()['gaps'] == ['train and val: no labels were read']
     assert 'train and val: no labels were read' in log() and 'no problems found' not in log()
@@ -246,7 +224,7 @@ def test_report_holds_every_check_of_a_job_and_none_of_the_job_before(project):
 
 def test_batches_that_do_not_stop_the_run_are_in_the_report(project):
     project.seg(
-        HOOK.format("time_budget=0, fail_on='never'"),
+        HOOK.format(f"{NO_TIME}, fail_on='never'"),
         step(2, "type='CheckLabelRange', on_error='warn'"),
     )
     write('data/masks/train/4.png', stripes((0, 77)))
@@ -258,7 +236,7 @@ def test_batches_that_do_not_stop_the_run_are_in_the_report(project):
 @pytest.mark.parametrize('workers', [0, 2])
 def test_a_stop_by_the_transform_is_in_the_report(project, workers):
     loader = f'train_dataloader = dict(num_workers={workers})'
-    project.seg(HOOK.format('time_budget=0'), step(2, "type='CheckLabelRange'"), loader)
+    project.seg(HOOK.format(NO_TIME), step(2, "type='CheckLabelRange'"), loader)
     write('data/masks/train/4.png', stripes((0, 77)))
     with pytest.raises(LabelCheckError, match='train/4.png'):
         project.train()

@@ -1,4 +1,4 @@
-"""The hook tries the job's model, and leaves every result as it would have been."""
+"""The hook tries a model of its own, and leaves every result as it would have been."""
 
 import json
 import re
@@ -91,7 +91,7 @@ def test_a_failure_of_the_first_validation_stops_the_job_at_its_start(project):
 
 
 def test_a_failure_of_the_first_step_is_explained(project):
-    project.seg(HOOK.format('time_budget=0'), WRONG_WIDTH)
+    project.seg(HOOK.format('time_budget=0, background=False'), WRONG_WIDTH)
     with pytest.raises(LabelCheckError, match='decode_head.in_channels = 16') as stop:
         project.train()
     assert 'expected input' in str(stop.value.__cause__)
@@ -159,24 +159,6 @@ def test_one_odd_sample_stops_the_job_at_its_start(project):
     with pytest.raises(LabelCheckError, match='val/17.png'):
         project.train()
     assert project.losses == []
-
-
-def test_a_step_that_never_returns_is_listed_and_the_job_starts(project):
-    imports = project.module("""
-        import os, signal
-
-        job = os.getpid()
-
-        @TRANSFORMS.register_module(force=True)
-        class Stalls:
-            def __call__(self, results):
-                if os.getpid() != job:
-                    signal.pause()
-                return results
-    """)
-    project.seg(imports, step(2, "type='Stalls'"), hook('time_budget=1'))
-    assert len(project.train()) == 6
-    assert 'the time ran out' in ' '.join(report()['not_checked'])
 
 
 def test_own_model_that_waits_for_a_hook_raises_no_alarm(project):

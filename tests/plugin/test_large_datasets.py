@@ -1,14 +1,12 @@
 """The work follows the sample, and not the dataset."""
 
 import gc
-import json
 import os
 import pty
 import random
 import string
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -17,35 +15,33 @@ from mmengine import Config
 
 from mmlabelcheck import LabelCheckError
 from mmlabelcheck.hosts.openmmlab.data.sampling import Sampling
+from mmlabelcheck.hosts.openmmlab.runtime.job import list_samples, open_job
 from mmlabelcheck.inference.mask_fit import DecodedPairs
 
 
 @pytest.mark.parametrize('length', [5000, 40_001, 65_536])
-def test_later_starts_list_every_sample(length):
-    turns = [Sampling(0.1, 10, turn).positions(length) for turn in range(10)]
-    assert set().union(*turns) == set(range(length))
-    assert all(len(set(own)) == len(own) < length / 9 for own in turns)
-    assert turns[0][0] < length / 10 and turns[0][-1] > length * 0.9
+def test_the_first_sample_is_spread_over_the_dataset(length):
+    positions = Sampling(0.1, 10).positions(length)
+    assert length / 11 < len(set(positions)) == len(positions) < length / 9
+    assert positions[0] < length / 10 and length * 0.9 < positions[-1] < length
 
 
-def test_the_hook_lists_a_part_and_comes_to_a_bad_mask_in_time(project, monkeypatch):
-    monkeypatch.setattr('mmlabelcheck.plugin.job_check._LISTED_PER_SECOND', 32 / 600)
+def test_the_worker_reads_the_labels_that_the_job_has_not_listed(project, monkeypatch):
+    monkeypatch.setattr('mmlabelcheck.hosts.openmmlab.runtime.job._MOST_SAMPLES', 32)
     monkeypatch.setattr('mmlabelcheck.hosts.openmmlab.data.sampling._FEWEST', 16)
-    project.seg(HOOK.format('time_budget=600, check_batches=False'), train=125)
-    project.train()
-    report = json.loads(Path('work/mmlabelcheck.json').read_text())
-    assert report['coverage'] == dict(
-        train=dict(checked=32, total=125), val=dict(checked=3, total=3)
+    project.seg(HOOK.format('time_budget=None, check_batches=False'), train=125)
+    runner = project.runner()
+    assert runner.train_loop
+    (source,) = list_samples(runner, open_job(runner, ['train'], 1)).sources
+    assert (
+        len(source.listing.labels) == 32 and 'data/masks/train/99.png' not in source.listing.labels
     )
     write('data/masks/train/99.png', stripes((0, 1, 9)))
     with pytest.raises(LabelCheckError, match='99.png'):
-        for _ in range(4):
-            project.train(**{'train_cfg.max_iters': 0})
-    with pytest.raises(LabelCheckError, match='99.png'):  # a restart does not get past it
-        project.train(**{'train_cfg.max_iters': 0})
+        project.train()
 
 
-def test_no_dataset_of_many_goes_through_all_the_others(project, monkeypatch):
+def test_no_dataset_of_many_goes_through_all_the_others(project, monkeypatch, no_worker):
     walks = []
     monkeypatch.setattr(gc, 'collect', lambda: walks.append('garbage'))
     monkeypatch.setattr(

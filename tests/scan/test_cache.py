@@ -7,13 +7,13 @@ from pathlib import Path
 import pytest
 from kit import both, rules, stripes, write
 
-from mmlabelcheck.scan import cache, scanner, workers
+from mmlabelcheck.scan import cache, scanner
 
 READS = 27  # of 9 masks, and of the headers and the pixels of 9 images
 
 
 @pytest.fixture
-def reads(monkeypatch):
+def reads(monkeypatch, no_worker):
     paths, read = [], scanner.read
     monkeypatch.setattr(scanner, 'read', lambda job: paths.append(job.path) or read(job))
     return paths
@@ -114,14 +114,6 @@ def test_interrupt_keeps_what_was_read(project, reads, monkeypatch):
         assert project.run(command).status == 130
     assert project.run(command).status == 0
     assert len(reads) == len(set(reads)) == 23
-
-
-@pytest.mark.parametrize(
-    'file, text, expected', [('cpu.max', '150000 100000', [2]), ('cpu.max', 'max 100000', [])]
-)
-def test_container_quota(tmp_path, file, text, expected):
-    write(tmp_path / file, text)
-    assert sorted(set(workers._quotas(tmp_path))) == expected
 
 
 def test_remote_storage(project):

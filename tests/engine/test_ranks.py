@@ -3,8 +3,10 @@
 import json
 import os
 import socket
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -17,18 +19,11 @@ from mmlabelcheck.hosts.openmmlab.runtime.intrusions import allow_missing_operat
 allow_missing_operators()
 from mmengine import Config
 from mmengine.runner import Runner
-from mmlabelcheck.scan import scanner
 
-rank, read = os.environ['RANK'], scanner.read
+if os.environ['RANK'] == sys.argv[1]:
+    from mmlabelcheck.plugin import job_worker
 
-def recorded(job):
-    if rank == sys.argv[1]:
-        raise OSError('this rank lost its disk')
-    with open(f'read-by-{rank}', 'a') as file:
-        print(job.path, file=file)
-    return read(job)
-
-scanner.read = recorded
+    job_worker.open_job = lambda *arguments: 1 / 0
 torch.distributed.init_process_group('gloo')
 config = Config.fromfile('config.py')
 config.launcher = 'pytorch'
@@ -49,7 +44,8 @@ def two_ranks(*words, names=('RANK', 'WORLD_SIZE'), **variables):
     ranks = []
     for rank in '01':
         with open(f'out-{rank}', 'w') as out, open(f'err-{rank}', 'w') as err:
-            own = {**shared, names[0]: rank, names[1]: '2', 'LOCAL_RANK': rank}
+            own = {name: value.replace('{rank}', rank) for name, value in shared.items()}
+            own.update({names[0]: rank, names[1]: '2', 'LOCAL_RANK': rank})
             ranks.append(
                 subprocess.Popen([sys.executable, *words], env=own, stdout=out, stderr=err)
             )
@@ -70,12 +66,9 @@ def job(project):
     write('train.py', TRAIN)
 
 
-def test_ranks_share_the_work_and_stop_together(job):
+def test_ranks_share_one_verdict_and_stop_together(job):
     write('data/masks/train/4.png', stripes((0, 77)))
     assert two_ranks('train.py', 'none') == [1, 1]
-    shares = [set(text(f'read-by-{rank}').split()) for rank in '01']
-    assert [len(share) for share in shares] == [9, 9]
-    assert not shares[0] & shares[1]
     assert all('LabelCheckError' in text(f'err-{rank}') for rank in '01')
     for rank in '01':
         assert text(f'err-{rank}').count('error[label-out-of-range]') == 1
@@ -104,10 +97,19 @@ def test_no_rank_ends_before_the_report_is_out(job):
     assert json.loads(text('seen-by-1'))['coverage']['train']['checked'] == 6
 
 
-@pytest.mark.parametrize('failing', '01')
-def test_a_failing_rank_hangs_no_other(job, failing):
-    assert two_ranks('train.py', failing, MMLABELCHECK_DEBUG='') == [0, 0], text('err-0')
-    assert ('train all 6' if failing == '1' else 'not checked') in text('out-0')
+def test_a_bug_on_the_leader_hangs_no_other_rank(job):
+    assert two_ranks('train.py', '0', MMLABELCHECK_DEBUG='') == [0, 0], text('err-0')
+    assert 'ZeroDivisionError' in text('out-0')
+
+
+def test_a_late_error_stops_every_rank(project):
+    options = 'time_budget=0, check_batches=False'
+    project.seg(HOOK.format(options), 'train_cfg = dict(max_iters=99999, val_interval=99999)')
+    write('data/masks/val/1.png', stripes((0, 77)))
+    write('train.py', TRAIN)
+    assert two_ranks('train.py', 'none') == [1, 1]
+    assert 'the check goes on' in text('out-0')
+    assert all('data/masks/val/1.png' in text(f'err-{rank}') for rank in '01')
 
 
 @pytest.mark.parametrize(
@@ -117,7 +119,11 @@ def test_a_failing_rank_hangs_no_other(job, failing):
 def test_check_with_a_launcher(job, launcher, names):
     write('data/masks/train/4.png', stripes((0, 77)))
     words = ['-m', 'mmlabelcheck', 'check', 'config.py', '--format', 'json', '--launcher', launcher]
-    assert two_ranks(*words, names=names) == [1, 1]
+    assert two_ranks(*words, names=names, MMLABELCHECK_CACHE_DIR='cache-{rank}') == [1, 1]
+    with closing(sqlite3.connect(next(Path('cache-0').iterdir()))) as cache:
+        assert cache.execute('SELECT count(*) FROM results').fetchone() == (18,)
+    with closing(sqlite3.connect(next(Path('cache-1').iterdir()))) as cache:
+        assert cache.execute('SELECT count(*) FROM results').fetchone() == (0,)
     assert json.loads(text('out-0'))['coverage']['train']['checked'] == 6
     assert text('out-1') == ''
 
