@@ -2,13 +2,24 @@ PYTHON ?= python3
 VENV ?= .venv
 CLASSIC ?= .venv-classic
 ONEDL ?= .venv-onedl
+WINDOWS ?= .venv-windows
 DOWNSTREAM := $(abspath $(CLASSIC))/downstream
 # The release that the tests were last run with. Set TORCH=torch for the newest one.
 TORCH ?= torch==2.13.0; python_version >= '3.11'
 JOBS ?= 2
 SOURCES := setup.cfg setup.py mmlabelcheck/scan/_pixels.c
 
-.PHONY: demo test format lint test-classic test-onedl sweep deep-sweep init-sweep downstream benchmarks fuzz docs
+# Without the overrides, Wine's own C++ libraries are loaded, and torch aborts on import.
+WINE := WINEPREFIX=$(abspath $(WINDOWS))/wine WINEDEBUG=-all LC_ALL=C.UTF-8 \
+  WINEDLLOVERRIDES='msvcp140,vcruntime140,vcruntime140_1,ucrtbase,concrt140,vcomp140=n,b' \
+  PYTHONPATH='Z:$(CURDIR)' wine $(WINDOWS)/python/python.exe
+WINDOWS_TESTS := tests/windows tests/engine/test_worker.py tests/model/test_shell.py \
+  tests/plugin/test_jobs.py
+
+SHELL := bash
+.SHELLFLAGS := -o pipefail -c
+.PHONY: demo test format lint test-classic test-onedl test-windows test-gpu
+.PHONY: sweep deep-sweep init-sweep downstream benchmarks fuzz docs
 
 demo: $(VENV)/.ready
 	$(VENV)/bin/mmlabelcheck demo
@@ -31,6 +42,16 @@ test-classic: $(CLASSIC)/.ready
 
 test-onedl: $(ONEDL)/.ready
 	$(ONEDL)/bin/python -m pytest -q -n $(JOBS) --require-operators
+
+# Windows Python under Wine runs the demo and the tests. PowerShell is its build for Linux.
+test-windows: $(WINDOWS)/.ready
+	$(WINE) -m pytest -q -n $(JOBS) $(WINDOWS_TESTS) </dev/null 2>&1 | cat
+	PATH="$(abspath $(WINDOWS))/powershell/bin:$$PATH" \
+	  $(VENV)/bin/python -m pytest -q tests/model/test_shell.py
+
+# In the environment that you train in: make test-gpu GPU_PYTHON=python
+test-gpu: $(if $(GPU_PYTHON),,$(VENV)/.ready)
+	$(or $(GPU_PYTHON),$(VENV)/bin/python) -m pytest -q -rs tests/gpu
 
 sweep: $(VENV)/.ready
 	$(VENV)/bin/python tools/sweep.py
@@ -94,6 +115,21 @@ $(DOWNSTREAM)/.ready: | $(CLASSIC)/.ready
 	  $(DOWNSTREAM)/new/mmyolo/__init__.py $(DOWNSTREAM)/new/mmrotate/__init__.py
 	$(CLASSIC)/bin/python -m pip install -q --no-deps --target $(DOWNSTREAM)/old \
 	  mmcv==1.7.2 mmsegmentation==0.30.0 mmdet==2.28.2
+	touch $@
+
+# The folder lib would hide Python's own Lib, since Wine ignores the case of names.
+$(WINDOWS)/.ready: setup.cfg | $(VENV)/.ready
+	rm -rf $(WINDOWS)
+	micromamba create -qy -p $(abspath $(WINDOWS))/powershell -c conda-forge powershell
+	micromamba create -qy -p $(abspath $(WINDOWS))/python --platform win-64 -c conda-forge python=3.10
+	rm -rf $(WINDOWS)/python/lib
+	$(VENV)/bin/python -m pip install -q 'uv>=0.9'
+	$(VENV)/bin/uv pip install -q --python $(VENV)/bin/python \
+	  --python-platform windows --python-version 3.10 --target $(WINDOWS)/python/Lib/site-packages \
+	  -r pyproject.toml --extra standalone --extra test torch==2.1.2 'numpy<2' 'opencv-python<4.11'
+	$(WINE) -c 'import torch' </dev/null 2>&1 | cat
+	mkdir $(WINDOWS)/drive_d
+	ln -s ../../drive_d $(WINDOWS)/wine/dosdevices/d:
 	touch $@
 
 # This compiles mmcv, which takes about 20 minutes on two cores.

@@ -6,6 +6,7 @@ import json
 import re
 import shlex
 import textwrap
+import time
 import uuid
 import zlib
 from contextlib import contextmanager
@@ -13,6 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import psutil
 import pytest
 from PIL import Image
 
@@ -123,6 +125,20 @@ def can_train(path):
     from mmengine import Config
 
     return HAS_OPERATORS or not re.search('mmdet|PointHead', repr(Config.fromfile(path)))
+
+
+def wait_until(condition):
+    give_up = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < give_up
+        time.sleep(0.02)
+
+
+def is_gone(pid):
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
 
 
 def alarms(report):

@@ -16,8 +16,9 @@ from mmlabelcheck.model.recipes import CocoRecipe, MaskRecipe, as_point, spelled
 from mmlabelcheck.model.report import Table
 from mmlabelcheck.model.setting import Patch
 from mmlabelcheck.model.setup import Setup
+from mmlabelcheck.model.shell import shell
 from mmlabelcheck.model.sources import MaskSource
-from mmlabelcheck.model.words import plural, share, shell
+from mmlabelcheck.model.words import plural, share
 from mmlabelcheck.repair import convert_coco
 from mmlabelcheck.repair.convert_masks import destinations, write_masks
 from mmlabelcheck.repair.mask_survey import Survey

@@ -17,8 +17,9 @@ from mmlabelcheck.model.exports import Export, Item
 from mmlabelcheck.model.reading import ReadAs
 from mmlabelcheck.model.recipes import MaskRecipe, Stored, as_point, spelled
 from mmlabelcheck.model.report import Coverage, Report, Tally
+from mmlabelcheck.model.shell import as_argument, shell
 from mmlabelcheck.model.sources import SPLITS, Split
-from mmlabelcheck.model.words import as_argument, listed, plural, quoted, shell
+from mmlabelcheck.model.words import listed, plural, quoted
 from mmlabelcheck.scan.readers.base import Job
 from mmlabelcheck.scan.scanner import Scanner
 

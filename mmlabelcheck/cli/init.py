@@ -9,7 +9,7 @@ from mmlabelcheck.cli import options
 from mmlabelcheck.cli.terminal import show, working
 from mmlabelcheck.model.errors import OpenChoice
 from mmlabelcheck.model.recipes import Stored, colour_key
-from mmlabelcheck.model.words import shell
+from mmlabelcheck.model.shell import shell
 from mmlabelcheck.render.tallies import split_table
 from mmlabelcheck.render.text import Line, report_lines, table_lines
 

@@ -15,7 +15,7 @@ from mmlabelcheck.engine.session import Options
 from mmlabelcheck.hosts.openmmlab.runtime.environment import installed, require
 from mmlabelcheck.model.errors import CannotRun, LabelCheckError
 from mmlabelcheck.model.report import Table
-from mmlabelcheck.model.words import shell
+from mmlabelcheck.model.shell import shell
 from mmlabelcheck.render.text import Line, table_lines
 
 _QUIET = {'log_level': 'ERROR'}

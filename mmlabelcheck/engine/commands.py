@@ -8,7 +8,8 @@ from typing import Sequence
 
 from mmlabelcheck.hosts.base import Project
 from mmlabelcheck.model.report import Conversion, Finding, Fix
-from mmlabelcheck.model.words import as_argument, listed, shell
+from mmlabelcheck.model.shell import as_argument, shell
+from mmlabelcheck.model.words import listed
 
 _SAYS_LITTLE_ALONE = ('type', 'seg')  # the key before it is named with it
 

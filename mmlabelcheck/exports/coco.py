@@ -11,8 +11,9 @@ from mmlabelcheck.exports.per_image import unlabelled
 from mmlabelcheck.hosts.parsing.label_places import is_coco
 from mmlabelcheck.model.errors import CannotRun, OpenChoice, describe
 from mmlabelcheck.model.exports import Document, Export, Item, NamedClasses, Shape
+from mmlabelcheck.model.shell import shell
 from mmlabelcheck.model.sources import Split
-from mmlabelcheck.model.words import listed, plural, shell
+from mmlabelcheck.model.words import listed, plural
 from mmlabelcheck.repair import convert_coco
 
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Iterable, Sequence
 
 from mmlabelcheck.inference.patches import merged_patch, with_twins
+from mmlabelcheck.model.paths import find_common_folder, make_relative
 from mmlabelcheck.model.recipes import CocoRecipe, ContentRecipe, MaskRecipe
 from mmlabelcheck.model.report import Conversion, Finding
 from mmlabelcheck.model.setting import Patch, Setting
@@ -115,10 +116,7 @@ def _parent_of_only(folders: set[str], setup: Setup) -> str | None:
 def _folder(source: MaskSource) -> str | None:
     if source.masks.folder or not (source.listing and source.listing.labels):
         return source.masks.folder
-    try:
-        return os.path.commonpath([os.path.dirname(path) for path in source.listing.labels]) or '.'
-    except ValueError:  # absolute and relative paths in one list
-        return None
+    return find_common_folder(map(os.path.dirname, source.listing.labels))
 
 
 def moved_masks(source: MaskSource, old: str, new: str) -> Patch:
@@ -141,7 +139,7 @@ def relocated(setting: Setting, resolved: str, new: str) -> Patch:
     if os.path.isabs(written) or not resolved.endswith(written):
         return setting.to(os.path.abspath(new))
     root = resolved[: len(resolved) - len(written)] or '.'
-    relative = os.path.relpath(new, root)
+    relative = make_relative(new, root)
     return setting.to(os.path.abspath(new) if relative.startswith('..') else relative)
 
 

@@ -1,9 +1,9 @@
-"""The paths that may have been meant by one that does not exist."""
+"""Paths on any drive, and those that may have been meant by one that does not exist."""
 
 from __future__ import annotations
 
 import os
-from typing import Iterator
+from typing import Iterable, Iterator
 
 _IMAGE_ENDINGS = ('.jpg', '.jpeg', '.png')
 
@@ -43,3 +43,19 @@ def changed_part(written: str, wrong: str, right: str) -> str | None:
             return ''
         start = wrong.rfind(written, 0, start + len(written) - 1)
     return None
+
+
+def make_relative(path: str, start: str) -> str:
+    """No relative path leads to another drive of Windows, so that one is made absolute."""
+    try:
+        return os.path.relpath(path, start)
+    except ValueError:
+        return os.path.abspath(path)
+
+
+def find_common_folder(folders: Iterable[str]) -> str | None:
+    """None where they lie on different drives, or only some are absolute."""
+    try:
+        return os.path.commonpath(list(folders)) or '.'
+    except ValueError:
+        return None

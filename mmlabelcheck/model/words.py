@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import re
-import shlex
-from typing import Iterable, Sequence
+from typing import Iterable
 
 from mmlabelcheck.model.spelling import Language, spelled
 
@@ -62,23 +61,6 @@ def brief(value: object, width: int = 70, language: Language = 'python') -> str:
         return text
     length = f' ({len(value)} entries)' if isinstance(value, (list, tuple)) else ''
     return f'{text[: width - 3]}...{length}'
-
-
-def shell(words: Sequence[str]) -> str:
-    """A command line that a POSIX shell splits into these words."""
-
-    def quote(word: str) -> str:
-        if not _UNPRINTABLE.search(word):
-            return shlex.quote(word)
-        data = word.encode('utf-8', 'surrogateescape')
-        return "$'" + ''.join(f'\\x{byte:02x}' for byte in data) + "'"
-
-    return ' '.join(map(quote, words))
-
-
-def as_argument(path: str) -> str:
-    """A path that no command takes for an option."""
-    return f'./{path}' if path.startswith('-') else path
 
 
 def agreeing(count: int, one: str, many: str) -> str:

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Callable, Iterator, Sequence
 from mmlabelcheck.model.debugging import bug_text
 from mmlabelcheck.model.errors import CannotRun, LabelCheckError
 from mmlabelcheck.model.report import Finding, Report
-from mmlabelcheck.model.words import as_argument, plural, shell
+from mmlabelcheck.model.shell import as_argument, shell
+from mmlabelcheck.model.words import plural
 from mmlabelcheck.plugin.report_file import ReportFile
 from mmlabelcheck.render.text import plain_text, report_lines, summary_lines
 from mmlabelcheck.render.verdict import coverage_text, verdict
@@ -24,9 +25,8 @@ _HEADLINE = 'mmlabelcheck has stopped the run'
 
 
 def failure_text(error: Exception) -> str:
-    """Why we could not check something. MMLABELCHECK_DEBUG raises the error instead."""
-    text = bug_text(error)
-    return str(error) if isinstance(error, CannotRun) else text
+    """Why we could not check something. MMLABELCHECK_DEBUG raises a bug instead."""
+    return str(error) if isinstance(error, CannotRun) else bug_text(error)
 
 
 @contextmanager

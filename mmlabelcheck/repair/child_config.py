@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Sequence
 
 from mmlabelcheck.model.errors import CannotRun
 from mmlabelcheck.model.keys import Tree, child, lookup, patched
+from mmlabelcheck.model.paths import make_relative
 from mmlabelcheck.model.setting import UNSET, Patch
 from mmlabelcheck.model.words import printable
 
@@ -55,7 +56,7 @@ def child_config(tree: Tree, base: str, output: str, changes: Sequence[Change], 
 def path_from(output: str, base: str) -> str:
     folder = os.path.dirname(os.path.realpath(output))
     real = os.path.join(os.path.realpath(os.path.dirname(base)), os.path.basename(base))
-    return os.path.relpath(real, folder).replace(os.sep, '/')
+    return make_relative(real, folder).replace(os.sep, '/')
 
 
 def _copy(tree: Tree, base: str, changes: Sequence[Change]) -> str:

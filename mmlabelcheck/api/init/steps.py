@@ -29,7 +29,8 @@ from mmlabelcheck.model.keys import Tree, lookup, patched
 from mmlabelcheck.model.recipes import Stored
 from mmlabelcheck.model.report import Report
 from mmlabelcheck.model.setting import Patch
-from mmlabelcheck.model.words import as_argument, plural, shell
+from mmlabelcheck.model.shell import as_argument, shell
+from mmlabelcheck.model.words import plural
 from mmlabelcheck.repair.child_config import path_from
 from mmlabelcheck.repair.new_config import SHARED, new_config
 from mmlabelcheck.repair.output import overlap, write_atomically

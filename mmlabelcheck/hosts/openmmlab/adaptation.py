@@ -11,6 +11,7 @@ from mmlabelcheck.hosts.openmmlab.config.node import Node
 from mmlabelcheck.hosts.openmmlab.data.datasets import Leaf, leaves_of_split
 from mmlabelcheck.model.errors import CannotRun
 from mmlabelcheck.model.exports import NewData, NewDataset, Task
+from mmlabelcheck.model.paths import make_relative
 from mmlabelcheck.model.setting import Patch
 from mmlabelcheck.model.sources import SPLITS, Split
 
@@ -79,7 +80,7 @@ def _wrapped(leaf: Leaf, dataset: dict[str, Any]) -> dict[str, Any]:
 
 
 def _within(path: str, data_root: str | None) -> str:
-    relative = os.path.relpath(path, data_root) if path and data_root else path
+    relative = make_relative(path, data_root) if path and data_root else path
     return relative.replace(os.sep, '/')
 
 

@@ -12,7 +12,7 @@ from mmlabelcheck.hosts.parsing.origins import Origin, Trace, trace
 from mmlabelcheck.hosts.parsing.text_files import shown
 from mmlabelcheck.model.keys import Tree, patched
 from mmlabelcheck.model.setting import Patch, Setting
-from mmlabelcheck.model.words import shell
+from mmlabelcheck.model.shell import shell
 
 
 class ConfigProject(Project):

@@ -14,8 +14,8 @@ from mmlabelcheck.model.errors import CannotRun
 from mmlabelcheck.model.heads import Head
 from mmlabelcheck.model.setting import Patch, Setting
 from mmlabelcheck.model.setup import Setup
+from mmlabelcheck.model.shell import as_argument, shell
 from mmlabelcheck.model.sources import AnnotationFiles, BoxSource, Listing
-from mmlabelcheck.model.words import as_argument, shell
 
 _MOST_BYTES = 2**33
 

@@ -14,6 +14,7 @@ from mmlabelcheck.model.errors import CannotRun
 from mmlabelcheck.model.heads import Head
 from mmlabelcheck.model.setting import Patch, Setting
 from mmlabelcheck.model.setup import Setup
+from mmlabelcheck.model.shell import as_argument, shell
 from mmlabelcheck.model.sources import (
     FileSet,
     LabelPlace,
@@ -22,7 +23,7 @@ from mmlabelcheck.model.sources import (
     MaskSource,
     ValueMap,
 )
-from mmlabelcheck.model.words import as_argument, listed, shell
+from mmlabelcheck.model.words import listed
 
 _PHOTOS = ('.jpg', '.jpeg')
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import shlex
 
 from mmlabelcheck.effects.values import after_cast, trained_value
 from mmlabelcheck.inference.encodings import (
@@ -18,7 +17,9 @@ from mmlabelcheck.inference.encodings import (
     Wrapped,
 )
 from mmlabelcheck.inference.mask_group import MaskGroup
+from mmlabelcheck.model.paths import find_common_folder
 from mmlabelcheck.model.report import ERROR, WARNING, Finding, Severity
+from mmlabelcheck.model.shell import shell
 from mmlabelcheck.model.sources import splits_of
 from mmlabelcheck.model.words import agreeing, label_range, listed, plural, share, spans
 from mmlabelcheck.rules.masks.readings import reading_fixes
@@ -214,8 +215,9 @@ def palette_read_as_grey(found: Brightness) -> Finding:
 
 
 def _scan_of_the_colours(group: MaskGroup) -> str:
-    folder = os.path.commonpath([os.path.dirname(os.path.abspath(path)) for path in group.paths])
-    command = f'mmlabelcheck scan {shlex.quote(folder)} --num-classes {group.size}'
+    folders = [os.path.dirname(os.path.abspath(path)) for path in group.paths]
+    folder = find_common_folder(folders) or folders[0]
+    command = shell(['mmlabelcheck', 'scan', folder, '--num-classes', str(group.size)])
     return f'`{command}` lists the colours, and shows the conversion.'
 
 

@@ -10,10 +10,12 @@ from mmlabelcheck.effects.allowed_labels import class_count
 from mmlabelcheck.effects.masks import masks_read
 from mmlabelcheck.model.census import MaskFile
 from mmlabelcheck.model.outcome import Evidence, MaskOutcome
+from mmlabelcheck.model.paths import find_common_folder
 from mmlabelcheck.model.regions import MANY_VALUES
 from mmlabelcheck.model.report import ERROR, MOST_SAMPLES
+from mmlabelcheck.model.shell import shell
 from mmlabelcheck.model.sources import LabelPlace
-from mmlabelcheck.model.words import agreeing, plural, shell
+from mmlabelcheck.model.words import agreeing, plural
 from mmlabelcheck.rules.engine import Results, check
 from mmlabelcheck.rules.masks.wording import mask_sample
 from mmlabelcheck.rules.rule import Affected, Rule, interleaved
@@ -88,8 +90,12 @@ def _mask_folders(masks: set[str], photos: set[str]) -> list[LabelPlace]:
     folders = {os.path.dirname(path) for path in masks} - set(map(os.path.dirname, photos))
     if not folders:
         return []
-    common = os.path.commonpath(list(folders))
-    if common and not any(path.startswith(os.path.join(common, '')) for path in photos):
+    common = find_common_folder(folders)
+    if (
+        common
+        and common != '.'
+        and not any(path.startswith(os.path.join(common, '')) for path in photos)
+    ):
         folders = {common}
     return [LabelPlace('masks', folder) for folder in sorted(folders)[:4]]
 

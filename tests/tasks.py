@@ -1,0 +1,72 @@
+"""Small tasks for a worker. Its import of this module is quick."""
+
+import ctypes
+import os
+import sys
+import time
+
+from mmlabelcheck.model.errors import CannotRun
+from mmlabelcheck.model.observations import SeenSample, Stage
+from mmlabelcheck.observe.trials import Trial, TrialKey, Trying
+
+KEY = TrialKey('the test')
+
+
+def describe_itself(progress, trials):
+    progress(1, 2)
+    print('chatter')
+    yield os.getpid(), os.getcwd(), dict(os.environ), 'torch' in sys.modules
+
+
+def count_to(number, progress, trials):
+    yield from range(number)
+
+
+def echo(value, progress, trials):
+    yield value
+
+
+def refuse(progress, trials):
+    yield 'first'
+    raise CannotRun('the cause')
+
+
+def fail_oddly(progress, trials):
+    class Local(Exception):
+        pass
+
+    raise Local('the cause')
+
+
+def hang(progress, trials):
+    yield os.getpid()
+    time.sleep(600)
+
+
+def crash():
+    ctypes.windll.kernel32.ExitProcess(0xC0000005) if os.name == 'nt' else ctypes.string_at(0)
+
+
+def leave():
+    print('last words', flush=True)
+    os._exit(7)
+
+
+def stall():
+    time.sleep(600)
+
+
+def devour():
+    blocks = []
+    while len(blocks) < 100:
+        blocks.append(b'x' * 2**24)
+        time.sleep(0.02)
+
+
+def try_out(action, stage, progress, trials):
+    """Yields what is known about the trial afterwards."""
+    if not trials.find_failure(KEY):
+        if stage:
+            trials.announce(Trial(KEY, 'train', Trying(Stage[stage], [SeenSample('a.jpg')])))
+        action()
+    yield trials.find_failure(KEY)
