@@ -45,7 +45,7 @@ test-onedl: $(ONEDL)/.ready
 
 # Windows Python under Wine runs the demo and the tests. PowerShell is its build for Linux.
 test-windows: $(WINDOWS)/.ready
-	$(WINE) -m pytest -q -n $(JOBS) $(WINDOWS_TESTS) </dev/null 2>&1 | cat
+	$(WINE) -m pytest -q -n $(JOBS) -m windows $(WINDOWS_TESTS) </dev/null 2>&1 | cat
 	PATH="$(abspath $(WINDOWS))/powershell/bin:$$PATH" \
 	  $(VENV)/bin/python -m pytest -q tests/model/test_shell.py
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import linecache
 import os
-import sysconfig
 import traceback
 from typing import Any, Callable, ContextManager, Iterable
 
@@ -14,6 +13,7 @@ from torch.overrides import TorchFunctionMode
 
 from mmlabelcheck.effects.values import likely_cause
 from mmlabelcheck.model.errors import LabelCheckError
+from mmlabelcheck.model.paths import is_library_file
 from mmlabelcheck.model.words import label_range, listed, plural, printable
 
 _SHOWN = 6
@@ -21,7 +21,6 @@ _LIBRARIES = tuple(
     os.path.join(folder, '')
     for folder in (os.path.dirname(__file__), os.path.dirname(torch.__file__))
 )
-_INSTALLED = tuple(sysconfig.get_path(name) for name in ('stdlib', 'purelib', 'platlib'))
 # Older PyTorch lacks it. Its compiler hands us fake tensors, which _has_values knows.
 _is_compiling = getattr(getattr(torch, 'compiler', None), 'is_compiling', lambda: False)
 
@@ -157,7 +156,7 @@ def _offenders(values: torch.Tensor, bad: torch.Tensor) -> tuple[str, str]:
 def _user_line() -> str:
     frames = [(frame.f_code.co_filename, line) for frame, line in traceback.walk_stack(None)]
     outside = [entry for entry in frames if not entry[0].startswith(_LIBRARIES)]
-    own = [entry for entry in outside if not entry[0].startswith((*_INSTALLED, '<frozen'))]
+    own = [entry for entry in outside if not is_library_file(entry[0])]
     file, line = (own or outside or frames)[0]
     return f'{file}:{line}: {linecache.getline(file, line).strip()}'
 

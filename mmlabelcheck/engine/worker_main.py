@@ -84,6 +84,8 @@ def _watch(folder: str, parent: int, memory_share: float, messages: Mailbox) -> 
                 messages.put(protocol.ShortOfMemory())
                 _exit()
             time.sleep(_WATCH_SECONDS)
+    for descriptor in (1, 2):  # Windows deletes no file that is open
+        os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
     shutil.rmtree(folder, ignore_errors=True)
     _exit()
 

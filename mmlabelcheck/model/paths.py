@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 from typing import Iterable, Iterator
 
@@ -59,3 +60,12 @@ def find_common_folder(folders: Iterable[str]) -> str | None:
         return os.path.commonpath(list(folders)) or '.'
     except ValueError:
         return None
+
+
+@functools.lru_cache(maxsize=None)
+def is_library_file(file: str) -> bool:
+    """Whether this source file is Python's or an installed package's, and so not the user's."""
+    file = os.path.normcase(file)  # on Windows, Python itself writes both Lib and lib
+    is_installed = not {'site-packages', 'dist-packages'}.isdisjoint(file.split(os.sep))
+    python = os.path.join(os.path.normcase(os.path.dirname(os.__file__)), '')
+    return is_installed or file.startswith((python, '<frozen'))

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-import sysconfig
 import traceback
 from types import FrameType
 from typing import Any, Sequence
@@ -17,6 +16,7 @@ from mmlabelcheck.model.debugging import bug_text
 from mmlabelcheck.model.errors import describe
 from mmlabelcheck.model.keys import is_within
 from mmlabelcheck.model.observations import Crash, SeenSample, Stage, Unobserved
+from mmlabelcheck.model.paths import is_library_file
 from mmlabelcheck.model.sources import Split
 
 _FAULT_OF_THE_MACHINE = re.compile(
@@ -29,7 +29,6 @@ _NEEDS_MORE = re.compile(
     r"(?i)\binstall|\bcuda\b|\bgpus?\b|process group|on (the )?cpu|not implemented for 'half'"
 )
 _NOT_REGISTERED = re.compile(r'([\w.]+) is not in the .* registry')
-_LIBRARY_FOLDERS = tuple(sysconfig.get_path(name) for name in ('stdlib', 'purelib', 'platlib'))
 _OUR_FOLDER = os.path.dirname(__file__)
 
 
@@ -107,7 +106,9 @@ def _own_code(frame: FrameType) -> str:
     file, owner = frame.f_code.co_filename, frame.f_locals.get('self')
     if package in RELEASES and owner is not None:  # it may have been added to a clone
         return type(owner).__name__ if overrides(type(owner), frame.f_code.co_name) else ''
-    if package in STOCK_PACKAGES or file.startswith(_LIBRARY_FOLDERS) or not os.path.isfile(file):
+    if package in ('torch', *STOCK_PACKAGES) or is_library_file(file):
+        return ''
+    if package != '__main__' and not os.path.isfile(file):  # a notebook's code has no file
         return ''
     if owner is None:  # a comprehension goes by the function around it
         return '' if frame.f_code.co_name.endswith(('comp>', 'expr>')) else frame.f_code.co_name

@@ -20,7 +20,7 @@ from mmlabelcheck.model.errors import CannotRun
 from mmlabelcheck.model.observations import Crash, Stage, Unobserved
 from mmlabelcheck.scan.machine import free_memory
 
-pytestmark = pytest.mark.fresh_worker
+pytestmark = [pytest.mark.fresh_worker, pytest.mark.windows]
 
 
 @pytest.fixture(autouse=True)

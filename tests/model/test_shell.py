@@ -11,6 +11,8 @@ from kit import write
 
 from mmlabelcheck.model.shell import as_argument, quote_for_windows, shell
 
+pytestmark = pytest.mark.windows
+
 WORDS = [
     'plain.py',
     'D:\\data\\masks',

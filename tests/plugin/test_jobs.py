@@ -16,7 +16,21 @@ from mmlabelcheck.engine import worker
 from mmlabelcheck.model.observations import Stage
 
 WHOLE = 'time_budget=None'
-ENDLESS = 'train_cfg = dict(max_iters=10**6, val_interval=10**6)'
+# Like a job on a GPU, it leaves the CPUs to the worker for most of each step.
+ENDLESS = """
+train_cfg = dict(max_iters=2000, val_interval=9999)
+custom_hooks = [dict(type='Idle')]
+"""
+IDLE = """
+    import time
+    from mmengine.hooks import Hook
+    from mmengine.registry import HOOKS
+
+    @HOOKS.register_module(force=True)
+    class Idle(Hook):
+        def after_train_iter(self, *arguments, **keywords):
+            time.sleep(0.1)
+"""
 SCRIPT = """
 from mmlabelcheck.hosts.openmmlab.runtime.intrusions import allow_missing_operators
 allow_missing_operators()
@@ -101,6 +115,7 @@ NOTEBOOK = """
 """
 
 
+@pytest.mark.windows
 @pytest.mark.parametrize('command', [['job.py'], ['-c', 'import job']])
 def test_what_a_script_defines_and_patches_reaches_the_worker(project, command):
     project.seg(HOOK.format(WHOLE), values=(0, 100, 200))
@@ -144,6 +159,7 @@ def test_code_that_the_config_runs_counts(project):
     assert report()['not_checked'] == []
 
 
+@pytest.mark.windows
 def test_a_fault_in_the_files_stops_the_job_before_the_worker_has_torch(project):
     block = "import sys\nif sys.argv[0] == '-m': sys.modules['torch'] = None"
     write('blocked/sitecustomize.py', block)
@@ -156,8 +172,14 @@ def test_a_fault_in_the_files_stops_the_job_before_the_worker_has_torch(project)
 
 
 @pytest.mark.fresh_worker
+@pytest.mark.windows
 def test_a_late_error_stops_the_job_and_its_worker(project):
-    project.seg(HOOK.format('time_budget=0'), ENDLESS, "model = dict(test_cfg=dict(mode='slide'))")
+    project.seg(
+        project.module(IDLE),
+        hook('time_budget=0'),
+        ENDLESS,
+        "model = dict(test_cfg=dict(mode='slide'))",
+    )
     with pytest.raises(LabelCheckError, match='a validation step'):
         project.train()
     assert project.losses and not workers()
@@ -165,7 +187,7 @@ def test_a_late_error_stops_the_job_and_its_worker(project):
 
 
 def test_the_report_and_the_log_are_completed_while_the_job_trains(project):
-    project.seg(HOOK.format('time_budget=0'), ENDLESS, heads('num_classes=19'))
+    project.seg(project.module(IDLE), hook('time_budget=0'), ENDLESS, heads('num_classes=19'))
     runner = project.runner()
     from mmengine.hooks import Hook
 
@@ -180,6 +202,7 @@ def test_the_report_and_the_log_are_completed_while_the_job_trains(project):
 
 
 @pytest.mark.fresh_worker
+@pytest.mark.windows
 @pytest.mark.parametrize(
     'options, cause',
     [('time_budget=0', 'the job ended first'), ('time_budget=0, background=False', 'time ran out')],
@@ -263,6 +286,7 @@ def test_a_device_side_assert_in_a_later_step_is_explained_by_the_labels(project
     assert project.losses and 'device-side assert' in str(stop.value.__cause__)
 
 
+@pytest.mark.windows
 def test_a_backend_of_the_user_is_called_from_the_main_thread_only(project):
     imports = project.module("""
         import threading

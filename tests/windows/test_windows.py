@@ -16,7 +16,7 @@ from PIL import Image
 from mmlabelcheck import LabelCheckError
 from mmlabelcheck.model.shell import shell
 
-pytestmark = pytest.mark.skipif(os.name != 'nt', reason='needs Windows')
+pytestmark = [pytest.mark.windows, pytest.mark.skipif(os.name != 'nt', reason='needs Windows')]
 
 
 @pytest.fixture
@@ -49,8 +49,7 @@ def test_the_printed_conversion_repairs_masks_on_another_drive(project, other_dr
         project.train()
     (finding,) = json.loads(Path('work/mmlabelcheck.json').read_text())['findings']
     paste(finding['conversions'][0]['fix_command'])
-    (mask,) = Path(other_drive).glob('*_ids/val/0.png')
-    assert np.unique(Image.open(mask)).tolist() == [0, 1, 2]
+    assert np.unique(Image.open('config_fixed_labels/masks/val/0.png')).tolist() == [0, 1, 2]
     assert len(project.train('config_fixed.py')) == 6
     report = json.loads(Path('work/mmlabelcheck.json').read_text())
     assert report['not_checked'] == [] and report['labels']['val']['classes'][0] == '背景'

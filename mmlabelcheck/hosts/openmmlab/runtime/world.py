@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import functools
-import os
 import sys
-import sysconfig
 import types
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -22,6 +20,7 @@ from mmlabelcheck.hosts.openmmlab.runtime.parcels import (
     pack,
 )
 from mmlabelcheck.model.errors import CannotRun
+from mmlabelcheck.model.paths import is_library_file
 
 _BACKENDS = 'mmengine.fileio.backends'
 _PATCHED_PACKAGES = ('mmcv', 'mmengine.dataset', 'mmengine.fileio', 'mmengine.model', *RELEASES)
@@ -175,14 +174,9 @@ def _is_own_function(value: object) -> bool:
     if not isinstance(value, types.FunctionType):
         return False
     module = value.__globals__.get('__name__') or ''
-    return module in sys.modules and not _is_library(module, value.__code__.co_filename)
-
-
-@functools.lru_cache(maxsize=None)
-def _is_library(module: str, file: str) -> bool:
-    is_installed = not {'site-packages', 'dist-packages'}.isdisjoint(file.split(os.sep))
-    is_python = file.startswith((sysconfig.get_path('stdlib'), '<frozen'))
-    return is_installed or is_python or module.partition('.')[0] in ('torch', *STOCK_PACKAGES)
+    if module not in sys.modules or module.partition('.')[0] in ('torch', *STOCK_PACKAGES):
+        return False
+    return not is_library_file(value.__code__.co_filename)
 
 
 def _unwrap_name(function: Any) -> object:
