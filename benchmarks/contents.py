@@ -13,6 +13,8 @@ import data
 import numpy as np
 
 import mmlabelcheck
+from mmlabelcheck.engine.session import Options, Session
+from mmlabelcheck.hosts.registry import open_project
 from mmlabelcheck.inference.leaks import Image, TrainingImages
 
 _DISTINCT = 40
@@ -53,7 +55,7 @@ def _seconds(work) -> float:
 
 def _against_opencv(paths: list[str]) -> tuple[float, float, float]:
     def check(deep: bool) -> None:
-        mmlabelcheck.check('config.py', deep=deep, workers=2, no_cache=True)
+        Session(open_project('config.py'), Options(deep=deep, workers=2, use_cache=False)).report()
 
     def decode() -> None:
         with ThreadPoolExecutor(2) as pool:

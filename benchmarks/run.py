@@ -36,6 +36,11 @@ before, start = kilobytes('VmRSS'), time.perf_counter()
 exec(sys.argv[2])
 print(json.dumps([time.perf_counter() - start, kilobytes('VmHWM') - before]), file=sys.stderr)
 """
+# What the worker of `check` runs, here in the measured process itself.
+SESSION = (
+    'from mmlabelcheck.engine.session import Options, Session; '
+    'from mmlabelcheck.hosts.registry import open_project'
+)
 CLI = 'from mmlabelcheck.cli import main, scan'
 
 
@@ -134,8 +139,9 @@ def coco() -> None:
         f"default_scope = 'mmdet'\ntrain_dataloader = dict(dataset={dataset})"
     )
     ours = measured(
-        "import mmlabelcheck; mmlabelcheck.check('coco.py', config_only=True)",
-        "assert mmlabelcheck.check('coco.py', no_cache=True).tallies['train'].stored == 800_000",
+        f"{SESSION}; Session(open_project('coco.py'), Options(config_only=True)).report()",
+        "report = Session(open_project('coco.py'), Options(use_cache=False)).report()\n"
+        "assert report.tallies['train'].stored == 800_000",
     )
     theirs = measured('from pycocotools.coco import COCO', "COCO('coco.json')")
     print(
