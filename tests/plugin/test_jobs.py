@@ -86,7 +86,8 @@ def run_script(source='', command=('job.py',), **variables):
 
 def workers():
     children = psutil.Process().children(recursive=True)
-    return [one for one in children if 'mmlabelcheck.engine.worker_main' in one.cmdline()]
+    commands = [one.as_dict(['cmdline'])['cmdline'] or () for one in children if one.is_running()]
+    return [words for words in commands if 'mmlabelcheck.engine.worker_main' in words]
 
 
 NOTEBOOK = """
