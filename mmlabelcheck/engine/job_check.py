@@ -13,9 +13,11 @@ from mmlabelcheck.engine.session import Depth, Options, Session
 from mmlabelcheck.hosts.base import Project
 from mmlabelcheck.hosts.openmmlab.runtime.environment import require
 from mmlabelcheck.hosts.openmmlab.runtime.job import PackedJob
+from mmlabelcheck.model.errors import CannotRun
 from mmlabelcheck.model.report import ERROR, Report, Severity
 from mmlabelcheck.model.setting import Patch
 from mmlabelcheck.model.setup import Setup
+from mmlabelcheck.model.sources import MaskSource, Source
 from mmlabelcheck.observe.trials import Trials
 from mmlabelcheck.scan.machine import usable_cpus
 from mmlabelcheck.scan.scanner import Progress, Scanner, Share
@@ -73,6 +75,8 @@ class JobCheck:
         if self.listed and not trials.failed:
             yield from self._read_listed_labels(self.listed, scanner)
         session = Session(self.job.open_project(), self.options, scanner, trials)
+        if self.listed:
+            _require_same_datasets(self.listed, session.declare({}))
         # A trial should be quick while the job waits, and leave it most CPUs afterwards.
         require('torch').set_num_threads(max(1, min(_MOST_THREADS, usable_cpus() // 2)))
         report = yield from self._check(session)
@@ -132,8 +136,23 @@ class JobCheck:
         return ERROR in self.stops_on and bool(report.at(ERROR))
 
 
+def _require_same_datasets(of_the_job: Setup, own: Setup) -> None:
+    """If ours differ, the report on the job's own datasets is the truer one, and it stands."""
+    summaries = {source.key: _summarise(source) for source in own.sources}
+    for source in of_the_job.sources:
+        if summaries.get(source.key) != _summarise(source):
+            raise CannotRun(f'only the job itself can build {source.key} as it is')
+
+
+def _summarise(source: Source) -> str:
+    listing = source.listing
+    samples = listing and len(listing.images) + listing.unlisted
+    mapping = source.mapping.values if isinstance(source, MaskSource) else None
+    return repr([samples, source.classes.names, mapping])
+
+
 def _describe(session: Session, pending: Sequence[str]) -> PartialReport:
     report = session.report(with_fixes=False)
     if report.at(ERROR):
         pending = [FIXES]
-    return PartialReport(report, pending, expect_of_batches(session.setup))
+    return PartialReport(report, pending, expect_of_batches(session.declare({})))

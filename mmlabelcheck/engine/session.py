@@ -118,29 +118,28 @@ class Session:
         self._seconds: float | None = None  # for each scan of labels
         self.has_read_all = False
 
-    @property
-    def setup(self) -> Setup:
-        """The unpatched config, as it is declared. It has to have been read."""
-        return self._setups[repr({})]
-
     def read_for(self, seconds: float) -> None:
         """Let the next report read on for so long, and judge all that has been read by then."""
         self._seconds = seconds
         self._evidence, self._of_the_files = None, {}
 
-    def read(self, patch: Patch, rank: int = 0, ranks: int = 1) -> Setup:
-        """Read the files that the patched config selects, or one rank's share of them."""
+    def declare(self, patch: Patch) -> Setup:
+        """The patched config, with its lists of samples."""
         if repr(patch) not in self._setups:
             setup = self.project.setup(patch, not self.options.config_only)
             self.scanner.scan(scan_plan.document_jobs(setup))
             setup = scan_plan.with_semantic_maps(setup, self.scanner.census())
             self._setups[repr(patch)] = with_exported_names(setup)
-        setup = self._setups[repr(patch)]
+        return self._setups[repr(patch)]
+
+    def read(self, patch: Patch, rank: int = 0, ranks: int = 1) -> Setup:
+        """Read the files that the patched config selects, or one rank's share of them."""
+        setup = self.declare(patch)
         is_timed = self._seconds is not None
         jobs = scan_plan.file_jobs(setup, self.scanner.census(), self.options.max_samples, is_timed)
         if patch and is_timed and not self.has_read_all:
             # A fix is judged on the same sample. Only files that it newly selects are read.
-            unpatched = scan_plan.file_jobs(self.setup, self.scanner.census(), None)
+            unpatched = scan_plan.file_jobs(self.declare({}), self.scanner.census(), None)
             old = {(job.read_as, job.key) for job in unpatched}
             jobs = (job for job in jobs if (job.read_as, job.key) not in old)
         is_complete = self.scanner.scan(islice(jobs, rank, None, ranks), self._seconds)

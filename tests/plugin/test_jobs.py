@@ -147,6 +147,24 @@ def test_a_class_that_cannot_be_handed_over_is_named_and_the_labels_are_read(pro
     assert project.check()['gaps'] == []
 
 
+def test_a_dataset_that_only_the_job_can_build_is_judged_as_the_job_has_it(project):
+    imports = project.module("""
+        import sys
+        from mmseg.datasets import BaseSegDataset
+
+        @DATASETS.register_module(force=True)
+        class Filtered(BaseSegDataset):
+            def filter_data(self):
+                left_out = '4.jpg' if 'kit' in sys.modules else 'nothing'
+                return [one for one in self.data_list if left_out not in one['img_path']]
+    """)
+    project.seg(imports, hook(), both("type='Filtered'"))
+    write('data/masks/train/4.png', stripes((0, 77)))
+    assert len(project.train()) == 6
+    assert report()['coverage']['train'] == dict(checked=5, total=5)
+    assert 'only the job itself can build train_dataloader' in report()['not_checked'][-1]
+
+
 def test_code_that_the_config_runs_counts(project):
     write('sets_up.py', 'import builtins; builtins.is_set_up = True')
     imports = project.module("""
@@ -293,7 +311,7 @@ def test_a_backend_of_the_user_is_called_from_the_main_thread_only(project):
         import threading
         from mmengine.fileio import LocalBackend, register_backend
 
-        @register_backend('one_handle', force=True)
+        @register_backend('single', force=True)
         class OneHandle(LocalBackend):
             def get(self, path):
                 with open('threads.txt', 'a') as file:
@@ -301,7 +319,7 @@ def test_a_backend_of_the_user_is_called_from_the_main_thread_only(project):
                 return super().get(path)
     """)
     loaders = [
-        f"_base_.{split}_dataloader.dataset.pipeline[{at}].backend_args = dict(backend='one_handle')"
+        f"_base_.{split}_dataloader.dataset.pipeline[{at}].backend_args = dict(backend='single')"
         for split in ('train', 'val')
         for at in (0, 1)
     ]
