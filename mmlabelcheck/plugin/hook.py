@@ -160,6 +160,7 @@ class LabelSanityHook(Hook):
             try:
                 self._supervisor.follow()
             except BaseException:
+                self._checked.clear()  # a notebook may run the job again
                 self._end_check()
                 raise
             if self._expected is not None:

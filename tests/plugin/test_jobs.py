@@ -1,17 +1,20 @@
 """Any kind of job gets the whole check from its worker, and comes to no harm."""
 
+import copy
+import importlib
 import json
 import os
 import subprocess
 import sys
 import textwrap
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
 import pytest
-from kit import HOOK, both, heads, rules, step, stripes, write
+from kit import HOOK, both, heads, rules, step, stripes, unformatted_config, write
 
-from mmlabelcheck import LabelCheckError
+from mmlabelcheck import LabelCheckError, LabelSanityHook
 from mmlabelcheck.engine import worker
 from mmlabelcheck.model.observations import Stage
 
@@ -163,6 +166,81 @@ def test_a_dataset_that_only_the_job_can_build_is_judged_as_the_job_has_it(proje
     assert len(project.train()) == 6
     assert report()['coverage']['train'] == dict(checked=5, total=5)
     assert 'only the job itself can build train_dataloader' in report()['not_checked'][-1]
+
+
+def test_importing_a_module_again_destroys_no_file_of_the_job(project):
+    imports = project.module("""
+        import os, pathlib, shutil
+
+        shutil.rmtree('out', ignore_errors=True)
+        pathlib.Path('out').mkdir()
+        os.makedirs(f'runs/{len(list(pathlib.Path().glob("runs/*")))}')
+        log = open('out/log.txt', 'w', buffering=1)
+    """)
+    project.seg(imports, hook())
+    runner = project.runner()
+    write('out/log.txt', 'of the job')
+    runner.train()
+    assert (Path('out/log.txt').read_text(), os.listdir('runs')) == ('of the job', ['0'])
+    assert report()['not_checked'] == []
+
+
+@pytest.mark.parametrize('stem, rule', [(2, []), (7, ['label-out-of-range'])])
+def test_what_a_script_sets_in_its_modules_reaches_the_worker(project, monkeypatch, stem, rule):
+    monkeypatch.setenv('DIVISOR', 'unset')
+    imports = project.module("""
+        import os
+        from mmseg.datasets import BaseSegDataset
+
+        TABLE = {0: 0}
+        importer = os.getpid()
+        os.environ['DIVISOR'] = '1'
+
+        @DATASETS.register_module(force=True)
+        class Named(BaseSegDataset):
+            METAINFO = dict(classes=('only',))
+
+        @TRANSFORMS.register_module(force=True)
+        class Look:
+            def __call__(self, results):
+                assert importer == os.getpid()
+                stored = results['gt_seg_map'] // int(os.environ['DIVISOR'])
+                return dict(results, gt_seg_map=np.vectorize(TABLE.get)(stored).astype('uint8'))
+    """)
+    steps = step(2, "type='Look'"), step(2, "type='Look'", 'val')
+    own = both("type='Named', metainfo=None")
+    project.seg(imports, hook(f"{WHOLE}, fail_on='never'"), *steps, own, values=(0, 100, 200))
+    module = importlib.import_module(next(Path().glob('own_*.py')).stem)
+    module.TABLE.update({10: 1, 20: stem})
+    module.Named.METAINFO = dict(classes=('x', 'y', 'z'))
+    os.environ['DIVISOR'] = '10'
+    with suppress(IndexError):
+        project.train()
+    assert rules(report())[:1] == rules(project.check()) == rule
+    assert report()['labels']['val']['classes'] == ['x', 'y', 'z']
+
+
+def test_the_loaders_that_a_runner_is_given_count_and_not_its_config(project):
+    from mmengine.runner import Runner
+
+    project.seg(values=(0, 60, 120))
+    project.masks(root='sound')
+    config = unformatted_config('config.py')
+    loader = copy.deepcopy(config.train_dataloader)
+    loader.dataset.data_root = 'sound'
+    given = {name: config[name] for name in ('train_cfg', 'optim_wrapper', 'default_scope')}
+    hooks = [LabelSanityHook(time_budget=None)]
+    Runner(config.model, 'work', loader, custom_hooks=hooks, cfg=config, **given).train()
+    assert (rules(report()), report()['not_checked']) == ([], [])
+
+
+def test_a_job_that_was_stopped_late_is_checked_again(project):
+    project.seg(project.module(IDLE), hook('time_budget=0'), ENDLESS)
+    write('data/masks/val/1.png', stripes((0, 77)))
+    runner = project.runner()
+    for _ in range(2):
+        with pytest.raises(LabelCheckError, match='1.png'):
+            runner.train()
 
 
 def test_code_that_the_config_runs_counts(project):

@@ -42,4 +42,6 @@ class PackedConfig:
     def open_project(self) -> Project:
         self.world.restore_storage()
         self.world.restore_code()
-        return open_project(**self.arguments.open())
+        project = open_project(**self.arguments.open())
+        self.world.restore_module_states()  # the config may have imported more of the modules
+        return project

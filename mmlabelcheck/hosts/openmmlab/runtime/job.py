@@ -15,6 +15,7 @@ from mmlabelcheck.hosts.openmmlab.project import OpenMMLabProject, RunningJob
 from mmlabelcheck.hosts.openmmlab.runtime.environment import require
 from mmlabelcheck.hosts.openmmlab.runtime.intrusions import allow_missing_operators
 from mmlabelcheck.hosts.openmmlab.runtime.parcels import Parcel, pack
+from mmlabelcheck.hosts.openmmlab.runtime.replay import replaying_imports
 from mmlabelcheck.hosts.openmmlab.runtime.runner import SET_BY_THE_JOB, datasets_of, project_of
 from mmlabelcheck.hosts.openmmlab.runtime.world import World
 from mmlabelcheck.model.errors import CannotRun
@@ -60,12 +61,15 @@ class PackedJob:
     def open_project(self) -> OpenMMLabProject:
         """This imports torch and the hosts."""
         allow_missing_operators()
-        # A config file may import modules or change settings while it is loaded.
-        with suppress(CannotRun):
-            if self.path and os.path.isfile(self.path):
-                loading.load(self.path)
-        with suppress(CannotRun, KeyError):
-            loading.import_custom_modules('the config', self.sections['custom_imports'].open())
+        # CUDA reads its list of devices once, so a module can no longer make a GPU visible.
+        require('torch').cuda.is_available()
+        with replaying_imports():
+            # A config file may import modules or change settings while it is loaded.
+            with suppress(CannotRun):
+                if self.path and os.path.isfile(self.path):
+                    loading.load(self.path)
+            with suppress(CannotRun, KeyError):
+                loading.import_custom_modules('the config', self.sections['custom_imports'].open())
         lost = self.world.restore_code()
         tree = self._open_sections()
         for name, reason in lost.items():

@@ -6,24 +6,38 @@ import functools
 import sys
 import types
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Iterator, Mapping, NamedTuple
 
 from mmlabelcheck.hosts.openmmlab.code.classes import STOCK_PACKAGES, package_of
 from mmlabelcheck.hosts.openmmlab.code.released import RELEASES
 from mmlabelcheck.hosts.openmmlab.runtime.environment import installed, require
 from mmlabelcheck.hosts.openmmlab.runtime.intrusions import allow_missing_operators
+from mmlabelcheck.hosts.openmmlab.runtime.module_state import (
+    ModuleState,
+    capture_module_states,
+    restore_module_state,
+)
 from mmlabelcheck.hosts.openmmlab.runtime.parcels import (
     Parcel,
     find_registry,
     list_registries,
     pack,
 )
+from mmlabelcheck.hosts.openmmlab.runtime.replay import replaying_imports
 from mmlabelcheck.model.errors import CannotRun
 from mmlabelcheck.model.paths import is_library_file
 
 _BACKENDS = 'mmengine.fileio.backends'
 _PATCHED_PACKAGES = ('mmcv', 'mmengine.dataset', 'mmengine.fileio', 'mmengine.model', *RELEASES)
+# What a patch may be wrapped in, and the attribute that holds its function.
+_WRAPPERS = {
+    staticmethod: '__func__',
+    classmethod: '__func__',
+    property: 'fget',
+    functools.partial: 'func',
+    functools.partialmethod: 'func',
+}
 
 
 class _Attribute(NamedTuple):
@@ -53,7 +67,10 @@ _IMAGE_BACKEND = _Attribute('mmcv.image.io', 'imread_backend')
 class World:
     """The classes that a program has registered, its patches, and its storage backends."""
 
-    parcels: Mapping[_Attribute | _Backend | _Registered, Parcel] = field(default_factory=dict)
+    parcels: Mapping[_Attribute | _Backend | _Registered, Parcel]
+    # The same in one piece, so that a script's classes keep sharing its variables.
+    together: Parcel
+    module_states: Mapping[str, ModuleState]
 
     @classmethod
     def capture(cls, refused: tuple[object, ...] = ()) -> World:
@@ -65,7 +82,10 @@ class World:
         if 'mmengine' in sys.modules:
             for place, value in (*_own_backends(), *_own_classes(), *_patches(), *_metainfos()):
                 values[place] = place[-1], value
-        return cls(pack(values, refused))
+        parcels = pack(values, refused)
+        sound = {place: value for place, (_, value) in values.items() if not parcels[place].failure}
+        (together,) = pack({'': ('the code', sound)}, refused).values()
+        return cls(parcels, together, dict(capture_module_states()))
 
     @property
     def is_whole(self) -> bool:
@@ -73,6 +93,23 @@ class World:
 
     def restore_storage(self) -> None:
         """All that reading the label files needs."""
+        with replaying_imports():
+            self._restore_storage()
+        self.restore_module_states()
+
+    def restore_code(self) -> dict[str, str]:
+        """Returns the registered names that could not be restored, each with the reason."""
+        with replaying_imports():
+            lost = self._restore_code()
+        self.restore_module_states()
+        return lost
+
+    def restore_module_states(self) -> None:
+        """Of those modules that this process has imported by now."""
+        for name in self.module_states.keys() & sys.modules.keys():
+            restore_module_state(sys.modules[name], self.module_states[name])
+
+    def _restore_storage(self) -> None:
         if any(isinstance(place, _Backend) for place in self.parcels):
             _prepare_the_hosts()
         for place, parcel in self.parcels.items():
@@ -82,16 +119,18 @@ class World:
             elif isinstance(place, _Attribute) and place in _READING_SETTINGS:
                 _set_attribute(place, parcel.open())
 
-    def restore_code(self) -> dict[str, str]:
-        """Returns the registered names that could not be restored, each with the reason."""
+    def _restore_code(self) -> dict[str, str]:
         if len(self.parcels) > len(_READING_SETTINGS):
             _prepare_the_hosts()
+        values = {}
+        with suppress(CannotRun):
+            values = self.together.open()
         # Every import comes first, since a module fails if a name that it registers is taken.
         classes, lost = {}, {}
         for place, parcel in self.parcels.items():
             if isinstance(place, _Registered):
                 try:
-                    classes[place] = parcel.open()
+                    classes[place] = values[place] if place in values else parcel.open()
                     find_registry(place.registry).import_from_location()
                 except (CannotRun, KeyError) as error:
                     classes[place], lost[place.name] = None, str(error)
@@ -102,7 +141,7 @@ class World:
             if place == _IMAGE_BACKEND:
                 require('mmcv').use_backend(parcel.open())
             elif isinstance(place, _Attribute):
-                _set_attribute(place, parcel.open())
+                _set_attribute(place, values[place] if place in values else parcel.open())
         return lost
 
 
@@ -171,6 +210,9 @@ def _metainfos() -> Iterator[tuple[_Attribute, object]]:
 
 
 def _is_own_function(value: object) -> bool:
+    for kind, attribute in _WRAPPERS.items():
+        if type(value) is kind:
+            return _is_own_function(getattr(value, attribute))
     if not isinstance(value, types.FunctionType):
         return False
     module = value.__globals__.get('__name__') or ''
@@ -181,7 +223,7 @@ def _is_own_function(value: object) -> bool:
 
 def _unwrap_name(function: Any) -> object:
     """A wrapper has the name of the function that it wraps, and would be packed as that name."""
-    if not hasattr(function, '__wrapped__'):
+    if not isinstance(function, types.FunctionType) or not hasattr(function, '__wrapped__'):
         return function
     parts = function.__code__, function.__globals__, None, function.__defaults__
     copy = types.FunctionType(*parts, function.__closure__)
