@@ -6,14 +6,12 @@ import gc
 import os
 import pickle
 import shutil
-import signal
 import sys
 import tempfile
 import threading
 import time
 import traceback
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
@@ -37,7 +35,6 @@ def main(folder: str, parent: int, memory_share: float) -> NoReturn:
     # The imports make millions of objects and little garbage, so collect it seldom.
     gc.set_threshold(200_000)
     tempfile.tempdir = folder  # no exit handler runs here that would remove a temporary file
-    signal.signal(signal.SIGTERM, partial(_yield_to_the_watcher, os.getpid()))
     arguments = folder, parent, memory_share, messages
     threading.Thread(target=_watch, args=arguments, daemon=True).start()
     while True:
@@ -93,14 +90,6 @@ def _watch(folder: str, parent: int, memory_share: float, messages: Mailbox) -> 
         os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
     shutil.rmtree(folder, ignore_errors=True)
     _exit()
-
-
-def _yield_to_the_watcher(worker: int, number: int, frame: object) -> None:
-    """Slurm ends the job and its worker together, and the folder still has to be removed."""
-    if os.getpid() == worker:  # and not a process that a metric has forked
-        time.sleep(5 * _WATCH_SECONDS)
-    signal.signal(number, signal.SIG_DFL)
-    os.kill(os.getpid(), number)
 
 
 def _exit() -> NoReturn:

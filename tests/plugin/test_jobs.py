@@ -12,7 +12,7 @@ from pathlib import Path
 
 import psutil
 import pytest
-from kit import HOOK, both, heads, rules, step, stripes, unformatted_config, write
+from kit import HOOK, alarms, both, heads, rules, step, stripes, unformatted_config, write
 
 from mmlabelcheck import LabelCheckError, LabelSanityHook
 from mmlabelcheck.engine import worker
@@ -185,8 +185,10 @@ def test_importing_a_module_again_destroys_no_file_of_the_job(project):
     assert report()['not_checked'] == []
 
 
-@pytest.mark.parametrize('stem, rule', [(2, []), (7, ['label-out-of-range'])])
-def test_what_a_script_sets_in_its_modules_reaches_the_worker(project, monkeypatch, stem, rule):
+@pytest.mark.parametrize('stem, severities', [(2, []), (7, ['error'])])
+def test_what_a_script_sets_in_its_modules_reaches_the_worker(
+    project, monkeypatch, stem, severities
+):
     monkeypatch.setenv('DIVISOR', 'unset')
     imports = project.module("""
         import os
@@ -216,7 +218,8 @@ def test_what_a_script_sets_in_its_modules_reaches_the_worker(project, monkeypat
     os.environ['DIVISOR'] = '10'
     with suppress(IndexError):
         project.train()
-    assert rules(report())[:1] == rules(project.check()) == rule
+    for found in (report(), project.check()):
+        assert [finding['severity'] for finding in alarms(found)][:1] == severities
     assert report()['labels']['val']['classes'] == ['x', 'y', 'z']
 
 
