@@ -18,14 +18,17 @@ WINDOWS_TESTS := tests/windows tests/engine/test_worker.py tests/model/test_shel
 
 SHELL := bash
 .SHELLFLAGS := -o pipefail -c
-.PHONY: demo test format lint test-classic test-onedl test-windows test-gpu
+.PHONY: demo test test-slow format lint test-classic test-onedl test-windows test-gpu
 .PHONY: sweep deep-sweep init-sweep downstream benchmarks fuzz docs
 
 demo: $(VENV)/.ready
 	$(VENV)/bin/mmlabelcheck demo
 
 test: $(VENV)/.ready
-	$(VENV)/bin/python -m pytest -q -n $(JOBS)
+	$(VENV)/bin/python -m pytest -q -n $(JOBS) -m 'not slow'
+
+test-slow: $(VENV)/.ready
+	$(VENV)/bin/python -m pytest -q -n $(JOBS) -m slow
 
 format: $(VENV)/.linters
 	$(VENV)/bin/ruff check -q --select I --fix .

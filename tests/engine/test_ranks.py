@@ -12,6 +12,8 @@ from pathlib import Path
 import pytest
 from kit import HOOK, both, stripes, write
 
+pytestmark = pytest.mark.slow
+
 TRAIN = """
 import json, os, sys
 import torch.distributed

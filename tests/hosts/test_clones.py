@@ -35,6 +35,7 @@ def edit(file, old, new):
     write(f'clone/mmseg/{file}', text.replace(old, new, 1))
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(ONEDL, reason='a clone of that fork is not told from an edited one')
 def test_additions_and_edits_are_the_users_own_and_the_rest_is_stock(project):
     installed = Path(importlib.util.find_spec('mmseg').origin).parent

@@ -28,6 +28,7 @@ MASK2FORMER = 'mask2former/mask2former_r50_8xb2-90k_cityscapes-512x1024.py'
         ('mmdet', 'cityscapes/mask-rcnn_r50_fpn_1x_cityscapes.py'),
     ],
 )
+@pytest.mark.slow
 def test_a_shipped_base(project, host, name):
     exports.coco_of_cvat()
     init(project, shipped_config(host, name))

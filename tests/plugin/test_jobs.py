@@ -120,6 +120,7 @@ NOTEBOOK = """
 
 
 @pytest.mark.windows
+@pytest.mark.slow
 @pytest.mark.parametrize('command', [['job.py'], ['-c', 'import job']])
 def test_what_a_script_defines_and_patches_reaches_the_worker(project, command):
     project.seg(HOOK.format(WHOLE), values=(0, 100, 200))

@@ -89,6 +89,7 @@ def test_printed_conversion_repairs_it(project, scenario):
     [scenario for scenario in SCENARIOS if scenario.repair != 'fix' and not scenario.untrainable],
     ids=lambda scenario: scenario.build.__name__,
 )
+@pytest.mark.slow
 def test_every_other_fixed_config_trains(project, scenario):
     scenario.build(project, True)
     findings = alarms(project.check())
