@@ -16,7 +16,7 @@ from mmlabelcheck.hosts.registry import MMENGINE, open_project, recognise
 from mmlabelcheck.inference.patches import merged_patch
 from mmlabelcheck.model.errors import CannotRun
 from mmlabelcheck.model.recipes import CocoRecipe, ContentRecipe
-from mmlabelcheck.model.report import ERROR, INFO, WARNING, Conversion, Finding, Fix, Report, Table
+from mmlabelcheck.model.report import INFO, Conversion, Finding, Fix, Report, Table
 from mmlabelcheck.model.setting import Patch
 from mmlabelcheck.model.words import listed
 from mmlabelcheck.repair.child_config import Change, child_config
@@ -41,7 +41,7 @@ class Fixed:
     @property
     def awaits_a_choice(self) -> bool:
         """Whether it is still open what the labels mean."""
-        return any(len(finding.fixes) > 1 for finding in self.report.at(ERROR, WARNING))
+        return any(len(finding.fixes) > 1 for finding in self.report.alarms)
 
 
 def fix(

@@ -6,7 +6,7 @@ import argparse
 
 from mmlabelcheck.cli import options
 from mmlabelcheck.cli.terminal import show, working
-from mmlabelcheck.model.report import ERROR, WARNING, Conversion, Fix, Report
+from mmlabelcheck.model.report import Conversion, Fix, Report
 from mmlabelcheck.model.setting import Patch
 from mmlabelcheck.render.text import Line, change_lines, report_lines, table_lines
 
@@ -76,7 +76,7 @@ def _shortened(patch: Patch) -> list[Line]:
 
 
 def _what_is_needed(report: Report, converts: bool) -> str:
-    findings = report.at(ERROR, WARNING)
+    findings = report.alarms
     fixes = [fix for finding in findings for fix in finding.fixes]
     conversions = [one for finding in findings for one in finding.conversions if one.patch]
     repairs: list[Fix | Conversion] = [*fixes, *conversions]

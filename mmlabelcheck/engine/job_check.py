@@ -26,6 +26,7 @@ from mmlabelcheck.scan.scanner import Progress, Scanner, Share
 LABELS, PIPELINES, MODEL = 'the other labels', 'the pipelines on real samples', 'the model'
 FIXES, IMAGES = 'the fixes', 'the pixels of the other images'
 
+_DEPTHS = {PIPELINES: Depth.PIPELINES, MODEL: Depth.MODEL}
 _FIRST_ROUND_SECONDS = 1
 _LONGEST_ROUND_SECONDS = 30
 _MOST_THREADS = 4
@@ -118,12 +119,11 @@ class JobCheck:
         """Each step is taken only if those before it show no error."""
         for partial in self._read_labels(session):
             yield partial
-        for part, depth in zip(self._later_parts, (Depth.PIPELINES, Depth.MODEL)):
-            if not partial.report.at(ERROR):
-                session.depth = depth
-                later = self._later_parts[self._later_parts.index(part) + 1 :]
-                partial = _describe(session, later or [FIXES])
-                yield partial
+        pending = self._later_parts
+        while pending and not partial.report.at(ERROR):
+            session.depth = _DEPTHS[pending.pop(0)]
+            partial = _describe(session, list(pending) or [FIXES])
+            yield partial
         report = session.report()
         if self.decodes_all and not report.at(ERROR, *self.stops_on):
             yield PartialReport(report, [IMAGES], partial.expected)

@@ -131,8 +131,8 @@ class Worker:
 
     def _restart(self, cause: str, crashed: bool = False) -> None:
         """A new worker does the task again, without the trial that has ended this one."""
-        trial, self.is_busy = self._trial, False
-        self._process.stop()
+        trial = self._trial
+        self.close()
         if trial is None or len(self._failed_trials) >= _MOST_RESTARTS:
             raise WorkerEnded(cause)
         self._failed_trials[trial.key] = trial.describe_failure(cause, crashed)

@@ -130,7 +130,7 @@ class LabelSanityHook(Hook):
 
     def before_val_iter(self, runner: Runner, *arguments: object, **keywords: object) -> None:
         # Ranks may evaluate different numbers of batches, so they cannot meet here.
-        if not dist.is_distributed() or dist.get_world_size() == 1:
+        if dist.get_world_size() == 1:
             self._follow()
 
     before_test_iter = before_val_iter

@@ -113,11 +113,7 @@ class JobWorker:
 
     def _fail(self, error: Exception) -> None:
         self.close()
-        self._why_ended = 'the check failed'
-        if isinstance(error, worker.WorkerEnded):
-            self._why_ended = str(error)
-        else:
-            self._why_ended = failure_text(error)
+        self._why_ended = failure_text(error)
 
     def _report_nothing_read(self, why: str) -> Report:
         coverage = {
