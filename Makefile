@@ -7,13 +7,13 @@ DOWNSTREAM := $(abspath $(CLASSIC))/downstream
 # The release that the tests were last run with. Set TORCH=torch for the newest one.
 TORCH ?= torch==2.13.0; python_version >= '3.11'
 JOBS ?= 2
-SOURCES := setup.cfg setup.py mmlabelcheck/scan/_pixels.c
+SOURCES := setup.cfg setup.py mmlabelcheck/formats/masks/_pixels.c
 
 # Without the overrides, Wine's own C++ libraries are loaded, and torch aborts on import.
 WINE := WINEPREFIX=$(abspath $(WINDOWS))/wine WINEDEBUG=-all LC_ALL=C.UTF-8 \
   WINEDLLOVERRIDES='msvcp140,vcruntime140,vcruntime140_1,ucrtbase,concrt140,vcomp140=n,b' \
   PYTHONPATH='Z:$(CURDIR)' wine $(WINDOWS)/python/python.exe
-WINDOWS_TESTS := tests/windows tests/engine/test_worker.py tests/model/test_shell.py \
+WINDOWS_TESTS := tests/windows tests/engine/test_worker.py tests/core/test_shell.py \
   tests/plugin/test_jobs.py
 
 SHELL := bash
@@ -50,7 +50,7 @@ test-onedl: $(ONEDL)/.ready
 test-windows: $(WINDOWS)/.ready
 	$(WINE) -m pytest -q -n $(JOBS) -m windows $(WINDOWS_TESTS) </dev/null 2>&1 | cat
 	PATH="$(abspath $(WINDOWS))/powershell/bin:$$PATH" \
-	  $(VENV)/bin/python -m pytest -q tests/model/test_shell.py
+	  $(VENV)/bin/python -m pytest -q tests/core/test_shell.py
 
 # In the environment that you train in: make test-gpu GPU_PYTHON=python
 test-gpu: $(if $(GPU_PYTHON),,$(VENV)/.ready)

@@ -5,8 +5,8 @@ from setuptools import Extension, setup
 setup(
     ext_modules=[
         Extension(
-            'mmlabelcheck.scan._pixels',
-            ['mmlabelcheck/scan/_pixels.c'],
+            'mmlabelcheck.formats.masks._pixels',
+            ['mmlabelcheck/formats/masks/_pixels.c'],
             extra_compile_args=[] if sys.platform == 'win32' else ['-O3'],
             py_limited_api=True,
             optional=True,  # without a compiler, Pillow and NumPy do the same work

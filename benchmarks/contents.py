@@ -15,7 +15,7 @@ import numpy as np
 import mmlabelcheck
 from mmlabelcheck.engine.session import Options, Session
 from mmlabelcheck.hosts.registry import open_project
-from mmlabelcheck.inference.leaks import Image, TrainingImages
+from mmlabelcheck.labels.contents.leaks import Image, TrainingImages
 
 _DISTINCT = 40
 

@@ -6,16 +6,16 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from mmlabelcheck import plugin
-from mmlabelcheck.model.errors import LabelCheckError
+from mmlabelcheck.core.errors import LabelCheckError
 from mmlabelcheck.version import __version__
 
 if TYPE_CHECKING:
-    from mmlabelcheck.api import check
-    from mmlabelcheck.api.shown_report import Report
-    from mmlabelcheck.loss_guard import guard
+    from mmlabelcheck.commands.check import check
     from mmlabelcheck.plugin.hook import LabelSanityHook
     from mmlabelcheck.plugin.loss import WeightedCrossEntropyLoss as WeightedCrossEntropyLoss
     from mmlabelcheck.plugin.transform import CheckLabelRange
+    from mmlabelcheck.probe.loss_guard import guard
+    from mmlabelcheck.report.public import Report
 
 # Without the loss, so that a star import works where MMSegmentation is absent.
 __all__ = [
@@ -27,7 +27,7 @@ __all__ = [
     'check',
     'guard',
 ]
-_LAZY = {'check': 'api', 'guard': 'loss_guard', 'Report': 'api'}
+_LAZY = {'check': 'commands.check', 'guard': 'probe.loss_guard', 'Report': 'report.public'}
 
 
 def __getattr__(name: str) -> Any:

@@ -5,9 +5,9 @@ import os
 import sys
 import time
 
-from mmlabelcheck.model.errors import CannotRun
-from mmlabelcheck.model.observations import SeenSample, Stage
-from mmlabelcheck.observe.trials import Trial, TrialKey, Trying
+from mmlabelcheck.core.errors import CannotRun
+from mmlabelcheck.core.observations import SeenSample, Stage
+from mmlabelcheck.probe.trials import Trial, TrialKey, Trying
 
 KEY = TrialKey('the test')
 

@@ -8,7 +8,7 @@ import types
 from kit import ROOT, photo, rules, stripes, write
 
 from mmlabelcheck.hosts.registry import TRAINERS
-from mmlabelcheck.rules.engine import Registry
+from mmlabelcheck.rules.judging import Registry
 from mmlabelcheck.rules.registry import CHECKS, PRECEDENCE
 
 PAGE = (ROOT / 'docs' / 'architecture.md').read_text()

@@ -9,6 +9,6 @@ allow_missing_operators()
 for host in ('mmseg', 'mmdet'):
     for part in ('datasets', 'engine', 'evaluation', 'models'):
         importlib.import_module(f'{host}.{part}')
-for ours in ('engine.check', 'engine.job_check', 'observe.observer', 'plugin.hook'):
+for ours in ('engine.check', 'engine.job_check', 'probe.prober', 'plugin.hook'):
     importlib.import_module(f'mmlabelcheck.{ours}')
 gc.freeze()

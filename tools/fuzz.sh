@@ -7,7 +7,7 @@ trap 'rm -r "$build"' EXIT
 include=$("$python" -c 'import sysconfig; print(sysconfig.get_path("include"))')
 for variant in -UPORTABLE -DONLY_SSE2 -DPORTABLE; do # with each set of vector instructions
     gcc -shared -fPIC -g -O2 -fsanitize=address,undefined -fno-sanitize-recover=all "$variant" \
-        -I"$include" mmlabelcheck/scan/_pixels.c -o "$build/_pixels.so"
+        -I"$include" mmlabelcheck/formats/masks/_pixels.c -o "$build/_pixels.so"
     PYTHONPATH="$build:tests" PYTHONMALLOC=malloc ASAN_OPTIONS=detect_leaks=0 \
         LD_PRELOAD=$(gcc -print-file-name=libasan.so) "$python" tools/fuzz_extension.py
 done

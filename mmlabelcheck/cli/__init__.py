@@ -12,14 +12,14 @@ from contextlib import contextmanager
 from typing import Iterator, Sequence
 
 from mmlabelcheck.cli import run
-from mmlabelcheck.model.errors import CannotRun
+from mmlabelcheck.core.errors import CannotRun
 from mmlabelcheck.version import __version__
 
 _COMMANDS = ('init', 'check', 'scan', 'fix', 'convert', 'stats', 'run', 'explain', 'demo')
 
 
 def _parser(names: Sequence[str]) -> argparse.ArgumentParser:
-    from mmlabelcheck.scan.fast import AVAILABLE
+    from mmlabelcheck.formats.masks.png import AVAILABLE
 
     parser = argparse.ArgumentParser(
         prog='mmlabelcheck',

@@ -6,9 +6,9 @@ import argparse
 
 from mmlabelcheck.cli import options
 from mmlabelcheck.cli.terminal import CANNOT_RUN, complain, show, show_json, working
+from mmlabelcheck.core.errors import CannotRun
 from mmlabelcheck.engine.check import Checker, open_checker
-from mmlabelcheck.model.errors import CannotRun
-from mmlabelcheck.render.text import Line, report_lines
+from mmlabelcheck.report.text import Line, report_lines
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

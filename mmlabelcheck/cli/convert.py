@@ -5,17 +5,17 @@ from __future__ import annotations
 import argparse
 import dataclasses
 
-from mmlabelcheck.api import converting
-from mmlabelcheck.api.content_repairs import convert_by_contents
 from mmlabelcheck.cli import options
 from mmlabelcheck.cli.terminal import LISTING, show, working
+from mmlabelcheck.commands.convert import steps as converting
+from mmlabelcheck.commands.convert.contents import convert_by_contents
+from mmlabelcheck.commands.convert.mask_keys import parse_mapping
+from mmlabelcheck.core.errors import CannotRun
+from mmlabelcheck.core.recipes import CocoRecipe, ContentRecipe, MaskRecipe
 from mmlabelcheck.engine.session import Options
+from mmlabelcheck.formats.coco.repair import CONVENTIONS
 from mmlabelcheck.hosts.registry import open_project
-from mmlabelcheck.model.errors import CannotRun
-from mmlabelcheck.model.recipes import CocoRecipe, ContentRecipe, MaskRecipe
-from mmlabelcheck.render.text import Line, change_lines, table_lines
-from mmlabelcheck.repair.convert_coco import CONVENTIONS
-from mmlabelcheck.repair.mask_keys import parse_mapping
+from mmlabelcheck.report.text import Line, change_lines, table_lines
 
 _PRESET_HELP = {
     'binary': '0 and 255 to 0 and 1',

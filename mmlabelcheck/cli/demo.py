@@ -7,7 +7,7 @@ import itertools
 import os
 
 from mmlabelcheck.cli.terminal import show, working
-from mmlabelcheck.model.errors import CannotRun
+from mmlabelcheck.core.errors import CannotRun
 
 _FOLDER = 'mmlabelcheck-demo'
 

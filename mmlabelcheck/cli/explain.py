@@ -6,9 +6,9 @@ import argparse
 import textwrap
 
 from mmlabelcheck.cli.terminal import show
+from mmlabelcheck.core.errors import CannotRun
 from mmlabelcheck.engine.session import nearest_rule
-from mmlabelcheck.model.errors import CannotRun
-from mmlabelcheck.render.text import WIDTH, Line
+from mmlabelcheck.report.text import WIDTH, Line
 from mmlabelcheck.rules.registry import RULES
 
 

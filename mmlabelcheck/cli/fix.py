@@ -6,9 +6,9 @@ import argparse
 
 from mmlabelcheck.cli import options
 from mmlabelcheck.cli.terminal import show, working
-from mmlabelcheck.model.report import Conversion, Fix, Report
-from mmlabelcheck.model.setting import Patch
-from mmlabelcheck.render.text import Line, change_lines, report_lines, table_lines
+from mmlabelcheck.core.report import Conversion, Fix, Report
+from mmlabelcheck.core.setting import Patch
+from mmlabelcheck.report.text import Line, change_lines, report_lines, table_lines
 
 _WIDEST, _MOST_LINES = 300, 20
 
@@ -34,7 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    from mmlabelcheck.api.fixing import fix
+    from mmlabelcheck.commands.fix.steps import fix
 
     with working() as progress:
         fixed = fix(

@@ -7,11 +7,11 @@ from typing import Iterator
 
 from mmlabelcheck.cli import options
 from mmlabelcheck.cli.terminal import show, working
-from mmlabelcheck.model.errors import OpenChoice
-from mmlabelcheck.model.recipes import Stored, colour_key
-from mmlabelcheck.model.shell import shell
-from mmlabelcheck.render.tallies import split_table
-from mmlabelcheck.render.text import Line, report_lines, table_lines
+from mmlabelcheck.core.errors import OpenChoice
+from mmlabelcheck.core.recipes import Stored, colour_key
+from mmlabelcheck.core.shell import shell
+from mmlabelcheck.report.tallies import split_table
+from mmlabelcheck.report.text import Line, report_lines, table_lines
 
 
 def stored_value(text: str) -> Stored:
@@ -54,8 +54,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    from mmlabelcheck.api.init.steps import Wishes, init
-    from mmlabelcheck.exports.class_lists import given_classes
+    from mmlabelcheck.commands.init.steps import Wishes, init
+    from mmlabelcheck.formats.class_lists import given_classes
 
     wishes = Wishes(
         data=arguments.data,

@@ -6,13 +6,13 @@ import argparse
 from typing import TYPE_CHECKING, Any
 
 from mmlabelcheck.cli.terminal import LISTING, LOADING, show, show_json, working
+from mmlabelcheck.core.report import Report
 from mmlabelcheck.engine.check import Check, open_checker
 from mmlabelcheck.engine.ranks import LAUNCHERS, launched
 from mmlabelcheck.engine.session import Options
 from mmlabelcheck.hosts.registry import TRAINERS, open_project
-from mmlabelcheck.model.report import Report
-from mmlabelcheck.render.tallies import about_lines
-from mmlabelcheck.render.text import report_lines
+from mmlabelcheck.report.tallies import about_lines
+from mmlabelcheck.report.text import report_lines
 
 if TYPE_CHECKING:
     from mmlabelcheck.hosts.base import Project

@@ -8,7 +8,7 @@ import os
 import runpy
 import sys
 
-from mmlabelcheck.model.errors import CannotRun
+from mmlabelcheck.core.errors import CannotRun
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,7 +25,7 @@ def execute(arguments: argparse.Namespace) -> int:
         raise CannotRun(f'{arguments.script} is not a file')
     if not has_torch():
         raise CannotRun('the loss guard needs PyTorch: pip install torch')
-    from mmlabelcheck.loss_guard import guard
+    from mmlabelcheck.probe.loss_guard import guard
 
     sys.argv = [arguments.script, *arguments.arguments]
     sys.path[0] = os.path.dirname(os.path.realpath(arguments.script))

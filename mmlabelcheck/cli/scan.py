@@ -9,14 +9,14 @@ from typing import Callable
 
 from mmlabelcheck.cli import options
 from mmlabelcheck.cli.terminal import LISTING, working
-from mmlabelcheck.effects.masks import masks_read
+from mmlabelcheck.core.errors import CannotRun
+from mmlabelcheck.core.report import Report
 from mmlabelcheck.engine.check import Check
 from mmlabelcheck.engine.session import Session
 from mmlabelcheck.hosts.base import Project
 from mmlabelcheck.hosts.trainers.coco_file import CocoFile
 from mmlabelcheck.hosts.trainers.folder import Folder
-from mmlabelcheck.model.errors import CannotRun
-from mmlabelcheck.model.report import Report
+from mmlabelcheck.labels.masks import masks_read
 from mmlabelcheck.scan.scanner import Scanner
 
 
@@ -58,7 +58,7 @@ def execute(arguments: argparse.Namespace) -> int:
 
 
 def _describe_an_export(arguments: argparse.Namespace) -> int | None:
-    from mmlabelcheck.api.describing import described, export_at
+    from mmlabelcheck.commands.scan import described, export_at
 
     with working(LISTING) as progress:
         export = export_at(arguments.path)
@@ -73,7 +73,7 @@ def _describe_an_export(arguments: argparse.Namespace) -> int | None:
 
 
 def _of_masks(session: Session, report: Report) -> Report:
-    from mmlabelcheck.api.describing import with_stored_values
+    from mmlabelcheck.commands.scan import with_stored_values
 
     evidence = session.evidence()
     return with_stored_values(report, masks_read(evidence.setup.masks[0], evidence.census))

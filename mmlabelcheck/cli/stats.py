@@ -5,16 +5,16 @@ from __future__ import annotations
 import argparse
 from typing import Iterator
 
-from mmlabelcheck.api.statistics import Statistics, statistics
 from mmlabelcheck.cli import options
 from mmlabelcheck.cli.terminal import show, show_json, working
-from mmlabelcheck.effects.tally import WEIGHT_METHODS
+from mmlabelcheck.commands.stats import Statistics, statistics
+from mmlabelcheck.core.report import ERROR
+from mmlabelcheck.core.words import listed
 from mmlabelcheck.engine.session import Session
-from mmlabelcheck.model.report import ERROR
-from mmlabelcheck.model.words import listed
-from mmlabelcheck.render.tallies import tally_lines
-from mmlabelcheck.render.text import Line, change_lines
-from mmlabelcheck.render.verdict import coverage_text
+from mmlabelcheck.labels.tally import WEIGHT_METHODS
+from mmlabelcheck.report.tallies import tally_lines
+from mmlabelcheck.report.text import Line, change_lines
+from mmlabelcheck.report.verdict import coverage_text
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -9,9 +9,9 @@ import warnings
 from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
 from typing import Callable, Iterable, Iterator
 
-from mmlabelcheck.model.errors import CannotRun
-from mmlabelcheck.model.words import printable
-from mmlabelcheck.render.text import Line, plain_text
+from mmlabelcheck.core.errors import CannotRun
+from mmlabelcheck.core.words import printable
+from mmlabelcheck.report.text import Line, plain_text
 
 CANNOT_RUN, INTERRUPTED = 2, 130
 LOADING, LISTING = 'loading the config and the libraries that it needs', 'listing the files'

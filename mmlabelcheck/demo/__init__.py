@@ -7,16 +7,16 @@ import shutil
 from pathlib import Path
 from typing import Iterator
 
-from mmlabelcheck.api.fixing import fix
-from mmlabelcheck.api.init.steps import Wishes, init
+from mmlabelcheck.commands.fix.steps import fix
+from mmlabelcheck.commands.init.steps import Wishes, init
+from mmlabelcheck.core.errors import CannotRun, LabelCheckError
+from mmlabelcheck.core.report import Table
+from mmlabelcheck.core.shell import shell
 from mmlabelcheck.demo.shapes import SHAPES, write_dataset, write_export
 from mmlabelcheck.demo.training import ious, train
 from mmlabelcheck.engine.session import Options
 from mmlabelcheck.hosts.openmmlab.runtime.environment import installed, require
-from mmlabelcheck.model.errors import CannotRun, LabelCheckError
-from mmlabelcheck.model.report import Table
-from mmlabelcheck.model.shell import shell
-from mmlabelcheck.render.text import Line, table_lines
+from mmlabelcheck.report.text import Line, table_lines
 
 _QUIET = {'log_level': 'ERROR'}
 _FILES = {'segmentation': 'config.py', 'detection': 'detection.py', 'train': 'train.py'}

@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Callable, Iterator, Sequence
 
+from mmlabelcheck.core.errors import CannotRun
+from mmlabelcheck.core.report import Report
 from mmlabelcheck.engine.ranks import Ranks
 from mmlabelcheck.engine.session import Options, Session
 from mmlabelcheck.hosts.base import Project
 from mmlabelcheck.hosts.registry import MMENGINE, choose_trainer, open_project
-from mmlabelcheck.model.errors import CannotRun
-from mmlabelcheck.model.report import Report
-from mmlabelcheck.observe.trials import Trials
+from mmlabelcheck.probe.trials import Trials
 from mmlabelcheck.scan.machine import default_workers
 from mmlabelcheck.scan.scanner import Progress, Scanner, Share
 

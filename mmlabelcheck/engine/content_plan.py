@@ -6,11 +6,11 @@ import random
 from itertools import chain, zip_longest
 from typing import Iterable, Iterator, Sequence
 
-from mmlabelcheck.effects.boxes import box_outcome, kept_images
-from mmlabelcheck.model.census import Census
-from mmlabelcheck.model.setup import Setup
-from mmlabelcheck.model.sources import BoxSource, MaskSource, Source
-from mmlabelcheck.scan.readers.base import Job
+from mmlabelcheck.core.scan_results import Census
+from mmlabelcheck.core.setup import Setup
+from mmlabelcheck.core.sources import BoxSource, MaskSource, Source
+from mmlabelcheck.formats.common.base import Job
+from mmlabelcheck.labels.boxes import box_outcome, kept_images
 
 _RUN = 16  # files in a row, since a mispaired mask mostly belongs to a neighbour
 _WITH_DETAIL = 128  # images of a detection dataset

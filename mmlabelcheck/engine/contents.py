@@ -10,18 +10,18 @@ from typing import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from mmlabelcheck.effects.boxes import kept_images
+from mmlabelcheck.core.contents import LABELS_SIDE, LeakSearch, MaskFits
+from mmlabelcheck.core.observations import Observation, Unobserved
+from mmlabelcheck.core.outcome import BoxOutcome, Evidence, MaskOutcome
+from mmlabelcheck.core.reading import ReadAs
+from mmlabelcheck.core.scan_results import DecodedImage
+from mmlabelcheck.core.sources import MaskSource, Split
+from mmlabelcheck.core.words import plural
 from mmlabelcheck.engine.content_plan import decode_jobs, first_jobs, pair_job
-from mmlabelcheck.inference.box_fit import box_misfit
-from mmlabelcheck.inference.leaks import Image, TrainingImages
-from mmlabelcheck.inference.mask_fit import DecodedPairs, Pair, mask_fits, other_pairs
-from mmlabelcheck.model.census import DecodedImage
-from mmlabelcheck.model.contents import LABELS_SIDE, LeakSearch, MaskFits
-from mmlabelcheck.model.observations import Observation, Unobserved
-from mmlabelcheck.model.outcome import BoxOutcome, Evidence, MaskOutcome
-from mmlabelcheck.model.reading import ReadAs
-from mmlabelcheck.model.sources import MaskSource, Split
-from mmlabelcheck.model.words import plural
+from mmlabelcheck.labels.boxes import kept_images
+from mmlabelcheck.labels.contents.box_fit import box_misfit
+from mmlabelcheck.labels.contents.leaks import Image, TrainingImages
+from mmlabelcheck.labels.contents.mask_fit import DecodedPairs, Pair, mask_fits, other_pairs
 from mmlabelcheck.scan.scanner import Scanner
 
 

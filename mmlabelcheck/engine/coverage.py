@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from collections import defaultdict
 
-from mmlabelcheck.effects.allowed_labels import class_count
-from mmlabelcheck.effects.masks import masks_read
-from mmlabelcheck.model.census import Census
-from mmlabelcheck.model.outcome import BoxOutcome, Evidence, MaskOutcome
-from mmlabelcheck.model.reading import is_missing
-from mmlabelcheck.model.report import Coverage
-from mmlabelcheck.model.setup import Unread
-from mmlabelcheck.model.sources import Source, Split, is_semantic_map, splits_of
-from mmlabelcheck.model.words import listed, plural
+from mmlabelcheck.core.outcome import BoxOutcome, Evidence, MaskOutcome
+from mmlabelcheck.core.reading import is_missing
+from mmlabelcheck.core.report import Coverage
+from mmlabelcheck.core.scan_results import Census
+from mmlabelcheck.core.setup import Unread
+from mmlabelcheck.core.sources import Source, Split, is_semantic_map, splits_of
+from mmlabelcheck.core.words import listed, plural
+from mmlabelcheck.labels.allowed_labels import class_count
+from mmlabelcheck.labels.masks import masks_read
 from mmlabelcheck.rules.files.file_sets import image_files
 
 _NOT_READ = 'no labels were read'

@@ -6,19 +6,19 @@ import time
 from dataclasses import dataclass
 from typing import Any, Generator, Iterator, NamedTuple, Sequence
 
-from mmlabelcheck.effects.expected import Expected, expect_of_batches
+from mmlabelcheck.core.errors import CannotRun
+from mmlabelcheck.core.report import ERROR, Report, Severity
+from mmlabelcheck.core.setting import Patch
+from mmlabelcheck.core.setup import Setup
+from mmlabelcheck.core.sources import MaskSource, Source
 from mmlabelcheck.engine import scan_plan
 from mmlabelcheck.engine.pages import Page, render_page
 from mmlabelcheck.engine.session import Depth, Options, Session
 from mmlabelcheck.hosts.base import Project
 from mmlabelcheck.hosts.openmmlab.runtime.environment import require
 from mmlabelcheck.hosts.openmmlab.runtime.job import PackedJob
-from mmlabelcheck.model.errors import CannotRun
-from mmlabelcheck.model.report import ERROR, Report, Severity
-from mmlabelcheck.model.setting import Patch
-from mmlabelcheck.model.setup import Setup
-from mmlabelcheck.model.sources import MaskSource, Source
-from mmlabelcheck.observe.trials import Trials
+from mmlabelcheck.labels.expected import Expected, expect_of_batches
+from mmlabelcheck.probe.trials import Trials
 from mmlabelcheck.scan.machine import usable_cpus
 from mmlabelcheck.scan.scanner import Progress, Scanner, Share
 

@@ -12,8 +12,8 @@ import pickle
 import re
 from typing import Any
 
+from mmlabelcheck.core.errors import CannotRun
 from mmlabelcheck.hosts.openmmlab.runtime.environment import require
-from mmlabelcheck.model.errors import CannotRun
 
 _CHUNK = 2**22  # bytes; the store refuses large values
 

@@ -5,17 +5,17 @@ from __future__ import annotations
 import os
 from typing import NamedTuple
 
-from mmlabelcheck.engine.gallery import MOST_EXAMPLES, class_gallery
+from mmlabelcheck.core.errors import CannotRun
+from mmlabelcheck.core.outcome import Evidence
+from mmlabelcheck.core.picture import Gallery
+from mmlabelcheck.core.report import INFO, Finding, Report, Table
 from mmlabelcheck.engine.session import Session
-from mmlabelcheck.inference.mask_group import mask_groups
-from mmlabelcheck.model.errors import CannotRun
-from mmlabelcheck.model.outcome import Evidence
-from mmlabelcheck.model.picture import Gallery
-from mmlabelcheck.model.report import INFO, Finding, Report, Table
-from mmlabelcheck.render.html import Drawn, page
-from mmlabelcheck.repair.output import write_atomically
+from mmlabelcheck.formats.common.output import write_atomically
+from mmlabelcheck.labels.encodings.mask_group import mask_groups
+from mmlabelcheck.report.gallery import MOST_EXAMPLES, class_gallery
+from mmlabelcheck.report.html import Drawn, page
+from mmlabelcheck.report.pictures import thumbnail
 from mmlabelcheck.rules.masks.wording import value_table
-from mmlabelcheck.scan.pictures import thumbnail
 
 _PER_FINDING = 4
 _FOR_A_STOP = 12  # examples, since a job that is stopped has little time to draw

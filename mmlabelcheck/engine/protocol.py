@@ -5,9 +5,9 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any, Callable, Iterator, Mapping, NamedTuple, Sequence
 
+from mmlabelcheck.core.observations import Observation
 from mmlabelcheck.engine.mailbox import Mailbox
-from mmlabelcheck.model.observations import Observation
-from mmlabelcheck.observe.trials import TrialKey, Trials
+from mmlabelcheck.probe.trials import TrialKey, Trials
 from mmlabelcheck.scan.scanner import Progress
 
 # What a worker runs. It yields ever fuller results.

@@ -7,10 +7,10 @@ import re
 from contextlib import contextmanager
 from typing import Any, Callable, Iterator, Sequence, TypeVar
 
+from mmlabelcheck.core.errors import CannotRun, describe
+from mmlabelcheck.core.report import Report
 from mmlabelcheck.engine.launchers import ranks_of
 from mmlabelcheck.hosts.openmmlab.runtime.environment import require
-from mmlabelcheck.model.errors import CannotRun, describe
-from mmlabelcheck.model.report import Report
 from mmlabelcheck.scan.scanner import Share
 
 LAUNCHERS = ('none', 'pytorch', 'slurm')

@@ -9,15 +9,15 @@ from typing import Mapping, Sequence
 
 import numpy as np
 
-from mmlabelcheck.effects.allowed_labels import AllowedLabels, class_count, ignore_values
-from mmlabelcheck.effects.masks import masks_read
-from mmlabelcheck.model.census import Census, MaskFile, entries
-from mmlabelcheck.model.outcome import MaskOutcome
-from mmlabelcheck.model.regions import MANY_VALUES, Regions
-from mmlabelcheck.model.setup import Setup
-from mmlabelcheck.model.sources import MaskSource
+from mmlabelcheck.core.outcome import MaskOutcome
+from mmlabelcheck.core.regions import MANY_VALUES, Regions
+from mmlabelcheck.core.scan_results import Census, MaskFile, entries
+from mmlabelcheck.core.setup import Setup
+from mmlabelcheck.core.sources import MaskSource
+from mmlabelcheck.formats.common.base import Job
+from mmlabelcheck.labels.allowed_labels import AllowedLabels, class_count, ignore_values
+from mmlabelcheck.labels.masks import masks_read
 from mmlabelcheck.rules.rule import interleaved
-from mmlabelcheck.scan.readers.base import Job
 
 _PROBES_PER_FOLDER = 5
 _MOST_PROBES = 200

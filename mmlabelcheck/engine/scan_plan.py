@@ -8,11 +8,8 @@ from dataclasses import replace
 from itertools import chain, islice, zip_longest
 from typing import Iterable, Iterator, Sequence
 
-from mmlabelcheck.effects.boxes import box_outcome, kept_images
-from mmlabelcheck.effects.masks import masks_read
-from mmlabelcheck.model.box_formats import COCO
-from mmlabelcheck.model.census import Census
-from mmlabelcheck.model.reading import (
+from mmlabelcheck.core.box_formats import COCO
+from mmlabelcheck.core.reading import (
     AS_CHECKPOINT,
     AS_COCO,
     AS_IMAGE,
@@ -21,10 +18,13 @@ from mmlabelcheck.model.reading import (
     Storage,
     is_missing,
 )
-from mmlabelcheck.model.setup import Setup, Unread
-from mmlabelcheck.model.sources import BoxSource, Listing, MaskSource, Source
+from mmlabelcheck.core.scan_results import Census
+from mmlabelcheck.core.setup import Setup, Unread
+from mmlabelcheck.core.sources import BoxSource, Listing, MaskSource, Source
+from mmlabelcheck.formats.common.base import Job
+from mmlabelcheck.labels.boxes import box_outcome, kept_images
+from mmlabelcheck.labels.masks import masks_read
 from mmlabelcheck.rules.files.file_sets import only_looked_for
-from mmlabelcheck.scan.readers.base import Job
 
 _LARGE_DOCUMENT_BYTES = 2**24  # about a second of parsing
 _FIRST_IMAGES = 64  # enough to show a fault that all images share; then labels come first

@@ -9,42 +9,33 @@ from enum import IntEnum
 from itertools import islice
 from typing import Sequence
 
-from mmlabelcheck.effects.boxes import box_outcome
-from mmlabelcheck.effects.masks import (
-    mask_outcome,
-    masks_read,
-)
-from mmlabelcheck.effects.seen_losses import SeenLosses, as_scored, as_seen, seen_losses
-from mmlabelcheck.effects.tally import tallies
+from mmlabelcheck.core.debugging import bug_text
+from mmlabelcheck.core.errors import CannotRun
+from mmlabelcheck.core.observations import BestScore, Observation, ScoredLabels, Unobserved, of_kind
+from mmlabelcheck.core.outcome import Evidence, MaskOutcome
+from mmlabelcheck.core.report import ERROR, INFO, Finding, Report
+from mmlabelcheck.core.setting import Patch
+from mmlabelcheck.core.setup import Setup
+from mmlabelcheck.core.words import listed
 from mmlabelcheck.engine import scan_plan
-from mmlabelcheck.engine.commands import Commands
 from mmlabelcheck.engine.content_plan import decode_jobs
 from mmlabelcheck.engine.contents import can_decode
 from mmlabelcheck.engine.coverage import assumptions, coverage_of, unjudged_labels, unseen_parts
-from mmlabelcheck.engine.observing import Observing
+from mmlabelcheck.engine.observations import Observing
 from mmlabelcheck.engine.region_plan import level_jobs, needs_regions, probe_jobs
+from mmlabelcheck.engine.repair_commands import Commands
+from mmlabelcheck.engine.verify import Diagnosis, combined, verify
 from mmlabelcheck.hosts.base import Project
 from mmlabelcheck.hosts.parsing.exported_names import with_exported_names
-from mmlabelcheck.inference.conversions import with_joint_conversions
-from mmlabelcheck.model.debugging import bug_text
-from mmlabelcheck.model.errors import CannotRun
-from mmlabelcheck.model.observations import (
-    BestScore,
-    Observation,
-    ScoredLabels,
-    Unobserved,
-    of_kind,
-)
-from mmlabelcheck.model.outcome import Evidence, MaskOutcome
-from mmlabelcheck.model.report import ERROR, INFO, Finding, Report
-from mmlabelcheck.model.setting import Patch
-from mmlabelcheck.model.setup import Setup
-from mmlabelcheck.model.words import listed
-from mmlabelcheck.observe.trials import Trials
-from mmlabelcheck.repair.verify import Diagnosis, combined, verify
+from mmlabelcheck.labels.boxes import box_outcome
+from mmlabelcheck.labels.conversions import with_joint_conversions
+from mmlabelcheck.labels.masks import mask_outcome, masks_read
+from mmlabelcheck.labels.observed_losses import SeenLosses, as_scored, as_seen, seen_losses
+from mmlabelcheck.labels.tally import tallies
+from mmlabelcheck.probe.trials import Trials
 from mmlabelcheck.rules.boxes.geometry import BOXES_INVALID
 from mmlabelcheck.rules.boxes.image_sizes import IMAGE_SIZE_DIFFERS
-from mmlabelcheck.rules.engine import Judgement, judge
+from mmlabelcheck.rules.judging import Judgement, judge
 from mmlabelcheck.rules.masks.encodings import BLENDED_EDGES
 from mmlabelcheck.rules.masks.out_of_range import LABEL_OUT_OF_RANGE
 from mmlabelcheck.rules.masks.sizes import MASK_SIZE_DIFFERS

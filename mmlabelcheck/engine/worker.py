@@ -22,10 +22,10 @@ from typing import Any, Iterator
 import cloudpickle
 import psutil
 
+from mmlabelcheck.core.errors import CannotRun
+from mmlabelcheck.core.observations import Observation, Stage
 from mmlabelcheck.engine import protocol
-from mmlabelcheck.model.errors import CannotRun
-from mmlabelcheck.model.observations import Observation, Stage
-from mmlabelcheck.observe.trials import Trial, TrialKey
+from mmlabelcheck.probe.trials import Trial, TrialKey
 from mmlabelcheck.scan.scanner import Progress
 
 _POLL_SECONDS = 0.005

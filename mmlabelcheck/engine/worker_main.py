@@ -17,10 +17,10 @@ from typing import NoReturn
 
 import psutil
 
+from mmlabelcheck.core.errors import describe
 from mmlabelcheck.engine import protocol
 from mmlabelcheck.engine.mailbox import Mailbox, dump_plain
-from mmlabelcheck.model.errors import describe
-from mmlabelcheck.observe.trials import Trials
+from mmlabelcheck.probe.trials import Trials
 from mmlabelcheck.scan.machine import free_memory
 
 _WATCH_SECONDS = 0.1

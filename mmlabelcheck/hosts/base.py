@@ -7,9 +7,9 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Callable, Mapping, Sequence
 
-from mmlabelcheck.model.errors import CannotRun
-from mmlabelcheck.model.setting import Patch, Setting
-from mmlabelcheck.model.setup import Setup
+from mmlabelcheck.core.errors import CannotRun
+from mmlabelcheck.core.setting import Patch, Setting
+from mmlabelcheck.core.setup import Setup
 
 MOST_CLASSES = 10**6
 

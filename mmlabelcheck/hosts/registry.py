@@ -6,6 +6,9 @@ import os
 from functools import partial
 from typing import TYPE_CHECKING, Mapping, Sequence
 
+from mmlabelcheck.core.errors import CannotRun
+from mmlabelcheck.core.named import by_name
+from mmlabelcheck.core.words import listed
 from mmlabelcheck.hosts.base import OpenOptions, Project, Trainer
 from mmlabelcheck.hosts.parsing.text_files import read_text
 from mmlabelcheck.hosts.trainers.bisenet import BISENET_TRAINER
@@ -13,9 +16,6 @@ from mmlabelcheck.hosts.trainers.darknet import DARKNET_TRAINER
 from mmlabelcheck.hosts.trainers.hrnet import HRNET_TRAINER
 from mmlabelcheck.hosts.trainers.segnet import SEGNET_TRAINER
 from mmlabelcheck.hosts.trainers.ultralytics import ULTRALYTICS_TRAINER
-from mmlabelcheck.model.errors import CannotRun
-from mmlabelcheck.model.named import by_name
-from mmlabelcheck.model.words import listed
 
 if TYPE_CHECKING:
     from mmengine import Config

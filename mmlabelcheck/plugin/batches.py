@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from mmlabelcheck.effects.expected import Expected, expect_of_batches
 from mmlabelcheck.hosts.openmmlab.config.own_code import own_code_on_batches
 from mmlabelcheck.hosts.openmmlab.runtime.runner import project_of
 from mmlabelcheck.hosts.openmmlab.runtime.sample_labels import labels_of
+from mmlabelcheck.labels.expected import Expected, expect_of_batches
 from mmlabelcheck.plugin.validator import SampleFault, validate
 
 if TYPE_CHECKING:

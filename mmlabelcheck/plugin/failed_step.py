@@ -7,16 +7,16 @@ import traceback
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from mmlabelcheck.engine.commands import Commands
+from mmlabelcheck.core.observations import Crash, SeenSample, Stage
+from mmlabelcheck.core.outcome import Evidence
+from mmlabelcheck.core.report import ERROR, Finding, Report
+from mmlabelcheck.core.scan_results import Census
+from mmlabelcheck.engine.repair_commands import Commands
 from mmlabelcheck.hosts.openmmlab.runtime.runner import project_of
 from mmlabelcheck.hosts.openmmlab.runtime.sample_labels import labels_of
-from mmlabelcheck.model.census import Census
-from mmlabelcheck.model.observations import Crash, SeenSample, Stage
-from mmlabelcheck.model.outcome import Evidence
-from mmlabelcheck.model.report import ERROR, Finding, Report
-from mmlabelcheck.observe.crashes import crash_of
 from mmlabelcheck.plugin.batches import expect_from_the_heads, find_faults
-from mmlabelcheck.rules.engine import Judgement, judge
+from mmlabelcheck.probe.crashes import crash_of
+from mmlabelcheck.rules.judging import Judgement, judge
 from mmlabelcheck.rules.registry import REGISTRY
 
 if TYPE_CHECKING:

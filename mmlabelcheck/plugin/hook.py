@@ -12,7 +12,9 @@ from typing import TYPE_CHECKING, Callable, Sequence
 from mmengine import dist
 from mmengine.hooks import Hook
 
-from mmlabelcheck.effects.expected import Expected
+from mmlabelcheck.core.errors import CannotRun, LabelCheckError, describe
+from mmlabelcheck.core.report import ERROR, MOST_SAMPLES, WARNING, Report, Severity
+from mmlabelcheck.core.sources import SPLITS, Split
 from mmlabelcheck.engine.pages import Page
 from mmlabelcheck.engine.ranks import Ranks
 from mmlabelcheck.engine.session import Options, rule_names
@@ -24,9 +26,7 @@ from mmlabelcheck.hosts.openmmlab.runtime.intrusions import (
     wrap_loop,
 )
 from mmlabelcheck.hosts.openmmlab.runtime.runner import has_split, splits_being_built
-from mmlabelcheck.model.errors import CannotRun, LabelCheckError, describe
-from mmlabelcheck.model.report import ERROR, MOST_SAMPLES, WARNING, Report, Severity
-from mmlabelcheck.model.sources import SPLITS, Split
+from mmlabelcheck.labels.expected import Expected
 from mmlabelcheck.plugin import failed_step
 from mmlabelcheck.plugin.batches import expect_from_the_heads, find_faults
 from mmlabelcheck.plugin.job_log import (
@@ -41,7 +41,7 @@ from mmlabelcheck.plugin.job_log import (
 from mmlabelcheck.plugin.job_worker import JobWorker
 from mmlabelcheck.plugin.report_file import ReportFile
 from mmlabelcheck.plugin.supervisor import Policy, Supervisor
-from mmlabelcheck.render.text import sample_text
+from mmlabelcheck.report.text import sample_text
 from mmlabelcheck.rules.masks.out_of_range import LABEL_OUT_OF_RANGE
 
 if TYPE_CHECKING:

@@ -6,14 +6,14 @@ import logging
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Callable, Iterator, Sequence
 
-from mmlabelcheck.model.debugging import bug_text
-from mmlabelcheck.model.errors import CannotRun, LabelCheckError
-from mmlabelcheck.model.report import Finding, Report
-from mmlabelcheck.model.shell import as_argument, shell
-from mmlabelcheck.model.words import plural
+from mmlabelcheck.core.debugging import bug_text
+from mmlabelcheck.core.errors import CannotRun, LabelCheckError
+from mmlabelcheck.core.report import Finding, Report
+from mmlabelcheck.core.shell import as_argument, shell
+from mmlabelcheck.core.words import plural
 from mmlabelcheck.plugin.report_file import ReportFile
-from mmlabelcheck.render.text import plain_text, report_lines, summary_lines
-from mmlabelcheck.render.verdict import coverage_text, verdict
+from mmlabelcheck.report.text import plain_text, report_lines, summary_lines
+from mmlabelcheck.report.verdict import coverage_text, verdict
 
 if TYPE_CHECKING:
     from mmengine.runner import Runner

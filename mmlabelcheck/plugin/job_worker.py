@@ -7,22 +7,22 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Callable, Sequence, Sized
 
-from mmlabelcheck.effects.expected import Expected
+from mmlabelcheck.core.report import ERROR, Coverage, Report, Severity
+from mmlabelcheck.core.setup import Setup
+from mmlabelcheck.core.sources import Split
+from mmlabelcheck.core.words import listed
 from mmlabelcheck.engine import worker
 from mmlabelcheck.engine.job_check import JobCheck, PartialReport
 from mmlabelcheck.engine.pages import Page, render_findings, render_page
 from mmlabelcheck.engine.session import Depth, Options, Session
+from mmlabelcheck.formats.common.storage import is_local
 from mmlabelcheck.hosts.openmmlab.code.classes import is_stock
 from mmlabelcheck.hosts.openmmlab.data.datasets import live_leaves
 from mmlabelcheck.hosts.openmmlab.runtime.job import PackedJob, list_samples, open_job
 from mmlabelcheck.hosts.openmmlab.runtime.runner import datasets_of
-from mmlabelcheck.model.report import ERROR, Coverage, Report, Severity
-from mmlabelcheck.model.setup import Setup
-from mmlabelcheck.model.sources import Split
-from mmlabelcheck.model.words import listed
+from mmlabelcheck.labels.expected import Expected
 from mmlabelcheck.plugin.job_log import failure_text, survived
 from mmlabelcheck.scan.scanner import Scanner, Share
-from mmlabelcheck.scan.storage import is_local
 
 if TYPE_CHECKING:
     from mmengine.runner import Runner

@@ -11,8 +11,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, Dict, Iterator
 
-from mmlabelcheck.model.report import SEVERITIES, Finding, Report
-from mmlabelcheck.repair.output import write_atomically
+from mmlabelcheck.core.report import SEVERITIES, Finding, Report
+from mmlabelcheck.formats.common.output import write_atomically
 
 _Json = Dict[str, Any]  # as Report.to_dict() gives it
 _LISTS = ('findings', 'gaps', 'not_checked', 'best_scores')

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple, Sequence
 
-from mmlabelcheck.effects.expected import Expected
+from mmlabelcheck.core.errors import LabelCheckError
+from mmlabelcheck.core.report import ERROR, Finding, Report, Severity
+from mmlabelcheck.core.sources import Split
 from mmlabelcheck.engine.ranks import Ranks
 from mmlabelcheck.engine.session import Options
-from mmlabelcheck.model.errors import LabelCheckError
-from mmlabelcheck.model.report import ERROR, Finding, Report, Severity
-from mmlabelcheck.model.sources import Split
+from mmlabelcheck.labels.expected import Expected
 from mmlabelcheck.plugin.job_log import (
     full_stop,
     log_progress,

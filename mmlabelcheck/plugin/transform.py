@@ -7,18 +7,18 @@ from typing import Any, Callable, Collection, Dict
 
 import numpy as np
 
-from mmlabelcheck.effects.allowed_labels import AllowedLabels
-from mmlabelcheck.effects.box_faults import FAULT_WORDS, BoxFault
-from mmlabelcheck.effects.expected import Expected
+from mmlabelcheck.core.debugging import reraise_bugs
+from mmlabelcheck.core.errors import LabelCheckError, describe
+from mmlabelcheck.core.sources import Split, ValueMap
 from mmlabelcheck.hosts.openmmlab.runtime.sample_labels import SampleLabels, labels_of
-from mmlabelcheck.model.debugging import reraise_bugs
-from mmlabelcheck.model.errors import LabelCheckError, describe
-from mmlabelcheck.model.sources import Split, ValueMap
-from mmlabelcheck.observe.isolation import is_rehearsal
+from mmlabelcheck.labels.allowed_labels import AllowedLabels
+from mmlabelcheck.labels.box_faults import FAULT_WORDS, BoxFault
+from mmlabelcheck.labels.expected import Expected
 from mmlabelcheck.plugin.transform_context import Place, TransformContext
 from mmlabelcheck.plugin.validator import SampleFault, has_channels, validate
 from mmlabelcheck.plugin.warn_once import WarnOnce
-from mmlabelcheck.render.text import sample_text
+from mmlabelcheck.probe.isolation import is_rehearsal
+from mmlabelcheck.report.text import sample_text
 
 _Results = Dict[str, Any]  # a sample, as transforms hand it on
 _ACTIONS = ('raise', 'warn', 'ignore')

@@ -5,12 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Sequence
 
-from mmlabelcheck.effects.allowed_labels import AllowedLabels, allowed_labels, sample_ignores
+from mmlabelcheck.core.heads import Head
+from mmlabelcheck.core.reading import Storage
 from mmlabelcheck.hosts.openmmlab.code.classes import derives_from_package, lineage
 from mmlabelcheck.hosts.openmmlab.runtime.intrusions import callers, calling
 from mmlabelcheck.hosts.openmmlab.runtime.runner import project_of
-from mmlabelcheck.model.heads import Head
-from mmlabelcheck.model.reading import Storage
+from mmlabelcheck.labels.allowed_labels import AllowedLabels, allowed_labels, sample_ignores
 from mmlabelcheck.plugin.hook import LabelSanityHook
 from mmlabelcheck.plugin.report_file import ReportFile
 

@@ -8,20 +8,20 @@ from typing import Callable, Iterator, Literal, NamedTuple
 
 import numpy as np
 
-from mmlabelcheck.effects.allowed_labels import AllowedLabels
-from mmlabelcheck.effects.box_faults import FAULT_WORDS, box_faults
-from mmlabelcheck.effects.expected import Expected
-from mmlabelcheck.effects.values import likely_cause, trained_value
+from mmlabelcheck.core.report import ERROR, Finding, Sample
+from mmlabelcheck.core.scan_results import value_counts
+from mmlabelcheck.core.words import label_range, listed, plural, spans
+from mmlabelcheck.formats.masks.png import all_valid
+from mmlabelcheck.formats.masks.reader import read_mask
 from mmlabelcheck.hosts.openmmlab.runtime.sample_labels import SampleLabels
-from mmlabelcheck.model.census import value_counts
-from mmlabelcheck.model.report import ERROR, Finding, Sample
-from mmlabelcheck.model.words import label_range, listed, plural, spans
+from mmlabelcheck.labels.allowed_labels import AllowedLabels
+from mmlabelcheck.labels.box_faults import FAULT_WORDS, box_faults
+from mmlabelcheck.labels.expected import Expected
+from mmlabelcheck.labels.values import likely_cause, trained_value
 from mmlabelcheck.rules.boxes.geometry import BOXES_INVALID
 from mmlabelcheck.rules.masks.channels import COLOUR_MASKS
 from mmlabelcheck.rules.masks.out_of_range import LABEL_OUT_OF_RANGE
 from mmlabelcheck.rules.rule import Rule
-from mmlabelcheck.scan.fast import all_valid
-from mmlabelcheck.scan.readers.masks import read_mask
 
 _SHOWN = 6
 

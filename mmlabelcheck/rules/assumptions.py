@@ -6,11 +6,11 @@ from dataclasses import replace
 from enum import Enum, auto
 from typing import Collection
 
-from mmlabelcheck.model.keys import is_within
-from mmlabelcheck.model.outcome import Evidence
-from mmlabelcheck.model.report import INFO, WARNING, Finding
-from mmlabelcheck.model.sources import Split
-from mmlabelcheck.model.words import agreeing, listed
+from mmlabelcheck.core.keys import is_within
+from mmlabelcheck.core.outcome import Evidence
+from mmlabelcheck.core.report import INFO, WARNING, Finding
+from mmlabelcheck.core.sources import Split
+from mmlabelcheck.core.words import agreeing, listed
 
 
 class RestsOn(Enum):

@@ -5,11 +5,11 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Iterable, Sequence
 
-from mmlabelcheck.model.outcome import BoxOutcome, Evidence, MaskOutcome
-from mmlabelcheck.model.report import Finding, Fix
-from mmlabelcheck.model.setup import Setup
-from mmlabelcheck.model.sources import MaskSource, Source
-from mmlabelcheck.model.words import listed
+from mmlabelcheck.core.outcome import BoxOutcome, Evidence, MaskOutcome
+from mmlabelcheck.core.report import Finding, Fix
+from mmlabelcheck.core.setup import Setup
+from mmlabelcheck.core.sources import MaskSource, Source
+from mmlabelcheck.core.words import listed
 
 # Every head of the hosts takes these in one way, and a subclass hardly changes that.
 _SAME_IN_ANY_HEAD = ('num_classes', 'ignore_index')

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from mmlabelcheck.model.report import ERROR, WARNING
+from mmlabelcheck.core.report import ERROR, WARNING
 from mmlabelcheck.rules.assumptions import RestsOn
 from mmlabelcheck.rules.boxes.capacity import crowded_images, unmatched_objects
 from mmlabelcheck.rules.boxes.conventions import box_conventions
@@ -30,7 +30,6 @@ from mmlabelcheck.rules.contents.exported_names import exported_names
 from mmlabelcheck.rules.contents.leaks import near_duplicates
 from mmlabelcheck.rules.contents.masks import masks_fit_their_images
 from mmlabelcheck.rules.contents.normalisation import normalisation
-from mmlabelcheck.rules.engine import Registry, Symptoms
 from mmlabelcheck.rules.files.datasets import broken_lists, unusable_datasets
 from mmlabelcheck.rules.files.overlap import overlap_of_splits
 from mmlabelcheck.rules.files.suffixes import suffixes
@@ -39,6 +38,7 @@ from mmlabelcheck.rules.heads.arguments import refused_loss_arguments, untyped_h
 from mmlabelcheck.rules.heads.one_channel import one_channel_losses
 from mmlabelcheck.rules.heads.sizes import head_sizes, tied_values
 from mmlabelcheck.rules.heads.weights import weight_lengths, weights_meet_ignore
+from mmlabelcheck.rules.judging import Registry, Symptoms
 from mmlabelcheck.rules.masks.channels import colour_masks
 from mmlabelcheck.rules.masks.ignore_values import ignore_values_agree
 from mmlabelcheck.rules.masks.palette_files import palette_files

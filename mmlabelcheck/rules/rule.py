@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import chain, zip_longest
 from typing import Iterable, NamedTuple, Sequence, TypeVar
 
-from mmlabelcheck.model.report import (
+from mmlabelcheck.core.report import (
     ERROR,
     MOST_SAMPLES,
     WARNING,
@@ -18,8 +18,8 @@ from mmlabelcheck.model.report import (
     Severity,
     Table,
 )
-from mmlabelcheck.model.setting import Setting
-from mmlabelcheck.model.sources import Source, splits_of
+from mmlabelcheck.core.setting import Setting
+from mmlabelcheck.core.sources import Source, splits_of
 
 Item = TypeVar('Item')
 

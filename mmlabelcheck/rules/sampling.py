@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Collection, Literal, Sequence
 
-from mmlabelcheck.model.outcome import BoxOutcome, Evidence, MaskOutcome
-from mmlabelcheck.model.report import Finding
-from mmlabelcheck.model.sources import Split
-from mmlabelcheck.model.words import listed, plural
+from mmlabelcheck.core.outcome import BoxOutcome, Evidence, MaskOutcome
+from mmlabelcheck.core.report import Finding
+from mmlabelcheck.core.sources import Split
+from mmlabelcheck.core.words import listed, plural
 from mmlabelcheck.rules.boxes.hits import distinct
 from mmlabelcheck.rules.files.file_sets import image_files
 

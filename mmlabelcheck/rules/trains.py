@@ -8,18 +8,18 @@ from typing import Mapping, Sequence
 
 import numpy as np
 
-from mmlabelcheck.effects.allowed_labels import class_count, ignore_values
-from mmlabelcheck.effects.values import trained_value
-from mmlabelcheck.inference.levels import palette_mapping
-from mmlabelcheck.model.annotations import Annotations
-from mmlabelcheck.model.box_formats import Fate
-from mmlabelcheck.model.classes import is_background
-from mmlabelcheck.model.outcome import BoxOutcome, Evidence, MaskOutcome
-from mmlabelcheck.model.recipes import MaskRecipe, Stored, as_point, spelled
-from mmlabelcheck.model.report import Table
-from mmlabelcheck.model.setup import Setup
-from mmlabelcheck.model.sources import MaskSource, Split, splits_of
-from mmlabelcheck.model.words import plural, share
+from mmlabelcheck.core.annotations import Annotations
+from mmlabelcheck.core.box_formats import Fate
+from mmlabelcheck.core.classes import is_background
+from mmlabelcheck.core.outcome import BoxOutcome, Evidence, MaskOutcome
+from mmlabelcheck.core.recipes import MaskRecipe, Stored, as_point, spelled
+from mmlabelcheck.core.report import Table
+from mmlabelcheck.core.setup import Setup
+from mmlabelcheck.core.sources import MaskSource, Split, splits_of
+from mmlabelcheck.core.words import plural, share
+from mmlabelcheck.labels.allowed_labels import class_count, ignore_values
+from mmlabelcheck.labels.encodings.levels import palette_mapping
+from mmlabelcheck.labels.values import trained_value
 
 _ROWS = 24
 _MOST_VALUES = 2000  # of a damaged colour mask; the others are next to no pixels

@@ -1,1 +1,1 @@
-"""Read label files into a Census."""
+"""Read many files at once, with a cache and threads."""

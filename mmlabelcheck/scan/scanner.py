@@ -11,14 +11,14 @@ from collections import defaultdict, deque
 from contextlib import closing
 from typing import Callable, Dict, Iterable, NamedTuple, Sequence
 
-from mmlabelcheck.model.census import Census
-from mmlabelcheck.model.reading import FileKey, FileResult, ReadAs
+from mmlabelcheck.core.reading import FileKey, FileResult, ReadAs
+from mmlabelcheck.core.scan_results import Census
+from mmlabelcheck.formats.common.base import Job
+from mmlabelcheck.formats.common.limits import own_pixel_limit
+from mmlabelcheck.formats.common.storage import is_local, uses_own_backend
+from mmlabelcheck.formats.registry import reader_for
 from mmlabelcheck.scan import cache
-from mmlabelcheck.scan.limits import own_pixel_limit
 from mmlabelcheck.scan.machine import default_workers
-from mmlabelcheck.scan.readers.base import Job
-from mmlabelcheck.scan.registry import reader_for
-from mmlabelcheck.scan.storage import is_local, uses_own_backend
 from mmlabelcheck.scan.workers import run_batches
 
 Progress = Callable[[int, int], None]  # done, total

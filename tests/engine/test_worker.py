@@ -14,10 +14,10 @@ import pytest
 import tasks
 from kit import ROOT, is_gone, wait_until
 
+from mmlabelcheck.core.errors import CannotRun
+from mmlabelcheck.core.observations import Crash, Stage, Unobserved
 from mmlabelcheck.engine import worker
 from mmlabelcheck.engine.mailbox import Mailbox
-from mmlabelcheck.model.errors import CannotRun
-from mmlabelcheck.model.observations import Crash, Stage, Unobserved
 from mmlabelcheck.scan.machine import free_memory
 
 pytestmark = [pytest.mark.fresh_worker, pytest.mark.windows]

@@ -15,8 +15,8 @@ import pytest
 from kit import HOOK, alarms, both, heads, rules, step, stripes, unformatted_config, write
 
 from mmlabelcheck import LabelCheckError, LabelSanityHook
+from mmlabelcheck.core.observations import Stage
 from mmlabelcheck.engine import worker
-from mmlabelcheck.model.observations import Stage
 
 WHOLE = 'time_budget=None'
 # Like a job on a GPU, it leaves the CPUs to the worker for most of each step.

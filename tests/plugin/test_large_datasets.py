@@ -16,7 +16,7 @@ from mmengine import Config
 from mmlabelcheck import LabelCheckError
 from mmlabelcheck.hosts.openmmlab.data.sampling import Sampling
 from mmlabelcheck.hosts.openmmlab.runtime.job import list_samples, open_job
-from mmlabelcheck.inference.mask_fit import DecodedPairs
+from mmlabelcheck.labels.contents.mask_fit import DecodedPairs
 
 
 @pytest.mark.parametrize('length', [5000, 40_001, 65_536])

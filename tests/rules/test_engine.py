@@ -6,10 +6,10 @@ import pkgutil
 import pytest
 
 import mmlabelcheck.rules
-from mmlabelcheck.model.census import Census
-from mmlabelcheck.model.outcome import Evidence
-from mmlabelcheck.model.setup import Setup
-from mmlabelcheck.rules.engine import Check, FirstCause, Registry, Symptoms, judge
+from mmlabelcheck.core.outcome import Evidence
+from mmlabelcheck.core.scan_results import Census
+from mmlabelcheck.core.setup import Setup
+from mmlabelcheck.rules.judging import Check, FirstCause, Registry, Symptoms, judge
 from mmlabelcheck.rules.registry import CHECKS, RULES
 from mmlabelcheck.rules.rule import Rule
 

@@ -14,7 +14,7 @@ from kit import HOOK, both, classes, rules
 from PIL import Image
 
 from mmlabelcheck import LabelCheckError
-from mmlabelcheck.model.shell import shell
+from mmlabelcheck.core.shell import shell
 
 pytestmark = [pytest.mark.windows, pytest.mark.skipif(os.name != 'nt', reason='needs Windows')]
 

@@ -5,15 +5,15 @@ from __future__ import annotations
 import os
 from typing import Any
 
+from mmlabelcheck.core.errors import CannotRun
+from mmlabelcheck.core.exports import NewData, NewDataset, Task
+from mmlabelcheck.core.paths import make_relative
+from mmlabelcheck.core.setting import Patch
+from mmlabelcheck.core.sources import SPLITS, Split
 from mmlabelcheck.hosts.openmmlab.code.classes import lineage
 from mmlabelcheck.hosts.openmmlab.config.evaluators import metrics
 from mmlabelcheck.hosts.openmmlab.config.node import Node
 from mmlabelcheck.hosts.openmmlab.data.datasets import Leaf, leaves_of_split
-from mmlabelcheck.model.errors import CannotRun
-from mmlabelcheck.model.exports import NewData, NewDataset, Task
-from mmlabelcheck.model.paths import make_relative
-from mmlabelcheck.model.setting import Patch
-from mmlabelcheck.model.sources import SPLITS, Split
 
 # The arguments of a dataset that say nothing about its files.
 _KEPT = ('pipeline', 'test_mode', 'filter_cfg', 'return_classes', 'batch_shapes_cfg')

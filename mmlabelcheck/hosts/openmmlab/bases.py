@@ -7,6 +7,8 @@ import os
 from contextlib import suppress
 from typing import NamedTuple
 
+from mmlabelcheck.core.errors import CannotRun
+from mmlabelcheck.core.exports import Task
 from mmlabelcheck.hosts.base import OpenOptions
 from mmlabelcheck.hosts.openmmlab.code.classes import derives_from_package, lineage
 from mmlabelcheck.hosts.openmmlab.config import loading
@@ -16,8 +18,6 @@ from mmlabelcheck.hosts.openmmlab.data.pipeline import PipelineConfig
 from mmlabelcheck.hosts.openmmlab.data.segmentation import not_checkable
 from mmlabelcheck.hosts.openmmlab.opening import open_config
 from mmlabelcheck.hosts.openmmlab.project import OpenMMLabProject
-from mmlabelcheck.model.errors import CannotRun
-from mmlabelcheck.model.exports import Task
 
 _HOSTS = ('mmseg', 'mmdet', 'mmyolo')
 _OTHER_LABELS = {

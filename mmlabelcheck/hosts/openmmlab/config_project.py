@@ -5,14 +5,14 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Mapping
 
+from mmlabelcheck.core.keys import Tree, patched
+from mmlabelcheck.core.setting import Patch, Setting
+from mmlabelcheck.core.shell import shell
 from mmlabelcheck.hosts.base import Project
 from mmlabelcheck.hosts.openmmlab.config import loading
 from mmlabelcheck.hosts.openmmlab.config.node import Node, Provenance
 from mmlabelcheck.hosts.parsing.origins import Origin, Trace, trace
 from mmlabelcheck.hosts.parsing.text_files import shown
-from mmlabelcheck.model.keys import Tree, patched
-from mmlabelcheck.model.setting import Patch, Setting
-from mmlabelcheck.model.shell import shell
 
 
 class ConfigProject(Project):

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Mapping
 
+from mmlabelcheck.core.errors import CannotRun
 from mmlabelcheck.hosts.base import OpenOptions, Project
 from mmlabelcheck.hosts.openmmlab.config import loading
 from mmlabelcheck.hosts.openmmlab.legacy.project import LegacyProject, is_legacy
 from mmlabelcheck.hosts.openmmlab.project import OpenMMLabProject
 from mmlabelcheck.hosts.openmmlab.runtime.environment import installed, require
 from mmlabelcheck.hosts.openmmlab.runtime.intrusions import allow_missing_operators
-from mmlabelcheck.model.errors import CannotRun
 
 if TYPE_CHECKING:
     from mmengine import Config

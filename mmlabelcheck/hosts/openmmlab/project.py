@@ -10,29 +10,22 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Iterator, Mapping, NamedTuple, Sequence
 
+from mmlabelcheck.core.errors import CannotRun
+from mmlabelcheck.core.keys import Tree
+from mmlabelcheck.core.setting import Patch
+from mmlabelcheck.core.setup import Setup
+from mmlabelcheck.core.sources import SPLITS, Split
 from mmlabelcheck.hosts.openmmlab.code.classes import STOCK_PACKAGES, overrides, package_of
 from mmlabelcheck.hosts.openmmlab.code.released import RELEASES, released_words
 from mmlabelcheck.hosts.openmmlab.config import loading
 from mmlabelcheck.hosts.openmmlab.config.checkpoints import checkpoint_of, tested
-from mmlabelcheck.hosts.openmmlab.config.evaluators import (
-    read_evaluators,
-)
+from mmlabelcheck.hosts.openmmlab.config.evaluators import read_evaluators
 from mmlabelcheck.hosts.openmmlab.config.heads import read_model
 from mmlabelcheck.hosts.openmmlab.config.node import Node
 from mmlabelcheck.hosts.openmmlab.config_project import ConfigProject
-from mmlabelcheck.hosts.openmmlab.data.datasets import (
-    Builder,
-    Leaf,
-    leaves_of_split,
-    live_leaves,
-)
+from mmlabelcheck.hosts.openmmlab.data.datasets import Builder, Leaf, leaves_of_split, live_leaves
 from mmlabelcheck.hosts.openmmlab.runtime.environment import installed, random_state_kept, require
 from mmlabelcheck.hosts.openmmlab.splits import SetupReader
-from mmlabelcheck.model.errors import CannotRun
-from mmlabelcheck.model.keys import Tree
-from mmlabelcheck.model.setting import Patch
-from mmlabelcheck.model.setup import Setup
-from mmlabelcheck.model.sources import SPLITS, Split
 
 if TYPE_CHECKING:
     from mmengine.dataset import BaseDataset

@@ -7,6 +7,12 @@ from collections import defaultdict
 from dataclasses import replace
 from typing import Mapping, Sequence, Sized
 
+from mmlabelcheck.core.classes import MANY_CLASSES, NO_NAMES
+from mmlabelcheck.core.debugging import bug_text
+from mmlabelcheck.core.errors import CannotRun
+from mmlabelcheck.core.setup import Evaluator, Mistyped, Setup, Unread
+from mmlabelcheck.core.sources import SPLITS, BoxSource, BuildFailure, Source, Split
+from mmlabelcheck.core.words import listed
 from mmlabelcheck.hosts.openmmlab.code.classes import is_stock, overrides
 from mmlabelcheck.hosts.openmmlab.config.evaluators import (
     mistyped_in_metrics,
@@ -40,12 +46,6 @@ from mmlabelcheck.hosts.openmmlab.data.wrappers import (
     untyped_datasets,
     wrapper_failure,
 )
-from mmlabelcheck.model.classes import MANY_CLASSES, NO_NAMES
-from mmlabelcheck.model.debugging import bug_text
-from mmlabelcheck.model.errors import CannotRun
-from mmlabelcheck.model.setup import Evaluator, Mistyped, Setup, Unread
-from mmlabelcheck.model.sources import SPLITS, BoxSource, BuildFailure, Source, Split
-from mmlabelcheck.model.words import listed
 
 # The real dataset is built where that takes no more than a moment.
 _QUICK_LABEL_FILES = 1000

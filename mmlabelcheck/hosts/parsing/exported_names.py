@@ -6,11 +6,11 @@ import os
 import re
 from dataclasses import replace
 
+from mmlabelcheck.core.box_formats import LabelledBy
+from mmlabelcheck.core.errors import CannotRun
+from mmlabelcheck.core.setup import Setup
+from mmlabelcheck.core.sources import BoxSource, ExportedNames, Source
 from mmlabelcheck.hosts.parsing.text_files import read_text, split_lines
-from mmlabelcheck.model.box_formats import LabelledBy
-from mmlabelcheck.model.errors import CannotRun
-from mmlabelcheck.model.setup import Setup
-from mmlabelcheck.model.sources import BoxSource, ExportedNames, Source
 
 _FILES = ('class_names.txt', 'labelmap.txt', 'classes.txt')
 _FOLDERS_UP = 2  # as from data/masks/train to data

@@ -6,8 +6,8 @@ import os
 from itertools import islice
 from typing import Iterator, Literal, Sequence
 
+from mmlabelcheck.core.sources import LabelPlace
 from mmlabelcheck.hosts.parsing.lists import IMAGE_SUFFIXES
-from mmlabelcheck.model.sources import LabelPlace
 
 LABEL_SUFFIXES = ('.json', '.txt', '.xml')
 _PER_IMAGE: dict[str, Literal['labelme', 'YOLO', 'Pascal VOC']] = {

@@ -8,10 +8,10 @@ import re
 from dataclasses import replace
 from typing import Callable, Iterator, Sequence
 
+from mmlabelcheck.core.errors import CannotRun
+from mmlabelcheck.core.sources import BuildFailure, Listing
+from mmlabelcheck.formats.common.text import UNKNOWN_ENCODING, encoding_name
 from mmlabelcheck.hosts.parsing.text_files import read_text, split_lines
-from mmlabelcheck.model.errors import CannotRun
-from mmlabelcheck.model.sources import BuildFailure, Listing
-from mmlabelcheck.model.text import UNKNOWN_ENCODING, encoding_name
 
 IMAGE_SUFFIXES = ('.png', '.jpg', '.jpeg', '.tif', '.tiff', '.bmp', '.gif', '.webp', '.pgm', '.ppm')
 MOST_LIST_BYTES = 2**30

@@ -10,8 +10,8 @@ import copy
 from dataclasses import dataclass, field
 from typing import Any, Callable, Sequence
 
+from mmlabelcheck.core.setting import UNSET
 from mmlabelcheck.hosts.parsing.text_files import read_text, shown
-from mmlabelcheck.model.setting import UNSET
 
 _COPIES = ('deepcopy', 'copy', 'list', 'tuple', 'ConfigDict')
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any, Iterator, NamedTuple
 
-from mmlabelcheck.model.errors import CannotRun
+from mmlabelcheck.core.errors import CannotRun
 
 MOST_DEPTH = 100
 _TOKEN = re.compile(

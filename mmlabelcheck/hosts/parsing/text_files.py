@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 import re
 
-from mmlabelcheck.model.errors import CannotRun
-from mmlabelcheck.model.text import decode_text
+from mmlabelcheck.core.errors import CannotRun
+from mmlabelcheck.formats.common.text import decode_text
 
 MOST_CONFIG_BYTES = 2**26
 

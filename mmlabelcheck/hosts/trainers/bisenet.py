@@ -7,17 +7,17 @@ import runpy
 from dataclasses import replace
 from functools import partial
 
+from mmlabelcheck.core.cityscapes import train_ids
+from mmlabelcheck.core.classes import NO_NAMES
+from mmlabelcheck.core.errors import CannotRun, describe
+from mmlabelcheck.core.heads import Head
+from mmlabelcheck.core.setting import Setting
+from mmlabelcheck.core.setup import Setup
+from mmlabelcheck.core.sources import MaskDecoding, MaskSource, Split, ValueMap
 from mmlabelcheck.hosts.base import Trainer, number_of_classes
 from mmlabelcheck.hosts.parsing.lists import read_pairs, try_listing
 from mmlabelcheck.hosts.parsing.origins import trace
 from mmlabelcheck.hosts.trainers.file_project import FileProject, class_mapping, fixed, stock_note
-from mmlabelcheck.model.cityscapes import train_ids
-from mmlabelcheck.model.classes import NO_NAMES
-from mmlabelcheck.model.errors import CannotRun, describe
-from mmlabelcheck.model.heads import Head
-from mmlabelcheck.model.setting import Setting
-from mmlabelcheck.model.setup import Setup
-from mmlabelcheck.model.sources import MaskDecoding, MaskSource, Split, ValueMap
 
 _UNUSED_IN_COCO = (11, 25, 28, 29, 44, 65, 67, 68, 70, 82, 90)
 _COCO_IDS = [label for label in range(182) if label not in _UNUSED_IN_COCO]

@@ -5,17 +5,17 @@ from __future__ import annotations
 import json
 from dataclasses import replace
 
+from mmlabelcheck.core.box_formats import COCO
+from mmlabelcheck.core.classes import ClassList
+from mmlabelcheck.core.errors import CannotRun
+from mmlabelcheck.core.heads import Head
+from mmlabelcheck.core.setting import Patch, Setting
+from mmlabelcheck.core.setup import Setup
+from mmlabelcheck.core.shell import as_argument, shell
+from mmlabelcheck.core.sources import AnnotationFiles, BoxSource, Listing
 from mmlabelcheck.hosts.base import number_of_classes
 from mmlabelcheck.hosts.parsing.text_files import read_text
 from mmlabelcheck.hosts.trainers.file_project import FileProject
-from mmlabelcheck.model.box_formats import COCO
-from mmlabelcheck.model.classes import ClassList
-from mmlabelcheck.model.errors import CannotRun
-from mmlabelcheck.model.heads import Head
-from mmlabelcheck.model.setting import Patch, Setting
-from mmlabelcheck.model.setup import Setup
-from mmlabelcheck.model.shell import as_argument, shell
-from mmlabelcheck.model.sources import AnnotationFiles, BoxSource, Listing
 
 _MOST_BYTES = 2**33
 

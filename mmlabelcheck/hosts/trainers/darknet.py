@@ -8,18 +8,18 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
+from mmlabelcheck.core.box_formats import DARKNET
+from mmlabelcheck.core.classes import NO_NAMES, ClassList
+from mmlabelcheck.core.errors import CannotRun
+from mmlabelcheck.core.heads import Head, Loss, Tied
+from mmlabelcheck.core.setting import Setting
+from mmlabelcheck.core.setup import Setup, Unread
+from mmlabelcheck.core.sources import BoxSource, Listing, Split
+from mmlabelcheck.formats.common.text import encoding_name
 from mmlabelcheck.hosts.base import MOST_CLASSES, Trainer
 from mmlabelcheck.hosts.parsing.lists import lines_of, read_pairs, try_listing
 from mmlabelcheck.hosts.parsing.text_files import read_text, shown, split_lines
 from mmlabelcheck.hosts.trainers.file_project import FileProject, stock_note
-from mmlabelcheck.model.box_formats import DARKNET
-from mmlabelcheck.model.classes import NO_NAMES, ClassList
-from mmlabelcheck.model.errors import CannotRun
-from mmlabelcheck.model.heads import Head, Loss, Tied
-from mmlabelcheck.model.setting import Setting
-from mmlabelcheck.model.setup import Setup, Unread
-from mmlabelcheck.model.sources import BoxSource, Listing, Split
-from mmlabelcheck.model.text import encoding_name
 
 _LABEL_FOLDERS = re.compile(r'/(?:images/((?:train|val)201[47])|JPEGImages)/')
 _PROBED = 50  # images, to tell where the labels lie

@@ -5,17 +5,13 @@ from __future__ import annotations
 import os
 from dataclasses import replace
 
-from mmlabelcheck.hosts.base import number_of_classes
-from mmlabelcheck.hosts.parsing.label_places import LABEL_SUFFIXES, label_places
-from mmlabelcheck.hosts.parsing.lists import IMAGE_SUFFIXES, files_under, lines_of, read_pairs
-from mmlabelcheck.hosts.trainers.file_project import FileProject
-from mmlabelcheck.model.classes import NO_NAMES
-from mmlabelcheck.model.errors import CannotRun
-from mmlabelcheck.model.heads import Head
-from mmlabelcheck.model.setting import Patch, Setting
-from mmlabelcheck.model.setup import Setup
-from mmlabelcheck.model.shell import as_argument, shell
-from mmlabelcheck.model.sources import (
+from mmlabelcheck.core.classes import NO_NAMES
+from mmlabelcheck.core.errors import CannotRun
+from mmlabelcheck.core.heads import Head
+from mmlabelcheck.core.setting import Patch, Setting
+from mmlabelcheck.core.setup import Setup
+from mmlabelcheck.core.shell import as_argument, shell
+from mmlabelcheck.core.sources import (
     FileSet,
     LabelPlace,
     Listing,
@@ -23,7 +19,11 @@ from mmlabelcheck.model.sources import (
     MaskSource,
     ValueMap,
 )
-from mmlabelcheck.model.words import listed
+from mmlabelcheck.core.words import listed
+from mmlabelcheck.hosts.base import number_of_classes
+from mmlabelcheck.hosts.parsing.label_places import LABEL_SUFFIXES, label_places
+from mmlabelcheck.hosts.parsing.lists import IMAGE_SUFFIXES, files_under, lines_of, read_pairs
+from mmlabelcheck.hosts.trainers.file_project import FileProject
 
 _PHOTOS = ('.jpg', '.jpeg')
 

@@ -6,16 +6,12 @@ import os
 from dataclasses import replace
 from functools import partial
 
-from mmlabelcheck.hosts.base import Trainer, number_of_classes, whole_number
-from mmlabelcheck.hosts.parsing.lists import read_pairs, try_listing
-from mmlabelcheck.hosts.trainers.file_project import class_mapping, fixed, stock_note
-from mmlabelcheck.hosts.trainers.yaml_project import YamlProject
-from mmlabelcheck.model.cityscapes import train_ids
-from mmlabelcheck.model.classes import NO_NAMES
-from mmlabelcheck.model.heads import Head, Loss
-from mmlabelcheck.model.setting import Setting
-from mmlabelcheck.model.setup import Setup, Unread
-from mmlabelcheck.model.sources import (
+from mmlabelcheck.core.cityscapes import train_ids
+from mmlabelcheck.core.classes import NO_NAMES
+from mmlabelcheck.core.heads import Head, Loss
+from mmlabelcheck.core.setting import Setting
+from mmlabelcheck.core.setup import Setup, Unread
+from mmlabelcheck.core.sources import (
     BuildFailure,
     Listing,
     MaskDecoding,
@@ -23,6 +19,10 @@ from mmlabelcheck.model.sources import (
     Split,
     ValueMap,
 )
+from mmlabelcheck.hosts.base import Trainer, number_of_classes, whole_number
+from mmlabelcheck.hosts.parsing.lists import read_pairs, try_listing
+from mmlabelcheck.hosts.trainers.file_project import class_mapping, fixed, stock_note
+from mmlabelcheck.hosts.trainers.yaml_project import YamlProject
 
 _MINUS_ONE = ValueMap(reduce_zero=True, keeps_void=False)
 _UNUSED_IN_COCO = (12, 26, 29, 30, 45, 66, 68, 69, 71, 83, 91)

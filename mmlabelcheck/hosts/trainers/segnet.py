@@ -4,18 +4,18 @@ from __future__ import annotations
 
 from functools import partial
 
+from mmlabelcheck.core.classes import NO_NAMES
+from mmlabelcheck.core.errors import CannotRun
+from mmlabelcheck.core.heads import Head, Loss
+from mmlabelcheck.core.setting import Setting
+from mmlabelcheck.core.setup import Setup
+from mmlabelcheck.core.sources import MaskDecoding, MaskSource, Split
+from mmlabelcheck.formats.common.text import encoding_name
 from mmlabelcheck.hosts.base import Trainer, number_of_classes, whole_number
 from mmlabelcheck.hosts.parsing.lists import read_pairs, try_listing
 from mmlabelcheck.hosts.parsing.prototxt import Field, parse
 from mmlabelcheck.hosts.parsing.text_files import read_text
 from mmlabelcheck.hosts.trainers.file_project import FileProject, stock_note
-from mmlabelcheck.model.classes import NO_NAMES
-from mmlabelcheck.model.errors import CannotRun
-from mmlabelcheck.model.heads import Head, Loss
-from mmlabelcheck.model.setting import Setting
-from mmlabelcheck.model.setup import Setup
-from mmlabelcheck.model.sources import MaskDecoding, MaskSource, Split
-from mmlabelcheck.model.text import encoding_name
 
 
 class SegNet(FileProject):

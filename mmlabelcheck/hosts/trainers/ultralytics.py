@@ -7,18 +7,13 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
-from mmlabelcheck.hosts.base import Trainer, number_of_classes, whole_number
-from mmlabelcheck.hosts.parsing.lists import Resolver, try_listing
-from mmlabelcheck.hosts.trainers.file_project import stock_note
-from mmlabelcheck.hosts.trainers.ultralytics_paths import datasets_folder, listing_of, resolved
-from mmlabelcheck.hosts.trainers.yaml_project import YamlProject
-from mmlabelcheck.model.box_formats import ULTRALYTICS
-from mmlabelcheck.model.classes import ClassList
-from mmlabelcheck.model.errors import CannotRun
-from mmlabelcheck.model.heads import Head
-from mmlabelcheck.model.setting import Setting
-from mmlabelcheck.model.setup import Setup, Unread
-from mmlabelcheck.model.sources import (
+from mmlabelcheck.core.box_formats import ULTRALYTICS
+from mmlabelcheck.core.classes import ClassList
+from mmlabelcheck.core.errors import CannotRun
+from mmlabelcheck.core.heads import Head
+from mmlabelcheck.core.setting import Setting
+from mmlabelcheck.core.setup import Setup, Unread
+from mmlabelcheck.core.sources import (
     SPLITS,
     AnnotationFiles,
     BoxSource,
@@ -26,6 +21,11 @@ from mmlabelcheck.model.sources import (
     Listing,
     Split,
 )
+from mmlabelcheck.hosts.base import Trainer, number_of_classes, whole_number
+from mmlabelcheck.hosts.parsing.lists import Resolver, try_listing
+from mmlabelcheck.hosts.trainers.file_project import stock_note
+from mmlabelcheck.hosts.trainers.ultralytics_paths import datasets_folder, listing_of, resolved
+from mmlabelcheck.hosts.trainers.yaml_project import YamlProject
 
 _READ_AS = 'it was read as a config of Ultralytics, which needs that. --trainer chooses another'
 # Folders that hold the labels of another task.

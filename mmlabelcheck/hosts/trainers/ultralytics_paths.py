@@ -8,11 +8,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Callable, Sequence
 
+from mmlabelcheck.core.errors import CannotRun
+from mmlabelcheck.core.sources import Listing
+from mmlabelcheck.formats.common.text import encoding_name
 from mmlabelcheck.hosts.parsing.lists import IMAGE_SUFFIXES, MOST_LIST_BYTES, files_under
 from mmlabelcheck.hosts.parsing.text_files import read_text, shown, split_lines
-from mmlabelcheck.model.errors import CannotRun
-from mmlabelcheck.model.sources import Listing
-from mmlabelcheck.model.text import encoding_name
 
 SUFFIXES = tuple(
     f'.{name}' for name in 'avif bmp dng heic heif jp2 jpeg jpg mpo png tif tiff webp'.split()

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+from mmlabelcheck.core.errors import CannotRun
+from mmlabelcheck.core.keys import lookup
+from mmlabelcheck.core.setting import UNSET, Setting
+from mmlabelcheck.formats.common.yaml_size import MOST_VALUES, is_too_large
 from mmlabelcheck.hosts.parsing.origins import from_yaml
 from mmlabelcheck.hosts.parsing.text_files import read_text
-from mmlabelcheck.hosts.parsing.yaml_size import MOST_VALUES, is_too_large
 from mmlabelcheck.hosts.trainers.file_project import FileProject
-from mmlabelcheck.model.errors import CannotRun
-from mmlabelcheck.model.keys import lookup
-from mmlabelcheck.model.setting import UNSET, Setting
 
 
 class YamlProject(FileProject):

@@ -6,14 +6,14 @@ from typing import Sequence
 
 import numpy as np
 
-from mmlabelcheck.model.observations import AnchorMatches, of_kind
-from mmlabelcheck.model.outcome import BoxOutcome, Evidence
-from mmlabelcheck.model.place import Place, place_at
-from mmlabelcheck.model.report import INFO, MOST_SAMPLES, WARNING, Finding, Sample
-from mmlabelcheck.model.setting import Setting
-from mmlabelcheck.model.words import agreeing, plural, share
+from mmlabelcheck.core.observations import AnchorMatches, of_kind
+from mmlabelcheck.core.outcome import BoxOutcome, Evidence
+from mmlabelcheck.core.place import Place, place_at
+from mmlabelcheck.core.report import INFO, MOST_SAMPLES, WARNING, Finding, Sample
+from mmlabelcheck.core.setting import Setting
+from mmlabelcheck.core.words import agreeing, plural, share
 from mmlabelcheck.rules.boxes.hits import distinct, with_annotations
-from mmlabelcheck.rules.engine import Results, check
+from mmlabelcheck.rules.judging import Results, check
 from mmlabelcheck.rules.rule import Rule
 
 TOO_MANY_OBJECTS = Rule(

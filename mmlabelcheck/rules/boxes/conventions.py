@@ -7,20 +7,20 @@ from typing import Mapping
 
 import numpy as np
 
-from mmlabelcheck.inference.box_conventions import (
+from mmlabelcheck.core.box_formats import BoxLayout, Fate
+from mmlabelcheck.core.outcome import BoxOutcome, Evidence
+from mmlabelcheck.core.report import ERROR, Conversion
+from mmlabelcheck.core.setup import Setup
+from mmlabelcheck.core.words import listed
+from mmlabelcheck.labels.box_conventions import (
     BoxConvention,
     in_fractions,
     in_pixels,
     other_convention,
 )
-from mmlabelcheck.inference.conversions import coco_conversions
-from mmlabelcheck.model.box_formats import BoxLayout, Fate
-from mmlabelcheck.model.outcome import BoxOutcome, Evidence
-from mmlabelcheck.model.report import ERROR, Conversion
-from mmlabelcheck.model.setup import Setup
-from mmlabelcheck.model.words import listed
+from mmlabelcheck.labels.conversions import coco_conversions
 from mmlabelcheck.rules.boxes.hits import Hits, convertible_files, file_settings, with_annotations
-from mmlabelcheck.rules.engine import Results, check
+from mmlabelcheck.rules.judging import Results, check
 from mmlabelcheck.rules.rule import Rule
 
 BOX_CONVENTION = Rule(

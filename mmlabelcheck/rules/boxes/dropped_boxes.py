@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
-from mmlabelcheck.inference.conversions import coco_conversions
-from mmlabelcheck.model.box_formats import Fate
-from mmlabelcheck.model.outcome import BoxOutcome, Evidence
-from mmlabelcheck.model.recipes import CocoRecipe
-from mmlabelcheck.model.report import INFO, WARNING
+from mmlabelcheck.core.box_formats import Fate
+from mmlabelcheck.core.outcome import BoxOutcome, Evidence
+from mmlabelcheck.core.recipes import CocoRecipe
+from mmlabelcheck.core.report import INFO, WARNING
+from mmlabelcheck.labels.conversions import coco_conversions
 from mmlabelcheck.rules.boxes.hits import (
     Hits,
     file_settings,
@@ -16,7 +16,7 @@ from mmlabelcheck.rules.boxes.hits import (
     selected,
     severity_by_share,
 )
-from mmlabelcheck.rules.engine import Results, check
+from mmlabelcheck.rules.judging import Results, check
 from mmlabelcheck.rules.rule import Rule
 
 AREA_NOT_POSITIVE = Rule(

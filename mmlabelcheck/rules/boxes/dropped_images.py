@@ -6,12 +6,12 @@ from typing import Dict
 
 import numpy as np
 
-from mmlabelcheck.model.outcome import BoxOutcome, DroppedImages, Evidence
-from mmlabelcheck.model.report import INFO, MOST_SAMPLES, WARNING, Finding, Sample, Severity
-from mmlabelcheck.model.sources import Listing
-from mmlabelcheck.model.words import agreeing, plural
+from mmlabelcheck.core.outcome import BoxOutcome, DroppedImages, Evidence
+from mmlabelcheck.core.report import INFO, MOST_SAMPLES, WARNING, Finding, Sample, Severity
+from mmlabelcheck.core.sources import Listing
+from mmlabelcheck.core.words import agreeing, plural
 from mmlabelcheck.rules.boxes.hits import distinct, with_annotations
-from mmlabelcheck.rules.engine import Results, check
+from mmlabelcheck.rules.judging import Results, check
 from mmlabelcheck.rules.rule import Rule, interleaved
 
 IMAGES_DROPPED = Rule(

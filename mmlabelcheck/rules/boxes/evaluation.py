@@ -6,19 +6,19 @@ import os
 from dataclasses import replace
 from typing import Iterator, NamedTuple
 
-from mmlabelcheck.inference.conversions import coco_conversions, same_path
-from mmlabelcheck.inference.patches import merged_patch, with_twins
-from mmlabelcheck.model.annotations import Annotations, FlawKind
-from mmlabelcheck.model.outcome import BoxOutcome, Evidence
-from mmlabelcheck.model.reading import is_missing
-from mmlabelcheck.model.recipes import CocoRecipe
-from mmlabelcheck.model.report import ERROR, WARNING, Finding, Fix, Sample, Severity
-from mmlabelcheck.model.setting import Patch, Setting
-from mmlabelcheck.model.setup import Evaluator, Setup
-from mmlabelcheck.model.words import plural, quoted
+from mmlabelcheck.core.annotations import Annotations, FlawKind
+from mmlabelcheck.core.outcome import BoxOutcome, Evidence
+from mmlabelcheck.core.reading import is_missing
+from mmlabelcheck.core.recipes import CocoRecipe
+from mmlabelcheck.core.report import ERROR, WARNING, Finding, Fix, Sample, Severity
+from mmlabelcheck.core.setting import Patch, Setting
+from mmlabelcheck.core.setup import Evaluator, Setup
+from mmlabelcheck.core.words import plural, quoted
+from mmlabelcheck.labels.conversions import coco_conversions, same_path
+from mmlabelcheck.labels.patches import merged_patch, with_twins
 from mmlabelcheck.rules.boxes.hits import with_annotations
 from mmlabelcheck.rules.boxes.malformed import MALFORMED_ANNOTATIONS
-from mmlabelcheck.rules.engine import Results, check
+from mmlabelcheck.rules.judging import Results, check
 from mmlabelcheck.rules.rule import Rule
 
 EVALUATOR_FILE_DIFFERS = Rule(

@@ -6,21 +6,21 @@ from typing import Dict
 
 import numpy as np
 
-from mmlabelcheck.effects.box_faults import (
+from mmlabelcheck.core.box_formats import Fate
+from mmlabelcheck.core.outcome import BoxOutcome, Evidence
+from mmlabelcheck.core.pipeline import Role
+from mmlabelcheck.core.report import ERROR, INFO, WARNING, Finding, Sample, Severity
+from mmlabelcheck.core.words import listed, plural
+from mmlabelcheck.labels.box_conventions import in_fractions, in_pixels
+from mmlabelcheck.labels.box_faults import (
     FAULT_WORDS,
     BoxFault,
     box_faults,
     overhanging,
     stored_box_faults,
 )
-from mmlabelcheck.inference.box_conventions import in_fractions, in_pixels
-from mmlabelcheck.model.box_formats import Fate
-from mmlabelcheck.model.outcome import BoxOutcome, Evidence
-from mmlabelcheck.model.pipeline import Role
-from mmlabelcheck.model.report import ERROR, INFO, WARNING, Finding, Sample, Severity
-from mmlabelcheck.model.words import listed, plural
 from mmlabelcheck.rules.boxes.hits import Hits, file_settings, selected, with_annotations
-from mmlabelcheck.rules.engine import Results, check
+from mmlabelcheck.rules.judging import Results, check
 from mmlabelcheck.rules.rule import Rule
 
 BOXES_INVALID = Rule(

@@ -7,12 +7,12 @@ from typing import Callable, Iterable
 
 import numpy as np
 
-from mmlabelcheck.model.box_formats import BoxLayout, Fate
-from mmlabelcheck.model.outcome import BoxOutcome, Evidence
-from mmlabelcheck.model.report import ERROR, INFO, MOST_SAMPLES, WARNING, Sample, Severity
-from mmlabelcheck.model.setting import Setting
-from mmlabelcheck.model.sources import BoxSource
-from mmlabelcheck.model.words import agreeing, listed, plural
+from mmlabelcheck.core.box_formats import BoxLayout, Fate
+from mmlabelcheck.core.outcome import BoxOutcome, Evidence
+from mmlabelcheck.core.report import ERROR, INFO, MOST_SAMPLES, WARNING, Sample, Severity
+from mmlabelcheck.core.setting import Setting
+from mmlabelcheck.core.sources import BoxSource
+from mmlabelcheck.core.words import agreeing, listed, plural
 from mmlabelcheck.rules.rule import Affected, interleaved
 
 

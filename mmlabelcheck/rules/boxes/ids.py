@@ -7,16 +7,16 @@ from typing import Mapping, NamedTuple, Sequence
 
 import numpy as np
 
-from mmlabelcheck.inference.conversions import coco_conversions
-from mmlabelcheck.model.annotations import Flaw, FlawKind, Id
-from mmlabelcheck.model.outcome import BoxOutcome, Evidence
-from mmlabelcheck.model.recipes import CocoRecipe
-from mmlabelcheck.model.report import ERROR, WARNING, Conversion, Finding, Severity
-from mmlabelcheck.model.setup import Setup
-from mmlabelcheck.model.words import agreeing, listed, plural, quoted
+from mmlabelcheck.core.annotations import Flaw, FlawKind, Id
+from mmlabelcheck.core.outcome import BoxOutcome, Evidence
+from mmlabelcheck.core.recipes import CocoRecipe
+from mmlabelcheck.core.report import ERROR, WARNING, Conversion, Finding, Severity
+from mmlabelcheck.core.setup import Setup
+from mmlabelcheck.core.words import agreeing, listed, plural, quoted
+from mmlabelcheck.labels.conversions import coco_conversions
 from mmlabelcheck.rules.boxes.hits import Hits, distinct, file_settings, from_documents
 from mmlabelcheck.rules.boxes.malformed import flawed_entries, flaws_of
-from mmlabelcheck.rules.engine import Results, check
+from mmlabelcheck.rules.judging import Results, check
 from mmlabelcheck.rules.rule import Rule
 from mmlabelcheck.rules.trains import shifted_table
 

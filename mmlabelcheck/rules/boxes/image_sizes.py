@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mmlabelcheck.model.census import Census
-from mmlabelcheck.model.outcome import BoxOutcome, Evidence
-from mmlabelcheck.model.report import ERROR, MOST_SAMPLES, WARNING, Sample
-from mmlabelcheck.model.sources import BoxSource
-from mmlabelcheck.model.words import plural
+from mmlabelcheck.core.outcome import BoxOutcome, Evidence
+from mmlabelcheck.core.report import ERROR, MOST_SAMPLES, WARNING, Sample
+from mmlabelcheck.core.scan_results import Census
+from mmlabelcheck.core.sources import BoxSource
+from mmlabelcheck.core.words import plural
 from mmlabelcheck.rules.boxes.hits import distinct, file_settings, with_annotations
-from mmlabelcheck.rules.engine import Results, check
+from mmlabelcheck.rules.judging import Results, check
 from mmlabelcheck.rules.rule import Rule, interleaved
 
 IMAGE_SIZE_DIFFERS = Rule(

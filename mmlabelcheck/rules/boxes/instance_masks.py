@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import numpy as np
 
-from mmlabelcheck.model.annotations import Outline
-from mmlabelcheck.model.box_formats import Fate
-from mmlabelcheck.model.outcome import BoxOutcome, Evidence
-from mmlabelcheck.model.report import ERROR, Finding, Severity
+from mmlabelcheck.core.annotations import Outline
+from mmlabelcheck.core.box_formats import Fate
+from mmlabelcheck.core.outcome import BoxOutcome, Evidence
+from mmlabelcheck.core.report import ERROR, Finding, Severity
 from mmlabelcheck.rules.boxes.hits import Hits, file_settings, severity_by_share, with_annotations
-from mmlabelcheck.rules.engine import Results, check
+from mmlabelcheck.rules.judging import Results, check
 from mmlabelcheck.rules.rule import Rule
 
 INSTANCE_MASKS_UNUSABLE = Rule(

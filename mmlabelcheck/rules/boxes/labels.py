@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import numpy as np
 
-from mmlabelcheck.effects.allowed_labels import AllowedLabels, allowed_labels
-from mmlabelcheck.model.box_formats import Fate, LabelledBy
-from mmlabelcheck.model.outcome import BoxOutcome, Evidence
-from mmlabelcheck.model.report import ERROR, Finding, Sample
-from mmlabelcheck.model.sources import BoxSource
-from mmlabelcheck.model.words import label_range, listed, spans
+from mmlabelcheck.core.box_formats import Fate, LabelledBy
+from mmlabelcheck.core.outcome import BoxOutcome, Evidence
+from mmlabelcheck.core.report import ERROR, Finding, Sample
+from mmlabelcheck.core.sources import BoxSource
+from mmlabelcheck.core.words import label_range, listed, spans
+from mmlabelcheck.labels.allowed_labels import AllowedLabels, allowed_labels
 from mmlabelcheck.rules.boxes.hits import Hits, with_annotations
-from mmlabelcheck.rules.engine import Results, check
+from mmlabelcheck.rules.judging import Results, check
 from mmlabelcheck.rules.masks.out_of_range import LABEL_OUT_OF_RANGE
 
 

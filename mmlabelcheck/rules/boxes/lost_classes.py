@@ -8,14 +8,14 @@ from typing import Dict, Sequence
 
 import numpy as np
 
-from mmlabelcheck.inference.patches import assign
-from mmlabelcheck.model.box_formats import Fate
-from mmlabelcheck.model.outcome import BoxOutcome, Evidence
-from mmlabelcheck.model.report import ERROR, INFO, WARNING, Fix
-from mmlabelcheck.model.sources import BoxSource
-from mmlabelcheck.model.words import listed, plural, quoted, share
+from mmlabelcheck.core.box_formats import Fate
+from mmlabelcheck.core.outcome import BoxOutcome, Evidence
+from mmlabelcheck.core.report import ERROR, INFO, WARNING, Fix
+from mmlabelcheck.core.sources import BoxSource
+from mmlabelcheck.core.words import listed, plural, quoted, share
+from mmlabelcheck.labels.patches import assign
 from mmlabelcheck.rules.boxes.hits import Hits, file_settings, with_annotations
-from mmlabelcheck.rules.engine import Results, check
+from mmlabelcheck.rules.judging import Results, check
 from mmlabelcheck.rules.masks.balance import CLASS_ABSENT
 from mmlabelcheck.rules.rule import Rule, places_of
 

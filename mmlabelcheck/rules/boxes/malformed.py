@@ -4,19 +4,19 @@ from __future__ import annotations
 
 from typing import Collection, Iterable, Mapping, Sequence
 
-from mmlabelcheck.inference.conversions import coco_conversions
-from mmlabelcheck.model.annotations import Flaw, FlawKind
-from mmlabelcheck.model.outcome import BoxOutcome, Evidence
-from mmlabelcheck.model.recipes import CocoRecipe
-from mmlabelcheck.model.report import ERROR, Sample
-from mmlabelcheck.model.text import UNKNOWN_ENCODING, encoding_name
+from mmlabelcheck.core.annotations import Flaw, FlawKind
+from mmlabelcheck.core.outcome import BoxOutcome, Evidence
+from mmlabelcheck.core.recipes import CocoRecipe
+from mmlabelcheck.core.report import ERROR, Sample
+from mmlabelcheck.formats.common.text import UNKNOWN_ENCODING, encoding_name
+from mmlabelcheck.labels.conversions import coco_conversions
 from mmlabelcheck.rules.boxes.hits import (
     convertible_files,
     distinct,
     file_settings,
     with_annotations,
 )
-from mmlabelcheck.rules.engine import Results, check
+from mmlabelcheck.rules.judging import Results, check
 from mmlabelcheck.rules.rule import Affected, Rule, first_of, interleaved
 
 ANNOTATION_ENCODING = Rule(

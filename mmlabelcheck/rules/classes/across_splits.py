@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from mmlabelcheck.inference.patches import names_patch
-from mmlabelcheck.model.outcome import Evidence
-from mmlabelcheck.model.report import ERROR, WARNING, Fix
-from mmlabelcheck.model.sources import splits_of
-from mmlabelcheck.model.words import agreeing, listed, plural, quoted
-from mmlabelcheck.rules.engine import Results, check
+from mmlabelcheck.core.outcome import Evidence
+from mmlabelcheck.core.report import ERROR, WARNING, Fix
+from mmlabelcheck.core.sources import splits_of
+from mmlabelcheck.core.words import agreeing, listed, plural, quoted
+from mmlabelcheck.labels.patches import names_patch
+from mmlabelcheck.rules.judging import Results, check
 from mmlabelcheck.rules.rule import Rule
 
 CLASSES_DIFFER = Rule(

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from mmlabelcheck.inference.patches import background_patch, merged_patch, names_patch, with_twins
-from mmlabelcheck.model.outcome import Evidence
-from mmlabelcheck.model.report import ERROR, WARNING, Finding, Fix
-from mmlabelcheck.model.setting import UNSET, Patch
-from mmlabelcheck.model.setup import Setup
-from mmlabelcheck.model.sources import BoxSource, MaskSource, Source, splits_of
-from mmlabelcheck.model.words import listed, plural, quoted
+from mmlabelcheck.core.outcome import Evidence
+from mmlabelcheck.core.report import ERROR, WARNING, Finding, Fix
+from mmlabelcheck.core.setting import UNSET, Patch
+from mmlabelcheck.core.setup import Setup
+from mmlabelcheck.core.sources import BoxSource, MaskSource, Source, splits_of
+from mmlabelcheck.core.words import listed, plural, quoted
+from mmlabelcheck.labels.patches import background_patch, merged_patch, names_patch, with_twins
 from mmlabelcheck.rules.doubts import is_sampled
-from mmlabelcheck.rules.engine import Results, check
+from mmlabelcheck.rules.judging import Results, check
 from mmlabelcheck.rules.rule import Rule
 
 CLASSES_MISSING = Rule(

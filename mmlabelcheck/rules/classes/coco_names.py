@@ -7,18 +7,18 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Callable, Iterable, Iterator, Sequence, Union
 
-from mmlabelcheck.inference.conversions import coco_conversions
-from mmlabelcheck.inference.names import plain_name, resembling
-from mmlabelcheck.inference.namings import Naming, naming_of
-from mmlabelcheck.model.annotations import Id
-from mmlabelcheck.model.classes import is_background
-from mmlabelcheck.model.outcome import BoxOutcome, Evidence
-from mmlabelcheck.model.pipeline import Role
-from mmlabelcheck.model.recipes import CocoRecipe
-from mmlabelcheck.model.report import ERROR, WARNING, Finding, Table
-from mmlabelcheck.model.setup import Setup
-from mmlabelcheck.model.sources import BoxSource
-from mmlabelcheck.model.words import agreeing, listed, plural, quoted
+from mmlabelcheck.core.annotations import Id
+from mmlabelcheck.core.classes import is_background
+from mmlabelcheck.core.outcome import BoxOutcome, Evidence
+from mmlabelcheck.core.pipeline import Role
+from mmlabelcheck.core.recipes import CocoRecipe
+from mmlabelcheck.core.report import ERROR, WARNING, Finding, Table
+from mmlabelcheck.core.setup import Setup
+from mmlabelcheck.core.sources import BoxSource
+from mmlabelcheck.core.words import agreeing, listed, plural, quoted
+from mmlabelcheck.labels.coco_names import Naming, naming_of
+from mmlabelcheck.labels.conversions import coco_conversions
+from mmlabelcheck.labels.names import plain_name, resembling
 from mmlabelcheck.rules.boxes.hits import Hits, file_settings, from_documents
 from mmlabelcheck.rules.classes.class_lists import CLASSES_MISSING
 from mmlabelcheck.rules.classes.name_matching import (
@@ -30,7 +30,7 @@ from mmlabelcheck.rules.classes.name_matching import (
     of_names,
     suggestions,
 )
-from mmlabelcheck.rules.engine import Cause, FirstCause, Results, check
+from mmlabelcheck.rules.judging import Cause, FirstCause, Results, check
 from mmlabelcheck.rules.rule import Rule
 
 CLASS_ORDER = Rule(

@@ -7,13 +7,13 @@ from typing import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from mmlabelcheck.inference.names import run_together
-from mmlabelcheck.inference.patches import names_patch
-from mmlabelcheck.model.outcome import BoxOutcome
-from mmlabelcheck.model.report import ERROR, Finding, Fix, Severity, Table
-from mmlabelcheck.model.setup import Setup
-from mmlabelcheck.model.sources import BoxSource
-from mmlabelcheck.model.words import agreeing, plural, quoted
+from mmlabelcheck.core.outcome import BoxOutcome
+from mmlabelcheck.core.report import ERROR, Finding, Fix, Severity, Table
+from mmlabelcheck.core.setup import Setup
+from mmlabelcheck.core.sources import BoxSource
+from mmlabelcheck.core.words import agreeing, plural, quoted
+from mmlabelcheck.labels.names import run_together
+from mmlabelcheck.labels.patches import names_patch
 from mmlabelcheck.rules.boxes.hits import Hits
 from mmlabelcheck.rules.rule import Affected, Rule
 

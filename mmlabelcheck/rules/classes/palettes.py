@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import colorsys
 
-from mmlabelcheck.inference.patches import with_twins
-from mmlabelcheck.model.outcome import Evidence
-from mmlabelcheck.model.report import ERROR, WARNING, Fix
-from mmlabelcheck.model.setting import Patch, Setting
-from mmlabelcheck.model.sources import BoxSource, MaskSource, Source
-from mmlabelcheck.model.words import plural
-from mmlabelcheck.rules.engine import Results, check
+from mmlabelcheck.core.outcome import Evidence
+from mmlabelcheck.core.report import ERROR, WARNING, Fix
+from mmlabelcheck.core.setting import Patch, Setting
+from mmlabelcheck.core.sources import BoxSource, MaskSource, Source
+from mmlabelcheck.core.words import plural
+from mmlabelcheck.labels.patches import with_twins
+from mmlabelcheck.rules.judging import Results, check
 from mmlabelcheck.rules.rule import Rule
 
 PALETTE_LENGTH = Rule(

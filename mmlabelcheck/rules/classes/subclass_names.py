@@ -5,14 +5,14 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Sequence
 
-from mmlabelcheck.inference.names import resembling
-from mmlabelcheck.model.annotations import Category
-from mmlabelcheck.model.outcome import Evidence
-from mmlabelcheck.model.report import WARNING, Finding
-from mmlabelcheck.model.sources import BoxSource
+from mmlabelcheck.core.annotations import Category
+from mmlabelcheck.core.outcome import Evidence
+from mmlabelcheck.core.report import WARNING, Finding
+from mmlabelcheck.core.sources import BoxSource
+from mmlabelcheck.labels.names import resembling
 from mmlabelcheck.rules.classes.coco_names import CLASS_ORDER
 from mmlabelcheck.rules.classes.name_matching import CLASS_NAME_MISMATCH, names_finding
-from mmlabelcheck.rules.engine import Results, check
+from mmlabelcheck.rules.judging import Results, check
 
 
 @check(

@@ -8,13 +8,13 @@ from typing import Callable, Sequence
 
 import numpy as np
 
-from mmlabelcheck.inference.names import plain_name, resembling
-from mmlabelcheck.model.box_formats import LabelledBy
-from mmlabelcheck.model.outcome import BoxOutcome, Evidence
-from mmlabelcheck.model.report import ERROR, WARNING, Finding
-from mmlabelcheck.model.setup import Setup
-from mmlabelcheck.model.sources import BoxSource
-from mmlabelcheck.model.words import quoted
+from mmlabelcheck.core.box_formats import LabelledBy
+from mmlabelcheck.core.outcome import BoxOutcome, Evidence
+from mmlabelcheck.core.report import ERROR, WARNING, Finding
+from mmlabelcheck.core.setup import Setup
+from mmlabelcheck.core.sources import BoxSource
+from mmlabelcheck.core.words import quoted
+from mmlabelcheck.labels.names import plain_name, resembling
 from mmlabelcheck.rules.boxes.hits import Hits, distinct, with_annotations
 from mmlabelcheck.rules.classes.class_lists import CLASSES_MISSING
 from mmlabelcheck.rules.classes.name_matching import (
@@ -26,7 +26,7 @@ from mmlabelcheck.rules.classes.name_matching import (
     of_names,
     suggestions,
 )
-from mmlabelcheck.rules.engine import Cause, FirstCause, Results, check
+from mmlabelcheck.rules.judging import Cause, FirstCause, Results, check
 
 
 @dataclass(frozen=True)

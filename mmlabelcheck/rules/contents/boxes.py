@@ -6,16 +6,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from mmlabelcheck.inference.conversions import coco_conversions
-from mmlabelcheck.model.contents import Arrangement, BoxChange, BoxMisfit
-from mmlabelcheck.model.observations import of_kind
-from mmlabelcheck.model.outcome import BoxOutcome, Evidence
-from mmlabelcheck.model.recipes import CocoRecipe
-from mmlabelcheck.model.report import ERROR, INFO, WARNING, Sample
-from mmlabelcheck.model.sources import splits_of
-from mmlabelcheck.model.words import listed, plural
+from mmlabelcheck.core.contents import Arrangement, BoxChange, BoxMisfit
+from mmlabelcheck.core.observations import of_kind
+from mmlabelcheck.core.outcome import BoxOutcome, Evidence
+from mmlabelcheck.core.recipes import CocoRecipe
+from mmlabelcheck.core.report import ERROR, INFO, WARNING, Sample
+from mmlabelcheck.core.sources import splits_of
+from mmlabelcheck.core.words import listed, plural
+from mmlabelcheck.labels.conversions import coco_conversions
 from mmlabelcheck.rules.boxes.hits import Hits, convertible_files, file_settings, with_annotations
-from mmlabelcheck.rules.engine import Results, check
+from mmlabelcheck.rules.judging import Results, check
 from mmlabelcheck.rules.rule import Rule
 
 BOXES_MISPLACED = Rule(

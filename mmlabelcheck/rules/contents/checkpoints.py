@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from typing import Sequence
 
-from mmlabelcheck.inference.names import plain_name
-from mmlabelcheck.model.census import DAMAGED, CheckpointFile
-from mmlabelcheck.model.heads import CLASS_LAYERS, Head
-from mmlabelcheck.model.outcome import Evidence
-from mmlabelcheck.model.reading import AS_CHECKPOINT
-from mmlabelcheck.model.report import ERROR, WARNING, Finding, Sample, Table
-from mmlabelcheck.model.setup import CheckpointUse
-from mmlabelcheck.model.sources import Source
-from mmlabelcheck.model.words import plural, quoted
-from mmlabelcheck.rules.engine import FirstCause, Results, Undecided, check
+from mmlabelcheck.core.heads import CLASS_LAYERS, Head
+from mmlabelcheck.core.outcome import Evidence
+from mmlabelcheck.core.reading import AS_CHECKPOINT
+from mmlabelcheck.core.report import ERROR, WARNING, Finding, Sample, Table
+from mmlabelcheck.core.scan_results import DAMAGED, CheckpointFile
+from mmlabelcheck.core.setup import CheckpointUse
+from mmlabelcheck.core.sources import Source
+from mmlabelcheck.core.words import plural, quoted
+from mmlabelcheck.labels.names import plain_name
 from mmlabelcheck.rules.files.unreadable import UNREADABLE_FILES
+from mmlabelcheck.rules.judging import FirstCause, Results, Undecided, check
 from mmlabelcheck.rules.rule import Rule
 
 CHECKPOINT_DIFFERS = Rule(

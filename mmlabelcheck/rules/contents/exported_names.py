@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from typing import Sequence
 
-from mmlabelcheck.effects.values import trained_value
-from mmlabelcheck.inference.names import plain_name
-from mmlabelcheck.inference.patches import names_patch
-from mmlabelcheck.model.classes import is_background
-from mmlabelcheck.model.outcome import Evidence
-from mmlabelcheck.model.report import WARNING, Finding, Fix, Sample, Table
-from mmlabelcheck.model.setup import Setup
-from mmlabelcheck.model.sources import MaskSource, Source, ValueMap
-from mmlabelcheck.model.words import plural
-from mmlabelcheck.rules.engine import Results, check
+from mmlabelcheck.core.classes import is_background
+from mmlabelcheck.core.outcome import Evidence
+from mmlabelcheck.core.report import WARNING, Finding, Fix, Sample, Table
+from mmlabelcheck.core.setup import Setup
+from mmlabelcheck.core.sources import MaskSource, Source, ValueMap
+from mmlabelcheck.core.words import plural
+from mmlabelcheck.labels.names import plain_name
+from mmlabelcheck.labels.patches import names_patch
+from mmlabelcheck.labels.values import trained_value
+from mmlabelcheck.rules.judging import Results, check
 from mmlabelcheck.rules.rule import Rule
 
 EXPORT_NAMES_DIFFER = Rule(

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from mmlabelcheck.inference.conversions import cleaned_splits
-from mmlabelcheck.model.contents import Leak, LeakSearch
-from mmlabelcheck.model.observations import of_kind
-from mmlabelcheck.model.outcome import Evidence
-from mmlabelcheck.model.report import MOST_FILES, WARNING, Sample
-from mmlabelcheck.model.words import agreeing, listed, plural, share
-from mmlabelcheck.rules.engine import Results, Undecided, check
+from mmlabelcheck.core.contents import Leak, LeakSearch
+from mmlabelcheck.core.observations import of_kind
+from mmlabelcheck.core.outcome import Evidence
+from mmlabelcheck.core.report import MOST_FILES, WARNING, Sample
+from mmlabelcheck.core.words import agreeing, listed, plural, share
+from mmlabelcheck.labels.conversions import cleaned_splits
 from mmlabelcheck.rules.files.overlap import exact_overlap
+from mmlabelcheck.rules.judging import Results, Undecided, check
 from mmlabelcheck.rules.rule import Rule
 
 NEAR_DUPLICATES = Rule(

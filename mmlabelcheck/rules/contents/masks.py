@@ -6,14 +6,14 @@ from collections import Counter
 from dataclasses import replace
 from typing import NamedTuple, Sequence
 
-from mmlabelcheck.inference.conversions import realignments
-from mmlabelcheck.model.contents import MaskFits, Misfit, Move
-from mmlabelcheck.model.observations import of_kind
-from mmlabelcheck.model.outcome import Evidence
-from mmlabelcheck.model.report import ERROR, MOST_FILES, WARNING, Finding, Sample
-from mmlabelcheck.model.sources import MaskSource, splits_of
-from mmlabelcheck.model.words import agreeing, listed, plural
-from mmlabelcheck.rules.engine import Results, Undecided, check
+from mmlabelcheck.core.contents import MaskFits, Misfit, Move
+from mmlabelcheck.core.observations import of_kind
+from mmlabelcheck.core.outcome import Evidence
+from mmlabelcheck.core.report import ERROR, MOST_FILES, WARNING, Finding, Sample
+from mmlabelcheck.core.sources import MaskSource, splits_of
+from mmlabelcheck.core.words import agreeing, listed, plural
+from mmlabelcheck.labels.conversions import realignments
+from mmlabelcheck.rules.judging import Results, Undecided, check
 from mmlabelcheck.rules.masks.wording import mask_sample
 from mmlabelcheck.rules.rule import Rule
 

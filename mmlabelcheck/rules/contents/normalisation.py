@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import numpy as np
 
-from mmlabelcheck.inference.patches import assign
-from mmlabelcheck.model.outcome import Evidence
-from mmlabelcheck.model.place import Place
-from mmlabelcheck.model.report import WARNING, Fix
-from mmlabelcheck.model.sources import splits_of
-from mmlabelcheck.rules.engine import Results, check
+from mmlabelcheck.core.outcome import Evidence
+from mmlabelcheck.core.place import Place
+from mmlabelcheck.core.report import WARNING, Fix
+from mmlabelcheck.core.sources import splits_of
+from mmlabelcheck.labels.patches import assign
 from mmlabelcheck.rules.files.file_sets import decoded_images
+from mmlabelcheck.rules.judging import Results, check
 from mmlabelcheck.rules.rule import Rule
 
 NORMALISATION_SCALE = Rule(

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from typing import Mapping
 
-from mmlabelcheck.inference.patches import merged_patch, path_patch
-from mmlabelcheck.model.outcome import Evidence
-from mmlabelcheck.model.report import ERROR, MOST_SAMPLES, WARNING, Finding, Fix, Sample, Severity
-from mmlabelcheck.model.setting import Setting
-from mmlabelcheck.model.setup import Setup
-from mmlabelcheck.model.sources import BuildFailure, Source, splits_of
-from mmlabelcheck.model.words import listed, plural
-from mmlabelcheck.rules.engine import Results, check
+from mmlabelcheck.core.outcome import Evidence
+from mmlabelcheck.core.report import ERROR, MOST_SAMPLES, WARNING, Finding, Fix, Sample, Severity
+from mmlabelcheck.core.setting import Setting
+from mmlabelcheck.core.setup import Setup
+from mmlabelcheck.core.sources import BuildFailure, Source, splits_of
+from mmlabelcheck.core.words import listed, plural
+from mmlabelcheck.labels.patches import merged_patch, path_patch
+from mmlabelcheck.rules.judging import Results, check
 from mmlabelcheck.rules.rule import Rule, first_of, interleaved, places_of
 
 BROKEN_LIST_FILE = Rule(

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import Iterator, Mapping, NamedTuple, Sequence
 
-from mmlabelcheck.effects.boxes import kept_images
-from mmlabelcheck.model.census import Census, DecodedImage
-from mmlabelcheck.model.outcome import Evidence, MaskOutcome
-from mmlabelcheck.model.reading import AS_PRESENT, FileResult, is_missing
-from mmlabelcheck.model.sources import Source, is_semantic_map
+from mmlabelcheck.core.outcome import Evidence, MaskOutcome
+from mmlabelcheck.core.reading import AS_PRESENT, FileResult, is_missing
+from mmlabelcheck.core.scan_results import Census, DecodedImage
+from mmlabelcheck.core.sources import Source, is_semantic_map
+from mmlabelcheck.labels.boxes import kept_images
 
 
 class OpenedFiles(NamedTuple):

@@ -6,14 +6,14 @@ from collections import Counter
 from itertools import islice
 from typing import Sequence
 
-from mmlabelcheck.inference.conversions import cleaned_splits
-from mmlabelcheck.model.census import Census
-from mmlabelcheck.model.outcome import Evidence
-from mmlabelcheck.model.reading import Storage
-from mmlabelcheck.model.report import MOST_SAMPLES, WARNING, Sample
-from mmlabelcheck.model.words import agreeing, plural
-from mmlabelcheck.rules.engine import Results, check
+from mmlabelcheck.core.outcome import Evidence
+from mmlabelcheck.core.reading import Storage
+from mmlabelcheck.core.report import MOST_SAMPLES, WARNING, Sample
+from mmlabelcheck.core.scan_results import Census
+from mmlabelcheck.core.words import agreeing, plural
+from mmlabelcheck.labels.conversions import cleaned_splits
 from mmlabelcheck.rules.files.file_sets import OpenedFiles, image_files
+from mmlabelcheck.rules.judging import Results, check
 from mmlabelcheck.rules.rule import Rule, places_of
 
 TRAIN_VAL_OVERLAP = Rule(

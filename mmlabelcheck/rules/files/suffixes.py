@@ -7,16 +7,16 @@ from bisect import bisect_left
 from collections import Counter
 from typing import Literal, Mapping, NamedTuple, Sequence
 
-from mmlabelcheck.inference.patches import with_twins
-from mmlabelcheck.model.census import Census
-from mmlabelcheck.model.outcome import Evidence
-from mmlabelcheck.model.reading import FileResult, is_missing
-from mmlabelcheck.model.report import ERROR, MOST_SAMPLES, WARNING, Finding, Fix, Sample
-from mmlabelcheck.model.setting import Patch, Setting
-from mmlabelcheck.model.setup import Setup
-from mmlabelcheck.model.sources import MaskSource
-from mmlabelcheck.model.words import plural, quoted
-from mmlabelcheck.rules.engine import Results, check
+from mmlabelcheck.core.outcome import Evidence
+from mmlabelcheck.core.reading import FileResult, is_missing
+from mmlabelcheck.core.report import ERROR, MOST_SAMPLES, WARNING, Finding, Fix, Sample
+from mmlabelcheck.core.scan_results import Census
+from mmlabelcheck.core.setting import Patch, Setting
+from mmlabelcheck.core.setup import Setup
+from mmlabelcheck.core.sources import MaskSource
+from mmlabelcheck.core.words import plural, quoted
+from mmlabelcheck.labels.patches import with_twins
+from mmlabelcheck.rules.judging import Results, check
 from mmlabelcheck.rules.rule import Rule, interleaved
 
 SUFFIX_MISMATCH = Rule(

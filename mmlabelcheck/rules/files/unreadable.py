@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections import defaultdict
 from typing import Iterable, Mapping, NamedTuple, Sequence
 
-from mmlabelcheck.inference.patches import path_patch
-from mmlabelcheck.model.outcome import Evidence
-from mmlabelcheck.model.reading import ReadError, ReadFailure
-from mmlabelcheck.model.report import (
+from mmlabelcheck.core.outcome import Evidence
+from mmlabelcheck.core.reading import ReadError, ReadFailure
+from mmlabelcheck.core.report import (
     ERROR,
     INFO,
     MOST_SAMPLES,
@@ -18,16 +17,17 @@ from mmlabelcheck.model.report import (
     Sample,
     Severity,
 )
-from mmlabelcheck.model.setting import Patch, Setting
-from mmlabelcheck.model.setup import Setup
-from mmlabelcheck.model.words import agreeing, listed, plural
-from mmlabelcheck.rules.engine import Results, check
+from mmlabelcheck.core.setting import Patch, Setting
+from mmlabelcheck.core.setup import Setup
+from mmlabelcheck.core.words import agreeing, listed, plural
+from mmlabelcheck.labels.patches import path_patch
 from mmlabelcheck.rules.files.file_sets import (
     OpenedFiles,
     image_files,
     label_files,
     other_image_files,
 )
+from mmlabelcheck.rules.judging import Results, check
 from mmlabelcheck.rules.rule import Rule, interleaved, places_of
 
 MISSING_FILES = Rule(

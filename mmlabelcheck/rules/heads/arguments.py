@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from mmlabelcheck.inference.patches import void_patch
-from mmlabelcheck.model.outcome import Evidence
-from mmlabelcheck.model.report import ERROR, Fix
-from mmlabelcheck.model.setting import UNSET, Patch
-from mmlabelcheck.rules.engine import Results, check
+from mmlabelcheck.core.outcome import Evidence
+from mmlabelcheck.core.report import ERROR, Fix
+from mmlabelcheck.core.setting import UNSET, Patch
+from mmlabelcheck.labels.patches import void_patch
+from mmlabelcheck.rules.judging import Results, check
 from mmlabelcheck.rules.rule import Rule
 
 HEAD_WITHOUT_TYPE = Rule(

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from mmlabelcheck.inference.class_counts import miscounted
-from mmlabelcheck.inference.patches import assign
-from mmlabelcheck.model.heads import Head
-from mmlabelcheck.model.outcome import Evidence
-from mmlabelcheck.model.report import ERROR, WARNING, Fix
-from mmlabelcheck.model.setting import Patch, Setting
-from mmlabelcheck.rules.engine import Results, check
+from mmlabelcheck.core.heads import Head
+from mmlabelcheck.core.outcome import Evidence
+from mmlabelcheck.core.report import ERROR, WARNING, Fix
+from mmlabelcheck.core.setting import Patch, Setting
+from mmlabelcheck.labels.class_counts import miscounted
+from mmlabelcheck.labels.patches import assign
+from mmlabelcheck.rules.judging import Results, check
 from mmlabelcheck.rules.rule import Rule
 
 ONE_CHANNEL_WITHOUT_SIGMOID = Rule(

@@ -5,17 +5,17 @@ from __future__ import annotations
 from functools import partial
 from typing import NamedTuple, Sequence
 
-from mmlabelcheck.inference.class_counts import Wanted, miscounted, wanted_classes
-from mmlabelcheck.inference.patches import resize_patch
-from mmlabelcheck.model.heads import Head, Target
-from mmlabelcheck.model.outcome import Evidence
-from mmlabelcheck.model.report import ERROR, WARNING, Finding, Fix
-from mmlabelcheck.model.setting import Setting
-from mmlabelcheck.model.sources import BoxSource, splits_of
-from mmlabelcheck.model.words import listed, plural, quoted
+from mmlabelcheck.core.heads import Head, Target
+from mmlabelcheck.core.outcome import Evidence
+from mmlabelcheck.core.report import ERROR, WARNING, Finding, Fix
+from mmlabelcheck.core.setting import Setting
+from mmlabelcheck.core.sources import BoxSource, splits_of
+from mmlabelcheck.core.words import listed, plural, quoted
+from mmlabelcheck.labels.class_counts import Wanted, miscounted, wanted_classes
+from mmlabelcheck.labels.patches import resize_patch
 from mmlabelcheck.rules.doubts import own_code_doubt
-from mmlabelcheck.rules.engine import FirstCause, Results, check
 from mmlabelcheck.rules.heads.weights import CLASS_WEIGHT_LENGTH, weights_for_the_dataset_only
+from mmlabelcheck.rules.judging import FirstCause, Results, check
 from mmlabelcheck.rules.rule import Rule
 
 HEAD_TOO_SMALL = Rule(

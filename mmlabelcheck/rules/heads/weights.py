@@ -5,15 +5,15 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import NamedTuple, Sequence
 
-from mmlabelcheck.effects.sizes import fills_of
-from mmlabelcheck.inference.class_counts import miscounted
-from mmlabelcheck.inference.patches import assign, merged_patch, weights_patch
-from mmlabelcheck.model.heads import Head, Loss
-from mmlabelcheck.model.outcome import Evidence
-from mmlabelcheck.model.report import ERROR, Finding, Fix
-from mmlabelcheck.model.setting import Patch, Setting
-from mmlabelcheck.model.words import plural
-from mmlabelcheck.rules.engine import Results, Undecided, check
+from mmlabelcheck.core.heads import Head, Loss
+from mmlabelcheck.core.outcome import Evidence
+from mmlabelcheck.core.report import ERROR, Finding, Fix
+from mmlabelcheck.core.setting import Patch, Setting
+from mmlabelcheck.core.words import plural
+from mmlabelcheck.labels.class_counts import miscounted
+from mmlabelcheck.labels.padding import fills_of
+from mmlabelcheck.labels.patches import assign, merged_patch, weights_patch
+from mmlabelcheck.rules.judging import Results, Undecided, check
 from mmlabelcheck.rules.rule import Rule
 
 CLASS_WEIGHT_LENGTH = Rule(

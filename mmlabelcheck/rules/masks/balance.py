@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections import Counter
 from typing import Iterator
 
-from mmlabelcheck.inference.mask_group import MaskGroup
-from mmlabelcheck.model.report import INFO, Finding
-from mmlabelcheck.model.sources import Split, splits_of
-from mmlabelcheck.model.words import agreeing, listed, plural, spans
+from mmlabelcheck.core.report import INFO, Finding
+from mmlabelcheck.core.sources import Split, splits_of
+from mmlabelcheck.core.words import agreeing, listed, plural, spans
+from mmlabelcheck.labels.encodings.mask_group import MaskGroup
 from mmlabelcheck.rules.masks.wording import (
     class_name,
     class_names,

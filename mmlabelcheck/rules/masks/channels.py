@@ -7,19 +7,24 @@ from dataclasses import replace
 from itertools import islice
 from typing import Dict, Mapping
 
-from mmlabelcheck.effects.allowed_labels import class_count, ignore_values
-from mmlabelcheck.effects.masks import masks_read
-from mmlabelcheck.inference.colours import ColourEncoding, ColourKind, ColourMasks, colour_encoding
-from mmlabelcheck.inference.conversions import mask_conversions
-from mmlabelcheck.inference.levels import palette_mapping
-from mmlabelcheck.inference.patches import assign
-from mmlabelcheck.model.census import MaskFile, rgba
-from mmlabelcheck.model.outcome import Evidence
-from mmlabelcheck.model.recipes import spelled
-from mmlabelcheck.model.report import ERROR, MOST_SAMPLES, Conversion, Fix, Sample
-from mmlabelcheck.model.sources import MaskSource
-from mmlabelcheck.model.words import agreeing, listed, plural
-from mmlabelcheck.rules.engine import Results, check
+from mmlabelcheck.core.outcome import Evidence
+from mmlabelcheck.core.recipes import spelled
+from mmlabelcheck.core.report import ERROR, MOST_SAMPLES, Conversion, Fix, Sample
+from mmlabelcheck.core.scan_results import MaskFile, rgba
+from mmlabelcheck.core.sources import MaskSource
+from mmlabelcheck.core.words import agreeing, listed, plural
+from mmlabelcheck.labels.allowed_labels import class_count, ignore_values
+from mmlabelcheck.labels.conversions import mask_conversions
+from mmlabelcheck.labels.encodings.colours import (
+    ColourEncoding,
+    ColourKind,
+    ColourMasks,
+    colour_encoding,
+)
+from mmlabelcheck.labels.encodings.levels import palette_mapping
+from mmlabelcheck.labels.masks import masks_read
+from mmlabelcheck.labels.patches import assign
+from mmlabelcheck.rules.judging import Results, check
 from mmlabelcheck.rules.masks.photos import IMAGES_THEMSELVES
 from mmlabelcheck.rules.masks.wording import mask_sample, order_doubt
 from mmlabelcheck.rules.rule import Affected, Rule, interleaved

@@ -4,8 +4,12 @@ from __future__ import annotations
 
 import os
 
-from mmlabelcheck.effects.values import after_cast, trained_value
-from mmlabelcheck.inference.encodings import (
+from mmlabelcheck.core.paths import find_common_folder
+from mmlabelcheck.core.report import ERROR, WARNING, Finding, Severity
+from mmlabelcheck.core.shell import shell
+from mmlabelcheck.core.sources import splits_of
+from mmlabelcheck.core.words import agreeing, label_range, listed, plural, share, spans
+from mmlabelcheck.labels.encodings.kinds import (
     BlendedEdges,
     Brightness,
     CityscapesIds,
@@ -16,13 +20,9 @@ from mmlabelcheck.inference.encodings import (
     WhiteForeground,
     Wrapped,
 )
-from mmlabelcheck.inference.mask_group import MaskGroup
-from mmlabelcheck.model.paths import find_common_folder
-from mmlabelcheck.model.report import ERROR, WARNING, Finding, Severity
-from mmlabelcheck.model.shell import shell
-from mmlabelcheck.model.sources import splits_of
-from mmlabelcheck.model.words import agreeing, label_range, listed, plural, share, spans
-from mmlabelcheck.rules.masks.readings import reading_fixes
+from mmlabelcheck.labels.encodings.mask_group import MaskGroup
+from mmlabelcheck.labels.values import after_cast, trained_value
+from mmlabelcheck.rules.masks.interpretations import reading_fixes
 from mmlabelcheck.rules.masks.wording import (
     class_name,
     conversions_of,

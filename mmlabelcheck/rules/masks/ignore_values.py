@@ -6,17 +6,17 @@ from collections import Counter
 from functools import partial
 from typing import Iterable, Mapping, NamedTuple, Sequence
 
-from mmlabelcheck.effects.allowed_labels import class_count, void_settings
-from mmlabelcheck.effects.sizes import Fill, fills_of
-from mmlabelcheck.inference.mask_group import MaskGroup
-from mmlabelcheck.inference.patches import assign, void_patch
-from mmlabelcheck.model.outcome import Evidence, MaskOutcome
-from mmlabelcheck.model.report import ERROR, WARNING, Finding, Fix, Sample, Severity
-from mmlabelcheck.model.setting import Setting
-from mmlabelcheck.model.setup import Setup
-from mmlabelcheck.model.sources import Source
-from mmlabelcheck.model.words import agreeing, listed, plural
-from mmlabelcheck.rules.engine import FirstCause, Results, Undecided, check
+from mmlabelcheck.core.outcome import Evidence, MaskOutcome
+from mmlabelcheck.core.report import ERROR, WARNING, Finding, Fix, Sample, Severity
+from mmlabelcheck.core.setting import Setting
+from mmlabelcheck.core.setup import Setup
+from mmlabelcheck.core.sources import Source
+from mmlabelcheck.core.words import agreeing, listed, plural
+from mmlabelcheck.labels.allowed_labels import class_count, void_settings
+from mmlabelcheck.labels.encodings.mask_group import MaskGroup
+from mmlabelcheck.labels.padding import Fill, fills_of
+from mmlabelcheck.labels.patches import assign, void_patch
+from mmlabelcheck.rules.judging import FirstCause, Results, Undecided, check
 from mmlabelcheck.rules.masks.wording import samples_with
 from mmlabelcheck.rules.rule import Rule
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from mmlabelcheck.inference.mask_group import MaskGroup
-from mmlabelcheck.inference.patches import assign, reduce_zero_patch, with_twins
-from mmlabelcheck.model.census import stored_text
-from mmlabelcheck.model.report import INFO, WARNING, Finding, Fix
-from mmlabelcheck.model.words import listed
+from mmlabelcheck.core.report import INFO, WARNING, Finding, Fix
+from mmlabelcheck.core.scan_results import stored_text
+from mmlabelcheck.core.words import listed
+from mmlabelcheck.labels.encodings.mask_group import MaskGroup
+from mmlabelcheck.labels.patches import assign, reduce_zero_patch, with_twins
 from mmlabelcheck.rules.masks.balance import ALL_IGNORED, SINGLE_CLASS_LEFT
 from mmlabelcheck.rules.masks.mapping import REDUCE_ZERO_DROPS_CLASS
 from mmlabelcheck.rules.masks.wording import class_name, value_table

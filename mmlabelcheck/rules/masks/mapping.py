@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from mmlabelcheck.inference.encodings import FinalIds, ZeroIsAClass, ZeroUndecided
-from mmlabelcheck.inference.mask_group import MaskGroup
-from mmlabelcheck.inference.patches import no_remap_patch, reduce_zero_patch
-from mmlabelcheck.inference.readings import readings_beside_accidents
-from mmlabelcheck.model.classes import is_background
-from mmlabelcheck.model.report import ERROR, WARNING, Finding, Fix
-from mmlabelcheck.model.setting import Setting
-from mmlabelcheck.model.sources import MaskSource, splits_of
-from mmlabelcheck.model.words import label_range, listed, share, spans
-from mmlabelcheck.rules.masks.readings import choice_note, reading_fixes
+from mmlabelcheck.core.classes import is_background
+from mmlabelcheck.core.report import ERROR, WARNING, Finding, Fix
+from mmlabelcheck.core.setting import Setting
+from mmlabelcheck.core.sources import MaskSource, splits_of
+from mmlabelcheck.core.words import label_range, listed, share, spans
+from mmlabelcheck.labels.encodings.interpretations import readings_beside_accidents
+from mmlabelcheck.labels.encodings.kinds import FinalIds, ZeroIsAClass, ZeroUndecided
+from mmlabelcheck.labels.encodings.mask_group import MaskGroup
+from mmlabelcheck.labels.patches import no_remap_patch, reduce_zero_patch
+from mmlabelcheck.rules.masks.interpretations import choice_note, reading_fixes
 from mmlabelcheck.rules.masks.wording import (
     class_name,
     class_names,

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from mmlabelcheck.inference.encodings import OtherSettings, StrayKind, Strays, UnnamedClasses
-from mmlabelcheck.inference.patches import background_patch
-from mmlabelcheck.model.report import ERROR, Finding, Fix
-from mmlabelcheck.model.setting import Setting
-from mmlabelcheck.model.words import agreeing, label_range, listed, spans
+from mmlabelcheck.core.report import ERROR, Finding, Fix
+from mmlabelcheck.core.setting import Setting
+from mmlabelcheck.core.words import agreeing, label_range, listed, spans
+from mmlabelcheck.labels.encodings.kinds import OtherSettings, StrayKind, Strays, UnnamedClasses
+from mmlabelcheck.labels.patches import background_patch
 from mmlabelcheck.rules.classes.class_lists import CLASS_LIST_TOO_SHORT
-from mmlabelcheck.rules.masks.readings import MORE_THAN_ONE, choice_note, reading_fixes
+from mmlabelcheck.rules.masks.interpretations import MORE_THAN_ONE, choice_note, reading_fixes
 from mmlabelcheck.rules.masks.wording import (
     conversions_of,
     count_settings,

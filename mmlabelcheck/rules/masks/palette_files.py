@@ -5,13 +5,13 @@ from __future__ import annotations
 from dataclasses import replace
 from itertools import islice
 
-from mmlabelcheck.inference.conversions import mask_conversions
-from mmlabelcheck.inference.mask_group import MaskGroup, mask_groups
-from mmlabelcheck.inference.palette_files import PaletteConflict, palette_conflict
-from mmlabelcheck.model.outcome import Evidence
-from mmlabelcheck.model.recipes import as_point, spelled
-from mmlabelcheck.model.report import MOST_SAMPLES, Finding
-from mmlabelcheck.rules.engine import Results, check
+from mmlabelcheck.core.outcome import Evidence
+from mmlabelcheck.core.recipes import as_point, spelled
+from mmlabelcheck.core.report import MOST_SAMPLES, Finding
+from mmlabelcheck.labels.conversions import mask_conversions
+from mmlabelcheck.labels.encodings.mask_group import MaskGroup, mask_groups
+from mmlabelcheck.labels.encodings.palette_files import PaletteConflict, palette_conflict
+from mmlabelcheck.rules.judging import Results, check
 from mmlabelcheck.rules.masks.wording import mask_sample, order_doubt
 from mmlabelcheck.rules.rule import Rule, proven
 from mmlabelcheck.rules.trains import converted_table

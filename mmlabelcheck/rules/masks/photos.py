@@ -6,17 +6,17 @@ import os
 from collections import Counter
 from typing import Mapping
 
-from mmlabelcheck.effects.allowed_labels import class_count
-from mmlabelcheck.effects.masks import masks_read
-from mmlabelcheck.model.census import MaskFile
-from mmlabelcheck.model.outcome import Evidence, MaskOutcome
-from mmlabelcheck.model.paths import find_common_folder
-from mmlabelcheck.model.regions import MANY_VALUES
-from mmlabelcheck.model.report import ERROR, MOST_SAMPLES
-from mmlabelcheck.model.shell import shell
-from mmlabelcheck.model.sources import LabelPlace
-from mmlabelcheck.model.words import agreeing, plural
-from mmlabelcheck.rules.engine import Results, check
+from mmlabelcheck.core.outcome import Evidence, MaskOutcome
+from mmlabelcheck.core.paths import find_common_folder
+from mmlabelcheck.core.regions import MANY_VALUES
+from mmlabelcheck.core.report import ERROR, MOST_SAMPLES
+from mmlabelcheck.core.scan_results import MaskFile
+from mmlabelcheck.core.shell import shell
+from mmlabelcheck.core.sources import LabelPlace
+from mmlabelcheck.core.words import agreeing, plural
+from mmlabelcheck.labels.allowed_labels import class_count
+from mmlabelcheck.labels.masks import masks_read
+from mmlabelcheck.rules.judging import Results, check
 from mmlabelcheck.rules.masks.wording import mask_sample
 from mmlabelcheck.rules.rule import Affected, Rule, interleaved
 

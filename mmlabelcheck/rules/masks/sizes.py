@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections import Counter
 from typing import Iterator, NamedTuple, Tuple
 
-from mmlabelcheck.model.census import Census
-from mmlabelcheck.model.outcome import Evidence, MaskOutcome
-from mmlabelcheck.model.report import ERROR, MOST_SAMPLES, WARNING, Sample
-from mmlabelcheck.model.sources import MaskSource
-from mmlabelcheck.model.words import agreeing, plural
-from mmlabelcheck.rules.engine import Results, check
+from mmlabelcheck.core.outcome import Evidence, MaskOutcome
+from mmlabelcheck.core.report import ERROR, MOST_SAMPLES, WARNING, Sample
+from mmlabelcheck.core.scan_results import Census
+from mmlabelcheck.core.sources import MaskSource
+from mmlabelcheck.core.words import agreeing, plural
+from mmlabelcheck.rules.judging import Results, check
 from mmlabelcheck.rules.observed.crashes import BATCH_FAILS
 from mmlabelcheck.rules.rule import Rule, interleaved
 

@@ -6,7 +6,10 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, Callable, Collection, Iterator
 
-from mmlabelcheck.inference.encodings import (
+from mmlabelcheck.core.outcome import Evidence
+from mmlabelcheck.core.pipeline import Role
+from mmlabelcheck.core.report import ERROR, INFO, WARNING, Finding
+from mmlabelcheck.labels.encodings.kinds import (
     BlendedEdges,
     Brightness,
     CityscapesIds,
@@ -24,14 +27,11 @@ from mmlabelcheck.inference.encodings import (
     ZeroIsAClass,
     ZeroUndecided,
 )
-from mmlabelcheck.inference.mask_group import MaskGroup, mask_groups
-from mmlabelcheck.inference.mask_values import encodings_of, fault_beside_specks
-from mmlabelcheck.inference.strays import strays
-from mmlabelcheck.model.outcome import Evidence
-from mmlabelcheck.model.pipeline import Role
-from mmlabelcheck.model.report import ERROR, INFO, WARNING, Finding
+from mmlabelcheck.labels.encodings.mask_group import MaskGroup, mask_groups
+from mmlabelcheck.labels.encodings.recognition import encodings_of, fault_beside_specks
+from mmlabelcheck.labels.encodings.strays import strays
 from mmlabelcheck.rules.classes.class_lists import CLASS_LIST_TOO_SHORT
-from mmlabelcheck.rules.engine import Cause, FirstCause, Results, check
+from mmlabelcheck.rules.judging import Cause, FirstCause, Results, check
 from mmlabelcheck.rules.masks.balance import (
     ALL_IGNORED,
     CLASS_ABSENT,
@@ -78,7 +78,7 @@ from mmlabelcheck.rules.masks.out_of_range import (
     unnamed_classes,
 )
 
-# The finding for each type of Encoding. Their order is in inference/mask_values.py.
+# The finding for each type of Encoding. Their order is in labels/encodings/recognition.py.
 _FINDINGS: dict[type[Encoding], Callable[[Any], Finding]] = {
     Wrapped: uint8_wrap,
     Lossy: lossy_masks,

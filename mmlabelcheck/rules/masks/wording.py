@@ -5,15 +5,15 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Collection, Iterable, Sequence
 
-from mmlabelcheck.effects.allowed_labels import ignore_values
-from mmlabelcheck.inference.conversions import mask_conversions
-from mmlabelcheck.inference.mask_group import MaskGroup
-from mmlabelcheck.model.outcome import MaskOutcome
-from mmlabelcheck.model.recipes import MaskRecipe, Stored
-from mmlabelcheck.model.report import MOST_SAMPLES, Conversion, Sample, Table
-from mmlabelcheck.model.setting import Setting
-from mmlabelcheck.model.sources import MaskSource
-from mmlabelcheck.model.words import agreeing, label_range, listed, plural, share
+from mmlabelcheck.core.outcome import MaskOutcome
+from mmlabelcheck.core.recipes import MaskRecipe, Stored
+from mmlabelcheck.core.report import MOST_SAMPLES, Conversion, Sample, Table
+from mmlabelcheck.core.setting import Setting
+from mmlabelcheck.core.sources import MaskSource
+from mmlabelcheck.core.words import agreeing, label_range, listed, plural, share
+from mmlabelcheck.labels.allowed_labels import ignore_values
+from mmlabelcheck.labels.conversions import mask_conversions
+from mmlabelcheck.labels.encodings.mask_group import MaskGroup
 from mmlabelcheck.rules.rule import Affected, interleaved
 from mmlabelcheck.rules.trains import conversion_doubt, converted_table
 

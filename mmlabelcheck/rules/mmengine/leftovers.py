@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from mmlabelcheck.effects.allowed_labels import class_count
-from mmlabelcheck.model.outcome import Evidence
-from mmlabelcheck.model.report import ERROR, WARNING
-from mmlabelcheck.model.sources import SPLITS
-from mmlabelcheck.model.words import brief, listed, quoted
-from mmlabelcheck.rules.engine import Results, check
+from mmlabelcheck.core.outcome import Evidence
+from mmlabelcheck.core.report import ERROR, WARNING
+from mmlabelcheck.core.sources import SPLITS
+from mmlabelcheck.core.words import brief, listed, quoted
+from mmlabelcheck.labels.allowed_labels import class_count
+from mmlabelcheck.rules.judging import Results, check
 from mmlabelcheck.rules.rule import Rule, proven
 
 OLD_DATA_SECTION = Rule(

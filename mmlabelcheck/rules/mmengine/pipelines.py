@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections import defaultdict
 from itertools import chain, takewhile
 
-from mmlabelcheck.inference.patches import assign, merged_patch
-from mmlabelcheck.model.outcome import Evidence
-from mmlabelcheck.model.pipeline import Role
-from mmlabelcheck.model.report import ERROR, Fix, Sample
-from mmlabelcheck.model.setting import Patch, Setting
-from mmlabelcheck.model.setup import Setup
-from mmlabelcheck.model.sources import MaskSource, Source, is_semantic_map, splits_of
-from mmlabelcheck.model.words import listed
-from mmlabelcheck.rules.engine import Results, Undecided, check
+from mmlabelcheck.core.outcome import Evidence
+from mmlabelcheck.core.pipeline import Role
+from mmlabelcheck.core.report import ERROR, Fix, Sample
+from mmlabelcheck.core.setting import Patch, Setting
+from mmlabelcheck.core.setup import Setup
+from mmlabelcheck.core.sources import MaskSource, Source, is_semantic_map, splits_of
+from mmlabelcheck.core.words import listed
+from mmlabelcheck.labels.patches import assign, merged_patch
+from mmlabelcheck.rules.judging import Results, Undecided, check
 from mmlabelcheck.rules.rule import Rule, places_of
 
 LABELS_NOT_LOADED = Rule(

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from mmlabelcheck.model.outcome import Evidence
-from mmlabelcheck.model.report import ERROR, Fix
-from mmlabelcheck.model.setup import Mistyped
-from mmlabelcheck.model.words import brief
-from mmlabelcheck.rules.engine import Results, check
+from mmlabelcheck.core.outcome import Evidence
+from mmlabelcheck.core.report import ERROR, Fix
+from mmlabelcheck.core.setup import Mistyped
+from mmlabelcheck.core.words import brief
+from mmlabelcheck.rules.judging import Results, check
 from mmlabelcheck.rules.rule import Rule
 
 WRONG_KIND_OF_VALUE = Rule(

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from mmlabelcheck.inference.patches import assign
-from mmlabelcheck.model.keys import is_within
-from mmlabelcheck.model.outcome import Evidence
-from mmlabelcheck.model.report import ERROR, INFO, WARNING, Finding, Fix
-from mmlabelcheck.model.words import brief, listed
-from mmlabelcheck.rules.engine import Results, check
+from mmlabelcheck.core.keys import is_within
+from mmlabelcheck.core.outcome import Evidence
+from mmlabelcheck.core.report import ERROR, INFO, WARNING, Finding, Fix
+from mmlabelcheck.core.words import brief, listed
+from mmlabelcheck.labels.patches import assign
+from mmlabelcheck.rules.judging import Results, check
 from mmlabelcheck.rules.rule import Rule
 
 VARIABLE_HAS_NO_EFFECT = Rule(

@@ -5,12 +5,12 @@ from __future__ import annotations
 import re
 from typing import Callable, Iterator, NamedTuple, Sequence
 
-from mmlabelcheck.model.observations import Crash, Stage
-from mmlabelcheck.model.place import Place, named, place_at
-from mmlabelcheck.model.report import Fix
-from mmlabelcheck.model.setting import Setting
-from mmlabelcheck.model.setup import Setup
-from mmlabelcheck.model.words import listed, plural
+from mmlabelcheck.core.observations import Crash, Stage
+from mmlabelcheck.core.place import Place, named, place_at
+from mmlabelcheck.core.report import Fix
+from mmlabelcheck.core.setting import Setting
+from mmlabelcheck.core.setup import Setup
+from mmlabelcheck.core.words import listed, plural
 
 _SIZE_ERROR = re.compile(
     r'(?i)divisible|multiple of|size of tensor|sizes of tensors|invalid for input'

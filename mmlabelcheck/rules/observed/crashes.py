@@ -5,13 +5,13 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 
-from mmlabelcheck.model.observations import Crash, SeenSample, Stage, of_kind
-from mmlabelcheck.model.outcome import Evidence
-from mmlabelcheck.model.place import Place, named
-from mmlabelcheck.model.report import ERROR, WARNING, Finding, Sample
-from mmlabelcheck.model.setting import Setting
-from mmlabelcheck.rules.engine import Results, Undecided, check
+from mmlabelcheck.core.observations import Crash, SeenSample, Stage, of_kind
+from mmlabelcheck.core.outcome import Evidence
+from mmlabelcheck.core.place import Place, named
+from mmlabelcheck.core.report import ERROR, WARNING, Finding, Sample
+from mmlabelcheck.core.setting import Setting
 from mmlabelcheck.rules.files.datasets import DATASET_BUILD_FAILED
+from mmlabelcheck.rules.judging import Results, Undecided, check
 from mmlabelcheck.rules.mmengine.pipelines import PIPELINE_FAILS
 from mmlabelcheck.rules.observed.causes import CAUSES, Explanation, Scene
 from mmlabelcheck.rules.rule import Rule

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from mmlabelcheck.inference.patches import assign
-from mmlabelcheck.model.census import DecodedImage
-from mmlabelcheck.model.outcome import Evidence
-from mmlabelcheck.model.reading import ReadError
-from mmlabelcheck.model.report import ERROR, INFO, MOST_SAMPLES, WARNING, Fix, Sample
-from mmlabelcheck.model.sources import Source
-from mmlabelcheck.model.words import agreeing, plural
-from mmlabelcheck.rules.engine import Results, check
+from mmlabelcheck.core.outcome import Evidence
+from mmlabelcheck.core.reading import ReadError
+from mmlabelcheck.core.report import ERROR, INFO, MOST_SAMPLES, WARNING, Fix, Sample
+from mmlabelcheck.core.scan_results import DecodedImage
+from mmlabelcheck.core.sources import Source
+from mmlabelcheck.core.words import agreeing, plural
+from mmlabelcheck.labels.patches import assign
 from mmlabelcheck.rules.files.file_sets import decoded_images
 from mmlabelcheck.rules.files.unreadable import UNREADABLE_FILES, backend_note
+from mmlabelcheck.rules.judging import Results, check
 from mmlabelcheck.rules.rule import Rule
 
 BIT_DEPTH_LOST = Rule(

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from typing import Sequence
 
-from mmlabelcheck.inference.patches import merged_patch
-from mmlabelcheck.model.observations import BestScore, ResizedTruth, ScoreNames, of_kind
-from mmlabelcheck.model.outcome import Evidence
-from mmlabelcheck.model.place import Place, named, place_at
-from mmlabelcheck.model.report import ERROR, WARNING, Finding, Fix, Sample
-from mmlabelcheck.model.setting import Patch
-from mmlabelcheck.model.sources import Source, Split
-from mmlabelcheck.model.words import listed, plural, quoted
-from mmlabelcheck.rules.engine import Results, check
+from mmlabelcheck.core.observations import BestScore, ResizedTruth, ScoreNames, of_kind
+from mmlabelcheck.core.outcome import Evidence
+from mmlabelcheck.core.place import Place, named, place_at
+from mmlabelcheck.core.report import ERROR, WARNING, Finding, Fix, Sample
+from mmlabelcheck.core.setting import Patch
+from mmlabelcheck.core.sources import Source, Split
+from mmlabelcheck.core.words import listed, plural, quoted
+from mmlabelcheck.labels.patches import merged_patch
+from mmlabelcheck.rules.judging import Results, check
 from mmlabelcheck.rules.observed.crashes import METRIC_FAILS
 from mmlabelcheck.rules.observed.steps import loader_moved
 from mmlabelcheck.rules.rule import Rule

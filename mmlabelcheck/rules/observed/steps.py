@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from typing import Sequence
 
-from mmlabelcheck.effects.allowed_labels import AllowedLabels, class_count, ignore_values
-from mmlabelcheck.model.keys import is_within
-from mmlabelcheck.model.observations import Harm, StepHarm, of_kind
-from mmlabelcheck.model.outcome import Evidence, MaskOutcome
-from mmlabelcheck.model.place import Place, named, place_at
-from mmlabelcheck.model.report import ERROR, INFO, WARNING, Finding, Fix, Severity
-from mmlabelcheck.model.setting import Patch
-from mmlabelcheck.model.words import listed, spans
-from mmlabelcheck.rules.engine import Results, check
+from mmlabelcheck.core.keys import is_within
+from mmlabelcheck.core.observations import Harm, StepHarm, of_kind
+from mmlabelcheck.core.outcome import Evidence, MaskOutcome
+from mmlabelcheck.core.place import Place, named, place_at
+from mmlabelcheck.core.report import ERROR, INFO, WARNING, Finding, Fix, Severity
+from mmlabelcheck.core.setting import Patch
+from mmlabelcheck.core.words import listed, spans
+from mmlabelcheck.labels.allowed_labels import AllowedLabels, class_count, ignore_values
+from mmlabelcheck.rules.judging import Results, check
 from mmlabelcheck.rules.rule import Rule
 
 LABELS_MISALIGNED = Rule(

@@ -5,11 +5,11 @@ from __future__ import annotations
 import os
 from typing import Sequence
 
+from mmlabelcheck.core.setting import Setting
+from mmlabelcheck.core.setup import CheckpointUse
+from mmlabelcheck.core.sources import Split
 from mmlabelcheck.hosts.openmmlab.config.node import Node
 from mmlabelcheck.hosts.parsing.text_files import read_text
-from mmlabelcheck.model.setting import Setting
-from mmlabelcheck.model.setup import CheckpointUse
-from mmlabelcheck.model.sources import Split
 
 
 def tested(path: str) -> CheckpointUse:

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
+from mmlabelcheck.core.setting import Patch
+from mmlabelcheck.core.setup import Evaluator, Mistyped
+from mmlabelcheck.core.sources import Split
 from mmlabelcheck.hosts.openmmlab.code.classes import default_of, is_stock, lineage, overrides
 from mmlabelcheck.hosts.openmmlab.config.node import Node
 from mmlabelcheck.hosts.openmmlab.config.value_kinds import is_number, mistyped
 from mmlabelcheck.hosts.openmmlab.data.datasets import Leaf
 from mmlabelcheck.hosts.openmmlab.runtime.environment import version
-from mmlabelcheck.model.setting import Patch
-from mmlabelcheck.model.setup import Evaluator, Mistyped
-from mmlabelcheck.model.sources import Split
 
 _READS_LABELS = ('process', 'intersect_and_union')
 

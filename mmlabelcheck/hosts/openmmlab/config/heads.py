@@ -4,6 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 
+from mmlabelcheck.core.heads import Head, Loss, Tied
+from mmlabelcheck.core.setting import Setting
+from mmlabelcheck.core.setup import Mistyped
+from mmlabelcheck.core.words import listed
 from mmlabelcheck.hosts.base import number_of_classes
 from mmlabelcheck.hosts.openmmlab.code.classes import (
     accepts,
@@ -25,10 +29,6 @@ from mmlabelcheck.hosts.openmmlab.config.own_code import (
     unregistered,
 )
 from mmlabelcheck.hosts.openmmlab.config.value_kinds import is_number, mistyped
-from mmlabelcheck.model.heads import Head, Loss, Tied
-from mmlabelcheck.model.setting import Setting
-from mmlabelcheck.model.setup import Mistyped
-from mmlabelcheck.model.words import listed
 
 _HEAD_KEYS = ('decode_head', 'auxiliary_head', 'bbox_head', 'mask_head')
 _ASSIGNERS = ('assigner', 'initial_assigner')

@@ -10,12 +10,12 @@ import traceback
 from contextlib import contextmanager, redirect_stdout
 from typing import TYPE_CHECKING, Any, Iterator, Mapping, Sequence
 
+from mmlabelcheck.core.errors import CannotRun, describe
+from mmlabelcheck.core.keys import Tree, patched
+from mmlabelcheck.core.setting import UNSET, Patch
+from mmlabelcheck.formats.common.text import encoding_name
 from mmlabelcheck.hosts.openmmlab.runtime.environment import advice, installed, require
 from mmlabelcheck.hosts.parsing.text_files import read_text, shown
-from mmlabelcheck.model.errors import CannotRun, describe
-from mmlabelcheck.model.keys import Tree, patched
-from mmlabelcheck.model.setting import UNSET, Patch
-from mmlabelcheck.model.text import encoding_name
 
 if TYPE_CHECKING:
     from mmengine import Config

@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
+from mmlabelcheck.core.heads import Loss, WeightDefect
+from mmlabelcheck.core.setting import UNSET, Patch, Setting
 from mmlabelcheck.hosts.openmmlab.code.classes import (
     accepts,
     default_of,
@@ -15,8 +17,6 @@ from mmlabelcheck.hosts.openmmlab.code.classes import (
 )
 from mmlabelcheck.hosts.openmmlab.config.node import Node
 from mmlabelcheck.hosts.openmmlab.runtime.environment import require, version
-from mmlabelcheck.model.heads import Loss, WeightDefect
-from mmlabelcheck.model.setting import UNSET, Patch, Setting
 
 SAFE_LOSS = 'mmlabelcheck.WeightedCrossEntropyLoss'
 

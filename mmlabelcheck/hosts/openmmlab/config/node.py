@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, Collection, Iterator, Mapping
 
+from mmlabelcheck.core.errors import CannotRun
+from mmlabelcheck.core.keys import child, is_within
+from mmlabelcheck.core.setting import UNSET, Patch, Setting
 from mmlabelcheck.hosts.openmmlab.runtime.environment import installed, require
 from mmlabelcheck.hosts.parsing.origins import Trace
-from mmlabelcheck.model.errors import CannotRun
-from mmlabelcheck.model.keys import child, is_within
-from mmlabelcheck.model.setting import UNSET, Patch, Setting
 
 UNREGISTERED = 'If your training script imports its module, give that with --import.'
 

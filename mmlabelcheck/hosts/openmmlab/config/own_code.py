@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+from mmlabelcheck.core.keys import is_within
+from mmlabelcheck.core.sources import Split
 from mmlabelcheck.hosts.openmmlab.code.classes import is_stock, overrides
 from mmlabelcheck.hosts.openmmlab.code.label_use import methods_use_labels, uses_labels
 from mmlabelcheck.hosts.openmmlab.config.node import Node
-from mmlabelcheck.model.keys import is_within
-from mmlabelcheck.model.sources import Split
 
 TARGET_METHODS = ('_stack_batch_gt', 'get_targets')
 _LOSS_METHODS = ('loss', 'loss_by_feat', 'loss_and_target', 'bbox_loss', *TARGET_METHODS)

@@ -6,9 +6,9 @@ import os
 from numbers import Integral, Real
 from typing import Any, Callable, Iterable, Iterator
 
+from mmlabelcheck.core.setup import Mistyped
 from mmlabelcheck.hosts.openmmlab.config.node import Node
 from mmlabelcheck.hosts.openmmlab.data.datasets import Leaf
-from mmlabelcheck.model.setup import Mistyped
 
 
 def _is_path(value: object) -> bool:

@@ -5,13 +5,13 @@ from __future__ import annotations
 import os
 from typing import Iterator, Sequence
 
+from mmlabelcheck.core.heads import Head
+from mmlabelcheck.core.setting import Setting
+from mmlabelcheck.core.setup import DeadVariable
 from mmlabelcheck.hosts.openmmlab.config.node import Node
 from mmlabelcheck.hosts.openmmlab.data.datasets import Leaf
 from mmlabelcheck.hosts.openmmlab.data.pipeline import CHECK
 from mmlabelcheck.hosts.parsing.origins import Trace
-from mmlabelcheck.model.heads import Head
-from mmlabelcheck.model.setting import Setting
-from mmlabelcheck.model.setup import DeadVariable
 
 
 def dead_variables(root: Node, leaves: list[Leaf], heads: Sequence[Head]) -> Iterator[DeadVariable]:

@@ -5,10 +5,10 @@ from __future__ import annotations
 import os
 from typing import TYPE_CHECKING, Mapping, Sequence
 
+from mmlabelcheck.core.classes import ClassList, MisplacedNames, Palette
+from mmlabelcheck.core.setting import UNSET, Setting
 from mmlabelcheck.hosts.openmmlab.code.classes import accepts, definer, is_stock, lineage, overrides
 from mmlabelcheck.hosts.openmmlab.data.datasets import Leaf
-from mmlabelcheck.model.classes import ClassList, MisplacedNames, Palette
-from mmlabelcheck.model.setting import UNSET, Setting
 
 if TYPE_CHECKING:
     from mmengine.dataset import BaseDataset

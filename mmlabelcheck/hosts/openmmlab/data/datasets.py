@@ -8,6 +8,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Iterable, Iterator
 
+from mmlabelcheck.core.errors import describe
+from mmlabelcheck.core.keys import is_within
+from mmlabelcheck.core.paths import similar_paths
+from mmlabelcheck.core.setting import UNSET, Setting
+from mmlabelcheck.core.sources import BuildFailure, Split
+from mmlabelcheck.core.words import quoted
 from mmlabelcheck.hosts.openmmlab.code.classes import (
     accepts,
     definer,
@@ -20,12 +26,6 @@ from mmlabelcheck.hosts.openmmlab.code.released import RELEASES
 from mmlabelcheck.hosts.openmmlab.config.loading import as_config
 from mmlabelcheck.hosts.openmmlab.config.node import Node
 from mmlabelcheck.hosts.openmmlab.data.sampling import Sampling
-from mmlabelcheck.model.errors import describe
-from mmlabelcheck.model.keys import is_within
-from mmlabelcheck.model.paths import similar_paths
-from mmlabelcheck.model.setting import UNSET, Setting
-from mmlabelcheck.model.sources import BuildFailure, Split
-from mmlabelcheck.model.words import quoted
 
 if TYPE_CHECKING:
     from mmengine.dataset import BaseDataset

@@ -9,15 +9,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mmlabelcheck.hosts.openmmlab.code.classes import definer, is_stock, lineage, overrides
-from mmlabelcheck.hosts.openmmlab.config.value_kinds import is_number
-from mmlabelcheck.hosts.openmmlab.data.class_lists import class_list
-from mmlabelcheck.hosts.openmmlab.data.datasets import Builder, Leaf, data_infos, places
-from mmlabelcheck.hosts.openmmlab.data.pipeline import PipelineConfig
-from mmlabelcheck.hosts.openmmlab.runtime.environment import require
-from mmlabelcheck.hosts.parsing.lists import with_stem_list
-from mmlabelcheck.model.annotations import Annotations, Category
-from mmlabelcheck.model.box_formats import (
+from mmlabelcheck.core.annotations import Annotations, Category
+from mmlabelcheck.core.box_formats import (
     ALREADY_LOADED,
     COCO,
     COCO_PANOPTIC,
@@ -26,9 +19,9 @@ from mmlabelcheck.model.box_formats import (
     VOC,
     BoxFormat,
 )
-from mmlabelcheck.model.classes import NO_NAMES, ClassList
-from mmlabelcheck.model.errors import describe
-from mmlabelcheck.model.sources import (
+from mmlabelcheck.core.classes import NO_NAMES, ClassList
+from mmlabelcheck.core.errors import describe
+from mmlabelcheck.core.sources import (
     AnnotationFiles,
     BoxFilters,
     BoxSource,
@@ -41,6 +34,13 @@ from mmlabelcheck.model.sources import (
     MaskSource,
     ValueMap,
 )
+from mmlabelcheck.hosts.openmmlab.code.classes import definer, is_stock, lineage, overrides
+from mmlabelcheck.hosts.openmmlab.config.value_kinds import is_number
+from mmlabelcheck.hosts.openmmlab.data.class_lists import class_list
+from mmlabelcheck.hosts.openmmlab.data.datasets import Builder, Leaf, data_infos, places
+from mmlabelcheck.hosts.openmmlab.data.pipeline import PipelineConfig
+from mmlabelcheck.hosts.openmmlab.runtime.environment import require
+from mmlabelcheck.hosts.parsing.lists import with_stem_list
 
 if TYPE_CHECKING:
     from mmengine.dataset import BaseDataset

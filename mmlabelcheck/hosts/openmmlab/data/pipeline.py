@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from mmlabelcheck.core.pipeline import LabelTransform, Pipeline, Role
+from mmlabelcheck.core.reading import ImageReader, Storage
+from mmlabelcheck.core.setting import Setting
+from mmlabelcheck.core.sources import ImageLoading
 from mmlabelcheck.hosts.openmmlab.code.classes import default_of, is_stock, lineage, overrides
 from mmlabelcheck.hosts.openmmlab.config.node import Node
 from mmlabelcheck.hosts.openmmlab.data.datasets import Leaf
-from mmlabelcheck.model.pipeline import LabelTransform, Pipeline, Role
-from mmlabelcheck.model.reading import ImageReader, Storage
-from mmlabelcheck.model.setting import Setting
-from mmlabelcheck.model.sources import ImageLoading
 
 CHECK = 'CheckLabelRange'
 _TRANSFORM_METHODS = ('transform', '__call__', '_load_seg_map', '_load_labels', '_load_bboxes')

@@ -5,6 +5,17 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import TYPE_CHECKING, Mapping, NamedTuple, Sized
 
+from mmlabelcheck.core.pipeline import Pipeline
+from mmlabelcheck.core.reading import Decoder
+from mmlabelcheck.core.setting import Patch, Setting
+from mmlabelcheck.core.sources import (
+    FileSet,
+    Listing,
+    MaskDecoding,
+    MaskMapping,
+    MaskSource,
+    ValueMap,
+)
 from mmlabelcheck.hosts.openmmlab.code.classes import accepts, definer, is_stock, overrides
 from mmlabelcheck.hosts.openmmlab.config import loading
 from mmlabelcheck.hosts.openmmlab.config.node import Node
@@ -22,17 +33,6 @@ from mmlabelcheck.hosts.openmmlab.data.steps import batch_padding, steps_of
 from mmlabelcheck.hosts.parsing.lists import IMAGE_SUFFIXES, files_under, with_stem_list
 from mmlabelcheck.hosts.parsing.origins import trace
 from mmlabelcheck.hosts.parsing.text_files import shown
-from mmlabelcheck.model.pipeline import Pipeline
-from mmlabelcheck.model.reading import Decoder
-from mmlabelcheck.model.setting import Patch, Setting
-from mmlabelcheck.model.sources import (
-    FileSet,
-    Listing,
-    MaskDecoding,
-    MaskMapping,
-    MaskSource,
-    ValueMap,
-)
 
 if TYPE_CHECKING:
     from mmengine.dataset import BaseDataset

@@ -6,11 +6,11 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+from mmlabelcheck.core.pipeline import Step, StepKind
 from mmlabelcheck.hosts.openmmlab.code.classes import lineage
 from mmlabelcheck.hosts.openmmlab.config.node import Node
 from mmlabelcheck.hosts.openmmlab.config.value_kinds import is_number
 from mmlabelcheck.hosts.openmmlab.data.pipeline import TransformConfig
-from mmlabelcheck.model.pipeline import Step, StepKind
 
 NO_SIZE = (TypeError, LookupError, ValueError)
 

@@ -8,15 +8,15 @@ from collections import defaultdict
 from dataclasses import replace
 from typing import Any, Iterator
 
+from mmlabelcheck.core.errors import describe
+from mmlabelcheck.core.keys import lookup
+from mmlabelcheck.core.sources import BuildFailure
+from mmlabelcheck.core.words import quoted
 from mmlabelcheck.hosts.openmmlab.code.classes import accepts, definer, is_stock, package_of
 from mmlabelcheck.hosts.openmmlab.config.loading import as_tree
 from mmlabelcheck.hosts.openmmlab.config.node import Node
 from mmlabelcheck.hosts.openmmlab.data.datasets import Builder, Leaf, inner_datasets, live_leaves
 from mmlabelcheck.hosts.openmmlab.runtime.environment import require
-from mmlabelcheck.model.errors import describe
-from mmlabelcheck.model.keys import lookup
-from mmlabelcheck.model.sources import BuildFailure
-from mmlabelcheck.model.words import quoted
 
 QUICK_DOCUMENT_BYTES = 2**22  # a dataset with a larger annotation file is slow to build
 

@@ -11,8 +11,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, Iterable, Iterator, Mapping, Sequence
 
+from mmlabelcheck.core.errors import CannotRun
 from mmlabelcheck.hosts.parsing.text_files import read_text, shown
-from mmlabelcheck.model.errors import CannotRun
 
 SEGMENTATION, DETECTION = 'mmsegmentation-0.30.0', 'mmdet-2.28.2'
 _ARGUMENTS = ('img_suffix', 'seg_map_suffix', 'reduce_zero_label', 'ignore_index')

@@ -6,16 +6,16 @@ import os
 from dataclasses import dataclass, replace
 from typing import Iterator, Mapping
 
+from mmlabelcheck.core.classes import ClassList, MisplacedNames
+from mmlabelcheck.core.errors import CannotRun
+from mmlabelcheck.core.pipeline import LabelTransform, Pipeline, Role
+from mmlabelcheck.core.reading import ImageReader
+from mmlabelcheck.core.setting import Setting
+from mmlabelcheck.core.sources import BuildFailure, Split
 from mmlabelcheck.hosts.openmmlab.code.released import released_words
 from mmlabelcheck.hosts.openmmlab.config.node import Node
 from mmlabelcheck.hosts.openmmlab.legacy.dataset_classes import DatasetClass, Lineage
 from mmlabelcheck.hosts.parsing.lists import lines_of
-from mmlabelcheck.model.classes import ClassList, MisplacedNames
-from mmlabelcheck.model.errors import CannotRun
-from mmlabelcheck.model.pipeline import LabelTransform, Pipeline, Role
-from mmlabelcheck.model.reading import ImageReader
-from mmlabelcheck.model.setting import Setting
-from mmlabelcheck.model.sources import BuildFailure, Split
 
 # A list in one of these makes several datasets.
 _LISTED = ('img_dir', 'split', 'ann_file')

@@ -5,18 +5,12 @@ from __future__ import annotations
 import os
 from dataclasses import replace
 
+from mmlabelcheck.core.box_formats import ALREADY_LOADED, COCO, VOC, BoxFormat
+from mmlabelcheck.core.classes import NO_NAMES
+from mmlabelcheck.core.setting import Setting
+from mmlabelcheck.core.sources import AnnotationFiles, BoxFilters, BoxSource, InstanceMasks, Listing
 from mmlabelcheck.hosts.openmmlab.legacy.datasets import OldDataset
 from mmlabelcheck.hosts.parsing.lists import lines_of, try_listing, with_stem_list
-from mmlabelcheck.model.box_formats import ALREADY_LOADED, COCO, VOC, BoxFormat
-from mmlabelcheck.model.classes import NO_NAMES
-from mmlabelcheck.model.setting import Setting
-from mmlabelcheck.model.sources import (
-    AnnotationFiles,
-    BoxFilters,
-    BoxSource,
-    InstanceMasks,
-    Listing,
-)
 
 _FORMATS = {'CocoDataset': COCO, 'XMLDataset': VOC}  # by the class that loads the annotations
 _LEAST_IMAGE_SIDE = 32

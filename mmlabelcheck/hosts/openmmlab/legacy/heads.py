@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from mmlabelcheck.core.heads import Count, Head, Loss, Tied
+from mmlabelcheck.core.keys import is_within
 from mmlabelcheck.hosts.base import number_of_classes, whole_number
 from mmlabelcheck.hosts.openmmlab.code.released import released_words
 from mmlabelcheck.hosts.openmmlab.config.heads import NOT_CLASSES, OWN_COUNTS, ModelConfig
@@ -11,8 +13,6 @@ from mmlabelcheck.hosts.openmmlab.config.losses import cross_entropy
 from mmlabelcheck.hosts.openmmlab.config.node import Node
 from mmlabelcheck.hosts.openmmlab.config.own_code import is_head_key, part_name
 from mmlabelcheck.hosts.openmmlab.legacy.dataset_classes import DETECTION, SEGMENTATION
-from mmlabelcheck.model.heads import Count, Head, Loss, Tied
-from mmlabelcheck.model.keys import is_within
 
 _DEFAULT_CLASSES = 80  # of the heads inside a RoI head
 

@@ -7,6 +7,11 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Mapping, Sequence
 
+from mmlabelcheck.core.errors import CannotRun
+from mmlabelcheck.core.keys import Tree, lookup
+from mmlabelcheck.core.setting import UNSET, Patch
+from mmlabelcheck.core.setup import Setup, Unread
+from mmlabelcheck.core.sources import SPLITS, BoxSource, Source
 from mmlabelcheck.hosts.openmmlab.config_project import ConfigProject
 from mmlabelcheck.hosts.openmmlab.legacy.dataset_classes import (
     DETECTION,
@@ -18,11 +23,6 @@ from mmlabelcheck.hosts.openmmlab.legacy.datasets import OldDataset, old_dataset
 from mmlabelcheck.hosts.openmmlab.legacy.detection import box_source
 from mmlabelcheck.hosts.openmmlab.legacy.heads import detection_heads, segmentation_heads
 from mmlabelcheck.hosts.openmmlab.legacy.segmentation import evaluator, mask_source
-from mmlabelcheck.model.errors import CannotRun
-from mmlabelcheck.model.keys import Tree, lookup
-from mmlabelcheck.model.setting import UNSET, Patch
-from mmlabelcheck.model.setup import Setup, Unread
-from mmlabelcheck.model.sources import SPLITS, BoxSource, Source
 
 _NAMES = {SEGMENTATION: 'MMSegmentation 0.30', DETECTION: 'MMDetection 2.28'}
 _OF_MMENGINE = ('default_scope', 'model.data_preprocessor', *(f'{s}_dataloader' for s in SPLITS))

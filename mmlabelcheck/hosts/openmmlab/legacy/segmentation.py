@@ -8,6 +8,19 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Iterator
 
+from mmlabelcheck.core.classes import ClassList
+from mmlabelcheck.core.errors import CannotRun
+from mmlabelcheck.core.pipeline import Step
+from mmlabelcheck.core.setting import Patch, Setting
+from mmlabelcheck.core.setup import Evaluator
+from mmlabelcheck.core.sources import (
+    FileSet,
+    Listing,
+    MaskDecoding,
+    MaskMapping,
+    MaskSource,
+    ValueMap,
+)
 from mmlabelcheck.hosts.base import whole_number
 from mmlabelcheck.hosts.openmmlab.config.node import Node
 from mmlabelcheck.hosts.openmmlab.data.steps import NO_SIZE, size_pair
@@ -18,19 +31,6 @@ from mmlabelcheck.hosts.parsing.lists import (
     lines_of,
     try_listing,
     with_stem_list,
-)
-from mmlabelcheck.model.classes import ClassList
-from mmlabelcheck.model.errors import CannotRun
-from mmlabelcheck.model.pipeline import Step
-from mmlabelcheck.model.setting import Patch, Setting
-from mmlabelcheck.model.setup import Evaluator
-from mmlabelcheck.model.sources import (
-    FileSet,
-    Listing,
-    MaskDecoding,
-    MaskMapping,
-    MaskSource,
-    ValueMap,
 )
 
 _ISAID_MASKS = '_instance_color_RGB'  # iSAIDDataset puts this before the suffix

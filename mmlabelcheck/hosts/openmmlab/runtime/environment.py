@@ -10,7 +10,7 @@ import traceback
 from contextlib import contextmanager
 from typing import Any, Iterator
 
-from mmlabelcheck.model.errors import CannotRun, describe
+from mmlabelcheck.core.errors import CannotRun, describe
 
 _STANDALONE = 'or, in an empty environment and from our source folder: pip install ".[standalone]"'
 _PACKAGES = {

@@ -13,8 +13,8 @@ import types
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Callable, Iterator
 
+from mmlabelcheck.core.sources import Split
 from mmlabelcheck.hosts.openmmlab.runtime.environment import installed, require
-from mmlabelcheck.model.sources import Split
 
 if TYPE_CHECKING:
     from mmengine.runner import BaseLoop, Runner

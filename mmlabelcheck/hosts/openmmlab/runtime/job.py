@@ -7,6 +7,10 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Mapping, Sequence
 
+from mmlabelcheck.core.errors import CannotRun
+from mmlabelcheck.core.keys import lookup
+from mmlabelcheck.core.setup import Setup
+from mmlabelcheck.core.sources import Split
 from mmlabelcheck.hosts.openmmlab.config import loading
 from mmlabelcheck.hosts.openmmlab.data.datasets import Leaf
 from mmlabelcheck.hosts.openmmlab.data.detection import raw_format
@@ -18,10 +22,6 @@ from mmlabelcheck.hosts.openmmlab.runtime.parcels import Parcel, pack
 from mmlabelcheck.hosts.openmmlab.runtime.replay import replaying_imports
 from mmlabelcheck.hosts.openmmlab.runtime.runner import SET_BY_THE_JOB, datasets_of, project_of
 from mmlabelcheck.hosts.openmmlab.runtime.world import World
-from mmlabelcheck.model.errors import CannotRun
-from mmlabelcheck.model.keys import lookup
-from mmlabelcheck.model.setup import Setup
-from mmlabelcheck.model.sources import Split
 
 if TYPE_CHECKING:
     from mmengine.runner import Runner

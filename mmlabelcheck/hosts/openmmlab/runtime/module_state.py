@@ -9,8 +9,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, Iterator, NamedTuple
 
+from mmlabelcheck.core.paths import is_library_file
 from mmlabelcheck.hosts.openmmlab.code.classes import STOCK_PACKAGES
-from mmlabelcheck.model.paths import is_library_file
 
 _MOST_ITEMS = 100_000
 _SCALARS = (type(None), bool, int, float, str)

@@ -14,8 +14,8 @@ from typing import Any, NamedTuple
 
 import cloudpickle
 
+from mmlabelcheck.core.errors import CannotRun, describe
 from mmlabelcheck.hosts.openmmlab.runtime.environment import require
-from mmlabelcheck.model.errors import CannotRun, describe
 
 _MOST_BYTES = 2**28
 

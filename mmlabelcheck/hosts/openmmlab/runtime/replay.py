@@ -18,7 +18,7 @@ import types
 from contextlib import ExitStack, contextmanager
 from typing import Any, Callable, Iterator
 
-from mmlabelcheck.model.paths import is_library_file
+from mmlabelcheck.core.paths import is_library_file
 
 _CHANGE_FILES = {
     os: ('mkdir', 'makedirs', 'remove', 'unlink', 'rmdir', 'rename', 'replace', 'symlink'),

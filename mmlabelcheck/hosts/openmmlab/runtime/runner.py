@@ -6,12 +6,12 @@ import sys
 from itertools import takewhile
 from typing import TYPE_CHECKING, Iterable, Sequence
 
+from mmlabelcheck.core.errors import CannotRun
+from mmlabelcheck.core.keys import Tree, lookup
+from mmlabelcheck.core.sources import SPLITS, Split
 from mmlabelcheck.hosts.openmmlab.config import loading
 from mmlabelcheck.hosts.openmmlab.project import OpenMMLabProject
 from mmlabelcheck.hosts.openmmlab.runtime.intrusions import built_loop, callers, given_to
-from mmlabelcheck.model.errors import CannotRun
-from mmlabelcheck.model.keys import Tree, lookup
-from mmlabelcheck.model.sources import SPLITS, Split
 
 if TYPE_CHECKING:
     from mmengine.dataset import BaseDataset

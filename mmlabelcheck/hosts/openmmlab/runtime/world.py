@@ -9,6 +9,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Iterator, Mapping, NamedTuple
 
+from mmlabelcheck.core.errors import CannotRun
+from mmlabelcheck.core.paths import is_library_file
 from mmlabelcheck.hosts.openmmlab.code.classes import STOCK_PACKAGES, package_of
 from mmlabelcheck.hosts.openmmlab.code.released import RELEASES
 from mmlabelcheck.hosts.openmmlab.runtime.environment import installed, require
@@ -25,8 +27,6 @@ from mmlabelcheck.hosts.openmmlab.runtime.parcels import (
     pack,
 )
 from mmlabelcheck.hosts.openmmlab.runtime.replay import replaying_imports
-from mmlabelcheck.model.errors import CannotRun
-from mmlabelcheck.model.paths import is_library_file
 
 _BACKENDS = 'mmengine.fileio.backends'
 _PATCHED_PACKAGES = ('mmcv', 'mmengine.dataset', 'mmengine.fileio', 'mmengine.model', *RELEASES)

@@ -1,1 +1,0 @@
-"""From a labelling tool's export to a config that trains."""

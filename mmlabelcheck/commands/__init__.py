@@ -1,0 +1,1 @@
+"""The commands as functions. Only ``check`` is public."""

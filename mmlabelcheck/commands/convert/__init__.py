@@ -1,0 +1,1 @@
+"""`convert`: write repaired labels to a new place."""

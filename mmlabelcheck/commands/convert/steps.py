@@ -1,0 +1,235 @@
+"""Convert labels, and work out the config change that goes with it."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass, field, replace
+from typing import Mapping, NamedTuple
+
+from mmlabelcheck.commands.convert.mask_survey import Survey
+from mmlabelcheck.commands.convert.masks import destinations, write_masks
+from mmlabelcheck.commands.convert.previews import write_previews
+from mmlabelcheck.core.errors import CannotRun
+from mmlabelcheck.core.recipes import CocoRecipe, MaskRecipe, as_point, spelled
+from mmlabelcheck.core.report import Table
+from mmlabelcheck.core.setting import Patch
+from mmlabelcheck.core.setup import Setup
+from mmlabelcheck.core.shell import shell
+from mmlabelcheck.core.sources import MaskSource
+from mmlabelcheck.core.words import plural, share
+from mmlabelcheck.formats.coco import repair as convert_coco
+from mmlabelcheck.formats.common.output import holds, overlap, write_atomically
+from mmlabelcheck.formats.masks.stored import holds_ids
+from mmlabelcheck.hosts.base import Project
+from mmlabelcheck.hosts.parsing.lists import IMAGE_SUFFIXES, files_under
+from mmlabelcheck.labels.conversions import moved_file, moved_masks
+from mmlabelcheck.labels.encodings.levels import guessed_mapping, palette_mapping
+from mmlabelcheck.labels.patches import merged_patch
+from mmlabelcheck.scan.machine import default_workers
+from mmlabelcheck.scan.scanner import Progress
+
+_TABLE_ROWS = 40
+
+
+@dataclass(frozen=True)
+class Request:
+    """What to convert, where to, and for which config."""
+
+    source: str
+    destination: str
+    project: Project | None = None
+    dry_run: bool = False
+    force: bool = False
+    patch: Patch = field(default_factory=dict)  # the repairs that the config has had so far
+
+    def __post_init__(self) -> None:
+        if not os.path.exists(self.source):
+            raise CannotRun(f'{self.source} does not exist')
+        if overlap(self.source, self.destination):
+            raise CannotRun(f'{self.destination} overlaps {self.source}; choose a new place')
+
+    @property
+    def setup(self) -> Setup:
+        return self.project.setup(self.patch, with_data=False) if self.project else Setup()
+
+
+@dataclass(frozen=True)
+class Converted:
+    """What `convert` did."""
+
+    lines: list[str]
+    advice: str  # the config change in words, for when no config names the source
+    table: Table | None = None
+    patch: Patch = field(default_factory=dict)
+
+
+def convert_document(request: Request, recipe: CocoRecipe) -> Converted:
+    target = request.destination
+    if recipe.categories_like and overlap(recipe.categories_like, target):
+        raise CannotRun(f'{target} is the file of --categories-like; choose a new place')
+    patch = moved_file(request.setup, request.source, target)
+    data, changes = convert_coco.converted(request.source, recipe)
+    if os.path.exists(target) and not request.force and not holds(target, data):
+        raise CannotRun(f'{target} exists with other content; --force replaces it')
+    if not request.dry_run:
+        write_atomically(target, data)
+    advice = f'Point ann_file at {target}, on the dataset and on its evaluator.'
+    return Converted([*changes, outcome_line(request, '1 file')], advice, patch=patch)
+
+
+def outcome_line(request: Request, what: str) -> str:
+    return f'{"would write" if request.dry_run else "wrote"} {what} to {request.destination}'
+
+
+def convert_folder(
+    request: Request, recipe: MaskRecipe, workers: int | None, progress: Progress
+) -> Converted:
+    setup, workers = request.setup, workers or default_workers()
+    readers = _readers(setup, request.source)
+    recipe = _suited(recipe, readers or list(setup.masks))
+    done = convert_files(request, _targets(request, recipe.suffix), recipe, workers, progress)
+    patch = merged_patch(moved_masks(one, request.source, request.destination) for one in readers)
+    return replace(done, patch=patch)
+
+
+def convert_files(
+    request: Request, targets: dict[str, str], recipe: MaskRecipe, workers: int, progress: Progress
+) -> Converted:
+    """``targets`` has the new path of each mask."""
+    parts = [_surveyed(*part, workers, progress) for part in _parts(targets, recipe)]
+    lines = [outcome_line(request, plural(len(targets), 'mask'))]
+    for own, survey, completed in () if request.dry_run else parts:
+        guessed = write_masks(own, survey, completed, workers, request.force, progress)
+        lines += _guesses(request, guessed, survey, completed)
+    advice = (
+        f'Point the mask folder of your config, or your list of samples, at {request.destination}. '
+        'The masks there end in .png.'
+    )
+    return Converted(lines, advice, _table(parts[0].survey, parts[0].recipe))
+
+
+class _Part(NamedTuple):
+    """Masks that one recipe converts without a loss."""
+
+    targets: dict[str, str]
+    survey: Survey
+    recipe: MaskRecipe
+
+
+def _parts(targets: dict[str, str], recipe: MaskRecipe) -> list[tuple[dict[str, str], MaskRecipe]]:
+    if not recipe.only_colours:
+        return [(targets, recipe)]
+    plain = {path: target for path, target in targets.items() if holds_ids(path, recipe.known)}
+    coloured = {path: target for path, target in targets.items() if path not in plain}
+    parts = [(coloured, recipe), (plain, MaskRecipe(grey=True))]
+    return [part for part in parts if part[0]]
+
+
+def _surveyed(
+    targets: dict[str, str], recipe: MaskRecipe, workers: int, progress: Progress
+) -> _Part:
+    survey = Survey(recipe)
+    survey.read(list(targets), workers, progress)
+    recipe = _completed(recipe, survey)
+    survey.refuse_losses(recipe)
+    return _Part(targets, survey, recipe)
+
+
+def _readers(setup: Setup, source: str) -> list[MaskSource]:
+    """The datasets whose masks lie in this folder."""
+    every = [one for one in setup.every_source if isinstance(one, MaskSource)]
+    every += [box.semantic for box in setup.boxes if box.semantic]
+    inside = os.path.join(os.path.abspath(source), '')
+    return [
+        one
+        for one in every
+        if os.path.join(os.path.abspath(one.masks.folder or '/'), '').startswith(inside)
+    ]
+
+
+def _suited(recipe: MaskRecipe, readers: list[MaskSource]) -> MaskRecipe:
+    """With all that the config says about the masks."""
+    if any(one.decoding.expands_palettes for one in readers):
+        recipe = replace(recipe, grey=True)
+    if recipe.preset == 'binary':
+        return replace(recipe, mapping={0: 0, 255: 1})
+    if recipe.preset != 'palette':
+        return recipe
+    source = next((one for one in readers if one.classes.colours), None)
+    if source is None:
+        raise CannotRun('--palette needs --config, with a palette in its metainfo')
+    return replace(recipe, mapping=palette_mapping(source))
+
+
+def _targets(request: Request, suffix: str | None) -> dict[str, str]:
+    source, paths = request.source, [request.source]
+    if os.path.isdir(source):
+        paths = files_under(source, (suffix.lower(),) if suffix else IMAGE_SUFFIXES)
+    if not paths:
+        raise CannotRun(f'{source} holds no file that ends in {suffix or "an image suffix"}')
+    targets = destinations(paths, source, request.destination)
+    originals = {os.path.realpath(path) for path in paths}
+    if linked := [t for t in targets.values() if os.path.realpath(t) in originals]:
+        raise CannotRun(f'{linked[0]} is a source file, through a link; choose a new place')
+    return targets
+
+
+def _completed(recipe: MaskRecipe, survey: Survey) -> MaskRecipe:
+    """With the mapping that only the masks can give."""
+    keys = list(survey.pixels)
+    has_colours = any(isinstance(key, tuple) for key in keys)
+    if recipe.preset == 'dense':
+        levels = (
+            survey.levels.found() if recipe.stray and survey.noisy else sorted(keys, key=as_point)
+        )
+        if has_colours or not 0 < len(levels) <= 255:
+            raise CannotRun('--dense is for up to 255 grey levels; colours need --map or --palette')
+        if survey.noisy and not recipe.stray and len(levels) > 2 * len(survey.levels.found()) > 0:
+            raise CannotRun(
+                f'the masks have damaged edges, so --dense would make {len(levels)} classes of '
+                f'{len(survey.levels.found())}. Add --stray nearest.'
+            )
+        return replace(recipe, mapping={level: label for label, level in enumerate(levels)})
+    if has_colours and recipe.mapping is None and not recipe.preset:
+        classes = (survey.noisy and survey.levels.found()) or keys
+        proposed = MaskRecipe(
+            guessed_mapping({key: survey.pixels[key] for key in classes}),
+            stray='nearest' if len(classes) < len(keys) else None,
+        )
+        raise CannotRun(
+            f'the masks hold {plural(len(classes), "colour")}, and each needs an id. Use --palette '
+            f'with --config, or check and edit this proposal: {shell(proposed.options())}'
+        )
+    return recipe
+
+
+def _guesses(
+    request: Request, guessed: Mapping[str, int], survey: Survey, recipe: MaskRecipe
+) -> list[str]:
+    total = sum(guessed.values())
+    if not total:
+        return []
+    masks = plural(sum(count > 0 for count in guessed.values()), 'mask')
+    lines = [
+        f'guessed the class of {plural(total, "pixel")} ({share(total, survey.area)}) in {masks}'
+    ]
+    name = os.path.normpath(request.destination)
+    folder = (os.path.splitext(name)[0] if os.path.isfile(name) else name) + '_preview'
+    if not overlap(folder, request.source) and write_previews(
+        guessed, recipe, folder, request.force
+    ):
+        lines.append(f'{folder} shows some of them before and after, and the guessed pixels in red')
+    return lines
+
+
+def _table(survey: Survey, recipe: MaskRecipe) -> Table:
+    restores = recipe.stray == 'nearest'
+    keys = [key for key, _ in survey.pixels.most_common() if key in recipe.known or not restores]
+    shown = sorted(keys[:_TABLE_ROWS], key=lambda key: (recipe.id_of(key), as_point(key)))
+    rows = []
+    for key in shown:
+        stored = '1 or 255' if recipe.preset == 'binary' and key == 255 else spelled(key)
+        rows.append((stored, str(recipe.id_of(key)), f'{survey.pixels[key]:,}'))
+    if rest := survey.area - sum(survey.pixels[key] for key in shown):
+        rows.append(('others', 'nearest' if restores else '', f'{rest:,}'))
+    return Table(('stored', 'id', 'pixels'), rows)

@@ -1,0 +1,146 @@
+"""The text of a config that inherits from the user's and applies changes."""
+
+from __future__ import annotations
+
+import keyword
+import math
+import os
+import re
+from typing import Any, NamedTuple, Sequence
+
+from mmlabelcheck.core.errors import CannotRun
+from mmlabelcheck.core.keys import Tree, child, lookup, patched
+from mmlabelcheck.core.paths import make_relative
+from mmlabelcheck.core.setting import UNSET, Patch
+from mmlabelcheck.core.words import printable
+
+_WIDTH = 100
+
+
+class Change(NamedTuple):
+    """One step of a new config: a patch, and the comment above it."""
+
+    comment: str
+    patch: Patch
+
+
+class Expression(NamedTuple):
+    """Python source in the place of a value."""
+
+    text: str
+
+
+def child_config(tree: Tree, base: str, output: str, changes: Sequence[Change], lazy: bool) -> str:
+    """``tree`` is the base's content.
+
+    Every change is an assignment into the inherited config. Unlike nested dicts, that reaches list
+    items too, and leaves all else, custom_imports included, as it is.
+    """
+    relative = path_from(output, base)
+    module = _module(relative)
+    if not lazy:
+        lines, root = [f'_base_ = [{literal(relative)}]'], '_base_'
+    elif module:
+        lines, root = ['from mmengine.config import read_base', '', 'with read_base():'], ''
+        lines.append(f'    from {module} import *  # noqa: F403')
+    else:
+        return _copy(tree, base, changes)
+    for change in changes:
+        lines += ['', comment(change.comment)]
+        for key, value in change.patch.items():
+            lines += _statements(tree, root, key, value)
+            tree = patched(tree, {key: value})
+    return '\n'.join(lines) + '\n'
+
+
+def path_from(output: str, base: str) -> str:
+    folder = os.path.dirname(os.path.realpath(output))
+    real = os.path.join(os.path.realpath(os.path.dirname(base)), os.path.basename(base))
+    return make_relative(real, folder).replace(os.sep, '/')
+
+
+def _copy(tree: Tree, base: str, changes: Sequence[Change]) -> str:
+    lines = [comment(f'A copy of {base}, whose path cannot be imported, with these changes:')]
+    for change in changes:
+        lines.append(comment(change.comment))
+        tree = patched(tree, change.patch)
+    lines += [f'{name} = {literal(value, len(name) + 3)}' for name, value in tree.items()]
+    return '\n'.join(lines) + '\n'
+
+
+def _module(relative: str) -> str | None:
+    parts = os.path.splitext(relative)[0].split('/')
+    names = [part for part in parts if part != '..']
+    importable = all(name.isidentifier() and not keyword.iskeyword(name) for name in names)
+    return '.' * (1 + len(parts) - len(names)) + '.'.join(names) if importable else None
+
+
+def comment(text: str) -> str:
+    # MMEngine substitutes {{...}} in the file's text, comments included.
+    return '# ' + printable(text).replace('{{', '{ {')
+
+
+def _statements(tree: Tree, root: str, key: str, value: object) -> list[str]:
+    parts = key.split('.')
+    # Assign at the deepest place that exists and can be assigned to.
+    depth, node = 1, child(tree, parts[0])
+    while depth < len(parts) and isinstance(node, (dict, list, tuple)):
+        if isinstance(node, tuple) and depth == len(parts) - 1:
+            break
+        depth, node = depth + 1, child(node, parts[depth])
+    parts = parts[:depth]
+    new = lookup(patched(tree, {key: value}), '.'.join(parts))
+    if new is not UNSET:
+        target = expression(tree, root, parts)
+        return [f'{target} = {literal(new, len(target) + 3)}']
+    if node is UNSET:
+        return []
+    return [f'{expression(tree, root, parts[:-1])}.pop({literal(parts[-1])})']
+
+
+def expression(tree: Any, text: str, parts: Sequence[str]) -> str:
+    for part in parts:
+        if not isinstance(tree, dict):
+            text += f'[{int(part)}]'
+        elif part.isidentifier() and not keyword.iskeyword(part) and not hasattr(dict, part):
+            text += f'.{part}' if text else part
+        else:
+            text += f'[{literal(part)}]'
+        tree = child(tree, part)
+    return text
+
+
+def literal(value: object, used: int = 0, indent: int = 0) -> str:
+    """Python source for a value, on one line if it fits after ``used`` columns."""
+    if isinstance(value, Expression):
+        return value.text
+    if isinstance(value, str):
+        return re.sub(r'\{(?=\{)', r'\\x7b', repr(str(value)))
+    if isinstance(value, float) and not math.isfinite(value):
+        return f"float('{value}')"
+    if value is None or isinstance(value, (int, float, range, bytes)):
+        return repr(value)
+    inner = indent + 4
+    if isinstance(value, dict):
+        named = all(
+            isinstance(k, str) and k.isidentifier() and not keyword.iskeyword(k) for k in value
+        )
+        start, end = ('dict(', ')') if named else ('{', '}')
+        names = [f'{name}=' if named else f'{literal(name)}: ' for name in value]
+        items = [n + literal(item, inner + len(n), inner) for n, item in zip(names, value.values())]
+    elif isinstance(value, (list, tuple)):
+        start, end = ('[', ']') if isinstance(value, list) else ('(', ')')
+        items = [literal(item, inner, inner) for item in value]
+    else:
+        raise CannotRun(f'cannot write {value!r} into a config')
+    lone_item = start == '(' and len(items) == 1
+    line = start + ', '.join(items) + (',' if lone_item else '') + end
+    if used + len(line) <= _WIDTH and '\n' not in line:
+        return line
+    rows = ['']
+    for item in items:
+        stands_alone = isinstance(value, dict) or item.startswith(('dict(', '{'))
+        if rows[-1] and (inner + len(rows[-1]) + len(item) + 2 > _WIDTH or stands_alone):
+            rows.append('')
+        rows[-1] += f' {item},' if rows[-1] else f'{item},'
+    return start + ''.join(f'\n{" " * inner}{row}' for row in rows) + f'\n{" " * indent}{end}'

@@ -1,0 +1,1 @@
+"""`init`: from a labelling tool's export to a config that trains."""

@@ -1,0 +1,102 @@
+"""An export's objects as one COCO file for each split."""
+
+from __future__ import annotations
+
+import json
+import os
+from dataclasses import replace
+from typing import Any, Sequence
+
+from mmlabelcheck.commands.convert.masks import class_colour
+from mmlabelcheck.commands.init.output_folder import Workshop, common_folder
+from mmlabelcheck.core.errors import CannotRun, OpenChoice
+from mmlabelcheck.core.exports import VOID_NAME, Export, Item, NamedClasses, NewData, NewDataset
+from mmlabelcheck.core.words import plural, quoted
+from mmlabelcheck.formats.coco.repair import area_of
+from mmlabelcheck.formats.common.export_folder import left_out
+
+_USUAL_CROWDS = 0.05  # a share of all objects; COCO has 0.01
+
+
+def with_chosen_classes(export: Export, given: NamedClasses | None) -> Export:
+    """--classes selects among the export's names, and orders them."""
+    assert export.classes
+    if given is None:
+        return export
+    if unknown := [name for name in given.names if name not in export.classes.names]:
+        known = quoted(export.classes.names, 30)
+        raise CannotRun(f'--classes has {quoted(unknown)}, but the labels are {known}')
+    kept = {*given.names, VOID_NAME}
+    items = [
+        item._replace(shapes=[shape for shape in item.shapes if shape.name in kept])
+        for item in export.items
+    ]
+    others = [repr(name) for name in export.classes.names if name not in kept]
+    notes = [*export.notes, *left_out('class', 'that --classes does not name', others)]
+    documents = export.documents if list(given.names) == list(export.classes.names) else {}
+    return replace(export, items=items, classes=given, documents=documents, notes=notes)
+
+
+def with_crowds_settled(export: Export, crowds: str | None) -> Export:
+    """A detector does not learn from crowds, and CVAT marks each brushed object as one."""
+    marks = [shape.crowd for item in export.items for shape in item.shapes]
+    if not any(marks):
+        return export
+    what = 'difficult' if export.format == 'Pascal VOC' else 'crowds'
+    count = f'{sum(marks):,} of {plural(len(marks), "object")} are marked as {what}'
+    if crowds == 'train':
+        items = [
+            item._replace(shapes=[shape._replace(crowd=False) for shape in item.shapes])
+            for item in export.items
+        ]
+        return replace(export, items=items, documents={})
+    if crowds is None and what == 'crowds' and sum(marks) > _USUAL_CROWDS * len(marks):
+        readings = [
+            (['--crowds', 'train'], 'they are single objects, such as those drawn with a brush'),
+            (['--crowds', 'ignore'], 'they are crowds, which training and the scores pass over'),
+        ]
+        raise OpenChoice(count, readings)
+    return replace(export, notes=[*export.notes, f'{count}; only --crowds train trains on them'])
+
+
+def box_data(export: Export, shop: Workshop) -> NewData:
+    assert export.classes
+    names = export.classes.names
+    held = {item.image: {shape.name for shape in item.shapes} for item in export.items}
+    datasets, flat = {}, []
+    splits = shop.split(export.items, held)
+    for split, items in splits.items():
+        document = export.documents.get(split)
+        is_whole = items == [item for item in export.items if item.split == split]
+        if document and is_whole:
+            datasets[split] = NewDataset(document.image_folder, document.file)
+            continue
+        flat += [item.image for item in items for shape in item.shapes if 0 in shape.box[2:]]
+        folder = common_folder([item.image for item in items])
+        path = shop.write(f'{split}.json', json.dumps(_document(items, names, folder)).encode())
+        shop.notes.append(f'wrote the labels of {plural(len(items), "image")} to {path}')
+        datasets[split] = NewDataset(folder, path)
+    shop.notes += left_out('box', 'without area', flat)
+    return NewData(datasets, names, [class_colour(label) for label in range(1, len(names) + 1)])
+
+
+def _document(items: Sequence[Item], names: Sequence[str], folder: str) -> dict[str, Any]:
+    ids = {name: number for number, name in enumerate(names, 1)}
+    images = []
+    rows: list[dict[str, Any]] = []
+    for number, item in enumerate(items, 1):
+        name = os.path.relpath(item.image, folder).replace(os.sep, '/')
+        images.append(dict(id=number, file_name=name, width=item.size[0], height=item.size[1]))
+        for shape in (one for one in item.shapes if one.name in ids and 0 not in one.box[2:]):
+            row: dict[str, Any] = dict(
+                id=len(rows) + 1,
+                image_id=number,
+                category_id=ids[shape.name],
+                bbox=list(shape.box),
+                iscrowd=int(shape.crowd),
+            )
+            if shape.outline:
+                row['segmentation'] = shape.outline
+            rows.append({**row, 'area': shape.area or area_of(row)})
+    categories = [dict(id=number, name=name) for name, number in ids.items()]
+    return dict(info={}, images=images, annotations=rows, categories=categories)

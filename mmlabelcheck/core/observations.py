@@ -1,0 +1,187 @@
+"""What the real pipeline, model and evaluator were seen to do."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Iterable, Literal, Mapping, NamedTuple, Sequence, TypeVar, Union
+
+from mmlabelcheck.core.contents import BoxMisfit, LeakSearch, MaskFits
+from mmlabelcheck.core.sources import Split
+
+
+class Extreme(NamedTuple):
+    """A sample that is worth trying, because it is unlike the others."""
+
+    source_key: str
+    position: int  # in its own dataset
+    why: str  # as in "the largest image"
+
+
+class SeenSample(NamedTuple):
+    """A sample, as the pipeline gave it."""
+
+    path: str
+    mask_path: str = ''
+    shape: tuple[int, ...] = ()  # channels, height and width
+    why: str = ''
+
+
+class Stage(Enum):
+    """The parts of a run, by their names in a message."""
+
+    DATASET = 'building the dataset'
+    PIPELINE = 'the pipeline'
+    BATCH = 'forming a batch'
+    MODEL = 'building the model'
+    TRAINING = 'a training step'
+    PREDICTION = 'a validation step'
+    METRIC = 'the metric'
+
+
+@dataclass(frozen=True)
+class Crash:
+    """An error that the real code raised, and that is not this machine's."""
+
+    stage: Stage
+    split: Split
+    error: str
+    samples: Sequence[SeenSample] = ()
+    keys: Sequence[str] = ()  # of the config's parts that were running, the outermost first
+    own_code: str = ''  # the user's class or function that was running, if any
+    certain: bool = False  # own code cannot be excused: it took other samples, or ran in the job
+    part_input: tuple[int, ...] = ()  # the shape of the tensor that the innermost part was given
+    channels: tuple[int, int] | None = None  # those that a convolution takes, and those it got
+    mixes_samples: bool = False  # the step that failed needs further samples
+    in_a_job: bool = False  # the trial had the job's own number of ranks
+    killed: bool = False  # it was a signal, and not an exception
+    label: int | None = None  # it fails once this label of the dataset is put into a sound batch
+
+
+class Harm(Enum):
+    """What a step can do to labels without an error."""
+
+    MOVES_APART = auto()
+    BLENDS = auto()
+    PADS = auto()
+
+
+LabelKind = Literal['mask', 'boxes', 'instance masks']
+
+
+@dataclass(frozen=True)
+class StepHarm:
+    """What the tracer sample showed about one step."""
+
+    harm: Harm
+    source_key: str
+    step: str  # its key
+    labels: LabelKind = 'mask'
+    own_code: bool = False
+    loader: str = ''  # the key of LoadAnnotations, if the step runs before it
+    shows_at: str = ''  # the later step that cuts the two apart, if this one only changes a size
+    fill: int = 0
+
+
+@dataclass(frozen=True)
+class BestScore:
+    """What the true labels score, once they have gone through the post-processing."""
+
+    split: Split
+    metric: str
+    value: float  # from 0 to 100
+    samples: int
+    in_place: float = 100  # what they would score if nothing displaced them
+    displacement: float = 0  # between prediction and truth, as a share of the image's side
+    moves_image: Sequence[str] = ()  # the keys of steps that nothing undoes
+    moves_truth: Sequence[str] = ()  # of those that also change the labels that are scored
+    by_chance: bool = False  # one of these steps is random, and was forced to happen
+    removed_by: Sequence[str] = ()  # the keys of test_cfg that remove true objects
+    own_code: str = ''  # the user's post-processing, which was not run
+
+    def to_dict(self) -> dict[str, object]:
+        return {
+            'split': self.split,
+            'metric': self.metric,
+            'value': self.value,
+            'samples': self.samples,
+        }
+
+
+class ResizedTruth(NamedTuple):
+    """A mask that reaches the metric in another size than its prediction."""
+
+    split: Split
+    path: str
+    size: tuple[int, int]
+    steps: Sequence[str]
+    own_code: str = ''
+
+
+class ScoreNames(NamedTuple):
+    """All the scores that a validation gives."""
+
+    names: Sequence[str]
+
+
+class AnchorMatches(NamedTuple):
+    """What the real assigner made of the boxes of some training samples."""
+
+    generator: str  # keys
+    assigner: str
+    boxes: int
+    unmatched_sides: Sequence[float]  # in the network's pixels
+    paths: Sequence[str]
+    smallest_anchor: float
+
+
+class LossCall(NamedTuple):
+    """A call of cross_entropy or nll_loss whose target is the dataset's labels."""
+
+    key: str  # of the head that made it, or else of the model
+    classes: int
+    ignore: int
+    table: Mapping[int, int] | None = None  # from label to target; None if they arrive as they are
+
+
+class ScoredLabels(NamedTuple):
+    """What the user's model makes of the true labels on their way to the metric."""
+
+    split: Split
+    table: Mapping[int, int]
+
+
+class Holders(NamedTuple):
+    """The training samples that have one label."""
+
+    amount: int
+    paths: Sequence[str]  # the first few
+
+
+class Unobserved(NamedTuple):
+    """Something that could not be tried. The report lists it as not checked."""
+
+    what: str
+
+
+Observation = Union[
+    Crash,
+    StepHarm,
+    BestScore,
+    ResizedTruth,
+    ScoreNames,
+    AnchorMatches,
+    LossCall,
+    ScoredLabels,
+    MaskFits,
+    BoxMisfit,
+    LeakSearch,
+    Unobserved,
+]
+TrainingLabels = Mapping[int, Holders]
+Extremes = Mapping[Split, Sequence[Extreme]]
+Kind = TypeVar('Kind')
+
+
+def of_kind(observations: Iterable[Observation], kind: type[Kind]) -> list[Kind]:
+    return [one for one in observations if isinstance(one, kind)]

@@ -1,0 +1,112 @@
+"""What a trainer's config declares, in terms that all trainers share."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Literal, Mapping, NamedTuple
+
+from mmlabelcheck.core.heads import Head
+from mmlabelcheck.core.place import Place
+from mmlabelcheck.core.reading import Storage
+from mmlabelcheck.core.setting import Patch, Setting
+from mmlabelcheck.core.sources import BoxSource, MaskSource, Source, Split
+
+
+@dataclass(frozen=True)
+class Evaluator:
+    """A metric whose view of the labels we know."""
+
+    split: Split
+    kind: Setting
+    ignore: Setting | None = None
+    file: Setting | None = None  # a COCO file of its own
+    source_key: str | None = None  # the one dataset that it scores
+    sorts_categories: bool = False
+    needs_info: bool = False
+    storage: Storage = None
+    without_file: Patch | None = None  # what else it needs to score against the loader's boxes
+
+
+@dataclass(frozen=True)
+class DeadVariable:
+    """A top-level variable that nothing reads."""
+
+    setting: Setting
+    targets: tuple[Setting, ...]  # what it was evidently meant to set
+    holds_check: bool = False
+
+
+@dataclass(frozen=True)
+class Mistyped:
+    """A value of a kind that its reader cannot use."""
+
+    setting: Setting
+    wanted: str
+    meant: object = None
+
+
+@dataclass(frozen=True)
+class CheckpointUse:
+    """A file of weights that the run will load."""
+
+    setting: Setting
+    path: str
+    purpose: Literal['fine-tuning', 'resuming', 'testing']
+
+
+class Unread(NamedTuple):
+    """A dataset in use that we cannot turn into a Source. ``not_checked`` says why."""
+
+    key: str
+    split: Split
+
+
+@dataclass(frozen=True)
+class Setup:
+    """A config, as the rules see it."""
+
+    sources: tuple[Source, ...] = ()
+    unused_sources: tuple[Source, ...] = ()  # not judged, but a complete fix changes them too
+    heads: tuple[Head, ...] = ()
+    evaluators: tuple[Evaluator, ...] = ()
+    dead_variables: tuple[DeadVariable, ...] = ()
+    untyped_heads: tuple[Setting, ...] = ()  # overrides that met no inherited head
+    refused: tuple[Setting, ...] = ()  # label arguments that a stock loss fails on
+    # By split: the user's own losses or metrics, where nothing else is known to read its masks.
+    own_readers: Mapping[Split, tuple[str, ...]] = field(default_factory=dict)
+    own_steps: tuple[str, ...] = ()  # those of them that come before the metric, in the model
+    predicts_any_label: bool = False  # no score threshold hides an untrained class
+    not_checked: tuple[str, ...] = ()
+    mistyped: tuple[Mistyped, ...] = ()
+    unread: tuple[Unread, ...] = ()
+    crashed: Mapping[str, str] = field(default_factory=dict)  # what our own bug left out, and why
+    checkpoint: CheckpointUse | None = None
+    config: Place | None = None  # the whole of an MMEngine config
+
+    @property
+    def masks(self) -> tuple[MaskSource, ...]:
+        return tuple(source for source in self.sources if isinstance(source, MaskSource))
+
+    @property
+    def boxes(self) -> tuple[BoxSource, ...]:
+        return tuple(source for source in self.sources if isinstance(source, BoxSource))
+
+    @property
+    def every_source(self) -> tuple[Source, ...]:
+        return (*self.sources, *self.unused_sources)
+
+    @property
+    def trains(self) -> bool:
+        return any(source.split == 'train' for source in self.sources)
+
+    @property
+    def pixel_heads(self) -> tuple[Head, ...]:
+        return tuple(head for head in self.heads if head.target == 'pixels')
+
+    @property
+    def certain_heads(self) -> tuple[Head, ...]:
+        return tuple(head for head in self.heads if not head.is_assumed)
+
+    @property
+    def box_heads(self) -> tuple[Head, ...]:
+        return tuple(head for head in self.heads if head.target in ('boxes', 'things'))

@@ -1,1 +1,0 @@
-"""What a loader does to stored labels. Nothing here touches a file."""

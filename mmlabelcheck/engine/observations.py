@@ -1,0 +1,109 @@
+"""The observations of one check, which are made once the files and the config show no error."""
+
+from __future__ import annotations
+
+from itertools import islice
+from typing import TYPE_CHECKING, Iterator, Sequence, cast
+
+from mmlabelcheck.core.observations import Extremes, Observation
+from mmlabelcheck.core.outcome import Evidence
+from mmlabelcheck.core.pipeline import PipelineSample
+from mmlabelcheck.core.scan_results import Census
+from mmlabelcheck.core.setting import Patch
+from mmlabelcheck.core.sources import BoxSource, Listing, MaskSource, Source
+from mmlabelcheck.engine.contents import Contents
+from mmlabelcheck.hosts.base import Project
+from mmlabelcheck.labels.boxes import box_outcome, images_with_each_label
+from mmlabelcheck.labels.edge_cases import extremes_of
+from mmlabelcheck.labels.masks import files_with_each_value, masks_read
+from mmlabelcheck.labels.observed_losses import has_own_loss_code, training_labels
+from mmlabelcheck.probe.trials import Trials
+from mmlabelcheck.scan.scanner import Scanner
+
+if TYPE_CHECKING:
+    from mmlabelcheck.hosts.openmmlab.project import OpenMMLabProject
+    from mmlabelcheck.probe.prober import Observer
+
+_FEW = 4
+_QUICK_PIXELS = 2**22
+
+
+class Observing:
+    """Only an MMEngine config has real code that can be run, but any has images."""
+
+    def __init__(
+        self, project: Project, scanner: Scanner, trials: Trials, deep: bool, most: int | None
+    ) -> None:
+        self.contents = Contents(scanner, decodes_all=deep, most=most)
+        self._of_the_contents: dict[str, list[Observation]] = {}
+        self.observer: Observer | None = None
+        if project.can_be_observed:
+            from mmlabelcheck.probe.prober import Observer  # `scan` starts faster without it
+
+            self.observer = Observer(cast('OpenMMLabProject', project), deep, trials)
+        self.extremes: Extremes = {}  # of the unpatched config
+        self.of_the_model: list[Observation] | None = None
+        self._of_the_data: dict[str, list[Observation]] = {}
+
+    def widen_to_every_image(self) -> None:
+        self.contents.decodes_all = True
+        self._of_the_contents.clear()
+
+    def label_samples(
+        self, patch: Patch, source: Source, census: Census
+    ) -> Sequence[PipelineSample]:
+        if not self.observer or not source.listing or not source.pipeline.loads_labels:
+            return ()
+        first_paths: list[str] = []
+        if isinstance(source, MaskSource):
+            first_paths = _telling_masks(source, census)
+        elif source.pipeline.custom and isinstance(source, BoxSource):
+            first_paths = images_with_each_label(box_outcome(source, census))
+        return self.observer.label_samples(patch, source, first_paths)
+
+    def of_the_contents(self, evidence: Evidence) -> list[Observation]:
+        """It decodes images, into the census."""
+        files = repr([(s.places, s.read_pixels_as()) for s in evidence.setup.sources])
+        if files not in self._of_the_contents:
+            self._of_the_contents[files] = self.contents.observe(evidence)
+        return self._of_the_contents[files]
+
+    def of_the_data(self, patch: Patch, evidence: Evidence) -> list[Observation]:
+        if repr(patch) not in self._of_the_data:
+            self._of_the_data[repr(patch)] = self._observe(patch, evidence)
+        return self._of_the_data[repr(patch)]
+
+    def _observe(self, patch: Patch, evidence: Evidence) -> list[Observation]:
+        if not self.observer:
+            return []
+        extremes = extremes_of(evidence)
+        if not patch:
+            self.extremes = extremes
+        return self.observer.data(patch, extremes)
+
+    def model(self, evidence: Evidence) -> list[Observation]:
+        if self.of_the_model is None and self.observer:
+            labels = training_labels(evidence) if has_own_loss_code(evidence.setup) else {}
+            self.of_the_model = self.observer.model(self.extremes, labels)
+        return self.of_the_model or []
+
+
+def _telling_masks(source: MaskSource, census: Census) -> list[str]:
+    """Those that show each stored value; for a stock loader, only a few that are quick to load."""
+    read = masks_read(source, census)
+    plain = {path: file for path, file in read.items() if not file.error and file.channels == 1}
+    if not source.pipeline.custom:
+        quick = {p: f for p, f in plain.items() if f.width * f.height <= _QUICK_PIXELS}
+        return files_with_each_value(quick)[:_FEW]
+    unreadable = [path for path, file in read.items() if file.error]
+    coloured = {path: file for path, file in read.items() if file.channels > 1}
+    odd = [*unreadable[:_FEW], *islice(_of_another_size(source, census), _FEW)]
+    return [*odd, *files_with_each_value(plain), *files_with_each_value(coloured)]
+
+
+def _of_another_size(source: MaskSource, census: Census) -> Iterator[str]:
+    listing, masks = source.listing or Listing(), census.masks(source)
+    for image_path, path in zip(listing.images, listing.labels):
+        image, mask = census.images.get(image_path), masks.get(path)
+        if image and mask and image.size(source.image_reader) != (mask.width, mask.height):
+            yield path

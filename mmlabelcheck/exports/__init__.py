@@ -1,1 +1,0 @@
-"""Recognise and read what a labelling tool has exported. One file for each format."""

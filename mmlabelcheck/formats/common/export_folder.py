@@ -1,0 +1,130 @@
+"""The files of an export, and what their paths say."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections import defaultdict
+from typing import Sequence
+from urllib.parse import unquote
+
+from mmlabelcheck.core.errors import CannotRun
+from mmlabelcheck.core.reading import AS_IMAGE
+from mmlabelcheck.core.sources import Split
+from mmlabelcheck.core.words import listed, plural
+from mmlabelcheck.formats.common.base import Job
+from mmlabelcheck.formats.images.header import read_image
+from mmlabelcheck.hosts.parsing.lists import IMAGE_SUFFIXES, files_under
+
+_TEXT_SUFFIXES = ('.json', '.xml', '.txt', '.yaml', '.yml', '.csv', '.names', '.labels')
+SPLIT_WORDS: dict[str, Split] = {
+    **dict.fromkeys(('train', 'training'), 'train'),
+    **dict.fromkeys(('val', 'valid', 'validation'), 'val'),
+    **dict.fromkeys(('test', 'testing'), 'test'),
+}
+_MASK_WORDS = re.compile(r'mask|label|annot|^anns?$|^gt|truth|^seg|^targets?$')
+_PHOTO_WORDS = re.compile(r'^(jpeg)?images?$|^imgs?$|^photos?$|^frames?$')
+
+
+def words_in(text: str) -> list[str]:
+    return [word.lower() for word in re.findall(r'[A-Z]+(?![a-z])|[A-Z]?[a-z]+', text)]
+
+
+def stem_of(path: str) -> str:
+    return os.path.splitext(os.path.basename(path))[0]
+
+
+class ExportFolder:
+    """``only`` is a part of the path of every label file that is to be used."""
+
+    def __init__(self, root: str, only: str = '') -> None:
+        if not os.path.isdir(root):
+            raise CannotRun(f'{root} is not a folder')
+        self.root, self.only = root, only
+        every = files_under(root, (*IMAGE_SUFFIXES, *_TEXT_SUFFIXES))
+        self.files = [path for path in every if '__MACOSX' not in path]
+        self.images = [path for path in self.files if path.lower().endswith(IMAGE_SUFFIXES)]
+        self._by_stem: dict[str, list[str]] = defaultdict(list)
+        for path in self.images:
+            self._by_stem[stem_of(path)].append(path)
+
+    def relative(self, path: str) -> str:
+        return path[len(self.root) :].lstrip(os.sep)
+
+    def folders_of(self, path: str) -> list[str]:
+        return self.relative(path).split(os.sep)[:-1]
+
+    def labels(self, *suffixes: str) -> list[str]:
+        chosen = (path for path in self.files if self.only in self.relative(path))
+        return [path for path in chosen if path.lower().endswith(suffixes)]
+
+    def named(self, *names: str) -> list[str]:
+        """Those nearest to the root come first."""
+        found = [path for path in self.files if os.path.basename(path).lower() in names]
+        return sorted(found, key=lambda path: path.count(os.sep))
+
+    def split_of(self, path: str, with_name: bool = False) -> Split | None:
+        parts = [*self.folders_of(path), stem_of(path) if with_name else '']
+        words = (word for part in parts for word in words_in(part))
+        return next((SPLIT_WORDS[word] for word in words if word in SPLIT_WORDS), None)
+
+    def is_in_a_mask_folder(self, path: str) -> bool | None:
+        """By the innermost folder whose name says so, or says the opposite."""
+        for words in map(words_in, reversed(self.folders_of(path))):
+            if any(map(_MASK_WORDS.search, words)):
+                return True
+            if any(map(_PHOTO_WORDS.search, words)):
+                return False
+        return None
+
+    def has_image(self, stem: str) -> bool:
+        return stem in self._by_stem
+
+    def image_for(self, name: str, label_file: str) -> str | None:
+        """Tools record paths of other machines, URLs, and endings that were changed since."""
+        for text in (name, unquote(name)):
+            parts = re.split(r'[/\\]', text)
+            if found := self._by_stem.get(stem_of(parts[-1])):
+                return self.nearest(found, label_file, parts)
+        return None
+
+    def image_of(self, label_file: str) -> str | None:
+        """Both a.txt and a.jpg.txt belong to a.jpg."""
+        name = stem_of(label_file)
+        with_ending = name if name.lower().endswith(IMAGE_SUFFIXES) else ''
+        return self.image_for(name + '.jpg', label_file) or self.image_for(with_ending, label_file)
+
+    def nearest(self, images: Sequence[str], label_file: str, recorded: Sequence[str] = ()) -> str:
+        if len(images) == 1:
+            return images[0]
+        split, folders = self.split_of(label_file, with_name=True), self.folders_of(label_file)
+
+        def closeness(path: str) -> tuple[int, ...]:
+            parts = path.split(os.sep)
+            return (
+                not self.is_in_a_mask_folder(path)
+                or os.path.dirname(path) == os.path.dirname(label_file),
+                len(os.path.commonprefix([parts[::-1], [*reversed(recorded)]])),
+                self.split_of(path) == split,
+                len(set(self.folders_of(path)) & set(folders)),
+            )
+
+        best, second = sorted(images, key=closeness, reverse=True)[:2]
+        if closeness(best) == closeness(second):
+            raise CannotRun(f'{label_file} may belong to {best} or to {second}')
+        return best
+
+
+def size_of(image: str) -> tuple[int, int]:
+    """As the trainer loads it, which is after its EXIF rotation."""
+    header = read_image(Job(AS_IMAGE, image))
+    if header.error:
+        raise CannotRun(f'cannot read {image}: {header.error}')
+    return header.size('exif')
+
+
+def left_out(what: str, why: str, examples: Sequence[str]) -> list[str]:
+    """A note, if there is anything to say."""
+    if not examples:
+        return []
+    return [f'left out {plural(len(examples), what)} {why}: {listed(examples, 3)}']

@@ -1,0 +1,52 @@
+"""Write a file whole or not at all."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import uuid
+
+from mmlabelcheck.core.errors import CannotRun
+
+PARTIAL = '.mmlabelcheck-partial'
+
+
+def write_atomically(path: str, data: bytes) -> None:
+    folder = os.path.dirname(path)
+    # Hidden and without the real suffix, so that no dataset lists it after a kill.
+    temporary = os.path.join(folder, f'.{uuid.uuid4().hex}{PARTIAL}')
+    try:
+        if os.path.exists(path) and not os.path.isfile(path):  # such as /dev/stdout
+            with open(path, 'wb') as file:
+                file.write(data)
+            return
+        os.makedirs(folder or '.', exist_ok=True)
+        with open(temporary, 'wb') as file:
+            file.write(data)
+        os.replace(temporary, path)
+    except OSError as error:
+        raise CannotRun(f'cannot write {path}: {error.strerror}') from error
+    finally:
+        with contextlib.suppress(OSError):
+            os.remove(temporary)
+
+
+def write_unless_other(path: str, data: bytes, force: bool) -> None:
+    """A file that an interrupted run has finished is recognised by its content, and kept."""
+    if not os.path.exists(path) or (force and not holds(path, data)):
+        write_atomically(path, data)
+    elif not holds(path, data):
+        raise CannotRun(f'{path} exists with other content; --force replaces it')
+
+
+def holds(path: str, data: bytes) -> bool:
+    if os.path.getsize(path) != len(data) or not os.path.isfile(path):
+        return False
+    with open(path, 'rb') as file:
+        return file.read() == data
+
+
+def overlap(one: str, other: str) -> bool:
+    """Whether one path is, or lies in, the other, with links followed."""
+    first, second = (os.path.join(os.path.realpath(path), '') for path in (one, other))
+    return first.startswith(second) or second.startswith(first)

@@ -1,0 +1,58 @@
+"""Read one DOTA file with the strictness of MMRotate's DOTADataset."""
+
+from __future__ import annotations
+
+import re
+
+from mmlabelcheck.core.annotations import BoxFile, LineFault, StoredBox
+from mmlabelcheck.formats.common.base import Job, Reader, dump_box_file, load_box_file
+from mmlabelcheck.formats.common.fields import number
+from mmlabelcheck.formats.common.limits import MOST_LABEL_TEXT_BYTES
+from mmlabelcheck.formats.common.storage import read_bytes, read_failure
+from mmlabelcheck.formats.common.text import UNKNOWN_ENCODING, decode_text, encoding_name
+
+_HEADERS = ('imagesource:', 'gsd:')
+_WANTED = 'x1 y1 x2 y2 x3 y3 x4 y4 name difficulty'
+
+
+def read_dota(job: Job) -> BoxFile:
+    """The job's option is the difficulty above which a box is ignored."""
+    try:
+        text, codec = decode_text(read_bytes(job.path, job.storage, MOST_LABEL_TEXT_BYTES))
+    except Exception as error:
+        return BoxFile(read_failure(error, job.path))
+    boxes: list[StoredBox] = []
+    faults: list[LineFault] = []
+    if codec:
+        where = 'the file' if codec == UNKNOWN_ENCODING else 'this line'
+        faults.append(LineFault(1, f'saved as {encoding_name(codec)}, so {where} is unreadable'))
+    lines = re.split(r'\r\n|\r|\n', text)
+    if not lines[-1]:
+        lines.pop()
+    for line, content in enumerate(lines, 1):
+        try:
+            boxes.append(_box(content.split(), line, float(job.read_as.option)))
+        except ValueError as error:
+            faults.append(LineFault(line, str(error)))
+    return BoxFile(boxes=boxes, faults=faults)
+
+
+def _box(fields: list[str], line: int, hardest: float) -> StoredBox:
+    if not fields:
+        raise ValueError('a blank line, on which the dataset fails')
+    if fields[0].startswith(_HEADERS):
+        raise ValueError(f'{fields[0][:40]!r} is a header of raw DOTA files; remove that line')
+    corners = [number(field) for field in fields[:8]]
+    if len(fields) == 9:
+        raise ValueError('the difficulty is missing after the name; 0 is the usual one')
+    if len(fields) < 9:
+        raise ValueError(f'{len(fields)} fields, where a line is {_WANTED}')
+    try:
+        difficulty = int(fields[9])
+    except ValueError:
+        hint = '; a name cannot have spaces' if len(fields) > 10 else ''
+        raise ValueError(f'the difficulty {fields[9][:40]!r} is no whole number{hint}') from None
+    return StoredBox(fields[8], corners, difficult=difficulty > hardest, line=line)
+
+
+DOTA_READER = Reader('dota', version=1, read=read_dota, dump=dump_box_file, load=load_box_file)

@@ -1,0 +1,1 @@
+"""The images that the labels belong to."""

@@ -1,0 +1,1 @@
+"""Masks: images whose values are labels."""

@@ -1,0 +1,124 @@
+"""Which export a folder holds, and which split each of its images is in."""
+
+from __future__ import annotations
+
+import os
+from contextlib import suppress
+from dataclasses import replace
+from typing import Callable, Iterator, Optional, Sequence
+
+from mmlabelcheck.core.errors import CannotRun
+from mmlabelcheck.core.exports import Export, Task
+from mmlabelcheck.core.sources import SPLITS, Split
+from mmlabelcheck.core.words import plural
+from mmlabelcheck.formats.class_lists import as_texts, yolo_settings
+from mmlabelcheck.formats.coco.export import read_coco
+from mmlabelcheck.formats.common.export_folder import SPLIT_WORDS, ExportFolder, stem_of
+from mmlabelcheck.formats.common.per_image import unlabelled
+from mmlabelcheck.formats.labelme import read_labelme
+from mmlabelcheck.formats.masks.export import read_masks
+from mmlabelcheck.formats.voc_export import read_voc
+from mmlabelcheck.formats.yolo_export import read_yolo
+from mmlabelcheck.hosts.parsing.lists import IMAGE_SUFFIXES, lines_of
+from mmlabelcheck.hosts.parsing.text_files import read_text
+
+_Reader = Callable[[ExportFolder], Optional[Export]]
+_OF_OBJECTS = (read_coco, read_labelme, read_voc, read_yolo)
+_LISTS = tuple(f'{word}.txt' for word in SPLIT_WORDS)
+
+
+def find_export(folder: ExportFolder, task: Task | None) -> Export | None:
+    """Where a folder has several formats, the first that can serve the task."""
+    readers: tuple[_Reader, ...] = (*_OF_OBJECTS, read_masks)
+    if task == 'masks':
+        readers = (read_masks, *_OF_OBJECTS)
+    first = None
+    for at, read in enumerate(readers):
+        export = read(folder)
+        first = first or export
+        if export and export.items and serves(export, task):
+            return _with_listed_splits(folder, _fullest(folder, export, readers[at + 1 :], task))
+    return first
+
+
+def _fullest(
+    folder: ExportFolder, export: Export, others: Sequence[_Reader], task: Task | None
+) -> Export:
+    """An old file in one format may cover only a part of the images."""
+    for read in others if unlabelled(folder, export.items) else ():
+        with suppress(CannotRun):
+            other = read(folder)
+            if other and serves(other, task) and _labelled(other) > len(export.items):
+                note = (
+                    f'did not use the {export.labels}, which cover only '
+                    f'{plural(len(export.items), "image")}; --labels selects them'
+                )
+                return replace(other, notes=[note, *other.notes])
+    return export
+
+
+def _labelled(export: Export) -> int:
+    return sum(bool(item.mask or item.shapes) for item in export.items)
+
+
+def serves(export: Export, task: Task | None) -> bool:
+    if export.format == 'masks':
+        return task in (None, 'masks')
+    return task in (None, 'boxes') or export.has_outlines
+
+
+def no_export(folder: ExportFolder) -> CannotRun:
+    text = f'found no labels for the images in {folder.root}'
+    if folder.only:
+        text += f' whose path has {folder.only!r}'
+    if not folder.images:
+        text = f'{folder.root} holds no images. Export them together with the labels'
+    elif folder.named('annotations.xml'):
+        text += ". annotations.xml is CVAT's own format; export the task as COCO"
+    elif any('-tag-' in os.path.basename(path) for path in folder.images):
+        text += '. Label Studio does not say whose brush masks these are; export COCO'
+    else:
+        text += '. It may hold masks that are named after them, COCO, Pascal VOC, YOLO or labelme'
+    return CannotRun(text)
+
+
+def _with_listed_splits(folder: ExportFolder, export: Export) -> Export:
+    """Lists such as ImageSets/Main/train.txt count unless the folders give a split."""
+    if {'train', 'val'} <= {item.split for item in export.items}:
+        return export
+    lists = folder.named(*_LISTS)
+    preferred = 'Segmentation' if export.format == 'masks' else 'Main'
+    lists = [path for path in lists if preferred in folder.folders_of(path)] or lists
+    split_of = _named_in_yaml(folder) or {p: SPLIT_WORDS[stem_of(p).lower()] for p in lists}
+    splits: dict[str, Split] = {}
+    for path in sorted(split_of, key=lambda path: split_of[path] != 'train'):
+        for stem in _stems_in(path) if path.endswith('.txt') else _stems_under(folder, path):
+            splits.setdefault(stem, split_of[path])
+    items = [one._replace(split=splits.get(stem_of(one.image), one.split)) for one in export.items]
+    return export if items == list(export.items) else replace(export, items=items, documents={})
+
+
+def _named_in_yaml(folder: ExportFolder) -> dict[str, Split]:
+    """The lists and folders that the YAML file of a YOLO export names, if it names two splits."""
+    places: dict[str, Split] = {}
+    for file in yolo_settings(folder)[:1]:
+        with suppress(ValueError, AttributeError, RecursionError):
+            settings = as_texts(read_text(file)[0])
+            for split in SPLITS:
+                entry = settings.get(split) or []
+                for name in entry if isinstance(entry, list) else [entry]:
+                    path = os.path.normpath(os.path.join(os.path.dirname(file), str(name)))
+                    if os.path.exists(path):
+                        places.setdefault(path, split)
+    return places if {'train', 'val'} <= set(places.values()) else {}
+
+
+def _stems_under(folder: ExportFolder, path: str) -> Iterator[str]:
+    return (stem_of(image) for image in folder.images if image.startswith(path + os.sep))
+
+
+def _stems_in(path: str) -> Iterator[str]:
+    for line in filter(None, map(str.strip, lines_of(path)[0])):
+        for entry in {line, line.replace(',', ' ').split()[0] if line.strip(', ') else line}:
+            name = os.path.basename(entry.replace('\\', '/').lstrip('\ufeff'))
+            yield stem_of(name) if name.lower().endswith(IMAGE_SUFFIXES) else name

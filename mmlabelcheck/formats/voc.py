@@ -1,0 +1,111 @@
+"""Read one Pascal VOC file with the strictness of MMDetection's XMLDataset."""
+
+from __future__ import annotations
+
+from xml.etree.ElementTree import Element, TreeBuilder
+from xml.parsers import expat
+
+from mmlabelcheck.core.annotations import BoxFile, LineFault, StoredBox
+from mmlabelcheck.core.reading import ReadFailure
+from mmlabelcheck.formats.common.base import Job, Reader, dump_box_file, load_box_file
+from mmlabelcheck.formats.common.limits import MOST_LABEL_TEXT_BYTES, MOST_XML_DEPTH, OverLimit
+from mmlabelcheck.formats.common.storage import read_bytes, read_failure
+
+
+class _Fault(Exception):
+    """An element that the loader fails on."""
+
+    def __init__(self, element: Element, text: str) -> None:
+        self.element, self.text = element, text
+
+
+def read_voc(job: Job) -> BoxFile:
+    try:
+        data = read_bytes(job.path, job.storage, MOST_LABEL_TEXT_BYTES)
+        if not data:
+            return BoxFile(ReadFailure('empty file'))
+        root, lines = _parse(data)
+    except expat.ExpatError as error:
+        hint = '' if _is_utf8(data) else '; the file is not in the encoding that it declares'
+        return BoxFile(ReadFailure(f'not valid XML: {error}{hint}'))
+    except (ValueError, LookupError) as error:
+        text = f"Python's XML parser cannot read its encoding ({error}); save it as UTF-8"
+        return BoxFile(ReadFailure(text))
+    except Exception as error:
+        return BoxFile(read_failure(error, job.path))
+
+    boxes: list[StoredBox] = []
+    faults: list[LineFault] = []
+    width = height = float('inf')  # without <size>, the loader measures the image
+    try:
+        if (size := root.find('size')) is not None:
+            width, height = (float(_number(size, tag, whole=True)) for tag in ('width', 'height'))
+    except _Fault as fault:
+        faults.append(LineFault(lines[fault.element], fault.text))
+    for item in root.findall('object'):
+        name = None
+        try:
+            name = _child(item, 'name').text or ''
+            hard = item.find('difficult') is not None and _number(item, 'difficult', whole=True)
+            box = _child(item, 'bndbox')
+            corners = [_number(box, tag) for tag in ('xmin', 'ymin', 'xmax', 'ymax')]
+            boxes.append(StoredBox(name, corners, difficult=bool(hard), line=lines[item]))
+        except _Fault as fault:
+            faults.append(LineFault(lines[fault.element], fault.text, name))
+    return BoxFile(width=width, height=height, boxes=boxes, faults=faults)
+
+
+def _is_utf8(data: bytes) -> bool:
+    return b'\0' not in data and data.decode('utf-8', 'ignore').encode() == data
+
+
+def _parse(data: bytes) -> tuple[Element, dict[Element, int]]:
+    """The tree and each element's line. Expat is driven directly to refuse entities."""
+    builder, parser = TreeBuilder(), expat.ParserCreate(namespace_separator='}')
+    lines: dict[Element, int] = {}
+    depth = 0
+
+    def start(tag: str, attributes: dict[str, str]) -> None:
+        nonlocal depth
+        depth += 1
+        if depth > MOST_XML_DEPTH:
+            raise OverLimit(f'XML nested more than {MOST_XML_DEPTH} deep')
+        lines[builder.start(tag, attributes)] = parser.CurrentLineNumber
+
+    def end(tag: str) -> None:
+        nonlocal depth
+        depth -= 1
+        builder.end(tag)
+
+    def refuse(*declaration: object) -> None:
+        raise OverLimit('it declares XML entities, which are not expanded')
+
+    parser.StartElementHandler, parser.EndElementHandler = start, end
+    parser.CharacterDataHandler, parser.EntityDeclHandler = builder.data, refuse
+    parser.Parse(data, True)
+    return builder.close(), lines
+
+
+def _child(parent: Element, tag: str) -> Element:
+    child = parent.find(tag)
+    if child is None:
+        near = [other.tag for other in parent if other.tag.lower() == tag]
+        hint = f', only <{near[0]}>' if near else ''
+        raise _Fault(parent, f'<{parent.tag}> has no <{tag}>{hint}')
+    return child
+
+
+def _number(parent: Element, tag: str, whole: bool = False) -> float:
+    child = _child(parent, tag)
+    text = child.text or ''
+    try:
+        value = float(int(text)) if whole else float(text)
+        int(value)  # the loader does this, which fails on NaN and infinity
+    except (ValueError, OverflowError):
+        wanted = 'a whole number' if whole else 'a finite number'
+        hint = ' (decimal comma)' if ',' in text else ''
+        raise _Fault(child, f'<{tag}> is {text[:40]!r}, not {wanted}{hint}') from None
+    return value
+
+
+VOC_READER = Reader('voc', version=1, read=read_voc, dump=dump_box_file, load=load_box_file)

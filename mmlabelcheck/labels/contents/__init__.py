@@ -1,0 +1,1 @@
+"""Whether labels fit the pixels of their images, and whether images repeat."""

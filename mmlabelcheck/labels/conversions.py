@@ -1,0 +1,187 @@
+"""Where a conversion reads and writes, and the config change that follows it."""
+
+from __future__ import annotations
+
+import os
+from collections import defaultdict
+from dataclasses import replace
+from typing import Iterable, Sequence
+
+from mmlabelcheck.core.paths import find_common_folder, make_relative
+from mmlabelcheck.core.recipes import CocoRecipe, ContentRecipe, MaskRecipe
+from mmlabelcheck.core.report import Conversion, Finding
+from mmlabelcheck.core.setting import Patch, Setting
+from mmlabelcheck.core.setup import Setup
+from mmlabelcheck.core.sources import BoxSource, MaskSource, Source
+from mmlabelcheck.labels.patches import merged_patch, with_twins
+
+
+def mask_conversions(
+    setup: Setup, sources: Sequence[MaskSource], recipe: MaskRecipe
+) -> tuple[Conversion, ...]:
+    """One conversion per folder, or one for their parent if it holds nothing but masks."""
+    sources = with_twins(setup, sources, lambda source: source.masks.folder)
+    folders = {
+        source: os.path.normpath(folder) for source in sources if (folder := _folder(source))
+    }
+    parent = _parent_of_only(set(folders.values()), setup)
+    grey = any(source.decoding.expands_palettes for source in folders)
+    suffixes = {source.masks.suffix.value if source.masks.suffix else None for source in folders}
+    if len(suffixes) > 1:
+        parent = None
+    conversions: dict[str, Conversion] = {}
+    for source, folder in folders.items():
+        root = parent or folder
+        unnamed = os.path.basename(root) in ('', '.', '..')
+        target = (os.path.abspath(root) if unnamed else root) + '_ids'
+        suffix = source.masks.suffix.value if source.masks.suffix else None
+        own = replace(recipe, grey=grey, suffix=suffix)
+        patch = conversions[root].patch if root in conversions else {}
+        conversions[root] = Conversion(
+            root, target, own, patch={**patch, **moved_masks(source, root, target)}
+        )
+    return tuple(conversions.values())
+
+
+def realignments(setup: Setup, sources: Sequence[MaskSource]) -> tuple[Conversion, ...]:
+    """They need the config, which `convert` takes only for MMEngine."""
+    folders = dict.fromkeys(source.masks.folder for source in sources if setup.config)
+    conversions = []
+    for folder in (os.path.normpath(folder) for folder in folders if folder):
+        patch = moved_folder(setup, folder, f'{folder}_aligned')
+        conversions.append(
+            Conversion(folder, f'{folder}_aligned', ContentRecipe.REALIGN, patch=patch)
+        )
+    return tuple(conversions)
+
+
+def moved_folder(setup: Setup, old: str, new: str) -> Patch:
+    """The config change after the masks in ``old`` were written to ``new`` under their names."""
+    masks = [source.masks for source in setup.every_source if isinstance(source, MaskSource)]
+    return merged_patch(
+        relocated(one.folder_setting, one.folder, new)
+        for one in masks
+        if one.folder_setting and one.folder and same_path(one.folder, old)
+    )
+
+
+def list_of_samples(source: Source) -> str | None:
+    """The file or the folder that says which images a dataset has, if a list can replace it."""
+    if not source.sample_list or not source.listing:
+        return None
+    if isinstance(source, BoxSource):
+        return source.annotations.file
+    folder = source.images.folder if isinstance(source, MaskSource) else None
+    return source.listing.list_file or folder
+
+
+def cleaned_splits(setup: Setup, sources: Sequence[Source]) -> tuple[Conversion, ...]:
+    conversions = []
+    for old in dict.fromkeys(filter(None, map(list_of_samples, sources))):
+        stem, ending = os.path.splitext(os.path.normpath(old))
+        new = f'{stem}_clean.json' if ending == '.json' else f'{stem}_clean.txt'
+        if patch := moved_list(setup, old, new):
+            conversions.append(Conversion(old, new, ContentRecipe.WITHOUT_LEAKS, patch=patch))
+    return tuple(conversions)
+
+
+def moved_list(setup: Setup, old: str, new: str) -> Patch:
+    """The config change that gives the evaluation splits a new list, and leaves train its own."""
+    evaluated = [source for source in setup.every_source if source.split != 'train']
+    patch = moved_file(replace(setup, sources=tuple(evaluated), unused_sources=()), old, new)
+    for source in evaluated:
+        if isinstance(source, MaskSource) and (setting := source.sample_list):
+            root = next((str(one.value) for one in source.places if one.name == 'data_root'), '')
+            written = os.path.join(root, str(setting.value or ''))
+            if same_path(written if setting.value else source.images.folder, old):
+                patch.update(relocated(setting, written, new))
+    return patch
+
+
+def _parent_of_only(folders: set[str], setup: Setup) -> str | None:
+    """The folder that holds these, and no images or other masks."""
+    parents = {os.path.dirname(folder) for folder in folders}
+    if len(folders) < 2 or len(parents) > 1 or '' in parents:
+        return None
+    (parent,) = parents
+    every = [source for source in setup.every_source if isinstance(source, MaskSource)]
+    images = [s.listing.images[0] for s in every if s.listing and s.listing.images]
+    other_masks = {os.path.normpath(_folder(source) or '.') for source in every} - folders
+    inside = os.path.join(parent, '')
+    if any(os.path.normpath(path).startswith(inside) for path in (*images, *other_masks)):
+        return None
+    return parent
+
+
+def _folder(source: MaskSource) -> str | None:
+    if source.masks.folder or not (source.listing and source.listing.labels):
+        return source.masks.folder
+    return find_common_folder(map(os.path.dirname, source.listing.labels))
+
+
+def moved_masks(source: MaskSource, old: str, new: str) -> Patch:
+    """The config change after the masks under ``old`` were written under ``new`` as PNG files."""
+    if not source.masks.folder_setting or not source.masks.folder:
+        return {}
+    folder = os.path.join(new, os.path.relpath(source.masks.folder, old))
+    patch = relocated(source.masks.folder_setting, source.masks.folder, folder)
+    if source.masks.suffix:
+        ending = os.path.splitext('name' + source.masks.suffix.value)[0][len('name') :]
+        patch.update(source.masks.suffix.to(ending + '.png'))
+    if source.decoding.decoder == 'tifffile' and source.decoding.setting:
+        patch.update(source.decoding.setting.to('pillow'))
+    return patch
+
+
+def relocated(setting: Setting, resolved: str, new: str) -> Patch:
+    """Point a path elsewhere. The trainer joined it to a root to get ``resolved``."""
+    written = str(setting.value or '')
+    if os.path.isabs(written) or not resolved.endswith(written):
+        return setting.to(os.path.abspath(new))
+    root = resolved[: len(resolved) - len(written)] or '.'
+    relative = make_relative(new, root)
+    return setting.to(os.path.abspath(new) if relative.startswith('..') else relative)
+
+
+def coco_conversions(
+    setup: Setup, files: Iterable[str | None], recipe: CocoRecipe
+) -> tuple[Conversion, ...]:
+    conversions = []
+    for file in dict.fromkeys(filter(None, files)):
+        target = os.path.splitext(file)[0] + '_fixed.json'
+        conversions.append(Conversion(file, target, recipe, patch=moved_file(setup, file, target)))
+    return tuple(conversions)
+
+
+def moved_file(setup: Setup, old: str, new: str) -> Patch:
+    """The config change after an annotation file was written anew."""
+    patch: Patch = {}
+    for source in setup.every_source:
+        if (
+            isinstance(source, BoxSource)
+            and source.annotations.setting
+            and same_path(source.annotations.file, old)
+        ):
+            patch.update(relocated(source.annotations.setting, source.annotations.file or '', new))
+    for evaluator in setup.evaluators:
+        if evaluator.file and same_path(evaluator.file.value, old):
+            patch.update(evaluator.file.to(new))
+    return patch
+
+
+def same_path(one: str | None, other: str | None) -> bool:
+    return bool(one and other and os.path.abspath(one) == os.path.abspath(other))
+
+
+def with_joint_conversions(findings: Sequence[Finding]) -> list[Finding]:
+    """All faults of a COCO file get the same recipe, since each would start from the original."""
+    recipes: dict[str, CocoRecipe] = defaultdict(CocoRecipe)
+    for finding in findings:
+        for conversion in finding.conversions:
+            if isinstance(conversion.recipe, CocoRecipe):
+                recipes[conversion.source] = recipes[conversion.source].joined(conversion.recipe)
+
+    def joint(conversion: Conversion) -> Conversion:
+        return replace(conversion, recipe=recipes.get(conversion.source, conversion.recipe))
+
+    return [replace(f, conversions=tuple(map(joint, f.conversions))) for f in findings]

@@ -1,0 +1,194 @@
+"""Which class does each value of an export's masks stand for? With two answers, it asks."""
+
+from __future__ import annotations
+
+from typing import Collection, Mapping, NamedTuple, Sequence
+
+from mmlabelcheck.core.classes import is_background
+from mmlabelcheck.core.errors import CannotRun, OpenChoice
+from mmlabelcheck.core.exports import NamedClasses
+from mmlabelcheck.core.recipes import Stored, as_point, spelled
+from mmlabelcheck.core.regions import distance
+from mmlabelcheck.core.words import listed, plural, spans
+from mmlabelcheck.labels.encodings.colours import ids_in_one_channel
+from mmlabelcheck.labels.encodings.levels import (
+    as_multiples,
+    by_brightness,
+    by_palette,
+    voc_mapping,
+)
+
+VOID = 255
+_VOID_NAMES = ('void', 'ignore', 'ignored', 'unlabelled', 'unlabeled')
+
+
+class Meaning(NamedTuple):
+    """The classes, and the label of each stored value."""
+
+    names: Sequence[str]
+    ids: Mapping[Stored, int]
+
+
+def meaning_of(
+    levels: Collection[Stored], classes: NamedClasses | None, ignore: Stored | None, slack: float
+) -> Meaning:
+    """``slack`` is how far compression may have moved a level."""
+    voids = [level for level in levels if ignore is not None and distance(level, ignore) <= slack]
+    rest = sorted(set(levels) - set(voids), key=as_point)
+    if len(rest) > VOID:
+        raise CannotRun(f'the masks hold {len(rest):,} values, and at most {VOID} can be classes')
+    if len(levels) < 2 or not rest:
+        raise CannotRun(f'the masks hold nothing but {listed(map(spelled, levels))}')
+    if classes and classes.values and _speaks_of(rest, classes, slack):
+        meaning = _by_their_values(rest, classes, ignore, slack)
+    elif any(isinstance(level, tuple) for level in rest):
+        meaning = _of_colours(rest, classes, slack)
+    else:
+        numbers = [as_point(level)[0] for level in rest]
+        meaning = _of_numbers(numbers, list(classes.names) if classes else [], ignore, slack)
+    return meaning._replace(ids={**meaning.ids, **dict.fromkeys(voids, VOID)})
+
+
+def _speaks_of(levels: Sequence[Stored], classes: NamedClasses, slack: float) -> bool:
+    """A list with colours may also lie beside masks of ids."""
+    if classes.origin == '--classes' or not any(isinstance(one, tuple) for one in classes.values):
+        return True
+    are_listed = all(min(distance(v, one) for one in classes.values) <= slack for v in levels)
+    return are_listed or any(isinstance(level, tuple) for level in levels)
+
+
+def _by_their_values(
+    levels: Sequence[Stored], classes: NamedClasses, ignore: Stored | None, slack: float
+) -> Meaning:
+    named = {value: name for value, name in zip(classes.values, classes.names) if value != ignore}
+    names = list(dict.fromkeys(named.values()))
+    ids = {value: names.index(name) for value, name in named.items()}
+    unknown = [one for one in levels if all(distance(one, value) > slack for value in ids)]
+    if unknown == [VOID] and len(levels) > 2:
+        return Meaning(names, {**ids, VOID: VOID})
+    if not unknown:
+        return Meaning(names, ids)
+    more = {**named, **{one: _made_up(one) for one in unknown}}
+    readings = [(_classes_option(more), 'they are classes too; change their names in it')]
+    if len(unknown) == 1 and ignore is None:
+        readings.insert(0, (['--ignore-index', spelled(unknown[0])], 'it is void'))
+    values = listed(map(spelled, unknown))
+    raise OpenChoice(f'the masks hold {values}, for which {classes.origin} has no name', readings)
+
+
+def _made_up(level: Stored) -> str:
+    return f'class_{spelled(level).lstrip("#")}'
+
+
+def _classes_option(named: Mapping[Stored, str]) -> list[str]:
+    return ['--classes', ','.join(f'{spelled(value)}={name}' for value, name in named.items())]
+
+
+def _in_order(levels: Sequence[Stored], names: Sequence[str] = ()) -> Meaning:
+    if not names and len(levels) == 2 and distance(levels[0], 0) < 16:
+        names = ('background', 'foreground')
+    return Meaning(names or [*map(_made_up, levels)], {v: at for at, v in enumerate(levels)})
+
+
+def _of_colours(levels: Sequence[Stored], classes: NamedClasses | None, slack: float) -> Meaning:
+    if classes is None:
+        voc = by_palette(levels, voc_mapping(VOID), 0) or {}
+        ordered = sorted((v for v in levels if voc.get(v) != VOID), key=lambda v: voc.get(v, 0))
+        meaning = _in_order(ordered)
+        return meaning._replace(ids={**dict.fromkeys(levels, VOID), **meaning.ids})
+    names, on_black = list(classes.names), distance(levels[0], 0) <= slack
+    if len(levels) == 2 and on_black and len(names) <= 2:
+        return _in_order(levels, ['background', *names][-2:])
+    points = [as_point(level) for level in levels]
+    ids = by_palette(levels, voc_mapping(len(names)), slack)
+    if ids := ids or ids_in_one_channel(points, len(names) - 1, VOID):
+        return Meaning(names, ids)
+    if on_black and len(names) < len(levels) and not is_background(names[0]):
+        names.insert(0, 'background')
+    proposal = dict(zip(levels, [*names, *map(_made_up, levels[len(names) :])]))
+    raise OpenChoice(
+        f'nothing says which of the {plural(len(levels), "colour")} of the masks is which class',
+        [(_classes_option(proposal), 'check each pair in it first')],
+    )
+
+
+def _of_numbers(
+    values: Sequence[float], names: list[str], ignore: Stored | None, slack: float
+) -> Meaning:
+    *others, highest = values
+    if highest == VOID and len(others) > 1 and _are_ids(others, max(len(names), len(others))):
+        if len(values) == len(names) and others[-1] < len(others) and ignore is None:
+            named: dict[Stored, str] = dict(zip(values, names))
+            readings = [
+                (['--ignore-index', '255'], f'255 is void, and no mask has {names[-1]!r}'),
+                (_classes_option(named), f'255 is {names[-1]!r}'),
+            ]
+            raise OpenChoice(f'the masks hold {spans(values)}', readings)
+        meaning = _of_numbers(others, names, ignore, slack)
+        return meaning._replace(ids={**meaning.ids, VOID: VOID})
+    if not names:
+        return _in_order(values)
+    if len(values) == 2 and len(names) == 1 and values[0] <= slack:
+        return _in_order(values, ['background', *names])
+    if _are_ids(values, len(names)) and (as_ids := _as_ids(values, names, ignore)):
+        return as_ids
+    ids = by_brightness(values, voc_mapping(len(names)), None) or as_multiples(values, len(names))
+    if not ids and len(values) != len(names):
+        raise _which(values, names, ignore)
+    meaning = Meaning(names, ids) if ids else _in_order(values, names)
+    if values[0] <= slack:
+        _ask_unless_black_is_background(values, meaning)
+    return meaning
+
+
+def _ask_unless_black_is_background(values: Sequence[float], meaning: Meaning) -> None:
+    """Nothing but their order links names to grey levels, and a list may be in any order."""
+    rising: dict[Stored, str] = {
+        value: meaning.names[meaning.ids[value]] for value in values if meaning.ids[value] != VOID
+    }
+    names = list(rising.values())
+    if any(map(is_background, names[1:])) and not is_background(names[0]):
+        names.sort(key=lambda name: not is_background(name))
+        readings = [
+            (_classes_option(dict(zip(rising, names))), 'black is the background'),
+            (_classes_option(rising), 'the names are in the order of the values'),
+        ]
+        raise OpenChoice(f'the masks hold {spans(values)}, and {names[0]!r} is not first', readings)
+
+
+def _are_ids(values: Sequence[float], count: int) -> bool:
+    return all(value in range(count + 1) for value in values)
+
+
+def _as_ids(values: Sequence[float], names: list[str], ignore: Stored | None) -> Meaning | None:
+    count, highest = len(names), values[-1]
+    if isinstance(ignore, int) and ignore in range(count) and highest < count:
+        is_named = is_background(names[ignore]) or names[ignore].lower() in _VOID_NAMES
+        if ignore or is_named:  # the list has a name for void too
+            del names[ignore]
+        return Meaning(names, {value: int(value) - (value > ignore) for value in values})
+    if highest < count:
+        return Meaning(names, {value: int(value) for value in values})
+    if values[0] > 0 and ignore in (None, 0, VOID):
+        return Meaning(names, {value: int(value) - 1 for value in values})
+    return None
+
+
+def _which(values: Sequence[float], names: list[str], ignore: Stored | None) -> OpenChoice:
+    question = f'the masks hold {spans(values)}, but {plural(len(names), "class")} are named'
+    more: dict[Stored, str] = dict(zip(values, [*names, *map(_made_up, values[len(names) :])]))
+    by_hand = (_classes_option(more), 'name each value yourself; check each pair in it first')
+    is_one_more = len(values) == len(names) + 1 or _are_ids(values, len(names))
+    if not is_one_more or ignore not in (None, VOID):
+        return OpenChoice(question, [by_hand])
+    first, last = spelled(values[0]), spelled(values[-1])
+    readings = [(['--ignore-index', last], f'{last} is void, and {first} is {names[0]!r}')]
+    if is_background(names[0]):
+        return OpenChoice(question, [*readings, by_hand])
+    second = (
+        f'{spelled(values[1])} is {names[0]!r}' if len(values) > len(names) else 'ids start at 1'
+    )
+    with_background = ['--classes', ','.join(['background', *names])]
+    readings.append((['--ignore-index', first], f'{first} is unlabelled, and {second}'))
+    readings.append((with_background, f'{first} is a background to be learned, and {second}'))
+    return OpenChoice(question, readings)

@@ -1,1 +1,0 @@
-"""Run the real pipeline, model and evaluator, and record what they do."""

@@ -1,0 +1,38 @@
+"""Training samples as they leave the pipeline, drawn with their labels."""
+
+from __future__ import annotations
+
+from typing import Iterator
+
+import numpy as np
+
+from mmlabelcheck.core.picture import Example
+from mmlabelcheck.hosts.openmmlab.runtime.sample_labels import labels_of
+from mmlabelcheck.probe.watched import Fetched, WatchedSplit, class_names
+from mmlabelcheck.report.class_pictures import sample_picture
+
+_SAMPLES = 8
+
+
+def augmented_samples(watched: WatchedSplit) -> Iterator[Example]:
+    from mmlabelcheck.formats.images.summaries import (
+        three_bands,  # it needs OpenCV, as the hosts do
+    )
+
+    length, metainfo = len(watched.dataset), getattr(watched.dataset, 'metainfo', None)
+    names = dict(enumerate(map(str, class_names(metainfo) or range(255))))
+    for index in np.random.default_rng(0).permutation(length)[:_SAMPLES].tolist():
+        fetched = watched.fetch(index) if watched.is_safe(index) else None
+        if not isinstance(fetched, Fetched) or len(fetched.seen.shape) != 3:
+            continue
+        pixels = three_bands(np.asarray(fetched.data['inputs']).transpose(1, 2, 0))
+        pixels = np.dstack([pixels] * 3) if pixels.ndim == 2 else pixels[..., ::-1]
+        seen = labels_of(fetched.data)
+        boxes = []
+        if seen.boxes is not None and seen.labels is not None:
+            boxes = [
+                (names.get(n, str(n)), box) for n, box in zip(seen.labels.tolist(), seen.boxes)
+            ]
+        mask = seen.mask if seen.mask is not None and seen.mask.ndim == 2 and not boxes else None
+        picture = sample_picture(np.ascontiguousarray(pixels), mask, boxes, names)
+        yield Example(picture, fetched.seen.path, '{2} x {1}'.format(*fetched.seen.shape))

@@ -1,0 +1,162 @@
+"""Turn an error of the real code into data: which parts of the config were running."""
+
+from __future__ import annotations
+
+import os
+import re
+import traceback
+from types import FrameType
+from typing import Any, Sequence
+
+from mmlabelcheck.core.debugging import bug_text
+from mmlabelcheck.core.errors import describe
+from mmlabelcheck.core.keys import is_within
+from mmlabelcheck.core.observations import Crash, SeenSample, Stage, Unobserved
+from mmlabelcheck.core.paths import is_library_file
+from mmlabelcheck.core.sources import Split
+from mmlabelcheck.hosts.openmmlab.code.classes import STOCK_PACKAGES, overrides
+from mmlabelcheck.hosts.openmmlab.code.released import RELEASES, is_a_misspelling
+from mmlabelcheck.hosts.openmmlab.config.node import UNREGISTERED, Node
+from mmlabelcheck.hosts.openmmlab.runtime.intrusions import MissingOperator
+
+_FAULT_OF_THE_MACHINE = re.compile(
+    r'(?i)out of memory|allocate memory|not enough memory|\b(cuda|hip|musa) (\w+ )?error'
+    r'|nccl|gloo|cudnn|cublas|cusolver|cufft|nvidia|nvrtc|\bdriver\b|kernel image|triton|inductor'
+    r'|implementation for device|not compiled with|connection (reset|closed)|no space left'
+)
+# What a trial on the CPU, and without the job's other ranks, cannot offer.
+_NEEDS_MORE = re.compile(
+    r"(?i)\binstall|\bcuda\b|\bgpus?\b|process group|on (the )?cpu|not implemented for 'half'"
+)
+_NOT_REGISTERED = re.compile(r'([\w.]+) is not in the .* registry')
+_OUR_FOLDER = os.path.dirname(__file__)
+
+
+def crash_of(
+    error: Exception,
+    stage: Stage,
+    split: Split,
+    samples: Sequence[SeenSample] = (),
+    within: Node | None = None,
+    model: Any = None,
+    in_the_job: bool = False,
+) -> Crash | Unobserved:
+    """``within`` is the part of the config that ran, and ``model`` what was built from it."""
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    if all(frame.f_code.co_filename.startswith(_OUR_FOLDER) for frame in frames):
+        return Unobserved(f'{split}: {stage.value}; {bug_text(error)}')
+    if _is_of_this_machine(error, frames, in_the_job):
+        return Unobserved(
+            f'{split}: {stage.value}, which needs more than is here: {describe(error)}'
+        )
+    unknown = _NOT_REGISTERED.search(str(error))
+    if unknown and not in_the_job and not is_a_misspelling(unknown[1].rpartition('.')[2]):
+        return Unobserved(
+            f'{split}: {stage.value}, since {unknown[1]} is not registered. {UNREGISTERED}'
+        )
+    if stage is Stage.PREDICTION and _is_of_random_weights(frames):
+        return Unobserved(f'{split}: {stage.value}, which needs trained weights: {describe(error)}')
+    parts = _running_parts(frames, within, model) if within else {}
+    return Crash(
+        stage,
+        split,
+        describe(error),
+        samples,
+        keys=list(parts),
+        own_code=next(filter(None, map(_own_code, reversed(frames))), ''),
+        certain=in_the_job,
+        in_a_job=in_the_job,
+        part_input=_first_shape(list(parts.values())[-1]) if parts else (),
+        channels=_channels(frames[-1]),
+    )
+
+
+def _is_of_this_machine(error: Exception, frames: Sequence[FrameType], in_the_job: bool) -> bool:
+    if isinstance(error, (ImportError, MemoryError, MissingOperator)):
+        return True
+    text = re.sub(r'\S*[/\\]\S*', '', describe(error))  # a path may hold any word
+    if _FAULT_OF_THE_MACHINE.search(text):
+        return True
+    if in_the_job:
+        return False
+    return any(map(_is_focal_loss_on_the_cpu, frames)) or bool(_NEEDS_MORE.search(text))
+
+
+def _is_of_random_weights(frames: Sequence[FrameType]) -> bool:
+    """They can give boxes that are inverted, or not finite."""
+    if any(frame.f_code.co_name == '_do_paste_mask' for frame in frames):
+        return True
+    tensors = [value for value in frames[-1].f_locals.values() if hasattr(value, 'isfinite')]
+    try:
+        return any(not tensor.isfinite().all() for tensor in tensors)
+    except Exception:  # after an error on a GPU, no tensor can be read
+        return False
+
+
+def _is_focal_loss_on_the_cpu(frame: FrameType) -> bool:
+    """That of MMSegmentation 1.2.2 gives its CPU code a target of the wrong shape."""
+    place = frame.f_globals.get('__name__'), frame.f_code.co_name
+    if place != ('mmseg.models.losses.focal_loss', 'py_sigmoid_focal_loss'):
+        return False
+    return frame.f_locals['target'].ndim == 1
+
+
+def _own_code(frame: FrameType) -> str:
+    package = str(frame.f_globals.get('__name__')).partition('.')[0]
+    file, owner = frame.f_code.co_filename, frame.f_locals.get('self')
+    if package in RELEASES and owner is not None:  # it may have been added to a clone
+        return type(owner).__name__ if overrides(type(owner), frame.f_code.co_name) else ''
+    if package in ('torch', *STOCK_PACKAGES) or is_library_file(file):
+        return ''
+    if package != '__main__' and not os.path.isfile(file):  # a notebook's code has no file
+        return ''
+    if owner is None:  # a comprehension goes by the function around it
+        return '' if frame.f_code.co_name.endswith(('comp>', 'expr>')) else frame.f_code.co_name
+    return type(owner).__name__
+
+
+def _running_parts(frames: Sequence[FrameType], within: Node, model: Any) -> dict[str, FrameType]:
+    """The keys of the objects whose methods were running, each with its last call."""
+    nodes = [node for node in within.walk() if node.type_name]
+    names = {id(module): name for name, module in model.named_modules()} if model else {}
+    parts: dict[str, FrameType] = {}
+    for frame in frames:
+        owner = frame.f_locals.get('self')
+        # A constructor that refuses its arguments has no frame; the registry's has its class.
+        cls = frame.f_locals.get('obj_cls') if owner is None else type(owner)
+        alike = [node for node in nodes if node.type_name == getattr(cls, '__name__', None)]
+        if node := _likeliest(alike, frame, names.get(id(owner)), list(parts)):
+            parts[node.key] = frame
+    return parts
+
+
+def _likeliest(
+    alike: Sequence[Node], frame: FrameType, module_name: str | None, outer: Sequence[str]
+) -> Node | None:
+    if len(alike) < 2:
+        return next(iter(alike), None)
+
+    def likeness(node: Node) -> tuple[bool, ...]:
+        given = frame.f_locals.get('cfg')
+        return (
+            bool(module_name) and node.key.endswith(f'.{module_name}'),
+            isinstance(given, dict) and repr(dict(given)) == repr(node.value),
+            *(is_within(node.key, key) for key in reversed(outer)),
+        )
+
+    return max(alike, key=likeness)
+
+
+def _first_shape(frame: FrameType) -> tuple[int, ...]:
+    code = frame.f_code
+    given: list[Any] = [frame.f_locals.get(name) for name in code.co_varnames[1 : code.co_argcount]]
+    given += frame.f_locals.get('args') or ()
+    return next((tuple(value.shape) for value in given if hasattr(value, 'requires_grad')), ())
+
+
+def _channels(frame: FrameType) -> tuple[int, int] | None:
+    layer, shape = frame.f_locals.get('self'), _first_shape(frame)
+    takes = getattr(layer, 'in_channels', None)
+    if hasattr(layer, 'kernel_size') and isinstance(takes, int) and len(shape) == 4:
+        return (takes, shape[1]) if takes != shape[1] else None
+    return None

@@ -1,0 +1,179 @@
+"""The real dataset of a split, with a watcher around each step of its pipelines."""
+
+from __future__ import annotations
+
+import copy
+from contextlib import nullcontext
+from dataclasses import replace
+from typing import Any, Callable, Dict, Iterable, NamedTuple, Optional, Sequence
+
+from mmlabelcheck.core.observations import Crash, Extreme, SeenSample, Stage, Unobserved
+from mmlabelcheck.core.outlines import endangers
+from mmlabelcheck.core.sources import Split
+from mmlabelcheck.hosts.openmmlab.config.loading import as_config
+from mmlabelcheck.hosts.openmmlab.config.node import Node
+from mmlabelcheck.hosts.openmmlab.data.datasets import inner_datasets, live_children
+from mmlabelcheck.hosts.openmmlab.data.pipeline import transforms_of
+from mmlabelcheck.hosts.openmmlab.runtime.environment import random_state_kept, require
+from mmlabelcheck.hosts.openmmlab.runtime.intrusions import without_forced_collections
+from mmlabelcheck.hosts.openmmlab.runtime.sample_labels import labels_of
+from mmlabelcheck.probe.chance import forced_on
+from mmlabelcheck.probe.crashes import crash_of
+
+Results = Dict[str, Any]  # a sample, as transforms hand it on
+# It is given a step and the step's input, and returns the step's output.
+Inspector = Callable[['Step', Results], Optional[Results]]
+
+
+class Fetched(NamedTuple):
+    """A sample that has left the pipeline."""
+
+    data: Any
+    seen: SeenSample
+
+
+class Step:
+    """Stands in for one transform."""
+
+    def __init__(self, transform: Any, node: Node, source_key: str, owner: WatchedSplit) -> None:
+        self.transform, self.node, self.source_key, self._owner = transform, node, source_key, owner
+        inside = transforms_of(node, strict=False)
+        self.own_code = any(one.custom for one in inside) or not inside
+        self.loads_labels = any(one.loads_labels for one in inside)
+        self.later_loader: Step | None = None
+
+    def __getattr__(self, name: str) -> Any:
+        """Wrappers look for get_indices."""
+        if name.startswith('__'):
+            raise AttributeError(name)
+        return getattr(self.transform, name)
+
+    def __call__(self, results: Results) -> Results | None:
+        owner = self._owner
+        if isinstance(results, dict):
+            owner.last_input = _paths(results)
+        owner.running.append(self)
+        if owner.inspector and isinstance(results, dict):
+            output = owner.inspector(self, results)
+        else:
+            output = self.run(results, owner.turn)
+        if output is None:  # the dataset draws another sample, which must not be refused for ever
+            owner.turn = None
+        owner.running.pop()
+        return output
+
+    def run(self, results: Results, turn: int | None = None) -> Any:
+        """With a ``turn``, its random parts are forced on."""
+        with nullcontext() if turn is None else forced_on(self.transform, self.own_code, turn):
+            return self.transform(results)
+
+
+def _paths(results: Results) -> SeenSample:
+    return SeenSample(str(results.get('img_path') or ''), str(results.get('seg_map_path') or ''))
+
+
+def copy_of(results: Results) -> Results:
+    """Some datasets put themselves into a sample."""
+    return {k: v if k == 'dataset' else copy.deepcopy(v) for k, v in results.items()}
+
+
+class WatchedSplit:
+    """It builds a dataset of its own, since it replaces the steps of that one."""
+
+    def __init__(self, root: Node, split: Split) -> None:
+        self.root, self.split = root, split
+        self.loader = root[f'{split}_dataloader']
+        node = self.loader['dataset']
+        with without_forced_collections():
+            dataset = require('mmengine.registry').DATASETS.build(as_config(node.value))
+            if hasattr(dataset, 'full_init'):
+                dataset.full_init()
+        self.dataset = dataset
+        self.inspector: Inspector | None = None
+        self.turn: int | None = None
+        self.running: list[Step] = []
+        self.last_input = SeenSample('')
+        self._chains: dict[str, Sequence[Any]] = {}  # by source: its dataset, then the wrappers
+        self._watch(node, dataset, ())
+
+    def _watch(self, node: Node, dataset: Any, wrappers: Sequence[Any]) -> str:
+        """Returns the key of the first source inside."""
+        nodes, children = inner_datasets(node), live_children(dataset)
+        source_key = node.key
+        if nodes and len(nodes) == len(children):
+            keys = [self._watch(*pair, (dataset, *wrappers)) for pair in zip(nodes, children)]
+            source_key = keys[0]
+        elif not nodes:
+            self._chains[node.key] = (dataset, *wrappers)
+        pipeline = getattr(dataset, 'pipeline', None)
+        transforms = getattr(pipeline, 'transforms', pipeline)
+        if isinstance(transforms, list) and len(transforms) == len(node.get('pipeline') or ()):
+            steps = [
+                Step(transform, node['pipeline'][position], source_key, self)
+                for position, transform in enumerate(transforms)
+            ]
+            loader = next((step for step in steps if step.loads_labels), None)
+            for step in steps[: steps.index(loader)] if loader else ():
+                step.later_loader = loader
+            transforms[:] = steps
+        return source_key
+
+    def index_of(self, extreme: Extreme) -> int | None:
+        """The sample's place in the outermost dataset, as far as the wrappers show it."""
+        chain, index = self._chains.get(extreme.source_key), extreme.position
+        if chain is None:
+            return min(index, len(self.dataset) - 1)
+        if index >= len(chain[0]):
+            return None
+        for inner, wrapper in zip(chain, chain[1:]):
+            for part in vars(wrapper).get('datasets') or ():
+                if part is inner:
+                    break
+                index += len(part)
+            if index in getattr(wrapper, 'repeat_indices', ()):
+                index = wrapper.repeat_indices.index(index)
+        return index if index < len(self.dataset) else None
+
+    def info(self, index: int) -> Results:
+        return self.dataset.get_data_info(index) if hasattr(self.dataset, 'get_data_info') else {}
+
+    def is_safe(self, index: int) -> bool:
+        instances = self.info(index).get('instances') or ()
+        return not any(endangers(instance.get('mask')) for instance in instances)
+
+    def fetch(
+        self, index: int, why: str = '', turn: int | None = None, inspector: Inspector | None = None
+    ) -> Fetched | Crash | Unobserved:
+        """With a ``turn``, the random steps are forced on."""
+        self.turn, self.inspector, self.running = turn, inspector, []
+        self.last_input = SeenSample('')
+        try:
+            with random_state_kept(seed=index + (turn or 0)):
+                data = self.dataset[index]
+        except Exception as error:
+            return self._crash(error, self.last_input._replace(why=why))
+        labels = labels_of(data)
+        inputs = data.get('inputs') if isinstance(data, dict) else None
+        seen = self.last_input._replace(shape=tuple(getattr(inputs, 'shape', ())), why=why)
+        return Fetched(data, seen._replace(path=seen.path or labels.path))
+
+    def _crash(self, error: Exception, sample: SeenSample) -> Crash | Unobserved:
+        crash = crash_of(error, Stage.PIPELINE, self.split, [sample] if sample.path else [])
+        if not isinstance(crash, Crash):
+            return crash
+        if not self.running:
+            return replace(crash, keys=[self.loader['dataset'].key])
+        step = self.running[-1]
+        mixes = hasattr(step.transform, 'get_indices') or hasattr(step.transform, 'get_indexes')
+        return replace(
+            crash,
+            keys=[step.node.key],
+            own_code=crash.own_code or (step.node.type_name if step.own_code else ''),
+            mixes_samples=mixes and 'mix_results' in crash.error,
+        )
+
+
+def class_names(metainfo: object) -> list[object]:
+    """A dataset keeps whatever the config gave it."""
+    names = metainfo.get('classes') if isinstance(metainfo, dict) else None
+    return list(names) if isinstance(names, Iterable) else []

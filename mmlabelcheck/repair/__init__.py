@@ -1,1 +1,0 @@
-"""Verify fixes, write configs, and convert labels."""

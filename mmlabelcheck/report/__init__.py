@@ -1,0 +1,1 @@
+"""Show a Report as text, as HTML and in pictures."""

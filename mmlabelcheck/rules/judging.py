@@ -1,0 +1,215 @@
+"""Run the checks, and keep one finding for each cause.
+
+Precedence is always a list. A check lists the causes that compete for one piece of evidence in a
+``FirstCause``. The registry lists which rules are mere symptoms of which others.
+"""
+
+from __future__ import annotations
+
+import copy
+import functools
+from dataclasses import dataclass, field, replace
+from typing import Callable, Collection, Iterable, Iterator, Mapping, NamedTuple, Sequence, Union
+
+from mmlabelcheck.core.debugging import bug_text
+from mmlabelcheck.core.named import by_name
+from mmlabelcheck.core.outcome import Evidence
+from mmlabelcheck.core.report import ERROR, SEVERITIES, Finding
+from mmlabelcheck.rules.assumptions import RestsOn, as_a_warning, with_assumption
+from mmlabelcheck.rules.doubts import with_doubts
+from mmlabelcheck.rules.rule import Rule
+from mmlabelcheck.rules.sampling import FileKind, with_sample_size
+
+
+class Undecided(NamedTuple):
+    """Something that a check could not decide. The report lists it as not checked."""
+
+    what: str
+
+
+@dataclass(frozen=True)
+class Cause:
+    """A candidate of ``FirstCause`` that says more than its finding."""
+
+    finding: Finding | None  # None where the cause fits, but is nothing to report
+    # What else is wrong, beside the evidence that it explains. Asked for when it is silenced.
+    rest: Callable[[], Results] | None = None
+    settles: bool = True  # False where the next cause that fits is reported as well
+
+
+@dataclass(frozen=True)
+class FirstCause:
+    """Causes that compete, the most specific first. The first that fits is reported.
+
+    A candidate is None where it does not fit. Those after the reported one are not computed.
+    Where the user has silenced it, its ``rest`` is judged, or else the next candidate.
+    """
+
+    candidates: Iterable[Finding | Cause | None]
+    otherwise: Callable[[], Results] | None = None  # asked for where none fits
+
+
+Results = Iterator[Union[Finding, FirstCause, Undecided]]
+
+
+@dataclass(frozen=True)
+class Check:
+    """A function from evidence to findings, with the rules that it may emit."""
+
+    run: Callable[[Evidence], Results]
+    subject: str  # what it looks at; completes "not checked: ..."
+    emits: Sequence[Rule]
+    reads: Sequence[FileKind] = ()  # if only a sample of these was read, its findings say so
+    observes: bool = (
+        False  # it judges observations, which are made once no other check has an error
+    )
+
+
+def check(
+    subject: str, *, emits: Sequence[Rule], reads: Sequence[FileKind] = (), observes: bool = False
+) -> Callable[[Callable[[Evidence], Results]], Check]:
+    """Make a function a Check. It runs once it is listed in registry.py."""
+    return lambda function: Check(function, subject, emits, reads, observes)
+
+
+def error_in_same_split(cause: Finding, symptom: Finding) -> bool:
+    """A finding without splits is about the model, and so about all of them."""
+    apart = cause.splits and symptom.splits and not set(cause.splits) & set(symptom.splits)
+    return cause.severity == ERROR and not apart
+
+
+@dataclass(frozen=True)
+class Symptoms:
+    """Rules whose findings are not reported beside one of their causes."""
+
+    rules: Sequence[str]
+    causes: Sequence[str] | None  # None stands for any other rule
+    when: Callable[[Finding, Finding], bool] = error_in_same_split
+    # Makes the symptom a part of its cause's finding. By default it leaves no trace.
+    absorb: Callable[[Finding, Finding], Finding] = lambda cause, symptom: cause
+
+    def explains(self, cause: Finding, symptom: Finding) -> bool:
+        listed = cause.rule not in self.rules if self.causes is None else cause.rule in self.causes
+        if cause.assumes and not symptom.assumes and symptom.severity == ERROR:
+            return False
+        return listed and symptom.rule in self.rules and self.when(cause, symptom)
+
+    def removed_from(self, findings: Sequence[Finding]) -> list[Finding]:
+        kept = []
+        for finding in findings:
+            if not any(self.explains(other, finding) for other in findings):
+                symptoms = [other for other in findings if self.explains(finding, other)]
+                kept.append(functools.reduce(self.absorb, symptoms, finding))
+        return kept
+
+
+class Registry:
+    """The checks in the order that they run, the rules that they emit, and their precedence."""
+
+    def __init__(
+        self,
+        checks: Sequence[Check],
+        precedence: Sequence[Symptoms],
+        assumptions: Mapping[RestsOn, Collection[str]] | None = None,
+    ) -> None:
+        self.checks, self.precedence, self.assumptions = checks, precedence, assumptions or {}
+        self.rules = by_name('rules', (rule for one in checks for rule in one.emits))
+        for position, one in enumerate(checks):
+            if one in checks[:position]:
+                raise ValueError(f'the check {one.run.__name__} is listed twice')
+        for entry in precedence:
+            for name in (*entry.rules, *(entry.causes or ())):
+                if name not in self.rules:
+                    raise ValueError(f'the precedence names {name!r}, which no check emits')
+        for name in (name for names in self.assumptions.values() for name in names):
+            if name not in self.rules:
+                raise ValueError(f'the assumptions name {name!r}, which no check emits')
+
+    def rests_on(self, rule: str) -> list[RestsOn]:
+        return [what for what, rules in self.assumptions.items() if rule in rules]
+
+
+@dataclass
+class Judgement:
+    """All that the checks say about one piece of evidence."""
+
+    findings: list[Finding] = field(default_factory=list)  # one per cause, the gravest first
+    silenced: list[Finding] = field(default_factory=list)
+    undecided: list[str] = field(default_factory=list)
+    crashed: dict[str, str] = field(default_factory=dict)  # a check's subject, and the cause
+
+    @property
+    def has_errors(self) -> bool:
+        return any(finding.severity == ERROR for finding in self.findings)
+
+    def copy(self) -> Judgement:
+        return Judgement(*map(copy.copy, vars(self).values()))
+
+
+def judge(
+    evidence: Evidence,
+    registry: Registry,
+    silenced: Collection[str] = (),
+    of_the_files: Judgement | None = None,
+) -> Judgement:
+    """A silenced finding hides no other, and a check that crashes costs only itself.
+
+    Given the judgement ``of_the_files``, this adds that of the observations to a copy of it.
+    """
+    judgement = of_the_files.copy() if of_the_files else Judgement()
+    for one in (one for one in registry.checks if one.observes == bool(of_the_files)):
+        try:
+            _run(one, evidence, silenced, judgement)
+        except Exception as error:
+            judgement.crashed[one.subject] = bug_text(error)
+    judgement.findings = [
+        with_assumption(finding, evidence, registry.rests_on(finding.rule))
+        for finding in judgement.findings
+    ]
+    for entry in registry.precedence:
+        judgement.findings = entry.removed_from(judgement.findings)
+    judgement.findings = [as_a_warning(finding) for finding in judgement.findings]
+    judgement.findings.sort(key=lambda finding: SEVERITIES.index(finding.severity))
+    return judgement
+
+
+def _run(one: Check, evidence: Evidence, silenced: Collection[str], judgement: Judgement) -> None:
+    for result in _resolved(one.run(evidence), silenced):
+        if isinstance(result, Undecided):
+            judgement.undecided.append(result.what)
+        elif result.rule not in [rule.name for rule in one.emits]:
+            raise ValueError(f'{one.run.__name__} emits {result.rule}, which it does not declare')
+        elif result.rule in silenced:
+            judgement.silenced.append(result)
+        else:
+            finding = with_doubts(result, evidence, 'labels' in one.reads)
+            judgement.findings.append(with_sample_size(finding, evidence, one.reads))
+
+
+def _resolved(results: Results, silenced: Collection[str]) -> Iterator[Finding | Undecided]:
+    for result in results:
+        if isinstance(result, FirstCause):
+            yield from _first_cause(result, silenced)
+        else:
+            yield result
+
+
+def _first_cause(causes: FirstCause, silenced: Collection[str]) -> Iterator[Finding | Undecided]:
+    for candidate in filter(None, causes.candidates):
+        cause = candidate if isinstance(candidate, Cause) else Cause(candidate)
+        if cause.finding:
+            yield cause.finding
+        if not cause.settles:
+            continue
+        if cause.finding is None or cause.finding.rule not in silenced:
+            return
+        if cause.rest:
+            yield from map(_without_repairs, _resolved(cause.rest(), silenced))
+            return
+    if causes.otherwise:
+        yield from _resolved(causes.otherwise(), silenced)
+
+
+def _without_repairs(result: Finding | Undecided) -> Finding | Undecided:
+    """A repair that knows only a part of the evidence could damage what the user has silenced."""
+    return replace(result, fixes=(), conversions=()) if isinstance(result, Finding) else result
