@@ -7,7 +7,7 @@ import dataclasses
 
 from mmlabelcheck.cli import options
 from mmlabelcheck.cli.terminal import LISTING, show, working
-from mmlabelcheck.commands.convert import steps as converting
+from mmlabelcheck.commands.convert import steps
 from mmlabelcheck.commands.convert.contents import convert_by_contents
 from mmlabelcheck.commands.convert.mask_keys import parse_mapping
 from mmlabelcheck.core.errors import CannotRun
@@ -93,21 +93,21 @@ def execute(arguments: argparse.Namespace) -> int:
             project = open_project(
                 arguments.config, arguments.cfg_options, imports=arguments.imports
             )
-        request = converting.Request(
+        request = steps.Request(
             arguments.source, arguments.destination, project, arguments.dry_run, arguments.force
         )
         if arguments.contents:
             reading = Options(workers=arguments.workers, progress=progress)
             done = convert_by_contents(request, arguments.contents, reading)
         elif is_coco:
-            done = converting.convert_document(
+            done = steps.convert_document(
                 request, CocoRecipe(**{n: given[n] for n in _COCO_OPTIONS})
             )
         else:
             mapping = parse_mapping(','.join(arguments.map)) if arguments.map else None
             names = ('ignore_index', *_MASK_OPTIONS[1:])
             recipe = MaskRecipe(mapping, **{name: given[name] for name in names})
-            done = converting.convert_folder(request, recipe, arguments.workers, progress)
+            done = steps.convert_folder(request, recipe, arguments.workers, progress)
         words = project.cfg_options(done.patch) if project else None
     lines = [*(table_lines(done.table) if done.table else ()), *map(Line, done.lines)]
     if done.patch:

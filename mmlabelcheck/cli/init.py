@@ -55,7 +55,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(arguments: argparse.Namespace) -> int:
     from mmlabelcheck.commands.init.steps import Wishes, init
-    from mmlabelcheck.formats.class_lists import given_classes
+    from mmlabelcheck.formats.common.class_lists import given_classes
 
     wishes = Wishes(
         data=arguments.data,

@@ -16,12 +16,10 @@ from mmlabelcheck.core.scan_results import MaskFile, rgba
 from mmlabelcheck.core.shell import as_argument, shell
 from mmlabelcheck.core.sources import SPLITS, Split
 from mmlabelcheck.core.words import listed, plural, quoted
-from mmlabelcheck.formats import labelme
-from mmlabelcheck.formats import voc_export as voc
 from mmlabelcheck.formats.common.base import Job
 from mmlabelcheck.formats.common.export_folder import ExportFolder
-from mmlabelcheck.formats.recognition import find_export
-from mmlabelcheck.formats.yolo_export import with_names
+from mmlabelcheck.formats.common.per_image import with_names
+from mmlabelcheck.formats.recognition import find_export, read_single_file
 from mmlabelcheck.scan.scanner import Scanner
 
 _AS_MASK = ReadAs('mask', 'pillow')
@@ -37,23 +35,17 @@ def export_at(path: str) -> Export | None:
         except OpenChoice as choice:
             raise CannotRun(f'{choice}; scan one kind of them, by its folder or file') from None
         return export if export and export.items else None
-    if path.lower().endswith('.xml'):
-        return Export('Pascal VOC', [Item(path, shapes=voc.voc_shapes(path))])
-    if path.lower().endswith('.json') and labelme.is_labelme(path):
-        document = labelme.load(path)
-        shapes = labelme.labelme_shapes(path, document, labelme.recorded_size(document), Counter())
-        return Export('labelme', [Item(path, shapes=shapes)])
-    return None
+    return read_single_file(path)
 
 
 def described(export: Export, path: str, scanner: Scanner) -> Report:
-    if export.format == 'YOLO':
+    if export.stores_ids:
         export = with_names(export, export.classes)
     splits: dict[Split, list[Item]] = {}
     for item in sorted(export.items, key=lambda item: [*SPLITS, None].index(item.split)):
         splits.setdefault(item.split or 'files', []).append(item)
     notes = list(export.notes)
-    if export.format == 'masks':
+    if export.has_masks:
         scanner.scan(Job(_AS_MASK, item.mask) for item in export.items)
         read = scanner.census().of(_AS_MASK)
         tallies = {s: value_tally({i.mask: read[i.mask] for i in own}) for s, own in splits.items()}

@@ -39,6 +39,7 @@ class BoxFile(NamedTuple):
     faults: Sequence[LineFault] = ()
 
 
+UNKNOWN_ENCODING = 'an encoding other than UTF-8'
 Id = Union[int, float, str, None]  # files hold all of these
 
 
@@ -92,7 +93,7 @@ class Annotations:
     """A detection dataset in columns: first one entry per image, then one per annotation."""
 
     error: ReadFailure | None = None
-    encoding: str = ''  # set where the trainer cannot decode the file, though we could
+    encoding: str = ''  # It is named only where the trainer cannot decode the file.
     categories: Sequence[Category] = ()
     flaws: Sequence[Flaw] = ()
     complete: bool = True

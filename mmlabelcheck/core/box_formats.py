@@ -81,7 +81,7 @@ class Fate(IntEnum):
 class BoxFormat:
     """An annotation format, as its trainer's loader treats it."""
 
-    reader: str  # a name in formats/registry.py
+    reader: str  # the name of a Reader in formats/
     kept_in: KeptIn
     layout: BoxLayout
     labelled_by: LabelledBy
@@ -118,46 +118,6 @@ class BoxFormat:
         return self.layout.corners(numbers)
 
 
-_COCO_DROPS = (Fate.NO_AREA, Fate.UNDER_ONE_PIXEL, Fate.NO_SUCH_CATEGORY, Fate.CLASS_NOT_LISTED)
-COCO = BoxFormat(
-    reader='coco',
-    kept_in=KeptIn.DOCUMENT,
-    layout=BoxLayout.XYWH,
-    labelled_by=LabelledBy.FILE_ORDER,
-    drops=(Fate.NO_SUCH_IMAGE, Fate.MARKED_IGNORE, Fate.NO_OVERLAP, *_COCO_DROPS),
-    convertible=True,
-)
-COCO_PANOPTIC = replace(
-    COCO, drops=(Fate.NO_SUCH_IMAGE, *_COCO_DROPS, Fate.STUFF), convertible=False
-)
-VOC = BoxFormat(
-    reader='voc',
-    kept_in=KeptIn.FILE_PER_IMAGE,
-    layout=BoxLayout.XYXY,
-    labelled_by=LabelledBy.NAME,
-    drops=(Fate.CLASS_NOT_LISTED,),
-    counts_from_one=True,
-    size_only_filters=True,
-)
-DARKNET = BoxFormat(
-    reader='darknet',
-    kept_in=KeptIn.FILE_PER_IMAGE,
-    layout=BoxLayout.CXCYWH,
-    labelled_by=LabelledBy.STORED_ID,
-    drops=(Fate.NO_SUCH_CATEGORY,),
-    relative=True,
-    optional_files=True,
-    may_skip_bad_boxes=True,
-)
-ULTRALYTICS = replace(DARKNET, reader='ultralytics', least_image_side=10)
-DOTA = BoxFormat(
-    reader='dota',
-    kept_in=KeptIn.FILE_PER_IMAGE,
-    layout=BoxLayout.QUADRILATERAL,
-    labelled_by=LabelledBy.NAME,
-    drops=(Fate.CLASS_NOT_LISTED,),
-    fails_on_unknown_names=True,
-)
 ALREADY_LOADED = BoxFormat(
     reader='', kept_in=KeptIn.MEMORY, layout=BoxLayout.XYXY, labelled_by=LabelledBy.STORED_ID
 )

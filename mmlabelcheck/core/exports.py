@@ -8,7 +8,6 @@ from typing import Any, Literal, Mapping, NamedTuple, Sequence
 from mmlabelcheck.core.recipes import Stored
 from mmlabelcheck.core.sources import Split
 
-ExportFormat = Literal['masks', 'COCO', 'labelme', 'YOLO', 'Pascal VOC']
 Task = Literal['masks', 'boxes', 'instances']  # the labels that a model needs
 VOID_NAME = '__ignore__'  # labelme's name for what is not to be learned
 
@@ -52,15 +51,21 @@ class Document(NamedTuple):
 class Export:
     """All images and labels of one format under a folder."""
 
-    format: ExportFormat
+    format: str  # its name
     items: Sequence[Item]
     classes: NamedClasses | None = None
     documents: Mapping[Split, Document] = field(default_factory=dict)
     notes: Sequence[str] = ()  # what was left out, or taken for granted
+    stores_ids: bool = False  # Its shapes are named by ids that count from 0.
+    crowds_are_difficult: bool = False  # The format marks difficult objects, and not crowds.
+
+    @property
+    def has_masks(self) -> bool:
+        return self.format == 'masks'
 
     @property
     def labels(self) -> str:
-        return 'masks' if self.format == 'masks' else f'{self.format} labels'
+        return 'masks' if self.has_masks else f'{self.format} labels'
 
     @property
     def has_outlines(self) -> bool:

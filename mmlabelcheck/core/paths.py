@@ -69,3 +69,9 @@ def is_library_file(file: str) -> bool:
     is_installed = not {'site-packages', 'dist-packages'}.isdisjoint(file.split(os.sep))
     python = os.path.join(os.path.normcase(os.path.dirname(os.__file__)), '')
     return is_installed or file.startswith((python, '<frozen'))
+
+
+def shown(path: str) -> str:
+    """A path as short as the working folder allows."""
+    absolute, here = os.path.abspath(path), os.path.join(os.getcwd(), '')
+    return absolute[len(here) :] if absolute.startswith(here) else absolute

@@ -154,7 +154,7 @@ class FileSet:
 class LabelPlace(NamedTuple):
     """Labels that lie in or beside a folder."""
 
-    format: Literal['masks', 'COCO', 'labelme', 'YOLO', 'Pascal VOC']
+    format: str  # its name
     path: str
 
 

@@ -8,7 +8,6 @@ from dataclasses import replace
 from itertools import chain, islice, zip_longest
 from typing import Iterable, Iterator, Sequence
 
-from mmlabelcheck.core.box_formats import COCO
 from mmlabelcheck.core.reading import (
     AS_CHECKPOINT,
     AS_COCO,
@@ -21,6 +20,7 @@ from mmlabelcheck.core.reading import (
 from mmlabelcheck.core.scan_results import Census
 from mmlabelcheck.core.setup import Setup, Unread
 from mmlabelcheck.core.sources import BoxSource, Listing, MaskSource, Source
+from mmlabelcheck.formats.coco import COCO_BOXES
 from mmlabelcheck.formats.common.base import Job
 from mmlabelcheck.labels.boxes import box_outcome, kept_images
 from mmlabelcheck.labels.masks import masks_read
@@ -66,7 +66,12 @@ def with_semantic_maps(setup: Setup, census: Census) -> Setup:
     maps = []
     for source in setup.boxes:
         semantic = source.semantic
-        if semantic and not semantic.listing and semantic.masks.suffix and source.format is COCO:
+        if (
+            semantic
+            and not semantic.listing
+            and semantic.masks.suffix
+            and source.format is COCO_BOXES
+        ):
             outcome = box_outcome(source, census)
             names = [n for n, kept in zip(outcome.data.image_names, outcome.image_kept) if kept]
             folder, suffix = semantic.masks.folder or '', semantic.masks.suffix.value

@@ -12,7 +12,7 @@ from typing import Any, BinaryIO, NamedTuple
 from mmlabelcheck.core.heads import CLASS_LAYERS
 from mmlabelcheck.core.reading import ReadFailure
 from mmlabelcheck.core.scan_results import DAMAGED, CheckpointFile
-from mmlabelcheck.formats.common.base import Job, Reader
+from mmlabelcheck.formats.common.base import Format, Job, Reader
 from mmlabelcheck.formats.common.limits import MOST_PICKLE_BYTES, OverLimit
 from mmlabelcheck.formats.common.storage import open_file, read_failure
 
@@ -126,7 +126,7 @@ def read_checkpoint(job: Job) -> CheckpointFile:
     return CheckpointFile(None, list(names) if is_text else None, outputs)
 
 
-CHECKPOINT_READER = Reader(
+_READER = Reader(
     'checkpoint',
     version=1,
     read=read_checkpoint,
@@ -134,3 +134,6 @@ CHECKPOINT_READER = Reader(
     load=lambda data: CheckpointFile(*json.loads(data)),
     reads_documents=True,
 )
+
+
+CHECKPOINT = Format('checkpoint', readers=[_READER])

@@ -1,16 +1,23 @@
-"""Read one DOTA file with the strictness of MMRotate's DOTADataset."""
+"""DOTA: a text file of rotated boxes for each image, read as strictly as MMRotate does."""
 
 from __future__ import annotations
 
-import re
-
 from mmlabelcheck.core.annotations import BoxFile, LineFault, StoredBox
-from mmlabelcheck.formats.common.base import Job, Reader, dump_box_file, load_box_file
+from mmlabelcheck.core.box_formats import BoxFormat, BoxLayout, Fate, KeptIn, LabelledBy
+from mmlabelcheck.formats.common.base import Format, Job, make_box_reader
 from mmlabelcheck.formats.common.fields import number
 from mmlabelcheck.formats.common.limits import MOST_LABEL_TEXT_BYTES
 from mmlabelcheck.formats.common.storage import read_bytes, read_failure
-from mmlabelcheck.formats.common.text import UNKNOWN_ENCODING, decode_text, encoding_name
+from mmlabelcheck.formats.common.text import decode_text, name_encoding_mark, split_lines
 
+DOTA_BOXES = BoxFormat(
+    reader='dota',
+    kept_in=KeptIn.FILE_PER_IMAGE,
+    layout=BoxLayout.QUADRILATERAL,
+    labelled_by=LabelledBy.NAME,
+    drops=(Fate.CLASS_NOT_LISTED,),
+    fails_on_unknown_names=True,
+)
 _HEADERS = ('imagesource:', 'gsd:')
 _WANTED = 'x1 y1 x2 y2 x3 y3 x4 y4 name difficulty'
 
@@ -18,15 +25,14 @@ _WANTED = 'x1 y1 x2 y2 x3 y3 x4 y4 name difficulty'
 def read_dota(job: Job) -> BoxFile:
     """The job's option is the difficulty above which a box is ignored."""
     try:
-        text, codec = decode_text(read_bytes(job.path, job.storage, MOST_LABEL_TEXT_BYTES))
+        data = read_bytes(job.path, job.storage, MOST_LABEL_TEXT_BYTES)
+        lines = split_lines(decode_text(data))
     except Exception as error:
         return BoxFile(read_failure(error, job.path))
     boxes: list[StoredBox] = []
     faults: list[LineFault] = []
-    if codec:
-        where = 'the file' if codec == UNKNOWN_ENCODING else 'this line'
-        faults.append(LineFault(1, f'saved as {encoding_name(codec)}, so {where} is unreadable'))
-    lines = re.split(r'\r\n|\r|\n', text)
+    if mark := name_encoding_mark(data):
+        faults.append(LineFault(1, f'saved as {mark}, so this line is unreadable'))
     if not lines[-1]:
         lines.pop()
     for line, content in enumerate(lines, 1):
@@ -55,4 +61,4 @@ def _box(fields: list[str], line: int, hardest: float) -> StoredBox:
     return StoredBox(fields[8], corners, difficult=difficulty > hardest, line=line)
 
 
-DOTA_READER = Reader('dota', version=1, read=read_dota, dump=dump_box_file, load=load_box_file)
+DOTA = Format('DOTA', readers=[make_box_reader('dota', version=2, read=read_dota)])

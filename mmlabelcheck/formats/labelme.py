@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import json
 from collections import Counter, defaultdict
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,42 +13,47 @@ import numpy as np
 from mmlabelcheck.core.errors import CannotRun, describe
 from mmlabelcheck.core.exports import Export, Item, Shape
 from mmlabelcheck.core.words import plural
-from mmlabelcheck.formats.class_lists import exported_classes
 from mmlabelcheck.formats.coco.outlines import run_lengths
+from mmlabelcheck.formats.common.base import Format
 from mmlabelcheck.formats.common.export_folder import ExportFolder, size_of, stem_of
-from mmlabelcheck.formats.common.per_image import names_in, outlined, refuse_twins, what_is_left_out
+from mmlabelcheck.formats.common.per_image import collect_export, outlined
+from mmlabelcheck.formats.common.text import read_text
 from mmlabelcheck.formats.masks.reader import decode
-from mmlabelcheck.hosts.parsing.text_files import read_text
 
 _MOST_BYTES = 2**29  # it may hold its image
 _CORNERS_OF_A_CIRCLE = 48
 _WITHOUT_AREA = ('point', 'points', 'line', 'linestrip')
 
 
-def read_labelme(folder: ExportFolder) -> Export | None:
-    items, files, lost = [], [], []
+def _read_export(folder: ExportFolder) -> Export | None:
+    labelled, lost = [], []
     skipped: Counter[str] = Counter()
-    for path in filter(is_labelme, folder.labels('.json')):
-        document = load(path)
+    for path in filter(_is_labelme, folder.labels('.json')):
+        document = _load(path)
         # People rename both files, and the recorded path keeps the old name.
         names = stem_of(path) + '.jpg', str(document.get('imagePath'))
         own = names[stem_of(names[1].replace('\\', '/')) == stem_of(path)]
         if image := folder.image_for(own, path) or folder.image_for(names[1], path):
             size = size_of(image)
-            shapes = labelme_shapes(path, document, size, skipped)
-            items.append(Item(image, folder.split_of(path), '', shapes, size))
-            files.append(path)
+            shapes = _parse_shapes(path, document, size, skipped)
+            labelled.append((path, Item(image, folder.split_of(path), '', shapes, size)))
         else:
             lost.append(path)
-    if not items and not lost:
+    if not labelled and not lost:
         return None
-    refuse_twins(items, files)
-    notes = what_is_left_out(folder, items, lost)
-    notes += [f'left out {plural(n, kind)}, which have no area' for kind, n in skipped.items()]
-    return Export('labelme', items, names_in(items, exported_classes(folder)), notes=notes)
+    export = collect_export(folder, LABELME.name, labelled, lost)
+    notes = [f'left out {plural(n, kind)} without an area' for kind, n in skipped.items()]
+    return replace(export, notes=[*export.notes, *notes])
 
 
-def is_labelme(path: str) -> bool:
+def _read_shapes(path: str) -> list[Shape] | None:
+    if not _is_labelme(path):
+        return None
+    document = _load(path)
+    return _parse_shapes(path, document, _get_recorded_size(document), Counter())
+
+
+def _is_labelme(path: str) -> bool:
     """Its shapes come before or after its image, so both ends are looked at."""
     try:
         with open(path, 'rb') as file:
@@ -59,9 +65,9 @@ def is_labelme(path: str) -> bool:
     return b'"shapes"' in ends or b'"shape_type"' in ends
 
 
-def load(path: str) -> dict[str, Any]:
+def _load(path: str) -> dict[str, Any]:
     try:
-        document = json.loads(read_text(path, _MOST_BYTES)[0].lstrip('\ufeff'))
+        document = json.loads(read_text(path, _MOST_BYTES))
     except CannotRun:
         raise
     except (ValueError, RecursionError) as error:
@@ -71,17 +77,17 @@ def load(path: str) -> dict[str, Any]:
     return document
 
 
-def recorded_size(document: dict[str, Any]) -> tuple[int, int]:
+def _get_recorded_size(document: dict[str, Any]) -> tuple[int, int]:
     """0 for a side that it does not give."""
     width, height = (str(document.get(key)) for key in ('imageWidth', 'imageHeight'))
     return int(width) if width.isdecimal() else 0, int(height) if height.isdecimal() else 0
 
 
-def labelme_shapes(
+def _parse_shapes(
     path: str, document: dict[str, Any], size: tuple[int, int], skipped: Counter[str]
 ) -> list[Shape]:
     """Shapes of one label and one group are the parts of one object."""
-    recorded = recorded_size(document)
+    recorded = _get_recorded_size(document)
     if all(recorded) and recorded != size:
         raise CannotRun(
             '{} was drawn on {} x {} pixels, but its image has {} x {}'.format(
@@ -130,3 +136,6 @@ def _painted(entry: dict[str, Any], size: tuple[int, int]) -> Shape:
     window[:] = patch[: window.shape[0], : window.shape[1]]
     box = left, top, window.shape[1], window.shape[0]
     return Shape(str(entry['label']), box, run_lengths(region))
+
+
+LABELME = Format('labelme', read_export=_read_export, suffix='.json', read_shapes=_read_shapes)

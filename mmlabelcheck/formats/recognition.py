@@ -8,30 +8,25 @@ from dataclasses import replace
 from typing import Callable, Iterator, Optional, Sequence
 
 from mmlabelcheck.core.errors import CannotRun
-from mmlabelcheck.core.exports import Export, Task
+from mmlabelcheck.core.exports import Export, Item, Task
 from mmlabelcheck.core.sources import SPLITS, Split
-from mmlabelcheck.core.words import plural
-from mmlabelcheck.formats.class_lists import as_texts, yolo_settings
-from mmlabelcheck.formats.coco.export import read_coco
+from mmlabelcheck.core.words import listed, plural
+from mmlabelcheck.formats.common.class_lists import as_texts, yolo_settings
 from mmlabelcheck.formats.common.export_folder import SPLIT_WORDS, ExportFolder, stem_of
+from mmlabelcheck.formats.common.folders import IMAGE_SUFFIXES
+from mmlabelcheck.formats.common.limits import MOST_LIST_BYTES
 from mmlabelcheck.formats.common.per_image import unlabelled
-from mmlabelcheck.formats.labelme import read_labelme
-from mmlabelcheck.formats.masks.export import read_masks
-from mmlabelcheck.formats.voc_export import read_voc
-from mmlabelcheck.formats.yolo_export import read_yolo
-from mmlabelcheck.hosts.parsing.lists import IMAGE_SUFFIXES, lines_of
-from mmlabelcheck.hosts.parsing.text_files import read_text
+from mmlabelcheck.formats.common.text import read_text, split_lines
+from mmlabelcheck.formats.registry import FORMATS, MASKS
 
 _Reader = Callable[[ExportFolder], Optional[Export]]
-_OF_OBJECTS = (read_coco, read_labelme, read_voc, read_yolo)
 _LISTS = tuple(f'{word}.txt' for word in SPLIT_WORDS)
 
 
 def find_export(folder: ExportFolder, task: Task | None) -> Export | None:
     """Where a folder has several formats, the first that can serve the task."""
-    readers: tuple[_Reader, ...] = (*_OF_OBJECTS, read_masks)
-    if task == 'masks':
-        readers = (read_masks, *_OF_OBJECTS)
+    formats = [MASKS, *FORMATS] if task == 'masks' else FORMATS
+    readers = list(dict.fromkeys(one.read_export for one in formats if one.read_export))
     first = None
     for at, read in enumerate(readers):
         export = read(folder)
@@ -39,6 +34,16 @@ def find_export(folder: ExportFolder, task: Task | None) -> Export | None:
         if export and export.items and serves(export, task):
             return _with_listed_splits(folder, _fullest(folder, export, readers[at + 1 :], task))
     return first
+
+
+def read_single_file(path: str) -> Export | None:
+    """Read one label file of a format that has a file for each image."""
+    for one in FORMATS:
+        if one.read_shapes and path.lower().endswith(one.suffix):
+            shapes = one.read_shapes(path)
+            if shapes is not None:
+                return Export(one.name, [Item(path, shapes=shapes)])
+    return None
 
 
 def _fullest(
@@ -62,7 +67,7 @@ def _labelled(export: Export) -> int:
 
 
 def serves(export: Export, task: Task | None) -> bool:
-    if export.format == 'masks':
+    if export.has_masks:
         return task in (None, 'masks')
     return task in (None, 'boxes') or export.has_outlines
 
@@ -78,7 +83,7 @@ def no_export(folder: ExportFolder) -> CannotRun:
     elif any('-tag-' in os.path.basename(path) for path in folder.images):
         text += '. Label Studio does not say whose brush masks these are; export COCO'
     else:
-        text += '. It may hold masks that are named after them, COCO, Pascal VOC, YOLO or labelme'
+        text += f'. Supported formats: {listed(one.name for one in FORMATS if one.read_export)}'
     return CannotRun(text)
 
 
@@ -87,7 +92,7 @@ def _with_listed_splits(folder: ExportFolder, export: Export) -> Export:
     if {'train', 'val'} <= {item.split for item in export.items}:
         return export
     lists = folder.named(*_LISTS)
-    preferred = 'Segmentation' if export.format == 'masks' else 'Main'
+    preferred = 'Segmentation' if export.has_masks else 'Main'
     lists = [path for path in lists if preferred in folder.folders_of(path)] or lists
     split_of = _named_in_yaml(folder) or {p: SPLIT_WORDS[stem_of(p).lower()] for p in lists}
     splits: dict[str, Split] = {}
@@ -103,7 +108,7 @@ def _named_in_yaml(folder: ExportFolder) -> dict[str, Split]:
     places: dict[str, Split] = {}
     for file in yolo_settings(folder)[:1]:
         with suppress(ValueError, AttributeError, RecursionError):
-            settings = as_texts(read_text(file)[0])
+            settings = as_texts(read_text(file))
             for split in SPLITS:
                 entry = settings.get(split) or []
                 for name in entry if isinstance(entry, list) else [entry]:
@@ -118,7 +123,7 @@ def _stems_under(folder: ExportFolder, path: str) -> Iterator[str]:
 
 
 def _stems_in(path: str) -> Iterator[str]:
-    for line in filter(None, map(str.strip, lines_of(path)[0])):
+    for line in filter(None, map(str.strip, split_lines(read_text(path, MOST_LIST_BYTES)))):
         for entry in {line, line.replace(',', ' ').split()[0] if line.strip(', ') else line}:
-            name = os.path.basename(entry.replace('\\', '/').lstrip('\ufeff'))
+            name = os.path.basename(entry.replace('\\', '/'))
             yield stem_of(name) if name.lower().endswith(IMAGE_SUFFIXES) else name

@@ -6,34 +6,27 @@ from typing import Any
 
 from mmlabelcheck.core.named import by_name
 from mmlabelcheck.core.reading import ReadAs
-from mmlabelcheck.formats.checkpoint import CHECKPOINT_READER
-from mmlabelcheck.formats.coco.reader import COCO_READER
-from mmlabelcheck.formats.common.base import Reader
-from mmlabelcheck.formats.dota import DOTA_READER
+from mmlabelcheck.formats.checkpoint import CHECKPOINT
+from mmlabelcheck.formats.coco import COCO
+from mmlabelcheck.formats.common.base import Format, Reader
+from mmlabelcheck.formats.dota import DOTA
 from mmlabelcheck.formats.images.header import IMAGE_READER
 from mmlabelcheck.formats.images.pixels import PIXELS_READER
 from mmlabelcheck.formats.images.presence import PRESENCE_READER
+from mmlabelcheck.formats.labelme import LABELME
+from mmlabelcheck.formats.masks.export import read_export
 from mmlabelcheck.formats.masks.reader import MASK_READER
 from mmlabelcheck.formats.masks.regions import REGIONS_READER
-from mmlabelcheck.formats.voc import VOC_READER
-from mmlabelcheck.formats.yolo import DARKNET_READER, ULTRALYTICS_READER
+from mmlabelcheck.formats.voc import VOC
+from mmlabelcheck.formats.yolo import YOLO
 
-READERS: dict[str, Reader[Any]] = by_name(
-    'readers',
-    [
-        MASK_READER,
-        REGIONS_READER,
-        IMAGE_READER,
-        PIXELS_READER,
-        PRESENCE_READER,
-        CHECKPOINT_READER,
-        COCO_READER,
-        VOC_READER,
-        DOTA_READER,
-        DARKNET_READER,
-        ULTRALYTICS_READER,
-    ],
-)
+# These two are made here, because the other formats import their parts.
+IMAGES = Format('images', readers=[IMAGE_READER, PIXELS_READER, PRESENCE_READER])
+MASKS = Format('masks', readers=[MASK_READER, REGIONS_READER], read_export=read_export)
+
+# Where a folder holds labels in several formats, the first one here is used.
+FORMATS = [COCO, LABELME, VOC, YOLO, DOTA, MASKS, IMAGES, CHECKPOINT]
+READERS = by_name('readers', (reader for one in FORMATS for reader in one.readers))
 
 
 def reader_for(read_as: ReadAs) -> Reader[Any]:

@@ -1,15 +1,31 @@
-"""Read one Pascal VOC file with the strictness of MMDetection's XMLDataset."""
+"""Pascal VOC: an XML file for each image, read as strictly as MMDetection's XMLDataset does."""
 
 from __future__ import annotations
 
+from dataclasses import replace
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
 from mmlabelcheck.core.annotations import BoxFile, LineFault, StoredBox
-from mmlabelcheck.core.reading import ReadFailure
-from mmlabelcheck.formats.common.base import Job, Reader, dump_box_file, load_box_file
+from mmlabelcheck.core.box_formats import BoxFormat, BoxLayout, Fate, KeptIn, LabelledBy
+from mmlabelcheck.core.errors import CannotRun
+from mmlabelcheck.core.exports import Export, Shape
+from mmlabelcheck.core.reading import ReadAs, ReadFailure
+from mmlabelcheck.formats.common.base import Format, Job, make_box_reader
+from mmlabelcheck.formats.common.export_folder import ExportFolder
 from mmlabelcheck.formats.common.limits import MOST_LABEL_TEXT_BYTES, MOST_XML_DEPTH, OverLimit
+from mmlabelcheck.formats.common.per_image import read_label_files
 from mmlabelcheck.formats.common.storage import read_bytes, read_failure
+
+VOC_BOXES = BoxFormat(
+    reader='voc',
+    kept_in=KeptIn.FILE_PER_IMAGE,
+    layout=BoxLayout.XYXY,
+    labelled_by=LabelledBy.NAME,
+    drops=(Fate.CLASS_NOT_LISTED,),
+    counts_from_one=True,
+    size_only_filters=True,
+)
 
 
 class _Fault(Exception):
@@ -26,7 +42,7 @@ def read_voc(job: Job) -> BoxFile:
             return BoxFile(ReadFailure('empty file'))
         root, lines = _parse(data)
     except expat.ExpatError as error:
-        hint = '' if _is_utf8(data) else '; the file is not in the encoding that it declares'
+        hint = '' if data.isascii() else '; if it is not saved as UTF-8, save it as UTF-8'
         return BoxFile(ReadFailure(f'not valid XML: {error}{hint}'))
     except (ValueError, LookupError) as error:
         text = f"Python's XML parser cannot read its encoding ({error}); save it as UTF-8"
@@ -53,10 +69,6 @@ def read_voc(job: Job) -> BoxFile:
         except _Fault as fault:
             faults.append(LineFault(lines[fault.element], fault.text, name))
     return BoxFile(width=width, height=height, boxes=boxes, faults=faults)
-
-
-def _is_utf8(data: bytes) -> bool:
-    return b'\0' not in data and data.decode('utf-8', 'ignore').encode() == data
 
 
 def _parse(data: bytes) -> tuple[Element, dict[Element, int]]:
@@ -108,4 +120,33 @@ def _number(parent: Element, tag: str, whole: bool = False) -> float:
     return value
 
 
-VOC_READER = Reader('voc', version=1, read=read_voc, dump=dump_box_file, load=load_box_file)
+def _read_shapes(path: str) -> list[Shape]:
+    """A difficult object becomes a crowd, which training and the metric pass over."""
+    file = read_voc(Job(ReadAs('voc'), path))
+    if file.error:
+        raise CannotRun(f'cannot read {path}: {file.error}')
+    for fault in file.faults:
+        # A wrong size does no harm here, since the image is measured.
+        if '<width>' not in fault.cause and '<height>' not in fault.cause:
+            raise CannotRun(f'{path}:{fault.line}: {fault.cause}')
+    shapes = []
+    for box in file.boxes:
+        left, right = sorted(box.numbers[::2])
+        top, bottom = sorted(box.numbers[1::2])
+        corners = left, top, right - left, bottom - top
+        shapes.append(Shape(str(box.category).strip(), corners, crowd=box.difficult))
+    return shapes
+
+
+def _read_export(folder: ExportFolder) -> Export | None:
+    export = read_label_files(folder, VOC.name, VOC.suffix, _read_shapes)
+    return export and replace(export, crowds_are_difficult=True)
+
+
+VOC = Format(
+    'Pascal VOC',
+    readers=[make_box_reader('voc', version=2, read=read_voc)],
+    read_export=_read_export,
+    suffix='.xml',
+    read_shapes=_read_shapes,
+)

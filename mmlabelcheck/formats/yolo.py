@@ -1,4 +1,4 @@
-"""Read one YOLO label file: a class id and normalised numbers on each line."""
+"""YOLO: a text file for each image, with a class id and a box or a polygon on each line."""
 
 from __future__ import annotations
 
@@ -6,12 +6,41 @@ import re
 from dataclasses import replace
 from typing import Callable, NamedTuple
 
+import numpy as np
+
 from mmlabelcheck.core.annotations import BoxFile, LineFault, StoredBox
-from mmlabelcheck.formats.common.base import Job, Reader, dump_box_file, load_box_file
+from mmlabelcheck.core.box_formats import BoxFormat, BoxLayout, Fate, KeptIn, LabelledBy
+from mmlabelcheck.core.errors import CannotRun
+from mmlabelcheck.core.exports import Export, Item, Shape
+from mmlabelcheck.core.words import plural
+from mmlabelcheck.formats.common.base import Format, Job, make_box_reader
+from mmlabelcheck.formats.common.class_lists import exported_classes, yolo_settings
+from mmlabelcheck.formats.common.export_folder import ExportFolder, left_out, size_of
 from mmlabelcheck.formats.common.fields import number
 from mmlabelcheck.formats.common.limits import MOST_LABEL_TEXT_BYTES
+from mmlabelcheck.formats.common.per_image import outlined, refuse_twins, unlabelled
 from mmlabelcheck.formats.common.storage import read_bytes, read_failure
-from mmlabelcheck.formats.common.text import decode_text, encoding_name
+from mmlabelcheck.formats.common.text import (
+    MARKED_UTF_8,
+    decode_text,
+    name_encoding_mark,
+    read_text,
+    split_lines,
+)
+
+DARKNET_BOXES = BoxFormat(
+    reader='darknet',
+    kept_in=KeptIn.FILE_PER_IMAGE,
+    layout=BoxLayout.CXCYWH,
+    labelled_by=LabelledBy.STORED_ID,
+    drops=(Fate.NO_SUCH_CATEGORY,),
+    relative=True,
+    optional_files=True,
+    may_skip_bad_boxes=True,
+)
+ULTRALYTICS_BOXES = replace(DARKNET_BOXES, reader='ultralytics', least_image_side=10)
+_A_LINE = re.compile(r'\s*\d+(\.0*)?([\s,]+[-+\d.eE]+){4,}')
+_MOST_CLASSES = 100_000
 
 
 class _Keypoints(NamedTuple):
@@ -32,7 +61,12 @@ def read_ultralytics(job: Job) -> BoxFile:
     """The job's option is the kpt_shape, as in '17x3'."""
     keypoints = _Keypoints(*map(int, (job.read_as.option or '0x2').split('x')))
     return _read(
-        job, _class_id, not keypoints.amount, keypoints, fine_codec='utf-8-sig', drops_repeats=True
+        job,
+        _class_id,
+        not keypoints.amount,
+        keypoints,
+        accepted_mark=MARKED_UTF_8,
+        drops_repeats=True,
     )
 
 
@@ -41,18 +75,19 @@ def _read(
     class_id: Callable[[str], int],
     knows_polygons: bool,
     keypoints: _Keypoints = _NO_KEYPOINTS,
-    fine_codec: str = '',
+    accepted_mark: str = '',
     drops_repeats: bool = False,
 ) -> BoxFile:
     try:
-        text, codec = decode_text(read_bytes(job.path, job.storage, MOST_LABEL_TEXT_BYTES))
+        data = read_bytes(job.path, job.storage, MOST_LABEL_TEXT_BYTES)
+        lines = split_lines(decode_text(data))
     except Exception as error:
         return BoxFile(read_failure(error, job.path))
     boxes: list[StoredBox] = []
     faults: list[LineFault] = []
-    if codec and codec != fine_codec:
-        faults.append(LineFault(1, f'saved as {encoding_name(codec)}, so this line is unreadable'))
-    rows = [(n, line.split()) for n, line in enumerate(re.split(r'\r\n|\r|\n', text), 1)]
+    if (mark := name_encoding_mark(data)) not in ('', accepted_mark):
+        faults.append(LineFault(1, f'saved as {mark}, so this line is unreadable'))
+    rows = [(n, line.split()) for n, line in enumerate(lines, 1)]
     rows = [(line, fields) for line, fields in rows if fields]
     polygons = knows_polygons and any(len(fields) > 6 for _, fields in rows)
     seen = set()
@@ -109,7 +144,68 @@ def _box(numbers: list[float], polygons: bool, keypoints: _Keypoints) -> list[fl
     return [(left + right) / 2, (top + bottom) / 2, right - left, bottom - top]
 
 
-DARKNET_READER = Reader(
-    'darknet', version=1, read=read_darknet, dump=dump_box_file, load=load_box_file
+def _read_export(folder: ExportFolder) -> Export | None:
+    # Labels are plain numbers, and a README beside them may have any encoding.
+    texts = {path: read_text(path, errors='replace') for path in folder.labels('.txt')}
+    if not any(map(_A_LINE.match, texts.values())):
+        return None
+    settings = [read_text(path) for path in yolo_settings(folder)]
+    has_keypoints = any('kpt_shape' in text for text in settings)
+    labelled, lost = [], []
+    for path, text in texts.items():
+        if image := folder.image_of(path):
+            size = size_of(image)
+            shapes = _parse_shapes(path, text, size, has_keypoints)
+            labelled.append((path, Item(image, folder.split_of(image), '', shapes, size)))
+        elif _A_LINE.match(text):
+            lost.append(path)
+    refuse_twins(labelled)
+    items = [item for _, item in labelled]
+    notes = left_out('label file', 'without an image', lost)
+    empty = unlabelled(folder, items)
+    if lost:  # they may be the labels of those images, under other names
+        notes += left_out('image', 'without a label file', empty)
+    elif empty:
+        notes.append(f'took {plural(len(empty), "image")} without a label file as background')
+        items += [Item(image, folder.split_of(image), size=size_of(image)) for image in empty]
+    return Export(YOLO.name, items, exported_classes(folder), notes=notes, stores_ids=True)
+
+
+def _parse_shapes(path: str, text: str, size: tuple[int, int], has_keypoints: bool) -> list[Shape]:
+    shapes = []
+    for line, content in enumerate(split_lines(text), 1):
+        try:
+            if fields := content.split():
+                shapes.append(_shape(fields[:5] if has_keypoints else fields, size))
+        except ValueError as error:
+            raise CannotRun(f'{path}:{line}: {error}') from None
+    return shapes
+
+
+def _shape(fields: list[str], size: tuple[int, int]) -> Shape:
+    try:
+        label, *numbers = map(float, fields)
+    except ValueError:
+        raise ValueError(f'{" ".join(fields)[:60]!r} is not a class id and numbers') from None
+    if not label.is_integer() or not 0 <= label < _MOST_CLASSES:
+        raise ValueError(f'{fields[0]} is no class id')
+    if len(numbers) < 4 or len(numbers) % 2:
+        raise ValueError(f'{len(fields)} fields, where a box has 5 and a polygon 7, 9 or more')
+    if not all(-0.5 <= number <= 1.5 for number in numbers):
+        raise ValueError('its numbers are not fractions of the image')
+    points = np.reshape(numbers, (-1, 2)) * size
+    if len(points) > 2:
+        return outlined(str(int(label)), [points])
+    centre, sides = points
+    return Shape(str(int(label)), np.r_[centre - sides / 2, sides].round(2).tolist())
+
+
+YOLO = Format(
+    'YOLO',
+    readers=[
+        make_box_reader('darknet', version=2, read=read_darknet),
+        make_box_reader('ultralytics', version=3, read=read_ultralytics),
+    ],
+    read_export=_read_export,
+    suffix='.txt',
 )
-ULTRALYTICS_READER = replace(DARKNET_READER, name='ultralytics', version=2, read=read_ultralytics)

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Mapping, Sequence
 from mmlabelcheck.core.errors import CannotRun
 from mmlabelcheck.core.named import by_name
 from mmlabelcheck.core.words import listed
+from mmlabelcheck.formats.common.text import read_text
 from mmlabelcheck.hosts.base import OpenOptions, Project, Trainer
-from mmlabelcheck.hosts.parsing.text_files import read_text
 from mmlabelcheck.hosts.trainers.bisenet import BISENET_TRAINER
 from mmlabelcheck.hosts.trainers.darknet import DARKNET_TRAINER
 from mmlabelcheck.hosts.trainers.hrnet import HRNET_TRAINER
@@ -54,7 +54,7 @@ TRAINERS = by_name(
 
 
 def recognise(path: str) -> Trainer:
-    suffix, text = os.path.splitext(path)[1].lower(), read_text(path)[0]
+    suffix, text = os.path.splitext(path)[1].lower(), read_text(path, errors='replace')
     if not text.strip():
         raise CannotRun(f'{path} is empty')
     for trainer in TRAINERS.values():

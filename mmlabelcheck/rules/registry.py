@@ -249,7 +249,7 @@ PRECEDENCE = (
         ('class-name-mismatch', 'missing-files'),
         causes=('annotation-encoding', 'malformed-annotations'),
     ),
-    Symptoms(('classes-missing',), causes=('annotation-encoding',)),
+    Symptoms(('classes-missing', 'unreadable-files'), causes=('annotation-encoding',)),
     Symptoms(('missing-files',), causes=('suffix-mismatch', 'broken-list-file')),
     Symptoms(('suffix-mismatch',), causes=('broken-list-file',)),
     Symptoms(

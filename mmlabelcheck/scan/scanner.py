@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import locale
 import os
 import sys
 import threading
@@ -16,6 +15,7 @@ from mmlabelcheck.core.scan_results import Census
 from mmlabelcheck.formats.common.base import Job
 from mmlabelcheck.formats.common.limits import own_pixel_limit
 from mmlabelcheck.formats.common.storage import is_local, uses_own_backend
+from mmlabelcheck.formats.common.text import get_system_encoding
 from mmlabelcheck.formats.registry import reader_for
 from mmlabelcheck.scan import cache
 from mmlabelcheck.scan.machine import default_workers
@@ -109,7 +109,7 @@ class _Scan:
         self.real_folders: dict[str, str] = {}
         # These hold for the whole process, and change how a file is read.
         truncated = getattr(sys.modules.get('PIL.ImageFile'), 'LOAD_TRUNCATED_IMAGES', False)
-        self.settings = f'{locale.getpreferredencoding(False)} {truncated:d}'
+        self.settings = f'{get_system_encoding()} {truncated:d}'
 
     def work(self, batch: list[Job], stop: threading.Event) -> None:
         keys = [self._cache_key(job) for job in batch] if self.cache.enabled else []

@@ -27,7 +27,7 @@ def test_xml_that_the_loader_reads_gives_the_same_report(project, encoding):
 @pytest.mark.parametrize(
     'start, words',
     [
-        ('', 'encoding that it declares'),
+        ('', 'save it as UTF-8'),
         ('<?xml version="1.0" encoding="GBK"?>', 'save it as UTF-8'),
     ],
 )

@@ -41,7 +41,6 @@ def test_a_box_above_the_threshold_is_difficult():
         (LINE + '.0', 1, 'whole number'),
         ('0 .5 .5 .2 .2', 1, '5 fields'),
         (LINE.encode('utf-8-sig'), 1, 'BOM'),
-        (LINE.encode('gbk'), 1, 'GBK'),
     ],
 )
 def test_faults(content, line, words):
@@ -49,8 +48,12 @@ def test_faults(content, line, words):
     assert fault.line == line and words in fault.cause
 
 
+def test_an_unknown_encoding_is_not_guessed():
+    assert 'line 1 is not UTF-8' in read(LINE.encode('gbk')).error.text
+
+
 def test_mangled_files_are_read_or_refused():
     dice = random.Random(0)
     for _ in range(int(os.environ.get('FUZZ_ROUNDS', 200))):
         file = read(mangled(f'{LINE}\n'.encode() * 3, dice))
-        assert file.error is None and all(len(box.numbers) == 8 for box in file.boxes)
+        assert all(len(box.numbers) == 8 for box in file.boxes)

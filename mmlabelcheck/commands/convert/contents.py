@@ -18,9 +18,10 @@ from mmlabelcheck.core.sources import BoxSource, MaskSource, Source
 from mmlabelcheck.core.words import listed, plural
 from mmlabelcheck.engine.contents import Contents, can_decode
 from mmlabelcheck.engine.session import Options, Session
-from mmlabelcheck.formats.coco import repair as convert_coco
+from mmlabelcheck.formats.coco import repair
+from mmlabelcheck.formats.common.folders import IMAGE_SUFFIXES, files_under
 from mmlabelcheck.formats.common.output import write_unless_other
-from mmlabelcheck.hosts.parsing.lists import IMAGE_SUFFIXES, files_under, lines_of
+from mmlabelcheck.hosts.parsing.lists import lines_of
 from mmlabelcheck.labels.allowed_labels import ignore_values
 from mmlabelcheck.labels.conversions import list_of_samples, moved_folder, moved_list, same_path
 from mmlabelcheck.labels.values import trained_value
@@ -141,7 +142,7 @@ def _clean(request: Request, evidence: Evidence) -> Converted:
 
 def _document_without(source: BoxSource, leaked: set[str]) -> tuple[bytes, int, int]:
     document, folder = (
-        convert_coco.load(source.annotations.file or ''),
+        repair.load(source.annotations.file or ''),
         source.annotations.image_folder,
     )
     every = document['images']

@@ -17,11 +17,11 @@ from mmlabelcheck.core.setup import Setup
 from mmlabelcheck.core.shell import shell
 from mmlabelcheck.core.sources import MaskSource
 from mmlabelcheck.core.words import plural, share
-from mmlabelcheck.formats.coco import repair as convert_coco
+from mmlabelcheck.formats.coco import repair
+from mmlabelcheck.formats.common.folders import IMAGE_SUFFIXES, files_under
 from mmlabelcheck.formats.common.output import holds, overlap, write_atomically
 from mmlabelcheck.formats.masks.stored import holds_ids
 from mmlabelcheck.hosts.base import Project
-from mmlabelcheck.hosts.parsing.lists import IMAGE_SUFFIXES, files_under
 from mmlabelcheck.labels.conversions import moved_file, moved_masks
 from mmlabelcheck.labels.encodings.levels import guessed_mapping, palette_mapping
 from mmlabelcheck.labels.patches import merged_patch
@@ -68,7 +68,7 @@ def convert_document(request: Request, recipe: CocoRecipe) -> Converted:
     if recipe.categories_like and overlap(recipe.categories_like, target):
         raise CannotRun(f'{target} is the file of --categories-like; choose a new place')
     patch = moved_file(request.setup, request.source, target)
-    data, changes = convert_coco.converted(request.source, recipe)
+    data, changes = repair.converted(request.source, recipe)
     if os.path.exists(target) and not request.force and not holds(target, data):
         raise CannotRun(f'{target} exists with other content; --force replaces it')
     if not request.dry_run:

@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-import json
-import os
 from dataclasses import replace
-from typing import Any, Sequence
 
 from mmlabelcheck.commands.convert.masks import class_colour
 from mmlabelcheck.commands.init.output_folder import Workshop, common_folder
 from mmlabelcheck.core.errors import CannotRun, OpenChoice
-from mmlabelcheck.core.exports import VOID_NAME, Export, Item, NamedClasses, NewData, NewDataset
+from mmlabelcheck.core.exports import VOID_NAME, Export, NamedClasses, NewData, NewDataset
 from mmlabelcheck.core.words import plural, quoted
-from mmlabelcheck.formats.coco.repair import area_of
+from mmlabelcheck.formats.coco.writer import write_coco
 from mmlabelcheck.formats.common.export_folder import left_out
 
 _USUAL_CROWDS = 0.05  # a share of all objects; COCO has 0.01
@@ -42,7 +39,7 @@ def with_crowds_settled(export: Export, crowds: str | None) -> Export:
     marks = [shape.crowd for item in export.items for shape in item.shapes]
     if not any(marks):
         return export
-    what = 'difficult' if export.format == 'Pascal VOC' else 'crowds'
+    what = 'difficult' if export.crowds_are_difficult else 'crowds'
     count = f'{sum(marks):,} of {plural(len(marks), "object")} are marked as {what}'
     if crowds == 'train':
         items = [
@@ -73,30 +70,8 @@ def box_data(export: Export, shop: Workshop) -> NewData:
             continue
         flat += [item.image for item in items for shape in item.shapes if 0 in shape.box[2:]]
         folder = common_folder([item.image for item in items])
-        path = shop.write(f'{split}.json', json.dumps(_document(items, names, folder)).encode())
+        path = shop.write(f'{split}.json', write_coco(items, names, folder))
         shop.notes.append(f'wrote the labels of {plural(len(items), "image")} to {path}')
         datasets[split] = NewDataset(folder, path)
     shop.notes += left_out('box', 'without area', flat)
     return NewData(datasets, names, [class_colour(label) for label in range(1, len(names) + 1)])
-
-
-def _document(items: Sequence[Item], names: Sequence[str], folder: str) -> dict[str, Any]:
-    ids = {name: number for number, name in enumerate(names, 1)}
-    images = []
-    rows: list[dict[str, Any]] = []
-    for number, item in enumerate(items, 1):
-        name = os.path.relpath(item.image, folder).replace(os.sep, '/')
-        images.append(dict(id=number, file_name=name, width=item.size[0], height=item.size[1]))
-        for shape in (one for one in item.shapes if one.name in ids and 0 not in one.box[2:]):
-            row: dict[str, Any] = dict(
-                id=len(rows) + 1,
-                image_id=number,
-                category_id=ids[shape.name],
-                bbox=list(shape.box),
-                iscrowd=int(shape.crowd),
-            )
-            if shape.outline:
-                row['segmentation'] = shape.outline
-            rows.append({**row, 'area': shape.area or area_of(row)})
-    categories = [dict(id=number, name=name) for name, number in ids.items()]
-    return dict(info={}, images=images, annotations=rows, categories=categories)

@@ -28,8 +28,8 @@ from mmlabelcheck.core.regions import NOISE
 from mmlabelcheck.core.sources import Split
 from mmlabelcheck.core.words import listed, plural
 from mmlabelcheck.formats.coco.outlines import region_of
+from mmlabelcheck.formats.common.folders import files_under
 from mmlabelcheck.formats.common.limits import OverLimit, memory_for
-from mmlabelcheck.hosts.parsing.lists import files_under
 from mmlabelcheck.labels.encodings.new_masks import VOID, Meaning, meaning_of
 
 

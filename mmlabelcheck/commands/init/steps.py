@@ -23,11 +23,11 @@ from mmlabelcheck.core.setting import Patch
 from mmlabelcheck.core.shell import as_argument, shell
 from mmlabelcheck.core.words import plural
 from mmlabelcheck.engine.session import Options, Session
-from mmlabelcheck.formats.class_lists import rival_lists
+from mmlabelcheck.formats.common.class_lists import rival_lists
 from mmlabelcheck.formats.common.export_folder import ExportFolder
 from mmlabelcheck.formats.common.output import overlap, write_atomically
+from mmlabelcheck.formats.common.per_image import with_names
 from mmlabelcheck.formats.recognition import find_export, no_export, serves
-from mmlabelcheck.formats.yolo_export import with_names
 from mmlabelcheck.hosts.openmmlab.adaptation import data_patch, plugin_patch
 from mmlabelcheck.hosts.openmmlab.bases import Base, open_base, training_script
 from mmlabelcheck.hosts.openmmlab.project import OpenMMLabProject
@@ -125,7 +125,7 @@ def _check_places(wishes: Wishes) -> None:
 
 
 def _task_for(export: Export) -> Task:
-    if export.format == 'masks' or (export.has_outlines and not installed('mmdet')):
+    if export.has_masks or (export.has_outlines and not installed('mmdet')):
         return 'masks'
     return 'instances' if export.has_outlines and not export.has_only_rectangles else 'boxes'
 
@@ -137,15 +137,13 @@ def _check_base(base: Base, export: Export, wishes: Wishes) -> None:
     if not serves(export, base.task):
         bare = sum(not shape.outline for item in export.items for shape in item.shapes)
         has = (
-            'masks of classes'
-            if export.format == 'masks'
-            else f'{plural(bare, "object")} with only a box'
+            'masks of classes' if export.has_masks else f'{plural(bare, "object")} with only a box'
         )
         raise CannotRun(
             f'{base.name} needs {_NEEDS[base.task]}, and the export has {has}. Without --base, a '
             'model is chosen that suits it.'
         )
-    if export.format != 'masks' and (
+    if not export.has_masks and (
         wishes.ignore is not None or (wishes.classes and wishes.classes.values)
     ):
         raise CannotRun(f'{export.format} labels have no stored values to ignore or to name')
@@ -153,7 +151,7 @@ def _check_base(base: Base, export: Export, wishes: Wishes) -> None:
 
 def _without_doubtful_names(export: Export, folder: ExportFolder, wishes: Wishes) -> Export:
     """Masks and YOLO files hold ids, so the order of the names decides what they mean."""
-    rivals = rival_lists(folder) if export.format in ('masks', 'YOLO') else []
+    rivals = rival_lists(folder) if export.has_masks or export.stores_ids else []
     if rivals and not wishes.classes:
         readings = [(['--classes', ','.join(one.names)], f'as in {one.origin}') for one in rivals]
         raise OpenChoice('the export lists its classes in two orders', readings)
@@ -162,10 +160,10 @@ def _without_doubtful_names(export: Export, folder: ExportFolder, wishes: Wishes
 
 def _new_data(export: Export, task: Task, wishes: Wishes, shop: Workshop) -> NewData:
     given = wishes.classes
-    if export.format == 'masks':
+    if export.has_masks:
         shop.notes += export.notes
         return mask_data(export, given, wishes.ignore, shop)
-    if export.format == 'YOLO':
+    if export.stores_ids:
         counts_from_0 = export.classes and 0 in (export.classes.values or [0])
         listed = export.classes.names if export.classes and counts_from_0 else ()
         selects = given and set(given.names) <= set(listed)

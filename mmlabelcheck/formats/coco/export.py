@@ -11,10 +11,11 @@ from mmlabelcheck.core.exports import Document, Export, Item, NamedClasses, Shap
 from mmlabelcheck.core.shell import shell
 from mmlabelcheck.core.sources import Split
 from mmlabelcheck.core.words import listed, plural
-from mmlabelcheck.formats.coco import repair as convert_coco
+from mmlabelcheck.formats.coco import repair
 from mmlabelcheck.formats.common.export_folder import ExportFolder, left_out, size_of, stem_of
 from mmlabelcheck.formats.common.per_image import unlabelled
-from mmlabelcheck.hosts.parsing.label_places import is_coco
+
+_PEEK = 2**16
 
 
 class _File(NamedTuple):
@@ -28,7 +29,7 @@ class _File(NamedTuple):
     as_it_is: Document | None
 
 
-def read_coco(folder: ExportFolder) -> Export | None:
+def read_export(folder: ExportFolder) -> Export | None:
     paths = [p for p in folder.labels('.json') if not folder.has_image(stem_of(p)) and is_coco(p)]
     files = [file for path in paths if (file := _read(folder, path))]
     if not files:
@@ -59,6 +60,18 @@ def read_coco(folder: ExportFolder) -> Export | None:
     )
 
 
+def is_coco(path: str) -> bool:
+    """By its start, since such a file can be very large."""
+    if not os.path.isfile(path):
+        return False
+    try:
+        with open(path, 'rb') as file:
+            start = file.read(_PEEK).replace(b'\0', b'')  # UTF-16 too
+    except OSError:
+        return False
+    return any(key in start for key in (b'"images"', b'"annotations"', b'"categories"'))
+
+
 def _refuse_rivals(folder: ExportFolder, files: list[_File]) -> None:
     holders: dict[tuple[object, str], _File] = {}
     for file in files:
@@ -81,7 +94,7 @@ def _own_part(folder: ExportFolder, file: _File, files: list[_File]) -> str:
 
 def _read(folder: ExportFolder, path: str) -> _File | None:
     try:
-        document = convert_coco.load(path)
+        document = repair.load(path)
     except CannotRun as error:
         if 'not a COCO file' in str(error):
             return None  # captions, or another tool's JSON
@@ -99,7 +112,7 @@ def _read(folder: ExportFolder, path: str) -> _File | None:
 
 
 def _file_of(folder: ExportFolder, path: str, document: dict[str, Any]) -> _File:
-    convert_coco.fix_types(document)
+    repair.fix_types(document)
     rows, images = document['annotations'], document['images']
     names = _names(document)
     shapes = _shapes(path, document, names)

@@ -5,13 +5,20 @@ from __future__ import annotations
 import gc
 import io
 import json
-import locale
 from collections import Counter
 from typing import Any, Iterable
 
 import numpy as np
 
-from mmlabelcheck.core.annotations import Annotations, Category, Flaw, FlawKind, Id, Outline
+from mmlabelcheck.core.annotations import (
+    UNKNOWN_ENCODING,
+    Annotations,
+    Category,
+    Flaw,
+    FlawKind,
+    Id,
+    Outline,
+)
 from mmlabelcheck.core.outlines import FATAL_REACH, reaches
 from mmlabelcheck.core.reading import ReadFailure
 from mmlabelcheck.core.report import MOST_SAMPLES
@@ -19,7 +26,12 @@ from mmlabelcheck.core.words import brief
 from mmlabelcheck.formats.common.base import Job, Reader
 from mmlabelcheck.formats.common.limits import MOST_DOCUMENT_BYTES, OverLimit
 from mmlabelcheck.formats.common.storage import read_bytes, read_failure
-from mmlabelcheck.formats.common.text import decode_text
+from mmlabelcheck.formats.common.text import (
+    NotUtf8,
+    decode_text,
+    get_system_encoding,
+    name_encoding_mark,
+)
 
 _NUMBER = (int, float, bool)
 _KEY = (int, float, str, bool, type(None))
@@ -32,13 +44,12 @@ def read_coco(job: Job) -> Annotations:
     collecting = gc.isenabled()
     gc.disable()  # it would walk millions of new objects again and again, and free none
     try:
-        # pycocotools opens the file in the locale's encoding.
-        text, codec = decode_text(
-            read_bytes(path, storage, MOST_DOCUMENT_BYTES), locale.getpreferredencoding(False)
-        )
+        text, encoding = _decode(read_bytes(path, storage, MOST_DOCUMENT_BYTES))
         document = parse(text)
         del text
-        return _Columns(path).of(document, codec)
+        return _Columns(path).of(document, encoding)
+    except NotUtf8 as error:
+        return Annotations(ReadFailure(str(error)), encoding=UNKNOWN_ENCODING)
     except ValueError as error:
         return Annotations(ReadFailure(str(error)))
     except Exception as error:
@@ -46,6 +57,16 @@ def read_coco(job: Job) -> Annotations:
     finally:
         if collecting:
             gc.enable()
+
+
+def _decode(data: bytes) -> tuple[str, str]:
+    """The text, and the name of its encoding if pycocotools fails on that."""
+    if mark := name_encoding_mark(data):
+        return decode_text(data), mark
+    try:
+        return data.decode(get_system_encoding()), ''  # This is how pycocotools opens it.
+    except UnicodeDecodeError:
+        return decode_text(data), 'UTF-8'
 
 
 def parse(text: str) -> dict[str, Any]:
@@ -108,7 +129,7 @@ class _Columns:
                 if count > 1 and value is not None:
                     self.note(kind, f'{what} {value!r} occurs {count} times')
 
-    def of(self, document: dict[str, Any], codec: str) -> Annotations:
+    def of(self, document: dict[str, Any], encoding: str) -> Annotations:
         categories = self.categories(document['categories'])
         image_ids, names, sizes = self.images(document['images'])
         rows = document.get('annotations', [])
@@ -131,7 +152,7 @@ class _Columns:
         area = np.array(self.column('annotations', rows, 'area', _NUMBER, 1), float)
         numbers = self.boxes(rows)
         return Annotations(
-            encoding=codec,
+            encoding=encoding,
             categories=categories,
             flaws=[
                 Flaw(kind, self.totals[kind, key], [(self.path, text) for text in details], key)
@@ -271,5 +292,5 @@ def _load(data: bytes) -> Annotations:
 
 
 COCO_READER = Reader(
-    'coco', version=1, read=read_coco, dump=_dump, load=_load, reads_documents=True
+    'coco', version=2, read=read_coco, dump=_dump, load=_load, reads_documents=True
 )

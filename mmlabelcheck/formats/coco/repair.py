@@ -11,7 +11,7 @@ from mmlabelcheck.core.words import brief, listed, plural
 from mmlabelcheck.formats.coco.reader import parse
 from mmlabelcheck.formats.common.limits import MOST_DOCUMENT_BYTES
 from mmlabelcheck.formats.common.storage import read_bytes, read_failure
-from mmlabelcheck.formats.common.text import UNKNOWN_ENCODING, decode_text
+from mmlabelcheck.formats.common.text import NotUtf8, decode_text
 
 Document = dict  # of a COCO file
 _REPAIRED_KEYS = ('category_id', 'bbox', 'segmentation')
@@ -21,10 +21,10 @@ CONVENTIONS = ('xyxy', 'cxcywh', 'normalised-xywh', 'normalised-xyxy', 'normalis
 def load(path: str, encoding: str | None = None) -> Document:
     try:
         data = read_bytes(path, None, MOST_DOCUMENT_BYTES)
-        text, codec = (data.decode(encoding), '') if encoding else decode_text(data)
-        if codec == UNKNOWN_ENCODING:
-            raise ValueError('it is not UTF-8; name its encoding, as in --encoding gbk')
-        return parse(text.lstrip('\ufeff'))
+        return parse(data.decode(encoding).lstrip('\ufeff') if encoding else decode_text(data))
+    except NotUtf8 as error:
+        hint = 'or let `mmlabelcheck convert` do that, with its encoding as --encoding'
+        raise CannotRun(f'cannot read {path}: {error}, {hint}') from None
     except (ValueError, LookupError) as error:
         raise CannotRun(f'cannot read {path}: {error}') from None
     except Exception as error:

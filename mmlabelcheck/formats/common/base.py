@@ -1,13 +1,17 @@
-"""What a reader is, and what it is asked to do."""
+"""What a file format offers: readers for `check`, and an export for `init` and `scan`."""
 
 from __future__ import annotations
 
 import json
 from dataclasses import dataclass
-from typing import Callable, Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, Callable, Generic, NamedTuple, Sequence, TypeVar
 
 from mmlabelcheck.core.annotations import BoxFile, LineFault, StoredBox
+from mmlabelcheck.core.exports import Export, Shape
 from mmlabelcheck.core.reading import FileKey, FileResult, ReadAs, Storage
+
+if TYPE_CHECKING:
+    from mmlabelcheck.formats.common.export_folder import ExportFolder
 
 Result = TypeVar('Result', bound=FileResult)
 
@@ -49,11 +53,29 @@ class Reader(Generic[Result]):
     reads_documents: bool = False
 
 
-def dump_box_file(file: BoxFile) -> bytes:
+@dataclass(frozen=True)
+class Format:
+    """A file format, as formats/registry.py lists it. It fills only the fields that it needs."""
+
+    name: str  # as messages show it
+    readers: Sequence[Reader[Any]] = ()  # They read its files as a trainer does.
+    # It reads all labels of this format in a folder, and returns None if there are none.
+    read_export: Callable[[ExportFolder], Export | None] | None = None
+    suffix: str = ''  # of its label files, if each image has one
+    # It reads one such file without its image, and returns None for a file of another format.
+    read_shapes: Callable[[str], Sequence[Shape] | None] | None = None
+
+
+def make_box_reader(name: str, version: int, read: Callable[[Job], BoxFile]) -> Reader[BoxFile]:
+    """The reader of a format that has one file of boxes for each image."""
+    return Reader(name, version, read, _dump_box_file, _load_box_file)
+
+
+def _dump_box_file(file: BoxFile) -> bytes:
     return json.dumps([file.width, file.height, file.boxes, file.faults]).encode()
 
 
-def load_box_file(data: bytes) -> BoxFile:
+def _load_box_file(data: bytes) -> BoxFile:
     width, height, boxes, faults = json.loads(data)
     return BoxFile(
         width=width,

@@ -13,10 +13,9 @@ from mmlabelcheck.core.reading import AS_IMAGE
 from mmlabelcheck.core.sources import Split
 from mmlabelcheck.core.words import listed, plural
 from mmlabelcheck.formats.common.base import Job
+from mmlabelcheck.formats.common.folders import IMAGE_SUFFIXES, files_under
 from mmlabelcheck.formats.images.header import read_image
-from mmlabelcheck.hosts.parsing.lists import IMAGE_SUFFIXES, files_under
 
-_TEXT_SUFFIXES = ('.json', '.xml', '.txt', '.yaml', '.yml', '.csv', '.names', '.labels')
 SPLIT_WORDS: dict[str, Split] = {
     **dict.fromkeys(('train', 'training'), 'train'),
     **dict.fromkeys(('val', 'valid', 'validation'), 'val'),
@@ -41,7 +40,7 @@ class ExportFolder:
         if not os.path.isdir(root):
             raise CannotRun(f'{root} is not a folder')
         self.root, self.only = root, only
-        every = files_under(root, (*IMAGE_SUFFIXES, *_TEXT_SUFFIXES))
+        every = files_under(root)
         self.files = [path for path in every if '__MACOSX' not in path]
         self.images = [path for path in self.files if path.lower().endswith(IMAGE_SUFFIXES)]
         self._by_stem: dict[str, list[str]] = defaultdict(list)

@@ -15,6 +15,7 @@ MOST_IMAGE_BYTES = 2**31
 MOST_DOCUMENT_BYTES = 2**33
 MOST_PICKLE_BYTES = 2**28  # of a checkpoint, without its tensors
 MOST_LABEL_TEXT_BYTES = 2**26
+MOST_LIST_BYTES = 2**30
 MOST_XML_DEPTH = 200
 LARGE = 2**25  # pixels or bytes above which files take turns
 

@@ -11,6 +11,7 @@ from mmlabelcheck.core.errors import describe
 from mmlabelcheck.core.paths import similar_paths
 from mmlabelcheck.core.reading import ReadError, ReadFailure, Storage
 from mmlabelcheck.formats.common.limits import OverLimit
+from mmlabelcheck.formats.common.text import NotUtf8
 
 
 def is_local(path: str, storage: Storage) -> bool:
@@ -82,6 +83,8 @@ def read_failure(error: Exception, path: str) -> ReadFailure:
         error = OverLimit('it does not fit into memory')
     if isinstance(error, OverLimit):
         return ReadFailure(str(error), ReadError.OVER_LIMIT)
+    if isinstance(error, NotUtf8):
+        return ReadFailure(str(error))
     if isinstance(error, OSError):
         return ReadFailure(error.strerror or str(error))
     return ReadFailure(describe(error))

@@ -7,7 +7,7 @@ import re
 from typing import Iterator, Sequence
 
 from mmlabelcheck.core.words import brief, listed
-from mmlabelcheck.hosts.parsing.text_files import split_lines
+from mmlabelcheck.formats.common.text import split_lines
 
 
 def named_numbers(

@@ -1,45 +1,73 @@
-"""Text files that a trainer may fail to decode."""
+"""Turn the bytes of a text file into text. No encoding is ever guessed."""
 
 from __future__ import annotations
 
-import codecs
+import json
+import locale
+import os
+import re
 
-_MARKS = (
-    (codecs.BOM_UTF8, 'utf-8-sig'),
-    (codecs.BOM_UTF32_LE, 'utf-32'),
-    (codecs.BOM_UTF32_BE, 'utf-32'),
-    (codecs.BOM_UTF16_LE, 'utf-16'),
-    (codecs.BOM_UTF16_BE, 'utf-16'),
-)
-UNKNOWN_ENCODING = 'an unknown encoding'
-_NAMES = {
-    'utf-8-sig': 'UTF-8 with a byte order mark (BOM)',
-    'utf-8': 'UTF-8',
-    'utf-16': 'UTF-16',
-    'utf-16-le': 'UTF-16',
-    'utf-16-be': 'UTF-16',
-    'utf-32': 'UTF-32',
-}
+from mmlabelcheck.core.errors import CannotRun
+
+MOST_CONFIG_BYTES = 2**26
+MARKED_UTF_8 = 'UTF-8 with a byte order mark (BOM)'
 
 
-def decode_text(data: bytes, expected: str = 'utf-8') -> tuple[str, str]:
-    """The text, and the codec that it takes if ``expected`` does not do; else ''."""
-    codec = next((codec for mark, codec in _MARKS if data.startswith(mark)), None)
-    if not codec and b'\0' in data[:2]:
-        codec = 'utf-16-be' if data[0] == 0 else 'utf-16-le'
-    if codec:
-        return data.decode(codec, 'replace'), codec
-    for codec in (expected, 'utf-8'):
-        try:
-            return data.decode(codec), '' if codec == expected else codec
-        except UnicodeDecodeError:
-            continue
-    # Only for reading on. In GBK and Shift JIS a character's second byte can be a backslash.
+class NotUtf8(ValueError):
+    """Nothing in a file says which encoding it has, and it is not UTF-8."""
+
+
+def decode_text(data: bytes, errors: str = 'strict') -> str:
+    """The text is UTF-8, unless its first bytes prove that it is UTF-16 or UTF-32."""
     try:
-        return data.decode('gb18030'), UNKNOWN_ENCODING
-    except UnicodeDecodeError:
-        return data.decode('latin-1'), UNKNOWN_ENCODING
+        return data.decode(json.detect_encoding(data), errors)
+    except UnicodeDecodeError as error:
+        line = data.count(b'\n', 0, error.start) + 1
+        raise NotUtf8(f'line {line} is not UTF-8; save the file as UTF-8') from None
 
 
-def encoding_name(codec: str) -> str:
-    return _NAMES.get(codec, 'an encoding other than UTF-8, such as GBK or Latin-1')
+def name_encoding_mark(data: bytes) -> str:
+    """The encoding that the first bytes announce, which most trainers fail on. Empty if none."""
+    codec = json.detect_encoding(data)
+    if codec == 'utf-8-sig':
+        return MARKED_UTF_8
+    return '' if codec == 'utf-8' else codec[:6].upper()
+
+
+def get_system_encoding() -> str:
+    """A trainer that calls open() with no encoding reads its files in this one."""
+    return locale.getpreferredencoding(False)
+
+
+def read_file(path: str, most_bytes: int = MOST_CONFIG_BYTES) -> bytes:
+    if '\0' in path:
+        raise CannotRun(f'{path!r} is not a path')
+    try:
+        if os.path.getsize(path) > most_bytes:
+            raise CannotRun(f'{path} is larger than {most_bytes:,} bytes, the limit for its kind')
+        with open(path, 'rb') as file:
+            return file.read()
+    except OSError as error:
+        raise CannotRun(f'cannot read {path}: {error.strerror}') from None
+
+
+def read_text(path: str, most_bytes: int = MOST_CONFIG_BYTES, errors: str = 'strict') -> str:
+    try:
+        return decode_text(read_file(path, most_bytes), errors)
+    except NotUtf8 as error:
+        raise CannotRun(f'cannot read {path}: {error}') from None
+
+
+def read_unmarked_text(path: str, trainer: str, errors: str = 'strict') -> str:
+    """Read a config whose trainer fails on a byte order mark."""
+    if mark := name_encoding_mark(read_file(path)):
+        raise CannotRun(
+            f'{path}:1: the file is saved as {mark}, which {trainer} cannot read; '
+            'save it as plain UTF-8'
+        )
+    return read_text(path, errors=errors)
+
+
+def split_lines(text: str) -> list[str]:
+    """Split only at the line ends that trainers know, since str.splitlines knows more."""
+    return re.split(r'\r\n|\r|\n', text)

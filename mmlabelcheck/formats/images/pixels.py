@@ -16,7 +16,7 @@ from mmlabelcheck.core.scan_results import DecodedImage
 from mmlabelcheck.formats.common.base import Job, Reader
 from mmlabelcheck.formats.common.limits import MOST_IMAGE_BYTES, OverLimit, memory_for
 from mmlabelcheck.formats.common.storage import read_bytes, read_failure
-from mmlabelcheck.formats.masks import png as fast
+from mmlabelcheck.formats.masks import png
 from mmlabelcheck.formats.masks.reader import decode, open_image
 from mmlabelcheck.formats.masks.stored import has_deep_channels
 
@@ -150,7 +150,7 @@ def _mask(job: Job, decoder: str) -> np.ndarray | None:
         return None
     try:
         data = read_bytes(job.companions[0], job.companion_storage, MOST_IMAGE_BYTES)
-        if (pixels := fast.decode_png(data, decoder.startswith('pillow'))) is not None:
+        if (pixels := png.decode_png(data, decoder.startswith('pillow'))) is not None:
             return pixels
         return np.atleast_2d(decode(data, cast(Decoder, decoder)))
     except Exception:  # the masks' own reader reports it

@@ -10,7 +10,7 @@ import numpy as np
 
 from mmlabelcheck.core.exports import Export, Item
 from mmlabelcheck.core.words import quoted
-from mmlabelcheck.formats.class_lists import exported_classes
+from mmlabelcheck.formats.common.class_lists import exported_classes
 from mmlabelcheck.formats.common.export_folder import ExportFolder, left_out, stem_of, words_in
 from mmlabelcheck.formats.common.limits import own_pixel_limit
 from mmlabelcheck.formats.common.per_image import unlabelled
@@ -23,7 +23,7 @@ _MOST_VALUES = 300
 _MASK_WORDS = ('mask', 'label', 'gt', 'seg')
 
 
-def read_masks(folder: ExportFolder) -> Export | None:
+def read_export(folder: ExportFolder) -> Export | None:
     masks, photos = _masks_and_photos(folder)
     masks = [mask for mask in masks if folder.only in folder.relative(mask)]
     pairings = paired(folder, masks, photos)

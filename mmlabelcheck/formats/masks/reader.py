@@ -19,7 +19,7 @@ from mmlabelcheck.formats.common.limits import (
     pillow,
 )
 from mmlabelcheck.formats.common.storage import all_of, open_file, read_failure
-from mmlabelcheck.formats.masks import png as fast
+from mmlabelcheck.formats.masks import png
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -39,7 +39,7 @@ def read_mask(path: str, decoder: Decoder, storage: Storage = None) -> MaskFile:
             data = all_of(file, size)
             if not data:
                 return MaskFile(ReadFailure('empty file'))
-            known = decoder != 'tifffile' and fast.read_png(data, decoder == 'pillow')
+            known = decoder != 'tifffile' and png.read_png(data, decoder == 'pillow')
             return known or _count(data, decoder)
     except Exception as error:  # decoders raise all kinds, and one file never ends a scan
         return MaskFile(read_failure(error, path))

@@ -6,13 +6,13 @@ from dataclasses import replace
 from typing import Mapping
 
 from mmlabelcheck.core.keys import Tree, patched
+from mmlabelcheck.core.paths import shown
 from mmlabelcheck.core.setting import Patch, Setting
 from mmlabelcheck.core.shell import shell
 from mmlabelcheck.hosts.base import Project
 from mmlabelcheck.hosts.openmmlab.config import loading
 from mmlabelcheck.hosts.openmmlab.config.node import Node, Provenance
 from mmlabelcheck.hosts.parsing.origins import Origin, Trace, trace
-from mmlabelcheck.hosts.parsing.text_files import shown
 
 
 class ConfigProject(Project):

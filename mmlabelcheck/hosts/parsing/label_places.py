@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import os
 from itertools import islice
-from typing import Iterator, Literal, Sequence
+from typing import Iterator, Sequence
 
+from mmlabelcheck.core.paths import find_common_folder
 from mmlabelcheck.core.sources import LabelPlace
-from mmlabelcheck.hosts.parsing.lists import IMAGE_SUFFIXES
+from mmlabelcheck.formats.coco.export import is_coco
+from mmlabelcheck.formats.common.export_folder import stem_of
+from mmlabelcheck.formats.common.folders import IMAGE_SUFFIXES
+from mmlabelcheck.formats.registry import FORMATS
 
-LABEL_SUFFIXES = ('.json', '.txt', '.xml')
-_PER_IMAGE: dict[str, Literal['labelme', 'YOLO', 'Pascal VOC']] = {
-    '.json': 'labelme',
-    '.txt': 'YOLO',
-    '.xml': 'Pascal VOC',
-}
+_PER_IMAGE = {one.suffix: one.name for one in FORMATS if one.suffix}
+LABEL_SUFFIXES = tuple(_PER_IMAGE)
 _IMAGE_FOLDERS = ('images', 'image', 'img', 'imgs', 'img_dir', 'JPEGImages', 'leftImg8bit')
 _LABEL_FOLDERS = (
     'masks',
@@ -27,7 +27,6 @@ _LABEL_FOLDERS = (
     'gtFine',
 )
 _MOST_DOCUMENTS = 4
-_PEEK = 2**16
 
 
 def label_places(folder: str, images: Sequence[str], others: Sequence[str]) -> list[LabelPlace]:
@@ -45,37 +44,19 @@ def label_places(folder: str, images: Sequence[str], others: Sequence[str]) -> l
     return places
 
 
-def is_coco(path: str) -> bool:
-    """By its start, since such a file can be very large."""
-    if not os.path.isfile(path):
-        return False
-    try:
-        with open(path, 'rb') as file:
-            start = file.read(_PEEK).replace(b'\0', b'')  # UTF-16 too
-    except OSError:
-        return False
-    return any(key in start for key in (b'"images"', b'"annotations"', b'"categories"'))
-
-
-def _stem(path: str) -> str:
-    return os.path.splitext(os.path.basename(path))[0]
-
-
 def _among(files: Sequence[str], images: Sequence[str]) -> list[LabelPlace]:
     if not files:
         return []
-    stems = set(map(_stem, images))
+    stems = set(map(stem_of, images))
     places = []
     documents = [
-        path for path in files if path.lower().endswith('.json') and _stem(path) not in stems
+        path for path in files if path.lower().endswith('.json') and stem_of(path) not in stems
     ]
     coco = list(filter(is_coco, documents[: 4 * _MOST_DOCUMENTS]))
     for suffix, form in _PER_IMAGE.items():
         own = [path for path in files if path.lower().endswith(suffix) and path not in coco]
-        if own := [path for path in own if _stem(path) in stems or not images]:
-            places.append(
-                LabelPlace(form, os.path.commonpath([os.path.dirname(p) for p in own]) or '.')
-            )
+        if own := [path for path in own if stem_of(path) in stems or not images]:
+            places.append(LabelPlace(form, find_common_folder(map(os.path.dirname, own)) or '.'))
     return places + [LabelPlace('COCO', path) for path in coco[:_MOST_DOCUMENTS]]
 
 

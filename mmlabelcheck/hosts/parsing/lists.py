@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import locale
 import os
 import re
 from dataclasses import replace
@@ -10,42 +9,35 @@ from typing import Callable, Iterator, Sequence
 
 from mmlabelcheck.core.errors import CannotRun
 from mmlabelcheck.core.sources import BuildFailure, Listing
-from mmlabelcheck.formats.common.text import UNKNOWN_ENCODING, encoding_name
-from mmlabelcheck.hosts.parsing.text_files import read_text, split_lines
+from mmlabelcheck.formats.common.folders import IMAGE_SUFFIXES
+from mmlabelcheck.formats.common.limits import MOST_LIST_BYTES
+from mmlabelcheck.formats.common.text import (
+    decode_text,
+    get_system_encoding,
+    name_encoding_mark,
+    read_file,
+    read_text,
+    split_lines,
+)
 
-IMAGE_SUFFIXES = ('.png', '.jpg', '.jpeg', '.tif', '.tiff', '.bmp', '.gif', '.webp', '.pgm', '.ppm')
-MOST_LIST_BYTES = 2**30
-
-
-def files_under(folder: str, suffixes: tuple[str, ...]) -> list[str]:
-    """Sorted paths, without hidden files such as .DS_Store and ._name.png.
-
-    A folder that several links lead to is listed under each of them, as trainers see it.
-    """
-    found: list[str] = []
-    above: dict[str, frozenset[str]] = {folder: frozenset()}  # the real folders on the way to each
-    for parent, folders, names in os.walk(folder, followlinks=True):
-        real, way = os.path.realpath(parent), above.pop(parent)
-        if real in way:  # a link that leads back up
-            folders.clear()
-            continue
-        folders[:] = [name for name in folders if name[0] != '.']
-        above.update((os.path.join(parent, name), way | {real}) for name in folders)
-        prefix = os.path.join(parent, '')
-        found += [prefix + n for n in names if n[0] != '.' and n.lower().endswith(suffixes)]
-    return sorted(found)
+_UNDECODED_BYTE = re.compile('[\udc80-\udcff]')
 
 
-def lines_of(path: str) -> tuple[list[str], list[tuple[int, str]]]:
-    """A list's lines, and the fault of an encoding that trainers do not read."""
-    text, codec = read_text(path, MOST_LIST_BYTES)
+def lines_of(path: str, encoding: str = 'utf-8') -> tuple[list[str], list[tuple[int, str]]]:
+    """The lines of a list that a trainer reads in this encoding, and its fault if it cannot."""
+    data, faults = read_file(path, MOST_LIST_BYTES), []
+    if mark := name_encoding_mark(data):
+        text = decode_text(data, 'replace')
+        faults.append((1, f'the file is saved as {mark}; save it as plain UTF-8'))
+    else:
+        text = data.decode(encoding, 'surrogateescape')
     lines = split_lines(text)
     if not lines[-1]:
         lines.pop()
-    system_is_legacy = 'utf' not in locale.getpreferredencoding(False).lower()
-    if not codec or (codec == UNKNOWN_ENCODING and system_is_legacy):
-        return lines, []
-    return lines, [(1, f'the file is saved as {encoding_name(codec)}')]
+    if undecoded := _UNDECODED_BYTE.search(text):
+        number = len(split_lines(text[: undecoded.start()]))
+        faults.append((number, f'it is not {encoding.upper()}; save the file in that encoding'))
+    return lines, faults
 
 
 def _windows_fault(entry: str, path: str) -> str | None:
@@ -100,8 +92,9 @@ def read_pairs(
 
     ``lenient`` is for a list that no trainer reads: only its paths matter.
     """
-    lines, faults = lines_of(file)
+    lines, faults = lines_of(file, get_system_encoding())
     if lenient:
+        lines = split_lines(read_text(file, MOST_LIST_BYTES))
         lines, faults = [line.strip().replace('\\', '/') for line in lines], []
     images, labels = [], []
     resolve = Resolver(locate)

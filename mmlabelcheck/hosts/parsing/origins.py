@@ -10,8 +10,9 @@ import copy
 from dataclasses import dataclass, field
 from typing import Any, Callable, Sequence
 
+from mmlabelcheck.core.paths import shown
 from mmlabelcheck.core.setting import UNSET
-from mmlabelcheck.hosts.parsing.text_files import read_text, shown
+from mmlabelcheck.formats.common.text import read_text
 
 _COPIES = ('deepcopy', 'copy', 'list', 'tuple', 'ConfigDict')
 
@@ -97,7 +98,7 @@ def trace(path: str, find_base: Callable[[str, str], str]) -> Trace:
     """``find_base(name, path)`` gives the file that a ``_base_`` entry or an import names."""
     file = shown(path)
     try:
-        text, _ = read_text(path)
+        text = read_text(path)
         if path.endswith('.py'):
             return _Interpreter(path, find_base).run(ast.parse(text))
         import yaml

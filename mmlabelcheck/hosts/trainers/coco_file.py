@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 from dataclasses import replace
 
-from mmlabelcheck.core.box_formats import COCO
 from mmlabelcheck.core.classes import ClassList
 from mmlabelcheck.core.errors import CannotRun
 from mmlabelcheck.core.heads import Head
@@ -13,8 +12,9 @@ from mmlabelcheck.core.setting import Patch, Setting
 from mmlabelcheck.core.setup import Setup
 from mmlabelcheck.core.shell import as_argument, shell
 from mmlabelcheck.core.sources import AnnotationFiles, BoxSource, Listing
+from mmlabelcheck.formats.coco import COCO_BOXES
+from mmlabelcheck.formats.common.text import decode_text, read_file
 from mmlabelcheck.hosts.base import number_of_classes
-from mmlabelcheck.hosts.parsing.text_files import read_text
 from mmlabelcheck.hosts.trainers.file_project import FileProject
 
 _MOST_BYTES = 2**33
@@ -41,7 +41,7 @@ class CocoFile(FileProject):
             kind=Setting('', 'scan'),
             classes=ClassList(Setting('', self.names, editable=False), self.names),
             listing=Listing(),
-            format=COCO,
+            format=COCO_BOXES,
             annotations=AnnotationFiles(self.file),
         )
         unseen = ('the image files, since only a config says where they are',)
@@ -50,9 +50,9 @@ class CocoFile(FileProject):
 
 def _category_names(path: str) -> tuple[str, ...]:
     """Empty for a file that cannot be parsed, which its reader then reports."""
-    text, _ = read_text(path, _MOST_BYTES)
+    data = read_file(path, _MOST_BYTES)
     try:
-        document = json.loads(text.lstrip('\ufeff'))
+        document = json.loads(decode_text(data))
     except (ValueError, RecursionError):
         return ()
     if isinstance(document, dict) and 'shapes' in document:

@@ -8,17 +8,17 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
-from mmlabelcheck.core.box_formats import DARKNET
 from mmlabelcheck.core.classes import NO_NAMES, ClassList
 from mmlabelcheck.core.errors import CannotRun
 from mmlabelcheck.core.heads import Head, Loss, Tied
+from mmlabelcheck.core.paths import shown
 from mmlabelcheck.core.setting import Setting
 from mmlabelcheck.core.setup import Setup, Unread
 from mmlabelcheck.core.sources import BoxSource, Listing, Split
-from mmlabelcheck.formats.common.text import encoding_name
+from mmlabelcheck.formats.common.text import read_unmarked_text, split_lines
+from mmlabelcheck.formats.yolo import DARKNET_BOXES
 from mmlabelcheck.hosts.base import MOST_CLASSES, Trainer
 from mmlabelcheck.hosts.parsing.lists import lines_of, read_pairs, try_listing
-from mmlabelcheck.hosts.parsing.text_files import read_text, shown, split_lines
 from mmlabelcheck.hosts.trainers.file_project import FileProject, stock_note
 
 _LABEL_FOLDERS = re.compile(r'/(?:images/((?:train|val)201[47])|JPEGImages)/')
@@ -40,9 +40,8 @@ class Section(NamedTuple):
 
 def sections(path: str) -> list[Section]:
     """Darknet takes the first of repeated keys, and removes all white space from a line."""
-    text, codec = read_text(path)
-    if codec.startswith('utf'):
-        raise CannotRun(f'{path}:1: saved as {encoding_name(codec)}, so Darknet misreads this line')
+    # Darknet reads bytes, so a comment may be in any encoding.
+    text = read_unmarked_text(path, 'Darknet', errors='surrogateescape')
     found = [Section('', 1, {})]
     for number, raw in enumerate(split_lines(text), 1):
         line = re.sub(r'\s', '', raw)
@@ -178,7 +177,7 @@ class Darknet(FileProject):
             places=(file,),
             failure=failure,
             image_reader='raw',
-            format=DARKNET,
+            format=DARKNET_BOXES,
         )
 
     def declare(self, with_data: bool) -> Setup:

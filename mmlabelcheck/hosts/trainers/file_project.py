@@ -6,12 +6,12 @@ import os
 from abc import abstractmethod
 from dataclasses import replace
 
+from mmlabelcheck.core.paths import shown
 from mmlabelcheck.core.setting import Patch, Setting
 from mmlabelcheck.core.setup import Setup
 from mmlabelcheck.core.sources import MaskMapping, ValueMap
 from mmlabelcheck.core.spelling import Language
 from mmlabelcheck.hosts.base import Project
-from mmlabelcheck.hosts.parsing.text_files import shown
 
 
 class FileProject(Project):

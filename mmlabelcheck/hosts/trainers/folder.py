@@ -20,9 +20,10 @@ from mmlabelcheck.core.sources import (
     ValueMap,
 )
 from mmlabelcheck.core.words import listed
+from mmlabelcheck.formats.common.folders import IMAGE_SUFFIXES, files_under
 from mmlabelcheck.hosts.base import number_of_classes
 from mmlabelcheck.hosts.parsing.label_places import LABEL_SUFFIXES, label_places
-from mmlabelcheck.hosts.parsing.lists import IMAGE_SUFFIXES, files_under, lines_of, read_pairs
+from mmlabelcheck.hosts.parsing.lists import lines_of, read_pairs
 from mmlabelcheck.hosts.trainers.file_project import FileProject
 
 _PHOTOS = ('.jpg', '.jpeg')

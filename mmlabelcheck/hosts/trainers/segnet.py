@@ -10,11 +10,10 @@ from mmlabelcheck.core.heads import Head, Loss
 from mmlabelcheck.core.setting import Setting
 from mmlabelcheck.core.setup import Setup
 from mmlabelcheck.core.sources import MaskDecoding, MaskSource, Split
-from mmlabelcheck.formats.common.text import encoding_name
+from mmlabelcheck.formats.common.text import read_unmarked_text
 from mmlabelcheck.hosts.base import Trainer, number_of_classes, whole_number
 from mmlabelcheck.hosts.parsing.lists import read_pairs, try_listing
 from mmlabelcheck.hosts.parsing.prototxt import Field, parse
-from mmlabelcheck.hosts.parsing.text_files import read_text
 from mmlabelcheck.hosts.trainers.file_project import FileProject, stock_note
 
 
@@ -25,9 +24,8 @@ class SegNet(FileProject):
 
     def __init__(self, path: str, root: str | None = None) -> None:
         super().__init__(path, root)
-        text, codec = read_text(path)
-        if codec.startswith('utf'):
-            raise CannotRun(f'{path}:1: saved as {encoding_name(codec)}, which Caffe cannot parse')
+        # Caffe reads bytes, so a comment may be in any encoding.
+        text = read_unmarked_text(path, 'Caffe', errors='surrogateescape')
         net = parse(text, self.file)
         self.layers = net.all('layer') + net.all('layers')
 

@@ -7,7 +7,6 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
-from mmlabelcheck.core.box_formats import ULTRALYTICS
 from mmlabelcheck.core.classes import ClassList
 from mmlabelcheck.core.errors import CannotRun
 from mmlabelcheck.core.heads import Head
@@ -21,6 +20,7 @@ from mmlabelcheck.core.sources import (
     Listing,
     Split,
 )
+from mmlabelcheck.formats.yolo import ULTRALYTICS_BOXES
 from mmlabelcheck.hosts.base import Trainer, number_of_classes, whole_number
 from mmlabelcheck.hosts.parsing.lists import Resolver, try_listing
 from mmlabelcheck.hosts.trainers.file_project import stock_note
@@ -123,7 +123,7 @@ class Ultralytics(YamlProject):
             places=(place, self.get('path')) if 'path' in self.tree else (place,),
             failure=refusal or failure,
             image_reader='exif' if _pillow_opens(listing) else None,
-            format=ULTRALYTICS,
+            format=ULTRALYTICS_BOXES,
             annotations=AnnotationFiles(reader_option=self._keypoints()),
         )
 

@@ -9,10 +9,17 @@ from pathlib import Path
 from typing import Callable, Sequence
 
 from mmlabelcheck.core.errors import CannotRun
+from mmlabelcheck.core.paths import shown
 from mmlabelcheck.core.sources import Listing
-from mmlabelcheck.formats.common.text import encoding_name
-from mmlabelcheck.hosts.parsing.lists import IMAGE_SUFFIXES, MOST_LIST_BYTES, files_under
-from mmlabelcheck.hosts.parsing.text_files import read_text, shown, split_lines
+from mmlabelcheck.formats.common.folders import IMAGE_SUFFIXES, files_under
+from mmlabelcheck.formats.common.limits import MOST_LIST_BYTES
+from mmlabelcheck.formats.common.text import (
+    MARKED_UTF_8,
+    name_encoding_mark,
+    read_file,
+    read_text,
+    split_lines,
+)
 
 SUFFIXES = tuple(
     f'.{name}' for name in 'avif bmp dng heic heif jp2 jpeg jpg mpo png tif tiff webp'.split()
@@ -71,9 +78,9 @@ def listing_of(paths: Sequence[str], locate: Callable[[str], str]) -> Listing:
 
 
 def _read_list(path: str, locate: Callable[[str], str]) -> tuple[list[str], list[tuple[int, str]]]:
-    text, codec = read_text(path, MOST_LIST_BYTES)
-    if codec not in ('', 'utf-8-sig'):
-        raise CannotRun(f'{path} is saved as {encoding_name(codec)}, where UTF-8 is needed')
+    if (mark := name_encoding_mark(read_file(path, MOST_LIST_BYTES))) not in ('', MARKED_UTF_8):
+        raise CannotRun(f'{path} is saved as {mark}; save it as UTF-8')
+    text = read_text(path, MOST_LIST_BYTES)
     beside, images, faults = os.path.join(os.path.dirname(path), ''), [], []
     first = len(split_lines(text[: len(text) - len(text.lstrip())]))
     for number, line in enumerate(split_lines(text.strip()), first):

@@ -5,9 +5,9 @@ from __future__ import annotations
 from mmlabelcheck.core.errors import CannotRun
 from mmlabelcheck.core.keys import lookup
 from mmlabelcheck.core.setting import UNSET, Setting
+from mmlabelcheck.formats.common.text import read_text
 from mmlabelcheck.formats.common.yaml_size import MOST_VALUES, is_too_large
 from mmlabelcheck.hosts.parsing.origins import from_yaml
-from mmlabelcheck.hosts.parsing.text_files import read_text
 from mmlabelcheck.hosts.trainers.file_project import FileProject
 
 
@@ -20,7 +20,7 @@ class YamlProject(FileProject):
         import yaml
 
         super().__init__(path, root)
-        text, _ = read_text(path)
+        text = read_text(path)
         try:
             self.tree = yaml.safe_load(text)
             if not isinstance(self.tree, dict):

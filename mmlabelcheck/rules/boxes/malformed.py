@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import Collection, Iterable, Mapping, Sequence
 
-from mmlabelcheck.core.annotations import Flaw, FlawKind
+from mmlabelcheck.core.annotations import UNKNOWN_ENCODING, Flaw, FlawKind
 from mmlabelcheck.core.outcome import BoxOutcome, Evidence
 from mmlabelcheck.core.recipes import CocoRecipe
 from mmlabelcheck.core.report import ERROR, Sample
-from mmlabelcheck.formats.common.text import UNKNOWN_ENCODING, encoding_name
+from mmlabelcheck.core.shell import as_argument, shell
 from mmlabelcheck.labels.conversions import coco_conversions
 from mmlabelcheck.rules.boxes.hits import (
     convertible_files,
@@ -64,16 +64,22 @@ def annotation_encodings(evidence: Evidence) -> Results:
     files = [*(source.annotations.file or '' for source in sources), *(s.value for s in of_metrics)]
     if not files:
         return
-    codec = codecs[files[0]]
-    guess = 'gbk' if codec == UNKNOWN_ENCODING else None
+    known = [file for file in files if codecs[file] != UNKNOWN_ENCODING]
+    notes = []
+    for file in (file for file in files if file not in known):
+        command = shell(['mmlabelcheck', 'convert', as_argument(file), 'new.json', '--encoding'])
+        notes.append(
+            f'Save {file} as UTF-8. If you know its encoding, such as gbk or cp1252, this does it: '
+            f'`{command} ENCODING`'
+        )
     yield ANNOTATION_ENCODING.found(
         ERROR,
-        f'{files[0]} is saved as {encoding_name(codec)}, an encoding that fails to load',
+        f'{files[0]} fails to load, because it is saved in {codecs[files[0]]}',
         sources,
         config=[*file_settings(sources), *of_metrics],
         count=len(set(files)),
-        notes=['Change --encoding in the command if the file is not GBK.' if guess else None],
-        conversions=coco_conversions(setup, files, CocoRecipe(encoding=guess)),
+        notes=notes,
+        conversions=coco_conversions(setup, known, CocoRecipe()),
     )
 
 

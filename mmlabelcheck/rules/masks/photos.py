@@ -34,7 +34,6 @@ IMAGES_THEMSELVES = 'These are the images themselves: the mask path leads to the
 _ADVICE = {
     'labelme': 'They are polygons, which labelme can export as masks.',
     'YOLO': "Give `mmlabelcheck check` the trainer's .yaml or .data file.",
-    'Pascal VOC': 'Give `mmlabelcheck check` the config that reads them.',
 }
 
 
@@ -101,8 +100,9 @@ def _mask_folders(masks: set[str], photos: set[str]) -> list[LabelPlace]:
 
 
 def _where(place: LabelPlace, classes: int | None) -> str:
-    if place.format in _ADVICE:
-        return f'{place.path} holds {place.format} labels. {_ADVICE[place.format]}'
+    if place.format not in ('COCO', 'masks'):
+        advice = _ADVICE.get(place.format, 'Give `mmlabelcheck check` the config that reads them.')
+        return f'{place.path} holds {place.format} labels. {advice}'
     command = shell(['mmlabelcheck', 'scan', place.path, '--num-classes', str(classes)])
     what = 'is a COCO file' if place.format == 'COCO' else 'seems to hold the masks'
     return f'{place.path} {what}: `{command}`'

@@ -9,7 +9,7 @@ from kit import write
 from mangling import mangled
 
 from mmlabelcheck.core.errors import CannotRun
-from mmlabelcheck.formats.class_lists import exported_classes
+from mmlabelcheck.formats.common.class_lists import exported_classes
 from mmlabelcheck.formats.common.export_folder import ExportFolder
 
 

@@ -121,7 +121,7 @@ def byte_order_mark(p, bad):
     )
 
 
-@fault('annotation-encoding', 'error', 'GBK', repair='convert')
+@fault('annotation-encoding', 'error', 'data/train.json', '--encoding')
 def gbk(p, bad):
     p.coco(classes('ant', '蜜蜂', 'fly'), names=('ant', '蜜蜂', 'fly'))
     text = json.dumps(json.loads(Path('data/train.json').read_text()), ensure_ascii=not bad)

@@ -8,8 +8,8 @@ from typing import Sequence
 from mmlabelcheck.core.setting import Setting
 from mmlabelcheck.core.setup import CheckpointUse
 from mmlabelcheck.core.sources import Split
+from mmlabelcheck.formats.common.text import get_system_encoding, read_file
 from mmlabelcheck.hosts.openmmlab.config.node import Node
-from mmlabelcheck.hosts.parsing.text_files import read_text
 
 
 def tested(path: str) -> CheckpointUse:
@@ -25,5 +25,6 @@ def checkpoint_of(root: Node, in_use: Sequence[Split]) -> CheckpointUse | None:
         return CheckpointUse(given.here(), given.value, 'resuming' if resumes else 'fine-tuning')
     pointer = os.path.join(str(root.get('work_dir')), 'last_checkpoint')
     if resumes and os.path.isfile(pointer):
-        return CheckpointUse(root.setting('resume'), read_text(pointer)[0].strip(), 'resuming')
+        path = read_file(pointer).decode(get_system_encoding(), 'replace').strip()
+        return CheckpointUse(root.setting('resume'), path, 'resuming')
     return None

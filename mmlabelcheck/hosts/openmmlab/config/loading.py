@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, Any, Iterator, Mapping, Sequence
 
 from mmlabelcheck.core.errors import CannotRun, describe
 from mmlabelcheck.core.keys import Tree, patched
+from mmlabelcheck.core.paths import shown
 from mmlabelcheck.core.setting import UNSET, Patch
-from mmlabelcheck.formats.common.text import encoding_name
+from mmlabelcheck.formats.common.text import read_unmarked_text
 from mmlabelcheck.hosts.openmmlab.runtime.environment import advice, installed, require
-from mmlabelcheck.hosts.parsing.text_files import read_text, shown
 
 if TYPE_CHECKING:
     from mmengine import Config
@@ -27,8 +27,7 @@ _LONGEST_OPTIONS = 8000  # characters
 
 def load(path: str) -> Config:
     """Without its custom_imports."""
-    if codec := read_text(path)[1]:
-        raise CannotRun(f'{path} is saved as {encoding_name(codec)}; MMEngine needs plain UTF-8')
+    read_unmarked_text(path, 'MMEngine')
     with _loading(path):
         return require('mmengine.config').Config.fromfile(path, import_custom_modules=False)
 

@@ -10,15 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from mmlabelcheck.core.annotations import Annotations, Category
-from mmlabelcheck.core.box_formats import (
-    ALREADY_LOADED,
-    COCO,
-    COCO_PANOPTIC,
-    DOTA,
-    LOADED_ROTATED,
-    VOC,
-    BoxFormat,
-)
+from mmlabelcheck.core.box_formats import ALREADY_LOADED, LOADED_ROTATED, BoxFormat
 from mmlabelcheck.core.classes import NO_NAMES, ClassList
 from mmlabelcheck.core.errors import describe
 from mmlabelcheck.core.sources import (
@@ -34,6 +26,9 @@ from mmlabelcheck.core.sources import (
     MaskSource,
     ValueMap,
 )
+from mmlabelcheck.formats.coco import COCO_BOXES, PANOPTIC_BOXES
+from mmlabelcheck.formats.dota import DOTA_BOXES
+from mmlabelcheck.formats.voc import VOC_BOXES
 from mmlabelcheck.hosts.openmmlab.code.classes import definer, is_stock, lineage, overrides
 from mmlabelcheck.hosts.openmmlab.config.value_kinds import is_number
 from mmlabelcheck.hosts.openmmlab.data.class_lists import class_list
@@ -48,11 +43,11 @@ if TYPE_CHECKING:
 
 # By the class that defines each of load_data_list and parse_data_info.
 _RAW_FORMATS = {
-    ('CocoDataset', 'CocoDataset'): COCO,
-    ('CocoDataset', 'CocoPanopticDataset'): COCO_PANOPTIC,
-    ('XMLDataset', 'XMLDataset'): VOC,
-    ('DOTADataset', 'BaseDataset'): DOTA,
-    ('DOTADataset', 'BaseDetDataset'): DOTA,
+    ('CocoDataset', 'CocoDataset'): COCO_BOXES,
+    ('CocoDataset', 'CocoPanopticDataset'): PANOPTIC_BOXES,
+    ('XMLDataset', 'XMLDataset'): VOC_BOXES,
+    ('DOTADataset', 'BaseDataset'): DOTA_BOXES,
+    ('DOTADataset', 'BaseDetDataset'): DOTA_BOXES,
 }
 _MODELLED_FILTERS = ('CocoDataset', 'CocoPanopticDataset', 'XMLDataset', 'DOTADataset')
 
@@ -64,7 +59,7 @@ def raw_format(leaf: Leaf) -> BoxFormat | None:
     if not all(map(is_stock, owners)) or overrides(leaf.cls, *parsers, *helpers):
         return None
     raw = _RAW_FORMATS.get((owners[0].__name__, owners[1].__name__))
-    return None if raw is DOTA and not leaf.node.get('ann_file') else raw  # it has no labels
+    return None if raw is DOTA_BOXES and not leaf.node.get('ann_file') else raw  # it has no labels
 
 
 def box_source(
@@ -75,7 +70,7 @@ def box_source(
     must_build = not raw or leaf.constructor_error(with_data=True)
     built, error = builder.build(leaf) if builder and must_build else (None, None)
     tracks = 'BaseVideoDataset' in lineage(leaf.cls)
-    classes = class_list(leaf, built, required=raw is VOC)
+    classes = class_list(leaf, built, required=raw is VOC_BOXES)
     pipeline = config.summary()
     if leaf.split != 'train' or not raw or config.named('LoadEmptyAnnotations'):
         pipeline = replace(pipeline, loads_labels=True)  # it needs no loader
@@ -93,19 +88,19 @@ def box_source(
         image_loading=config.image_loading(),
         format=raw or ALREADY_LOADED,
         annotations=_annotation_files(leaf),
-        instance_masks=_instance_masks(config) if raw is COCO else None,
-        sample_list=leaf.node.setting('ann_file') if raw in (COCO, VOC) else None,
+        instance_masks=_instance_masks(config) if raw is COCO_BOXES else None,
+        sample_list=leaf.node.setting('ann_file') if raw in (COCO_BOXES, VOC_BOXES) else None,
         taken_for=_taken_for(leaf),
     )
     source = replace(source, semantic=_semantic(leaf, config, source))
     unseen: list[str] = []
     if raw:
         source = replace(source, filters=_filters(leaf, raw, unseen))
-    if builder and raw is VOC and not source.failure:
+    if builder and raw is VOC_BOXES and not source.failure:
         source = _with_voc_files(source, leaf)
-    elif builder and raw is DOTA and not source.failure:
+    elif builder and raw is DOTA_BOXES and not source.failure:
         source = _with_dota_files(source, leaf)
-    elif builder and raw is COCO_PANOPTIC:
+    elif builder and raw is PANOPTIC_BOXES:
         unseen.append('the pixels of its panoptic PNG files')
     elif builder and built is not None and not raw:
         source = _with_loaded(source, leaf, built, builder, unseen)
@@ -141,7 +136,7 @@ def _instance_masks(config: PipelineConfig) -> InstanceMasks | None:
 def _filters(leaf: Leaf, raw: BoxFormat, unseen: list[str]) -> BoxFilters:
     config, owner = leaf.node['filter_cfg'], definer(leaf.cls, 'filter_data')
     filters = BoxFilters()
-    if raw is VOC and is_number(config.get('bbox_min_size')):
+    if raw is VOC_BOXES and is_number(config.get('bbox_min_size')):
         filters = replace(filters, min_box_size=config.setting('bbox_min_size'))
     if overrides(leaf.cls, 'filter_data') or owner.__name__ not in _MODELLED_FILTERS:
         unseen.append(f'which images {owner.__name__}.filter_data leaves out')
@@ -152,7 +147,7 @@ def _filters(leaf: Leaf, raw: BoxFormat, unseen: list[str]) -> BoxFilters:
         return filters
     if config.get('filter_empty_gt'):
         filters = replace(filters, drop_empty_images=config.setting('filter_empty_gt'))
-    if config['min_size'] and raw is not DOTA:
+    if config['min_size'] and raw is not DOTA_BOXES:
         filters = replace(filters, min_image_size=config.setting('min_size'))
     return filters
 

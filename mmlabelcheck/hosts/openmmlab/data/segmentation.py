@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import TYPE_CHECKING, Mapping, NamedTuple, Sized
 
+from mmlabelcheck.core.paths import shown
 from mmlabelcheck.core.pipeline import Pipeline
 from mmlabelcheck.core.reading import Decoder
 from mmlabelcheck.core.setting import Patch, Setting
@@ -16,6 +17,7 @@ from mmlabelcheck.core.sources import (
     MaskSource,
     ValueMap,
 )
+from mmlabelcheck.formats.common.folders import IMAGE_SUFFIXES, files_under
 from mmlabelcheck.hosts.openmmlab.code.classes import accepts, definer, is_stock, overrides
 from mmlabelcheck.hosts.openmmlab.config import loading
 from mmlabelcheck.hosts.openmmlab.config.node import Node
@@ -30,9 +32,8 @@ from mmlabelcheck.hosts.openmmlab.data.datasets import (
 )
 from mmlabelcheck.hosts.openmmlab.data.pipeline import CHECK, PipelineConfig, transforms_of
 from mmlabelcheck.hosts.openmmlab.data.steps import batch_padding, steps_of
-from mmlabelcheck.hosts.parsing.lists import IMAGE_SUFFIXES, files_under, with_stem_list
+from mmlabelcheck.hosts.parsing.lists import with_stem_list
 from mmlabelcheck.hosts.parsing.origins import trace
-from mmlabelcheck.hosts.parsing.text_files import shown
 
 if TYPE_CHECKING:
     from mmengine.dataset import BaseDataset

@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import Any, Iterable, Iterator, Mapping, Sequence
 
 from mmlabelcheck.core.errors import CannotRun
-from mmlabelcheck.hosts.parsing.text_files import read_text, shown
+from mmlabelcheck.core.paths import shown
+from mmlabelcheck.formats.common.text import read_file
 
 SEGMENTATION, DETECTION = 'mmsegmentation-0.30.0', 'mmdet-2.28.2'
 _ARGUMENTS = ('img_suffix', 'seg_map_suffix', 'reduce_zero_label', 'ignore_index')
@@ -96,7 +97,7 @@ def classes_of_the_project(config: str | None, imports: Sequence[str]) -> dict[s
     found: dict[str, DatasetClass] = {}
     for file in dict.fromkeys(_sources(config, imports)):
         try:
-            module = ast.parse(read_text(file)[0])
+            module = ast.parse(read_file(file))
         except (CannotRun, SyntaxError, ValueError, RecursionError):
             continue
         for name, entry in classes_in(module, shown(file)).items():

@@ -21,17 +21,12 @@ from mmlabelcheck.core.sources import (
     MaskSource,
     ValueMap,
 )
+from mmlabelcheck.formats.common.folders import IMAGE_SUFFIXES, files_under
 from mmlabelcheck.hosts.base import whole_number
 from mmlabelcheck.hosts.openmmlab.config.node import Node
 from mmlabelcheck.hosts.openmmlab.data.steps import NO_SIZE, size_pair
 from mmlabelcheck.hosts.openmmlab.legacy.datasets import OldDataset
-from mmlabelcheck.hosts.parsing.lists import (
-    IMAGE_SUFFIXES,
-    files_under,
-    lines_of,
-    try_listing,
-    with_stem_list,
-)
+from mmlabelcheck.hosts.parsing.lists import lines_of, try_listing, with_stem_list
 
 _ISAID_MASKS = '_instance_color_RGB'  # iSAIDDataset puts this before the suffix
 _KEEP_THE_SIZE = (

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import json
+import os
 import re
 from contextlib import suppress
 from typing import Any, Callable, Iterator
@@ -14,8 +15,8 @@ from mmlabelcheck.core.recipes import Stored, colour_key
 from mmlabelcheck.core.words import brief
 from mmlabelcheck.formats.common.export_folder import ExportFolder
 from mmlabelcheck.formats.common.tables import named_numbers
+from mmlabelcheck.formats.common.text import read_text, split_lines
 from mmlabelcheck.formats.common.yaml_size import MOST_VALUES, is_too_large
-from mmlabelcheck.hosts.parsing.text_files import read_text, split_lines
 
 _MOST_BYTES = 2**22
 _RGB = r'(\d{1,3})[,\s]+(\d{1,3})[,\s]+(\d{1,3})'
@@ -105,7 +106,7 @@ def yolo_settings(folder: ExportFolder) -> list[str]:
     """The dataset's YAML file, which may have any name."""
     files = (path for path in folder.files if path.lower().endswith(('.yaml', '.yml')))
     return folder.named('data.yaml', 'dataset.yaml') or [
-        path for path in files if re.search(r'(?m)^\ufeff?names *:', read_text(path)[0])
+        path for path in files if re.search(r'(?m)^names *:', read_text(path, errors='replace'))
     ]
 
 
@@ -171,9 +172,14 @@ def _all_lists(folder: ExportFolder) -> Iterator[NamedClasses]:
             yield lists[0]
 
 
+def read_class_list(path: str) -> NamedClasses:
+    """The name of the file says which tool has written it."""
+    return _read(path, _LISTS[os.path.basename(path)])
+
+
 def _read(path: str, parse: Callable[[str], NamedClasses]) -> NamedClasses:
     try:
-        return parse(read_text(path, _MOST_BYTES)[0].lstrip('\ufeff'))._replace(origin=path)
+        return parse(read_text(path, _MOST_BYTES))._replace(origin=path)
     except CannotRun:
         raise
     except (ValueError, LookupError, TypeError, RecursionError, csv.Error) as error:
