@@ -9,7 +9,7 @@ from kit import ROOT, photo, rules, stripes, write
 
 from mmlabelcheck.hosts.registry import TRAINERS
 from mmlabelcheck.rules.judging import Registry
-from mmlabelcheck.rules.registry import CHECKS, PRECEDENCE
+from mmlabelcheck.rules.registry import REGISTRY
 
 PAGE = (ROOT / 'docs' / 'architecture.md').read_text()
 
@@ -26,9 +26,7 @@ def example(words, monkeypatch):
 
 def test_the_rule(project, monkeypatch, no_worker):
     check = example('def tiny_masks', monkeypatch).tiny_masks
-    monkeypatch.setattr(
-        'mmlabelcheck.engine.session.REGISTRY', Registry([*CHECKS, check], PRECEDENCE)
-    )
+    monkeypatch.setattr('mmlabelcheck.engine.session.REGISTRY', Registry([*REGISTRY.checks, check]))
     project.seg()
     assert rules(project.check()) == []
     photo('data/images/train/1.jpg', 15, 15)

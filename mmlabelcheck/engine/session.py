@@ -240,7 +240,7 @@ class Session:
                 return None
             return _diagnosis(after.findings, evidence)
 
-        hiding = [name for name, rule in RULES.items() if rule.hides]
+        hiding = [name for name, rule in RULES.items() if rule.blocks_checks]
         judgement.findings = with_joint_conversions(judgement.findings)
         if any(finding.fixes for finding in judgement.findings):
             judgement.findings = verify(_diagnosis(judgement.findings, before), diagnose, hiding)

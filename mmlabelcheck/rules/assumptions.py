@@ -3,30 +3,21 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from enum import Enum, auto
-from typing import Collection
 
 from mmlabelcheck.core.keys import is_within
 from mmlabelcheck.core.outcome import Evidence
 from mmlabelcheck.core.report import INFO, WARNING, Finding
 from mmlabelcheck.core.sources import Split
 from mmlabelcheck.core.words import agreeing, listed
+from mmlabelcheck.rules.rule import Stock
 
 
-class RestsOn(Enum):
-    """What a rule takes to be as in stock code."""
-
-    PIPELINE = auto()  # it leaves the labels alone
-    READER = auto()  # the loss or the metric that gets a split's masks
-    HEAD = auto()  # those that the finding names
-
-
-def with_assumption(finding: Finding, evidence: Evidence, rests_on: Collection[RestsOn]) -> Finding:
+def with_assumption(finding: Finding, evidence: Evidence, stock: Stock) -> Finding:
     """One split or head that is known to fail is enough to keep it certain."""
     if finding.severity == INFO:
         return finding
-    code = _of_the_heads(finding, evidence) if RestsOn.HEAD in rests_on else []
-    by_split = [_of_the_split(split, evidence, rests_on) for split in finding.splits]
+    code = _of_the_heads(finding, evidence) if Stock.HEAD in stock else []
+    by_split = [_of_the_split(split, evidence, stock) for split in finding.splits]
     if all(by_split):
         code += [name for names in by_split for name in names]
     names = list(dict.fromkeys(code))
@@ -46,12 +37,12 @@ def _of_the_heads(finding: Finding, evidence: Evidence) -> list[str]:
     return [name for head in heads for name in head.own_code]
 
 
-def _of_the_split(split: Split, evidence: Evidence, rests_on: Collection[RestsOn]) -> list[str]:
+def _of_the_split(split: Split, evidence: Evidence, stock: Stock) -> list[str]:
     code: list[str] = []
-    if RestsOn.PIPELINE in rests_on:
+    if Stock.PIPELINE in stock:
         outcomes = [outcome for outcome in evidence.outcomes if outcome.source.split == split]
         code += [name for outcome in outcomes for name in outcome.assumes]
-    if RestsOn.READER in rests_on and evidence.masks:
+    if Stock.LOSS_AND_METRIC in stock and evidence.masks:
         code += evidence.setup.own_readers.get(split, ())
     return code
 

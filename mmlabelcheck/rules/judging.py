@@ -1,24 +1,25 @@
 """Run the checks, and keep one finding for each cause.
 
-Precedence is always a list. A check lists the causes that compete for one piece of evidence in a
-``FirstCause``. The registry lists which rules are mere symptoms of which others.
+A check lists the causes that compete for one piece of evidence in a ``FirstCause``. A rule says
+which other rules are only its symptoms.
 """
 
 from __future__ import annotations
 
 import copy
-import functools
 from dataclasses import dataclass, field, replace
-from typing import Callable, Collection, Iterable, Iterator, Mapping, NamedTuple, Sequence, Union
+from typing import Callable, Collection, Iterable, Iterator, NamedTuple, Sequence, Union
 
 from mmlabelcheck.core.debugging import bug_text
 from mmlabelcheck.core.named import by_name
 from mmlabelcheck.core.outcome import Evidence
 from mmlabelcheck.core.report import ERROR, SEVERITIES, Finding
-from mmlabelcheck.rules.assumptions import RestsOn, as_a_warning, with_assumption
+from mmlabelcheck.core.words import listed
+from mmlabelcheck.rules.assumptions import as_a_warning, with_assumption
 from mmlabelcheck.rules.doubts import with_doubts
 from mmlabelcheck.rules.rule import Rule
 from mmlabelcheck.rules.sampling import FileKind, with_sample_size
+from mmlabelcheck.rules.symptoms import hide_symptoms, join_findings
 
 
 class Undecided(NamedTuple):
@@ -72,61 +73,24 @@ def check(
     return lambda function: Check(function, subject, emits, reads, observes)
 
 
-def error_in_same_split(cause: Finding, symptom: Finding) -> bool:
-    """A finding without splits is about the model, and so about all of them."""
-    apart = cause.splits and symptom.splits and not set(cause.splits) & set(symptom.splits)
-    return cause.severity == ERROR and not apart
-
-
-@dataclass(frozen=True)
-class Symptoms:
-    """Rules whose findings are not reported beside one of their causes."""
-
-    rules: Sequence[str]
-    causes: Sequence[str] | None  # None stands for any other rule
-    when: Callable[[Finding, Finding], bool] = error_in_same_split
-    # Makes the symptom a part of its cause's finding. By default it leaves no trace.
-    absorb: Callable[[Finding, Finding], Finding] = lambda cause, symptom: cause
-
-    def explains(self, cause: Finding, symptom: Finding) -> bool:
-        listed = cause.rule not in self.rules if self.causes is None else cause.rule in self.causes
-        if cause.assumes and not symptom.assumes and symptom.severity == ERROR:
-            return False
-        return listed and symptom.rule in self.rules and self.when(cause, symptom)
-
-    def removed_from(self, findings: Sequence[Finding]) -> list[Finding]:
-        kept = []
-        for finding in findings:
-            if not any(self.explains(other, finding) for other in findings):
-                symptoms = [other for other in findings if self.explains(finding, other)]
-                kept.append(functools.reduce(self.absorb, symptoms, finding))
-        return kept
-
-
 class Registry:
-    """The checks in the order that they run, the rules that they emit, and their precedence."""
+    """The checks in the order that they run, and the rules that they emit."""
 
-    def __init__(
-        self,
-        checks: Sequence[Check],
-        precedence: Sequence[Symptoms],
-        assumptions: Mapping[RestsOn, Collection[str]] | None = None,
-    ) -> None:
-        self.checks, self.precedence, self.assumptions = checks, precedence, assumptions or {}
+    def __init__(self, checks: Sequence[Check]) -> None:
+        self.checks = checks
         self.rules = by_name('rules', (rule for one in checks for rule in one.emits))
-        for position, one in enumerate(checks):
-            if one in checks[:position]:
-                raise ValueError(f'the check {one.run.__name__} is listed twice')
-        for entry in precedence:
-            for name in (*entry.rules, *(entry.causes or ())):
-                if name not in self.rules:
-                    raise ValueError(f'the precedence names {name!r}, which no check emits')
-        for name in (name for names in self.assumptions.values() for name in names):
-            if name not in self.rules:
-                raise ValueError(f'the assumptions name {name!r}, which no check emits')
+        for rule in self.rules.values():
+            self._require_sound_symptoms([rule.name])
 
-    def rests_on(self, rule: str) -> list[RestsOn]:
-        return [what for what, rules in self.assumptions.items() if rule in rules]
+    def _require_sound_symptoms(self, chain: list[str]) -> None:
+        """Rules that hid each other in a circle would all vanish from a report."""
+        rule = self.rules[chain[-1]]
+        for name in (*rule.hides, *rule.hides_if):
+            if name not in self.rules:
+                raise ValueError(f'{rule.name} hides {name!r}, which no check emits')
+            if name in chain:
+                raise ValueError(f'these rules hide each other: {listed(chain)}')
+            self._require_sound_symptoms([*chain, name])
 
 
 @dataclass
@@ -162,13 +126,12 @@ def judge(
             _run(one, evidence, silenced, judgement)
         except Exception as error:
             judgement.crashed[one.subject] = bug_text(error)
-    judgement.findings = [
-        with_assumption(finding, evidence, registry.rests_on(finding.rule))
+    findings = [
+        with_assumption(finding, evidence, registry.rules[finding.rule].assumes)
         for finding in judgement.findings
     ]
-    for entry in registry.precedence:
-        judgement.findings = entry.removed_from(judgement.findings)
-    judgement.findings = [as_a_warning(finding) for finding in judgement.findings]
+    findings = join_findings(hide_symptoms(findings, registry.rules), registry.rules)
+    judgement.findings = [as_a_warning(finding) for finding in findings]
     judgement.findings.sort(key=lambda finding: SEVERITIES.index(finding.severity))
     return judgement
 

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import inspect
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from enum import Flag, auto
 from itertools import chain, zip_longest
-from typing import Iterable, NamedTuple, Sequence, TypeVar
+from typing import Callable, Iterable, Mapping, NamedTuple, Sequence, TypeVar
 
 from mmlabelcheck.core.report import (
     ERROR,
@@ -32,7 +33,22 @@ class Affected(NamedTuple):
     samples: Sequence[Sample]
 
 
-@dataclass(frozen=True)
+class Stock(Flag):
+    """The code that a rule takes to be as its library released it.
+
+    Where that code is the user's own and was not seen to run, the rule's findings are warnings.
+    """
+
+    NOTHING = 0
+    PIPELINE = auto()  # It leaves the labels as the loader gives them.
+    LOSS_AND_METRIC = auto()  # They take the masks of a split as they come.
+    HEAD = auto()  # This means the heads that the finding names.
+
+
+Condition = Callable[[Finding, Finding], bool]  # It is given the cause, and then the symptom.
+
+
+@dataclass(frozen=True, eq=False)
 class Rule:
     """One kind of fault. Users silence it by its name, so the name never changes."""
 
@@ -40,7 +56,16 @@ class Rule:
     documentation: str  # a summary line, then the details
     example: str
     repair: str  # of that example
-    hides: bool = False  # other faults cannot be seen until it is mended
+    # An error of this rule causes these other rules to fire, so they are not shown in its splits.
+    hides: Sequence[str] = ()
+    # These are hidden under a condition of their own, whatever the severity and the split.
+    hides_if: Mapping[str, Condition] = field(default_factory=dict)
+    assumes: Stock = Stock.NOTHING
+    # Other faults cannot be seen until this one is repaired, so its fix may bring up a new finding.
+    blocks_checks: bool = False
+    # It is given another finding and one of this rule. If the other is the effect of this one and
+    # makes the better headline, it returns the two as one finding.
+    join: Callable[[Finding, Finding], Finding | None] | None = None
 
     @property
     def summary(self) -> str:

@@ -14,7 +14,8 @@ from mmlabelcheck.core.setting import Setting
 from mmlabelcheck.core.words import agreeing, plural, share
 from mmlabelcheck.rules.boxes.hits import distinct, with_annotations
 from mmlabelcheck.rules.judging import Results, check
-from mmlabelcheck.rules.rule import Rule
+from mmlabelcheck.rules.rule import Rule, Stock
+from mmlabelcheck.rules.symptoms import has_no_other_cause
 
 TOO_MANY_OBJECTS = Rule(
     'too-many-objects',
@@ -23,6 +24,8 @@ TOO_MANY_OBJECTS = Rule(
     warning once 5% of the objects are beyond the limit.""",
     example='Images have 400 cells, and max_per_img=100.',
     repair='Raise max_per_img or num_queries, or cut the images into tiles.',
+    hides_if={'best-score-low': has_no_other_cause},
+    assumes=Stock.PIPELINE,
 )
 OBJECTS_WITHOUT_ANCHOR = Rule(
     'objects-without-anchor',

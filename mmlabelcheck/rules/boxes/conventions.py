@@ -21,7 +21,8 @@ from mmlabelcheck.labels.box_conventions import (
 from mmlabelcheck.labels.conversions import coco_conversions
 from mmlabelcheck.rules.boxes.hits import Hits, convertible_files, file_settings, with_annotations
 from mmlabelcheck.rules.judging import Results, check
-from mmlabelcheck.rules.rule import Rule
+from mmlabelcheck.rules.rule import Rule, Stock
+from mmlabelcheck.rules.symptoms import has_no_other_cause
 
 BOX_CONVENTION = Rule(
     'box-convention',
@@ -30,6 +31,20 @@ BOX_CONVENTION = Rule(
     size as fractions of the image. The evidence is where the boxes fall, and their polygons.""",
     example='A COCO file has [x1, y1, x2, y2] as bbox.',
     repair='Convert the file with --boxes-from xyxy.',
+    hides=[
+        'boxes-repeated',
+        'pipeline-fails',
+        'dataset-empty',
+        'images-dropped',
+        'class-lost',
+        'boxes-invalid',
+        'boxes-under-one-pixel',
+        'area-not-positive',
+        'filter-removes-class',
+        'boxes-overhang',
+    ],
+    hides_if={'best-score-low': has_no_other_cause},
+    assumes=Stock.PIPELINE,
 )
 
 

@@ -20,6 +20,7 @@ from mmlabelcheck.rules.boxes.hits import with_annotations
 from mmlabelcheck.rules.boxes.malformed import MALFORMED_ANNOTATIONS
 from mmlabelcheck.rules.judging import Results, check
 from mmlabelcheck.rules.rule import Rule
+from mmlabelcheck.rules.symptoms import has_no_other_cause
 
 EVALUATOR_FILE_DIFFERS = Rule(
     'evaluator-file-differs',
@@ -29,7 +30,9 @@ EVALUATOR_FILE_DIFFERS = Rule(
     the loader.""",
     example="val_dataloader reads your file, and val_evaluator still reads COCO's.",
     repair='Set val_evaluator.ann_file to the same file.',
-    hides=True,
+    blocks_checks=True,
+    hides=['categories-differ', 'class-name-mismatch'],
+    hides_if={'best-score-low': has_no_other_cause},
 )
 ANNOTATION_ID_ZERO = Rule(
     'annotation-id-zero',
@@ -37,6 +40,7 @@ ANNOTATION_ID_ZERO = Rule(
     pycocotools uses 0 for "no match", so a correct detection of that object counts as a miss.""",
     example='The first annotation of val.json has "id": 0.',
     repair='Convert the file with --renumber.',
+    hides_if={'best-score-low': has_no_other_cause},
 )
 EVALUATION_KEY_MISSING = Rule(
     'evaluation-key-missing',

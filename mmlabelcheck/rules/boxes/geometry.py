@@ -21,7 +21,8 @@ from mmlabelcheck.labels.box_faults import (
 )
 from mmlabelcheck.rules.boxes.hits import Hits, file_settings, selected, with_annotations
 from mmlabelcheck.rules.judging import Results, check
-from mmlabelcheck.rules.rule import Rule
+from mmlabelcheck.rules.rule import Rule, Stock
+from mmlabelcheck.rules.symptoms import has_no_other_cause
 
 BOXES_INVALID = Rule(
     'boxes-invalid',
@@ -30,6 +31,9 @@ BOXES_INVALID = Rule(
     Other datasets keep them, and the loss may then become NaN or fail.""",
     example='A box that was dragged to the left has a negative width.',
     repair='Correct or remove the boxes that the finding lists.',
+    hides=['pipeline-fails', 'dataset-empty', 'images-dropped', 'class-lost'],
+    hides_if={'best-score-low': has_no_other_cause},
+    assumes=Stock.PIPELINE,
 )
 BOXES_OVERHANG = Rule(
     'boxes-overhang',

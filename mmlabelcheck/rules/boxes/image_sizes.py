@@ -13,7 +13,7 @@ from mmlabelcheck.core.sources import BoxSource
 from mmlabelcheck.core.words import plural
 from mmlabelcheck.rules.boxes.hits import distinct, file_settings, with_annotations
 from mmlabelcheck.rules.judging import Results, check
-from mmlabelcheck.rules.rule import Rule, interleaved
+from mmlabelcheck.rules.rule import Rule, Stock, interleaved
 
 IMAGE_SIZE_DIFFERS = Rule(
     'image-size-differs',
@@ -22,6 +22,8 @@ IMAGE_SIZE_DIFFERS = Rule(
     wrong pixels.""",
     example='The file records 4000 x 3000, and the image was reduced to 1000 x 750.',
     repair='Use the images that were labelled, or scale the boxes and sizes.',
+    hides=['pipeline-fails', 'boxes-invalid'],
+    assumes=Stock.PIPELINE,
 )
 
 

@@ -10,7 +10,7 @@ from mmlabelcheck.core.outcome import BoxOutcome, Evidence
 from mmlabelcheck.core.report import ERROR, Finding, Severity
 from mmlabelcheck.rules.boxes.hits import Hits, file_settings, severity_by_share, with_annotations
 from mmlabelcheck.rules.judging import Results, check
-from mmlabelcheck.rules.rule import Rule
+from mmlabelcheck.rules.rule import Rule, Stock
 
 INSTANCE_MASKS_UNUSABLE = Rule(
     'instance-masks-unusable',
@@ -19,6 +19,8 @@ INSTANCE_MASKS_UNUSABLE = Rule(
     Polygons of fewer than three points make the whole instance ignored, box included.""",
     example='Mask R-CNN reads a file in which every segmentation is [].',
     repair='Label outlines, or choose a model for boxes.',
+    hides=['pipeline-fails', 'class-lost'],
+    assumes=Stock.PIPELINE,
 )
 
 

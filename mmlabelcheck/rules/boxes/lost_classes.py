@@ -18,6 +18,7 @@ from mmlabelcheck.rules.boxes.hits import Hits, file_settings, with_annotations
 from mmlabelcheck.rules.judging import Results, check
 from mmlabelcheck.rules.masks.balance import CLASS_ABSENT
 from mmlabelcheck.rules.rule import Rule, places_of
+from mmlabelcheck.rules.symptoms import has_no_other_cause
 
 CLASS_SUBSET = Rule(
     'class-subset',
@@ -33,6 +34,8 @@ FILTER_REMOVES_CLASS = Rule(
     warning from 15% of a class's boxes, and an error when none is left.""",
     example='bbox_min_size=32 is inherited, and a fifth of the platelets are smaller.',
     repair='Lower that value in filter_cfg.',
+    hides=['dataset-empty', 'images-dropped', 'class-lost'],
+    hides_if={'best-score-low': has_no_other_cause},
 )
 CLASS_LOST = Rule(
     'class-lost',
@@ -41,6 +44,7 @@ CLASS_LOST = Rule(
     or val has no box at all.""",
     example="Every box of 'person' has iscrowd=1.",
     repair='Correct the cause that the notes give, in the labels or in the filter.',
+    hides=['dataset-empty', 'images-dropped'],
 )
 
 

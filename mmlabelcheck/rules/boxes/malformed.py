@@ -26,6 +26,15 @@ ANNOTATION_ENCODING = Rule(
     escapes, which reads the same everywhere.""",
     example='Notepad has saved train.json as "UTF-8 with BOM".',
     repair='Run `mmlabelcheck convert train.json new.json`.',
+    hides=[
+        'pipeline-fails',
+        'dataset-empty',
+        'dataset-build-failed',
+        'class-name-mismatch',
+        'missing-files',
+        'classes-missing',
+        'unreadable-files',
+    ],
 )
 MALFORMED_ANNOTATIONS = Rule(
     'malformed-annotations',
@@ -34,6 +43,17 @@ MALFORMED_ANNOTATIONS = Rule(
     Ultralytics drops the image.""",
     example='A COCO file has "bbox": ["10", "20", "30", "40"].',
     repair='Convert the file with --fix-types, or correct the entries that are listed.',
+    hides=[
+        'pipeline-fails',
+        'dataset-empty',
+        'dataset-build-failed',
+        'class-lost',
+        'boxes-invalid',
+        'unknown-ids',
+        'image-size-differs',
+        'class-name-mismatch',
+        'missing-files',
+    ],
 )
 
 

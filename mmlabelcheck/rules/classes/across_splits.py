@@ -17,7 +17,7 @@ CLASSES_DIFFER = Rule(
     Trackers and text-prompted models may differ on purpose, and are not reported.""",
     example='Train has your metainfo, and val still has the classes of its base.',
     repair='Give every dataset the same metainfo.',
-    hides=True,
+    blocks_checks=True,
 )
 
 

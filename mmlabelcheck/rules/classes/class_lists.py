@@ -9,9 +9,10 @@ from mmlabelcheck.core.setup import Setup
 from mmlabelcheck.core.sources import BoxSource, MaskSource, Source, splits_of
 from mmlabelcheck.core.words import listed, plural, quoted
 from mmlabelcheck.labels.patches import background_patch, merged_patch, names_patch, with_twins
+from mmlabelcheck.rules.classes.name_matching import SYMPTOMS_OF_WRONG_NAMES
 from mmlabelcheck.rules.doubts import is_sampled
 from mmlabelcheck.rules.judging import Results, check
-from mmlabelcheck.rules.rule import Rule
+from mmlabelcheck.rules.rule import Rule, Stock
 
 CLASSES_MISSING = Rule(
     'classes-missing',
@@ -20,7 +21,8 @@ CLASSES_MISSING = Rule(
     dataset uses that dataset's names, which drops or misnames your classes.""",
     example='A CocoDataset reads your file, and has no metainfo.',
     repair='Add metainfo=dict(classes=...) to every dataset.',
-    hides=True,
+    blocks_checks=True,
+    hides=SYMPTOMS_OF_WRONG_NAMES,
 )
 CLASSES_IS_STRING = Rule(
     'classes-is-string',
@@ -28,7 +30,8 @@ CLASSES_IS_STRING = Rule(
     ('cat') without a comma is not a tuple. It counts as three classes, one per letter.""",
     example="classes=('cat')",
     repair="Write classes=('cat',), with a comma.",
-    hides=True,
+    blocks_checks=True,
+    hides=SYMPTOMS_OF_WRONG_NAMES,
 )
 CLASSES_MISPLACED = Rule(
     'classes-misplaced',
@@ -37,7 +40,8 @@ CLASSES_MISPLACED = Rule(
     CLASSES is ignored; classes= on the dataset and metainfo on a wrapper are refused.""",
     example="metainfo=dict(CLASSES=('cat', 'dog'))",
     repair="Write metainfo=dict(classes=('cat', 'dog')), on the innermost dataset.",
-    hides=True,
+    blocks_checks=True,
+    hides=SYMPTOMS_OF_WRONG_NAMES,
 )
 CLASSES_NOT_SUBSET = Rule(
     'classes-not-subset',
@@ -46,7 +50,8 @@ CLASSES_NOT_SUBSET = Rule(
     Your own classes need BaseSegDataset.""",
     example="A CityscapesDataset has classes=('background', 'weed').",
     repair="Set type='BaseSegDataset', with your suffixes.",
-    hides=True,
+    blocks_checks=True,
+    hides=SYMPTOMS_OF_WRONG_NAMES,
 )
 CLASS_LIST_TOO_SHORT = Rule(
     'class-list-too-short',
@@ -55,7 +60,9 @@ CLASS_LIST_TOO_SHORT = Rule(
     classes as are named, so it drops the last and misnames the rest.""",
     example="The masks hold 0 and 1, and classes=('crack',).",
     repair="Write classes=('background', 'crack').",
-    hides=True,
+    blocks_checks=True,
+    hides=['head-too-large', 'one-channel-without-sigmoid'],
+    assumes=Stock.PIPELINE | Stock.LOSS_AND_METRIC,
 )
 
 

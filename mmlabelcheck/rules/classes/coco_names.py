@@ -23,6 +23,7 @@ from mmlabelcheck.rules.boxes.hits import Hits, file_settings, from_documents
 from mmlabelcheck.rules.classes.class_lists import CLASSES_MISSING
 from mmlabelcheck.rules.classes.name_matching import (
     CLASS_NAME_MISMATCH,
+    SYMPTOMS_OF_WRONG_NAMES,
     and_others,
     dropped_boxes,
     missing_comma,
@@ -31,7 +32,8 @@ from mmlabelcheck.rules.classes.name_matching import (
     suggestions,
 )
 from mmlabelcheck.rules.judging import Cause, FirstCause, Results, check
-from mmlabelcheck.rules.rule import Rule
+from mmlabelcheck.rules.rule import Rule, Stock
+from mmlabelcheck.rules.symptoms import has_no_other_cause
 
 CLASS_ORDER = Rule(
     'class-order',
@@ -40,7 +42,9 @@ CLASS_ORDER = Rule(
     config's names are then put on the wrong labels. Panoptic files need things before stuff.""",
     example="The file lists dog before cat, and classes=('cat', 'dog').",
     repair='Write the names in the order of the file.',
-    hides=True,
+    blocks_checks=True,
+    hides=['checkpoint-differs', 'export-names-differ'],
+    assumes=Stock.PIPELINE,
 )
 CATEGORIES_DIFFER = Rule(
     'categories-differ',
@@ -49,6 +53,8 @@ CATEGORIES_DIFFER = Rule(
     and in evaluation. The score is then near zero, with no error.""",
     example='train.json lists cat and dog, and val.json lists dog and cat.',
     repair='Convert val.json with --categories-like train.json.',
+    hides=['dataset-empty', 'images-dropped'],
+    hides_if={'best-score-low': has_no_other_cause},
 )
 DUPLICATE_CATEGORIES = Rule(
     'duplicate-categories',
@@ -56,6 +62,7 @@ DUPLICATE_CATEGORIES = Rule(
     Each entry takes a label, so later classes shift and the last is out of range.""",
     example="An export has 'cat' as the parent with id 0, and again with id 1.",
     repair='Convert the file with --merge-categories.',
+    hides=[*SYMPTOMS_OF_WRONG_NAMES, 'class-order', 'label-out-of-range'],
 )
 
 

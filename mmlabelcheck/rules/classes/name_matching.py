@@ -17,6 +17,19 @@ from mmlabelcheck.labels.patches import names_patch
 from mmlabelcheck.rules.boxes.hits import Hits
 from mmlabelcheck.rules.rule import Affected, Rule
 
+# With wrong names, the boxes are dropped, and whatever counts the classes seems wrong too.
+SYMPTOMS_OF_WRONG_NAMES = [
+    'checkpoint-differs',
+    'export-names-differ',
+    'pipeline-fails',
+    'dataset-empty',
+    'dataset-build-failed',
+    'images-dropped',
+    'head-too-small',
+    'head-too-large',
+    'classes-differ',
+    'palette-length',
+]
 CLASS_NAME_MISMATCH = Rule(
     'class-name-mismatch',
     """A class name of the config is not in the annotation files.
@@ -25,7 +38,8 @@ CLASS_NAME_MISMATCH = Rule(
     dataset fails on such a name.""",
     example="The config says 'Dog', and the file says 'dog'.",
     repair='Spell the names as the file does.',
-    hides=True,
+    blocks_checks=True,
+    hides=[*SYMPTOMS_OF_WRONG_NAMES, 'class-lost'],
 )
 _LONGEST_LIST = 3000  # characters; nobody pastes a longer one from a terminal
 _MOST_SUGGESTIONS = 8

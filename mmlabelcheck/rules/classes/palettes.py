@@ -20,7 +20,8 @@ PALETTE_LENGTH = Rule(
     too few only when it draws.""",
     example='There are 3 classes, and the palette has 19 colours.',
     repair='Give one colour for each class.',
-    hides=True,
+    blocks_checks=True,
+    hides=['dataset-build-failed'],
 )
 
 

@@ -10,13 +10,18 @@ from mmlabelcheck.core.contents import Arrangement, BoxChange, BoxMisfit
 from mmlabelcheck.core.observations import of_kind
 from mmlabelcheck.core.outcome import BoxOutcome, Evidence
 from mmlabelcheck.core.recipes import CocoRecipe
-from mmlabelcheck.core.report import ERROR, INFO, WARNING, Sample
+from mmlabelcheck.core.report import ERROR, INFO, WARNING, Finding, Sample
 from mmlabelcheck.core.sources import splits_of
 from mmlabelcheck.core.words import listed, plural
 from mmlabelcheck.labels.conversions import coco_conversions
 from mmlabelcheck.rules.boxes.hits import Hits, convertible_files, file_settings, with_annotations
 from mmlabelcheck.rules.judging import Results, check
-from mmlabelcheck.rules.rule import Rule
+from mmlabelcheck.rules.rule import Rule, Stock
+
+
+def _may_lower_the_score(cause: Finding, symptom: Finding) -> bool:
+    return cause.severity == symptom.severity == WARNING
+
 
 BOXES_MISPLACED = Rule(
     'boxes-misplaced',
@@ -25,6 +30,8 @@ BOXES_MISPLACED = Rule(
     The sides of a few boxes prove nothing, so single files are not judged.""",
     example='The boxes were drawn on copies of 640 x 640, and training loads the originals.',
     repair='Export the boxes again, or train on the copies.',
+    hides=['boxes-invalid', 'boxes-overhang', 'image-size-differs', 'objects-without-anchor'],
+    assumes=Stock.PIPELINE,
 )
 BOXES_REPEATED = Rule(
     'boxes-repeated',
@@ -33,6 +40,7 @@ BOXES_REPEATED = Rule(
     so the other counts as missed. It is a warning from one box in a hundred.""",
     example='Two exports were joined, and each box is there twice.',
     repair='Convert the file with --drop-repeats.',
+    hides_if={'best-score-low': _may_lower_the_score},
 )
 _PICTURES, _MOST_BOXES = 4, 30
 

@@ -17,6 +17,12 @@ from mmlabelcheck.rules.judging import Results, Undecided, check
 from mmlabelcheck.rules.masks.wording import mask_sample
 from mmlabelcheck.rules.rule import Rule
 
+
+def _explains_every_size(cause: Finding, symptom: Finding) -> bool:
+    """A mask that is turned has another size than its image."""
+    return cause.count >= symptom.count or cause.severity == ERROR
+
+
 MASKS_MISPLACED = Rule(
     'masks-misplaced',
     """Masks are mirrored, upside down, turned, transposed or shifted against their images.
@@ -25,6 +31,7 @@ MASKS_MISPLACED = Rule(
     dataset are affected.""",
     example='An export counted its rows from the bottom.',
     repair='Convert the masks with --realign --config CONFIG.',
+    hides_if={'mask-size-differs': _explains_every_size},
 )
 MASKS_MISPAIRED = Rule(
     'masks-mispaired',

@@ -21,6 +21,13 @@ BROKEN_LIST_FILE = Rule(
     file name. Ultralytics passes over a line that does not end in the suffix of an image.""",
     example='train.txt has the line "001.jpg", so the dataset opens 001.jpg.jpg.',
     repair='Write one bare name on each line.',
+    hides=[
+        'pipeline-fails',
+        'dataset-empty',
+        'dataset-build-failed',
+        'missing-files',
+        'suffix-mismatch',
+    ],
 )
 DATASET_EMPTY = Rule(
     'dataset-empty',
@@ -28,7 +35,8 @@ DATASET_EMPTY = Rule(
     MMEngine reports this as "need at least one array to concatenate", or hangs.""",
     example='img_path leads to a folder without images.',
     repair='Correct the path. Relative ones start at data_root.',
-    hides=True,
+    blocks_checks=True,
+    hides=['images-dropped'],
 )
 DATASET_BUILD_FAILED = Rule(
     'dataset-build-failed',
@@ -37,7 +45,8 @@ DATASET_BUILD_FAILED = Rule(
     warning inside a wrapper of your own, which may complete the config.""",
     example="data_root is 'data', and ann_file is 'data/train.txt'.",
     repair="Correct the line that the finding names; here, ann_file='train.txt'.",
-    hides=True,
+    blocks_checks=True,
+    hides=['pipeline-fails'],
 )
 
 

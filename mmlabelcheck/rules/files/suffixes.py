@@ -26,7 +26,8 @@ SUFFIX_MISMATCH = Rule(
     other. An image suffix that matches nothing gives "need at least one array to concatenate".""",
     example="The images end in .png, and img_suffix has its default '.jpg'.",
     repair="Set img_suffix='.png'.",
-    hides=True,
+    blocks_checks=True,
+    hides=['pipeline-fails', 'dataset-empty', 'dataset-build-failed', 'missing-files'],
 )
 SUFFIX_SKIPS_IMAGES = Rule(
     'suffix-skips-images',

@@ -37,7 +37,8 @@ MISSING_FILES = Rule(
     label file means background, and is an error only if no image has one.""",
     example='train.txt names 017, and there is no masks/017.png.',
     repair='Add the file, or remove the sample from the list.',
-    hides=True,
+    blocks_checks=True,
+    hides=['pipeline-fails', 'dataset-empty', 'dataset-build-failed', 'class-lost'],
 )
 UNREADABLE_FILES = Rule(
     'unreadable-files',
@@ -46,6 +47,7 @@ UNREADABLE_FILES = Rule(
     read and a sample is decoded; `check --deep` decodes them all.""",
     example='A download was cut short, and left half of a PNG file.',
     repair='Copy the file again, or remove the sample.',
+    hides=['pipeline-fails', 'dataset-empty', 'dataset-build-failed'],
 )
 FILE_OVER_LIMIT = Rule(
     'file-over-limit',

@@ -17,7 +17,7 @@ HEAD_WITHOUT_TYPE = Rule(
     belongs to the head_module inside the head.""",
     example='model = dict(bbox_head=dict(num_classes=3)) inherits from Faster R-CNN.',
     repair='Write model = dict(roi_head=dict(bbox_head=dict(num_classes=3))).',
-    hides=True,
+    blocks_checks=True,
 )
 LOSS_ARGUMENT_REFUSED = Rule(
     'loss-argument-refused',
@@ -26,7 +26,8 @@ LOSS_ARGUMENT_REFUSED = Rule(
     class_weight has to name a file that MMEngine can read.""",
     example="loss_decode=dict(type='CrossEntropyLoss', ignore_index=11)",
     repair='Set ignore_index on the head.',
-    hides=True,
+    blocks_checks=True,
+    hides=['ignore-mismatch', 'void-not-ignored'],
 )
 
 

@@ -9,7 +9,7 @@ from mmlabelcheck.core.setting import Patch, Setting
 from mmlabelcheck.labels.class_counts import miscounted
 from mmlabelcheck.labels.patches import assign
 from mmlabelcheck.rules.judging import Results, check
-from mmlabelcheck.rules.rule import Rule
+from mmlabelcheck.rules.rule import Rule, Stock
 
 ONE_CHANNEL_WITHOUT_SIGMOID = Rule(
     'one-channel-without-sigmoid',
@@ -18,6 +18,7 @@ ONE_CHANNEL_WITHOUT_SIGMOID = Rule(
     use_sigmoid=True. TverskyLoss, and LovaszLoss unless it is binary, run but learn nothing.""",
     example='A head has out_channels=1 and the default CrossEntropyLoss.',
     repair='Set use_sigmoid=True on the loss.',
+    assumes=Stock.HEAD,
 )
 ONE_CHANNEL_DICE = Rule(
     'one-channel-dice',
@@ -25,6 +26,7 @@ ONE_CHANNEL_DICE = Rule(
     It expands the labels to one-hot form and keeps the channel of label 0. Use two channels.""",
     example='A head has out_channels=1 and DiceLoss.',
     repair='Set out_channels=2.',
+    assumes=Stock.HEAD,
 )
 
 

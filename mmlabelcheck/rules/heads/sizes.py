@@ -16,7 +16,7 @@ from mmlabelcheck.labels.patches import resize_patch
 from mmlabelcheck.rules.doubts import own_code_doubt
 from mmlabelcheck.rules.heads.weights import CLASS_WEIGHT_LENGTH, weights_for_the_dataset_only
 from mmlabelcheck.rules.judging import FirstCause, Results, check
-from mmlabelcheck.rules.rule import Rule
+from mmlabelcheck.rules.rule import Rule, Stock
 
 HEAD_TOO_SMALL = Rule(
     'head-too-small',
@@ -25,7 +25,9 @@ HEAD_TOO_SMALL = Rule(
     cascaded heads each have a count of their own. It is a warning where no such label occurs.""",
     example='decode_head has 5 classes, and auxiliary_head still has 2.',
     repair='Set num_classes on every head.',
-    hides=True,
+    blocks_checks=True,
+    hides=['checkpoint-differs', 'export-names-differ'],
+    assumes=Stock.PIPELINE | Stock.HEAD,
 )
 HEAD_TOO_LARGE = Rule(
     'head-too-large',
@@ -35,6 +37,7 @@ HEAD_TOO_LARGE = Rule(
     background.""",
     example='The head inherits num_classes=80, and the dataset has 3 classes.',
     repair='Set num_classes=3.',
+    assumes=Stock.HEAD,
 )
 HEAD_CHANNELS = Rule(
     'head-channels',
@@ -43,6 +46,7 @@ HEAD_CHANNELS = Rule(
     filters before a Darknet [yolo] layer.""",
     example='A head has num_classes=3 and out_channels=19.',
     repair='Set both to 3.',
+    assumes=Stock.HEAD,
 )
 _MUST_BE_EQUAL = 'The trainer refuses to start unless the two are equal.'
 _NEVER_READ = 'Training does not read this count, but other tools may.'

@@ -14,7 +14,7 @@ from mmlabelcheck.labels.class_counts import miscounted
 from mmlabelcheck.labels.padding import fills_of
 from mmlabelcheck.labels.patches import assign, merged_patch, weights_patch
 from mmlabelcheck.rules.judging import Results, Undecided, check
-from mmlabelcheck.rules.rule import Rule
+from mmlabelcheck.rules.rule import Rule, Stock
 
 CLASS_WEIGHT_LENGTH = Rule(
     'class-weight-length',
@@ -23,6 +23,7 @@ CLASS_WEIGHT_LENGTH = Rule(
     broadcast along the image's width, so only a single one works.""",
     example='A head of 3 classes inherits the 19 weights of Cityscapes.',
     repair='Remove class_weight, or take new weights from `mmlabelcheck stats`.',
+    assumes=Stock.HEAD,
 )
 CLASS_WEIGHT_MEETS_IGNORE = Rule(
     'class-weight-meets-ignore',
@@ -33,6 +34,7 @@ CLASS_WEIGHT_MEETS_IGNORE = Rule(
     and has neither defect.""",
     example='CrossEntropyLoss has class_weight, and a small crop is padded with 255.',
     repair="Set the loss's type to 'mmlabelcheck.WeightedCrossEntropyLoss'.",
+    assumes=Stock.PIPELINE | Stock.LOSS_AND_METRIC | Stock.HEAD,
 )
 
 

@@ -18,7 +18,7 @@ from mmlabelcheck.rules.masks.wording import (
     value_table,
     what_is_allowed,
 )
-from mmlabelcheck.rules.rule import Rule, places_of, proven
+from mmlabelcheck.rules.rule import Rule, Stock, places_of, proven
 
 ALL_IGNORED = Rule(
     'all-ignored',
@@ -26,6 +26,7 @@ ALL_IGNORED = Rule(
     The loss is zero or NaN, and so are the scores.""",
     example='The masks hold only 0 and 255, and reduce_zero_label=True ignores both.',
     repair='Set the flag to False, and convert 255 to 1.',
+    assumes=Stock.PIPELINE | Stock.LOSS_AND_METRIC,
 )
 SINGLE_CLASS_LEFT = Rule(
     'single-class-left',
@@ -33,6 +34,7 @@ SINGLE_CLASS_LEFT = Rule(
     The model learns to predict it everywhere, with a loss near zero and a perfect accuracy.""",
     example='The masks hold 0 and 1, and reduce_zero_label=True ignores the 0.',
     repair='Find what removes the other classes; here, set the flag to False.',
+    assumes=Stock.PIPELINE | Stock.LOSS_AND_METRIC,
 )
 CLASS_ABSENT = Rule(
     'class-absent',
@@ -40,6 +42,7 @@ CLASS_ABSENT = Rule(
     That alone is not a fault. They cannot be learned, and their score is NaN or zero.""",
     example="The list names 'bus', and no training mask has it.",
     repair='Label some examples, or remove the class.',
+    assumes=Stock.PIPELINE | Stock.LOSS_AND_METRIC,
 )
 CLASS_IMBALANCE = Rule(
     'class-imbalance',
@@ -47,6 +50,7 @@ CLASS_IMBALANCE = Rule(
     `mmlabelcheck stats` shows the counts and computes class weights.""",
     example="Road has 30 million pixels, and 'rider' has 9,000.",
     repair='Label more of the rare class, or use the weights of `mmlabelcheck stats`.',
+    assumes=Stock.PIPELINE | Stock.LOSS_AND_METRIC,
 )
 
 

@@ -27,7 +27,7 @@ from mmlabelcheck.labels.patches import assign
 from mmlabelcheck.rules.judging import Results, check
 from mmlabelcheck.rules.masks.photos import IMAGES_THEMSELVES
 from mmlabelcheck.rules.masks.wording import mask_sample, order_doubt
-from mmlabelcheck.rules.rule import Affected, Rule, interleaved
+from mmlabelcheck.rules.rule import Affected, Rule, Stock, interleaved
 from mmlabelcheck.rules.trains import conversion_doubt, converted_table
 
 COLOUR_MASKS = Rule(
@@ -37,7 +37,9 @@ COLOUR_MASKS = Rule(
     A palette PNG is right with Pillow, but OpenCV expands it to colours.""",
     example='The masks are RGB files, with red for cats and green for dogs.',
     repair="Convert them with --map '#000000=0,#ff0000=1,#00ff00=2'.",
-    hides=True,
+    blocks_checks=True,
+    hides=['pipeline-fails'],
+    assumes=Stock.PIPELINE,
 )
 
 

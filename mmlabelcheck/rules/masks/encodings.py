@@ -37,7 +37,7 @@ from mmlabelcheck.rules.masks.wording import (
     value_table,
     what_is_allowed,
 )
-from mmlabelcheck.rules.rule import Rule, proven
+from mmlabelcheck.rules.rule import Rule, Stock, proven
 
 UINT8_WRAP = Rule(
     'uint8-wrap',
@@ -46,6 +46,7 @@ UINT8_WRAP = Rule(
     become 255, which is harmless where 255 is ignored.""",
     example='16-bit masks store two classes as 256 and 512.',
     repair='Convert them with --map 0=0,256=1,512=2.',
+    assumes=Stock.PIPELINE | Stock.LOSS_AND_METRIC,
 )
 LOSSY_MASKS = Rule(
     'lossy-masks',
@@ -54,6 +55,7 @@ LOSSY_MASKS = Rule(
     can only guess the class of each such pixel, from the regions that meet there.""",
     example="seg_map_suffix is '.jpg'.",
     repair='Export the masks as PNG, or convert them with --stray nearest.',
+    assumes=Stock.PIPELINE | Stock.LOSS_AND_METRIC,
 )
 BLENDED_EDGES = Rule(
     'blended-edges',
@@ -61,6 +63,7 @@ BLENDED_EDGES = Rule(
     They were drawn with anti-aliasing, or resized with an interpolation other than nearest.""",
     example='A mask of 0 and 255 was resized, and now holds 64, 128 and 191 too.',
     repair='Export the masks again, or convert them with --stray nearest.',
+    assumes=Stock.PIPELINE | Stock.LOSS_AND_METRIC,
 )
 BINARY_0_255 = Rule(
     'binary-0-255',
@@ -69,6 +72,8 @@ BINARY_0_255 = Rule(
     nothing else. The foreground has to be 1.""",
     example='Cracks are white in the masks, and the rest is black.',
     repair='Convert the masks with --binary.',
+    hides=['ignore-mismatch', 'class-weight-meets-ignore'],
+    assumes=Stock.PIPELINE | Stock.LOSS_AND_METRIC,
 )
 GREY_LEVELS = Rule(
     'grey-levels',
@@ -77,6 +82,7 @@ GREY_LEVELS = Rule(
     level does not repair it: convert the levels to 0, 1, 2 and so on.""",
     example='Three classes are stored as 0, 128 and 255.',
     repair='Convert the masks with --map 0=0,128=1,255=2.',
+    assumes=Stock.PIPELINE | Stock.LOSS_AND_METRIC,
 )
 PALETTE_READ_AS_GREY = Rule(
     'palette-read-as-grey',
@@ -85,6 +91,7 @@ PALETTE_READ_AS_GREY = Rule(
     trainers need plain greyscale PNG files that hold the ids.""",
     example='SegNet reads a palette mask, and gets 38 for the index 1.',
     repair='Convert the masks with --grey.',
+    assumes=Stock.PIPELINE | Stock.LOSS_AND_METRIC,
 )
 CITYSCAPES_LABEL_IDS = Rule(
     'cityscapes-label-ids',
@@ -92,6 +99,7 @@ CITYSCAPES_LABEL_IDS = Rule(
     The *_labelIds.png files of the download have to be converted before training.""",
     example="seg_map_suffix is '_gtFine_labelIds.png'.",
     repair='Convert the masks with --cityscapes.',
+    assumes=Stock.PIPELINE | Stock.LOSS_AND_METRIC,
 )
 
 

@@ -18,7 +18,7 @@ from mmlabelcheck.labels.padding import Fill, fills_of
 from mmlabelcheck.labels.patches import assign, void_patch
 from mmlabelcheck.rules.judging import FirstCause, Results, Undecided, check
 from mmlabelcheck.rules.masks.wording import samples_with
-from mmlabelcheck.rules.rule import Rule
+from mmlabelcheck.rules.rule import Rule, Stock
 
 IGNORE_MISMATCH = Rule(
     'ignore-mismatch',
@@ -29,7 +29,8 @@ IGNORE_MISMATCH = Rule(
     a mask is not reported.""",
     example='The head ignores 11, and the preprocessor pads with 255.',
     repair='Use one value everywhere; `mmlabelcheck fix` sets all its places.',
-    hides=True,
+    blocks_checks=True,
+    assumes=Stock.PIPELINE | Stock.LOSS_AND_METRIC | Stock.HEAD,
 )
 IGNORE_ON_DATASET_ONLY = Rule(
     'ignore-on-dataset-only',
@@ -38,7 +39,8 @@ IGNORE_ON_DATASET_ONLY = Rule(
     counts.""",
     example='The dataset has ignore_index=11, and the heads have their default.',
     repair='Set it on the heads, the padding and the evaluator.',
-    hides=True,
+    blocks_checks=True,
+    assumes=Stock.PIPELINE | Stock.LOSS_AND_METRIC,
 )
 
 

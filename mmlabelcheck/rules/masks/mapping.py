@@ -23,7 +23,7 @@ from mmlabelcheck.rules.masks.wording import (
     samples_with,
     value_table,
 )
-from mmlabelcheck.rules.rule import Rule, proven
+from mmlabelcheck.rules.rule import Rule, Stock, proven
 
 REDUCE_ZERO_CONFLICT = Rule(
     'reduce-zero-conflict',
@@ -32,7 +32,8 @@ REDUCE_ZERO_CONFLICT = Rule(
     is right, and where they fit more than one reading, each is shown.""",
     example='LoadAnnotations inherits True from ADE20K, and your dataset has False.',
     repair='Give both the same value.',
-    hides=True,
+    blocks_checks=True,
+    hides=['pipeline-fails'],
 )
 REDUCE_ZERO_DIFFERS = Rule(
     'reduce-zero-differs',
@@ -41,7 +42,8 @@ REDUCE_ZERO_DIFFERS = Rule(
     It is not a fault where the masks show that each dataset needs its own setting.""",
     example='Train has reduce_zero_label=False, and val inherits True.',
     repair='Give every dataset the same value.',
-    hides=True,
+    blocks_checks=True,
+    assumes=Stock.PIPELINE | Stock.LOSS_AND_METRIC,
 )
 REDUCE_ZERO_DROPS_CLASS = Rule(
     'reduce-zero-drops-class',
@@ -51,7 +53,8 @@ REDUCE_ZERO_DROPS_CLASS = Rule(
     never trains.""",
     example='The masks hold 0, 1 and 2 for three classes, and the flag is True.',
     repair='Set reduce_zero_label=False everywhere.',
-    hides=True,
+    blocks_checks=True,
+    assumes=Stock.PIPELINE | Stock.LOSS_AND_METRIC,
 )
 REDUCE_ZERO_INHERITED = Rule(
     'reduce-zero-inherited',
@@ -60,6 +63,7 @@ REDUCE_ZERO_INHERITED = Rule(
     unlabelled in your masks, set the flag in your own config, and this warning goes away.""",
     example='Your config inherits from an ADE20K config, and 0 is sky in your masks.',
     repair='Choose a reading with `mmlabelcheck fix --choose`.',
+    assumes=Stock.PIPELINE | Stock.LOSS_AND_METRIC,
 )
 LABEL_MAP_DISCARDS = Rule(
     'label-map-discards',
@@ -68,7 +72,8 @@ LABEL_MAP_DISCARDS = Rule(
     classes to the wrong label or to void. Use a dataset class without a map.""",
     example="HRNet's cityscapes class reads masks that hold 0, 1 and 2.",
     repair='Use a dataset class without a map, such as BaseSegDataset.',
-    hides=True,
+    blocks_checks=True,
+    assumes=Stock.PIPELINE | Stock.LOSS_AND_METRIC,
 )
 
 

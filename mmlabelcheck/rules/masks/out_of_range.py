@@ -19,7 +19,7 @@ from mmlabelcheck.rules.masks.wording import (
     value_table,
     what_is_allowed,
 )
-from mmlabelcheck.rules.rule import Rule, places_of
+from mmlabelcheck.rules.rule import Rule, Stock, places_of
 
 LABEL_OUT_OF_RANGE = Rule(
     'label-out-of-range',
@@ -29,6 +29,7 @@ LABEL_OUT_OF_RANGE = Rule(
     more specific cause fits, as for a stray pixel or the labels of another dataset.""",
     example='One mask has a few pixels of 7, and there are 3 classes.',
     repair='Correct that mask, or convert with --num-classes 3 --stray ignore.',
+    assumes=Stock.PIPELINE | Stock.LOSS_AND_METRIC,
 )
 ONE_BASED_IDS = Rule(
     'one-based-ids',
@@ -37,6 +38,7 @@ ONE_BASED_IDS = Rule(
     one and ignores 0.""",
     example='Three classes are stored as 1, 2 and 3.',
     repair='Set reduce_zero_label=True on every dataset.',
+    assumes=Stock.PIPELINE | Stock.LOSS_AND_METRIC,
 )
 VOID_NOT_IGNORED = Rule(
     'void-not-ignored',
@@ -46,6 +48,7 @@ VOID_NOT_IGNORED = Rule(
     that the class list lacks. The values cannot tell, so each reading is shown.""",
     example='The masks hold 0..11 for 11 classes, and 11 is void.',
     repair='Run `mmlabelcheck fix --choose void`.',
+    assumes=Stock.PIPELINE | Stock.LOSS_AND_METRIC,
 )
 
 

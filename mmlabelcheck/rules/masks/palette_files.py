@@ -12,8 +12,9 @@ from mmlabelcheck.labels.conversions import mask_conversions
 from mmlabelcheck.labels.encodings.mask_group import MaskGroup, mask_groups
 from mmlabelcheck.labels.encodings.palette_files import PaletteConflict, palette_conflict
 from mmlabelcheck.rules.judging import Results, check
+from mmlabelcheck.rules.masks.values import MASK_VALUE_RULES
 from mmlabelcheck.rules.masks.wording import mask_sample, order_doubt
-from mmlabelcheck.rules.rule import Rule, proven
+from mmlabelcheck.rules.rule import Rule, Stock, proven
 from mmlabelcheck.rules.trains import converted_table
 
 PALETTE_DIFFERS = Rule(
@@ -24,7 +25,9 @@ PALETTE_DIFFERS = Rule(
     class, it is a warning, because the config's colours may only be for display.""",
     example='Red is the index 1 in one mask, and 2 in the next.',
     repair='Convert the masks with a --map of their colours.',
-    hides=True,
+    blocks_checks=True,
+    hides=MASK_VALUE_RULES,
+    assumes=Stock.PIPELINE,
 )
 
 

@@ -17,8 +17,9 @@ from mmlabelcheck.core.words import agreeing, plural
 from mmlabelcheck.labels.allowed_labels import class_count
 from mmlabelcheck.labels.masks import masks_read
 from mmlabelcheck.rules.judging import Results, check
+from mmlabelcheck.rules.masks.values import MASK_VALUE_RULES
 from mmlabelcheck.rules.masks.wording import mask_sample
-from mmlabelcheck.rules.rule import Affected, Rule, interleaved
+from mmlabelcheck.rules.rule import Affected, Rule, Stock, interleaved
 
 PHOTOS_AS_MASKS = Rule(
     'photos-as-masks',
@@ -27,7 +28,9 @@ PHOTOS_AS_MASKS = Rule(
     conversion makes labels of a photo. The notes say where the labels seem to be.""",
     example='seg_map_path is the same folder as img_path, with the same suffix.',
     repair='Point it at the masks. For other labels, use `mmlabelcheck init`.',
-    hides=True,
+    blocks_checks=True,
+    hides=[*MASK_VALUE_RULES, 'pipeline-fails', 'colour-masks', 'ignore-mismatch'],
+    assumes=Stock.PIPELINE,
 )
 IMAGES_THEMSELVES = 'These are the images themselves: the mask path leads to the image folder.'
 

@@ -12,7 +12,7 @@ from mmlabelcheck.core.sources import MaskSource
 from mmlabelcheck.core.words import agreeing, plural
 from mmlabelcheck.rules.judging import Results, check
 from mmlabelcheck.rules.observed.crashes import BATCH_FAILS
-from mmlabelcheck.rules.rule import Rule, interleaved
+from mmlabelcheck.rules.rule import Rule, Stock, interleaved
 
 MASK_SIZE_DIFFERS = Rule(
     'mask-size-differs',
@@ -22,6 +22,8 @@ MASK_SIZE_DIFFERS = Rule(
     pipeline resizes both first.""",
     example='The images were reduced, and the masks were not.',
     repair='Resize the masks to their images, with nearest-neighbour interpolation.',
+    hides=['pipeline-fails'],
+    assumes=Stock.PIPELINE,
 )
 MASK_TOO_LARGE_FOR_PILLOW = Rule(
     'mask-too-large-for-pillow',
@@ -30,6 +32,8 @@ MASK_TOO_LARGE_FOR_PILLOW = Rule(
     PIL.Image.MAX_IMAGE_PIXELS in a module that custom_imports lists.""",
     example='An aerial mask has 20,000 x 20,000 pixels.',
     repair='Cut the images and masks into tiles.',
+    hides=['pipeline-fails'],
+    assumes=Stock.PIPELINE,
 )
 Size = Tuple[int, int]
 

@@ -128,6 +128,10 @@ def mask_values(evidence: Evidence) -> Results:
         yield FirstCause(_flag_causes(group), otherwise=partial(_values, group))
 
 
+# Another rule hides these where it explains why the masks hold wrong values.
+MASK_VALUE_RULES = [rule.name for rule in mask_values.emits]
+
+
 def _flag_causes(group: MaskGroup) -> Iterator[Finding | Cause | None]:
     """While the flags disagree, the values have no one meaning."""
     yield reduce_zero_conflict(group)

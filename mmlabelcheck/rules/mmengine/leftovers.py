@@ -8,6 +8,7 @@ from mmlabelcheck.core.sources import SPLITS
 from mmlabelcheck.core.words import brief, listed, quoted
 from mmlabelcheck.labels.allowed_labels import class_count
 from mmlabelcheck.rules.judging import Results, check
+from mmlabelcheck.rules.masks.values import MASK_VALUE_RULES
 from mmlabelcheck.rules.rule import Rule, proven
 
 OLD_DATA_SECTION = Rule(
@@ -17,6 +18,19 @@ OLD_DATA_SECTION = Rule(
     in effect. It is an error if that one leads to no data.""",
     example='A config for MMDetection 3 has data = dict(train=dict(...)).',
     repair='Move its values into train_dataloader.dataset and val_dataloader.dataset.',
+    hides=[
+        'missing-files',
+        'unreadable-files',
+        'broken-list-file',
+        'suffix-mismatch',
+        'annotation-encoding',
+        'malformed-annotations',
+        'duplicate-ids',
+        'unknown-ids',
+        'dataset-build-failed',
+        'dataset-empty',
+        'evaluator-file-differs',
+    ],
 )
 LABEL_MAP_UNUSED = Rule(
     'label-map-unused',
@@ -25,6 +39,7 @@ LABEL_MAP_UNUSED = Rule(
     late. It is an error if the masks are out of range without it.""",
     example='Your class sets self.label_map after super().__init__().',
     repair='Put the map into each sample in load_data_list, or convert the masks.',
+    hides=MASK_VALUE_RULES,
 )
 VOC_NAMES_SHOWN = Rule(
     'voc-names-shown',

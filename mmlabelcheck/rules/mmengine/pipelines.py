@@ -23,7 +23,8 @@ LABELS_NOT_LOADED = Rule(
     no with_mask=True.""",
     example='The val pipeline was copied from an inference script.',
     repair="Add dict(type='LoadAnnotations').",
-    hides=True,
+    blocks_checks=True,
+    hides=['pipeline-fails'],
 )
 CHECK_BEFORE_LOADER = Rule(
     'check-before-loader',

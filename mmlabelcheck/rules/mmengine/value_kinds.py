@@ -16,7 +16,7 @@ WRONG_KIND_OF_VALUE = Rule(
     as metainfo. The dataset or head that holds it is not checked further.""",
     example="ann_file=['a.json', 'b.json']",
     repair='Give one value of the right kind; here, use a ConcatDataset.',
-    hides=True,
+    blocks_checks=True,
 )
 _ADVICE = {
     'ann_file': 'To train on several files, give each a dataset of its own in a ConcatDataset.',

@@ -12,6 +12,27 @@ from mmlabelcheck.labels.patches import assign
 from mmlabelcheck.rules.judging import Results, check
 from mmlabelcheck.rules.rule import Rule
 
+
+def _add_to_its_effect(finding: Finding, of_variable: Finding) -> Finding | None:
+    """Join it to a finding about the keys that the variable was meant to set."""
+    variable, *targets = of_variable.config
+    if finding.severity == INFO or variable.key.endswith('pipeline'):
+        return None
+    if not any(is_within(own.key, target.key) for own in finding.config for target in targets):
+        return None
+    note = (
+        f'Setting the variable {variable.key} = {brief(variable.value, 40)} changes nothing, '
+        'because the inherited keys already have their values.'
+    )
+    fixes = finding.fixes
+    # Where the variable names other data or classes, it says what the user wants.
+    if not fixes or (variable.key != 'num_classes' and finding.severity == ERROR):
+        fixes = of_variable.fixes
+    return replace(
+        finding, notes=(*finding.notes, note), config=(*finding.config, variable), fixes=fixes
+    )
+
+
 VARIABLE_HAS_NO_EFFECT = Rule(
     'variable-has-no-effect',
     """A helper variable such as num_classes, data_root, metainfo or train_pipeline changes nothing.
@@ -20,7 +41,8 @@ VARIABLE_HAS_NO_EFFECT = Rule(
     finding, it appears as a note there.""",
     example='A child config has only num_classes = 3.',
     repair='Write model = dict(decode_head=dict(num_classes=3)).',
-    hides=True,
+    blocks_checks=True,
+    join=_add_to_its_effect,
 )
 
 
@@ -47,26 +69,3 @@ def variables_without_effect(evidence: Evidence) -> Results:
             ],
             fixes=[Fix(f'apply {name} where it is used', patch)],
         )
-
-
-def is_about_its_keys(finding: Finding, of_variable: Finding) -> bool:
-    """Whether a finding is about the keys that the variable was meant to set."""
-    variable, *targets = of_variable.config
-    if finding.severity == INFO or variable.key.endswith('pipeline'):
-        return False
-    return any(is_within(own.key, target.key) for own in finding.config for target in targets)
-
-
-def with_variable(finding: Finding, of_variable: Finding) -> Finding:
-    variable = of_variable.config[0]
-    note = (
-        f'Setting the variable {variable.key} = {brief(variable.value, 40)} changes nothing, '
-        'because the inherited keys already have their values.'
-    )
-    fixes = finding.fixes
-    # Where the variable names other data or classes, it says what the user wants.
-    if not fixes or (variable.key != 'num_classes' and finding.severity == ERROR):
-        fixes = of_variable.fixes
-    return replace(
-        finding, notes=(*finding.notes, note), config=(*finding.config, variable), fixes=fixes
-    )

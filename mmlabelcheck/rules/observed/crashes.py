@@ -39,7 +39,7 @@ METRIC_FAILS = Rule(
     The run would end at its first validation.""",
     example="CocoMetric has metric='segm', and the model predicts only boxes.",
     repair="Set metric='bbox'.",
-    hides=True,
+    blocks_checks=True,
 )
 _RULES = {
     Stage.DATASET: DATASET_BUILD_FAILED,

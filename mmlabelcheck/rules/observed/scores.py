@@ -24,7 +24,7 @@ VAL_MASK_RESIZED = Rule(
     LoadAnnotations belongs after Resize there.""",
     example='In the val pipeline, Resize follows LoadAnnotations.',
     repair='Put LoadAnnotations after Resize.',
-    hides=True,
+    blocks_checks=True,
 )
 BEST_SCORE_LOW = Rule(
     'best-score-low',

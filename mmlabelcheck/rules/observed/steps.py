@@ -13,7 +13,8 @@ from mmlabelcheck.core.setting import Patch
 from mmlabelcheck.core.words import listed, spans
 from mmlabelcheck.labels.allowed_labels import AllowedLabels, class_count, ignore_values
 from mmlabelcheck.rules.judging import Results, check
-from mmlabelcheck.rules.rule import Rule
+from mmlabelcheck.rules.masks.values import MASK_VALUE_RULES
+from mmlabelcheck.rules.rule import Rule, Stock
 
 LABELS_MISALIGNED = Rule(
     'labels-misaligned',
@@ -23,7 +24,7 @@ LABELS_MISALIGNED = Rule(
     found with a test sample whose image shows its own labels.""",
     example='RandomFlip stands before LoadAnnotations.',
     repair='Load the labels before any step that moves the image.',
-    hides=True,
+    blocks_checks=True,
 )
 LABELS_BLENDED = Rule(
     'labels-blended',
@@ -32,6 +33,8 @@ LABELS_BLENDED = Rule(
     range, which is an error. With two classes and no void, it does no harm.""",
     example='Your transform resizes the mask with cv2.INTER_LINEAR.',
     repair='Use cv2.INTER_NEAREST for masks.',
+    hides=MASK_VALUE_RULES,
+    assumes=Stock.LOSS_AND_METRIC,
 )
 LABELS_PADDED = Rule(
     'labels-padded',
@@ -39,6 +42,7 @@ LABELS_PADDED = Rule(
     If that value is a class, the padding trains as that class. Otherwise the loss fails on it.""",
     example='Your transform rotates the mask, and fills its corners with 0.',
     repair='Fill with the ignore value.',
+    assumes=Stock.LOSS_AND_METRIC,
 )
 _FILL_ARGUMENTS = ('seg_pad_value', 'seg_pad_val', 'seg_ignore_label')
 

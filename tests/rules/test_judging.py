@@ -2,6 +2,7 @@
 
 import importlib
 import pkgutil
+from dataclasses import replace
 
 import pytest
 
@@ -9,12 +10,12 @@ import mmlabelcheck.rules
 from mmlabelcheck.core.outcome import Evidence
 from mmlabelcheck.core.scan_results import Census
 from mmlabelcheck.core.setup import Setup
-from mmlabelcheck.rules.judging import Check, FirstCause, Registry, Symptoms, judge
-from mmlabelcheck.rules.registry import CHECKS, RULES
+from mmlabelcheck.rules.judging import Check, FirstCause, Registry, judge
+from mmlabelcheck.rules.registry import REGISTRY, RULES
 from mmlabelcheck.rules.rule import Rule
 
 NOTHING = Evidence(Setup(), Census())
-FIRE = Rule('fire', 'It burns.', example='A pan.', repair='Cover it.')
+FIRE = Rule('fire', 'It burns.', example='A pan.', repair='Cover it.', hides=['smoke'])
 SMOKE = Rule('smoke', 'It smells.', example='Toast.', repair='Open a window.')
 
 
@@ -34,32 +35,44 @@ def test_every_check_and_rule_in_the_package_is_registered():
     found = pkgutil.walk_packages(mmlabelcheck.rules.__path__, 'mmlabelcheck.rules.')
     things = [thing for one in found for thing in vars(importlib.import_module(one.name)).values()]
     checks = {thing.run.__name__ for thing in things if isinstance(thing, Check)}
-    assert checks == {one.run.__name__ for one in CHECKS}, 'list the check in rules/registry.py'
+    assert checks == {one.run.__name__ for one in REGISTRY.checks}, (
+        'list the module in rules/registry.py'
+    )
     assert {thing.name for thing in things if isinstance(thing, Rule)} == set(RULES)
 
 
 def test_doubled_names_are_refused():
     with pytest.raises(ValueError, match="two rules are named 'fire'"):
-        Registry([giving(), giving(emits=[Rule('fire', 'Another.', example='', repair='')])], [])
-    with pytest.raises(ValueError, match='listed twice'):
-        Registry([CHECKS[0], CHECKS[0]], [])
+        Registry([giving(), giving(emits=[Rule('fire', 'Another.', example='', repair='')])])
 
 
 def test_unknown_names_are_refused():
     with pytest.raises(ValueError, match="'flame', which no check emits"):
-        Registry([giving()], [Symptoms(['smoke'], causes=['flame'])])
+        Registry([giving(emits=[replace(FIRE, hides=['flame'])])])
+
+
+def test_rules_may_not_hide_each_other():
+    with pytest.raises(ValueError, match='hide each other'):
+        Registry([giving(emits=[FIRE, replace(SMOKE, hides=['fire'])])])
+
+
+def test_a_warning_that_hides_an_error_becomes_one():
+    glow = Rule('glow', 'It glows.', '', '', hides_if={'smoke': lambda cause, symptom: True})
+    results = glow.found('warning', 'It glows.'), finding(SMOKE)
+    (kept,) = judge(NOTHING, Registry([giving(*results, emits=[glow, SMOKE])])).findings
+    assert (kept.rule, kept.severity) == ('glow', 'error')
 
 
 def test_a_check_emits_only_what_it_declares():
     with pytest.raises(ValueError, match='emits smoke, which it does not declare'):
-        reported(Registry([giving(finding(SMOKE), emits=[FIRE])], []))
+        reported(Registry([giving(finding(SMOKE), emits=[FIRE])]))
 
 
 @pytest.mark.parametrize(
     'registry',
     [
-        Registry([giving(finding(SMOKE), finding(FIRE))], [Symptoms(['smoke'], causes=['fire'])]),
-        Registry([giving(FirstCause([None, finding(FIRE), finding(SMOKE)]))], []),
+        Registry([giving(finding(SMOKE), finding(FIRE))]),
+        Registry([giving(FirstCause([None, finding(FIRE), finding(SMOKE)]))]),
     ],
     ids=['across checks', 'within a check'],
 )
@@ -72,6 +85,6 @@ def test_a_cause_hides_its_symptom_unless_it_is_silenced(registry):
 def test_a_check_that_crashes_costs_only_itself(monkeypatch):
     monkeypatch.delenv('MMLABELCHECK_DEBUG')
     broken = Check(lambda evidence: 1 / 0, 'the chimney', [SMOKE])
-    judgement = judge(NOTHING, Registry([broken, giving(finding(FIRE))], []))
+    judgement = judge(NOTHING, Registry([broken, giving(finding(FIRE))]))
     assert [one.rule for one in judgement.findings] == ['fire']
     assert 'ZeroDivisionError' in judgement.crashed['the chimney']
