@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Literal, NamedTuple, Sequence
+from dataclasses import dataclass
+from typing import Literal, Mapping, NamedTuple, Sequence
+
+import numpy as np
 
 
 class Mark(NamedTuple):
@@ -47,3 +50,14 @@ class Gallery(NamedTuple):
     classes: Sequence[ClassExamples] = ()
     augmented: Sequence[Example] = ()
     notes: Sequence[str] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class AugmentedSample:
+    """A training sample as it leaves the pipeline, to be drawn."""
+
+    path: str
+    pixels: np.ndarray  # The shape is height x width x 3, in red, green and blue of 8 bits.
+    mask: np.ndarray | None
+    boxes: Sequence[tuple[int, np.ndarray]]  # Each is a label, and x1, y1, x2, y2.
+    names: Mapping[int, str]  # A label that has no name here is an ignored one.

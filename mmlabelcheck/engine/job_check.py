@@ -12,13 +12,14 @@ from mmlabelcheck.core.setting import Patch
 from mmlabelcheck.core.setup import Setup
 from mmlabelcheck.core.sources import MaskSource, Source
 from mmlabelcheck.engine import scan_plan
-from mmlabelcheck.engine.pages import Page, render_page
+from mmlabelcheck.engine.pages import render_page
 from mmlabelcheck.engine.session import Depth, Options, Session
 from mmlabelcheck.hosts.base import Project
 from mmlabelcheck.hosts.openmmlab.runtime.environment import require
 from mmlabelcheck.hosts.openmmlab.runtime.job import PackedJob
 from mmlabelcheck.labels.expected import Expected, expect_of_batches
 from mmlabelcheck.probe.trials import Trials
+from mmlabelcheck.report.html import Page
 from mmlabelcheck.scan.machine import usable_cpus
 from mmlabelcheck.scan.scanner import Progress, Scanner, Share
 

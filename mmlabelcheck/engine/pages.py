@@ -1,47 +1,23 @@
-"""Choose and draw the pictures of the HTML report."""
+"""What the HTML report shows of the data, beside the findings."""
 
 from __future__ import annotations
 
-import os
-from typing import NamedTuple
-
-from mmlabelcheck.core.errors import CannotRun
 from mmlabelcheck.core.outcome import Evidence
 from mmlabelcheck.core.picture import Gallery
-from mmlabelcheck.core.report import INFO, Finding, Report, Table
+from mmlabelcheck.core.report import Report, Table
 from mmlabelcheck.engine.session import Session
-from mmlabelcheck.formats.common.output import write_atomically
 from mmlabelcheck.labels.encodings.mask_group import mask_groups
+from mmlabelcheck.report.class_pictures import draw_augmented
 from mmlabelcheck.report.gallery import MOST_EXAMPLES, class_gallery
-from mmlabelcheck.report.html import Drawn, page
-from mmlabelcheck.report.pictures import thumbnail
+from mmlabelcheck.report.html import Page, render_report
 from mmlabelcheck.rules.masks.wording import value_table
 
-_PER_FINDING = 4
 _FOR_A_STOP = 12  # examples, since a job that is stopped has little time to draw
 
 
-class Page(NamedTuple):
-    """A report as HTML."""
-
-    text: str
-
-    def write(self, path: str) -> None:
-        if os.path.isfile(path) and not path.lower().endswith(('.html', '.htm')):
-            raise CannotRun(f'{path} exists and is not an HTML file; choose a new name')
-        write_atomically(path, self.text.encode('utf-8', 'backslashreplace'))
-
-
 def render_page(session: Session, report: Report) -> Page:
-    pictures = [_pictures(finding) for finding in report.findings]
     gallery = Gallery() if report.about else _gallery(session, report)
-    return Page(page(report, pictures, gallery, _label_tables(session.evidence())))
-
-
-def render_findings(report: Report, with_pictures: bool = True) -> Page:
-    """All that a report can show without its session."""
-    pictures = [_pictures(finding) if with_pictures else [] for finding in report.findings]
-    return Page(page(report, pictures, Gallery(), ()))
+    return render_report(report, gallery, _label_tables(session.evidence()))
 
 
 def _gallery(session: Session, report: Report) -> Gallery:
@@ -52,14 +28,7 @@ def _gallery(session: Session, report: Report) -> Gallery:
     # After an error in the files, running the pipeline may take long, or crash.
     if in_a_job or not observer or not session.observing.extremes or 'train' not in report.tallies:
         return gallery
-    return gallery._replace(augmented=observer.augmented())
-
-
-def _pictures(finding: Finding) -> Drawn:
-    if finding.severity == INFO:
-        return []
-    samples = [one for sample in finding.samples[:_PER_FINDING] for one in (sample, sample.beside)]
-    return [(sample, thumbnail(sample)) for sample in samples if sample]
+    return gallery._replace(augmented=[draw_augmented(one) for one in observer.augmented()])
 
 
 def _label_tables(evidence: Evidence) -> list[tuple[str, Table]]:

@@ -15,7 +15,6 @@ from mmengine.hooks import Hook
 from mmlabelcheck.core.errors import CannotRun, LabelCheckError, describe
 from mmlabelcheck.core.report import ERROR, MOST_SAMPLES, WARNING, Report, Severity
 from mmlabelcheck.core.sources import SPLITS, Split
-from mmlabelcheck.engine.pages import Page
 from mmlabelcheck.engine.ranks import Ranks
 from mmlabelcheck.engine.session import Options, rule_names
 from mmlabelcheck.hosts.openmmlab.runtime.environment import random_state_kept
@@ -41,6 +40,7 @@ from mmlabelcheck.plugin.job_log import (
 from mmlabelcheck.plugin.job_worker import JobWorker
 from mmlabelcheck.plugin.report_file import ReportFile
 from mmlabelcheck.plugin.supervisor import Policy, Supervisor
+from mmlabelcheck.report.html import Page
 from mmlabelcheck.report.text import sample_text
 from mmlabelcheck.rules.masks.out_of_range import LABEL_OUT_OF_RANGE
 

@@ -18,7 +18,7 @@ from mmlabelcheck.report.verdict import coverage_text, verdict
 if TYPE_CHECKING:
     from mmengine.runner import Runner
 
-    from mmlabelcheck.engine.pages import Page
+    from mmlabelcheck.report.html import Page
 
 SILENCE = "dict(type='LabelSanityHook', ignore=['{}'])"
 _HEADLINE = 'mmlabelcheck has stopped the run'

@@ -13,7 +13,7 @@ from mmlabelcheck.core.sources import Split
 from mmlabelcheck.core.words import listed
 from mmlabelcheck.engine import worker
 from mmlabelcheck.engine.job_check import JobCheck, PartialReport
-from mmlabelcheck.engine.pages import Page, render_findings, render_page
+from mmlabelcheck.engine.pages import render_page
 from mmlabelcheck.engine.session import Depth, Options, Session
 from mmlabelcheck.formats.common.storage import is_local
 from mmlabelcheck.hosts.openmmlab.code.classes import is_stock
@@ -22,6 +22,7 @@ from mmlabelcheck.hosts.openmmlab.runtime.job import PackedJob, list_samples, op
 from mmlabelcheck.hosts.openmmlab.runtime.runner import datasets_of
 from mmlabelcheck.labels.expected import Expected
 from mmlabelcheck.plugin.job_log import failure_text, survived
+from mmlabelcheck.report.html import Page, render_report
 from mmlabelcheck.scan.scanner import Scanner, Share
 
 if TYPE_CHECKING:
@@ -100,7 +101,7 @@ class JobWorker:
         page = None
         if self._worker and self.is_over:
             page = next(self._worker.results(time.monotonic() + _SECONDS_FOR_THE_PAGE), None)
-        return page or render_findings(report, with_pictures=False)
+        return page or render_report(report, with_pictures=False)
 
     def move_to_background(self) -> None:
         if self._worker:

@@ -1,4 +1,4 @@
-"""Training samples as they leave the pipeline, drawn with their labels."""
+"""Training samples as they leave the pipeline, with their labels."""
 
 from __future__ import annotations
 
@@ -6,18 +6,15 @@ from typing import Iterator
 
 import numpy as np
 
-from mmlabelcheck.core.picture import Example
+from mmlabelcheck.core.picture import AugmentedSample
 from mmlabelcheck.hosts.openmmlab.runtime.sample_labels import labels_of
 from mmlabelcheck.probe.watched import Fetched, WatchedSplit, class_names
-from mmlabelcheck.report.class_pictures import sample_picture
 
 _SAMPLES = 8
 
 
-def augmented_samples(watched: WatchedSplit) -> Iterator[Example]:
-    from mmlabelcheck.formats.images.summaries import (
-        three_bands,  # it needs OpenCV, as the hosts do
-    )
+def augmented_samples(watched: WatchedSplit) -> Iterator[AugmentedSample]:
+    from mmlabelcheck.formats.images.summaries import three_bands  # It imports OpenCV.
 
     length, metainfo = len(watched.dataset), getattr(watched.dataset, 'metainfo', None)
     names = dict(enumerate(map(str, class_names(metainfo) or range(255))))
@@ -30,9 +27,6 @@ def augmented_samples(watched: WatchedSplit) -> Iterator[Example]:
         seen = labels_of(fetched.data)
         boxes = []
         if seen.boxes is not None and seen.labels is not None:
-            boxes = [
-                (names.get(n, str(n)), box) for n, box in zip(seen.labels.tolist(), seen.boxes)
-            ]
+            boxes = list(zip(seen.labels.tolist(), seen.boxes))
         mask = seen.mask if seen.mask is not None and seen.mask.ndim == 2 and not boxes else None
-        picture = sample_picture(np.ascontiguousarray(pixels), mask, boxes, names)
-        yield Example(picture, fetched.seen.path, '{2} x {1}'.format(*fetched.seen.shape))
+        yield AugmentedSample(fetched.seen.path, np.ascontiguousarray(pixels), mask, boxes, names)

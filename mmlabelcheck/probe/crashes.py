@@ -14,7 +14,7 @@ from mmlabelcheck.core.keys import is_within
 from mmlabelcheck.core.observations import Crash, SeenSample, Stage, Unobserved
 from mmlabelcheck.core.paths import is_library_file
 from mmlabelcheck.core.sources import Split
-from mmlabelcheck.hosts.openmmlab.code.classes import STOCK_PACKAGES, overrides
+from mmlabelcheck.hosts.openmmlab.code.classes import STOCK_PACKAGES, name_own_code, overrides
 from mmlabelcheck.hosts.openmmlab.code.released import RELEASES, is_a_misspelling
 from mmlabelcheck.hosts.openmmlab.config.node import UNREGISTERED, Node
 from mmlabelcheck.hosts.openmmlab.runtime.intrusions import MissingOperator
@@ -105,7 +105,8 @@ def _own_code(frame: FrameType) -> str:
     package = str(frame.f_globals.get('__name__')).partition('.')[0]
     file, owner = frame.f_code.co_filename, frame.f_locals.get('self')
     if package in RELEASES and owner is not None:  # it may have been added to a clone
-        return type(owner).__name__ if overrides(type(owner), frame.f_code.co_name) else ''
+        cls, method = type(owner), frame.f_code.co_name
+        return name_own_code(cls, cls.__name__, method) if overrides(cls, method) else ''
     if package in ('torch', *STOCK_PACKAGES) or is_library_file(file):
         return ''
     if package != '__main__' and not os.path.isfile(file):  # a notebook's code has no file

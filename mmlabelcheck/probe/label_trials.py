@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Collection, Iterator
+from typing import Any, Collection, Iterator
+
+import numpy as np
 
 from mmlabelcheck.core.observations import (
     Crash,
@@ -17,17 +20,16 @@ from mmlabelcheck.core.observations import (
 from mmlabelcheck.core.sources import Split
 from mmlabelcheck.hosts.openmmlab.code.classes import overrides
 from mmlabelcheck.hosts.openmmlab.config.node import Node
+from mmlabelcheck.hosts.openmmlab.runtime.intrusions import callers
 from mmlabelcheck.probe.batches import Batch
 from mmlabelcheck.probe.crashes import crash_of
 from mmlabelcheck.probe.model_steps import compute_loss, predict
 from mmlabelcheck.probe.trials import Trying
 from mmlabelcheck.probe.value_map import noise_of, pairs
 
-if TYPE_CHECKING:
-    from mmlabelcheck.probe.loss_calls import Call
-
 _VOID = 255  # padding brings it, whatever the files hold
 _MOST_TRIED_ALONE = 4
+_HEAD = re.compile(r'(.+\.)?(decode|auxiliary)_head(\.\d+)?')
 
 
 def label_trials(
@@ -55,12 +57,10 @@ def label_trials(
 
 def labels_at_the_metric(model: Any, split: Split, batch: Batch) -> Iterator[Observation]:
     """What the model and its preprocessor make of the true labels, which they hand on."""
-    from mmlabelcheck.probe.loss_calls import masks_of
-
     data = _planted(batch, range(256))
-    if not (masks := masks_of(data)):
+    planted = _copy_first_mask(data)
+    if planted is None:
         return
-    planted = masks[0].numpy().squeeze().copy()
     try:
         output = predict(model, split, data)[0]
         table = pairs(planted, output.gt_sem_seg.data.numpy().squeeze())
@@ -82,31 +82,54 @@ def _watched_step(
     model: Any, batch: Batch, labels: Collection[int], calls: list[LossCall]
 ) -> Exception | None:
     """Each loss gets a harmless target, so that the later ones are reached too."""
-    from mmlabelcheck.probe.loss_calls import LossWatcher, masks_of
+    from mmlabelcheck.probe.loss_calls import LossInterceptor  # It imports torch.
 
     data = _planted(batch, labels)
-    masks = masks_of(data)
-    if not masks:
+    planted = _copy_first_mask(data)
+    if planted is None:
         return _failure(model, batch, set(labels) - {_VOID})
-    planted = masks[0].numpy().squeeze().copy()
+    heads = {id(module): name for name, module in model.named_modules() if _HEAD.fullmatch(name)}
 
-    def on_call(call: Call) -> Any:
-        height, width = planted.shape
-        first = call.target[0].numpy().squeeze()  # a preprocessor pads below and to the right
-        table = pairs(planted, first[:height, :width]) if first.ndim == 2 else None
-        if call.untouched or (table and all(old == new for old, new in table.items())):
-            calls.append(LossCall(call.key, call.classes, call.ignore))
-        elif table:
-            targets = {int(old): int(new) for old, new in table.items()}
-            calls.append(LossCall(call.key, call.classes, call.ignore, targets))
-        return call.target.clamp(0, call.classes - 1)
+    def record_call(name: str, arguments: dict[str, Any]) -> Any:
+        if name not in ('cross_entropy', 'nll_loss'):
+            return None
+        scores, target = arguments['input'], arguments['target']
+        if scores.dim() < 2 or target.is_floating_point():
+            return None
+        head = next(filter(None, (heads.get(id(caller)) for caller in callers())), None)
+        key, classes = f'model.{head}' if head else 'model', scores.shape[1]
+        if table := _find_targets(planted, target.numpy()):
+            is_changed = any(label != new for label, new in table.items())
+            ignore = arguments.get('ignore_index', -100)
+            calls.append(LossCall(key, classes, ignore, table if is_changed else None))
+        return target.clamp(0, classes - 1)
 
     try:
-        with LossWatcher(model, masks, on_call):
+        with LossInterceptor(record_call):
             compute_loss(model, data)
     except Exception as error:
         return error
     return None
+
+
+def _find_targets(planted: np.ndarray, targets: np.ndarray) -> dict[int, int] | None:
+    """What each planted label has become in the targets of a loss, if they show that."""
+    height, width = planted.shape
+    first = targets[0].squeeze()
+    # A preprocessor pads below and to the right.
+    if first.ndim == 2 and (table := pairs(planted, first[:height, :width])):
+        return {int(label): int(target) for label, target in table.items()}
+    # The pixels were resized or flattened. With the same values, the loss fails on the same ones.
+    labels = np.unique(planted).tolist()
+    return dict(zip(labels, labels)) if np.unique(targets).tolist() == labels else None
+
+
+def _copy_first_mask(batch: Any) -> np.ndarray | None:
+    samples = batch.get('data_samples') if isinstance(batch, dict) else None
+    pixels = samples[0].get('gt_sem_seg') if isinstance(samples, list) and samples else None
+    if pixels is None or 'data' not in pixels:
+        return None
+    return pixels.data.numpy().squeeze().copy()
 
 
 def _planted(batch: Batch, labels: Collection[int]) -> Any:

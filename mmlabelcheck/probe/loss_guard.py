@@ -1,4 +1,4 @@
-"""Check a loss's arguments before its kernel starts. This needs torch, and nothing of OpenMMLab."""
+"""The loss guard: it checks a loss's arguments, and names the label that would crash it."""
 
 from __future__ import annotations
 
@@ -8,21 +8,18 @@ import traceback
 from typing import Any, Callable, ContextManager, Iterable
 
 import torch
-from torch.nn import functional
-from torch.overrides import TorchFunctionMode
 
 from mmlabelcheck.core.errors import LabelCheckError
 from mmlabelcheck.core.paths import is_library_file
 from mmlabelcheck.core.words import label_range, listed, plural, printable
 from mmlabelcheck.labels.values import likely_cause
+from mmlabelcheck.probe.loss_calls import LossInterceptor
 
 _SHOWN = 6
 _LIBRARIES = tuple(
     os.path.join(folder, '')
-    for folder in (os.path.dirname(__file__), os.path.dirname(torch.__file__))
+    for folder in (os.path.dirname(os.path.dirname(__file__)), os.path.dirname(torch.__file__))
 )
-# Older PyTorch lacks it. Its compiler hands us fake tensors, which _has_values knows.
-_is_compiling = getattr(getattr(torch, 'compiler', None), 'is_compiling', lambda: False)
 
 
 def guard() -> ContextManager[object]:
@@ -31,39 +28,11 @@ def guard() -> ContextManager[object]:
     It covers ``cross_entropy``, ``nll_loss``, ``binary_cross_entropy`` and ``one_hot``, and the
     modules that call them, in the current thread.
     """
-    return _Guard()
+    return LossInterceptor(_check_call)
 
 
-class _Guard(TorchFunctionMode):
-    """Sees every call of a torch function, and checks those of the losses."""
-
-    def __torch_function__(
-        self,
-        func: Callable[..., object],
-        types: object,
-        args: tuple[object, ...] = (),
-        kwargs: dict[str, object] | None = None,
-    ) -> object:
-        kwargs = kwargs or {}
-        known = _CHECKS.get(func)
-        if known and not _is_compiling() and not torch.jit.is_tracing():
-            check, names = known
-            arguments = {**dict(zip(names.split(), args)), **kwargs}
-            if all(map(_has_values, arguments.values())):
-                check(func.__name__, **arguments)
-        return func(*args, **kwargs)
-
-
-def _has_values(argument: Any) -> bool:
-    """False for tensors that only stand for values, as under torch.compile or vmap."""
-    if not isinstance(argument, torch.Tensor):
-        return True
-    traced = type(argument).__name__ in ('FakeTensor', 'FunctionalTensor') or argument.is_meta
-    functorch = torch._C._functorch
-    while functorch.is_functorch_wrapped_tensor(argument):  # vmap may lie under grad
-        traced |= functorch.is_batchedtensor(argument)
-        argument = functorch.get_unwrapped(argument)
-    return not traced
+def _check_call(name: str, arguments: dict[str, Any]) -> None:
+    _CHECKS[name](name, **arguments)
 
 
 def _class_targets(
@@ -166,10 +135,9 @@ def _fail(headline: str, facts: Iterable[str], cause: str) -> None:
     raise LabelCheckError('\n  '.join(map(printable, lines)))
 
 
-_CLASS_ARGUMENTS = 'input target weight size_average ignore_index'
-_CHECKS: dict[Callable[..., object], tuple[Callable[..., None], str]] = {
-    functional.cross_entropy: (_class_targets, _CLASS_ARGUMENTS),
-    functional.nll_loss: (_class_targets, _CLASS_ARGUMENTS),
-    functional.binary_cross_entropy: (_probabilities, 'input target'),
-    functional.one_hot: (_one_hot, 'input num_classes'),
+_CHECKS: dict[str, Callable[..., None]] = {
+    'cross_entropy': _class_targets,
+    'nll_loss': _class_targets,
+    'binary_cross_entropy': _probabilities,
+    'one_hot': _one_hot,
 }

@@ -14,7 +14,7 @@ from mmlabelcheck.core.observations import (
     Stage,
     Unobserved,
 )
-from mmlabelcheck.hosts.openmmlab.code.classes import is_stock, overrides
+from mmlabelcheck.hosts.openmmlab.code.classes import is_stock, name_own_code, overrides
 from mmlabelcheck.hosts.openmmlab.config.evaluators import metrics
 from mmlabelcheck.hosts.openmmlab.config.node import Node
 from mmlabelcheck.hosts.openmmlab.runtime.sample_labels import labels_of
@@ -69,7 +69,7 @@ def _own_post_processing(model: Node) -> str:
         cls = node.resolve('MODELS')
         is_unknown = cls is None and (node is model or node.name.endswith('head'))
         if is_unknown or overrides(cls, *_POST_PROCESSING):
-            return node.type_name
+            return name_own_code(cls, node.type_name, *_POST_PROCESSING)
     return ''
 
 

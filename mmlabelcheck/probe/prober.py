@@ -19,7 +19,7 @@ from mmlabelcheck.core.observations import (
     Unobserved,
     of_kind,
 )
-from mmlabelcheck.core.picture import Example
+from mmlabelcheck.core.picture import AugmentedSample
 from mmlabelcheck.core.pipeline import PipelineSample
 from mmlabelcheck.core.setting import Patch
 from mmlabelcheck.core.sources import MaskSource, Source, Split
@@ -173,7 +173,7 @@ class Observer:
         found = self._run(task, TrialKey('the model'), splits[0], {}) if splits else []
         return _leave_to_the_first_step(found) if job else found
 
-    def augmented(self) -> list[Example]:
+    def augmented(self) -> list[AugmentedSample]:
         def task(root: Node) -> Iterator[Any]:
             try:
                 watched = WatchedSplit(root, 'train')
@@ -183,7 +183,7 @@ class Observer:
             yield from augmented_samples(watched)
 
         results: list[Any] = self._run(task, TrialKey('the augmented samples'), 'train', {})
-        return [result for result in results if isinstance(result, Example)]
+        return [result for result in results if isinstance(result, AugmentedSample)]
 
     def _splits(self, patch: Patch, extremes: Extremes, left_out: list[Observation]) -> list[Split]:
         root = self.project.root(patch)

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Mapping
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mmlabelcheck.core.picture import Mark, Picture
+from mmlabelcheck.core.picture import AugmentedSample, Example, Mark, Picture
 from mmlabelcheck.core.report import Sample
 from mmlabelcheck.formats.common.limits import MOST_IMAGE_BYTES
 from mmlabelcheck.formats.common.storage import read_bytes
@@ -80,22 +80,17 @@ def _of_a_region(sample: Sample) -> Image:
     return Image.fromarray(pixels.astype(np.uint8))
 
 
-def sample_picture(
-    pixels: np.ndarray,
-    mask: np.ndarray | None,
-    boxes: list[tuple[str, np.ndarray]],
-    names: Mapping[int, str],
-) -> Picture:
-    """``pixels`` are red, green and blue in 8 bits. Labels without a name are ignored ones."""
+def draw_augmented(sample: AugmentedSample) -> Example:
     from PIL import Image
 
+    pixels, mask, names = sample.pixels, sample.mask, sample.names
     height, width = pixels.shape[:2]
     size = fitted(width, height)
     colours = np.asarray(Image.fromarray(pixels).resize(size), float)
     marks = []
-    for name, corners in boxes[:_MOST_BOXES]:
+    for label, corners in sample.boxes[:_MOST_BOXES]:
         left, top, right, bottom = (corners * size[0] / width).round(1).tolist()
-        marks.append(Mark('box', left, top, right, bottom, name))
+        marks.append(Mark('box', left, top, right, bottom, names.get(label, str(label))))
     if mask is not None:
         rows, columns = (np.arange(new) * old // new for new, old in zip(size[::-1], mask.shape))
         small = mask[rows][:, columns]
@@ -107,7 +102,8 @@ def sample_picture(
             if region.mean() > 0.01:
                 x, y = _inner_point(region)
                 marks.append(Mark('text', x, y, x, y, names.get(label, 'ignored')))
-    return as_picture(Image.fromarray(colours.astype(np.uint8)), marks, quality=75)
+    picture = as_picture(Image.fromarray(colours.astype(np.uint8)), marks, quality=75)
+    return Example(picture, sample.path, f'{width} x {height}')
 
 
 def _inner_point(region: np.ndarray) -> tuple[int, int]:

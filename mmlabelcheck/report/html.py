@@ -2,25 +2,54 @@
 
 from __future__ import annotations
 
-from typing import Optional, Sequence, Tuple
+import os
+from typing import NamedTuple, Optional, Sequence, Tuple
 
 from mmlabelcheck.core import words
+from mmlabelcheck.core.errors import CannotRun
 from mmlabelcheck.core.picture import Gallery, Picture
-from mmlabelcheck.core.report import Report, Sample, Table
+from mmlabelcheck.core.report import INFO, Finding, Report, Sample, Table
+from mmlabelcheck.formats.common.output import write_atomically
 from mmlabelcheck.report import text
 from mmlabelcheck.report.chart import share_chart
+from mmlabelcheck.report.pictures import thumbnail
 from mmlabelcheck.report.settings import edit_rows, setting_rows
 from mmlabelcheck.report.tallies import reason_texts
 from mmlabelcheck.report.verdict import verdict
 
 Drawn = Sequence[Tuple[Sample, Optional[Picture]]]
+_PER_FINDING = 4
+_NO_GALLERY = Gallery()
 
 
-def page(
-    report: Report, pictures: Sequence[Drawn], gallery: Gallery, tables: Sequence[tuple[str, Table]]
-) -> str:
-    """``pictures`` has an entry for each finding."""
+class Page(NamedTuple):
+    """A report as HTML."""
+
+    text: str
+
+    def write(self, path: str) -> None:
+        if os.path.isfile(path) and not path.lower().endswith(('.html', '.htm')):
+            raise CannotRun(f'{path} exists and is not an HTML file; choose a new name')
+        write_atomically(path, self.text.encode('utf-8', 'backslashreplace'))
+
+
+def _draw_samples(finding: Finding) -> Drawn:
+    if finding.severity == INFO:
+        return []
+    samples = [one for sample in finding.samples[:_PER_FINDING] for one in (sample, sample.beside)]
+    return [(sample, thumbnail(sample)) for sample in samples if sample]
+
+
+def render_report(
+    report: Report,
+    gallery: Gallery = _NO_GALLERY,
+    tables: Sequence[tuple[str, Table]] = (),
+    with_pictures: bool = True,
+) -> Page:
+    """``tables`` say what each dataset's stored values are trained as."""
     import jinja2
+
+    pictures = [_draw_samples(finding) if with_pictures else [] for finding in report.findings]
 
     def visible(value: object) -> object:
         return words.printable(value) if type(value) is str else value
@@ -33,7 +62,7 @@ def page(
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    return environment.get_template('report.html.jinja').render(
+    html = environment.get_template('report.html.jinja').render(
         report=report,
         findings=zip(report.findings, pictures),
         gallery=gallery,
@@ -46,3 +75,4 @@ def page(
         words=words,
         reason_texts=reason_texts,
     )
+    return Page(html)

@@ -18,11 +18,11 @@ class Report(report.Report):
         return plain_text(report_lines(self))
 
     def _repr_html_(self) -> str:
-        from mmlabelcheck.engine.pages import render_findings
+        from mmlabelcheck.report.html import render_report
 
         # In a frame, so that its styles leave the notebook alone.
         style = (
             f'width: 100%; height: {640 if self.findings else 420}px; border: 0; resize: vertical'
         )
-        page = html.escape(render_findings(self).text)
+        page = html.escape(render_report(self).text)
         return f'<iframe sandbox title="mmlabelcheck" style="{style}" srcdoc="{page}"></iframe>'

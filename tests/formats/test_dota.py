@@ -9,9 +9,11 @@ from mangling import mangled
 
 from mmlabelcheck.core.reading import ReadAs
 from mmlabelcheck.formats.common.base import Job
-from mmlabelcheck.formats.dota import DOTA_READER
+from mmlabelcheck.formats.dota import DOTA
 
 LINE = '20 4 44.5 20 32 40 8 24 飞机 2'
+
+(DOTA_READER,) = DOTA.readers
 
 
 def read(content, hardest=100):

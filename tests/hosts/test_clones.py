@@ -78,3 +78,12 @@ def test_an_edit_of_the_loss_that_a_head_has_by_default(project, monkeypatch):
     lines = [f"_base_.model.{key}_head.pop('loss_decode', None)" for key in ('decode', 'auxiliary')]
     project.seg(*lines, values={'train': (0, 1, 2, 7), 'val': (0, 1, 2)})
     assert rules(project.check(deep=True)) == []
+
+
+def test_an_edited_class_is_called_edited_with_its_method(project, monkeypatch):
+    from mmseg.evaluation import IoUMetric
+
+    process = IoUMetric.process
+    monkeypatch.setattr(IoUMetric, 'process', lambda *arguments: process(*arguments))
+    project.seg(values={'train': (0, 1, 2), 'val': (0, 1, 2, 7)})
+    assert 'your edited IoUMetric.process' in str(project.check()['findings'])

@@ -44,8 +44,16 @@ def own_heads(project, body, *lines, stray=True, **data):
         write('data/masks/train/13.png', mask)
 
 
-def test_a_warning_becomes_an_error(project):
-    own_heads(project, PLAIN)
+RESHAPES = {
+    'as they are': PLAIN,
+    'flattened': f'logits, labels = logits.flatten(2), labels.flatten(1); {PLAIN}',
+    'reduced': f'logits, labels = logits[..., ::2, ::2], labels[:, ::2, ::2]; {PLAIN}',
+}
+
+
+@pytest.mark.parametrize('way', RESHAPES)
+def test_a_warning_becomes_an_error(project, way):
+    own_heads(project, RESHAPES[way])
     plain, deep = (alarms(project.check(deep=deep)) for deep in (False, True))
     assert [finding['severity'] for finding in (*plain, *deep)] == ['warning', 'error']
     assert plain[0]['message'] == deep[0]['message']

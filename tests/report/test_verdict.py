@@ -93,7 +93,7 @@ def crash(*arguments):
     'function, lost',
     [
         ('rules.masks.sizes._mismatches', 'the sizes of the masks'),
-        ('observe.observer.unbuildable_transforms', 'samples of the pipeline of train_dataloader'),
+        ('probe.prober.unbuildable_transforms', 'samples of the pipeline of train_dataloader'),
     ],
 )
 def test_a_crash_costs_only_its_own_part(project, monkeypatch, no_worker, function, lost):

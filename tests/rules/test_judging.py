@@ -64,8 +64,8 @@ def test_a_warning_that_hides_an_error_becomes_one():
 
 
 def test_a_check_emits_only_what_it_declares():
-    with pytest.raises(ValueError, match='emits smoke, which it does not declare'):
-        reported(Registry([giving(finding(SMOKE), emits=[FIRE])]))
+    with pytest.raises(ValueError, match='emits fire, which it does not declare'):
+        reported(Registry([giving(finding(FIRE), emits=[SMOKE])]))
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from mangling import mangled
 
 from mmlabelcheck import LabelCheckError
 from mmlabelcheck.core.reading import AS_CHECKPOINT
-from mmlabelcheck.formats.checkpoint import CHECKPOINT_READER, read_checkpoint
+from mmlabelcheck.formats.checkpoint import CHECKPOINT, read_checkpoint
 from mmlabelcheck.formats.common.base import Job
 
 NAMES = ('background', 'leaf', 'stem')
@@ -115,7 +115,7 @@ def test_mangled_checkpoints_are_read_or_refused(zipped):
     sound, dice, refused = Path('old.pth').read_bytes(), random.Random(5), 0
     for _ in range(int(os.environ.get('FUZZ_ROUNDS', 200))):
         result = read_checkpoint(Job(AS_CHECKPOINT, str(write('old.pth', mangled(sound, dice)))))
-        assert CHECKPOINT_READER.dump(result) if not result.error else result.error.text
+        assert CHECKPOINT.readers[0].dump(result) if not result.error else result.error.text
         refused += bool(result.error)
     assert refused
 

@@ -41,25 +41,25 @@ def definer(cls: type | None, method: str) -> Any:
 
 def overrides(cls: type | None, *methods: str) -> bool:
     """Whether the user has written or edited one of these methods."""
-    return any(_is_own(owner, method) for method in methods if (owner := definer(cls, method)))
+    return any(
+        is_own_method(owner, method) for method in methods if (owner := definer(cls, method))
+    )
 
 
-def _is_own(owner: type, method: str) -> bool:
+def name_own_code(cls: type | None, name: str, *methods: str) -> str:
+    """How messages call it: by this name, or by the released method that the user has edited."""
+    owners = {method: definer(cls, method) for method in methods if overrides(cls, method)}
+    if owners and all(map(is_stock, owners.values())):
+        method, owner = next(iter(owners.items()))
+        return f'your edited {owner.__name__}.{method}'
+    return name
+
+
+def is_own_method(owner: type, method: str) -> bool:
     package = package_of(owner)
     if package in RELEASES:
         return not is_stock(owner) or not is_released_method(owner, method, package)
     return package not in _LIBRARIES
-
-
-def own_constructor_mentions(cls: type | None, argument: str) -> bool:
-    """Then it may set that argument, or give it another meaning."""
-    for base in (base for base in getattr(cls, '__mro__', ()) if '__init__' in vars(base)):
-        code = getattr(inspect.unwrap(base.__init__), '__code__', None)
-        if code and _is_own(base, '__init__'):
-            keywords = [name for one in code.co_consts if type(one) is tuple for name in one]
-            if argument in (*code.co_varnames, *code.co_names, *code.co_consts, *keywords):
-                return True
-    return False
 
 
 def _initialisers(cls: type | None) -> Iterator[Mapping[str, inspect.Parameter]]:

@@ -5,7 +5,13 @@ from __future__ import annotations
 from mmlabelcheck.core.setting import Patch
 from mmlabelcheck.core.setup import Evaluator, Mistyped
 from mmlabelcheck.core.sources import Split
-from mmlabelcheck.hosts.openmmlab.code.classes import default_of, is_stock, lineage, overrides
+from mmlabelcheck.hosts.openmmlab.code.classes import (
+    default_of,
+    is_stock,
+    lineage,
+    name_own_code,
+    overrides,
+)
 from mmlabelcheck.hosts.openmmlab.config.node import Node
 from mmlabelcheck.hosts.openmmlab.config.value_kinds import is_number, mistyped
 from mmlabelcheck.hosts.openmmlab.data.datasets import Leaf
@@ -28,7 +34,11 @@ def own_metrics(node: Node) -> tuple[str, ...]:
     """Their names, unless a stock one reads the labels as well."""
     classes = [metric.resolve('METRICS') for metric in metrics(node)]
     if all(cls is None or overrides(cls, *_READS_LABELS) for cls in classes):
-        return tuple(metric.type_name for metric in metrics(node) if metric.type_name)
+        return tuple(
+            name_own_code(cls, metric.type_name, *_READS_LABELS)
+            for metric, cls in zip(metrics(node), classes)
+            if metric.type_name
+        )
     return ()
 
 

@@ -15,9 +15,10 @@ from mmlabelcheck.hosts.openmmlab.code.classes import (
     derives_from_package,
     is_stock,
     lineage,
+    name_own_code,
     overrides,
-    own_constructor_mentions,
 )
+from mmlabelcheck.hosts.openmmlab.code.mentions import methods_mention
 from mmlabelcheck.hosts.openmmlab.code.released import RELEASES
 from mmlabelcheck.hosts.openmmlab.config.losses import query_loss, refused_arguments, seg_losses
 from mmlabelcheck.hosts.openmmlab.config.node import UNREGISTERED, Node
@@ -147,7 +148,7 @@ def _seg_head(node: Node, cls: type | None, size: Setting) -> Head:
     losses, own_ignores = seg_losses(node, cls)
     channels = node.setting('out_channels')
     # In the user's own head it may be the width of a layer. That is hardly ever 1.
-    means_outputs = cls and not own_constructor_mentions(cls, 'out_channels')
+    means_outputs = cls and not methods_mention(cls, ['__init__'], ['out_channels'])
     return Head(
         size,
         'pixels',
@@ -160,11 +161,13 @@ def _seg_head(node: Node, cls: type | None, size: Setting) -> Head:
 
 def _with_own_code(head: Head, node: Node, cls: type | None, model: Node) -> Head:
     code = [*own_code_around(node, model)]
-    if any(own_constructor_mentions(cls, name) for name in ('ignore_index', 'conv_seg')):
+    if methods_mention(cls, ['__init__'], ['ignore_index', 'conv_seg']):
         code.append(node.type_name)
     if head.losses and all(loss.family == 'own' for loss in head.losses):
         losses = node['loss_decode'].each()
-        code += [loss.type_name for loss in losses] or [head.losses[0].kind.value]
+        # Without a loss in its config, the head uses its default one.
+        used = losses or [replace(node, value=dict(type=head.losses[0].kind.value))]
+        code += [name_own_code(one.resolve('MODELS'), one.type_name, 'forward') for one in used]
         given = [loss[name] for loss in losses for name in ('ignore_index', 'ignore_label')]
         ignores = tuple(one.here() for one in given if type(one.value) is int)
         head = replace(head, ignores=ignores or head.ignores)

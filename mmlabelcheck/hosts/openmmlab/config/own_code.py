@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from mmlabelcheck.core.keys import is_within
 from mmlabelcheck.core.sources import Split
-from mmlabelcheck.hosts.openmmlab.code.classes import is_stock, overrides
-from mmlabelcheck.hosts.openmmlab.code.label_use import methods_use_labels, uses_labels
+from mmlabelcheck.hosts.openmmlab.code.classes import is_stock, name_own_code, overrides
+from mmlabelcheck.hosts.openmmlab.code.mentions import LABEL_FIELDS, mentions, methods_mention
 from mmlabelcheck.hosts.openmmlab.config.node import Node
 
 TARGET_METHODS = ('_stack_batch_gt', 'get_targets')
@@ -19,7 +19,7 @@ def own_code_around(head: Node, model: Node) -> tuple[str, ...]:
     parts = [(model['data_preprocessor'], ('forward',)), (model, _MODEL_METHODS)]
     holders = [node for node in model.walk() if is_within(head.key, node.key)]
     parts += [(node, _LOSS_METHODS) for node in holders[1:]]
-    return tuple(node.type_name for node, methods in parts if _is_own(node, methods))
+    return tuple(_name_part(node, methods) for node, methods in parts if _is_own(node, methods))
 
 
 def own_code_on_batches(root: Node, split: Split) -> tuple[str, ...]:
@@ -29,11 +29,12 @@ def own_code_on_batches(root: Node, split: Split) -> tuple[str, ...]:
         given = loader['collate_fn']
         function = given.value if callable(given.value) else given.resolve('FUNCTIONS')
         name = getattr(function, '__name__', '')
-        if name != 'yolov5_collate' and not is_stock(function) and uses_labels(function):
+        if name != 'yolov5_collate' and not is_stock(function) and mentions(function, LABEL_FIELDS):
             names.append(name)
     hooks = [*root['custom_hooks'].each(), *root['default_hooks'].walk()]
+    methods = f'before_{split}_iter', '_before_iter'
     for hook in (hook for hook in hooks if hook.type_name):
-        if methods_use_labels(hook.resolve('HOOKS'), f'before_{split}_iter', '_before_iter'):
+        if methods_mention(hook.resolve('HOOKS'), methods, LABEL_FIELDS):
             names.append(hook.type_name)
     return tuple(names)
 
@@ -42,10 +43,14 @@ def own_code_before_metrics(model: Node) -> tuple[str, ...]:
     """A metric takes its labels from the model's output."""
     parts = [(model['data_preprocessor'], ('forward',)), (model, _EVALUATION_METHODS)]
     return tuple(
-        node.type_name
+        _name_part(node, methods)
         for node, methods in parts
-        if methods_use_labels(node.resolve('MODELS'), *methods)
+        if methods_mention(node.resolve('MODELS'), methods, LABEL_FIELDS)
     )
+
+
+def _name_part(node: Node, methods: tuple[str, ...]) -> str:
+    return name_own_code(node.resolve('MODELS'), node.type_name, *methods)
 
 
 def _is_own(node: Node, methods: tuple[str, ...]) -> bool:

@@ -8,7 +8,13 @@ from mmlabelcheck.core.pipeline import LabelTransform, Pipeline, Role
 from mmlabelcheck.core.reading import ImageReader, Storage
 from mmlabelcheck.core.setting import Setting
 from mmlabelcheck.core.sources import ImageLoading
-from mmlabelcheck.hosts.openmmlab.code.classes import default_of, is_stock, lineage, overrides
+from mmlabelcheck.hosts.openmmlab.code.classes import (
+    default_of,
+    is_stock,
+    lineage,
+    name_own_code,
+    overrides,
+)
 from mmlabelcheck.hosts.openmmlab.config.node import Node
 from mmlabelcheck.hosts.openmmlab.data.datasets import Leaf
 
@@ -75,7 +81,11 @@ class PipelineConfig:
         strict = leaf.is_segmentation or bool(detects)
         self.transforms = [step for node in leaf.pipelines for step in transforms_of(node, strict)]
         self.loader = next((step for step in self.transforms if step.loads_labels), None)
-        self.custom = [step.name for step in self.transforms if step.custom]
+        self.custom = [
+            name_own_code(step.cls, step.name, *_TRANSFORM_METHODS)
+            for step in self.transforms
+            if step.custom
+        ]
         # Plain functions in a pipeline are code that we know nothing about.
         if any(len(node.each()) < len(node.value) for node in leaf.pipelines):
             self.custom.append('a function in the pipeline')
@@ -89,7 +99,10 @@ class PipelineConfig:
     def summary(self) -> Pipeline:
         """All that holds for masks and boxes alike."""
         leaf = self.leaf
-        own_class = [leaf.node.type_name] if leaf.own_loading or leaf.edits_pipeline else []
+        name = name_own_code(
+            leaf.cls, leaf.node.type_name, '__getitem__', 'prepare_data', '__init__'
+        )
+        own_class = [name] if leaf.own_loading or leaf.edits_pipeline else []
         custom = (*own_class, *self.custom, *leaf.custom_wrappers)
         return Pipeline(
             setting=leaf.node.setting('pipeline', []),
