@@ -13,7 +13,8 @@ import data
 import numpy as np
 
 import mmlabelcheck
-from mmlabelcheck.engine.session import Options, Session
+from mmlabelcheck.engine.options import Options
+from mmlabelcheck.engine.session import Session
 from mmlabelcheck.hosts.registry import open_project
 from mmlabelcheck.labels.contents.leaks import Image, TrainingImages
 

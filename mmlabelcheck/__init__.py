@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from mmlabelcheck.plugin.transform import CheckLabelRange
     from mmlabelcheck.probe.loss_guard import guard
     from mmlabelcheck.report.public import Report
+    from mmlabelcheck.rules.user_rules import rule
 
 # Without the loss, so that a star import works where MMSegmentation is absent.
 __all__ = [
@@ -26,8 +27,14 @@ __all__ = [
     '__version__',
     'check',
     'guard',
+    'rule',
 ]
-_LAZY = {'check': 'commands.check', 'guard': 'probe.loss_guard', 'Report': 'report.public'}
+_LAZY = {
+    'check': 'commands.check',
+    'guard': 'probe.loss_guard',
+    'Report': 'report.public',
+    'rule': 'rules.user_rules',
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -8,6 +8,7 @@ import warm
 from kit import HAS_OPERATORS, Project
 from PIL import Image
 
+from mmlabelcheck.core.user_rules import USER_RULES
 from mmlabelcheck.engine import worker
 from mmlabelcheck.hosts.openmmlab.runtime.parcels import list_registries
 from mmlabelcheck.hosts.openmmlab.runtime.world import World
@@ -81,3 +82,9 @@ def no_class_from_earlier_tests():
         for name, cls in list(registry.module_dict.items()):
             if cls.__module__.startswith(('own_', 'test_')):
                 del registry.module_dict[name]
+
+
+@pytest.fixture(autouse=True)
+def no_rule_from_earlier_tests():
+    yield
+    USER_RULES.clear()

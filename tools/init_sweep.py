@@ -19,7 +19,7 @@ from sweep import family
 from mmlabelcheck.commands.init.steps import Wishes, init
 from mmlabelcheck.core.errors import CannotRun
 from mmlabelcheck.demo.shapes import write_export
-from mmlabelcheck.engine.session import Options
+from mmlabelcheck.engine.options import Options
 
 _WRONG = ('FALSE ALARM', 'known fault')  # `init` has to mend what a base ships with
 _FAULT_OF_THE_HOST = "'SSDHead' object has no attribute 'loss_cls'"  # no config repairs this

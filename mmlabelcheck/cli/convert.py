@@ -12,7 +12,7 @@ from mmlabelcheck.commands.convert.contents import convert_by_contents
 from mmlabelcheck.commands.convert.mask_keys import parse_mapping
 from mmlabelcheck.core.errors import CannotRun
 from mmlabelcheck.core.recipes import CocoRecipe, ContentRecipe, MaskRecipe
-from mmlabelcheck.engine.session import Options
+from mmlabelcheck.engine.options import Options
 from mmlabelcheck.formats.coco.repair import CONVENTIONS
 from mmlabelcheck.hosts.registry import open_project
 from mmlabelcheck.report.text import Line, change_lines, table_lines

@@ -3,39 +3,49 @@
 from __future__ import annotations
 
 import argparse
-import textwrap
+from typing import Iterator
 
-from mmlabelcheck.cli.terminal import show
+from mmlabelcheck.cli import options
+from mmlabelcheck.cli.terminal import show, working
 from mmlabelcheck.core.errors import CannotRun
-from mmlabelcheck.engine.session import nearest_rule
-from mmlabelcheck.report.text import WIDTH, Line
-from mmlabelcheck.rules.registry import RULES
+from mmlabelcheck.hosts.imports import import_modules
+from mmlabelcheck.report.text import Line, wrap_text
+from mmlabelcheck.rules.rule import Rule
+from mmlabelcheck.rules.user_rules import list_all_rules, suggest_rule
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument('rule', nargs='?')
+    options.add_imports(parser)
 
 
 def execute(arguments: argparse.Namespace) -> int:
+    with working():
+        import_modules(arguments.imports)
+    rules = list_all_rules()
     if not arguments.rule:
-        width = max(map(len, RULES))
-        show(Line(f'{name.ljust(width)}  {RULES[name].summary}') for name in sorted(RULES))
-        return 0
-    if arguments.rule not in RULES:
-        raise CannotRun(f'there is no rule {arguments.rule!r}; {nearest_rule(arguments.rule)}')
-    rule = RULES[arguments.rule]
-    silence = f"To silence it: --ignore {rule.name}, or ignore=['{rule.name}'] on the hook."
-    details = map(Line, textwrap.wrap(rule.details, WIDTH))
-    show(
-        [
-            Line(f'{rule.name}: {rule.summary}', 'bold'),
-            Line(),
-            *details,
-            Line(),
-            Line(f'Example: {rule.example}'),
-            Line(f'Repair: {rule.repair}'),
-            Line(),
-            Line(silence, 'dim'),
-        ]
-    )
+        width = max(map(len, rules))
+        show(Line(f'{name.ljust(width)}  {rules[name].summary}') for name in sorted(rules))
+    elif arguments.rule in rules:
+        show(_describe_rule(rules[arguments.rule]))
+    else:
+        raise CannotRun(
+            f'there is no rule {arguments.rule!r}; {suggest_rule(arguments.rule)} '
+            '(a rule of your own needs --import)'
+        )
     return 0
+
+
+def _describe_rule(rule: Rule) -> Iterator[Line]:
+    yield Line(f'{rule.name}: {rule.summary or "Its function has no docstring."}', 'bold')
+    yield Line()
+    if rule.details:
+        yield from wrap_text(rule.details, indent='')
+        yield Line()
+    if rule.example:
+        yield from wrap_text(f'Example: {rule.example}', indent='')
+        yield from wrap_text(f'Repair: {rule.repair}', indent='')
+        yield Line()
+    yield Line(
+        f"To silence it: --ignore {rule.name}, or ignore=['{rule.name}'] on the hook.", 'dim'
+    )

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 from mmlabelcheck.cli.terminal import LISTING, LOADING, show, show_json, working
 from mmlabelcheck.core.report import Report
 from mmlabelcheck.engine.check import Check, open_checker
+from mmlabelcheck.engine.options import Options
 from mmlabelcheck.engine.ranks import LAUNCHERS, launched
-from mmlabelcheck.engine.session import Options
 from mmlabelcheck.hosts.registry import TRAINERS, open_project
 from mmlabelcheck.report.tallies import about_lines
 from mmlabelcheck.report.text import report_lines
@@ -44,7 +44,7 @@ def add_imports(parser: argparse.ArgumentParser) -> None:
         action='append',
         default=[],
         metavar='MODULE',
-        help='import this first, as your training script does',
+        help='import this first, as your training script does; it may hold rules of your own',
     )
 
 

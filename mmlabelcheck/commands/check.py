@@ -6,8 +6,8 @@ import os
 from typing import TYPE_CHECKING, Mapping, Sequence
 
 from mmlabelcheck.engine.check import Check, open_checker
+from mmlabelcheck.engine.options import Options
 from mmlabelcheck.engine.ranks import launched
-from mmlabelcheck.engine.session import Options
 from mmlabelcheck.report.public import Report
 
 if TYPE_CHECKING:

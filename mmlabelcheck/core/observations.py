@@ -158,6 +158,13 @@ class Holders(NamedTuple):
     paths: Sequence[str]  # the first few
 
 
+class Passed(NamedTuple):
+    """A part of the job that has run on real samples. The report lists it as checked."""
+
+    stage: Stage
+    split: Split
+
+
 class Unobserved(NamedTuple):
     """Something that could not be tried. The report lists it as not checked."""
 
@@ -176,6 +183,7 @@ Observation = Union[
     MaskFits,
     BoxMisfit,
     LeakSearch,
+    Passed,
     Unobserved,
 ]
 TrainingLabels = Mapping[int, Holders]

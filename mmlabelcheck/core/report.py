@@ -241,6 +241,8 @@ class Report:
     gaps: tuple[str, ...] = ()  # what keeps the verdict from being "no problems found"
     best_scores: tuple[BestScore, ...] = ()
     about: tuple[str, ...] = ()  # what the files are, where that is the question
+    checked: tuple[str, ...] = ()  # the parts of the job that were examined
+    user_rules: tuple[str, ...] = ()  # the names of those that were registered
 
     def at(self, *severities: Severity) -> tuple[Finding, ...]:
         return tuple(finding for finding in self.findings if finding.severity in severities)
@@ -260,6 +262,7 @@ class Report:
             'coverage': {split: coverage._asdict() for split, coverage in self.coverage.items()},
             'findings': [finding.to_dict() for finding in self.findings],
             'gaps': list(self.gaps),
+            'checked': list(self.checked),
             'not_checked': list(self.not_checked),
             'labels': {split: tally.to_dict() for split, tally in self.tallies.items()},
             'best_scores': [score.to_dict() for score in self.best_scores],

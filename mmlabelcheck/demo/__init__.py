@@ -14,7 +14,7 @@ from mmlabelcheck.core.report import Table
 from mmlabelcheck.core.shell import shell
 from mmlabelcheck.demo.shapes import SHAPES, write_dataset, write_export
 from mmlabelcheck.demo.training import ious, train
-from mmlabelcheck.engine.session import Options
+from mmlabelcheck.engine.options import Options
 from mmlabelcheck.hosts.openmmlab.runtime.environment import installed, require
 from mmlabelcheck.report.text import Line, table_lines
 

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any, Callable, Iterator, Sequence
 
 from mmlabelcheck.core.errors import CannotRun
 from mmlabelcheck.core.report import Report
+from mmlabelcheck.engine.options import Options
 from mmlabelcheck.engine.ranks import Ranks
-from mmlabelcheck.engine.session import Options, Session
+from mmlabelcheck.engine.session import Session
 from mmlabelcheck.hosts.base import Project
 from mmlabelcheck.hosts.registry import MMENGINE, choose_trainer, open_project
 from mmlabelcheck.probe.trials import Trials
@@ -81,6 +82,7 @@ class Checker:
         self.ranks = ranks or Ranks()
         self._worker: Worker | None = None
         self._results: Iterator[Any] = iter(())
+        self._may_hold_user_rules = False
 
     def report(self, check: Check, progress: Progress | None = None) -> Report:
         """Every rank gets the leader's report, or raises if the leader fails."""
@@ -95,7 +97,12 @@ class Checker:
             self._results = self._run(check, partial(check.judge, shares), progress)
             return next(self._results)
 
+        # The rules that an earlier config has imported into the worker are not for this one.
+        if self._may_hold_user_rules:
+            self.close()
+        self._may_hold_user_rules = True
         report = judge([]) if ranks.size == 1 else ranks.exchange(read, judge)
+        self._may_hold_user_rules = bool(report.user_rules)
         if not check.with_page:
             list(self._results)
         return report
@@ -108,6 +115,7 @@ class Checker:
     def close(self) -> None:
         if self._worker:
             self._worker.close()
+        self._worker = None
 
     def _run(self, check: Check, task: Any, progress: Progress | None) -> Iterator[Any]:
         if not check.runs_real_code:

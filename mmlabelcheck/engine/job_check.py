@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Generator, Iterator, NamedTuple, Sequence
 
 from mmlabelcheck.core.errors import CannotRun
@@ -12,8 +12,9 @@ from mmlabelcheck.core.setting import Patch
 from mmlabelcheck.core.setup import Setup
 from mmlabelcheck.core.sources import MaskSource, Source
 from mmlabelcheck.engine import scan_plan
+from mmlabelcheck.engine.options import Options
 from mmlabelcheck.engine.pages import render_page
-from mmlabelcheck.engine.session import Depth, Options, Session
+from mmlabelcheck.engine.session import Depth, Session
 from mmlabelcheck.hosts.base import Project
 from mmlabelcheck.hosts.openmmlab.runtime.environment import require
 from mmlabelcheck.hosts.openmmlab.runtime.job import PackedJob
@@ -26,6 +27,7 @@ from mmlabelcheck.scan.scanner import Progress, Scanner, Share
 # What a report may still lack. Each completes "not checked: ...".
 LABELS, PIPELINES, MODEL = 'the other labels', 'the pipelines on real samples', 'the model'
 FIXES, IMAGES = 'the fixes', 'the pixels of the other images'
+USER_SAMPLES = 'your own rules on the other samples'
 
 _DEPTHS = {PIPELINES: Depth.PIPELINES, MODEL: Depth.MODEL}
 _FIRST_ROUND_SECONDS = 1
@@ -45,7 +47,7 @@ class PartialReport(NamedTuple):
     @property
     def is_settled(self) -> bool:
         """Whether its warnings stand. Until then, more files or a real step may clear them."""
-        return all(part == IMAGES for part in self.pending)
+        return all(part in (USER_SAMPLES, IMAGES) for part in self.pending)
 
 
 class _ListedProject(Project):
@@ -121,11 +123,22 @@ class JobCheck:
         for partial in self._read_labels(session):
             yield partial
         pending = self._later_parts
+        if not partial.report.at(ERROR) and not session.user_rules.is_done:
+            session.apply_user_rules(_FIRST_ROUND_SECONDS)
+            partial = _describe(session, pending)
+            yield partial
         while pending and not partial.report.at(ERROR):
             session.depth = _DEPTHS[pending.pop(0)]
             partial = _describe(session, list(pending) or [FIXES])
             yield partial
         report = session.report()
+        seconds = _FIRST_ROUND_SECONDS
+        while not session.user_rules.is_done and not report.at(ERROR, *self.stops_on):
+            later = [USER_SAMPLES, IMAGES] if self.decodes_all else [USER_SAMPLES]
+            yield PartialReport(report, later, partial.expected)
+            session.apply_user_rules(seconds)
+            seconds = min(2 * seconds, _LONGEST_ROUND_SECONDS)
+            report = session.report()
         if self.decodes_all and not report.at(ERROR, *self.stops_on):
             yield PartialReport(report, [IMAGES], partial.expected)
             session.observing.widen_to_every_image()
@@ -153,7 +166,8 @@ def _summarise(source: Source) -> str:
 
 
 def _describe(session: Session, pending: Sequence[str]) -> PartialReport:
-    report = session.report(with_fixes=False)
+    # Until the last report, a silenced rule may still have something to say.
+    report = replace(session.report(with_fixes=False), unused_ignores=())
     if report.at(ERROR):
         pending = [FIXES]
-    return PartialReport(report, pending, expect_of_batches(session.declare({})))
+    return PartialReport(report, list(pending), expect_of_batches(session.declare({})))

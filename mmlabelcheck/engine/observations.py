@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from functools import partial
 from itertools import islice
-from typing import TYPE_CHECKING, Iterator, Sequence, cast
+from typing import TYPE_CHECKING, Callable, Iterator, Sequence, cast
 
 from mmlabelcheck.core.observations import Extremes, Observation
 from mmlabelcheck.core.outcome import Evidence
@@ -12,7 +13,9 @@ from mmlabelcheck.core.scan_results import Census
 from mmlabelcheck.core.setting import Patch
 from mmlabelcheck.core.sources import BoxSource, Listing, MaskSource, Source
 from mmlabelcheck.engine.contents import Contents
+from mmlabelcheck.engine.user_samples import DatasetEntry, TrainedLabels
 from mmlabelcheck.hosts.base import Project
+from mmlabelcheck.hosts.openmmlab.runtime.sample_labels import SampleLabels
 from mmlabelcheck.labels.boxes import box_outcome, images_with_each_label
 from mmlabelcheck.labels.edge_cases import extremes_of
 from mmlabelcheck.labels.masks import files_with_each_value, masks_read
@@ -61,6 +64,16 @@ class Observing:
             first_paths = images_with_each_label(box_outcome(source, census))
         return self.observer.label_samples(patch, source, first_paths)
 
+    def list_real_entries(self, source: Source) -> Iterator[DatasetEntry]:
+        """For users' rules, where only the real pipeline knows the labels."""
+        assert self.observer
+        return (
+            DatasetEntry(
+                source, info.get('img_path'), info.get('seg_map_path'), partial(_select, load)
+            )
+            for info, load in self.observer.list_real_samples(source)
+        )
+
     def of_the_contents(self, evidence: Evidence) -> list[Observation]:
         """It decodes images, into the census."""
         files = repr([(s.places, s.read_pixels_as()) for s in evidence.setup.sources])
@@ -86,6 +99,15 @@ class Observing:
             labels = training_labels(evidence) if has_own_loss_code(evidence.setup) else {}
             self.of_the_model = self.observer.model(self.extremes, labels)
         return self.of_the_model or []
+
+
+def _select(load: Callable[[], SampleLabels]) -> TrainedLabels:
+    """Ignored boxes do not train."""
+    seen = load()
+    if seen.ignored is None or seen.boxes is None or seen.labels is None:
+        return TrainedLabels(seen.mask, seen.boxes, seen.labels)
+    trains = ~seen.ignored.astype(bool)
+    return TrainedLabels(seen.mask, seen.boxes[trains], seen.labels[trains])
 
 
 def _telling_masks(source: MaskSource, census: Census) -> list[str]:

@@ -2,28 +2,35 @@
 
 from __future__ import annotations
 
-import difflib
+import math
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from enum import IntEnum
 from itertools import islice
-from typing import Sequence
+from typing import Iterable, Sequence
 
 from mmlabelcheck.core.debugging import bug_text
 from mmlabelcheck.core.errors import CannotRun
-from mmlabelcheck.core.observations import BestScore, Observation, ScoredLabels, Unobserved, of_kind
-from mmlabelcheck.core.outcome import Evidence, MaskOutcome
-from mmlabelcheck.core.report import ERROR, INFO, Finding, Report
+from mmlabelcheck.core.observations import Observation, ScoredLabels, Unobserved, of_kind
+from mmlabelcheck.core.outcome import BoxOutcome, Evidence, MaskOutcome
+from mmlabelcheck.core.report import ERROR, SEVERITIES, Finding, Report
 from mmlabelcheck.core.setting import Patch
 from mmlabelcheck.core.setup import Setup
-from mmlabelcheck.core.words import listed
+from mmlabelcheck.core.user_rules import USER_RULES
 from mmlabelcheck.engine import scan_plan
+from mmlabelcheck.engine.assembly import assemble_report
 from mmlabelcheck.engine.content_plan import decode_jobs
 from mmlabelcheck.engine.contents import can_decode
-from mmlabelcheck.engine.coverage import assumptions, coverage_of, unjudged_labels, unseen_parts
 from mmlabelcheck.engine.observations import Observing
+from mmlabelcheck.engine.options import Options
 from mmlabelcheck.engine.region_plan import level_jobs, needs_regions, probe_jobs
-from mmlabelcheck.engine.repair_commands import Commands
+from mmlabelcheck.engine.user_rules import UserRuleRunner
+from mmlabelcheck.engine.user_samples import (
+    DatasetEntry,
+    list_entries,
+    needs_real_pipeline,
+    select_outcomes,
+)
 from mmlabelcheck.engine.verify import Diagnosis, combined, verify
 from mmlabelcheck.hosts.base import Project
 from mmlabelcheck.hosts.parsing.exported_names import with_exported_names
@@ -31,7 +38,6 @@ from mmlabelcheck.labels.boxes import box_outcome
 from mmlabelcheck.labels.conversions import with_joint_conversions
 from mmlabelcheck.labels.masks import mask_outcome, masks_read
 from mmlabelcheck.labels.observed_losses import SeenLosses, as_scored, as_seen, seen_losses
-from mmlabelcheck.labels.tally import tallies
 from mmlabelcheck.probe.trials import Trials
 from mmlabelcheck.rules.boxes.geometry import BOXES_INVALID
 from mmlabelcheck.rules.boxes.image_sizes import IMAGE_SIZE_DIFFERS
@@ -41,38 +47,7 @@ from mmlabelcheck.rules.masks.out_of_range import LABEL_OUT_OF_RANGE
 from mmlabelcheck.rules.masks.sizes import MASK_SIZE_DIFFERS
 from mmlabelcheck.rules.registry import REGISTRY, RULES
 from mmlabelcheck.rules.trains import ignored_share, what_trains
-from mmlabelcheck.scan.scanner import Progress, Scanner
-
-
-def rule_names(names: str | Sequence[str] | None) -> tuple[str, ...]:
-    given = [names] if isinstance(names, str) else names or ()
-    return tuple(name.strip() for entry in given for name in entry.split(',') if name.strip())
-
-
-def nearest_rule(name: str) -> str:
-    near = difflib.get_close_matches(name, RULES, 1)
-    return f'did you mean {near[0]}?' if near else '`mmlabelcheck explain` lists the rules'
-
-
-@dataclass(frozen=True)
-class Options:
-    """How much to read, and how to judge it."""
-
-    config_only: bool = False
-    ignore: str | Sequence[str] = ()
-    strict: bool = False
-    max_samples: int | None = None
-    workers: int | None = None
-    use_cache: bool = True
-    progress: Progress | None = None
-    deep: bool = False  # decode every image, and build the model
-
-    def __post_init__(self) -> None:
-        for name, value in dict(max_samples=self.max_samples, workers=self.workers).items():
-            if value is not None and (type(value) is not int or value < 1):
-                raise CannotRun(f'{name} must be a number of at least 1, not {value!r}')
-        if self.deep and self.config_only:
-            raise CannotRun('--deep reads all the data, and --config-only none; give one of them')
+from mmlabelcheck.scan.scanner import Scanner
 
 
 class Depth(IntEnum):
@@ -108,6 +83,8 @@ class Session:
             self.depth = Depth.FILES
         self._seconds: float | None = None  # for each scan of labels
         self.has_read_all = False
+        self.user_rules = UserRuleRunner(() if options.config_only else USER_RULES.values())
+        self._unseen_by_user_rules: list[str] = []
 
     def read_for(self, seconds: float) -> None:
         """Let the next report read on for so long, and judge all that has been read by then."""
@@ -183,7 +160,7 @@ class Session:
         return replace(outcome, regions=regions)
 
     def _judged(self, patch: Patch, depth: Depth) -> tuple[Evidence, Judgement]:
-        ignored = rule_names(self.options.ignore)
+        ignored = self.options.ignored
         if repr(patch) not in self._of_the_files:
             evidence = self.evidence(patch)
             # That of a fix is seldom asked for twice, and can be large.
@@ -246,6 +223,26 @@ class Session:
             judgement.findings = verify(_diagnosis(judgement.findings, before), diagnose, hiding)
         return judgement
 
+    def apply_user_rules(self, seconds: float = math.inf) -> None:
+        """Go on with them for so long. The next report has what they have found by then."""
+        if self.user_rules.is_done:
+            return
+        if not self.user_rules.has_started:
+            evidence = self.evidence()
+            self.user_rules.start([self._list_entries(one) for one in select_outcomes(evidence)])
+        self.user_rules.advance(seconds)
+
+    def _list_entries(self, outcome: MaskOutcome | BoxOutcome) -> Iterable[DatasetEntry]:
+        if not needs_real_pipeline(outcome):
+            return list_entries(outcome, self.evidence().census)
+        try:
+            return islice(
+                self.observing.list_real_entries(outcome.source), self.options.max_samples
+            )
+        except Exception as error:
+            self._unseen_by_user_rules.append(f'{outcome.source.key}: your rules, since {error}')
+            return ()
+
     def report(self, with_fixes: bool = True) -> Report:
         """Without the fixes it is quicker, since each one has to be tried."""
         evidence, judgement = self._judged({}, self.depth)
@@ -253,43 +250,30 @@ class Session:
             judgement = self.judgement()
         else:
             judgement.findings = [replace(f, fixes=(), conversions=()) for f in judgement.findings]
-        options, ignored = self.options, rule_names(self.options.ignore)
-        crashed = {**evidence.setup.crashed, **judgement.crashed}
-        not_checked = [*evidence.setup.not_checked, *judgement.undecided]
-        not_checked += assumptions(evidence)
-        not_checked += [one.what for one in of_kind(evidence.observed, Unobserved)]
         if self.options.deep and self.observing.of_the_model is None:
-            not_checked.append(_why_no_model(judgement))
-        not_checked += [f'{subject}; {cause}' for subject, cause in crashed.items()]
-        if options.config_only:
-            not_checked.append('the labels, since only the config was checked')
-            gaps = ['only the config was checked, and no labels were read']
-        else:
-            not_checked += unseen_parts(evidence)
-            gaps = unjudged_labels(evidence)
-        if crashed:
-            gaps.append(f'not checked, through a bug in mmlabelcheck: {listed(crashed, 3)}')
-        try:
-            counts = tallies(evidence)
-        except Exception as error:
-            counts = {}
-            not_checked.append(f'the counts per class; {bug_text(error)}')
-        fixable = any(f.fixes for f in judgement.findings if f.severity != INFO)
-        commands = Commands(self.project, ignored, options.config_only)
-        used = {finding.rule for finding in judgement.silenced}
-        return Report(
-            findings=tuple(commands.spelled_out(finding) for finding in judgement.findings),
-            coverage=coverage_of(evidence),
-            not_checked=tuple(dict.fromkeys(not_checked)),
-            tallies=counts,
-            unused_ignores=tuple(_unused(name) for name in ignored if name not in used),
-            silenced=len(judgement.silenced),
-            subject=self.project.path or '',
-            fix_command=commands.fix() if fixable else None,
-            strict=options.strict,
-            gaps=tuple(gaps),
-            best_scores=tuple(of_kind(evidence.observed, BestScore)),
-        )
+            judgement.undecided.append(_explain_missing_model(judgement))
+        self._add_user_findings(judgement)
+        return assemble_report(self.project, self.options, evidence, judgement, self.user_rules)
+
+    def _add_user_findings(self, judgement: Judgement) -> None:
+        """After an error the labels are not yet those that will train, so these rules wait."""
+        runner = self.user_rules
+        if judgement.has_errors and not runner.has_started and runner.names:
+            judgement.undecided.append('your own rules, until the errors are repaired')
+            return
+        if self._seconds is None:  # A check with a time limit applies them step by step.
+            self.apply_user_rules()
+        for finding in runner.list_findings():
+            is_silenced = finding.rule in self.options.ignored
+            (judgement.silenced if is_silenced else judgement.findings).append(finding)
+        judgement.findings.sort(key=lambda finding: SEVERITIES.index(finding.severity))
+        judgement.undecided += [*self._unseen_by_user_rules, *runner.list_unchecked()]
+
+
+def _explain_missing_model(judgement: Judgement) -> str:
+    if judgement.has_errors:
+        return 'the model, until the errors are repaired'
+    return 'the model, since only that of an MMEngine config can be built'
 
 
 def _unobserved(evidence: Evidence) -> set[str]:
@@ -313,13 +297,3 @@ def _pixels_may_explain(of_the_files: Judgement) -> bool:
 
 def _diagnosis(findings: Sequence[Finding], evidence: Evidence) -> Diagnosis:
     return Diagnosis(findings, what_trains(evidence), ignored_share(evidence))
-
-
-def _why_no_model(judgement: Judgement) -> str:
-    if judgement.has_errors:
-        return 'the model, until the errors are mended'
-    return 'the model, since only that of an MMEngine config can be built'
-
-
-def _unused(name: str) -> str:
-    return name if name in RULES else f'{name} (no such rule; {nearest_rule(name)})'

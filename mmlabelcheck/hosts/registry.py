@@ -11,6 +11,7 @@ from mmlabelcheck.core.named import by_name
 from mmlabelcheck.core.words import listed
 from mmlabelcheck.formats.common.text import read_text
 from mmlabelcheck.hosts.base import OpenOptions, Project, Trainer
+from mmlabelcheck.hosts.imports import import_modules
 from mmlabelcheck.hosts.trainers.bisenet import BISENET_TRAINER
 from mmlabelcheck.hosts.trainers.darknet import DARKNET_TRAINER
 from mmlabelcheck.hosts.trainers.hrnet import HRNET_TRAINER
@@ -31,7 +32,7 @@ MMENGINE = Trainer(
     'mmengine',
     ('.py', '.yaml', '.yml', '.json'),
     _open_config,
-    options=('cfg_options', 'imports', 'checkpoint'),
+    options=('cfg_options', 'checkpoint'),
 )
 # MMSegmentation 0.x and MMDetection 2.x. Only a loaded config shows it, so MMENGINE hands it over.
 MMCV1 = Trainer('mmcv1', (), partial(_open_config, as_legacy=True), options=('cfg_options',))
@@ -102,14 +103,15 @@ def open_project(
         raise CannotRun(f'--checkpoint {checkpoint} is not a file; a URL is not fetched')
     if root and not os.path.isdir(root):
         raise CannotRun(f'--root {root} is not a folder')
+    import_modules(options.imports)
     return chosen.open(config, options)
 
 
 def _refuse_other_options(trainer: Trainer, options: OpenOptions) -> None:
     for option, value in vars(options).items():
-        if value and option not in trainer.options:
+        if value and option not in ('imports', *trainer.options):
             takers = [other.name for other in TRAINERS.values() if option in other.options]
-            flag = '--import' if option == 'imports' else '--' + option.replace('_', '-')
+            flag = '--' + option.replace('_', '-')
             raise CannotRun(
                 f'{flag} is only for {listed(takers)}, and this is a config of {trainer.name}'
             )

@@ -15,8 +15,8 @@ from mmengine.hooks import Hook
 from mmlabelcheck.core.errors import CannotRun, LabelCheckError, describe
 from mmlabelcheck.core.report import ERROR, MOST_SAMPLES, WARNING, Report, Severity
 from mmlabelcheck.core.sources import SPLITS, Split
+from mmlabelcheck.engine.options import Options, rule_names
 from mmlabelcheck.engine.ranks import Ranks
-from mmlabelcheck.engine.session import Options, rule_names
 from mmlabelcheck.hosts.openmmlab.runtime.environment import random_state_kept
 from mmlabelcheck.hosts.openmmlab.runtime.intrusions import (
     built_loop,

@@ -13,8 +13,9 @@ from mmlabelcheck.core.sources import Split
 from mmlabelcheck.core.words import listed
 from mmlabelcheck.engine import worker
 from mmlabelcheck.engine.job_check import JobCheck, PartialReport
+from mmlabelcheck.engine.options import Options
 from mmlabelcheck.engine.pages import render_page
-from mmlabelcheck.engine.session import Depth, Options, Session
+from mmlabelcheck.engine.session import Depth, Session
 from mmlabelcheck.formats.common.storage import is_local
 from mmlabelcheck.hosts.openmmlab.code.classes import is_stock
 from mmlabelcheck.hosts.openmmlab.data.datasets import live_leaves

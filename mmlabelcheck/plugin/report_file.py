@@ -15,7 +15,7 @@ from mmlabelcheck.core.report import SEVERITIES, Finding, Report
 from mmlabelcheck.formats.common.output import write_atomically
 
 _Json = Dict[str, Any]  # as Report.to_dict() gives it
-_LISTS = ('findings', 'gaps', 'not_checked', 'best_scores')
+_LISTS = ('findings', 'gaps', 'checked', 'not_checked', 'best_scores')
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, NamedTuple, Sequence
 from mmlabelcheck.core.errors import LabelCheckError
 from mmlabelcheck.core.report import ERROR, Finding, Report, Severity
 from mmlabelcheck.core.sources import Split
+from mmlabelcheck.engine.options import Options
 from mmlabelcheck.engine.ranks import Ranks
-from mmlabelcheck.engine.session import Options
 from mmlabelcheck.labels.expected import Expected
 from mmlabelcheck.plugin.job_log import (
     full_stop,

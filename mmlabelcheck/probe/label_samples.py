@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import copy
+import pickle
+import random
 from functools import partial
 from typing import TYPE_CHECKING, Any, Callable, Generator, Sequence, TypeVar
 
@@ -20,6 +22,7 @@ from mmlabelcheck.hosts.openmmlab.data.datasets import Leaf, data_infos
 from mmlabelcheck.hosts.openmmlab.data.pipeline import CHECK, transforms_of
 from mmlabelcheck.hosts.openmmlab.runtime.environment import random_state_kept, require
 from mmlabelcheck.hosts.openmmlab.runtime.intrusions import MissingOperator
+from mmlabelcheck.hosts.openmmlab.runtime.sample_labels import SampleLabels, labels_of
 from mmlabelcheck.probe.isolation import rehearsal
 from mmlabelcheck.probe.sample_trace import SampleTrace
 from mmlabelcheck.probe.watched import Fetched, Results, Step, WatchedSplit
@@ -39,6 +42,7 @@ class _StepFailed(Exception):
     """A transform raised. ``proof`` says that it will in the real run too."""
 
     def __init__(self, text: str, proof: bool) -> None:
+        super().__init__(text)
         self.text, self.proof = text, proof
 
 
@@ -62,7 +66,7 @@ class _Pipeline:
     def __init__(self, nodes: list[Node], augment: bool) -> None:
         self.transforms: list[Callable[[Any], object]] = []
         self.augment = augment
-        self.trace: SampleTrace | None = None
+        self.trace: SampleTrace | _WithoutRandomSteps | None = None
         registry = require('mmengine.registry').TRANSFORMS
         for node in (node for node in nodes if augment or _is_essential(node)):
             built = node.value
@@ -93,6 +97,34 @@ class _Pipeline:
             doubtful = doubtful or 'install' in str(error)
             text = f'{node.key} ({node.type_name or "a function"}) fails with {describe(error)}'
             raise _StepFailed(text, self.augment and not doubtful) from error
+
+
+class _WithoutRandomSteps:
+    """It takes back each own step that draws a random number, since that is an augmentation."""
+
+    def step(self, key: str, run: Callable[..., Any], results: Results, own_code: bool) -> Any:
+        if not own_code:
+            return run(results)
+        before, state = copy.deepcopy(results), _read_random_state()
+        after = run(results)
+        return after if _read_random_state() == state else before
+
+
+def _read_random_state() -> bytes:
+    torch_state = require('torch').get_rng_state().numpy()
+    return pickle.dumps([random.getstate(), np.random.get_state(), torch_state])
+
+
+def make_label_loader(leaf: Leaf, dataset: BaseDataset) -> Callable[[int], SampleLabels]:
+    """It gives a sample's labels after the loaders and the user's own steps."""
+    pipeline = _Pipeline(_steps_of(leaf), augment=False)
+    pipeline.trace = _WithoutRandomSteps()
+
+    def load(index: int) -> SampleLabels:
+        with rehearsal():
+            return labels_of(_run(leaf, dataset, index, _info(leaf, dataset, index), pipeline))
+
+    return load
 
 
 def run_pipeline(

@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import replace
 from typing import Any, Iterator, Sequence
 
-from mmlabelcheck.core.observations import Crash, Observation, SeenSample, Stage, Unobserved
+from mmlabelcheck.core.observations import Crash, Observation, Passed, SeenSample, Stage, Unobserved
 from mmlabelcheck.core.sources import Split
 from mmlabelcheck.hosts.openmmlab.code.classes import overrides
 from mmlabelcheck.hosts.openmmlab.config.loading import as_config, as_tree
@@ -102,6 +102,8 @@ def training_steps(
             break
     if failure:
         yield _after(failure, passed)
+    else:
+        yield Passed(Stage.TRAINING, 'train')
 
 
 def compute_loss(model: Any, batch: Any) -> None:
@@ -148,6 +150,7 @@ def evaluation_steps(
             output.pop('seg_logits', None)  # one plane for each class, which no metric reads
             outputs.append(_as_if_trained(output, len(class_names(metainfo))))
         samples += batch.samples
+    yield Passed(Stage.PREDICTION, split)
     for node in metric_nodes(root, split) if outputs else ():
         if node.type_name not in SCORED:
             yield Unobserved(f'{split}: {node.type_name}, which cannot score a few samples')

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 from typing import Any, Callable, Iterator, NamedTuple, Sequence
 
 from mmlabelcheck.core.classes import MANY_CLASSES
 from mmlabelcheck.core.debugging import bug_text
-from mmlabelcheck.core.errors import describe
+from mmlabelcheck.core.errors import CannotRun, describe
 from mmlabelcheck.core.observations import (
     Crash,
     Extreme,
     Extremes,
     Observation,
+    Passed,
     SeenSample,
     Stage,
     TrainingLabels,
@@ -29,9 +31,10 @@ from mmlabelcheck.hosts.openmmlab.config.own_code import (
     own_code_before_metrics,
     own_code_on_batches,
 )
-from mmlabelcheck.hosts.openmmlab.data.datasets import Leaf, leaves_of_split
+from mmlabelcheck.hosts.openmmlab.data.datasets import Leaf, data_infos, leaves_of_split
 from mmlabelcheck.hosts.openmmlab.project import OpenMMLabProject
 from mmlabelcheck.hosts.openmmlab.runtime.environment import require
+from mmlabelcheck.hosts.openmmlab.runtime.sample_labels import SampleLabels
 from mmlabelcheck.probe import model_steps
 from mmlabelcheck.probe.anchors import anchor_matches
 from mmlabelcheck.probe.augmented import augmented_samples
@@ -39,6 +42,7 @@ from mmlabelcheck.probe.batches import Batch, Batches, has_plain_batches, prepro
 from mmlabelcheck.probe.crashes import crash_of
 from mmlabelcheck.probe.isolation import rehearsal
 from mmlabelcheck.probe.label_samples import (
+    make_label_loader,
     run_loader,
     run_pipeline,
     run_wrapper,
@@ -51,6 +55,7 @@ from mmlabelcheck.probe.trials import Trial, TrialKey, Trials, Trying
 from mmlabelcheck.probe.watched import Results, WatchedSplit, class_names
 
 _TRIED_ALIKE = 8
+LoadLabels = Callable[[], SampleLabels]
 _Task = Callable[[Node], Iterator[Any]]
 
 
@@ -109,6 +114,21 @@ class Observer:
                     leaf, source, self.project.builder.build(leaf)[0], first_paths
                 )
         return self._label_samples.setdefault(identity, samples)
+
+    def list_real_samples(self, source: Source) -> Iterator[tuple[Results, LoadLabels]]:
+        """Each entry of a dataset, with a function that runs the real pipeline on it."""
+        with self.project.host():
+            leaf = self._leaves_by_key({}, source.split)[source.key]
+            dataset, _ = self.project.builder.build(leaf)
+            if dataset is None or leaf.custom_wrappers or leaf.edits_pipeline:
+                raise CannotRun('your own dataset class decides which steps run')
+            load_labels = make_label_loader(leaf, dataset)
+
+        def load(index: int) -> SampleLabels:
+            with self.project.host():
+                return load_labels(index)
+
+        return ((info, partial(load, index)) for index, info in enumerate(data_infos(dataset)))
 
     def _leaves_by_key(self, patch: Patch, split: Split) -> dict[str, Leaf]:
         """Those of the last patch are kept, since each of many datasets asks."""
@@ -217,6 +237,7 @@ class Observer:
         yield from batches.fetch()
         if not batches.fetched:
             return
+        yield Passed(Stage.PIPELINE, split)
         metainfo = getattr(batches.watched.dataset, 'metainfo', None)
         if self.deep and not patch:
             sound = [batch for batch in batches.formed() if isinstance(batch, Batch)]

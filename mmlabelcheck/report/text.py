@@ -70,7 +70,7 @@ def _trains_lines(table: Table | None) -> Iterator[Line]:
             for stored, meaning, amount in table.rows
         ]
         text = 'then trains: ' + ', '.join(entry.replace(' ', '\xa0') for entry in entries)
-        for line in _wrapped(text, '    '):
+        for line in wrap_text(text, '    '):
             yield Line(line.text.replace('\xa0', ' '))
 
 
@@ -82,7 +82,7 @@ def _aligned(rows: Sequence[Row], prefix: str, most: int, style: str) -> Iterato
         yield Line(f'{" " * len(prefix)}and {len(rows) - most} more', 'dim')
 
 
-def _wrapped(text: str, indent: str = '  ') -> Iterator[Line]:
+def wrap_text(text: str, indent: str = '  ') -> Iterator[Line]:
     if any(
         words in text for words in ('classes=(', 'names: [', '`mmlabelcheck scan ')
     ):  # to be pasted, so it stays whole
@@ -100,8 +100,8 @@ def _fix_lines(finding: Finding) -> Iterator[Line]:
         title = fix_title(finding, number)
         yield Line(f'  {title} ({fix_status(fix)}): {fix.summary}', 'bold green')
         if several:
-            yield from _wrapped(f'It {fix.cost}.', '    ')
-        yield from _wrapped(caution(fix, several) or '', '    ')
+            yield from wrap_text(f'It {fix.cost}.', '    ')
+        yield from wrap_text(caution(fix, several) or '', '    ')
         yield from _aligned(edit_rows(fix), '    ', _EDITS, 'green')
         yield from _trains_lines(fix.trains)
         if fix.cfg_options and len(fix.cfg_options) <= _LONGEST_OPTIONS:
@@ -133,7 +133,7 @@ def _conversion_lines(conversions: Sequence[Conversion]) -> Iterator[Line]:
     first, tables = conversions[0], {repr(one.trains) for one in conversions}
     title = 'fix' if first.automatic else 'possible fix'
     yield Line(f'  {title}: {conversion_title(conversions)}', 'bold green')
-    yield from _wrapped(caution(first) or '', '    ')
+    yield from wrap_text(caution(first) or '', '    ')
     for conversion in conversions:
         yield Line(f'    {conversion.command}')
         if conversion.patch:
@@ -165,7 +165,7 @@ def finding_lines(finding: Finding, silence: str) -> Iterator[Line]:
     if finding.samples and finding.count > min(_SAMPLES, len(finding.samples)):
         yield Line(f'  and {finding.count - min(_SAMPLES, len(finding.samples)):,} more', 'dim')
     for note in finding.notes[:10]:
-        yield from _wrapped(note)
+        yield from wrap_text(note)
     yield from _fix_lines(finding)
     yield from _conversion_lines(finding.conversions)
     if finding.severity != INFO:

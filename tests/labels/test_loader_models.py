@@ -10,7 +10,8 @@ from kit import photo, with_palette, write
 from PIL import Image
 
 from mmlabelcheck.core.sources import ValueMap
-from mmlabelcheck.engine.session import Options, Session
+from mmlabelcheck.engine.options import Options
+from mmlabelcheck.engine.session import Session
 from mmlabelcheck.formats.masks.reader import read_mask
 from mmlabelcheck.hosts.registry import open_project
 from mmlabelcheck.labels.padding import fills

@@ -436,7 +436,7 @@ def test_augmentation_at_test_time(project):
 def test_a_last_batch_of_one_is_valid_only_under_syncbn_on_several_ranks(
     project, norm, ranks, stops
 ):
-    from mmlabelcheck.engine.session import Options
+    from mmlabelcheck.engine.options import Options
     from mmlabelcheck.plugin.job_worker import JobWorker
 
     head = f"dict(type='PSPHead', pool_scales=(1, 2), norm_cfg=dict(type={norm!r}))"
@@ -457,7 +457,7 @@ def test_a_last_batch_of_one_is_valid_only_under_syncbn_on_several_ranks(
 
 
 def test_val_is_read_before_a_large_annotation_file(project):
-    from mmlabelcheck.engine.session import Options
+    from mmlabelcheck.engine.options import Options
     from mmlabelcheck.plugin.job_worker import JobWorker
 
     project.coco()

@@ -17,7 +17,8 @@ from mmlabelcheck.core.recipes import ContentRecipe
 from mmlabelcheck.core.sources import BoxSource, MaskSource, Source
 from mmlabelcheck.core.words import listed, plural
 from mmlabelcheck.engine.contents import Contents, can_decode
-from mmlabelcheck.engine.session import Options, Session
+from mmlabelcheck.engine.options import Options
+from mmlabelcheck.engine.session import Session
 from mmlabelcheck.formats.coco import repair
 from mmlabelcheck.formats.common.folders import IMAGE_SUFFIXES, files_under
 from mmlabelcheck.formats.common.output import write_unless_other

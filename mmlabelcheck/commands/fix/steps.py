@@ -14,8 +14,9 @@ from mmlabelcheck.core.recipes import CocoRecipe, ContentRecipe
 from mmlabelcheck.core.report import INFO, Conversion, Finding, Fix, Report, Table
 from mmlabelcheck.core.setting import Patch
 from mmlabelcheck.core.words import listed
+from mmlabelcheck.engine.options import Options
 from mmlabelcheck.engine.repair_commands import full_title
-from mmlabelcheck.engine.session import Options, Session
+from mmlabelcheck.engine.session import Session
 from mmlabelcheck.engine.verify import combined
 from mmlabelcheck.formats.common.output import write_atomically
 from mmlabelcheck.hosts.openmmlab.config import loading

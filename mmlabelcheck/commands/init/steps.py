@@ -22,7 +22,8 @@ from mmlabelcheck.core.report import Report
 from mmlabelcheck.core.setting import Patch
 from mmlabelcheck.core.shell import as_argument, shell
 from mmlabelcheck.core.words import plural
-from mmlabelcheck.engine.session import Options, Session
+from mmlabelcheck.engine.options import Options
+from mmlabelcheck.engine.session import Session
 from mmlabelcheck.formats.common.class_lists import rival_lists
 from mmlabelcheck.formats.common.export_folder import ExportFolder
 from mmlabelcheck.formats.common.output import overlap, write_atomically

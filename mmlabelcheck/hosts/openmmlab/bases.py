@@ -10,6 +10,7 @@ from typing import NamedTuple
 from mmlabelcheck.core.errors import CannotRun
 from mmlabelcheck.core.exports import Task
 from mmlabelcheck.hosts.base import OpenOptions
+from mmlabelcheck.hosts.imports import import_modules
 from mmlabelcheck.hosts.openmmlab.code.classes import derives_from_package, lineage
 from mmlabelcheck.hosts.openmmlab.config import loading
 from mmlabelcheck.hosts.openmmlab.config.node import Node
@@ -51,6 +52,7 @@ def open_base(given: str, imports: tuple[str, ...]) -> Base:
     path = _path_of(given)
     if not path.endswith('.py') or not os.path.isfile(path):
         raise CannotRun(f'--base {given} is no .py file')
+    import_modules(imports)
     project = open_config(path, OpenOptions(imports=imports))
     if not isinstance(project, OpenMMLabProject):
         raise CannotRun(f'{given} is for MMSegmentation 0.x or MMDetection 2.x')

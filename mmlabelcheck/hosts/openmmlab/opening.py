@@ -20,7 +20,6 @@ def open_config(given: str | Config, options: OpenOptions, as_legacy: bool = Fal
     require('mmengine')
     if installed('mmcv'):  # loading a config may import the hosts
         allow_missing_operators()
-    loading.import_modules(options.imports)
     words = options.cfg_options
     values = dict(words) if isinstance(words, Mapping) else loading.parse_options(words)
     loaded = loading.load(given) if isinstance(given, str) else given

@@ -5,9 +5,8 @@ from __future__ import annotations
 import argparse
 import importlib.util
 import os
-import sys
 import traceback
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Iterator, Mapping, Sequence
 
 from mmlabelcheck.core.errors import CannotRun, describe
@@ -15,6 +14,7 @@ from mmlabelcheck.core.keys import Tree, patched
 from mmlabelcheck.core.paths import shown
 from mmlabelcheck.core.setting import UNSET, Patch
 from mmlabelcheck.formats.common.text import read_unmarked_text
+from mmlabelcheck.hosts.imports import explain_import_failure
 from mmlabelcheck.hosts.openmmlab.runtime.environment import advice, installed, require
 
 if TYPE_CHECKING:
@@ -47,28 +47,6 @@ def _loading(path: str) -> Iterator[None]:
         raise CannotRun(f'cannot load {path}: {_explain(error)}') from error
 
 
-def import_modules(names: Sequence[str]) -> None:
-    """Those of --import. Like a training script, they may lie in the working folder."""
-    if names and os.getcwd() not in sys.path:
-        sys.path.append(os.getcwd())
-    importlib.invalidate_caches()
-    for name in names:
-        if name.endswith('.py') or not all(map(str.isidentifier, name.split('.'))):
-            raise CannotRun(f'--import takes a name such as my_project.models, not {name!r}')
-        try:
-            with redirect_stdout(sys.stderr):  # the report may be JSON
-                importlib.import_module(name)
-        except (Exception, SystemExit) as error:
-            raise _import_failure('--import', name, error) from error
-
-
-def _import_failure(origin: str, name: str, error: BaseException) -> CannotRun:
-    hint = advice(error) or ''
-    if not hint and isinstance(error, ModuleNotFoundError) and error.name == name.split('.')[0]:
-        hint = 'Its folder must be the working folder, or on PYTHONPATH.'
-    return CannotRun(f'{origin}: {name} failed with {describe(error)}. {hint}'.strip())
-
-
 def _import_custom_modules(
     imports: str | Sequence[str] | None = (), allow_failed_imports: bool = False
 ) -> None:
@@ -81,7 +59,7 @@ def _import_custom_modules(
         except Exception as error:
             if allow_failed_imports and isinstance(error, ImportError):
                 continue
-            raise _import_failure('custom_imports', name, error) from error
+            raise explain_import_failure('custom_imports', name, error) from error
 
 
 def _explain(error: BaseException) -> str:

@@ -11,6 +11,7 @@ from typing import Any, Iterator, Mapping, NamedTuple
 
 from mmlabelcheck.core.errors import CannotRun
 from mmlabelcheck.core.paths import is_library_file
+from mmlabelcheck.core.user_rules import USER_RULES, UserRule
 from mmlabelcheck.hosts.openmmlab.code.classes import STOCK_PACKAGES, package_of
 from mmlabelcheck.hosts.openmmlab.code.released import RELEASES
 from mmlabelcheck.hosts.openmmlab.runtime.environment import installed, require
@@ -65,12 +66,13 @@ _IMAGE_BACKEND = _Attribute('mmcv.image.io', 'imread_backend')
 
 @dataclass(frozen=True)
 class World:
-    """The classes that a program has registered, its patches, and its storage backends."""
+    """The classes that a program has registered, its patches, storage backends and rules."""
 
     parcels: Mapping[_Attribute | _Backend | _Registered, Parcel]
     # The same in one piece, so that a script's classes keep sharing its variables.
     together: Parcel
     module_states: Mapping[str, ModuleState]
+    user_rules: Mapping[str, Parcel]  # by their names
 
     @classmethod
     def capture(cls, refused: tuple[object, ...] = ()) -> World:
@@ -85,11 +87,12 @@ class World:
         parcels = pack(values, refused)
         sound = {place: value for place, (_, value) in values.items() if not parcels[place].failure}
         (together,) = pack({'': ('the code', sound)}, refused).values()
-        return cls(parcels, together, dict(capture_module_states()))
+        rules = pack({name: ('it', rule) for name, rule in USER_RULES.items()}, refused)
+        return cls(parcels, together, dict(capture_module_states()), rules)
 
     @property
     def is_whole(self) -> bool:
-        return not any(parcel.failure for parcel in self.parcels.values())
+        return not any(one.failure for one in (*self.parcels.values(), *self.user_rules.values()))
 
     def restore_storage(self) -> None:
         """All that reading the label files needs."""
@@ -101,6 +104,7 @@ class World:
         """Returns the registered names that could not be restored, each with the reason."""
         with replaying_imports():
             lost = self._restore_code()
+            self._restore_user_rules()
         self.restore_module_states()
         return lost
 
@@ -119,8 +123,15 @@ class World:
             elif isinstance(place, _Attribute) and place in _READING_SETTINGS:
                 _set_attribute(place, parcel.open())
 
+    def _restore_user_rules(self) -> None:
+        for name, parcel in self.user_rules.items():
+            try:
+                USER_RULES[name] = parcel.open()
+            except CannotRun as error:
+                USER_RULES.setdefault(name, UserRule(name, 'warning', None, str(error)))
+
     def _restore_code(self) -> dict[str, str]:
-        if len(self.parcels) > len(_READING_SETTINGS):
+        if len(self.parcels) > len(_READING_SETTINGS) or self.user_rules:
             _prepare_the_hosts()
         values = {}
         with suppress(CannotRun):

@@ -1,0 +1,39 @@
+"""The options of one check."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Sequence
+
+from mmlabelcheck.core.errors import CannotRun
+from mmlabelcheck.scan.scanner import Progress
+
+
+def rule_names(names: str | Sequence[str] | None) -> tuple[str, ...]:
+    given = [names] if isinstance(names, str) else names or ()
+    return tuple(name.strip() for entry in given for name in entry.split(',') if name.strip())
+
+
+@dataclass(frozen=True)
+class Options:
+    """How much to read, and how to judge it."""
+
+    config_only: bool = False
+    ignore: str | Sequence[str] = ()
+    strict: bool = False
+    max_samples: int | None = None
+    workers: int | None = None
+    use_cache: bool = True
+    progress: Progress | None = None
+    deep: bool = False  # decode every image, and build the model
+
+    def __post_init__(self) -> None:
+        for name, value in dict(max_samples=self.max_samples, workers=self.workers).items():
+            if value is not None and (type(value) is not int or value < 1):
+                raise CannotRun(f'{name} must be a number of at least 1, not {value!r}')
+        if self.deep and self.config_only:
+            raise CannotRun('--deep reads all the data, and --config-only none; give one of them')
+
+    @property
+    def ignored(self) -> tuple[str, ...]:
+        return rule_names(self.ignore)
