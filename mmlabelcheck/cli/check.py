@@ -8,7 +8,8 @@ from mmlabelcheck.cli import options
 from mmlabelcheck.cli.terminal import CANNOT_RUN, complain, show, show_json, working
 from mmlabelcheck.core.errors import CannotRun
 from mmlabelcheck.engine.check import Checker, open_checker
-from mmlabelcheck.report.text import Line, report_lines
+from mmlabelcheck.report.lines import Line
+from mmlabelcheck.report.text import report_lines
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

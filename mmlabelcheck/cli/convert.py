@@ -15,7 +15,8 @@ from mmlabelcheck.core.recipes import CocoRecipe, ContentRecipe, MaskRecipe
 from mmlabelcheck.engine.options import Options
 from mmlabelcheck.formats.coco.repair import CONVENTIONS
 from mmlabelcheck.hosts.registry import open_project
-from mmlabelcheck.report.text import Line, change_lines, table_lines
+from mmlabelcheck.report.lines import Line, table_lines
+from mmlabelcheck.report.text import change_lines
 
 _PRESET_HELP = {
     'binary': '0 and 255 to 0 and 1',

@@ -9,7 +9,7 @@ from mmlabelcheck.cli import options
 from mmlabelcheck.cli.terminal import show, working
 from mmlabelcheck.core.errors import CannotRun
 from mmlabelcheck.hosts.imports import import_modules
-from mmlabelcheck.report.text import Line, wrap_text
+from mmlabelcheck.report.lines import Line, wrap_text
 from mmlabelcheck.rules.rule import Rule
 from mmlabelcheck.rules.user_rules import list_all_rules, suggest_rule
 

@@ -8,9 +8,10 @@ from mmlabelcheck.cli import options
 from mmlabelcheck.cli.terminal import show, working
 from mmlabelcheck.core.report import Conversion, Fix, Report
 from mmlabelcheck.core.setting import Patch
-from mmlabelcheck.report.text import Line, change_lines, report_lines, table_lines
+from mmlabelcheck.report.lines import Line, table_lines
+from mmlabelcheck.report.text import change_lines, report_lines
 
-_WIDEST, _MOST_LINES = 300, 20
+_WIDEST, _MOST_LINES = 156, 20
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,8 +21,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         '--choose',
         action='append',
         default=[],
-        metavar='READING',
-        help='take this reading or possible fix, by its name; a reading also by its number',
+        metavar='OPTION',
+        help='take this option or possible fix, by its name; an option also by its number',
     )
     parser.add_argument(
         '--convert', action='store_true', help='also convert labels, into the new folder NEW_labels'
@@ -49,7 +50,9 @@ def execute(arguments: argparse.Namespace) -> int:
         )
     notes = [Line(note) for note in fixed.notes]
     if not fixed.written:
-        why = _what_is_needed(fixed.report, arguments.convert)
+        why = 'the conversion failed'
+        if not fixed.failed:
+            why = _what_is_needed(fixed.report, arguments.convert)
         show([*report_lines(fixed.report), *notes, Line(f'nothing was written: {why}', 'bold')])
         return 1
     lines = []
@@ -83,7 +86,7 @@ def _what_is_needed(report: Report, converts: bool) -> str:
     if any(repair.from_sample and not repair.doubt for repair in repairs):
         return 'the repair rests on a sample, so run fix without --max-samples'
     if fixes:
-        return 'choose a reading with --choose'
+        return 'choose an option with --choose'
     if conversions and not converts:
         return 'the labels have to be converted, which --convert allows'
     if any(one.doubt for one in conversions):

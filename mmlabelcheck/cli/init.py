@@ -10,8 +10,9 @@ from mmlabelcheck.cli.terminal import show, working
 from mmlabelcheck.core.errors import OpenChoice
 from mmlabelcheck.core.recipes import Stored, colour_key
 from mmlabelcheck.core.shell import shell
+from mmlabelcheck.report.lines import Line, table_lines
 from mmlabelcheck.report.tallies import split_table
-from mmlabelcheck.report.text import Line, report_lines, table_lines
+from mmlabelcheck.report.text import report_lines
 
 
 def stored_value(text: str) -> Stored:
@@ -90,7 +91,7 @@ def execute(arguments: argparse.Namespace) -> int:
         ]
     else:
         lines.append(
-            Line(f'{wishes.output} cannot train until these errors are mended.', 'bold red')
+            Line(f'{wishes.output} cannot train until these errors are repaired.', 'bold red')
         )
     show(lines)
     return int(not done.report.ok)

@@ -12,8 +12,9 @@ from mmlabelcheck.core.report import ERROR
 from mmlabelcheck.core.words import listed
 from mmlabelcheck.engine.session import Session
 from mmlabelcheck.labels.tally import WEIGHT_METHODS
+from mmlabelcheck.report.lines import Line
 from mmlabelcheck.report.tallies import tally_lines
-from mmlabelcheck.report.text import Line, change_lines
+from mmlabelcheck.report.text import change_lines
 from mmlabelcheck.report.verdict import coverage_text
 
 

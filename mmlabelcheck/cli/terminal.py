@@ -11,7 +11,7 @@ from typing import Callable, Iterable, Iterator
 
 from mmlabelcheck.core.errors import CannotRun
 from mmlabelcheck.core.words import printable
-from mmlabelcheck.report.text import Line, plain_text
+from mmlabelcheck.report.lines import Line, plain_text
 
 CANNOT_RUN, INTERRUPTED = 2, 130
 LOADING, LISTING = 'loading the config and the libraries that it needs', 'listing the files'

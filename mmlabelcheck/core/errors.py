@@ -5,6 +5,8 @@ from __future__ import annotations
 import traceback
 from typing import Sequence
 
+from mmlabelcheck.core.paths import shown
+
 
 class LabelCheckError(ValueError):
     """Labels do not fit the config."""
@@ -32,3 +34,11 @@ class OpenChoice(CannotRun):
     def __init__(self, question: str, readings: Sequence[tuple[Sequence[str], str]]) -> None:
         super().__init__(question)
         self.readings = readings
+
+
+def describe_with_place(error: BaseException) -> str:
+    """For an error during an import. The place is the last line of a module that ran."""
+    frames = traceback.extract_tb(error.__traceback__)
+    inside = [frame for frame in frames if frame.name == '<module>' and frame.filename[0] != '<']
+    place = f' ({shown(inside[-1].filename)}:{inside[-1].lineno})' if inside else ''
+    return describe(error) + place

@@ -135,7 +135,7 @@ class MaskRecipe:
 
 _COCO_CHANGES = {
     'encoding': 'change the encoding from {} to UTF-8',
-    'fix_types': 'mend the types of values',
+    'fix_types': 'correct the types of values',
     'shift_categories': 'add {} to each category_id',
     'merge_categories': 'join categories of one name',
     'categories_like': 'order the categories as in {}',

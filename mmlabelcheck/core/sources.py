@@ -238,3 +238,12 @@ def is_semantic_map(source: Source) -> bool:
 
 def splits_of(sources: Iterable[Source]) -> tuple[Split, ...]:
     return tuple(dict.fromkeys(source.split for source in sources))
+
+
+def repeats_val(source: Source, others: Iterable[Source]) -> bool:
+    """Whether this is a test dataset that reads the files of a val dataset."""
+    places = [place.value for place in source.places]
+    return source.split == 'test' and any(
+        other.split == 'val' and [place.value for place in other.places] == places
+        for other in others
+    )

@@ -16,19 +16,27 @@ def printable(text: str) -> str:
 
 
 def plural(count: int, noun: str) -> str:
-    ending = 'es' if noun.endswith(('s', 'x')) else 's'
-    return f'{count:,} {noun}{"" if count == 1 else ending}'
+    if count == 1:
+        return f'1 {noun}'
+    if noun.endswith('ry'):
+        return f'{count:,} {noun[:-1]}ies'
+    return f'{count:,} {noun}{"es" if noun.endswith(("s", "x")) else "s"}'
 
 
-def listed(items: Iterable[object], most: int = 8) -> str:
+def listed(items: Iterable[object], most: int = 8, joint: str = 'and') -> str:
     words = [str(item) for item in items]
     if len(words) > most:
-        return f'{", ".join(words[:most])} and {len(words) - most:,} more'
-    return f'{", ".join(words[:-1])} and {words[-1]}' if len(words) > 1 else ''.join(words)
+        return f'{", ".join(words[:most])} {joint} {len(words) - most:,} more'
+    return f'{", ".join(words[:-1])} {joint} {words[-1]}' if len(words) > 1 else ''.join(words)
 
 
 def quoted(names: Iterable[object], most: int = 8) -> str:
     return listed(map(repr, names), most)
+
+
+def alternatives(names: Iterable[object], most: int = 8) -> str:
+    """For a sentence that denies them all, as in "has no 'a' or 'b'"."""
+    return listed(map(repr, names), most, 'or')
 
 
 def spans(values: Iterable[float], most: int = 10) -> str:
@@ -59,7 +67,7 @@ def brief(value: object, width: int = 70, language: Language = 'python') -> str:
     text = spelled(value, language)
     if len(text) <= width:
         return text
-    length = f' ({len(value)} entries)' if isinstance(value, (list, tuple)) else ''
+    length = f' ({plural(len(value), "entry")})' if isinstance(value, (list, tuple)) else ''
     return f'{text[: width - 3]}...{length}'
 
 

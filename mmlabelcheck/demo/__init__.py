@@ -16,7 +16,7 @@ from mmlabelcheck.demo.shapes import SHAPES, write_dataset, write_export
 from mmlabelcheck.demo.training import ious, train
 from mmlabelcheck.engine.options import Options
 from mmlabelcheck.hosts.openmmlab.runtime.environment import installed, require
-from mmlabelcheck.report.text import Line, table_lines
+from mmlabelcheck.report.lines import Line, table_lines
 
 _QUIET = {'log_level': 'ERROR'}
 _FILES = {'segmentation': 'config.py', 'detection': 'detection.py', 'train': 'train.py'}

@@ -10,7 +10,7 @@ from mmlabelcheck.core.report import Coverage
 from mmlabelcheck.core.scan_results import Census
 from mmlabelcheck.core.setup import Unread
 from mmlabelcheck.core.sources import Source, Split, is_semantic_map, splits_of
-from mmlabelcheck.core.words import listed, plural
+from mmlabelcheck.core.words import agreeing, listed, plural
 from mmlabelcheck.labels.allowed_labels import class_count
 from mmlabelcheck.labels.masks import masks_read
 from mmlabelcheck.rules.files.file_sets import image_files
@@ -83,16 +83,14 @@ def _gap(outcome: MaskOutcome | BoxOutcome | None, evidence: Evidence) -> str | 
 def assumptions(evidence: Evidence) -> list[str]:
     """What the user's own losses and metrics were taken to do."""
     setup = evidence.setup
-    notes = [
-        f'{head.key}: what {listed(head.own_code)} does with the labels; it is taken for a '
-        'stock head'
-        for head in setup.heads
-        if head.is_assumed
-    ]
-    return notes + [
-        f'{split}: what {listed(code)} does with the labels; it is taken for stock code'
-        for split, code in setup.own_readers.items()
-        if split != 'train' and split in splits_of(setup.masks)
+    unseen = {head.key: head.own_code for head in setup.heads if head.is_assumed}
+    for split, code in setup.own_readers.items():
+        if split != 'train' and split in splits_of(setup.masks):
+            unseen[split] = code
+    return [
+        f'{place}: how {listed(code)} {agreeing(len(code), "uses", "use")} the labels; '
+        'the usual way is assumed'
+        for place, code in unseen.items()
     ]
 
 

@@ -19,7 +19,7 @@ from mmlabelcheck.core.reading import (
 )
 from mmlabelcheck.core.scan_results import Census
 from mmlabelcheck.core.setup import Setup, Unread
-from mmlabelcheck.core.sources import BoxSource, Listing, MaskSource, Source
+from mmlabelcheck.core.sources import BoxSource, Listing, MaskSource, Source, repeats_val
 from mmlabelcheck.formats.coco import COCO_BOXES
 from mmlabelcheck.formats.common.base import Job
 from mmlabelcheck.labels.boxes import box_outcome, kept_images
@@ -125,14 +125,16 @@ def without_empty_test(setup: Setup, census: Census) -> Setup:
     if not empty:
         return setup
     passed_over = [Unread(source.key, 'test') for source in empty if _passes_over_files(source)]
-    note = 'test: it has no data or no labels'
+    notes = ['test, since no labels were found for it']
     if passed_over:
-        note = 'test: its folders hold images and masks, but its suffixes match none of them'
+        notes = ['test: its folders hold images and masks, but its suffixes match none of them']
+    elif all(repeats_val(source, setup.sources) for source in empty):
+        notes = []  # The report on val says all that there is to say.
     return replace(
         setup,
         sources=tuple(source for source in setup.sources if source not in empty),
         unused_sources=(*setup.unused_sources, *empty),
-        not_checked=(*setup.not_checked, note),
+        not_checked=(*setup.not_checked, *notes),
         unread=(*setup.unread, *passed_over),
     )
 

@@ -11,7 +11,7 @@ import numpy as np
 from mmlabelcheck.core.errors import describe
 from mmlabelcheck.core.outcome import BoxOutcome, Evidence, MaskOutcome
 from mmlabelcheck.core.scan_results import COLOURS_FROM, Census
-from mmlabelcheck.core.sources import BoxSource, MaskSource, Source, is_semantic_map
+from mmlabelcheck.core.sources import BoxSource, MaskSource, Source, is_semantic_map, repeats_val
 from mmlabelcheck.formats.common.limits import MOST_IMAGE_BYTES, own_pixel_limit
 from mmlabelcheck.formats.common.storage import read_bytes
 from mmlabelcheck.formats.masks.reader import as_values, decode
@@ -83,13 +83,11 @@ def list_lacking(sample: UserSample) -> list[str]:
 
 def select_outcomes(evidence: Evidence) -> list[MaskOutcome | BoxOutcome]:
     """Without a test split that repeats val. A detector's samples are those of its boxes."""
-    outcomes = [one for one in evidence.outcomes if not is_semantic_map(one.source)]
-
-    def locate(source: Source) -> str:
-        return repr([place.value for place in source.places])
-
-    validated = {locate(one.source) for one in outcomes if one.source.split == 'val'}
-    return [o for o in outcomes if o.source.split != 'test' or locate(o.source) not in validated]
+    return [
+        one
+        for one in evidence.outcomes
+        if not is_semantic_map(one.source) and not repeats_val(one.source, evidence.setup.sources)
+    ]
 
 
 def needs_real_pipeline(outcome: MaskOutcome | BoxOutcome) -> bool:

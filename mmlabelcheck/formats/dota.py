@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from mmlabelcheck.core.annotations import BoxFile, LineFault, StoredBox
 from mmlabelcheck.core.box_formats import BoxFormat, BoxLayout, Fate, KeptIn, LabelledBy
+from mmlabelcheck.core.words import plural
 from mmlabelcheck.formats.common.base import Format, Job, make_box_reader
 from mmlabelcheck.formats.common.fields import number
 from mmlabelcheck.formats.common.limits import MOST_LABEL_TEXT_BYTES
@@ -52,7 +53,7 @@ def _box(fields: list[str], line: int, hardest: float) -> StoredBox:
     if len(fields) == 9:
         raise ValueError('the difficulty is missing after the name; 0 is the usual one')
     if len(fields) < 9:
-        raise ValueError(f'{len(fields)} fields, where a line is {_WANTED}')
+        raise ValueError(f'{plural(len(fields), "field")}, where a line is {_WANTED}')
     try:
         difficulty = int(fields[9])
     except ValueError:

@@ -128,7 +128,7 @@ def _box(numbers: list[float], polygons: bool, keypoints: _Keypoints) -> list[fl
     fields = len(numbers) + 1
     if not polygons:
         if fields != (expected := 5 + keypoints.amount * keypoints.fields):
-            raise ValueError(f'{fields} fields, where {expected} are expected')
+            raise ValueError(f'{plural(fields, "field")}, where {expected} are expected')
         places = [*numbers[4 :: keypoints.fields], *numbers[5 :: keypoints.fields]]
         if max(places, default=0) > 2:
             raise ValueError('keypoints are in pixels, where 0..1 is expected')
@@ -190,7 +190,9 @@ def _shape(fields: list[str], size: tuple[int, int]) -> Shape:
     if not label.is_integer() or not 0 <= label < _MOST_CLASSES:
         raise ValueError(f'{fields[0]} is no class id')
     if len(numbers) < 4 or len(numbers) % 2:
-        raise ValueError(f'{len(fields)} fields, where a box has 5 and a polygon 7, 9 or more')
+        raise ValueError(
+            f'{plural(len(fields), "field")}, where a box has 5 and a polygon 7, 9 or more'
+        )
     if not all(-0.5 <= number <= 1.5 for number in numbers):
         raise ValueError('its numbers are not fractions of the image')
     points = np.reshape(numbers, (-1, 2)) * size

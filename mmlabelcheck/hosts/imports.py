@@ -8,7 +8,7 @@ import sys
 from contextlib import redirect_stdout
 from typing import Sequence
 
-from mmlabelcheck.core.errors import CannotRun, describe
+from mmlabelcheck.core.errors import CannotRun, describe_with_place
 from mmlabelcheck.hosts.openmmlab.runtime.environment import advice, installed
 from mmlabelcheck.hosts.openmmlab.runtime.intrusions import allow_missing_operators
 
@@ -36,4 +36,4 @@ def explain_import_failure(origin: str, name: str, error: BaseException) -> Cann
     hint = advice(error) or ''
     if not hint and isinstance(error, ModuleNotFoundError) and error.name == name.split('.')[0]:
         hint = 'Its folder must be the working folder, or on PYTHONPATH.'
-    return CannotRun(f'{origin}: {name} failed with {describe(error)}. {hint}'.strip())
+    return CannotRun(f'{origin}: {name} failed with {describe_with_place(error)}. {hint}'.strip())

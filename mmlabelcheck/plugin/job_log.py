@@ -12,7 +12,8 @@ from mmlabelcheck.core.report import Finding, Report
 from mmlabelcheck.core.shell import as_argument, shell
 from mmlabelcheck.core.words import plural
 from mmlabelcheck.plugin.report_file import ReportFile
-from mmlabelcheck.report.text import plain_text, report_lines, summary_lines
+from mmlabelcheck.report.lines import plain_text
+from mmlabelcheck.report.text import describe_checked, report_lines, summary_lines
 from mmlabelcheck.report.verdict import coverage_text, verdict
 
 if TYPE_CHECKING:
@@ -62,17 +63,19 @@ def log_progress(runner: Runner, report: Report, written: Sequence[str]) -> None
 def log_report(
     runner: Runner, report: Report, written: Sequence[str], with_findings: bool = True
 ) -> None:
-    """For a run that goes on. A clean one gets a single line."""
+    """For a run that goes on. A clean one gets a few lines."""
     if (report.alarms and with_findings) or report.gaps:
         runner.logger.warning(f'mmlabelcheck:\n{_whole_text(report, written)}')
         return
-    parts = [f'mmlabelcheck: {verdict(report)}']
+    notes = [f'nothing to silence for {name}' for name in report.unused_ignores]
     if report.not_checked:
-        parts.append(f'{plural(len(report.not_checked), "part")} not checked')
-    parts += [f'nothing to silence for {name}' for name in report.unused_ignores]
+        notes.append(
+            f'not checked: {plural(len(report.not_checked), "part")}, which the report lists'
+        )
     config = getattr(runner.cfg, 'filename', None) or 'CONFIG'
     page = shell(['mmlabelcheck', 'check', as_argument(str(config)), '--html', 'report.html'])
-    runner.logger.info('; '.join([*parts, *written, f'to see the data: {page}']))
+    lines = [f'mmlabelcheck: {verdict(report)}', *describe_checked(report), '; '.join(notes)]
+    runner.logger.info('\n  '.join(filter(None, [*lines, *written, f'to see the data: {page}'])))
 
 
 def log_stop(runner: Runner, text: str) -> None:
@@ -100,7 +103,7 @@ def full_stop(
         if draw:
             path = ReportFile(runner.work_dir).html_path
             draw().write(path)
-            text += f'\nwith pictures: {path}'
+            text += f'\nas a web page: {path}'
     return LabelCheckError(f'{_HEADLINE}\n\n{text}')
 
 

@@ -54,7 +54,7 @@ def _class_targets(
     )
     if weight is not None and weight.numel() != classes:
         cause = 'the class weights were made for another dataset'
-        _fail(f'{name}: weight has {weights} for {classes} classes', facts, cause)
+        _fail(f'{name}: weight has {weights} for {plural(classes, "class")}', facts, cause)
     if target.is_floating_point():  # probabilities for each class
         return
     wide = target.long()  # against uint8, -100 would be compared as 156

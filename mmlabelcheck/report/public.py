@@ -5,7 +5,8 @@ from __future__ import annotations
 import html
 
 from mmlabelcheck.core import report
-from mmlabelcheck.report.text import plain_text, report_lines
+from mmlabelcheck.report.lines import plain_text
+from mmlabelcheck.report.text import report_lines
 
 
 class Report(report.Report):

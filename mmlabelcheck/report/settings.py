@@ -51,8 +51,17 @@ def once_for_all_splits(rows: Iterable[Row]) -> list[Row]:
     return merged
 
 
+def _summarise(value: object, width: int, language: Language) -> str:
+    """A pipeline is shown as the names of its steps."""
+    steps = value if isinstance(value, (list, tuple)) else ()
+    if steps and all(isinstance(step, dict) and 'type' in step for step in steps):
+        names = (getattr(step['type'], '__name__', step['type']) for step in steps)
+        return f'[{", ".join(map(str, names))}]'
+    return brief(value, width, language)
+
+
 def _assignment(key: str, value: object, language: Language) -> str:
-    return f'{key}{separator(language)}{brief(value, 70, language)}'
+    return f'{key}{separator(language)}{_summarise(value, 70, language)}'
 
 
 def _is_left_out(value: object, language: Language) -> bool:
@@ -82,8 +91,11 @@ def edit_rows(fix: Fix) -> list[Row]:
             change = f'remove {key}'
         elif old is None or old.default:
             change = f'add {_assignment(key, new, language)}'
+        elif old.value == new:
+            change = f'repeat {_assignment(key, new, language)} in your own config'
         else:
-            change = f'{key}: {brief(old.value, 40, language)} -> {brief(new, 70, language)}'
+            was, becomes = _summarise(old.value, 40, language), _summarise(new, 70, language)
+            change = f'{key}: {was} -> {becomes}'
         rows.append(Row(_place_to_edit(old) if old else '', change))
     return once_for_all_splits(rows)
 

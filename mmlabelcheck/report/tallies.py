@@ -8,7 +8,7 @@ from mmlabelcheck.core.report import Report, Table, Tally
 from mmlabelcheck.core.sources import Split
 from mmlabelcheck.core.words import listed, plural, share
 from mmlabelcheck.report.chart import distinct_tallies
-from mmlabelcheck.report.text import Line, table_lines
+from mmlabelcheck.report.lines import Line, table_lines
 
 _BAR = 24
 

@@ -1,53 +1,48 @@
-"""Reports as lines of text. Styles are kept beside the text, so users' names are never markup."""
+"""Reports as lines of text."""
 
 from __future__ import annotations
 
-import textwrap
 from typing import Iterable, Iterator, NamedTuple, Sequence
 
+from mmlabelcheck.core.keys import is_within
 from mmlabelcheck.core.report import ERROR, INFO, WARNING, Conversion, Finding, Fix, Report, Table
 from mmlabelcheck.core.setting import UNSET
 from mmlabelcheck.core.spelling import Language, separator, spelled
 from mmlabelcheck.core.words import listed, plural, printable
+from mmlabelcheck.report.lines import LONGEST_LINE, Line, fit_lines, table_lines, wrap_text
 from mmlabelcheck.report.settings import Row, edit_rows, once_for_all_splits, setting_rows
 from mmlabelcheck.report.verdict import verdict
 
-_LONGEST_OPTIONS = 1000  # characters; the command below it is then the easier way
-WIDTH = 100
-_SETTINGS, _SAMPLES, _EDITS = 6, 5, 10
+_SCREEN_LINES = 36
+_CLEAN_LINES = 5
 _COLOURS = {ERROR: 'bold red', WARNING: 'bold yellow', INFO: 'bold cyan'}
 
 
-class Line(NamedTuple):
-    """A line of output, and its style in rich's words."""
+class _Room(NamedTuple):
+    """How many items of each kind a finding shows. The page and the JSON have them all."""
 
-    text: str = ''
-    style: str = ''
+    settings: int
+    rows: int
+    samples: int
+    notes: int
+    edits: int
+    later_edits: int  # These are the edits of the options after the first.
 
 
-def plain_text(lines: Iterable[Line]) -> str:
-    return '\n'.join(printable(line.text).rstrip() for line in lines)
-
-
-def table_lines(table: Table, indent: str = '  ') -> Iterator[Line]:
-    rows = [[printable(cell) for cell in row] for row in (table.header, *table.rows)]
-    widths = [max(len(cell) for cell in column) for column in zip(*rows)]
-    numeric = [
-        all(cell[:1] in '<-0123456789' or cell == 'never' for cell in column[1:]) and position > 0
-        for position, column in enumerate(zip(*rows))
-    ]
-    for number, row in enumerate(rows):
-        cells = (c.rjust(w) if right else c.ljust(w) for c, w, right in zip(row, widths, numeric))
-        yield Line(indent + '   '.join(cells), 'dim' if number == 0 else '')
+# A finding gets the first of these with which it fits on a screen.
+_ROOMS = (_Room(6, 24, 5, 10, 10, 10), _Room(3, 8, 2, 5, 6, 0), _Room(2, 4, 1, 3, 3, 0))
 
 
 def fix_status(fix: Fix) -> str:
-    return 'checked again' if fix.verified else f'this then shows {listed(fix.reveals)}'
+    if not fix.verified:
+        return f'this then shows {listed(fix.reveals)}'
+    changes_model = any(is_within(key, 'model') for key in fix.patch)
+    return 'tested without the model' if changes_model else 'tested'
 
 
 def fix_title(finding: Finding, number: int) -> str:
     if len(finding.fixes) > 1:
-        return f'reading {number}'
+        return f'option {number}'
     return 'fix' if finding.fixes[0].automatic else 'possible fix'
 
 
@@ -75,26 +70,20 @@ def _trains_lines(table: Table | None) -> Iterator[Line]:
 
 
 def _aligned(rows: Sequence[Row], prefix: str, most: int, style: str) -> Iterator[Line]:
-    width = max((len(left) for left, _ in rows[:most]), default=0)
-    for left, right in rows[:most]:
+    shown = rows if len(rows) == most + 1 else rows[:most]
+    width = max((len(left) for left, _ in shown), default=0)
+    for left, right in shown:
         yield Line(f'{prefix}{left.ljust(width)}  {right}' if width else prefix + right, style)
-    if len(rows) > most:
-        yield Line(f'{" " * len(prefix)}and {len(rows) - most} more', 'dim')
+    if len(rows) > len(shown):
+        yield Line(f'{" " * len(prefix)}and {len(rows) - len(shown)} more', 'dim')
 
 
-def wrap_text(text: str, indent: str = '  ') -> Iterator[Line]:
-    if any(
-        words in text for words in ('classes=(', 'names: [', '`mmlabelcheck scan ')
-    ):  # to be pasted, so it stays whole
-        yield Line(indent + text)
-        return
-    for line in textwrap.wrap(
-        printable(text), WIDTH - len(indent), break_long_words=False, break_on_hyphens=False
-    ):
-        yield Line(indent + line)
+def _offer(text: str) -> list[Line]:
+    """One more way to make the same repair, which is left out where it is long."""
+    return [Line(text, is_command=True)] if len(text) <= LONGEST_LINE else []
 
 
-def _fix_lines(finding: Finding) -> Iterator[Line]:
+def _fix_lines(finding: Finding, room: _Room) -> Iterator[Line]:
     several = len(finding.fixes) > 1
     for number, fix in enumerate(finding.fixes, 1):
         title = fix_title(finding, number)
@@ -102,12 +91,17 @@ def _fix_lines(finding: Finding) -> Iterator[Line]:
         if several:
             yield from wrap_text(f'It {fix.cost}.', '    ')
         yield from wrap_text(caution(fix, several) or '', '    ')
-        yield from _aligned(edit_rows(fix), '    ', _EDITS, 'green')
-        yield from _trains_lines(fix.trains)
-        if fix.cfg_options and len(fix.cfg_options) <= _LONGEST_OPTIONS:
-            yield Line(f'    or add: {fix.cfg_options}')
+        edits = edit_rows(fix)
         if fix.command:
-            yield Line(f'    or run: {fix.command}')
+            yield Line(f'    run: {fix.command}', is_command=True)
+            most = room.edits if number == 1 else room.later_edits
+        else:  # Without a command, the user needs every edit.
+            most = len(edits)
+        if most:
+            yield Line('    or edit:' if fix.command else '    edit:')
+            yield from _aligned(edits, '      ', most, 'green')
+            yield from _offer(f'    or add: {fix.cfg_options}') if fix.cfg_options else ()
+            yield from _trains_lines(fix.trains)
 
 
 def change_lines(
@@ -119,7 +113,7 @@ def change_lines(
             change = f'{key}{separator(language)}{spelled(value, language)}'
         yield Line(indent + change, 'green')
     if cfg_options:
-        yield Line(f'{indent}or add: {cfg_options}')
+        yield Line(f'{indent}or add: {cfg_options}', is_command=True)
 
 
 def conversion_title(conversions: Sequence[Conversion]) -> str:
@@ -127,47 +121,67 @@ def conversion_title(conversions: Sequence[Conversion]) -> str:
     return f'write repaired labels, and keep the originals ({changes})'
 
 
-def _conversion_lines(conversions: Sequence[Conversion]) -> Iterator[Line]:
+def _conversion_lines(conversions: Sequence[Conversion], room: _Room) -> Iterator[Line]:
     if not conversions:
         return
-    first, tables = conversions[0], {repr(one.trains) for one in conversions}
+    first, tables = conversions[0], {repr(one.trains): one.trains for one in conversions}
     title = 'fix' if first.automatic else 'possible fix'
     yield Line(f'  {title}: {conversion_title(conversions)}', 'bold green')
     yield from wrap_text(caution(first) or '', '    ')
-    for conversion in conversions:
-        yield Line(f'    {conversion.command}')
-        if conversion.patch:
-            yield Line('    then set:')
-            yield from change_lines(conversion.patch, conversion.cfg_options, '      ')
-        else:
-            yield Line(
-                f'    then point your config, or your list of samples, at {conversion.destination}'
-            )
-        if len(tables) > 1:
-            yield from _trains_lines(conversion.trains)
-    if len(tables) == 1:
-        yield from _trains_lines(first.trains)
+    by_hand = [line for one in conversions for line in _list_steps(one)]
     if first.fix_command:
-        yield Line(f'    or run: {first.fix_command}')
+        yield Line(f'    run: {first.fix_command}', is_command=True)
+        # A doubtful conversion may need other options, which only its own command takes.
+        is_short = all(len(line.text) <= LONGEST_LINE for line in by_hand) and room.later_edits
+        by_hand = by_hand if is_short or first.doubt else []
+    if by_hand:
+        yield Line('    or, step by step:' if first.fix_command else '    run:')
+        yield from by_hand
+    for table in tables.values():
+        yield from _trains_lines(table)
 
 
-def finding_lines(finding: Finding, silence: str) -> Iterator[Line]:
+def _list_steps(conversion: Conversion) -> Iterator[Line]:
+    yield Line(f'      {conversion.command}', is_command=True)
+    if not conversion.patch:
+        target = conversion.destination
+        yield Line(f'      then point your config, or your list of samples, at {target}')
+        return
+    yield Line('      then set:')
+    yield from change_lines(conversion.patch, None, '        ')
+    if conversion.cfg_options:
+        yield from _offer(f'      or add: {conversion.cfg_options}')
+
+
+def finding_lines(finding: Finding, silence: str) -> list[Line]:
     """``silence`` says how to silence a rule, with {} for its name."""
+    for room in _ROOMS:
+        lines = list(fit_lines(_lay_out(finding, silence, room)))
+        if len(lines) <= _SCREEN_LINES:
+            break
+    return lines
+
+
+def _lay_out(finding: Finding, silence: str, room: _Room) -> Iterator[Line]:
     yield Line(f'{finding.severity}[{finding.rule}]: {finding.message}', _COLOURS[finding.severity])
-    yield from _aligned(setting_rows(finding.config), '  --> ', _SETTINGS, 'blue')
-    if finding.table:
+    yield from _aligned(setting_rows(finding.config), '  --> ', room.settings, 'blue')
+    if table := finding.table:
         yield Line()
-        yield from table_lines(finding.table)
+        yield from table_lines(table._replace(rows=table.rows[: room.rows]))
+        if len(table.rows) > room.rows:
+            yield Line(f'  and {plural(len(table.rows) - room.rows, "more row")}', 'dim')
     if finding.samples or finding.notes:
         yield Line()
-    for sample in finding.samples[:_SAMPLES]:
+    samples = finding.samples[: room.samples]
+    for sample in samples:
         yield Line(f'  {sample.path}: {sample.detail}')
-    if finding.samples and finding.count > min(_SAMPLES, len(finding.samples)):
-        yield Line(f'  and {finding.count - min(_SAMPLES, len(finding.samples)):,} more', 'dim')
-    for note in finding.notes[:10]:
+    if samples and finding.count > len(samples):
+        yield Line(f'  and {finding.count - len(samples):,} more', 'dim')
+    # The last note often says what to do, or what the finding assumes.
+    for note in (*finding.notes[:-1][: room.notes - 1], *finding.notes[-1:]):
         yield from wrap_text(note)
-    yield from _fix_lines(finding)
-    yield from _conversion_lines(finding.conversions)
+    yield from _fix_lines(finding, room)
+    yield from _conversion_lines(finding.conversions, room)
     if finding.severity != INFO:
         yield Line(f'  to silence: {silence.format(finding.rule)}', 'dim')
 
@@ -183,7 +197,11 @@ def best_scores(report: Report) -> list[str]:
 def unseen(report: Report) -> list[str]:
     rows = once_for_all_splits(Row('', text) for text in report.not_checked)
     notes = [f'not checked: {row.text}' for row in rows]
-    return notes + [f'nothing to silence for {name}' for name in report.unused_ignores]
+    return [*(f'nothing to silence for {name}' for name in report.unused_ignores), *notes]
+
+
+def describe_checked(report: Report) -> list[str]:
+    return [f'checked: {listed(report.checked)}'] if report.checked else []
 
 
 def report_lines(
@@ -193,11 +211,31 @@ def report_lines(
         if show_info or finding.severity != INFO:
             yield from finding_lines(finding, silence)
             yield Line()
-    for note in (*best_scores(report), *unseen(report)):
-        yield Line(note, 'dim')
+    has_info_flag = silence.startswith('--')
     hidden = 0 if show_info else len(report.at(INFO))
-    more = f'; --info shows {plural(hidden, "remark")}' if hidden and silence[0] == '-' else ''
-    yield Line(verdict(report) + more, 'bold green' if report.ok and not report.gaps else 'bold')
+    more = f'; --info shows {plural(hidden, "remark")}' if hidden and has_info_flag else ''
+    style = 'bold green' if report.ok and not report.gaps else 'bold'
+    last = list(fit_lines([Line(verdict(report) + more, style)]))
+    ran = _dim([*(best_scores(report) if show_info else ()), *describe_checked(report)])
+    notes = unseen(report)
+    if has_info_flag and not (show_info or report.alarms or report.gaps):
+        notes = _shorten(notes, _CLEAN_LINES - len(ran) - len(last))
+    yield from (*ran, *_dim(notes), *last)
+
+
+def _dim(texts: Iterable[str]) -> list[Line]:
+    return list(fit_lines(Line(text, 'dim') for text in texts))
+
+
+def _shorten(notes: Sequence[str], most_lines: int) -> list[str]:
+    """The first notes, and then one that counts the others."""
+    shortened = list(notes)
+    for kept in reversed(range(len(notes))):
+        if len(_dim(shortened)) <= most_lines:
+            break
+        rest = plural(len(notes) - kept, 'more part' if kept else 'part')
+        shortened = [*notes[:kept], f'not checked: {rest}, which --info lists']
+    return shortened
 
 
 def sample_text(finding: Finding) -> str:

@@ -23,8 +23,8 @@ def with_assumption(finding: Finding, evidence: Evidence, stock: Stock) -> Findi
     names = list(dict.fromkeys(code))
     if not names:
         return finding
-    verb = agreeing(len(names), 'treats', 'treat')
-    return replace(finding, assumes=f'{listed(names)} {verb} the labels as stock code does')
+    verb = agreeing(len(names), 'uses', 'use')
+    return replace(finding, assumes=f'{listed(names)} {verb} the labels in the usual way')
 
 
 def _of_the_heads(finding: Finding, evidence: Evidence) -> list[str]:
@@ -49,7 +49,7 @@ def _of_the_split(split: Split, evidence: Evidence, stock: Stock) -> list[str]:
 
 def as_a_warning(finding: Finding) -> Finding:
     """This comes after precedence, where a cause hides its symptoms only as an error."""
-    note = f'This assumes that {finding.assumes}. If not, it is no fault.'
+    note = f'This assumes that {finding.assumes}. If not, this may not be a fault.'
     if not finding.assumes or note in finding.notes:
         return finding
     doubt = f'it assumes that {finding.assumes}'

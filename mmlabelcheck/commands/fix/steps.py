@@ -38,6 +38,7 @@ class Fixed:
     report: Report  # of the new config, or of the old one if nothing was written
     notes: Sequence[str] = ()  # about the conversions
     trains: Table | None = None
+    failed: bool = False  # A conversion was tried and has failed. The notes say why.
 
     @property
     def awaits_a_choice(self) -> bool:
@@ -66,7 +67,7 @@ def fix(
     repairs = Repairs(session, choices, folder if convert else None, force)
     changes = repairs.run()
     if not changes:
-        unchanged = Fixed([], False, session.report(), repairs.notes)
+        unchanged = Fixed([], False, session.report(), repairs.notes, failed=repairs.has_failed)
         if not unchanged.report.ok or unchanged.awaits_a_choice:
             return unchanged
     given = [Change('From --cfg-options.', project.options)] if project.options else []
@@ -113,6 +114,7 @@ class Repairs:
         self.session, self.choices, self.folder, self.force = session, choices, folder, force
         self.patch: Patch = {}
         self.notes: list[str] = []
+        self.has_failed = False
         self._patches_tried: list[Patch] = [{}]
         self._conversions_tried: list[object] = []
         self._destinations: set[str] = set()
@@ -156,6 +158,7 @@ class Repairs:
                 patch = merged_patch([self._convert(one) for one in conversions])
             except CannotRun as error:
                 self.notes.append(f'{finding.rule} was not repaired: {error}')
+                self.has_failed = True
                 continue
             return Change(f'{finding.rule}: {conversions[0].recipe.summary}.', patch)
         return None
@@ -198,7 +201,7 @@ class Repairs:
             have = 'there is nothing to choose'
             if self._offered:
                 have = f'the choices are {listed(sorted(self._offered))}'
-            raise CannotRun(f'--choose {unknown[0]} matches no reading; {have}')
+            raise CannotRun(f'--choose {unknown[0]} matches no option; {have}')
 
 
 def _choices_of(finding: Finding) -> list[str]:

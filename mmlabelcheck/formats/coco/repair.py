@@ -144,7 +144,7 @@ def _merge_categories(document: Document) -> str:
         _each(rows, lambda row: ids.get(row['category_id'], row['category_id'])),
     )
     document['categories'] = list(kept.values())
-    return f'{merged} categories merged into an earlier one of the same name'
+    return f'{plural(merged, "category")} merged into an earlier one of the same name'
 
 
 def _align(document: Document, model: list[dict]) -> str:
@@ -157,7 +157,7 @@ def _align(document: Document, model: list[dict]) -> str:
     added = list({c['name']: c for c in model if c['name'] not in names}.values())
     own += [{**category, 'id': number} for number, category in enumerate(added, free)]
     document['categories'] = sorted(own, key=lambda c: places.get(c['name'], len(places)))
-    return f'{len(own)} categories put in order, {len(added)} of them added'
+    return f'{plural(len(own), "category")} put in order, {len(added)} of them added'
 
 
 def _convert_boxes(document: Document, convention: str) -> str:

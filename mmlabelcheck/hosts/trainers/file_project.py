@@ -72,9 +72,9 @@ def fixed(key: str, value: object, owner: str) -> Setting:
 def stock_note(trainer: str, dataset: str, known: bool) -> str:
     """What an adapter leaves unseen, since it never runs the trainer's code."""
     if known:
-        return f"changes to {trainer}'s code: its stock {dataset} class is assumed"
+        return f"changes to {trainer}'s code: its original {dataset} class is assumed"
     return (
-        f'any mapping in {dataset}, which is not a stock class of {trainer}: it is unseen, and '
+        f'any mapping in {dataset}, a class that {trainer} does not have: it is unseen, and '
         'the stored values are judged'
     )
 

@@ -84,7 +84,8 @@ def _beyond(limit: Setting, outcomes: Sequence[BoxOutcome]) -> Finding | None:
         count=len(crowded),
         samples=[Sample(path, f'has {crowded[path]:,} objects') for path in worst],
         notes=[
-            "Raise it. CocoMetric's mAP itself counts 100 detections of each class in an image."
+            f"Raise {limit.name}. CocoMetric's mAP counts at most 100 detections of each class "
+            'in an image.'
         ],
     )
 

@@ -106,11 +106,11 @@ def _invalid(hits: Hits, faults: Faults) -> Finding:
     if any(source.format.may_skip_bad_boxes for source in hits.sources):
         effect = 'The trainer skips such a box or its whole image, or trains on it as it is.'
     elif not kept:
-        effect = 'The dataset leaves them out, so their objects train as background.'
+        effect = 'The dataset leaves such a box out, so its object trains as background.'
     elif harmful:
-        effect = 'They reach the loss. Some models then fail or give NaN, and others train on them.'
+        effect = 'Such a box reaches the loss. Some models then fail or give NaN.'
     else:
-        effect = 'The dataset keeps them, and some losses become NaN on such a box.'
+        effect = 'The dataset keeps such a box, and some losses become NaN on it.'
     severity: Severity = WARNING
     if harmful or hits.worst_share >= 0.5:
         severity = ERROR

@@ -12,7 +12,7 @@ from mmlabelcheck.core.box_formats import Fate
 from mmlabelcheck.core.outcome import BoxOutcome, Evidence
 from mmlabelcheck.core.report import ERROR, INFO, WARNING, Fix
 from mmlabelcheck.core.sources import BoxSource
-from mmlabelcheck.core.words import listed, plural, quoted, share
+from mmlabelcheck.core.words import alternatives, listed, plural, quoted, share
 from mmlabelcheck.labels.patches import assign
 from mmlabelcheck.rules.boxes.hits import Hits, file_settings, with_annotations
 from mmlabelcheck.rules.judging import Results, check
@@ -86,7 +86,7 @@ def classes_left(evidence: Evidence) -> Results:
     names = dict.fromkeys(name for outcome in outcomes for name in outcome.label_names)
     if absent := [name for name in names if name not in fates]:
         yield CLASS_ABSENT.found(
-            INFO, f'no box of {quoted(absent)} was seen', sources, count=len(absent)
+            INFO, f'no box of {alternatives(absent)} was seen', sources, count=len(absent)
         )
     if hits := Hits.where(outcomes, lambda outcome: outcome.fate == Fate.CLASS_NOT_LISTED):
         unlisted = {
@@ -125,7 +125,7 @@ def _lost(sources: Sequence[BoxSource], fates: Fates, complete: bool) -> Results
 
     yield CLASS_LOST.found(
         ERROR if complete and not deliberate and not few else WARNING,
-        f'no box of {quoted(lost, 5)} trains, though the files have {stored:,}',
+        f'no box of {alternatives(lost, 5)} trains, though the files have {stored:,}',
         sources,
         config=file_settings(sources),
         count=len(lost),

@@ -94,7 +94,7 @@ def _bare_string(setup: Setup, sources: list[Source]) -> Finding:
         kind, needs = ('tuple', 'a comma') if setting.language == 'python' else ('list', 'brackets')
         note = f'A {kind} of one name needs {needs}: {setting.assignment(names)}'
         fixes = [Fix(f'make it a {kind}', names_patch(setup, sources, names))]
-    effect = f'counts as {len(text)} classes, one per letter'
+    effect = f'counts as {plural(len(text), "class")}, one per letter'
     if sources[0].classes.string_is_a_path:
         effect = 'is opened as a file of names, and there is no such file'
     return CLASSES_IS_STRING.found(

@@ -15,7 +15,7 @@ from mmlabelcheck.core.recipes import CocoRecipe
 from mmlabelcheck.core.report import ERROR, WARNING, Finding, Table
 from mmlabelcheck.core.setup import Setup
 from mmlabelcheck.core.sources import BoxSource
-from mmlabelcheck.core.words import agreeing, listed, plural, quoted
+from mmlabelcheck.core.words import agreeing, alternatives, listed, plural, quoted
 from mmlabelcheck.labels.coco_names import Naming, naming_of
 from mmlabelcheck.labels.conversions import coco_conversions
 from mmlabelcheck.labels.names import plain_name, resembling
@@ -249,7 +249,7 @@ def _misspelt(datasets: _Datasets) -> Cause | None:
         return None
     outcomes = [outcome for outcome in datasets.outcomes if outcome.source in sources]
     hits = Hits.where(outcomes, lambda outcome: of_names(outcome, spellings.values()))
-    notes, right = suggestions(spellings), _respelt(datasets, spellings)
+    notes, right = suggestions(spellings, datasets.outcomes), _respelt(datasets, spellings)
     if unexplained:
         notes.append(f'No file has {quoted(unexplained, 5)} either.')
     if not spellings.keys().isdisjoint(datasets.first.names):
@@ -296,7 +296,7 @@ def _unmatched(datasets: _Datasets) -> Cause | None:
     finding = names_finding(
         CLASS_NAME_MISMATCH,
         ERROR if fails else WARNING,
-        f'{first.file} has no category {quoted(absent, 5)}, {effect}',
+        f'{first.file} has no category {alternatives(absent, 5)}, {effect}',
         datasets.setup,
         datasets.sources,
         right=right,

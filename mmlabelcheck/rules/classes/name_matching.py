@@ -86,9 +86,25 @@ def and_others(count: int) -> str:
     return f' (and {plural(count - 1, "more name")})' if count > 1 else ''
 
 
-def suggestions(spellings: Mapping[str, str]) -> list[str]:
-    shown = islice(spellings.items(), _MOST_SUGGESTIONS)
-    return [f'{ours!r}: did you mean {theirs!r}?' for ours, theirs in shown]
+def suggestions(spellings: Mapping[str, str], outcomes: Sequence[BoxOutcome]) -> list[str]:
+    """``spellings`` leads from a name of the config to the like name of the files."""
+
+    def count(name: str) -> int:
+        return Hits.where(outcomes, lambda outcome: of_names(outcome, [name])).count
+
+    notes = []
+    for ours, theirs in islice(spellings.items(), _MOST_SUGGESTIONS):
+        counts = {ours: count(ours), theirs: count(theirs)}
+        rare, common = sorted((theirs, ours), key=counts.__getitem__)
+        if counts[rare]:
+            notes.append(
+                f'{rare!r} ({plural(counts[rare], "box")}) looks like a misspelling of '
+                f'{common!r} ({plural(counts[common], "box")}).'
+            )
+        else:
+            boxes = plural(counts[theirs], 'box')
+            notes.append(f'No box has the name {ours!r}. Did you mean {theirs!r} ({boxes})?')
+    return notes
 
 
 def of_names(outcome: BoxOutcome, names: Iterable[str]) -> np.ndarray:

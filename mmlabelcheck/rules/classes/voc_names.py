@@ -121,7 +121,7 @@ def _misspelt(names: _Names) -> Finding | None:
     renames = {ours: theirs for theirs, ours in meant.items() if ours not in names.stored}
     if renames:
         right = [renames.get(name, name) for name in names.wanted]
-        notes = suggestions(renames)
+        notes = suggestions(renames, names.outcomes)
     else:
         right, notes = [], ['Other files spell it as the config does, so rename it in these.']
     much = any(names.stored[theirs] >= names.stored[ours] for theirs, ours in meant.items())
@@ -129,7 +129,7 @@ def _misspelt(names: _Names) -> Finding | None:
     return names_finding(
         CLASS_NAME_MISMATCH,
         ERROR if much or names.must_all_be_listed else WARNING,
-        f'the config says {ours!r}, but files say {theirs!r}{and_others(len(meant))}, '
+        f'the config says {ours!r}, but label files say {theirs!r}{and_others(len(meant))}, '
         f'so {dropped_boxes(names.outcomes, meant)}',
         names.setup,
         names.sources,

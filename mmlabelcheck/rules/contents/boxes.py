@@ -65,8 +65,8 @@ def boxes_fit_their_images(evidence: Evidence) -> Results:
             for path in first.images[:_PICTURES]
         ],
         notes=[
-            f'On {plural(len(first.images), "image")}, the edges under their sides score '
-            f'{first.own:.0f} as they are, and {first.better:.0f} once that is undone.',
+            f'On {plural(len(first.images), "image")}, the fit of the boxes to edges in the image '
+            f'scores {first.own:.0f}. With this change undone, it scores {first.better:.0f}.',
             *(f'Those of {one.source_key} {_story(one.change)}.' for one in others),
         ],
     )

@@ -41,20 +41,24 @@ def near_duplicates(evidence: Evidence) -> Results:
             leftover.append(len(search.leaks) < search.compared)
         if search.undecided:
             yield Undecided(
-                f'{search.split}: whether {plural(search.undecided, "image")} repeat training '
-                'images, since many of those look alike, as with a fixed camera'
+                f'{plural(search.undecided, f"{search.split} image")} could not be compared with '
+                'train, because the training images all look alike'
             )
     if not leaks:
         return
     keys = {leak.source_key for leak in leaks}
     sources = [source for source in evidence.setup.sources if source.key in keys]
-    verb = agreeing(len(leaks), 'is nearly a training image', 'are nearly training images')
+    verb = agreeing(
+        len(leaks),
+        'is almost the same as a training image',
+        'are almost the same as training images',
+    )
     finding = NEAR_DUPLICATES.found(
         WARNING,
         f'{listed(parts)} {verb}, which inflates the scores',
         sources,
         count=len(leaks),
-        notes=['Frames of one video, and photos of one scene, belong into one split.'],
+        notes=['Frames of one video, and photos of one scene, belong in one split.'],
         conversions=cleaned_splits(evidence.setup, sources) if all(leftover) else (),
     )
     yield replace(finding, samples=tuple(_sample(leak, evidence) for leak in leaks[:MOST_FILES]))

@@ -101,7 +101,7 @@ def _finding(
         config=[source.masks.folder_setting for source in sources],
         count=len(wrong),
         notes=[
-            "The score says how well a mask follows an image's edges. Chance gives up to 5.",
+            "The score says how well a mask follows the image's edges. A wrong mask gets up to 5.",
             f'For {assumed:,} of them this is assumed, since all others agree.'
             if assumed
             else None,
@@ -124,7 +124,11 @@ def _sample(wrong: _Wrong, evidence: Evidence) -> Sample:
         if move and not move.arrangement and (file := evidence.census.masks(source).get(path)):
             right, down = (-round(a * b) for a, b in zip(move.offset, (file.width, file.height)))
             ways = ((right, 'to the right', 'to the left'), (down, 'down', 'up'))
-            parts = [f'{abs(n)} pixels {plus if n > 0 else minus}' for n, plus, minus in ways if n]
+            parts = [
+                f'{plural(abs(n), "pixel")} {plus if n > 0 else minus}'
+                for n, plus, minus in ways
+                if n
+            ]
             what += f' by about {listed(parts)}'
         beside = replace(sample, detail='where it fits', move=move)
     if better > own:

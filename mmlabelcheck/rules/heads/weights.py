@@ -112,12 +112,12 @@ def _wrong_length(wrong: list[_Misfit]) -> Finding:
     elif loss.extra_weights:
         need = f'{_needed(loss, size)} are needed: one per class and one for no object'
     else:
-        need = f'there are {plural(size, "class")}'
+        need = f'the head has {plural(size, "class")}'
     assert loss.weights
     patch = merged_patch(_repair(*misfit) for misfit in wrong)
     return CLASS_WEIGHT_LENGTH.found(
         ERROR,
-        f'{loss.weights.name} has {loss.weight_count} entries, but {need}',
+        f'{loss.weights.name} has {plural(loss.weight_count or 0, "entry")}, but {need}',
         config=[setting for one in wrong for setting in (one.loss.weights, one.head.size)],
         count=len(wrong),
         notes=['`mmlabelcheck stats` computes weights for your classes.'],

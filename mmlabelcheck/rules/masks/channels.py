@@ -138,24 +138,24 @@ def _why_not(found: ColourEncoding, masks: ColourMasks) -> str:
 
 def _note(found: ColourEncoding, source: MaskSource) -> str:
     if found.kind is ColourKind.ALPHA:
-        return 'Only their alpha channel varies.'
+        return 'Only the alpha channel varies.'
     if found.kind is ColourKind.EQUAL_CHANNELS:
-        return 'Their colour channels are equal, so one of them is all that is needed.'
+        return 'The colour channels are equal, so one of them is enough.'
     if found.kind is ColourKind.CONFIG_PALETTE:
         ids = found.recipe.known if found.recipe else {}
         void = [spelled(colour) for colour in ids if colour not in palette_mapping(source)]
         apart = f', apart from {listed(void)}, which is taken as void' if void else ''
-        return f"Their colours are those of the config's palette{apart}."
+        return f"The colours are those of the config's palette{apart}."
     if found.kind is ColourKind.REVERSED_PALETTE:
-        return "Their colours are those of the config's palette, with red and blue exchanged."
+        return "The colours are those of the config's palette, with red and blue exchanged."
     if found.kind is ColourKind.ONE_CHANNEL:
-        return 'Only one of their channels varies, and it holds the ids.'
+        return 'Only one channel varies, and it holds the ids.'
     if found.kind is ColourKind.VOC_PALETTE:
-        return 'Their colours are those of Pascal VOC, which labelme and CVAT use too.'
+        return 'The colours are those of Pascal VOC, which labelme and CVAT use too.'
     names = dict(enumerate(source.classes.names or (), source.mapping.values.reduce_zero))
     ids = found.recipe.known if found.recipe else {}
     guesses = (f'{spelled(colour)} as {names.get(label, label)!r}' for colour, label in ids.items())
     return (
-        f'There are {plural(found.classes, "colour")}. The command takes {listed(guesses, 6)}; '
-        'change its --map if the colours mean other classes.'
+        f'{plural(found.classes, "colour")} can be told apart. The command takes '
+        f'{listed(guesses, 6)}; change its --map if the colours mean other classes.'
     )

@@ -137,7 +137,10 @@ def lossy_masks(found: Lossy) -> Finding:
         config=[source.masks.suffix for source, _ in files],
         count=len(files),
         samples=samples,
-        notes=[f'They hold {spans(group.pixels)}. {what_is_allowed(group)}', _beyond_repair(found)],
+        notes=[
+            f'The masks hold {spans(group.pixels)}. {what_is_allowed(group)}',
+            _beyond_repair(found),
+        ],
         conversions=conversions_of(group, found.recipe, order_doubt(found.order_is_guessed)),
     )
 
@@ -192,7 +195,7 @@ def _as_255(group: MaskGroup) -> str:
 def _binary(severity: Severity, message: str, found: Encoding) -> Finding:
     group = found.group
     doubt = '' if severity == ERROR else '255 may be void'
-    held = f'They hold only {spans(group.pixels)} ({how_many_read(group)})'
+    held = f'The masks hold only {spans(group.pixels)} ({how_many_read(group)})'
     return BINARY_0_255.found(
         severity,
         message,
@@ -238,7 +241,7 @@ def cityscapes_label_ids(found: CityscapesIds) -> Finding:
         affected=masks_with(group, found.values),
         config=[*count_settings(group), *(source.masks.suffix for source in group.sources)],
         notes=[
-            f'They hold {spans(group.pixels)}. {what_is_allowed(group)}',
+            f'The masks hold {spans(group.pixels)}. {what_is_allowed(group)}',
             'Road is 7 there, and 0 in training.',
         ],
         conversions=conversions_of(group, found.recipe),

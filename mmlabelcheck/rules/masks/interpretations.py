@@ -10,7 +10,7 @@ from mmlabelcheck.labels.encodings.interpretations import Reading
 from mmlabelcheck.labels.encodings.mask_group import MaskGroup
 from mmlabelcheck.rules.masks.wording import class_name, class_names
 
-MORE_THAN_ONE = 'more than one reading fits these values'
+MORE_THAN_ONE = 'these values can mean more than one thing'
 
 
 def reading_fixes(group: MaskGroup, readings: Sequence[Reading], doubt: str = '') -> list[Fix]:
@@ -32,7 +32,7 @@ def reading_fixes(group: MaskGroup, readings: Sequence[Reading], doubt: str = ''
 def choice_note(readings: int) -> str | None:
     if readings < 2:
         return None
-    return 'More than one reading fits these values. Look at a mask to decide.'
+    return 'These values can mean more than one thing. Look at a mask, and choose an option.'
 
 
 def _title(group: MaskGroup, reading: Reading) -> str:
@@ -49,7 +49,7 @@ def _title(group: MaskGroup, reading: Reading) -> str:
         start = '0 is a class' if has_zero else 'the ids start at 0'
         meanings.append(f'{start}: set reduce_zero_label=False')
     if reading.void is not None:
-        meanings.append(f'{reading.void} is void: ignore it everywhere')
+        meanings.append(f'{reading.void} marks pixels without a label: ignore it everywhere')
     return '; '.join(meanings) or 'use one ignore value everywhere'
 
 

@@ -8,7 +8,7 @@ from mmlabelcheck.core.classes import is_background
 from mmlabelcheck.core.report import ERROR, WARNING, Finding, Fix
 from mmlabelcheck.core.setting import Setting
 from mmlabelcheck.core.sources import MaskSource, splits_of
-from mmlabelcheck.core.words import label_range, listed, share, spans
+from mmlabelcheck.core.words import label_range, listed, plural, share, spans
 from mmlabelcheck.labels.encodings.interpretations import readings_beside_accidents
 from mmlabelcheck.labels.encodings.kinds import FinalIds, ZeroIsAClass, ZeroUndecided
 from mmlabelcheck.labels.encodings.mask_group import MaskGroup
@@ -62,7 +62,7 @@ REDUCE_ZERO_INHERITED = Rule(
     It discards every pixel of 0, and the masks fit another reading just as well. If 0 really is
     unlabelled in your masks, set the flag in your own config, and this warning goes away.""",
     example='Your config inherits from an ADE20K config, and 0 is sky in your masks.',
-    repair='Choose a reading with `mmlabelcheck fix --choose`.',
+    repair='Choose an option with `mmlabelcheck fix --choose`.',
     assumes=Stock.PIPELINE | Stock.LOSS_AND_METRIC,
 )
 LABEL_MAP_DISCARDS = Rule(
@@ -168,7 +168,7 @@ def reduce_zero_drops_class(found: ZeroIsAClass) -> Finding:
     group = found.group
     mappings = [source.mapping for source in group.sources]
     if found.one_value_per_class:
-        held = f'{label_range(group.size)}, one value for each of the {group.size} classes'
+        held = f'{label_range(group.size)}, one value for each class'
     else:
         held = f'{spans(group.levels)}, all of which fit without it'
     patch = reduce_zero_patch(group.setup, group.sources, False)
@@ -213,13 +213,13 @@ def label_map_discards(found: FinalIds) -> Finding:
     return LABEL_MAP_DISCARDS.found(
         proven(found.proven),
         f"the {mapping.remap_name} of {mapping.remap.value} is for that dataset's ids, so the "
-        f'{group.file_count:,} masks never train {class_names(group, fit.empty, 5)}',
+        f'{plural(group.file_count, "mask")} can never train {class_names(group, fit.empty, 5)}',
         group.sources,
         config=[one for s in group.sources for one in (s.mapping.remap, *count_settings(group))],
         count=group.file_count,
         table=value_table(group),
         notes=[
-            f'The masks already hold {spans(group.levels)} for {group.size} classes '
+            f'The masks already hold {spans(group.levels)} for {plural(group.size, "class")} '
             f'({how_many_read(group)}), so they need no {mapping.remap_name}.',
             f'With the map, {share(fit.ignored, group.pixel_count)} of the pixels are ignored.',
             None if mapping.without_remap else 'Use a dataset class that leaves the ids alone.',

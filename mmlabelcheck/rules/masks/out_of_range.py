@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from mmlabelcheck.core.report import ERROR, Finding, Fix
 from mmlabelcheck.core.setting import Setting
-from mmlabelcheck.core.words import agreeing, label_range, listed, spans
+from mmlabelcheck.core.words import agreeing, label_range, listed, plural, spans
 from mmlabelcheck.labels.encodings.kinds import OtherSettings, StrayKind, Strays, UnnamedClasses
 from mmlabelcheck.labels.patches import background_patch
 from mmlabelcheck.rules.classes.class_lists import CLASS_LIST_TOO_SHORT
@@ -72,7 +72,7 @@ def other_settings(found: OtherSettings) -> Finding:
     else:
         rule = LABEL_OUT_OF_RANGE
         message = f'{masks_that(group, bad, "holds", "hold")} {spans(bad)}, '
-        message += f'beyond the {group.size} classes'
+        message += f'beyond the {plural(group.size, "class")}'
     held = (
         f'The masks hold {spans(group.pixels)} ({how_many_read(group)}). {what_is_allowed(group)}'
     )
@@ -137,7 +137,7 @@ def stray_values(found: Strays) -> Finding:
         config += places_of(offenders)
     else:
         cause = (
-            f'They hold {len(group.levels - group.voids)} values ({spans(group.pixels)}): '
+            f'The masks hold {len(group.levels - group.voids)} values ({spans(group.pixels)}): '
             'a class is missing from the config, or these are the labels of another dataset.'
         )
         config += [source.mapping.remap for source in offenders]

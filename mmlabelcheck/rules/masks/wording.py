@@ -46,8 +46,10 @@ def masks_that(group: MaskGroup, values: Collection[float], one: str, many: str)
 
 
 def what_is_allowed(group: MaskGroup) -> str:
-    ignored = listed(sorted(ignore_values(group.setup, group.first.split))) or 'nothing'
-    return f'The {group.size} classes are {label_range(group.size)}, and {ignored} is ignored.'
+    values = sorted(ignore_values(group.setup, group.first.split))
+    ignored, verb = listed(values) or 'nothing', 'are' if len(values) > 1 else 'is'
+    classes = agreeing(group.size, 'The only class is', f'The {group.size} classes are')
+    return f'{classes} {label_range(group.size)}, and {ignored} {verb} ignored.'
 
 
 def count_settings(group: MaskGroup) -> list[Setting]:

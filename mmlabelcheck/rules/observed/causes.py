@@ -87,7 +87,9 @@ def _bands(scene: Scene) -> Explanation | None:
     elif means not in (1, counts[0]) and (
         crash.stage is Stage.BATCH or scene.is_in('data_preprocessor')
     ):
-        headline = f'an image has {plural(counts[0], "channel")}, but mean has {means} entries'
+        headline = (
+            f'an image has {plural(counts[0], "channel")}, but mean has {plural(means, "entry")}'
+        )
     elif crash.channels and scene.is_in('backbone') and crash.channels[1] in (counts[0], means):
         takes, gets = crash.channels
         headline = f'the images have {plural(gets, "channel")}, but the backbone takes {takes}'
@@ -176,7 +178,8 @@ def _layer_widths(scene: Scene) -> Explanation | None:
         return None
     takes, gets = scene.crash.channels
     return Explanation(
-        f'{named(scene.part)} takes {takes} channels, but the part before it gives {gets}',
+        f'{named(scene.part)} takes {plural(takes, "channel")}, '
+        f'but the part before it gives {gets}',
         list(_written(scene.part, 'in_channels', 'in_index')),
     )
 

@@ -83,7 +83,7 @@ def _misaligned(evidence: Evidence, root: Place, harms: Sequence[StepHarm]) -> F
     first, steps = harms[0], [place_at(root, one.step) for one in harms]
     step, patch, title = steps[0], {}, ''
     headline = f'{named(step)} moves the image, but not its {first.labels}'
-    advice = f'It has to do to the {first.labels} what it does to the image.'
+    advice = f'Change the step so that it moves the {first.labels} with the image.'
     if first.shows_at:
         headline = f'{named(step)} resizes the image but not its mask, so '
         headline += f'{place_at(root, first.shows_at).type_name} moves them apart'

@@ -7,9 +7,10 @@ import importlib.util
 import os
 import traceback
 from contextlib import contextmanager
+from types import FrameType
 from typing import TYPE_CHECKING, Any, Iterator, Mapping, Sequence
 
-from mmlabelcheck.core.errors import CannotRun, describe
+from mmlabelcheck.core.errors import CannotRun, describe, describe_with_place
 from mmlabelcheck.core.keys import Tree, patched
 from mmlabelcheck.core.paths import shown
 from mmlabelcheck.core.setting import UNSET, Patch
@@ -63,13 +64,31 @@ def _import_custom_modules(
 
 
 def _explain(error: BaseException) -> str:
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
     if isinstance(error, SyntaxError) and error.lineno:
-        line = (error.text or '').strip()[:80]
-        return f'syntax error on line {error.lineno} of it or a base: {error.msg}: {line}'
-    frames = traceback.extract_tb(error.__traceback__)
-    inside = [frame for frame in frames if frame.name == '<module>']
-    place = f' ({shown(inside[-1].filename)}:{inside[-1].lineno})' if inside else ''
-    return advice(error) or describe(error) + place
+        # MMEngine parses the text of a config, so only its own variable knows which file that is.
+        names = [*(frame.f_locals.get('filename') for frame in frames), error.filename]
+        files = [shown(name) for name in names if isinstance(name, str) and os.path.isfile(name)]
+        file, line = files[-1] if files else 'it or a base', (error.text or '').strip()[:80]
+        return f'syntax error in {file}, line {error.lineno}: {error.msg}: {line}'
+    if isinstance(error, TypeError) and (text := _explain_dict_over_list(frames)):
+        return text
+    cause = describe_with_place(error)
+    return f'{cause}. {hint}' if (hint := advice(error)) else cause
+
+
+def _explain_dict_over_list(frames: Sequence[FrameType]) -> str | None:
+    """MMEngine advises _delete_=True here, which would throw the inherited entries away."""
+    merges = [frame.f_locals for frame in frames if frame.f_code.co_name == '_merge_a_into_b']
+    if not merges or not isinstance(merges[-1]['b'], dict):
+        return None
+    key, inherited = '.'.join(str(one['k']) for one in merges), merges[-1]['b'].get(merges[-1]['k'])
+    if not isinstance(inherited, (list, tuple)) or not inherited:
+        return None
+    return (
+        f'{key} is one dict, but the base has a list of {len(inherited)} there. Remove that dict, '
+        f'and change each entry of the list: `for entry in _base_.{key}: entry.update(...)`'
+    )
 
 
 def as_config(value: Any) -> Any:

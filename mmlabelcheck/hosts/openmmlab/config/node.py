@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, Collection, Iterator, Mapping
 
-from mmlabelcheck.core.errors import CannotRun
+from mmlabelcheck.core.errors import CannotRun, describe_with_place
 from mmlabelcheck.core.keys import child, is_within
 from mmlabelcheck.core.setting import UNSET, Patch, Setting
 from mmlabelcheck.hosts.openmmlab.runtime.environment import installed, require
@@ -127,6 +127,8 @@ def _registered(registry: str, scope: str, kind: str) -> Any:
         return _registry_of(registry, scope).get(kind)
     except RuntimeError:  # a dotted name that cannot be imported
         return None
+    except ImportError as error:  # A registry imports its library's modules when it is first asked.
+        raise CannotRun(f'{kind} cannot be imported: {describe_with_place(error)}') from error
 
 
 @lru_cache(maxsize=None)

@@ -6,6 +6,7 @@ import importlib
 import importlib.machinery
 import importlib.util
 import random
+import sys
 import traceback
 from contextlib import contextmanager
 from typing import Any, Iterator
@@ -22,6 +23,7 @@ _PACKAGES = {
     'cv2': 'opencv-python-headless',
     'pkg_resources': "'setuptools<81'",
 }
+_OPENMMLAB = ('mmengine', 'mmcv', 'mmseg', 'mmdet')
 _NO_LIBGL = (
     'OpenCV needs a system library that is missing ({}). Install it (apt-get install libgl1 '
     'libglib2.0-0), or: pip uninstall -y opencv-python && '
@@ -36,6 +38,8 @@ def advice(error: BaseException) -> str | None:
         return _NO_LIBGL.format(text)
     if isinstance(error, ModuleNotFoundError) and error.name:
         name = error.name.split('.')[0]
+        if name != error.name:
+            return _explain_missing_part(error.name) if name in _OPENMMLAB else None
         if name in _PACKAGES:
             return f'{name} is not installed. Run: pip install {_PACKAGES[name]} ({_STANDALONE})'
         if name in ('ftfy', 'regex'):
@@ -43,6 +47,17 @@ def advice(error: BaseException) -> str | None:
     if isinstance(error, AssertionError) and 'incompatible' in text:
         return _version_refused(error)
     return None
+
+
+def _explain_missing_part(module: str) -> str:
+    package = module.partition('.')[0]
+    if module == 'mmcv._ext':
+        return 'This code needs an mmcv with compiled operators, and mmcv-lite has none.'
+    release = getattr(sys.modules.get(package), '__version__', '')
+    return (
+        f'{package} {release} is installed, but has no {module}. '
+        'The code that imports it was written for another version.'
+    )
 
 
 def _version_refused(error: AssertionError) -> str | None:
