@@ -257,7 +257,8 @@ class Project:
         return f"custom_imports = dict(imports=['mmlabelcheck', {name!r}])"
 
     def check(self, path='config.py', **options):
-        return mmlabelcheck.check(path, **options).to_dict()
+        self.last_report = mmlabelcheck.check(path, **options)
+        return self.last_report.to_dict()
 
     def run(self, command):
         """A command line, as a shell would split it."""

@@ -7,6 +7,8 @@ from typing import Literal, Mapping, NamedTuple, Sequence
 
 import numpy as np
 
+from mmlabelcheck.core.sources import Split
+
 
 class Mark(NamedTuple):
     """Positions are in the thumbnail's pixels. Text is left to the page, which has the fonts."""
@@ -18,6 +20,7 @@ class Mark(NamedTuple):
     bottom: float
     text: str = ''
     outline: Sequence[float] = ()  # of a rotated box: x and y of each corner
+    colour: str = '#ff5c85'  # It is the red of a fault, unless the mark shows a class.
 
 
 class Picture(NamedTuple):
@@ -50,6 +53,7 @@ class Gallery(NamedTuple):
     classes: Sequence[ClassExamples] = ()
     augmented: Sequence[Example] = ()
     notes: Sequence[str] = ()
+    sizes: Mapping[Split, SplitSizes] = {}
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,3 +65,11 @@ class AugmentedSample:
     mask: np.ndarray | None
     boxes: Sequence[tuple[int, np.ndarray]]  # Each is a label, and x1, y1, x2, y2.
     names: Mapping[int, str]  # A label that has no name here is an ignored one.
+
+
+class SplitSizes(NamedTuple):
+    """How large the images and the objects of one split are, in the files' pixels."""
+
+    images: Mapping[tuple[int, int], int]  # It counts the images of each width and height.
+    objects: np.ndarray  # Each is the square root of a box's or a region's area.
+    sampled_masks: int | None = None  # The objects are the regions of so many masks.

@@ -10,6 +10,7 @@ from mmlabelcheck.labels.encodings.mask_group import mask_groups
 from mmlabelcheck.report.class_pictures import draw_augmented
 from mmlabelcheck.report.gallery import MOST_EXAMPLES, class_gallery
 from mmlabelcheck.report.html import Page, render_report
+from mmlabelcheck.report.sizes import measure_sizes
 from mmlabelcheck.rules.masks.wording import value_table
 
 _FOR_A_STOP = 12  # examples, since a job that is stopped has little time to draw
@@ -25,6 +26,7 @@ def _gallery(session: Session, report: Report) -> Gallery:
     in_a_job = bool(observer and observer.project.job)
     most = _FOR_A_STOP if in_a_job else MOST_EXAMPLES
     gallery = class_gallery(evidence, report.tallies, session.scanner.workers, most)
+    gallery = gallery._replace(sizes=measure_sizes(evidence, decodes_masks=not in_a_job))
     # After an error in the files, running the pipeline may take long, or crash.
     if in_a_job or not observer or not session.observing.extremes or 'train' not in report.tallies:
         return gallery

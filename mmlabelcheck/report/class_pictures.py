@@ -17,7 +17,8 @@ if TYPE_CHECKING:
     from PIL.Image import Image
 
 _SIDES = (240, 176, 128, 96, 64)  # the largest that fits into its share of the page is taken
-_OUTLINE = (25, 230, 140)
+# A bright line within a dark one shows on any background.
+_OUTLINE, _HALO = (25, 230, 140), (0, 0, 0)
 _MOST_BOXES = 40
 
 
@@ -57,7 +58,9 @@ def _of_a_box(sample: Sample) -> Image:
     if len(points) == 2:
         (x1, y1), (x2, y2) = points
         points = np.array([(x1, y1), (x2, y1), (x2, y2), (x1, y2)])
-    ImageDraw.Draw(image).line([*map(tuple, points), tuple(points[0])], _OUTLINE, 3)
+    corners = [*map(tuple, points), *map(tuple, points[:2])]
+    for colour, thickness in ((_HALO, 7), (_OUTLINE, 3)):
+        ImageDraw.Draw(image).line(corners, colour, thickness, joint='curve')
     return image
 
 
@@ -74,9 +77,9 @@ def _of_a_region(sample: Sample) -> Image:
         photo = photo.resize(region.size)
     photo, region = (one.crop(window).resize(size) for one in (photo, region))  # type: ignore[arg-type]
     inside = np.asarray(region) > 60
-    around = np.asarray(region.filter(ImageFilter.MaxFilter(5))) > 60
     pixels = np.where(inside[..., None], np.asarray(photo), np.asarray(photo) * 0.5)
-    pixels[around & ~inside] = _OUTLINE
+    for colour, reach in ((_HALO, 9), (_OUTLINE, 5)):
+        pixels[(np.asarray(region.filter(ImageFilter.MaxFilter(reach))) > 60) & ~inside] = colour
     return Image.fromarray(pixels.astype(np.uint8))
 
 
@@ -90,7 +93,8 @@ def draw_augmented(sample: AugmentedSample) -> Example:
     marks = []
     for label, corners in sample.boxes[:_MOST_BOXES]:
         left, top, right, bottom = (corners * size[0] / width).round(1).tolist()
-        marks.append(Mark('box', left, top, right, bottom, names.get(label, str(label))))
+        name = names.get(label, str(label))
+        marks.append(Mark('box', left, top, right, bottom, name, colour=_spell_tint(label)))
     if mask is not None:
         rows, columns = (np.arange(new) * old // new for new, old in zip(size[::-1], mask.shape))
         small = mask[rows][:, columns]
@@ -101,9 +105,15 @@ def draw_augmented(sample: AugmentedSample) -> Example:
             )
             if region.mean() > 0.01:
                 x, y = _inner_point(region)
-                marks.append(Mark('text', x, y, x, y, names.get(label, 'ignored')))
+                colour = _spell_tint(label) if label in names else '#cccccc'
+                marks.append(Mark('text', x, y, x, y, names.get(label, 'ignored'), colour=colour))
     picture = as_picture(Image.fromarray(colours.astype(np.uint8)), marks, quality=75)
     return Example(picture, sample.path, f'{width} x {height}')
+
+
+def _spell_tint(label: int) -> str:
+    """Lighter than the tint itself, so that black letters can be read on it."""
+    return '#' + bytes(round(0.75 * part + 63) for part in tint(label)).hex()
 
 
 def _inner_point(region: np.ndarray) -> tuple[int, int]:

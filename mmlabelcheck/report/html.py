@@ -12,10 +12,12 @@ from mmlabelcheck.core.report import INFO, Finding, Report, Sample, Table
 from mmlabelcheck.formats.common.output import write_atomically
 from mmlabelcheck.report import text
 from mmlabelcheck.report.chart import share_chart
+from mmlabelcheck.report.name_tags import TAG_HEIGHT, place_tags
 from mmlabelcheck.report.pictures import thumbnail
 from mmlabelcheck.report.settings import edit_rows, setting_rows
+from mmlabelcheck.report.size_plots import plot_sizes
 from mmlabelcheck.report.tallies import reason_texts
-from mmlabelcheck.report.verdict import verdict
+from mmlabelcheck.report.verdict import make_banner, verdict
 
 Drawn = Sequence[Tuple[Sample, Optional[Picture]]]
 _PER_FINDING = 4
@@ -62,6 +64,7 @@ def render_report(
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.filters['zip'] = zip
     html = environment.get_template('report.html.jinja').render(
         report=report,
         findings=zip(report.findings, pictures),
@@ -70,6 +73,10 @@ def render_report(
         tables=tables,
         text=text,
         verdict=verdict(report),
+        banner=make_banner(report),
+        size_plots=plot_sizes(gallery.sizes),
+        place_tags=place_tags,
+        tag_height=TAG_HEIGHT,
         setting_rows=setting_rows,
         edit_rows=edit_rows,
         words=words,

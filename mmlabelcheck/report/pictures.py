@@ -115,7 +115,7 @@ def _mask_picture(sample: Sample) -> Picture:
 
 def tint(value: float) -> tuple[float, float, float]:
     """No hue near the red of a fault."""
-    return colorsys.hsv_to_rgb(value * 0.382 % 1 * 0.7 + 0.12, 0.7, 230)
+    return colorsys.hsv_to_rgb(value * 0.382 % 1 * 0.7 + 0.12, 0.6, 245)
 
 
 def _among(pixels: np.ndarray, values: tuple[float, ...]) -> np.ndarray:

@@ -1,9 +1,11 @@
-"""The last line of a report."""
+"""A report's result in one line."""
 
 from __future__ import annotations
 
+from typing import Literal, NamedTuple
+
 from mmlabelcheck.core.report import ERROR, WARNING, Report
-from mmlabelcheck.core.words import listed, plural
+from mmlabelcheck.core.words import agreeing, listed, plural
 
 
 def coverage_text(report: Report) -> str | None:
@@ -30,3 +32,25 @@ def verdict(report: Report) -> str:
     if report.silenced:
         result += f' ({report.silenced} silenced)'
     return '; '.join(filter(None, [*report.gaps, result, coverage_text(report)]))
+
+
+class Banner(NamedTuple):
+    """The verdict as the page opens with it."""
+
+    tone: Literal['error', 'warning', 'good']
+    headline: str
+
+
+def make_banner(report: Report) -> Banner:
+    errors, warnings = report.at(ERROR), report.at(WARNING)
+    if errors:
+        them = agreeing(len(errors), 'it', 'them')
+        return Banner('error', f'{plural(len(errors), "error")}: repair {them} before you train')
+    if warnings:
+        them = agreeing(len(warnings), 'it', 'them')
+        return Banner(
+            'warning', f'{plural(len(warnings), "warning")}: read {them} before you train'
+        )
+    if report.gaps:
+        return Banner('warning', 'Not everything was checked')
+    return Banner('good', 'No problems found')

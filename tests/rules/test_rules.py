@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 import shlex
 from pathlib import Path
 
@@ -23,16 +24,26 @@ def test_every_rule_has_a_scenario():
     assert {scenario.rule for scenario in SCENARIOS} == set(RULES) - only_other_trainers
 
 
+def require_readable(text):
+    lines = text.splitlines()
+    assert len(lines) <= 40 and max(map(len, lines)) <= 160, text
+    one_with_a_plural = r'(?<![\w,.=#])(?<!of )1 (mask|image|box|class|file|pixel|sample)e?s\b'
+    assert not re.search(one_with_a_plural, text)
+
+
 @each()
 def test_fault_gives_one_finding(project, scenario):
     report = scenario.report(project, True)
     expected = [] if scenario.severity == 'info' else [scenario.rule]
-    assert rules(report) == expected, 'for a second rule, see Precedence in docs/architecture.md'
+    assert rules(report) == expected, (
+        'for a second rule, see "One cause, one finding" in docs/architecture.md'
+    )
     (finding,) = [finding for finding in report['findings'] if finding['rule'] == scenario.rule]
     assert finding['severity'] == scenario.severity
     text = json.dumps(finding, ensure_ascii=False)
     assert [words for words in scenario.mentions if words not in text] == [], text
     prove_claimed_failure(project, finding)
+    require_readable(repr(project.last_report))
 
 
 @each()
