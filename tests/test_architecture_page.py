@@ -7,6 +7,10 @@ import types
 
 from kit import ROOT, photo, rules, stripes, write
 
+from mmlabelcheck.core.exports import Shape
+from mmlabelcheck.formats.common.export_folder import ExportFolder
+from mmlabelcheck.formats.recognition import find_export
+from mmlabelcheck.formats.registry import FORMATS
 from mmlabelcheck.hosts.registry import TRAINERS
 from mmlabelcheck.rules.judging import Registry
 from mmlabelcheck.rules.registry import REGISTRY
@@ -25,7 +29,7 @@ def example(words, monkeypatch):
 
 
 def test_the_rule(project, monkeypatch, no_worker):
-    check = example('def tiny_masks', monkeypatch).tiny_masks
+    check = example('def check_tiny_masks', monkeypatch).check_tiny_masks
     monkeypatch.setattr('mmlabelcheck.engine.session.REGISTRY', Registry([*REGISTRY.checks, check]))
     project.seg()
     assert rules(project.check()) == []
@@ -46,3 +50,21 @@ def test_the_trainer(project, monkeypatch):
     assert trainer.recognises('.yaml', 'mask_list: list.txt')
     (finding,) = project.check('my.yaml', trainer=trainer.name)['findings']
     assert finding['fixes'][0]['set'] == {'void': 7}
+
+
+def test_the_format(project, monkeypatch):
+    own = example('BOX_LINES =', monkeypatch).BOX_LINES
+    monkeypatch.setattr('mmlabelcheck.formats.recognition.FORMATS', [*FORMATS, own])
+    photo('export/a.jpg')
+    write('export/a.box', 'traffic light 1 2 11 22\n\n')
+    (item,) = find_export(ExportFolder('export'), None).items
+    assert item.shapes == [Shape('traffic light', (1, 2, 10, 20))]
+    write('export/a.box', 'cat 1 2 3')
+    assert 'a.box:1: a line is' in project.run('scan export').err
+
+
+def test_every_path_exists():
+    paths = re.findall(r'`((?:\w+/)+\w*(?:\.py)?)`', PAGE)
+    folders = ROOT, ROOT / 'mmlabelcheck'
+    missing = {path for path in paths if not any((folder / path).exists() for folder in folders)}
+    assert missing == {'masks/tiny.py', 'formats/box_lines.py'}

@@ -16,7 +16,7 @@ from typing import Sequence
 from deep_sweep import BROKEN, shrunk, smallest_first, sweep, verdict
 from sweep import family
 
-from mmlabelcheck.commands.init.steps import Wishes, init
+from mmlabelcheck.commands.init.steps import InitOptions, init
 from mmlabelcheck.core.errors import CannotRun
 from mmlabelcheck.demo.shapes import write_export
 from mmlabelcheck.engine.options import Options
@@ -47,7 +47,7 @@ def run_family(paths: Sequence[Path]) -> tuple[str, str]:
 def _init_and_check(base: Path) -> tuple[str, str]:
     from mmengine import Config
 
-    done = init(Wishes('export', 'new.py', str(base)), Options(workers=1, use_cache=False))
+    done = init(InitOptions('export', 'new.py', str(base)), Options(workers=1, use_cache=False))
     if alarms := done.report.at('error', 'warning'):
         return 'FAULTY', '; '.join(f'{one.rule}: {one.message}' for one in alarms)
     config = Config.fromfile('new.py', import_custom_modules=False).to_dict()

@@ -40,7 +40,7 @@ def _parser(names: Sequence[str]) -> argparse.ArgumentParser:
 
 
 @contextmanager
-def _without_collection() -> Iterator[None]:
+def _pause_garbage_collection() -> Iterator[None]:
     """Imports make many objects and little garbage."""
     was_enabled = gc.isenabled()
     gc.disable()
@@ -58,7 +58,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         arguments = argparse.Namespace(execute=run.execute, script=words[1], arguments=words[2:])
         if os.path.isfile(words[1]) and run.has_torch():
             return run.execute(arguments)
-    with _without_collection():
+    with _pause_garbage_collection():
         parser = _parser([name for name in words[:1] if name in _COMMANDS] or _COMMANDS)
     return _execute(parser.parse_args(words))
 

@@ -52,7 +52,7 @@ def execute(arguments: argparse.Namespace) -> int:
     if not fixed.written:
         why = 'the conversion failed'
         if not fixed.failed:
-            why = _what_is_needed(fixed.report, arguments.convert)
+            why = _explain_what_is_needed(fixed.report, arguments.convert)
         show([*report_lines(fixed.report), *notes, Line(f'nothing was written: {why}', 'bold')])
         return 1
     lines = []
@@ -78,7 +78,7 @@ def _shortened(patch: Patch) -> list[Line]:
     return shown
 
 
-def _what_is_needed(report: Report, converts: bool) -> str:
+def _explain_what_is_needed(report: Report, converts: bool) -> str:
     findings = report.alarms
     fixes = [fix for finding in findings for fix in finding.fixes]
     conversions = [one for finding in findings for one in finding.conversions if one.patch]

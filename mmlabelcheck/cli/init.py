@@ -55,10 +55,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    from mmlabelcheck.commands.init.steps import Wishes, init
+    from mmlabelcheck.commands.init.steps import InitOptions, init
     from mmlabelcheck.formats.common.class_lists import given_classes
 
-    wishes = Wishes(
+    wanted = InitOptions(
         data=arguments.data,
         output=arguments.output,
         base=arguments.base,
@@ -72,11 +72,11 @@ def execute(arguments: argparse.Namespace) -> int:
     )
     try:
         with working() as progress:
-            done = init(wishes, options.options_from(arguments, progress))
+            done = init(wanted, options.options_from(arguments, progress))
     except OpenChoice as choice:
         show(_choice_lines(choice))
         return 1
-    lines = [*map(Line, done.notes), Line(f'wrote {wishes.output}', 'bold'), Line()]
+    lines = [*map(Line, done.notes), Line(f'wrote {arguments.output}', 'bold'), Line()]
     if done.report.tallies:
         lines += [
             Line('What will train:', 'bold'),
@@ -91,7 +91,7 @@ def execute(arguments: argparse.Namespace) -> int:
         ]
     else:
         lines.append(
-            Line(f'{wishes.output} cannot train until these errors are repaired.', 'bold red')
+            Line(f'{arguments.output} cannot train until these errors are repaired.', 'bold red')
         )
     show(lines)
     return int(not done.report.ok)
@@ -99,7 +99,7 @@ def execute(arguments: argparse.Namespace) -> int:
 
 def _choice_lines(choice: OpenChoice) -> Iterator[Line]:
     yield Line(f'{choice}. Run this again with:', 'bold')
-    for words, meaning in choice.readings:
+    for words, meaning in choice.answers:
         yield Line(f'  {shell(words)}', 'green')
         yield Line(f'      {meaning}')
     yield Line('nothing was written', 'bold')

@@ -9,9 +9,9 @@ from mmlabelcheck.cli.terminal import LISTING, LOADING, show, show_json, working
 from mmlabelcheck.core.report import Report
 from mmlabelcheck.engine.check import Check, open_checker
 from mmlabelcheck.engine.options import Options
-from mmlabelcheck.engine.ranks import LAUNCHERS, launched
+from mmlabelcheck.engine.ranks import LAUNCHERS, join_ranks
 from mmlabelcheck.hosts.registry import TRAINERS, open_project
-from mmlabelcheck.report.tallies import about_lines
+from mmlabelcheck.report.tallies import describe_files
 from mmlabelcheck.report.text import report_lines
 
 if TYPE_CHECKING:
@@ -112,7 +112,7 @@ def project_from(arguments: argparse.Namespace) -> Project:
 
 def check_from(arguments: argparse.Namespace, config: str) -> Check:
     wanted = options_from(arguments)
-    return Check.of_config(config, wanted, bool(arguments.html), **_opening(arguments))
+    return Check.from_config(config, wanted, bool(arguments.html), **_opening(arguments))
 
 
 def options_from(arguments: argparse.Namespace, progress: Progress | None = None) -> Options:
@@ -123,7 +123,7 @@ def options_from(arguments: argparse.Namespace, progress: Progress | None = None
 
 
 def report_on(check: Check, arguments: argparse.Namespace) -> int:
-    with open_checker(launched(arguments.launcher)) as checker:
+    with open_checker(join_ranks(arguments.launcher)) as checker:
         with working(LISTING if arguments.command == 'scan' else LOADING) as progress:
             report = checker.report(check, progress)
         with checker.ranks.waiting_for_the_leader():
@@ -139,4 +139,4 @@ def give(report: Report, arguments: argparse.Namespace) -> None:
     if arguments.format == 'json':
         show_json(report.to_dict())
     else:
-        show([*about_lines(report), *report_lines(report, arguments.info)])
+        show([*describe_files(report), *report_lines(report, arguments.info)])

@@ -44,10 +44,10 @@ def execute(arguments: argparse.Namespace) -> int:
         return status
     open_project: Callable[[], Project]
     if path.lower().endswith('.json'):
-        open_project, describe = partial(CocoFile, path, count), _of_boxes
+        open_project, describe = partial(CocoFile, path, count), _describe_boxes
     else:
         declared = count, arguments.ignore_index, arguments.reduce_zero_label
-        open_project, describe = partial(Folder, path, *declared, arguments.root), _of_masks
+        open_project, describe = partial(Folder, path, *declared, arguments.root), _describe_masks
     check = Check(
         open_project,
         options.options_from(arguments),
@@ -58,26 +58,26 @@ def execute(arguments: argparse.Namespace) -> int:
 
 
 def _describe_an_export(arguments: argparse.Namespace) -> int | None:
-    from mmlabelcheck.commands.scan import described, export_at
+    from mmlabelcheck.commands.scan import describe_export, find_export_at
 
     with working(LISTING) as progress:
-        export = export_at(arguments.path)
+        export = find_export_at(arguments.path)
         if export is None:
             return None
         if arguments.html:
             raise CannotRun('for a page about a whole export, run `init` and then `check --html`')
         scanner = Scanner(arguments.workers, not arguments.no_cache, progress)
-        report = described(export, arguments.path, scanner)
+        report = describe_export(export, arguments.path, scanner)
     options.give(report, arguments)
     return 0
 
 
-def _of_masks(session: Session, report: Report) -> Report:
-    from mmlabelcheck.commands.scan import with_stored_values
+def _describe_masks(session: Session, report: Report) -> Report:
+    from mmlabelcheck.commands.scan import add_stored_values
 
     evidence = session.evidence()
-    return with_stored_values(report, masks_read(evidence.setup.masks[0], evidence.census))
+    return add_stored_values(report, masks_read(evidence.setup.masks[0], evidence.scanned))
 
 
-def _of_boxes(session: Session, report: Report) -> Report:
+def _describe_boxes(session: Session, report: Report) -> Report:
     return replace(report, about=(f'{report.subject} is a COCO file',) if report.tallies else ())

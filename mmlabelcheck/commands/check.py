@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Mapping, Sequence
 
 from mmlabelcheck.engine.check import Check, open_checker
 from mmlabelcheck.engine.options import Options
-from mmlabelcheck.engine.ranks import launched
+from mmlabelcheck.engine.ranks import join_ranks
 from mmlabelcheck.report.public import Report
 
 if TYPE_CHECKING:
@@ -42,10 +42,10 @@ def check(
         config_only, ignore, strict, max_samples, workers, use_cache=not no_cache, deep=deep
     )
     opening = dict(cfg_options=cfg_options, trainer=trainer, root=root, model_cfg=model_cfg)
-    wanted = Check.of_config(
+    wanted = Check.from_config(
         config, options, bool(html), imports=imports, checkpoint=checkpoint, **opening
     )
-    ranks = launched(launcher)
+    ranks = join_ranks(launcher)
     with open_checker(ranks) as checker:
         report = checker.report(wanted)
         with ranks.waiting_for_the_leader():

@@ -10,15 +10,15 @@ from typing import Mapping, Sequence
 from mmlabelcheck.core.errors import CannotRun, OpenChoice
 from mmlabelcheck.core.exports import Export, Item
 from mmlabelcheck.core.reading import ReadAs
-from mmlabelcheck.core.recipes import MaskRecipe, Stored, as_point, spelled
+from mmlabelcheck.core.recipes import MaskRecipe, Stored, make_rgb, spelled
 from mmlabelcheck.core.report import Coverage, Report, Tally
 from mmlabelcheck.core.scan_results import MaskFile, rgba
-from mmlabelcheck.core.shell import as_argument, shell
+from mmlabelcheck.core.shell import make_path_argument, shell
 from mmlabelcheck.core.sources import SPLITS, Split
 from mmlabelcheck.core.words import listed, plural, quoted
 from mmlabelcheck.formats.common.base import Job
 from mmlabelcheck.formats.common.export_folder import ExportFolder
-from mmlabelcheck.formats.common.per_image import with_names
+from mmlabelcheck.formats.common.per_image import name_shapes
 from mmlabelcheck.formats.recognition import find_export, read_single_file
 from mmlabelcheck.scan.scanner import Scanner
 
@@ -27,7 +27,7 @@ _MOST_VALUES = 256
 _ONLY_COUNTED = 'the labels were only counted'
 
 
-def export_at(path: str) -> Export | None:
+def find_export_at(path: str) -> Export | None:
     """None for masks without images, a list of masks, and a COCO file."""
     if os.path.isdir(path):
         try:
@@ -38,16 +38,16 @@ def export_at(path: str) -> Export | None:
     return read_single_file(path)
 
 
-def described(export: Export, path: str, scanner: Scanner) -> Report:
+def describe_export(export: Export, path: str, scanner: Scanner) -> Report:
     if export.stores_ids:
-        export = with_names(export, export.classes)
+        export = name_shapes(export, export.classes)
     splits: dict[Split, list[Item]] = {}
     for item in sorted(export.items, key=lambda item: [*SPLITS, None].index(item.split)):
         splits.setdefault(item.split or 'files', []).append(item)
     notes = list(export.notes)
     if export.has_masks:
         scanner.scan(Job(_AS_MASK, item.mask) for item in export.items)
-        read = scanner.census().of(_AS_MASK)
+        read = scanner.snapshot().of(_AS_MASK)
         tallies = {s: value_tally({i.mask: read[i.mask] for i in own}) for s, own in splits.items()}
         if broken := [item.mask for item in export.items if read[item.mask].error]:
             notes.append(f'{plural(len(broken), "mask")} cannot be read: {listed(broken, 3)}')
@@ -57,7 +57,7 @@ def described(export: Export, path: str, scanner: Scanner) -> Report:
         tallies = {split: _shape_tally(export, own) for split, own in splits.items()}
     about = [f'{path} holds {export.labels} for {plural(len(export.items), "image")}', *notes]
     if os.path.isdir(path):
-        command = shell(['mmlabelcheck', 'init', as_argument(path), '-o', 'new.py'])
+        command = shell(['mmlabelcheck', 'init', make_path_argument(path), '-o', 'new.py'])
         about.append(f'`{command}` writes a config for it')
     coverage = {
         split: Coverage(one.images_stored, len(splits[split])) for split, one in tallies.items()
@@ -67,7 +67,7 @@ def described(export: Export, path: str, scanner: Scanner) -> Report:
     )
 
 
-def with_stored_values(report: Report, files: Mapping[str, MaskFile]) -> Report:
+def add_stored_values(report: Report, files: Mapping[str, MaskFile]) -> Report:
     """For masks without a class count."""
     tally = value_tally(files)
     about: tuple[str, ...] = (
@@ -90,7 +90,7 @@ def value_tally(files: Mapping[str, MaskFile]) -> Tally:
             own[recipe.key_of(rgba(value)) if file.channels > 1 else value] += count
         pixels.update(own)
         holders.update(own.keys())
-    shown = sorted((value for value, _ in pixels.most_common(_MOST_VALUES)), key=as_point)
+    shown = sorted((value for value, _ in pixels.most_common(_MOST_VALUES)), key=make_rgb)
     counts, total = [pixels[value] for value in shown], sum(pixels.values())
     return Tally(
         'pixels',

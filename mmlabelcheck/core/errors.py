@@ -5,7 +5,7 @@ from __future__ import annotations
 import traceback
 from typing import Sequence
 
-from mmlabelcheck.core.paths import shown
+from mmlabelcheck.core.paths import shorten_path
 
 
 class LabelCheckError(ValueError):
@@ -29,16 +29,16 @@ def describe(error: BaseException) -> str:
 
 
 class OpenChoice(CannotRun):
-    """The files fit several readings. Each is given as its options, and what they mean."""
+    """The files fit several meanings. Each is given as its options, and what they mean."""
 
-    def __init__(self, question: str, readings: Sequence[tuple[Sequence[str], str]]) -> None:
+    def __init__(self, question: str, answers: Sequence[tuple[Sequence[str], str]]) -> None:
         super().__init__(question)
-        self.readings = readings
+        self.answers = answers
 
 
 def describe_with_place(error: BaseException) -> str:
     """For an error during an import. The place is the last line of a module that ran."""
     frames = traceback.extract_tb(error.__traceback__)
     inside = [frame for frame in frames if frame.name == '<module>' and frame.filename[0] != '<']
-    place = f' ({shown(inside[-1].filename)}:{inside[-1].lineno})' if inside else ''
+    place = f' ({shorten_path(inside[-1].filename)}:{inside[-1].lineno})' if inside else ''
     return describe(error) + place

@@ -23,20 +23,20 @@ def lookup(tree: Any, key: str) -> Any:
     return tree
 
 
-def patched(tree: Any, patch: Patch) -> Any:
+def apply_patch(tree: Any, patch: Patch) -> Any:
     """A changed copy. The parts that do not change are shared."""
     for key, value in patch.items():
-        tree = _with(tree, key.split('.'), value)
+        tree = _set_nested(tree, key.split('.'), value)
     return tree
 
 
-def _with(tree: Any, parts: list[str], value: Any) -> Any:
+def _set_nested(tree: Any, parts: list[str], value: Any) -> Any:
     if not parts:
         return value
     part = parts[0]
     if value is UNSET and child(tree, part) is UNSET:
         return tree
-    new = _with(child(tree, part), parts[1:], value)
+    new = _set_nested(child(tree, part), parts[1:], value)
     if isinstance(tree, (list, tuple)):
         items = list(tree)
         items[int(part) : int(part) + 1] = [] if new is UNSET else [new]

@@ -15,7 +15,7 @@ class _HasName(Protocol):
 Named = TypeVar('Named', bound=_HasName)
 
 
-def by_name(what: str, things: Iterable[Named]) -> dict[str, Named]:
+def index_by_name(what: str, things: Iterable[Named]) -> dict[str, Named]:
     """Two different things of one name are refused. ``what`` they are goes into the error."""
     table: dict[str, Named] = {}
     for thing in things:

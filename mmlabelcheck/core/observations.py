@@ -10,7 +10,7 @@ from mmlabelcheck.core.contents import BoxMisfit, LeakSearch, MaskFits
 from mmlabelcheck.core.sources import Split
 
 
-class Extreme(NamedTuple):
+class EdgeCase(NamedTuple):
     """A sample that is worth trying, because it is unlike the others."""
 
     source_key: str
@@ -187,9 +187,9 @@ Observation = Union[
     Unobserved,
 ]
 TrainingLabels = Mapping[int, Holders]
-Extremes = Mapping[Split, Sequence[Extreme]]
+EdgeCases = Mapping[Split, Sequence[EdgeCase]]
 Kind = TypeVar('Kind')
 
 
-def of_kind(observations: Iterable[Observation], kind: type[Kind]) -> list[Kind]:
+def select_observations(observations: Iterable[Observation], kind: type[Kind]) -> list[Kind]:
     return [one for one in observations if isinstance(one, kind)]

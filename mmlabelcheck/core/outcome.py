@@ -11,7 +11,7 @@ from mmlabelcheck.core.annotations import Annotations
 from mmlabelcheck.core.box_formats import Fate
 from mmlabelcheck.core.observations import Observation
 from mmlabelcheck.core.regions import Regions
-from mmlabelcheck.core.scan_results import Census, MaskFile, entries, stored_text
+from mmlabelcheck.core.scan_results import MaskFile, ScanResults, entries, stored_text
 from mmlabelcheck.core.setting import Setting
 from mmlabelcheck.core.setup import Setup
 from mmlabelcheck.core.sources import BoxSource, MaskSource
@@ -113,7 +113,7 @@ class Evidence:
     """All that a rule may look at."""
 
     setup: Setup
-    census: Census
+    scanned: ScanResults
     masks: tuple[MaskOutcome, ...] = ()
     boxes: tuple[BoxOutcome, ...] = ()
     observed: tuple[Observation, ...] = ()

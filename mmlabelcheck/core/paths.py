@@ -16,7 +16,7 @@ def similar_paths(path: str) -> list[str]:
     candidates = [
         path.replace('\\', '/'),
         *(stem + other for other in (suffix.upper(), suffix.lower(), *others)),
-        *('/'.join(single) + suffix for single in _without_a_repeat(folders)),
+        *('/'.join(single) + suffix for single in _remove_repeated_folders(folders)),
     ]
     if suffix == '.txt':  # YOLO's label files, where another trainer would have them
         swaps = (('labels', 'images'), ('images', 'labels'), ('labels', 'Labels'))
@@ -24,7 +24,7 @@ def similar_paths(path: str) -> list[str]:
     return [candidate for candidate in dict.fromkeys(candidates) if candidate != path]
 
 
-def _without_a_repeat(parts: list[str]) -> Iterator[list[str]]:
+def _remove_repeated_folders(parts: list[str]) -> Iterator[list[str]]:
     """A root that was joined twice, as in data/coco/data/coco/train.json."""
     parts = [part for place, part in enumerate(parts) if part != '.' or not place]
     for length in range(1, len(parts) // 2 + 1):
@@ -71,7 +71,7 @@ def is_library_file(file: str) -> bool:
     return is_installed or file.startswith((python, '<frozen'))
 
 
-def shown(path: str) -> str:
+def shorten_path(path: str) -> str:
     """A path as short as the working folder allows."""
     absolute, here = os.path.abspath(path), os.path.join(os.getcwd(), '')
     return absolute[len(here) :] if absolute.startswith(here) else absolute

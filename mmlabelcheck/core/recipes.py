@@ -31,7 +31,7 @@ def indices_are_arbitrary(pairs: Collection[tuple[Stored, Stored]]) -> bool:
     return all(len({pair[side] for pair in pairs}) < len(pairs) for side in (0, 1))
 
 
-def as_point(stored: Stored) -> tuple[float, ...]:
+def make_rgb(stored: Stored) -> tuple[float, ...]:
     """Red, green and blue, so that grey levels and colours can be compared."""
     return stored[:3] if isinstance(stored, tuple) else (stored, stored, stored)
 
@@ -107,7 +107,7 @@ class MaskRecipe:
     def nearest(self, key: Stored) -> Stored:
         if key in self.known:
             return key
-        return min(self.targets, key=lambda target: math.dist(as_point(target), as_point(key)))
+        return min(self.targets, key=lambda target: math.dist(make_rgb(target), make_rgb(key)))
 
     def options(self) -> list[str]:
         """The recipe as words of the command line."""

@@ -13,7 +13,7 @@ from typing import Callable, Iterable, Mapping, NamedTuple
 import numpy as np
 
 from mmlabelcheck.core.reading import ReadFailure
-from mmlabelcheck.core.recipes import Stored, as_point
+from mmlabelcheck.core.recipes import Stored, make_rgb
 
 NOISE = 12  # how far compression moves the value of a flat region, at most
 MANY_VALUES = 64  # a file with fewer is no photo
@@ -117,7 +117,7 @@ class Levels:
                 levels.append(value)
         if levels and self._amid_noise:
             levels += self._thin_levels(levels)
-        return sorted(levels, key=lambda level: (as_point(level), str(level)))
+        return sorted(levels, key=lambda level: (make_rgb(level), str(level)))
 
     def _is_a_level(self, value: Stored, extent: Extent, nearest: float) -> bool:
         """``nearest`` is the distance to the levels that have larger regions."""
@@ -131,11 +131,11 @@ class Levels:
     def _thin_levels(self, levels: list[Stored]) -> list[Stored]:
         """Noise leaves a thin class no flat pixel. It shows as values that no blend can give."""
         values = list(self._amid_noise)
-        points = np.array([as_point(value) for value in values], float)
+        points = np.array([make_rgb(value) for value in values], float)
         pixels = np.array(list(self._amid_noise.values()))
         thin: list[Stored] = []
         while len(levels) + len(thin) < _MOST_LEVELS_BESIDE_THIN_ONES:
-            known = np.array([as_point(level) for level in (*levels, *thin)], float)
+            known = np.array([make_rgb(level) for level in (*levels, *thin)], float)
             pairs = combinations_with_replacement(known, 2)
             off = np.min([off_the_blend(points, *pair) for pair in pairs], axis=0)
             beyond = off > _BEYOND_RINGING
@@ -151,7 +151,7 @@ def distance(one: Stored, other: Stored) -> float:
     """In the channel that differs most."""
     if isinstance(one, tuple) and isinstance(other, tuple) and len(one) == len(other):
         return max(abs(a - b) for a, b in zip(one, other))
-    return max(abs(a - b) for a, b in zip(as_point(one), as_point(other)))
+    return max(abs(a - b) for a, b in zip(make_rgb(one), make_rgb(other)))
 
 
 def off_the_blend(points: np.ndarray, one: np.ndarray, other: np.ndarray) -> np.ndarray:

@@ -65,7 +65,7 @@ class Sample:
 
 @dataclass(frozen=True)
 class Fix:
-    """A change of the config. Several fixes on one finding are competing readings."""
+    """A change of the config. Several fixes on one finding are competing options."""
 
     summary: str
     patch: Patch

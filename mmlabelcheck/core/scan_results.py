@@ -147,7 +147,7 @@ class CheckpointFile(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Census:
+class ScanResults:
     """The files that were read. A file that is absent here was not looked at."""
 
     results: Mapping[ReadAs, Mapping[FileKey, FileResult]] = field(default_factory=dict)

@@ -50,6 +50,6 @@ def _show_code(character: re.Match[str]) -> str:
     return f'\\u{ord(character[0]):04x}'
 
 
-def as_argument(path: str) -> str:
+def make_path_argument(path: str) -> str:
     """A path that no command takes for an option, and no shell for a variable."""
     return f'./{path}' if path.startswith(('-', '$', '%')) else path

@@ -11,16 +11,16 @@ def spelled(value: object, language: Language) -> str:
     many = isinstance(value, (list, tuple))
     items = list(value) if isinstance(value, (list, tuple)) else [value]
     if language == 'yaml':
-        return _in_yaml(items) if many else _in_yaml(items)[1:-1]
+        return _spell_yaml_list(items) if many else _spell_yaml_list(items)[1:-1]
     if language == 'darknet':
         return ','.join(map(str, items))
     if language == 'prototxt':
-        text = ', '.join(map(_in_prototxt, items))
+        text = ', '.join(map(_spell_for_prototxt, items))
         return f'[{text}]' if many else text
     return repr(value)
 
 
-def _in_yaml(items: list[object]) -> str:
+def _spell_yaml_list(items: list[object]) -> str:
     import yaml
 
     text = yaml.safe_dump(
@@ -29,7 +29,7 @@ def _in_yaml(items: list[object]) -> str:
     return str(text).strip()
 
 
-def _in_prototxt(value: object) -> str:
+def _spell_for_prototxt(value: object) -> str:
     if isinstance(value, str):
         return '"' + value.replace('\\', '\\\\').replace('"', '\\"') + '"'
     return str(value).lower()

@@ -8,14 +8,14 @@ from pathlib import Path
 from typing import Iterator
 
 from mmlabelcheck.commands.fix.steps import fix
-from mmlabelcheck.commands.init.steps import Wishes, init
+from mmlabelcheck.commands.init.steps import InitOptions, init
 from mmlabelcheck.core.errors import CannotRun, LabelCheckError
 from mmlabelcheck.core.report import Table
 from mmlabelcheck.core.shell import shell
 from mmlabelcheck.demo.shapes import SHAPES, write_dataset, write_export
 from mmlabelcheck.demo.training import ious, train
 from mmlabelcheck.engine.options import Options
-from mmlabelcheck.hosts.openmmlab.runtime.environment import installed, require
+from mmlabelcheck.hosts.openmmlab.runtime.environment import is_installed, require
 from mmlabelcheck.report.lines import Line, table_lines
 
 _QUIET = {'log_level': 'ERROR'}
@@ -38,7 +38,7 @@ def tour(folder: str) -> Iterator[list[Line]]:
     try:
         yield from _segmentation(folder)
         yield from _new_data()
-        if installed('mmdet'):
+        if is_installed('mmdet'):
             yield _step('5. Detection, with the class names in another order than the COCO file.')
             yield _stopped('detection.py')
     finally:
@@ -69,7 +69,7 @@ def _new_data() -> Iterator[list[Line]]:
     yield _step(
         "4. New data, in labelme's format: mmlabelcheck init export --base config.py -o new.py"
     )
-    done = init(Wishes('export', 'new.py', 'config.py'), Options())
+    done = init(InitOptions('export', 'new.py', 'config.py'), Options())
     yield [*(Line(f'  {note}') for note in done.notes), Line()]
     yield [Line(f'  {line}') for line in Path('new.py').read_text().split('\n')]
     names = done.report.tallies['train'].classes

@@ -5,12 +5,17 @@ from __future__ import annotations
 from typing import Iterator, Sequence
 
 from mmlabelcheck.core.debugging import bug_text
-from mmlabelcheck.core.observations import BestScore, Passed, Stage, Unobserved, of_kind
+from mmlabelcheck.core.observations import BestScore, Passed, Stage, Unobserved, select_observations
 from mmlabelcheck.core.outcome import Evidence
 from mmlabelcheck.core.report import INFO, Report
 from mmlabelcheck.core.user_rules import USER_RULES
 from mmlabelcheck.core.words import agreeing, listed
-from mmlabelcheck.engine.coverage import assumptions, coverage_of, unjudged_labels, unseen_parts
+from mmlabelcheck.engine.coverage import (
+    list_assumptions,
+    list_gaps,
+    list_unseen_parts,
+    measure_coverage,
+)
 from mmlabelcheck.engine.options import Options
 from mmlabelcheck.engine.repair_commands import Commands
 from mmlabelcheck.engine.user_rules import UserRuleRunner
@@ -29,15 +34,15 @@ def assemble_report(
     user_rules: UserRuleRunner,
 ) -> Report:
     crashed = {**evidence.setup.crashed, **judgement.crashed}
-    not_checked = [*evidence.setup.not_checked, *judgement.undecided, *assumptions(evidence)]
-    not_checked += [one.what for one in of_kind(evidence.observed, Unobserved)]
+    not_checked = [*evidence.setup.not_checked, *judgement.undecided, *list_assumptions(evidence)]
+    not_checked += [one.what for one in select_observations(evidence.observed, Unobserved)]
     not_checked += [f'{subject}; {cause}' for subject, cause in crashed.items()]
     if options.config_only:
         not_checked.append('the labels, since only the config was checked')
         gaps = ['only the config was checked, and no labels were read']
     else:
-        not_checked += unseen_parts(evidence)
-        gaps = unjudged_labels(evidence)
+        not_checked += list_unseen_parts(evidence)
+        gaps = list_gaps(evidence)
     if crashed:
         gaps.append(f'not checked, through a bug in mmlabelcheck: {listed(crashed, 3)}')
     try:
@@ -49,7 +54,7 @@ def assemble_report(
     commands = Commands(project, options.ignored, options.config_only)
     return Report(
         findings=tuple(commands.spelled_out(finding) for finding in judgement.findings),
-        coverage=coverage_of(evidence),
+        coverage=measure_coverage(evidence),
         checked=tuple(_list_checked(evidence, user_rules.applied)),
         not_checked=tuple(dict.fromkeys(not_checked)),
         tallies=counts,
@@ -59,7 +64,7 @@ def assemble_report(
         fix_command=commands.fix() if fixable else None,
         strict=options.strict,
         gaps=tuple(gaps),
-        best_scores=tuple(of_kind(evidence.observed, BestScore)),
+        best_scores=tuple(select_observations(evidence.observed, BestScore)),
         user_rules=tuple(user_rules.names),
     )
 
@@ -68,11 +73,11 @@ def _list_checked(evidence: Evidence, user_rules: Sequence[str]) -> Iterator[str
     """Each text completes "checked: ..."."""
     if any(source.split != 'files' for source in evidence.setup.sources) or evidence.setup.config:
         yield 'the config'
-    if any(coverage.checked for coverage in coverage_of(evidence).values()):
+    if any(coverage.checked for coverage in measure_coverage(evidence).values()):
         yield 'the labels'
-    if any(evidence.census.decoded(source) for source in evidence.setup.sources):
+    if any(evidence.scanned.decoded(source) for source in evidence.setup.sources):
         yield 'the images'
-    passed = of_kind(evidence.observed, Passed)
+    passed = select_observations(evidence.observed, Passed)
     if splits := [one.split for one in passed if one.stage is Stage.PIPELINE]:
         yield f'the {agreeing(len(splits), "pipeline", "pipelines")} ({", ".join(splits)})'
     if splits := [one.split for one in passed if one.stage is not Stage.PIPELINE]:

@@ -35,7 +35,7 @@ class Check:
     complete: Callable[[Session, Report], Report] | None = None  # adds to the report
 
     @classmethod
-    def of_config(
+    def from_config(
         cls, config: Any, options: Options, with_page: bool = False, **opening: Any
     ) -> Check:
         """``opening`` are the other arguments of ``open_project``."""

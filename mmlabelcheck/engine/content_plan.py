@@ -6,7 +6,7 @@ import random
 from itertools import chain, zip_longest
 from typing import Iterable, Iterator, Sequence
 
-from mmlabelcheck.core.scan_results import Census
+from mmlabelcheck.core.scan_results import ScanResults
 from mmlabelcheck.core.setup import Setup
 from mmlabelcheck.core.sources import BoxSource, MaskSource, Source
 from mmlabelcheck.formats.common.base import Job
@@ -23,13 +23,13 @@ def pair_job(source: MaskSource, image: str, mask: str) -> Job:
     return Job(read_as, image, source.image_loading.storage, (mask,), source.storage)
 
 
-def _in_seeded_runs(count: int) -> Iterator[int]:
+def _shuffle_in_runs(count: int) -> Iterator[int]:
     starts = list(range(0, count, _RUN))
     random.Random(0).shuffle(starts)
     return (at for start in starts for at in range(start, min(start + _RUN, count)))
 
 
-def _jobs_of(source: Source, census: Census) -> Iterator[Job]:
+def _jobs_of(source: Source, scanned: ScanResults) -> Iterator[Job]:
     listing, plain, detailed = (
         source.listing,
         source.read_pixels_as(),
@@ -39,8 +39,8 @@ def _jobs_of(source: Source, census: Census) -> Iterator[Job]:
         return
     images: Sequence[str] = listing.images
     if isinstance(source, BoxSource) and not images:
-        images = kept_images(box_outcome(source, census))
-    for turn, at in enumerate(_in_seeded_runs(len(images))):
+        images = kept_images(box_outcome(source, scanned))
+    for turn, at in enumerate(_shuffle_in_runs(len(images))):
         if isinstance(source, MaskSource) and listing.labels:
             yield pair_job(source, images[at], listing.labels[at])
         else:
@@ -48,13 +48,13 @@ def _jobs_of(source: Source, census: Census) -> Iterator[Job]:
             yield Job(detailed if wants_detail else plain, images[at], source.image_loading.storage)
 
 
-def decode_jobs(setup: Setup, census: Census) -> Iterator[Job]:
+def decode_jobs(setup: Setup, scanned: ScanResults) -> Iterator[Job]:
     """Every image. Any first part of them is a fair sample of all datasets."""
-    queues = [_jobs_of(source, census) for source in setup.sources]
+    queues = [_jobs_of(source, scanned) for source in setup.sources]
     return (job for job in chain.from_iterable(zip_longest(*queues)) if job)
 
 
-def first_jobs(jobs: Iterable[Job], census: Census) -> list[Job]:
+def first_jobs(jobs: Iterable[Job], scanned: ScanResults) -> list[Job]:
     """As many of those that are still unread as take a moment."""
     chosen: dict[object, Job] = {}
     pixels = 0
@@ -63,8 +63,8 @@ def first_jobs(jobs: Iterable[Job], census: Census) -> list[Job]:
             pixels >= _MOST_PIXELS and len(chosen) >= _FEWEST_IMAGES
         ):
             break
-        header = census.images.get(job.path)
-        if job.key not in census.of(job.read_as) and (job.read_as, job.key) not in chosen:
+        header = scanned.images.get(job.path)
+        if job.key not in scanned.of(job.read_as) and (job.read_as, job.key) not in chosen:
             chosen[job.read_as, job.key] = job
             pixels += header.width * header.height if header else 0
     return list(chosen.values())

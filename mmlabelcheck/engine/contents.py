@@ -30,7 +30,7 @@ def can_decode() -> bool:
 
 
 class Contents:
-    """It decodes each image once, into the scanner's census: all of them, or else a sample."""
+    """It decodes each image once, through the scanner: all of them, or else a sample."""
 
     def __init__(self, scanner: Scanner, decodes_all: bool, most: int | None = None) -> None:
         self.scanner, self.decodes_all, self.most = scanner, decodes_all, most
@@ -42,8 +42,8 @@ class Contents:
         if not can_decode():
             return [Unobserved('the pixels of the images, since OpenCV is not installed')]
         self._decode(evidence)
-        census = self.scanner.census()
-        decoded = {outcome: census.decoded(outcome.source) for outcome in evidence.outcomes}
+        scanned = self.scanner.snapshot()
+        decoded = {outcome: scanned.decoded(outcome.source) for outcome in evidence.outcomes}
         found: list[Observation] = []
         decoded_alike: dict[ReadAs | None, list[MaskSource]] = defaultdict(list)
         for outcome in _distinct(evidence):
@@ -69,19 +69,19 @@ class Contents:
         return found
 
     def _decode(self, evidence: Evidence) -> None:
-        census = self.scanner.census()
-        jobs = islice(decode_jobs(evidence.setup, census), self.most)
+        scanned = self.scanner.snapshot()
+        jobs = islice(decode_jobs(evidence.setup, scanned), self.most)
         if self.decodes_all:
             self.scanner.scan(jobs)
         elif not self._sampled:  # a fix is tried on the same sample
             self._sampled = True
-            self.scanner.scan(first_jobs(jobs, census))
+            self.scanner.scan(first_jobs(jobs, scanned))
 
     def _masks(
         self, sources: Sequence[MaskSource], every: Sequence[MaskSource]
     ) -> Iterator[MaskFits]:
         """``sources`` are decoded alike. A mask may belong to an image of ``every`` source."""
-        read = self.scanner.census().pairs(sources[0])
+        read = self.scanner.snapshot().pairs(sources[0])
         if not read:
             return
         listed = [pair for source in every for pair in _pairs(source)]

@@ -7,7 +7,7 @@ from collections import defaultdict
 from mmlabelcheck.core.outcome import BoxOutcome, Evidence, MaskOutcome
 from mmlabelcheck.core.reading import is_missing
 from mmlabelcheck.core.report import Coverage
-from mmlabelcheck.core.scan_results import Census
+from mmlabelcheck.core.scan_results import ScanResults
 from mmlabelcheck.core.setup import Unread
 from mmlabelcheck.core.sources import Source, Split, is_semantic_map, splits_of
 from mmlabelcheck.core.words import agreeing, listed, plural
@@ -20,34 +20,34 @@ _NOT_JUDGED = 'the values of the labels were not checked'
 _AS_STORED = 'the labels were checked only as stored, since your own code could not be run'
 
 
-def _labels_read(outcome: MaskOutcome | BoxOutcome, census: Census) -> int:
+def _labels_read(outcome: MaskOutcome | BoxOutcome, scanned: ScanResults) -> int:
     """The samples whose labels we have seen. A file that could not be read is not among them."""
     if isinstance(outcome, BoxOutcome):
-        data, files = outcome.data, census.box_files(outcome.source)
+        data, files = outcome.data, scanned.box_files(outcome.source)
         # A missing file can mean background, but not if all are missing.
         if data.label_files and all(is_missing(files[path]) for path in data.label_files):
             return 0
         return len(data.image_names)
     if outcome.checked == len(outcome.files):
         return outcome.checked
-    return sum(not file.error for file in masks_read(outcome.source, census).values())
+    return sum(not file.error for file in masks_read(outcome.source, scanned).values())
 
 
-def coverage_of(evidence: Evidence) -> dict[Split, Coverage]:
+def measure_coverage(evidence: Evidence) -> dict[Split, Coverage]:
     found: dict[Split, Coverage] = {}
     for outcome in evidence.outcomes:
         source = outcome.source
         # A detector's semantic maps belong to samples that are counted already.
         if source.listing and not is_semantic_map(source):
             read, total = found.get(source.split, (0, 0))
-            read += _labels_read(outcome, evidence.census)
+            read += _labels_read(outcome, evidence.scanned)
             found[source.split] = Coverage(read, total + outcome.total)
     return found
 
 
-def unjudged_labels(evidence: Evidence) -> list[str]:
+def list_gaps(evidence: Evidence) -> list[str]:
     """The labels in use that were not read or not judged, neither in full nor as a sample."""
-    setup, coverage = evidence.setup, coverage_of(evidence)
+    setup, coverage = evidence.setup, measure_coverage(evidence)
     datasets: list[Source | Unread] = [*setup.sources, *setup.unread]
     if not datasets:
         return [_NOT_READ]
@@ -69,7 +69,7 @@ def _gap(outcome: MaskOutcome | BoxOutcome | None, evidence: Evidence) -> str | 
     if outcome is None:
         return _NOT_READ
     source = outcome.source
-    if not _labels_read(outcome, evidence.census):
+    if not _labels_read(outcome, evidence.scanned):
         outside_the_sample = outcome.total and not outcome.checked and not source.pipeline.custom
         return None if outside_the_sample else _NOT_READ
     if isinstance(outcome, BoxOutcome):
@@ -80,7 +80,7 @@ def _gap(outcome: MaskOutcome | BoxOutcome | None, evidence: Evidence) -> str | 
     return _AS_STORED if outcome.assumes else None
 
 
-def assumptions(evidence: Evidence) -> list[str]:
+def list_assumptions(evidence: Evidence) -> list[str]:
     """What the user's own losses and metrics were taken to do."""
     setup = evidence.setup
     unseen = {head.key: head.own_code for head in setup.heads if head.is_assumed}
@@ -94,7 +94,7 @@ def assumptions(evidence: Evidence) -> list[str]:
     ]
 
 
-def unseen_parts(evidence: Evidence) -> list[str]:
+def list_unseen_parts(evidence: Evidence) -> list[str]:
     notes = []
     for mask in evidence.masks:
         source = mask.source
@@ -111,7 +111,7 @@ def unseen_parts(evidence: Evidence) -> list[str]:
             code = listed(box.source.pipeline.custom)
             what = 'class counts and boxes' if box.relabelled else 'the boxes'
             note = f'{box.source.key}: {what} as stored, since {code} changes them'
-            if tried := sum(not sample.error for sample in evidence.census.samples(box.source)):
+            if tried := sum(not sample.error for sample in evidence.scanned.samples(box.source)):
                 note += f"; the pipeline's output was judged on {plural(tried, 'sample')}"
             notes.append(note)
     unread = {

@@ -141,7 +141,7 @@ class JobCheck:
             report = session.report()
         if self.decodes_all and not report.at(ERROR, *self.stops_on):
             yield PartialReport(report, [IMAGES], partial.expected)
-            session.observing.widen_to_every_image()
+            session.observations.widen_to_every_image()
             report = session.report()
         yield PartialReport(report, [], partial.expected)
         return report

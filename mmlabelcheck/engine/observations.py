@@ -6,10 +6,10 @@ from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING, Callable, Iterator, Sequence, cast
 
-from mmlabelcheck.core.observations import Extremes, Observation
+from mmlabelcheck.core.observations import EdgeCases, Observation
 from mmlabelcheck.core.outcome import Evidence
 from mmlabelcheck.core.pipeline import PipelineSample
-from mmlabelcheck.core.scan_results import Census
+from mmlabelcheck.core.scan_results import ScanResults
 from mmlabelcheck.core.setting import Patch
 from mmlabelcheck.core.sources import BoxSource, Listing, MaskSource, Source
 from mmlabelcheck.engine.contents import Contents
@@ -17,7 +17,7 @@ from mmlabelcheck.engine.user_samples import DatasetEntry, TrainedLabels
 from mmlabelcheck.hosts.base import Project
 from mmlabelcheck.hosts.openmmlab.runtime.sample_labels import SampleLabels
 from mmlabelcheck.labels.boxes import box_outcome, images_with_each_label
-from mmlabelcheck.labels.edge_cases import extremes_of
+from mmlabelcheck.labels.edge_cases import pick_edge_cases
 from mmlabelcheck.labels.masks import files_with_each_value, masks_read
 from mmlabelcheck.labels.observed_losses import has_own_loss_code, training_labels
 from mmlabelcheck.probe.trials import Trials
@@ -25,80 +25,80 @@ from mmlabelcheck.scan.scanner import Scanner
 
 if TYPE_CHECKING:
     from mmlabelcheck.hosts.openmmlab.project import OpenMMLabProject
-    from mmlabelcheck.probe.prober import Observer
+    from mmlabelcheck.probe.prober import Prober
 
 _FEW = 4
 _QUICK_PIXELS = 2**22
 
 
-class Observing:
+class Observations:
     """Only an MMEngine config has real code that can be run, but any has images."""
 
     def __init__(
         self, project: Project, scanner: Scanner, trials: Trials, deep: bool, most: int | None
     ) -> None:
         self.contents = Contents(scanner, decodes_all=deep, most=most)
-        self._of_the_contents: dict[str, list[Observation]] = {}
-        self.observer: Observer | None = None
+        self._content_results: dict[str, list[Observation]] = {}
+        self.prober: Prober | None = None
         if project.can_be_observed:
-            from mmlabelcheck.probe.prober import Observer  # `scan` starts faster without it
+            from mmlabelcheck.probe.prober import Prober  # `scan` starts faster without it
 
-            self.observer = Observer(cast('OpenMMLabProject', project), deep, trials)
-        self.extremes: Extremes = {}  # of the unpatched config
-        self.of_the_model: list[Observation] | None = None
-        self._of_the_data: dict[str, list[Observation]] = {}
+            self.prober = Prober(cast('OpenMMLabProject', project), deep, trials)
+        self.edge_cases: EdgeCases = {}  # of the unpatched config
+        self.model_results: list[Observation] | None = None
+        self._pipeline_results: dict[str, list[Observation]] = {}
 
     def widen_to_every_image(self) -> None:
         self.contents.decodes_all = True
-        self._of_the_contents.clear()
+        self._content_results.clear()
 
     def label_samples(
-        self, patch: Patch, source: Source, census: Census
+        self, patch: Patch, source: Source, scanned: ScanResults
     ) -> Sequence[PipelineSample]:
-        if not self.observer or not source.listing or not source.pipeline.loads_labels:
+        if not self.prober or not source.listing or not source.pipeline.loads_labels:
             return ()
         first_paths: list[str] = []
         if isinstance(source, MaskSource):
-            first_paths = _telling_masks(source, census)
+            first_paths = _choose_masks(source, scanned)
         elif source.pipeline.custom and isinstance(source, BoxSource):
-            first_paths = images_with_each_label(box_outcome(source, census))
-        return self.observer.label_samples(patch, source, first_paths)
+            first_paths = images_with_each_label(box_outcome(source, scanned))
+        return self.prober.label_samples(patch, source, first_paths)
 
     def list_real_entries(self, source: Source) -> Iterator[DatasetEntry]:
         """For users' rules, where only the real pipeline knows the labels."""
-        assert self.observer
+        assert self.prober
         return (
             DatasetEntry(
                 source, info.get('img_path'), info.get('seg_map_path'), partial(_select, load)
             )
-            for info, load in self.observer.list_real_samples(source)
+            for info, load in self.prober.list_real_samples(source)
         )
 
-    def of_the_contents(self, evidence: Evidence) -> list[Observation]:
-        """It decodes images, into the census."""
+    def observe_contents(self, evidence: Evidence) -> list[Observation]:
+        """It decodes images, into the scan results."""
         files = repr([(s.places, s.read_pixels_as()) for s in evidence.setup.sources])
-        if files not in self._of_the_contents:
-            self._of_the_contents[files] = self.contents.observe(evidence)
-        return self._of_the_contents[files]
+        if files not in self._content_results:
+            self._content_results[files] = self.contents.observe(evidence)
+        return self._content_results[files]
 
-    def of_the_data(self, patch: Patch, evidence: Evidence) -> list[Observation]:
-        if repr(patch) not in self._of_the_data:
-            self._of_the_data[repr(patch)] = self._observe(patch, evidence)
-        return self._of_the_data[repr(patch)]
+    def observe_pipelines(self, patch: Patch, evidence: Evidence) -> list[Observation]:
+        if repr(patch) not in self._pipeline_results:
+            self._pipeline_results[repr(patch)] = self._observe(patch, evidence)
+        return self._pipeline_results[repr(patch)]
 
     def _observe(self, patch: Patch, evidence: Evidence) -> list[Observation]:
-        if not self.observer:
+        if not self.prober:
             return []
-        extremes = extremes_of(evidence)
+        edge_cases = pick_edge_cases(evidence)
         if not patch:
-            self.extremes = extremes
-        return self.observer.data(patch, extremes)
+            self.edge_cases = edge_cases
+        return self.prober.probe_pipelines(patch, edge_cases)
 
-    def model(self, evidence: Evidence) -> list[Observation]:
-        if self.of_the_model is None and self.observer:
+    def observe_model(self, evidence: Evidence) -> list[Observation]:
+        if self.model_results is None and self.prober:
             labels = training_labels(evidence) if has_own_loss_code(evidence.setup) else {}
-            self.of_the_model = self.observer.model(self.extremes, labels)
-        return self.of_the_model or []
+            self.model_results = self.prober.probe_model(self.edge_cases, labels)
+        return self.model_results or []
 
 
 def _select(load: Callable[[], SampleLabels]) -> TrainedLabels:
@@ -110,22 +110,22 @@ def _select(load: Callable[[], SampleLabels]) -> TrainedLabels:
     return TrainedLabels(seen.mask, seen.boxes[trains], seen.labels[trains])
 
 
-def _telling_masks(source: MaskSource, census: Census) -> list[str]:
+def _choose_masks(source: MaskSource, scanned: ScanResults) -> list[str]:
     """Those that show each stored value; for a stock loader, only a few that are quick to load."""
-    read = masks_read(source, census)
+    read = masks_read(source, scanned)
     plain = {path: file for path, file in read.items() if not file.error and file.channels == 1}
     if not source.pipeline.custom:
         quick = {p: f for p, f in plain.items() if f.width * f.height <= _QUICK_PIXELS}
         return files_with_each_value(quick)[:_FEW]
     unreadable = [path for path, file in read.items() if file.error]
     coloured = {path: file for path, file in read.items() if file.channels > 1}
-    odd = [*unreadable[:_FEW], *islice(_of_another_size(source, census), _FEW)]
+    odd = [*unreadable[:_FEW], *islice(_find_masks_of_another_size(source, scanned), _FEW)]
     return [*odd, *files_with_each_value(plain), *files_with_each_value(coloured)]
 
 
-def _of_another_size(source: MaskSource, census: Census) -> Iterator[str]:
-    listing, masks = source.listing or Listing(), census.masks(source)
+def _find_masks_of_another_size(source: MaskSource, scanned: ScanResults) -> Iterator[str]:
+    listing, masks = source.listing or Listing(), scanned.masks(source)
     for image_path, path in zip(listing.images, listing.labels):
-        image, mask = census.images.get(image_path), masks.get(path)
+        image, mask = scanned.images.get(image_path), masks.get(path)
         if image and mask and image.size(source.image_reader) != (mask.width, mask.height):
             yield path

@@ -9,7 +9,7 @@ from mmlabelcheck.core.errors import CannotRun
 from mmlabelcheck.scan.scanner import Progress
 
 
-def rule_names(names: str | Sequence[str] | None) -> tuple[str, ...]:
+def parse_rule_names(names: str | Sequence[str] | None) -> tuple[str, ...]:
     given = [names] if isinstance(names, str) else names or ()
     return tuple(name.strip() for entry in given for name in entry.split(',') if name.strip())
 
@@ -36,4 +36,4 @@ class Options:
 
     @property
     def ignored(self) -> tuple[str, ...]:
-        return rule_names(self.ignore)
+        return parse_rule_names(self.ignore)

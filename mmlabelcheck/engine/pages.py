@@ -8,7 +8,7 @@ from mmlabelcheck.core.report import Report, Table
 from mmlabelcheck.engine.session import Session
 from mmlabelcheck.labels.encodings.mask_group import mask_groups
 from mmlabelcheck.report.class_pictures import draw_augmented
-from mmlabelcheck.report.gallery import MOST_EXAMPLES, class_gallery
+from mmlabelcheck.report.gallery import MOST_EXAMPLES, draw_class_gallery
 from mmlabelcheck.report.html import Page, render_report
 from mmlabelcheck.report.sizes import measure_sizes
 from mmlabelcheck.rules.masks.wording import value_table
@@ -17,23 +17,28 @@ _FOR_A_STOP = 12  # examples, since a job that is stopped has little time to dra
 
 
 def render_page(session: Session, report: Report) -> Page:
-    gallery = Gallery() if report.about else _gallery(session, report)
-    return render_report(report, gallery, _label_tables(session.evidence()))
+    gallery = Gallery() if report.about else _draw_gallery(session, report)
+    return render_report(report, gallery, _make_label_tables(session.evidence()))
 
 
-def _gallery(session: Session, report: Report) -> Gallery:
-    evidence, observer = session.evidence(), session.observing.observer
-    in_a_job = bool(observer and observer.project.job)
+def _draw_gallery(session: Session, report: Report) -> Gallery:
+    evidence, prober = session.evidence(), session.observations.prober
+    in_a_job = bool(prober and prober.project.job)
     most = _FOR_A_STOP if in_a_job else MOST_EXAMPLES
-    gallery = class_gallery(evidence, report.tallies, session.scanner.workers, most)
+    gallery = draw_class_gallery(evidence, report.tallies, session.scanner.workers, most)
     gallery = gallery._replace(sizes=measure_sizes(evidence, decodes_masks=not in_a_job))
     # After an error in the files, running the pipeline may take long, or crash.
-    if in_a_job or not observer or not session.observing.extremes or 'train' not in report.tallies:
+    if (
+        in_a_job
+        or not prober
+        or not session.observations.edge_cases
+        or 'train' not in report.tallies
+    ):
         return gallery
-    return gallery._replace(augmented=[draw_augmented(one) for one in observer.augmented()])
+    return gallery._replace(augmented=[draw_augmented(one) for one in prober.fetch_augmented()])
 
 
-def _label_tables(evidence: Evidence) -> list[tuple[str, Table]]:
+def _make_label_tables(evidence: Evidence) -> list[tuple[str, Table]]:
     tables = [
         (outcome.source.key, value_table(group.only([outcome])))
         for group in mask_groups(evidence)

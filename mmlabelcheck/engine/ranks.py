@@ -79,7 +79,7 @@ class Ranks:
         return next((int(number[0]) for number in numbers if number), 1)
 
 
-def launched(launcher: str) -> Ranks:
+def join_ranks(launcher: str) -> Ranks:
     if launcher not in LAUNCHERS:
         raise CannotRun(f'unknown launcher {launcher!r}; the launchers are {", ".join(LAUNCHERS)}')
     if launcher == 'none':

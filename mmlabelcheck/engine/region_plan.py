@@ -11,13 +11,13 @@ import numpy as np
 
 from mmlabelcheck.core.outcome import MaskOutcome
 from mmlabelcheck.core.regions import MANY_VALUES, Regions
-from mmlabelcheck.core.scan_results import Census, MaskFile, entries
+from mmlabelcheck.core.scan_results import MaskFile, ScanResults, entries
 from mmlabelcheck.core.setup import Setup
 from mmlabelcheck.core.sources import MaskSource
 from mmlabelcheck.formats.common.base import Job
 from mmlabelcheck.labels.allowed_labels import AllowedLabels, class_count, ignore_values
 from mmlabelcheck.labels.masks import masks_read
-from mmlabelcheck.rules.rule import interleaved
+from mmlabelcheck.rules.rule import interleave
 
 _PROBES_PER_FOLDER = 5
 _MOST_PROBES = 200
@@ -25,7 +25,7 @@ _MOST_FILES = 200
 _MOST_PIXELS = 2**27  # of one dataset's files together
 
 
-def needs_regions(outcome: MaskOutcome, setup: Setup, census: Census) -> bool:
+def needs_regions(outcome: MaskOutcome, setup: Setup, scanned: ScanResults) -> bool:
     """Whether counts leave open which values are classes. They never do for valid PNG masks."""
     source = outcome.source
     if outcome.observed:
@@ -36,7 +36,7 @@ def needs_regions(outcome: MaskOutcome, setup: Setup, census: Census) -> bool:
     if sum(label not in allowed for label in outcome.table.values()) > 1:
         return True
     if outcome.checked > len(outcome.files):
-        return any(file.channels > 1 for file in masks_read(source, census).values())
+        return any(file.channels > 1 for file in masks_read(source, scanned).values())
     return any(file.lossy for file in outcome.files.values())
 
 
@@ -47,7 +47,7 @@ def probe_jobs(source: MaskSource, files: Mapping[str, MaskFile]) -> list[Job]:
         if file.value_count >= MANY_VALUES:
             by_folder[os.path.dirname(path)].append(path)
     spread = [own[:: math.ceil(len(own) / _PROBES_PER_FOLDER)] for own in by_folder.values()]
-    return _jobs(source, files, interleaved(spread)[:_MOST_PROBES])
+    return _jobs(source, files, interleave(spread)[:_MOST_PROBES])
 
 
 def level_jobs(

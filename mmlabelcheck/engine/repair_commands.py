@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Sequence
 
 from mmlabelcheck.core.report import Conversion, Finding, Fix
-from mmlabelcheck.core.shell import as_argument, shell
+from mmlabelcheck.core.shell import make_path_argument, shell
 from mmlabelcheck.core.words import listed
 from mmlabelcheck.hosts.base import Project
 
@@ -41,7 +41,13 @@ class Commands:
             return None
         config, *cfg_options = arguments
         output = config.rpartition('.')[0] + '_fixed.py'
-        words = ['mmlabelcheck', 'fix', as_argument(config), '-o', as_argument(output)]
+        words = [
+            'mmlabelcheck',
+            'fix',
+            make_path_argument(config),
+            '-o',
+            make_path_argument(output),
+        ]
         for name in self.ignored:
             words += ['--ignore', name]
         if self.config_only:
@@ -59,7 +65,7 @@ class Commands:
         )
 
     def _conversion(self, one: Conversion, rule: str) -> Conversion:
-        paths = as_argument(one.source), as_argument(one.destination)
+        paths = make_path_argument(one.source), make_path_argument(one.destination)
         words = ['mmlabelcheck', 'convert', *paths, *one.options]
         if config := self.project.command_line():
             words += ['--config', *config]

@@ -17,14 +17,14 @@ from mmlabelcheck.core.reading import (
     Storage,
     is_missing,
 )
-from mmlabelcheck.core.scan_results import Census
+from mmlabelcheck.core.scan_results import ScanResults
 from mmlabelcheck.core.setup import Setup, Unread
 from mmlabelcheck.core.sources import BoxSource, Listing, MaskSource, Source, repeats_val
 from mmlabelcheck.formats.coco import COCO_BOXES
 from mmlabelcheck.formats.common.base import Job
 from mmlabelcheck.labels.boxes import box_outcome, kept_images
 from mmlabelcheck.labels.masks import masks_read
-from mmlabelcheck.rules.files.file_sets import only_looked_for
+from mmlabelcheck.rules.files.file_sets import select_unopened
 
 _LARGE_DOCUMENT_BYTES = 2**24  # about a second of parsing
 _FIRST_IMAGES = 64  # enough to show a fault that all images share; then labels come first
@@ -61,7 +61,7 @@ def _is_large(path: str | None) -> bool:
     return bool(path and os.path.isfile(path) and os.path.getsize(path) > _LARGE_DOCUMENT_BYTES)
 
 
-def with_semantic_maps(setup: Setup, census: Census) -> Setup:
+def add_semantic_maps(setup: Setup, scanned: ScanResults) -> Setup:
     """A detector's semantic maps are masks like any other, named after its images."""
     maps = []
     for source in setup.boxes:
@@ -72,7 +72,7 @@ def with_semantic_maps(setup: Setup, census: Census) -> Setup:
             and semantic.masks.suffix
             and source.format is COCO_BOXES
         ):
-            outcome = box_outcome(source, census)
+            outcome = box_outcome(source, scanned)
             names = [n for n, kept in zip(outcome.data.image_names, outcome.image_kept) if kept]
             folder, suffix = semantic.masks.folder or '', semantic.masks.suffix.value
             labels = [os.path.join(folder, name.rsplit('.', 1)[0] + suffix) for name in names]
@@ -82,11 +82,13 @@ def with_semantic_maps(setup: Setup, census: Census) -> Setup:
     return replace(setup, sources=(*setup.sources, *maps))
 
 
-def _in_turns(queues: Iterable[Iterable[Job]]) -> Iterator[Job]:
+def _interleave(queues: Iterable[Iterable[Job]]) -> Iterator[Job]:
     return (job for job in chain.from_iterable(zip_longest(*queues)) if job)
 
 
-def file_jobs(setup: Setup, census: Census, most: int | None, timed: bool = False) -> Iterator[Job]:
+def file_jobs(
+    setup: Setup, scanned: ScanResults, most: int | None, timed: bool = False
+) -> Iterator[Job]:
     """The files of single samples: of ``most`` samples at most, spread over all datasets."""
 
     def queue(read_as: ReadAs, paths: Sequence[str], storage: Storage) -> Iterator[Job]:
@@ -107,21 +109,21 @@ def file_jobs(setup: Setup, census: Census, most: int | None, timed: bool = Fals
         if isinstance(source, (MaskSource, BoxSource)) and listing.labels:
             labels.append(queue(source.read_as, listing.labels, source.storage))
         elif isinstance(source, BoxSource):
-            pictures = kept_images(box_outcome(source, census))
+            pictures = kept_images(box_outcome(source, scanned))
         if source.image_reader:
             images.append(queue(AS_IMAGE, pictures, source.image_loading.storage))
         if not source.image_loading.storage:
-            images.append(queue(AS_PRESENT, only_looked_for(source, pictures), None))
-    label_jobs, image_jobs = (islice(_in_turns(queues), most) for queues in (labels, images))
+            images.append(queue(AS_PRESENT, select_unopened(source, pictures), None))
+    label_jobs, image_jobs = (islice(_interleave(queues), most) for queues in (labels, images))
     early = (islice(jobs, _FIRST_IMAGES) for jobs in (label_jobs, image_jobs))
-    return chain(_in_turns(early), label_jobs, image_jobs)
+    return chain(_interleave(early), label_jobs, image_jobs)
 
 
-def without_empty_test(setup: Setup, census: Census) -> Setup:
+def drop_empty_test(setup: Setup, scanned: ScanResults) -> Setup:
     """Configs often keep a test split that this machine has no data or labels for."""
     if all(source.split == 'test' for source in setup.sources):
         return setup
-    empty = [s for s in setup.sources if s.split == 'test' and _lacks_data(s, census)]
+    empty = [s for s in setup.sources if s.split == 'test' and _lacks_data(s, scanned)]
     if not empty:
         return setup
     passed_over = [Unread(source.key, 'test') for source in empty if _passes_over_files(source)]
@@ -147,7 +149,7 @@ def _passes_over_files(source: Source) -> bool:
     )
 
 
-def _lacks_data(source: Source, census: Census) -> bool:
+def _lacks_data(source: Source, scanned: ScanResults) -> bool:
     listing = source.listing
     if source.failure and source.failure.of_arguments and not source.failure.unless:
         return False
@@ -156,7 +158,7 @@ def _lacks_data(source: Source, census: Census) -> bool:
     if not listing:
         return False
     if isinstance(source, MaskSource):
-        files = masks_read(source, census).values()
+        files = masks_read(source, scanned).values()
         # Benchmarks ship blank masks in the place of their secret labels.
         blank = all(is_missing(file) or file.has_one_value for file in files)
         values = {value for file in files for value in file.counts} if blank else set()
@@ -164,8 +166,8 @@ def _lacks_data(source: Source, census: Census) -> bool:
             bool(files) and blank and values <= {0, 255}
         )
     assert isinstance(source, BoxSource)
-    outcome = box_outcome(source, census)
-    images = [census.images[path] for path in kept_images(outcome) if path in census.images]
+    outcome = box_outcome(source, scanned)
+    images = [scanned.images[path] for path in kept_images(outcome) if path in scanned.images]
     no_images = bool(images) and all(map(is_missing, images))
     unreadable = outcome.data.error and not is_missing(outcome.data)
     return no_images or not (len(outcome.fate) or unreadable)

@@ -11,7 +11,12 @@ from typing import Iterable, Sequence
 
 from mmlabelcheck.core.debugging import bug_text
 from mmlabelcheck.core.errors import CannotRun
-from mmlabelcheck.core.observations import Observation, ScoredLabels, Unobserved, of_kind
+from mmlabelcheck.core.observations import (
+    Observation,
+    ScoredLabels,
+    Unobserved,
+    select_observations,
+)
 from mmlabelcheck.core.outcome import BoxOutcome, Evidence, MaskOutcome
 from mmlabelcheck.core.report import ERROR, SEVERITIES, Finding, Report
 from mmlabelcheck.core.setting import Patch
@@ -21,7 +26,7 @@ from mmlabelcheck.engine import scan_plan
 from mmlabelcheck.engine.assembly import assemble_report
 from mmlabelcheck.engine.content_plan import decode_jobs
 from mmlabelcheck.engine.contents import can_decode
-from mmlabelcheck.engine.observations import Observing
+from mmlabelcheck.engine.observations import Observations
 from mmlabelcheck.engine.options import Options
 from mmlabelcheck.engine.region_plan import level_jobs, needs_regions, probe_jobs
 from mmlabelcheck.engine.user_rules import UserRuleRunner
@@ -31,13 +36,18 @@ from mmlabelcheck.engine.user_samples import (
     needs_real_pipeline,
     select_outcomes,
 )
-from mmlabelcheck.engine.verify import Diagnosis, combined, verify
+from mmlabelcheck.engine.verify import Diagnosis, combine_patches, verify
 from mmlabelcheck.hosts.base import Project
-from mmlabelcheck.hosts.parsing.exported_names import with_exported_names
+from mmlabelcheck.hosts.parsing.exported_names import add_exported_names
 from mmlabelcheck.labels.boxes import box_outcome
-from mmlabelcheck.labels.conversions import with_joint_conversions
+from mmlabelcheck.labels.conversions import join_conversions
 from mmlabelcheck.labels.masks import mask_outcome, masks_read
-from mmlabelcheck.labels.observed_losses import SeenLosses, as_scored, as_seen, seen_losses
+from mmlabelcheck.labels.observed_losses import (
+    SeenLosses,
+    apply_observed_losses,
+    apply_scored_labels,
+    seen_losses,
+)
 from mmlabelcheck.probe.trials import Trials
 from mmlabelcheck.rules.boxes.geometry import BOXES_INVALID
 from mmlabelcheck.rules.boxes.image_sizes import IMAGE_SIZE_DIFFERS
@@ -46,7 +56,7 @@ from mmlabelcheck.rules.masks.encodings import BLENDED_EDGES
 from mmlabelcheck.rules.masks.out_of_range import LABEL_OUT_OF_RANGE
 from mmlabelcheck.rules.masks.sizes import MASK_SIZE_DIFFERS
 from mmlabelcheck.rules.registry import REGISTRY, RULES
-from mmlabelcheck.rules.trains import ignored_share, what_trains
+from mmlabelcheck.rules.trains import ignored_share, tabulate_training
 from mmlabelcheck.scan.scanner import Scanner
 
 
@@ -74,8 +84,8 @@ class Session:
         self._evidence: Evidence | None = None
         self._seen_losses: SeenLosses | None = None
         self._scored_labels: list[ScoredLabels] = []
-        self._of_the_files: dict[str, tuple[Evidence, Judgement]] = {}
-        self.observing = Observing(
+        self._file_judgements: dict[str, tuple[Evidence, Judgement]] = {}
+        self.observations = Observations(
             project, self.scanner, trials or Trials(), options.deep, options.max_samples
         )
         self.depth = Depth.MODEL if options.deep else Depth.PIPELINES
@@ -89,32 +99,34 @@ class Session:
     def read_for(self, seconds: float) -> None:
         """Let the next report read on for so long, and judge all that has been read by then."""
         self._seconds = seconds
-        self._evidence, self._of_the_files = None, {}
+        self._evidence, self._file_judgements = None, {}
 
     def declare(self, patch: Patch) -> Setup:
         """The patched config, with its lists of samples."""
         if repr(patch) not in self._setups:
             setup = self.project.setup(patch, not self.options.config_only)
             self.scanner.scan(scan_plan.document_jobs(setup))
-            setup = scan_plan.with_semantic_maps(setup, self.scanner.census())
-            self._setups[repr(patch)] = with_exported_names(setup)
+            setup = scan_plan.add_semantic_maps(setup, self.scanner.snapshot())
+            self._setups[repr(patch)] = add_exported_names(setup)
         return self._setups[repr(patch)]
 
     def read(self, patch: Patch, rank: int = 0, ranks: int = 1) -> Setup:
         """Read the files that the patched config selects, or one rank's share of them."""
         setup = self.declare(patch)
         is_timed = self._seconds is not None
-        jobs = scan_plan.file_jobs(setup, self.scanner.census(), self.options.max_samples, is_timed)
+        jobs = scan_plan.file_jobs(
+            setup, self.scanner.snapshot(), self.options.max_samples, is_timed
+        )
         if patch and is_timed and not self.has_read_all:
             # A fix is judged on the same sample. Only files that it newly selects are read.
-            unpatched = scan_plan.file_jobs(self.declare({}), self.scanner.census(), None)
+            unpatched = scan_plan.file_jobs(self.declare({}), self.scanner.snapshot(), None)
             old = {(job.read_as, job.key) for job in unpatched}
             jobs = (job for job in jobs if (job.read_as, job.key) not in old)
         is_complete = self.scanner.scan(islice(jobs, rank, None, ranks), self._seconds)
         if not patch:
             self.has_read_all = is_complete
         if ranks > 1 and self.options.deep and can_decode():
-            images = decode_jobs(setup, self.scanner.census())
+            images = decode_jobs(setup, self.scanner.snapshot())
             self.scanner.scan(islice(images, rank, self.options.max_samples, ranks))
         return setup
 
@@ -122,105 +134,109 @@ class Session:
         if not patch and self._evidence:
             return self._evidence
         setup = self.read(patch or {})
-        census = self.scanner.census()
-        setup = scan_plan.without_empty_test(setup, census)
+        scanned = self.scanner.snapshot()
+        setup = scan_plan.drop_empty_test(setup, scanned)
         samples, crashed = {}, dict(setup.crashed)
         for source in setup.sources:
             try:
-                samples[source.key] = self.observing.label_samples(patch or {}, source, census)
+                samples[source.key] = self.observations.label_samples(patch or {}, source, scanned)
             except Exception as error:
                 crashed[f'samples of the pipeline of {source.key}'] = bug_text(error)
-        census = replace(census, pipeline_samples=samples)
+        scanned = replace(scanned, pipeline_samples=samples)
         evidence = Evidence(
             replace(setup, crashed=crashed),
-            census,
+            scanned,
             masks=tuple(
-                self._with_regions(mask_outcome(source, census), setup) for source in setup.masks
+                self._add_regions(mask_outcome(source, scanned), setup) for source in setup.masks
             ),
-            boxes=tuple(box_outcome(source, census) for source in setup.boxes),
+            boxes=tuple(box_outcome(source, scanned) for source in setup.boxes),
         )
         if self._seen_losses:
-            evidence = as_seen(evidence, self._seen_losses)
+            evidence = apply_observed_losses(evidence, self._seen_losses)
         if self._scored_labels:
-            evidence = as_scored(evidence, self._scored_labels)
+            evidence = apply_scored_labels(evidence, self._scored_labels)
         if not patch:
             self._evidence = evidence
         return evidence
 
-    def _with_regions(self, outcome: MaskOutcome, setup: Setup) -> MaskOutcome:
+    def _add_regions(self, outcome: MaskOutcome, setup: Setup) -> MaskOutcome:
         """Only masks with faulty values are read a second time."""
-        source, census = outcome.source, self.scanner.census()
-        if not needs_regions(outcome, setup, census):
+        source, scanned = outcome.source, self.scanner.snapshot()
+        if not needs_regions(outcome, setup, scanned):
             return outcome
-        files = masks_read(source, census)
+        files = masks_read(source, scanned)
         self.scanner.scan(probe_jobs(source, files), self._seconds)
-        self.scanner.scan(level_jobs(source, files, census.regions(source)), self._seconds)
-        measured = census.regions(source)
+        self.scanner.scan(level_jobs(source, files, scanned.regions(source)), self._seconds)
+        measured = scanned.regions(source)
         regions = {p: measured[p] for p in files if p in measured and not measured[p].error}
         return replace(outcome, regions=regions)
 
-    def _judged(self, patch: Patch, depth: Depth) -> tuple[Evidence, Judgement]:
+    def _judge(self, patch: Patch, depth: Depth) -> tuple[Evidence, Judgement]:
         ignored = self.options.ignored
-        if repr(patch) not in self._of_the_files:
+        if repr(patch) not in self._file_judgements:
             evidence = self.evidence(patch)
             # That of a fix is seldom asked for twice, and can be large.
-            self._of_the_files = {k: v for k, v in self._of_the_files.items() if k == repr({})}
-            self._of_the_files[repr(patch)] = evidence, judge(evidence, REGISTRY, ignored)
-        evidence, of_the_files = self._of_the_files[repr(patch)]
-        runs_code = _is_worth_observing(evidence, of_the_files)
-        if depth is Depth.FILES or not (runs_code or _pixels_may_explain(of_the_files)):
-            return evidence, of_the_files.copy()
-        observed = self.observing.of_the_contents(evidence)
+            self._file_judgements = {
+                k: v for k, v in self._file_judgements.items() if k == repr({})
+            }
+            self._file_judgements[repr(patch)] = evidence, judge(evidence, REGISTRY, ignored)
+        evidence, file_judgement = self._file_judgements[repr(patch)]
+        runs_code = _is_worth_observing(evidence, file_judgement)
+        if depth is Depth.FILES or not (runs_code or _pixels_may_explain(file_judgement)):
+            return evidence, file_judgement.copy()
+        observed = self.observations.observe_contents(evidence)
         if runs_code:
-            observed = [*observed, *self.observing.of_the_data(patch, evidence)]
+            observed = [*observed, *self.observations.observe_pipelines(patch, evidence)]
         evidence = replace(evidence, observed=tuple(observed))
-        judgement = judge(evidence, REGISTRY, ignored, of_the_files)
+        judgement = judge(evidence, REGISTRY, ignored, file_judgement)
         if depth is Depth.MODEL and not patch and not judgement.has_errors:
-            of_the_model = self.observing.model(evidence)
-            if self._learn_from(of_the_model, evidence.setup):
-                return self._judged(patch, depth)
-            evidence = replace(evidence, observed=(*evidence.observed, *of_the_model))
-            judgement = judge(evidence, REGISTRY, ignored, of_the_files)
+            model_results = self.observations.observe_model(evidence)
+            if self._learn_from(model_results, evidence.setup):
+                return self._judge(patch, depth)
+            evidence = replace(evidence, observed=(*evidence.observed, *model_results))
+            judgement = judge(evidence, REGISTRY, ignored, file_judgement)
         return evidence, judgement
 
-    def _learn_from(self, of_the_model: Sequence[Observation], setup: Setup) -> bool:
+    def _learn_from(self, model_results: Sequence[Observation], setup: Setup) -> bool:
         """Whether to judge the labels again, against what the losses and metrics were given."""
         if self._seen_losses or self._scored_labels:
             return False
-        self._seen_losses = seen_losses(of_the_model, setup)
-        self._scored_labels = of_kind(of_the_model, ScoredLabels)
+        self._seen_losses = seen_losses(model_results, setup)
+        self._scored_labels = select_observations(model_results, ScoredLabels)
         if not self._seen_losses and not self._scored_labels:
             return False
-        self._evidence, self._of_the_files = None, {}
+        self._evidence, self._file_judgements = None, {}
         return True
 
     def judgement(self, patch: Patch | None = None) -> Judgement:
         """What the rules say about the patched config, with each fix verified."""
         base = patch or {}
-        before, judgement = self._judged(base, self.depth)
+        before, judgement = self._judge(base, self.depth)
         known_crashes = {*judgement.crashed, *before.setup.crashed}
-        of_the_files = self._judged(base, Depth.FILES)[1].findings
-        observed = any(f.fixes and f not in of_the_files for f in judgement.findings)
+        file_judgement = self._judge(base, Depth.FILES)[1].findings
+        observed = any(f.fixes and f not in file_judgement for f in judgement.findings)
 
         def diagnose(more: Patch) -> Diagnosis | None:
             try:
                 depth = Depth.PIPELINES if observed else Depth.FILES
-                evidence, after = self._judged(combined(base, more), depth)
+                evidence, after = self._judge(combine_patches(base, more), depth)
             except CannotRun:
                 return None
             except Exception as error:
                 judgement.undecided.append(f'a fix, which is left out; {bug_text(error)}')
                 return None
             # A finding that is gone only because we could not look is not repaired.
-            unseen = _unobserved(evidence) - _unobserved(before)
+            unseen = _list_unobserved(evidence) - _list_unobserved(before)
             if unseen or {*after.crashed, *evidence.setup.crashed} - known_crashes:
                 return None
-            return _diagnosis(after.findings, evidence)
+            return _make_diagnosis(after.findings, evidence)
 
         hiding = [name for name, rule in RULES.items() if rule.blocks_checks]
-        judgement.findings = with_joint_conversions(judgement.findings)
+        judgement.findings = join_conversions(judgement.findings)
         if any(finding.fixes for finding in judgement.findings):
-            judgement.findings = verify(_diagnosis(judgement.findings, before), diagnose, hiding)
+            judgement.findings = verify(
+                _make_diagnosis(judgement.findings, before), diagnose, hiding
+            )
         return judgement
 
     def apply_user_rules(self, seconds: float = math.inf) -> None:
@@ -234,10 +250,10 @@ class Session:
 
     def _list_entries(self, outcome: MaskOutcome | BoxOutcome) -> Iterable[DatasetEntry]:
         if not needs_real_pipeline(outcome):
-            return list_entries(outcome, self.evidence().census)
+            return list_entries(outcome, self.evidence().scanned)
         try:
             return islice(
-                self.observing.list_real_entries(outcome.source), self.options.max_samples
+                self.observations.list_real_entries(outcome.source), self.options.max_samples
             )
         except Exception as error:
             self._unseen_by_user_rules.append(f'{outcome.source.key}: your rules, since {error}')
@@ -245,12 +261,12 @@ class Session:
 
     def report(self, with_fixes: bool = True) -> Report:
         """Without the fixes it is quicker, since each one has to be tried."""
-        evidence, judgement = self._judged({}, self.depth)
+        evidence, judgement = self._judge({}, self.depth)
         if with_fixes:
             judgement = self.judgement()
         else:
             judgement.findings = [replace(f, fixes=(), conversions=()) for f in judgement.findings]
-        if self.options.deep and self.observing.of_the_model is None:
+        if self.options.deep and self.observations.model_results is None:
             judgement.undecided.append(_explain_missing_model(judgement))
         self._add_user_findings(judgement)
         return assemble_report(self.project, self.options, evidence, judgement, self.user_rules)
@@ -276,24 +292,27 @@ def _explain_missing_model(judgement: Judgement) -> str:
     return 'the model, since only that of an MMEngine config can be built'
 
 
-def _unobserved(evidence: Evidence) -> set[str]:
+def _list_unobserved(evidence: Evidence) -> set[str]:
     """Without the numbers, which a fix may change."""
-    return {re.sub(r'[\d,]+', '', one.what) for one in of_kind(evidence.observed, Unobserved)}
+    return {
+        re.sub(r'[\d,]+', '', one.what)
+        for one in select_observations(evidence.observed, Unobserved)
+    }
 
 
-def _is_worth_observing(evidence: Evidence, of_the_files: Judgement) -> bool:
+def _is_worth_observing(evidence: Evidence, file_judgement: Judgement) -> bool:
     """After an error, only if own code makes faulty mask values: the tracer may name the step."""
-    errors = {finding.rule for finding in of_the_files.findings if finding.severity == ERROR}
+    errors = {finding.rule for finding in file_judgement.findings if finding.severity == ERROR}
     if any(outcome.observed for outcome in evidence.masks):
         errors -= {LABEL_OUT_OF_RANGE.name, BLENDED_EDGES.name}
     return not errors
 
 
-def _pixels_may_explain(of_the_files: Judgement) -> bool:
+def _pixels_may_explain(file_judgement: Judgement) -> bool:
     """A turned mask has another size than its image, and boxes of another scale lie outside."""
-    errors = {finding.rule for finding in of_the_files.findings if finding.severity == ERROR}
+    errors = {finding.rule for finding in file_judgement.findings if finding.severity == ERROR}
     return errors <= {MASK_SIZE_DIFFERS.name, BOXES_INVALID.name, IMAGE_SIZE_DIFFERS.name}
 
 
-def _diagnosis(findings: Sequence[Finding], evidence: Evidence) -> Diagnosis:
-    return Diagnosis(findings, what_trains(evidence), ignored_share(evidence))
+def _make_diagnosis(findings: Sequence[Finding], evidence: Evidence) -> Diagnosis:
+    return Diagnosis(findings, tabulate_training(evidence), ignored_share(evidence))

@@ -11,7 +11,7 @@ from itertools import chain, zip_longest
 from typing import Iterable, Iterator, Sequence
 
 from mmlabelcheck.core.errors import describe
-from mmlabelcheck.core.paths import is_library_file, shown
+from mmlabelcheck.core.paths import is_library_file, shorten_path
 from mmlabelcheck.core.report import ERROR, MOST_SAMPLES, WARNING, Finding, Sample
 from mmlabelcheck.core.sources import MaskSource, Source
 from mmlabelcheck.core.user_rules import UserRule
@@ -130,7 +130,7 @@ def _describe_error(function: object, error: BaseException) -> str:
     """With the last of the user's lines that ran, and not with a library's line."""
     frames = traceback.extract_tb(error.__traceback__)[1:]
     own = [frame for frame in frames if not is_library_file(frame.filename)] or frames[:1]
-    place = f'{shown(own[-1].filename)}:{own[-1].lineno}' if own else _locate(function)
+    place = f'{shorten_path(own[-1].filename)}:{own[-1].lineno}' if own else _locate(function)
     return f'{place} raises {describe(error)}'
 
 
@@ -144,7 +144,7 @@ def _describe_wrong_answer(function: object, answer: object) -> str:
 def _locate(function: object) -> str:
     if not inspect.isfunction(function):
         return repr(function)
-    return f'{shown(function.__code__.co_filename)}:{function.__code__.co_firstlineno}'
+    return f'{shorten_path(function.__code__.co_filename)}:{function.__code__.co_firstlineno}'
 
 
 def _show_entry(entry: DatasetEntry, detail: str) -> Sample:

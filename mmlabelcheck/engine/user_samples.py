@@ -10,11 +10,11 @@ import numpy as np
 
 from mmlabelcheck.core.errors import describe
 from mmlabelcheck.core.outcome import BoxOutcome, Evidence, MaskOutcome
-from mmlabelcheck.core.scan_results import COLOURS_FROM, Census
+from mmlabelcheck.core.scan_results import COLOURS_FROM, ScanResults
 from mmlabelcheck.core.sources import BoxSource, MaskSource, Source, is_semantic_map, repeats_val
 from mmlabelcheck.formats.common.limits import MOST_IMAGE_BYTES, own_pixel_limit
 from mmlabelcheck.formats.common.storage import read_bytes
-from mmlabelcheck.formats.masks.reader import as_values, decode
+from mmlabelcheck.formats.masks.reader import decode, pack_channels
 
 
 class TrainedLabels(NamedTuple):
@@ -97,10 +97,10 @@ def needs_real_pipeline(outcome: MaskOutcome | BoxOutcome) -> bool:
     return outcome.observed and not outcome.learned
 
 
-def list_entries(outcome: MaskOutcome | BoxOutcome, census: Census) -> Iterator[DatasetEntry]:
+def list_entries(outcome: MaskOutcome | BoxOutcome, scanned: ScanResults) -> Iterator[DatasetEntry]:
     """The samples whose label files have been read."""
     if isinstance(outcome, BoxOutcome):
-        return _list_box_entries(outcome, census)
+        return _list_box_entries(outcome, scanned)
     return _list_mask_entries(outcome)
 
 
@@ -116,7 +116,7 @@ def _list_mask_entries(outcome: MaskOutcome) -> Iterator[DatasetEntry]:
 def _load_mask(source: MaskSource, path: str, table: Mapping[float, int]) -> TrainedLabels:
     with own_pixel_limit():
         pixels = decode(read_bytes(path, source.storage, MOST_IMAGE_BYTES), source.decoding.decoder)
-    stored: Any = as_values(pixels)
+    stored: Any = pack_channels(pixels)
     if pixels.ndim == 3:
         stored = stored.astype(np.int64) + COLOURS_FROM
     if stored.dtype == np.uint8 and all(value == label for value, label in table.items()):
@@ -128,21 +128,23 @@ def _load_mask(source: MaskSource, path: str, table: Mapping[float, int]) -> Tra
     return TrainedLabels(mask=labels[np.searchsorted(values, stored)])
 
 
-def _list_box_entries(outcome: BoxOutcome, census: Census) -> Iterator[DatasetEntry]:
+def _list_box_entries(outcome: BoxOutcome, scanned: ScanResults) -> Iterator[DatasetEntry]:
     rows = np.flatnonzero(outcome.trains)
     rows = rows[np.argsort(outcome.data.image[rows], kind='stable')]
     starts = np.searchsorted(outcome.data.image[rows], np.arange(len(outcome.image_paths) + 1))
     for index in np.flatnonzero(outcome.image_kept).tolist():
         path, own = outcome.image_paths[index], rows[starts[index] : starts[index + 1]]
         yield DatasetEntry(
-            outcome.source, path, None, partial(_load_boxes, outcome, own, census, path)
+            outcome.source, path, None, partial(_load_boxes, outcome, own, scanned, path)
         )
 
 
-def _load_boxes(outcome: BoxOutcome, rows: np.ndarray, census: Census, path: str) -> TrainedLabels:
+def _load_boxes(
+    outcome: BoxOutcome, rows: np.ndarray, scanned: ScanResults, path: str
+) -> TrainedLabels:
     boxes = outcome.corners[rows]
     if outcome.source.format.relative:
-        image = census.images.get(path)
+        image = scanned.images.get(path)
         if image is None or image.error:
             raise LabelsUnavailable('the size of the image is not known')
         boxes = boxes * np.tile(image.size(outcome.source.image_reader), 2)

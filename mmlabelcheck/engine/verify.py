@@ -23,7 +23,7 @@ Diagnose = Callable[[Patch], Optional[Diagnosis]]  # None where it cannot be jud
 _MOST_FOLLOW_UPS = 4
 
 
-def combined(first: Patch, second: Patch) -> Patch:
+def combine_patches(first: Patch, second: Patch) -> Patch:
     """Both in turn. A later key replaces the earlier ones that it contains."""
     kept = {
         key: value for key, value in first.items() if not any(is_within(key, k) for k in second)
@@ -68,7 +68,7 @@ def _attempt(fix: Fix, target: Finding, before: Diagnosis, diagnose: Diagnose) -
         alarms = [finding for finding in after.findings if finding.severity != INFO]
         if any(_same(old, finding) for old in seen for finding in alarms):
             break
-        fix = _with_effect(fix, target, before, after)
+        fix = _add_effect(fix, target, before, after)
         new = _new(before.findings, after.findings)
         if not new:
             return replace(fix, verified=True)
@@ -82,7 +82,7 @@ def _attempt(fix: Fix, target: Finding, before: Diagnosis, diagnose: Diagnose) -
         fix = replace(
             fix,
             summary='; '.join(dict.fromkeys(summaries)),
-            patch=combined(fix.patch, step.patch),
+            patch=combine_patches(fix.patch, step.patch),
             from_sample=fix.from_sample or step.from_sample,
         )
     return plain
@@ -93,7 +93,7 @@ def _follows(finding: Finding, fix: Fix) -> bool:
     return len(finding.fixes) == 1 and finding.fixes[0].doubt in ('', fix.doubt)
 
 
-def _with_effect(fix: Fix, target: Finding, before: Diagnosis, after: Diagnosis) -> Fix:
+def _add_effect(fix: Fix, target: Finding, before: Diagnosis, after: Diagnosis) -> Fix:
     changed = [split for split, table in after.trains.items() if table != before.trains.get(split)]
     splits = changed or [split for split in after.trains if split in target.splits]
     split = next(iter(splits or after.trains), None)

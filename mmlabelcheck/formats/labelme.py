@@ -16,7 +16,7 @@ from mmlabelcheck.core.words import plural
 from mmlabelcheck.formats.coco.outlines import run_lengths
 from mmlabelcheck.formats.common.base import Format
 from mmlabelcheck.formats.common.export_folder import ExportFolder, size_of, stem_of
-from mmlabelcheck.formats.common.per_image import collect_export, outlined
+from mmlabelcheck.formats.common.per_image import collect_export, make_outlined_shape
 from mmlabelcheck.formats.common.text import read_text
 from mmlabelcheck.formats.masks.reader import decode
 
@@ -108,7 +108,7 @@ def _parse_shapes(
         except Exception as error:  # any value can stand anywhere, and decoders raise all kinds
             raise CannotRun(f'{path}: cannot read shapes[{number}]: {describe(error)}') from None
     return [
-        own[0] if isinstance(own[0], Shape) else outlined(name, own)
+        own[0] if isinstance(own[0], Shape) else make_outlined_shape(name, own)
         for (name, _), own in parts.items()
     ]
 

@@ -11,11 +11,11 @@ from mmlabelcheck.core.errors import CannotRun
 from mmlabelcheck.core.exports import Export, Item, Task
 from mmlabelcheck.core.sources import SPLITS, Split
 from mmlabelcheck.core.words import listed, plural
-from mmlabelcheck.formats.common.class_lists import as_texts, yolo_settings
+from mmlabelcheck.formats.common.class_lists import load_yaml_as_text, yolo_settings
 from mmlabelcheck.formats.common.export_folder import SPLIT_WORDS, ExportFolder, stem_of
 from mmlabelcheck.formats.common.folders import IMAGE_SUFFIXES
 from mmlabelcheck.formats.common.limits import MOST_LIST_BYTES
-from mmlabelcheck.formats.common.per_image import unlabelled
+from mmlabelcheck.formats.common.per_image import list_unlabelled
 from mmlabelcheck.formats.common.text import read_text, split_lines
 from mmlabelcheck.formats.registry import FORMATS, MASKS
 
@@ -32,7 +32,7 @@ def find_export(folder: ExportFolder, task: Task | None) -> Export | None:
         export = read(folder)
         first = first or export
         if export and export.items and serves(export, task):
-            return _with_listed_splits(folder, _fullest(folder, export, readers[at + 1 :], task))
+            return _apply_split_lists(folder, _fullest(folder, export, readers[at + 1 :], task))
     return first
 
 
@@ -50,7 +50,7 @@ def _fullest(
     folder: ExportFolder, export: Export, others: Sequence[_Reader], task: Task | None
 ) -> Export:
     """An old file in one format may cover only a part of the images."""
-    for read in others if unlabelled(folder, export.items) else ():
+    for read in others if list_unlabelled(folder, export.items) else ():
         with suppress(CannotRun):
             other = read(folder)
             if other and serves(other, task) and _labelled(other) > len(export.items):
@@ -72,7 +72,7 @@ def serves(export: Export, task: Task | None) -> bool:
     return task in (None, 'boxes') or export.has_outlines
 
 
-def no_export(folder: ExportFolder) -> CannotRun:
+def explain_missing_export(folder: ExportFolder) -> CannotRun:
     text = f'found no labels for the images in {folder.root}'
     if folder.only:
         text += f' whose path has {folder.only!r}'
@@ -87,7 +87,7 @@ def no_export(folder: ExportFolder) -> CannotRun:
     return CannotRun(text)
 
 
-def _with_listed_splits(folder: ExportFolder, export: Export) -> Export:
+def _apply_split_lists(folder: ExportFolder, export: Export) -> Export:
     """Lists such as ImageSets/Main/train.txt count unless the folders give a split."""
     if {'train', 'val'} <= {item.split for item in export.items}:
         return export
@@ -108,7 +108,7 @@ def _named_in_yaml(folder: ExportFolder) -> dict[str, Split]:
     places: dict[str, Split] = {}
     for file in yolo_settings(folder)[:1]:
         with suppress(ValueError, AttributeError, RecursionError):
-            settings = as_texts(read_text(file))
+            settings = load_yaml_as_text(read_text(file))
             for split in SPLITS:
                 entry = settings.get(split) or []
                 for name in entry if isinstance(entry, list) else [entry]:

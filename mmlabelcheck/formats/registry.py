@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from mmlabelcheck.core.named import by_name
+from mmlabelcheck.core.named import index_by_name
 from mmlabelcheck.core.reading import ReadAs
 from mmlabelcheck.formats.checkpoint import CHECKPOINT
 from mmlabelcheck.formats.coco import COCO
@@ -26,7 +26,7 @@ MASKS = Format('masks', readers=[MASK_READER, REGIONS_READER], read_export=read_
 
 # Where a folder holds labels in several formats, the first one here is used.
 FORMATS = [COCO, LABELME, VOC, YOLO, DOTA, MASKS, IMAGES, CHECKPOINT]
-READERS = by_name('readers', (reader for one in FORMATS for reader in one.readers))
+READERS = index_by_name('readers', (reader for one in FORMATS for reader in one.readers))
 
 
 def reader_for(read_as: ReadAs) -> Reader[Any]:

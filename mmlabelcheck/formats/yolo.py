@@ -14,11 +14,11 @@ from mmlabelcheck.core.errors import CannotRun
 from mmlabelcheck.core.exports import Export, Item, Shape
 from mmlabelcheck.core.words import plural
 from mmlabelcheck.formats.common.base import Format, Job, make_box_reader
-from mmlabelcheck.formats.common.class_lists import exported_classes, yolo_settings
+from mmlabelcheck.formats.common.class_lists import read_exported_classes, yolo_settings
 from mmlabelcheck.formats.common.export_folder import ExportFolder, left_out, size_of
 from mmlabelcheck.formats.common.fields import number
 from mmlabelcheck.formats.common.limits import MOST_LABEL_TEXT_BYTES
-from mmlabelcheck.formats.common.per_image import outlined, refuse_twins, unlabelled
+from mmlabelcheck.formats.common.per_image import list_unlabelled, make_outlined_shape, refuse_twins
 from mmlabelcheck.formats.common.storage import read_bytes, read_failure
 from mmlabelcheck.formats.common.text import (
     MARKED_UTF_8,
@@ -107,7 +107,7 @@ def _class_id(field: str) -> int:
     """Ultralytics reads every field as a float."""
     value = number(field)
     if not value.is_integer() or abs(value) >= 2**31:
-        raise _no_class_id(field)
+        raise _explain_bad_class_id(field)
     return int(value)
 
 
@@ -115,11 +115,11 @@ def _scanned_id(field: str) -> int:
     """Darknet scans the id with %d, so 1.0 will not do."""
     value = _class_id(field)
     if not re.fullmatch(r'[+-]?\d+', field):
-        raise _no_class_id(field)
+        raise _explain_bad_class_id(field)
     return value
 
 
-def _no_class_id(field: str) -> ValueError:
+def _explain_bad_class_id(field: str) -> ValueError:
     return ValueError(f'the class id {field[:40]!r} is not a whole number')
 
 
@@ -162,13 +162,13 @@ def _read_export(folder: ExportFolder) -> Export | None:
     refuse_twins(labelled)
     items = [item for _, item in labelled]
     notes = left_out('label file', 'without an image', lost)
-    empty = unlabelled(folder, items)
+    empty = list_unlabelled(folder, items)
     if lost:  # they may be the labels of those images, under other names
         notes += left_out('image', 'without a label file', empty)
     elif empty:
         notes.append(f'took {plural(len(empty), "image")} without a label file as background')
         items += [Item(image, folder.split_of(image), size=size_of(image)) for image in empty]
-    return Export(YOLO.name, items, exported_classes(folder), notes=notes, stores_ids=True)
+    return Export(YOLO.name, items, read_exported_classes(folder), notes=notes, stores_ids=True)
 
 
 def _parse_shapes(path: str, text: str, size: tuple[int, int], has_keypoints: bool) -> list[Shape]:
@@ -197,7 +197,7 @@ def _shape(fields: list[str], size: tuple[int, int]) -> Shape:
         raise ValueError('its numbers are not fractions of the image')
     points = np.reshape(numbers, (-1, 2)) * size
     if len(points) > 2:
-        return outlined(str(int(label)), [points])
+        return make_outlined_shape(str(int(label)), [points])
     centre, sides = points
     return Shape(str(int(label)), np.r_[centre - sides / 2, sides].round(2).tolist())
 

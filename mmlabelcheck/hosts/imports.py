@@ -9,7 +9,7 @@ from contextlib import redirect_stdout
 from typing import Sequence
 
 from mmlabelcheck.core.errors import CannotRun, describe_with_place
-from mmlabelcheck.hosts.openmmlab.runtime.environment import advice, installed
+from mmlabelcheck.hosts.openmmlab.runtime.environment import advise_on_import, is_installed
 from mmlabelcheck.hosts.openmmlab.runtime.intrusions import allow_missing_operators
 
 
@@ -17,7 +17,7 @@ def import_modules(names: Sequence[str]) -> None:
     """Those of --import. Like a training script, they may lie in the working folder."""
     if not names:
         return
-    if installed('mmcv'):  # The modules may import the hosts.
+    if is_installed('mmcv'):  # The modules may import the hosts.
         allow_missing_operators()
     if os.getcwd() not in sys.path:
         sys.path.append(os.getcwd())
@@ -33,7 +33,7 @@ def import_modules(names: Sequence[str]) -> None:
 
 
 def explain_import_failure(origin: str, name: str, error: BaseException) -> CannotRun:
-    hint = advice(error) or ''
+    hint = advise_on_import(error) or ''
     if not hint and isinstance(error, ModuleNotFoundError) and error.name == name.split('.')[0]:
         hint = 'Its folder must be the working folder, or on PYTHONPATH.'
     return CannotRun(f'{origin}: {name} failed with {describe_with_place(error)}. {hint}'.strip())

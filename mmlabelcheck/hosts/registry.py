@@ -7,7 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Mapping, Sequence
 
 from mmlabelcheck.core.errors import CannotRun
-from mmlabelcheck.core.named import by_name
+from mmlabelcheck.core.named import index_by_name
 from mmlabelcheck.core.words import listed
 from mmlabelcheck.formats.common.text import read_text
 from mmlabelcheck.hosts.base import OpenOptions, Project, Trainer
@@ -40,7 +40,7 @@ MMCV1 = Trainer('mmcv1', (), partial(_open_config, as_legacy=True), options=('cf
 
 # The first that recognises a file gets it. Ultralytics takes any YAML file with a key names, nc or
 # train, and MMEngine any content at all, so a new trainer goes before them.
-TRAINERS = by_name(
+TRAINERS = index_by_name(
     'trainers',
     [
         BISENET_TRAINER,

@@ -41,16 +41,16 @@ def other_convention(outcome: BoxOutcome) -> BoxConvention | None:
         if form.layout is BoxLayout.XYXY:
             layout = _sizes_for_corners(outcome, usable)
         else:
-            layout = _by_polygons(outcome) or _by_overhang(outcome, usable)
+            layout = _infer_from_polygons(outcome) or _infer_from_overhang(outcome, usable)
     return BoxConvention(layout) if layout else None
 
 
-def in_pixels(outcome: BoxOutcome) -> np.ndarray:
+def are_in_pixels(outcome: BoxOutcome) -> np.ndarray:
     """The boxes that are in pixels, in a format that expects fractions."""
     return outcome.source.format.relative & ((outcome.data.numbers > 2).sum(1) >= 2)
 
 
-def in_fractions(outcome: BoxOutcome) -> np.ndarray:
+def are_in_fractions(outcome: BoxOutcome) -> np.ndarray:
     """The rotated boxes whose corners are normalised, as those of YOLO's are."""
     numbers = outcome.data.numbers
     if not outcome.source.format.is_rotated:
@@ -81,7 +81,7 @@ def _sizes_for_corners(outcome: BoxOutcome, usable: np.ndarray) -> BoxLayout | N
     return None
 
 
-def _by_polygons(outcome: BoxOutcome) -> BoxLayout | None:
+def _infer_from_polygons(outcome: BoxOutcome) -> BoxLayout | None:
     """The other layout under which the boxes are the bounds of their polygons."""
     data = outcome.data
     index, bounds = data.outline_bounds[:, 0].astype(int), data.outline_bounds[:, 1:]
@@ -97,7 +97,7 @@ def _by_polygons(outcome: BoxOutcome) -> BoxLayout | None:
     return next(filter(matches, _other_layouts(outcome)), None)
 
 
-def _by_overhang(outcome: BoxOutcome, usable: np.ndarray) -> BoxLayout | None:
+def _infer_from_overhang(outcome: BoxOutcome, usable: np.ndarray) -> BoxLayout | None:
     """The layout under which boxes lie inside their images, if many overhang as they are read."""
     if usable.sum() < _ENOUGH_BOXES or overhanging(outcome, outcome.corners)[usable].mean() < 0.15:
         return None

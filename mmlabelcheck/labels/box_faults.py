@@ -57,7 +57,9 @@ def stored_box_faults(outcome: BoxOutcome) -> np.ndarray:
     faults = box_faults(corners, size)
     with np.errstate(all='ignore'):
         if form.is_rotated:
-            faults[_on_one_line(outcome.data.numbers) & (faults == BoxFault.NONE)] = BoxFault.EMPTY
+            faults[_are_on_one_line(outcome.data.numbers) & (faults == BoxFault.NONE)] = (
+                BoxFault.EMPTY
+            )
         if form.relative:
             numbers = outcome.data.numbers
             beyond = ((numbers > 1 + RELATIVE_SLACK) | (numbers < -RELATIVE_SLACK)).any(1)
@@ -69,7 +71,7 @@ def stored_box_faults(outcome: BoxOutcome) -> np.ndarray:
     return faults
 
 
-def _on_one_line(quadrilaterals: np.ndarray) -> np.ndarray:
+def _are_on_one_line(quadrilaterals: np.ndarray) -> np.ndarray:
     """Whatever the order of the corners, since the loader fits a rectangle around them."""
     points = quadrilaterals.reshape(-1, 4, 2)
     x, y = (points[:, 1:] - points[:, :1]).transpose(2, 0, 1)

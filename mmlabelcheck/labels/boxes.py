@@ -22,14 +22,14 @@ from mmlabelcheck.core.box_formats import Fate, LabelledBy
 from mmlabelcheck.core.outcome import BoxOutcome, DroppedImages
 from mmlabelcheck.core.reading import is_missing
 from mmlabelcheck.core.report import MOST_SAMPLES
-from mmlabelcheck.core.scan_results import Census, ImageFile
+from mmlabelcheck.core.scan_results import ImageFile, ScanResults
 from mmlabelcheck.core.setting import Setting
 from mmlabelcheck.core.sources import BoxSource, Listing
 from mmlabelcheck.labels.box_faults import BoxFault, box_faults
 
 
-def box_outcome(source: BoxSource, census: Census) -> BoxOutcome:
-    data = _annotations(source, census)
+def box_outcome(source: BoxSource, scanned: ScanResults) -> BoxOutcome:
+    data = _annotations(source, scanned)
     label_names, by_category = category_labels(source, data.categories)
     label = np.array([*by_category, -1], int)[data.category]
     with np.errstate(all='ignore'):
@@ -38,10 +38,10 @@ def box_outcome(source: BoxSource, census: Census) -> BoxOutcome:
         kept, dropped_images = _filter_images(source, data, label, fate)
     checked = total = len(data.image_names)
     if source.listing and source.listing.labels:
-        read = census.box_files(source)
+        read = scanned.box_files(source)
         checked = sum(path in read for path in source.listing.labels)
         total = len(source.listing.labels)
-    samples = [sample for sample in census.samples(source) if not sample.error]
+    samples = [sample for sample in scanned.samples(source) if not sample.error]
     return BoxOutcome(
         source=source,
         data=data,
@@ -60,20 +60,20 @@ def box_outcome(source: BoxSource, census: Census) -> BoxOutcome:
     )
 
 
-def _annotations(source: BoxSource, census: Census) -> Annotations:
+def _annotations(source: BoxSource, scanned: ScanResults) -> Annotations:
     unread = Annotations(complete=False, numbers=np.zeros((0, source.format.layout.length)))
     if not source.listing:
         return unread
     if source.format.in_document:
-        return census.of(source.read_as).get(source.annotations.file or '', unread)
+        return scanned.of(source.read_as).get(source.annotations.file or '', unread)
     if source.format.in_memory:
-        return _measured(source, source.annotations.loaded or unread, census)
-    return _gathered(source, source.listing, census)
+        return _measured(source, source.annotations.loaded or unread, scanned)
+    return _gathered(source, source.listing, scanned)
 
 
-def _measured(source: BoxSource, data: Annotations, census: Census) -> Annotations:
+def _measured(source: BoxSource, data: Annotations, scanned: ScanResults) -> Annotations:
     """Some dataset classes record a constant or a wrong size, which only their filters read."""
-    images = [census.images.get(path) for path in data.image_names]
+    images = [scanned.images.get(path) for path in data.image_names]
     sizes = [_size(source, BoxFile(), image) for image in images]
     return replace(data, sizes=np.array(sizes, float).reshape(-1, 2))
 
@@ -102,9 +102,9 @@ def category_labels(
     return names or (), [entry.id for entry in categories]
 
 
-def _gathered(source: BoxSource, listing: Listing, census: Census) -> Annotations:
+def _gathered(source: BoxSource, listing: Listing, scanned: ScanResults) -> Annotations:
     """One table from the files of single images."""
-    read = census.box_files(source)
+    read = scanned.box_files(source)
     images, paths, files = [], [], []
     for image, path in zip(listing.images, listing.labels):
         file = read.get(path)
@@ -123,7 +123,7 @@ def _gathered(source: BoxSource, listing: Listing, census: Census) -> Annotation
         for fault in file.faults
         if fault.name is None or fault.name in names  # the loader skips other objects unread
     ]
-    sizes = [_size(source, file, census.images.get(image)) for image, file in zip(images, files)]
+    sizes = [_size(source, file, scanned.images.get(image)) for image, file in zip(images, files)]
     length = source.format.layout.length
     return Annotations(
         categories=[Category(one, name_of_id.get(one, str(one))) for one in stored],

@@ -54,7 +54,7 @@ def _labels(evidence: Evidence, sources: Sequence[Source]) -> set[int] | None:
     return labels or None
 
 
-def miscounted(evidence: Evidence, head: Head) -> int | None:
+def find_miscounted(evidence: Evidence, head: Head) -> int | None:
     """The right class count for a head that has another."""
     want = wanted_classes(evidence, head.target)
     if want is None or (not want.names and head.target != 'stuff'):

@@ -59,7 +59,7 @@ def naming_of(outcome: BoxOutcome, evidence: Evidence) -> Naming:
     # CocoMetric takes the meaning of a label from its own file, not from the loader's.
     for metric in metrics:
         file = metric.file.value if metric.file else None
-        own = evidence.census.coco_files.get(file or '')
+        own = evidence.scanned.coco_files.get(file or '')
         if file and own and not own.error:
             categories = list(own.categories)
             if metric.sorts_categories:

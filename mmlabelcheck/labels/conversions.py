@@ -13,14 +13,14 @@ from mmlabelcheck.core.report import Conversion, Finding
 from mmlabelcheck.core.setting import Patch, Setting
 from mmlabelcheck.core.setup import Setup
 from mmlabelcheck.core.sources import BoxSource, MaskSource, Source
-from mmlabelcheck.labels.patches import merged_patch, with_twins
+from mmlabelcheck.labels.patches import add_twins, merge_patches
 
 
 def mask_conversions(
     setup: Setup, sources: Sequence[MaskSource], recipe: MaskRecipe
 ) -> tuple[Conversion, ...]:
     """One conversion per folder, or one for their parent if it holds nothing but masks."""
-    sources = with_twins(setup, sources, lambda source: source.masks.folder)
+    sources = add_twins(setup, sources, lambda source: source.masks.folder)
     folders = {
         source: os.path.normpath(folder) for source in sources if (folder := _folder(source))
     }
@@ -58,8 +58,8 @@ def realignments(setup: Setup, sources: Sequence[MaskSource]) -> tuple[Conversio
 def moved_folder(setup: Setup, old: str, new: str) -> Patch:
     """The config change after the masks in ``old`` were written to ``new`` under their names."""
     masks = [source.masks for source in setup.every_source if isinstance(source, MaskSource)]
-    return merged_patch(
-        relocated(one.folder_setting, one.folder, new)
+    return merge_patches(
+        relocate(one.folder_setting, one.folder, new)
         for one in masks
         if one.folder_setting and one.folder and same_path(one.folder, old)
     )
@@ -94,7 +94,7 @@ def moved_list(setup: Setup, old: str, new: str) -> Patch:
             root = next((str(one.value) for one in source.places if one.name == 'data_root'), '')
             written = os.path.join(root, str(setting.value or ''))
             if same_path(written if setting.value else source.images.folder, old):
-                patch.update(relocated(setting, written, new))
+                patch.update(relocate(setting, written, new))
     return patch
 
 
@@ -124,7 +124,7 @@ def moved_masks(source: MaskSource, old: str, new: str) -> Patch:
     if not source.masks.folder_setting or not source.masks.folder:
         return {}
     folder = os.path.join(new, os.path.relpath(source.masks.folder, old))
-    patch = relocated(source.masks.folder_setting, source.masks.folder, folder)
+    patch = relocate(source.masks.folder_setting, source.masks.folder, folder)
     if source.masks.suffix:
         ending = os.path.splitext('name' + source.masks.suffix.value)[0][len('name') :]
         patch.update(source.masks.suffix.to(ending + '.png'))
@@ -133,7 +133,7 @@ def moved_masks(source: MaskSource, old: str, new: str) -> Patch:
     return patch
 
 
-def relocated(setting: Setting, resolved: str, new: str) -> Patch:
+def relocate(setting: Setting, resolved: str, new: str) -> Patch:
     """Point a path elsewhere. The trainer joined it to a root to get ``resolved``."""
     written = str(setting.value or '')
     if os.path.isabs(written) or not resolved.endswith(written):
@@ -162,7 +162,7 @@ def moved_file(setup: Setup, old: str, new: str) -> Patch:
             and source.annotations.setting
             and same_path(source.annotations.file, old)
         ):
-            patch.update(relocated(source.annotations.setting, source.annotations.file or '', new))
+            patch.update(relocate(source.annotations.setting, source.annotations.file or '', new))
     for evaluator in setup.evaluators:
         if evaluator.file and same_path(evaluator.file.value, old):
             patch.update(evaluator.file.to(new))
@@ -173,7 +173,7 @@ def same_path(one: str | None, other: str | None) -> bool:
     return bool(one and other and os.path.abspath(one) == os.path.abspath(other))
 
 
-def with_joint_conversions(findings: Sequence[Finding]) -> list[Finding]:
+def join_conversions(findings: Sequence[Finding]) -> list[Finding]:
     """All faults of a COCO file get the same recipe, since each would start from the original."""
     recipes: dict[str, CocoRecipe] = defaultdict(CocoRecipe)
     for finding in findings:

@@ -8,7 +8,7 @@ from typing import Iterator, Sequence, Tuple
 import numpy as np
 
 from mmlabelcheck.core.annotations import Outline
-from mmlabelcheck.core.observations import Extreme
+from mmlabelcheck.core.observations import EdgeCase
 from mmlabelcheck.core.outcome import BoxOutcome, Evidence, MaskOutcome
 from mmlabelcheck.core.scan_results import entries
 from mmlabelcheck.core.sources import Source, Split, is_semantic_map
@@ -20,10 +20,10 @@ _MOST = 12  # of one split
 _Candidate = Tuple[float, int, str]  # how far it goes, its position, and why it is odd
 
 
-def extremes_of(evidence: Evidence) -> dict[Split, list[Extreme]]:
+def pick_edge_cases(evidence: Evidence) -> dict[Split, list[EdgeCase]]:
     """Over all datasets of a split, the sample that goes furthest in each way."""
-    furthest: dict[Split, dict[str, tuple[float, Extreme]]] = defaultdict(dict)
-    firsts: dict[Split, dict[str, Extreme]] = defaultdict(dict)
+    furthest: dict[Split, dict[str, tuple[float, EdgeCase]]] = defaultdict(dict)
+    firsts: dict[Split, dict[str, EdgeCase]] = defaultdict(dict)
     for outcome in evidence.outcomes:
         source = outcome.source
         if is_semantic_map(source) or not source.listing or not outcome.total:
@@ -32,21 +32,21 @@ def extremes_of(evidence: Evidence) -> dict[Split, list[Extreme]]:
             if score > furthest[source.split].get(why, (-np.inf,))[0]:
                 furthest[source.split][why] = (
                     score,
-                    Extreme(source.key, source.listing.position(position), why),
+                    EdgeCase(source.key, source.listing.position(position), why),
                 )
         pipeline = source.pipeline.setting
         # Each pipeline gets a sample, and a score needs a few.
         for position in (0,) if source.split == 'train' else (0, 1, 2):
             identity = repr((pipeline and pipeline.value, position))
-            firsts[source.split].setdefault(identity, Extreme(source.key, position, ''))
+            firsts[source.split].setdefault(identity, EdgeCase(source.key, position, ''))
     return {
-        split: [*(extreme for _, extreme in furthest[split].values()), *own.values()][:_MOST]
+        split: [*(edge_case for _, edge_case in furthest[split].values()), *own.values()][:_MOST]
         for split, own in firsts.items()
     }
 
 
 def _candidates(outcome: MaskOutcome | BoxOutcome, evidence: Evidence) -> Iterator[_Candidate]:
-    listing, headers = outcome.source.listing, evidence.census.images
+    listing, headers = outcome.source.listing, evidence.scanned.images
     assert listing
     images = kept_images(outcome) if isinstance(outcome, BoxOutcome) else listing.images
     sizes = np.full((len(images), 2), np.nan)
@@ -59,13 +59,13 @@ def _candidates(outcome: MaskOutcome | BoxOutcome, evidence: Evidence) -> Iterat
             file = outcome.files.get(listing.labels[position])  # type: ignore[assignment]
         if file and file.width and file.height:
             sizes[position] = file.width, file.height
-    yield from _by_size(sizes)
-    yield from _by_channels(outcome.source, images, evidence)
-    yield from _by_failure(outcome.source, images, evidence)
+    yield from _pick_by_size(sizes)
+    yield from _pick_by_channels(outcome.source, images, evidence)
+    yield from _pick_by_failure(outcome.source, images, evidence)
     if isinstance(outcome, BoxOutcome):
-        yield from _by_boxes(outcome)
+        yield from _pick_by_boxes(outcome)
     else:
-        yield from _by_pixels(outcome, evidence)
+        yield from _pick_by_pixels(outcome, evidence)
 
 
 def _highest(scores: np.ndarray, why: str) -> Iterator[_Candidate]:
@@ -73,7 +73,7 @@ def _highest(scores: np.ndarray, why: str) -> Iterator[_Candidate]:
         yield float(np.nanmax(scores)), int(np.nanargmax(scores)), why
 
 
-def _by_size(sizes: np.ndarray) -> Iterator[_Candidate]:
+def _pick_by_size(sizes: np.ndarray) -> Iterator[_Candidate]:
     with np.errstate(all='ignore'):
         areas, proportions = sizes.prod(1), sizes[:, 0] / sizes[:, 1]
     known = sizes[~np.isnan(areas)]
@@ -88,8 +88,10 @@ def _by_size(sizes: np.ndarray) -> Iterator[_Candidate]:
     yield from _highest(-(sides & -sides).min(1).astype(float), 'an image with an odd size')
 
 
-def _by_channels(source: Source, images: Sequence[str], evidence: Evidence) -> Iterator[_Candidate]:
-    decoded = evidence.census.decoded(source)
+def _pick_by_channels(
+    source: Source, images: Sequence[str], evidence: Evidence
+) -> Iterator[_Candidate]:
+    decoded = evidence.scanned.decoded(source)
     channels = {i: decoded[path].channels for i, path in enumerate(images) if path in decoded}
     counts = Counter(channels.values())
     if len(counts) > 1:
@@ -98,18 +100,20 @@ def _by_channels(source: Source, images: Sequence[str], evidence: Evidence) -> I
         yield 1, position, 'an image with other channels than most'
 
 
-def _by_failure(source: Source, images: Sequence[str], evidence: Evidence) -> Iterator[_Candidate]:
+def _pick_by_failure(
+    source: Source, images: Sequence[str], evidence: Evidence
+) -> Iterator[_Candidate]:
     """One on which the user's own code has failed, when its labels were tried."""
-    failed = {sample.path for sample in evidence.census.samples(source) if sample.error}
+    failed = {sample.path for sample in evidence.scanned.samples(source) if sample.error}
     for paths in (images, source.listing.labels) if failed and source.listing else ():
         if (position := next((i for i, p in enumerate(paths) if p in failed), None)) is not None:
             yield 1, position, 'a sample that is unlike the others for your own code'
             return
 
 
-def _by_pixels(outcome: MaskOutcome, evidence: Evidence) -> Iterator[_Candidate]:
+def _pick_by_pixels(outcome: MaskOutcome, evidence: Evidence) -> Iterator[_Candidate]:
     if outcome.observed:
-        outcome = stored_outcome(outcome.source, masks_read(outcome.source, evidence.census))
+        outcome = stored_outcome(outcome.source, masks_read(outcome.source, evidence.scanned))
     voids = ignore_values(evidence.setup, outcome.source.split)
     ignored = [value for value, label in outcome.table.items() if label in voids]
     listing = outcome.source.listing
@@ -128,7 +132,7 @@ def _by_pixels(outcome: MaskOutcome, evidence: Evidence) -> Iterator[_Candidate]
             yield 1, listing.labels.index(part.paths[int(values.argmin())]), 'a mask with one value'
 
 
-def _by_boxes(outcome: BoxOutcome) -> Iterator[_Candidate]:
+def _pick_by_boxes(outcome: BoxOutcome) -> Iterator[_Candidate]:
     data, kept = outcome.data, outcome.image_kept
     if not kept.any():
         return

@@ -10,26 +10,26 @@ import numpy as np
 
 from mmlabelcheck.core.outcome import MaskOutcome
 from mmlabelcheck.core.pipeline import PipelineSample
-from mmlabelcheck.core.scan_results import COLOURS_FROM, Census, MaskFile, entries, whole
+from mmlabelcheck.core.scan_results import COLOURS_FROM, MaskFile, ScanResults, entries, whole
 from mmlabelcheck.core.sources import Listing, MaskSource
 from mmlabelcheck.labels.values import trained_value
 
 
-def masks_read(source: MaskSource, census: Census) -> dict[str, MaskFile]:
+def masks_read(source: MaskSource, scanned: ScanResults) -> dict[str, MaskFile]:
     paths = source.listing.labels if source.listing else ()
-    known = census.masks(source)
+    known = scanned.masks(source)
     return {path: known[path] for path in paths if path in known}
 
 
-def mask_outcome(source: MaskSource, census: Census) -> MaskOutcome:
-    outcome = _after_the_pipeline(source, census)
+def mask_outcome(source: MaskSource, scanned: ScanResults) -> MaskOutcome:
+    outcome = _apply_pipeline(source, scanned)
     return replace(outcome, assumes=(*outcome.assumes, *source.pipeline.on_batches))
 
 
-def _after_the_pipeline(source: MaskSource, census: Census) -> MaskOutcome:
+def _apply_pipeline(source: MaskSource, scanned: ScanResults) -> MaskOutcome:
     """Where the real loader and our model of it differ, the real one wins."""
-    read = masks_read(source, census)
-    samples = [sample for sample in census.samples(source) if not sample.error]
+    read = masks_read(source, scanned)
+    samples = [sample for sample in scanned.samples(source) if not sample.error]
     table = _value_map(samples)
     if table and any(_predicted(key, source) != label for key, label in table.items()):
         return _learned(source, read, table)
@@ -82,7 +82,7 @@ def _learned(
     )
 
 
-def mapped_again(outcome: MaskOutcome, table: Mapping[int, int]) -> MaskOutcome:
+def map_again(outcome: MaskOutcome, table: Mapping[int, int]) -> MaskOutcome:
     """After one more table, which the user's loss code applies to the labels."""
     labels = {value: table.get(label, label) for value, label in outcome.table.items()}
     if labels == outcome.table or (outcome.observed and not outcome.learned):

@@ -15,7 +15,7 @@ from mmlabelcheck.core.observations import (
     LossCall,
     Observation,
     ScoredLabels,
-    of_kind,
+    select_observations,
 )
 from mmlabelcheck.core.outcome import Evidence, MaskOutcome
 from mmlabelcheck.core.pipeline import Role
@@ -23,7 +23,7 @@ from mmlabelcheck.core.scan_results import entries
 from mmlabelcheck.core.setting import Setting
 from mmlabelcheck.core.setup import Setup
 from mmlabelcheck.labels.allowed_labels import ignore_values
-from mmlabelcheck.labels.masks import mapped_again
+from mmlabelcheck.labels.masks import map_again
 
 _SEEN = 'as its loss was called in a real step'
 _PATHS = 5
@@ -76,17 +76,19 @@ def training_labels(evidence: Evidence) -> dict[int, Holders]:
 def seen_losses(observations: Iterable[Observation], setup: Setup) -> SeenLosses | None:
     """``setup`` is the config with which the step ran."""
     observations = list(observations)
-    for crash in of_kind(observations, Crash):
+    for crash in select_observations(observations, Crash):
         if crash.label is not None:
             failing = [h for h in setup.heads if any(is_within(k, h.key) for k in crash.keys)]
             return SeenLosses({head.key: SeenHead() for head in failing}) if failing else None
     heads = {head.key: head for head in setup.pixel_heads}
-    calls = sorted(of_kind(observations, LossCall), key=lambda call: -call.classes)
+    calls = sorted(select_observations(observations, LossCall), key=lambda call: -call.classes)
     # With more outputs than classes, the code may have a use of its own for a label.
     most = max((head.capacity for head in heads.values()), default=0)
     if direct := [c for c in calls if c.table is None and (c.classes <= most or not heads)]:
         return SeenLosses({call.key: _seen(call, heads.get(call.key)) for call in direct})
-    tables = [_as_labels(call, heads[call.key], setup) for call in calls if call.key in heads]
+    tables = [
+        _map_targets_to_labels(call, heads[call.key], setup) for call in calls if call.key in heads
+    ]
     of_every_head = bool(heads) and {call.key for call in calls} == set(heads)
     if of_every_head and all(table == tables[0] for table in tables):
         return SeenLosses(dict.fromkeys(heads, SeenHead()), tables[0])
@@ -102,7 +104,7 @@ def _seen(call: LossCall, head: Head | None) -> SeenHead:
     return SeenHead(size, None if agrees else setting('ignore_index', call.ignore))
 
 
-def _as_labels(call: LossCall, head: Head, setup: Setup) -> dict[int, int]:
+def _map_targets_to_labels(call: LossCall, head: Head, setup: Setup) -> dict[int, int]:
     """A target that the loss takes, and that is no class of the head, counts as void."""
     void = min(ignore_values(setup, 'train'))
     table = call.table or {label: label for label in range(head.capacity, call.classes)}
@@ -112,7 +114,7 @@ def _as_labels(call: LossCall, head: Head, setup: Setup) -> dict[int, int]:
     }
 
 
-def as_seen(evidence: Evidence, seen: SeenLosses) -> Evidence:
+def apply_observed_losses(evidence: Evidence, seen: SeenLosses) -> Evidence:
     setup = evidence.setup
     heads = [_corrected(head, seen.heads.get(head.key)) for head in setup.heads]
     known = {head.key for head in heads}
@@ -124,7 +126,7 @@ def as_seen(evidence: Evidence, seen: SeenLosses) -> Evidence:
     readers = dict(setup.own_readers)
     readers.pop('train', None)
     masks = [
-        mapped_again(outcome, seen.table) if outcome.source.split == 'train' else outcome
+        map_again(outcome, seen.table) if outcome.source.split == 'train' else outcome
         for outcome in evidence.masks
     ]
     setup = replace(setup, heads=tuple(heads), own_readers=readers)
@@ -139,7 +141,7 @@ def _corrected(head: Head, seen: SeenHead | None) -> Head:
     return replace(head, ignores=(seen.ignore,) if seen.ignore else head.ignores, observed=True)
 
 
-def as_scored(evidence: Evidence, seen: Sequence[ScoredLabels]) -> Evidence:
+def apply_scored_labels(evidence: Evidence, seen: Sequence[ScoredLabels]) -> Evidence:
     """Test is observed apart only where it differs from val."""
     setup, tables = evidence.setup, {one.split: one.table for one in seen}
     if 'val' in tables:
@@ -148,6 +150,6 @@ def as_scored(evidence: Evidence, seen: Sequence[ScoredLabels]) -> Evidence:
         split: tuple(name for name in names if split not in tables or name not in setup.own_steps)
         for split, names in setup.own_readers.items()
     }
-    masks = [mapped_again(one, tables.get(one.source.split, {})) for one in evidence.masks]
+    masks = [map_again(one, tables.get(one.source.split, {})) for one in evidence.masks]
     setup = replace(setup, own_readers={split: names for split, names in readers.items() if names})
     return replace(evidence, setup=setup, masks=tuple(masks))

@@ -6,7 +6,7 @@ from typing import Collection, Iterator, NamedTuple, Sequence, Tuple
 
 from mmlabelcheck.core.outcome import MaskOutcome
 from mmlabelcheck.core.pipeline import Step, StepKind
-from mmlabelcheck.core.scan_results import Census
+from mmlabelcheck.core.scan_results import ScanResults
 from mmlabelcheck.core.setting import Setting
 
 Size = Tuple[int, int]  # width, height
@@ -35,9 +35,9 @@ def fills(
     return [Fill(step, setting, happens) for (step, setting), happens in zip(filling, verdicts)]
 
 
-def fills_of(outcome: MaskOutcome, census: Census) -> list[Fill]:
+def fills_of(outcome: MaskOutcome, scanned: ScanResults) -> list[Fill]:
     steps = outcome.source.pipeline.steps
-    samples = census.samples(outcome.source)
+    samples = scanned.samples(outcome.source)
     observed = {sample.size for sample in samples if sample.size and sample.augmented}
     if outcome.observed:
         return fills(steps, (), observed)

@@ -21,11 +21,11 @@ def assign(settings: Iterable[Setting | None], value: object) -> Patch:
     return {key: new for setting in changing for key, new in setting.to(value).items()}
 
 
-def merged_patch(patches: Iterable[Patch]) -> Patch:
+def merge_patches(patches: Iterable[Patch]) -> Patch:
     return {key: value for patch in patches for key, value in patch.items()}
 
 
-def with_twins(
+def add_twins(
     setup: Setup, sources: Sequence[AnySource], same: Callable[[AnySource], object]
 ) -> list[AnySource]:
     """These sources, and the unused ones that are configured alike."""
@@ -36,7 +36,7 @@ def with_twins(
 
 
 def names_patch(setup: Setup, sources: Sequence[Source], names: Sequence[str]) -> Patch:
-    twins = with_twins(setup, sources, lambda source: source.classes.names)
+    twins = add_twins(setup, sources, lambda source: source.classes.names)
     return assign([source.classes.setting for source in twins], tuple(names))
 
 
@@ -45,7 +45,7 @@ def path_patch(setup: Setup, source: Source, wrong: str, right: str) -> Patch:
     for place in reversed(source.places):
         new = changed_part(place.value, wrong, right) if isinstance(place.value, str) else None
         if new is not None:
-            twins = with_twins(setup, [source], lambda one: [p.value for p in one.places])
+            twins = add_twins(setup, [source], lambda one: [p.value for p in one.places])
             return assign([p for twin in twins for p in twin.places if p.name == place.name], new)
     return {}
 
@@ -53,7 +53,7 @@ def path_patch(setup: Setup, source: Source, wrong: str, right: str) -> Patch:
 def background_patch(setup: Setup, sources: Sequence[Source]) -> Patch:
     """Put a background class before the others. Each keeps its colour."""
     patch = names_patch(setup, sources, ('background', *(sources[0].classes.names or ())))
-    for source in with_twins(setup, sources, lambda source: source.classes.names):
+    for source in add_twins(setup, sources, lambda source: source.classes.names):
         classes = source.classes
         if patch and classes.palette and len(classes.colours) == len(classes.names or ()):
             patch.update(classes.palette.setting.to([[0, 0, 0], *classes.colours]))
@@ -61,7 +61,7 @@ def background_patch(setup: Setup, sources: Sequence[Source]) -> Patch:
 
 
 def _mapped_alike(setup: Setup, sources: Sequence[MaskSource]) -> list[MaskMapping]:
-    twins = with_twins(setup, sources, lambda source: (source.classes.names, source.mapping.values))
+    twins = add_twins(setup, sources, lambda source: (source.classes.names, source.mapping.values))
     return [source.mapping for source in twins]
 
 
@@ -78,8 +78,8 @@ def confirmed_zero_patch(setup: Setup, sources: Sequence[MaskSource]) -> Patch:
     return {flag.key: True for flag in flags if flag and flag.editable}
 
 
-def no_remap_patch(setup: Setup, sources: Sequence[MaskSource]) -> Patch:
-    return merged_patch(mapping.without_remap for mapping in _mapped_alike(setup, sources))
+def remove_remap(setup: Setup, sources: Sequence[MaskSource]) -> Patch:
+    return merge_patches(mapping.without_remap for mapping in _mapped_alike(setup, sources))
 
 
 def void_patch(setup: Setup, value: int, classes: int) -> Patch:
@@ -134,4 +134,4 @@ def new_classes_patch(setup: Setup, size: int) -> Patch:
     """For other classes, whose number may by chance be that of the old ones."""
     heads = [*setup.pixel_heads, *setup.box_heads]
     losses = [loss for head in heads for loss in head.losses if (loss.weight_count or 0) > 1]
-    return merged_patch([resize_patch(heads, size), *(weights_patch(one, size) for one in losses)])
+    return merge_patches([resize_patch(heads, size), *(weights_patch(one, size) for one in losses)])

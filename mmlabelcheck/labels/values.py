@@ -8,12 +8,12 @@ from mmlabelcheck.core.sources import ValueMap
 from mmlabelcheck.core.words import listed
 
 
-def after_cast(stored: float, mapping: ValueMap) -> int:
+def cast_value(stored: float, mapping: ValueMap) -> int:
     return int(stored) % 256 if mapping.uint8 else int(stored)
 
 
 def trained_value(stored: float, mapping: ValueMap) -> int:
-    value = after_cast(stored, mapping)
+    value = cast_value(stored, mapping)
     if mapping.table:
         value = mapping.table.get(value, value)
     if mapping.reduce_zero:

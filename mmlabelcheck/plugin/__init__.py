@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib
 from typing import Callable
 
-from mmlabelcheck.plugin.after_import import after_import
+from mmlabelcheck.plugin.after_import import call_after_import
 
 # Name -> MMEngine's registry, and our module.
 CLASSES = {
@@ -33,7 +33,7 @@ def register() -> None:
     What is registered are factories, because the classes import torch, and that takes seconds.
     MMEngine is not imported for it either: scan, convert and the loss guard do without.
     """
-    after_import('mmengine', _register_now)
+    call_after_import('mmengine', _register_now)
 
 
 def _register_now() -> None:

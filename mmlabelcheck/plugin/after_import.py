@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from importlib.machinery import ModuleSpec
 
 
-def after_import(package: str, then: Callable[[], None]) -> None:
+def call_after_import(package: str, then: Callable[[], None]) -> None:
     if package in sys.modules:
         then()
     else:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from mmlabelcheck.hosts.openmmlab.config.own_code import own_code_on_batches
 from mmlabelcheck.hosts.openmmlab.runtime.runner import project_of
-from mmlabelcheck.hosts.openmmlab.runtime.sample_labels import labels_of
+from mmlabelcheck.hosts.openmmlab.runtime.sample_labels import extract_labels
 from mmlabelcheck.labels.expected import Expected, expect_of_batches
 from mmlabelcheck.plugin.validator import SampleFault, validate
 
@@ -36,5 +36,5 @@ def find_faults(batch: object, expected: Expected) -> list[SampleFault]:
     # A semi-supervised batch has a list of samples for each branch.
     for branch in samples.values() if isinstance(samples, dict) else [samples]:
         for sample in branch if isinstance(branch, (list, tuple)) else ():
-            faults += validate(labels_of(sample), expected)
+            faults += validate(extract_labels(sample), expected)
     return faults

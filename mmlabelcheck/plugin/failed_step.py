@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any
 from mmlabelcheck.core.observations import Crash, SeenSample, Stage
 from mmlabelcheck.core.outcome import Evidence
 from mmlabelcheck.core.report import ERROR, Finding, Report
-from mmlabelcheck.core.scan_results import Census
+from mmlabelcheck.core.scan_results import ScanResults
 from mmlabelcheck.engine.repair_commands import Commands
 from mmlabelcheck.hosts.openmmlab.runtime.runner import project_of
-from mmlabelcheck.hosts.openmmlab.runtime.sample_labels import labels_of
+from mmlabelcheck.hosts.openmmlab.runtime.sample_labels import extract_labels
 from mmlabelcheck.plugin.batches import expect_from_the_heads, find_faults
-from mmlabelcheck.probe.crashes import crash_of
+from mmlabelcheck.probe.crashes import describe_crash
 from mmlabelcheck.rules.judging import Judgement, judge
 from mmlabelcheck.rules.registry import REGISTRY
 
@@ -65,10 +65,14 @@ def explain_by_the_stack(
     """It has no finding where the failure is the machine's."""
     project = project_of(runner, ['train'])
     root, model = project.root({}), getattr(runner.model, 'module', runner.model)
-    crash = crash_of(error, Stage.TRAINING, 'train', _samples(batch), root['model'], model, True)
+    crash = describe_crash(
+        error, Stage.TRAINING, 'train', _samples(batch), root['model'], model, True
+    )
     if not isinstance(crash, Crash):
         return Report()
-    evidence = Evidence(replace(project.model_only(), config=root), Census(), observed=(crash,))
+    evidence = Evidence(
+        replace(project.model_only(), config=root), ScanResults(), observed=(crash,)
+    )
     findings = judge(evidence, REGISTRY, silenced, Judgement()).findings
     return Report(findings=tuple(map(Commands(project).spelled_out, findings)))
 
@@ -80,5 +84,5 @@ def _samples(batch: Any) -> list[SeenSample]:
     shapes = (
         [tuple(getattr(one, 'shape', ())) for one in inputs] if isinstance(inputs, list) else []
     )
-    labels = map(labels_of, batch['data_samples'])
+    labels = map(extract_labels, batch['data_samples'])
     return [SeenSample(one.path, one.mask_path, shape) for one, shape in zip(labels, shapes)]

@@ -11,7 +11,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from mmlabelcheck.hosts.openmmlab.runtime.intrusions import after_hooks_are_registered
+from mmlabelcheck.hosts.openmmlab.runtime.intrusions import extend_register_hooks
 from mmlabelcheck.plugin.hook import LabelSanityHook
 
 if TYPE_CHECKING:
@@ -24,4 +24,4 @@ def _add_the_hook(runner: Runner) -> None:
         runner.register_hook({'type': 'LabelSanityHook', **options})
 
 
-after_hooks_are_registered(_add_the_hook)
+extend_register_hooks(_add_the_hook)

@@ -15,9 +15,9 @@ from mmengine.hooks import Hook
 from mmlabelcheck.core.errors import CannotRun, LabelCheckError, describe
 from mmlabelcheck.core.report import ERROR, MOST_SAMPLES, WARNING, Report, Severity
 from mmlabelcheck.core.sources import SPLITS, Split
-from mmlabelcheck.engine.options import Options, rule_names
+from mmlabelcheck.engine.options import Options, parse_rule_names
 from mmlabelcheck.engine.ranks import Ranks
-from mmlabelcheck.hosts.openmmlab.runtime.environment import random_state_kept
+from mmlabelcheck.hosts.openmmlab.runtime.environment import keep_random_state
 from mmlabelcheck.hosts.openmmlab.runtime.intrusions import (
     built_loop,
     calling,
@@ -30,11 +30,11 @@ from mmlabelcheck.plugin import failed_step
 from mmlabelcheck.plugin.batches import expect_from_the_heads, find_faults
 from mmlabelcheck.plugin.job_log import (
     SILENCE,
-    failure_text,
-    full_stop,
+    describe_failure,
+    log_failure,
     log_report,
     log_stop,
-    survived,
+    make_stop_error,
     write_report,
 )
 from mmlabelcheck.plugin.job_worker import JobWorker
@@ -96,7 +96,9 @@ class LabelSanityHook(Hook):
         self.options = Options(
             ignore=ignore, max_samples=max_samples, workers=workers, use_cache=cache
         )
-        self.check_batches = check_batches and LABEL_OUT_OF_RANGE.name not in rule_names(ignore)
+        self.check_batches = check_batches and LABEL_OUT_OF_RANGE.name not in parse_rule_names(
+            ignore
+        )
         self._policy = Policy(self.options, _STOPS_ON[fail_on], time_budget, background, use_model)
         self._supervisor: Supervisor | None = None
         self._checked: set[Split] = set()
@@ -146,7 +148,7 @@ class LabelSanityHook(Hook):
             return
         self._end_check()
         self._clear_old_report(runner)
-        with random_state_kept():
+        with keep_random_state():
             self._supervisor = Supervisor(runner, splits, self._policy, Ranks(dist))
             if self.check_batches and 'train' in splits:
                 self._watch_batches(runner)
@@ -179,7 +181,7 @@ class LabelSanityHook(Hook):
             return run()
         except Exception as error:
             if not isinstance(error, LabelCheckError):
-                with survived(runner, 'the cause of this failure'):
+                with log_failure(runner, 'the cause of this failure'):
                     self._explain_step(runner, error)
             raise
         finally:
@@ -189,7 +191,7 @@ class LabelSanityHook(Hook):
     def _clear_old_report(self, runner: Runner) -> None:
         """This comes before any data loader of this job can add to the report."""
         if not self._has_cleared and dist.is_main_process():
-            with survived(runner, 'whether the earlier report could be removed'):
+            with log_failure(runner, 'whether the earlier report could be removed'):
                 ReportFile(runner.work_dir).clear()
         self._has_cleared = True
 
@@ -201,7 +203,7 @@ class LabelSanityHook(Hook):
 
     def _give_up_batches(self, runner: Runner, error: Exception) -> None:
         self._expected = None
-        note = f'the batches; {failure_text(error)}'
+        note = f'the batches; {describe_failure(error)}'
         runner.logger.warning(f'mmlabelcheck: not checked: {note}')
         write_report(runner, Report(not_checked=(note,), gaps=('the batches were not checked',)))
 
@@ -250,8 +252,8 @@ class LabelSanityHook(Hook):
         worker = JobWorker(runner, splits_being_built(runner), dist.get_world_size())
         leads = dist.is_main_process()
         options = replace(self.options, use_cache=self.options.use_cache and leads)
-        with survived(runner, 'the cause of this failure'), closing(worker):
-            with random_state_kept():
+        with log_failure(runner, 'the cause of this failure'), closing(worker):
+            with keep_random_state():
                 worker.start(options, [ERROR], use_model=False, decodes_all=False)
             report = self._await_report(worker)
             if crash and not report.at(ERROR):
@@ -263,7 +265,7 @@ class LabelSanityHook(Hook):
     def _explain_step(self, runner: Runner, crash: Exception) -> None:
         if not self.use_model:
             return
-        silenced, report = rule_names(self.options.ignore), Report()
+        silenced, report = parse_rule_names(self.options.ignore), Report()
         # With fail_on='never', what is known about the labels is in the log already.
         if failed_step.is_bad_index(crash) and self._supervisor and self.fail_on != 'never':
             known = self._await_report(self._supervisor.worker)
@@ -291,7 +293,7 @@ class LabelSanityHook(Hook):
         draw: Callable[[], Page] | None = None,
     ) -> None:
         if report.at(ERROR) and self.fail_on != 'never':
-            raise full_stop(runner, report, draw) from crash
+            raise make_stop_error(runner, report, draw) from crash
         written = write_report(runner, report)
         if report.at(ERROR):
             log_report(runner, report, written)

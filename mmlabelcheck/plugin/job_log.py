@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Callable, Iterator, Sequence
 from mmlabelcheck.core.debugging import bug_text
 from mmlabelcheck.core.errors import CannotRun, LabelCheckError
 from mmlabelcheck.core.report import Finding, Report
-from mmlabelcheck.core.shell import as_argument, shell
+from mmlabelcheck.core.shell import make_path_argument, shell
 from mmlabelcheck.core.words import plural
 from mmlabelcheck.plugin.report_file import ReportFile
 from mmlabelcheck.report.lines import plain_text
@@ -25,32 +25,32 @@ SILENCE = "dict(type='LabelSanityHook', ignore=['{}'])"
 _HEADLINE = 'mmlabelcheck has stopped the run'
 
 
-def failure_text(error: Exception) -> str:
+def describe_failure(error: Exception) -> str:
     """Why we could not check something. MMLABELCHECK_DEBUG raises a bug instead."""
     return str(error) if isinstance(error, CannotRun) else bug_text(error)
 
 
 @contextmanager
-def survived(runner: Runner, what: str) -> Iterator[None]:
+def log_failure(runner: Runner, what: str) -> Iterator[None]:
     """A bug of ours never ends a job."""
     try:
         yield
     except LabelCheckError:
         raise
     except Exception as error:
-        runner.logger.warning(f'mmlabelcheck: not checked: {what}; {failure_text(error)}')
+        runner.logger.warning(f'mmlabelcheck: not checked: {what}; {describe_failure(error)}')
 
 
 def write_report(runner: Runner, report: Report, outdated: Report | None = None) -> list[str]:
     """A line that says where it is. Failing to write it does not change the verdict."""
     file = ReportFile(runner.work_dir)
-    with survived(runner, 'whether the report could be written'):
+    with log_failure(runner, 'whether the report could be written'):
         file.add(report, outdated)
         return [f'report: {file.json_path}']
     return []
 
 
-def _whole_text(report: Report, written: Sequence[str]) -> str:
+def _format_report(report: Report, written: Sequence[str]) -> str:
     return '\n'.join([plain_text(report_lines(report, silence=SILENCE)), *written])
 
 
@@ -65,7 +65,7 @@ def log_report(
 ) -> None:
     """For a run that goes on. A clean one gets a few lines."""
     if (report.alarms and with_findings) or report.gaps:
-        runner.logger.warning(f'mmlabelcheck:\n{_whole_text(report, written)}')
+        runner.logger.warning(f'mmlabelcheck:\n{_format_report(report, written)}')
         return
     notes = [f'nothing to silence for {name}' for name in report.unused_ignores]
     if report.not_checked:
@@ -73,7 +73,9 @@ def log_report(
             f'not checked: {plural(len(report.not_checked), "part")}, which the report lists'
         )
     config = getattr(runner.cfg, 'filename', None) or 'CONFIG'
-    page = shell(['mmlabelcheck', 'check', as_argument(str(config)), '--html', 'report.html'])
+    page = shell(
+        ['mmlabelcheck', 'check', make_path_argument(str(config)), '--html', 'report.html']
+    )
     lines = [f'mmlabelcheck: {verdict(report)}', *describe_checked(report), '; '.join(notes)]
     runner.logger.info('\n  '.join(filter(None, [*lines, *written, f'to see the data: {page}'])))
 
@@ -90,16 +92,16 @@ def log_stop(runner: Runner, text: str) -> None:
             handler.handle(record)
 
 
-def full_stop(
+def make_stop_error(
     runner: Runner,
     report: Report,
     draw: Callable[[], Page] | None = None,
     outdated: Report | None = None,
 ) -> LabelCheckError:
     """The message is in the log before any picture is drawn."""
-    text = _whole_text(report, write_report(runner, report, outdated))
+    text = _format_report(report, write_report(runner, report, outdated))
     log_stop(runner, text)
-    with survived(runner, 'whether the page could be written'):
+    with log_failure(runner, 'whether the page could be written'):
         if draw:
             path = ReportFile(runner.work_dir).html_path
             draw().write(path)
@@ -107,7 +109,7 @@ def full_stop(
     return LabelCheckError(f'{_HEADLINE}\n\n{text}')
 
 
-def short_stop(runner: Runner, stoppers: Sequence[Finding]) -> LabelCheckError:
+def make_short_stop_error(runner: Runner, stoppers: Sequence[Finding]) -> LabelCheckError:
     """For the ranks other than 0. A launcher may show the error of any one of them alone."""
     where = f'The fixes are in the log of rank 0, and in {ReportFile(runner.work_dir).json_path}'
     return LabelCheckError(f'{_HEADLINE}\n\n{plain_text(summary_lines(stoppers))}\n{where}')

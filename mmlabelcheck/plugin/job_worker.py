@@ -22,7 +22,7 @@ from mmlabelcheck.hosts.openmmlab.data.datasets import live_leaves
 from mmlabelcheck.hosts.openmmlab.runtime.job import PackedJob, list_samples, open_job
 from mmlabelcheck.hosts.openmmlab.runtime.runner import datasets_of
 from mmlabelcheck.labels.expected import Expected
-from mmlabelcheck.plugin.job_log import failure_text, survived
+from mmlabelcheck.plugin.job_log import describe_failure, log_failure
 from mmlabelcheck.report.html import Page, render_report
 from mmlabelcheck.scan.scanner import Scanner, Share
 
@@ -54,7 +54,7 @@ class JobWorker:
             self._project = open_job(self.runner, self.splits, self.ranks)
             job = PackedJob.capture(self.runner, self._project)
             self._listed: Setup | None = None
-            with survived(self.runner, 'the labels, until the worker has built its datasets'):
+            with log_failure(self.runner, 'the labels, until the worker has built its datasets'):
                 self._listed = list_samples(self.runner, self._project)
             subject = self._project.path
             self._worker.submit(
@@ -115,7 +115,7 @@ class JobWorker:
 
     def _fail(self, error: Exception) -> None:
         self.close()
-        self._why_ended = failure_text(error)
+        self._why_ended = describe_failure(error)
 
     def _report_nothing_read(self, why: str) -> Report:
         coverage = {

@@ -40,11 +40,11 @@ class ReportFile:
 
     def add(self, report: Report, outdated: Report | None = None) -> None:
         """``outdated`` is an earlier report of the same check, which this one replaces."""
-        with _locked(self.work_dir):
+        with _lock(self.work_dir):
             document = report.to_dict()
             with suppress(FileNotFoundError), open(self.json_path, 'rb') as file:
-                known = _without(json.load(file), (outdated or Report()).to_dict())
-                document = _merged(known, document)
+                known = _subtract(json.load(file), (outdated or Report()).to_dict())
+                document = _merge(known, document)
             write_atomically(self.json_path, json.dumps(document, indent=1).encode())
 
     def add_finding(self, finding: Finding) -> None:
@@ -53,7 +53,7 @@ class ReportFile:
             self.add(Report(findings=(finding,)))
 
 
-def _without(document: _Json, part: _Json) -> _Json:
+def _subtract(document: _Json, part: _Json) -> _Json:
     rest = dict(document, silenced=document['silenced'] - part['silenced'])
     for name in ('coverage', 'labels'):
         rest[name] = {split: one for split, one in rest[name].items() if split not in part[name]}
@@ -62,7 +62,7 @@ def _without(document: _Json, part: _Json) -> _Json:
     return rest
 
 
-def _merged(old: _Json, new: _Json) -> _Json:
+def _merge(old: _Json, new: _Json) -> _Json:
     merged = dict(old)
     for name in ('coverage', 'labels'):
         merged[name] = {**old[name], **new[name]}
@@ -77,7 +77,7 @@ def _merged(old: _Json, new: _Json) -> _Json:
 
 
 @contextmanager
-def _locked(folder: str) -> Iterator[None]:
+def _lock(folder: str) -> Iterator[None]:
     """Against the job's other processes, where the system and the storage offer that."""
     with ExitStack() as stack:
         with suppress(ImportError, OSError):

@@ -15,11 +15,11 @@ from mmlabelcheck.engine.options import Options
 from mmlabelcheck.engine.ranks import Ranks
 from mmlabelcheck.labels.expected import Expected
 from mmlabelcheck.plugin.job_log import (
-    full_stop,
+    log_failure,
     log_progress,
     log_report,
-    short_stop,
-    survived,
+    make_short_stop_error,
+    make_stop_error,
     write_report,
 )
 from mmlabelcheck.plugin.job_worker import JobWorker
@@ -76,7 +76,7 @@ class Supervisor:
         while not self.is_over:
             verdict = _Verdict(is_over=True)
             if self.ranks.leads:
-                with survived(self.runner, 'the labels'):
+                with log_failure(self.runner, 'the labels'):
                     verdict = self._decide()
             verdict = self.ranks.broadcast(verdict)
             self.expected = verdict.expected or self.expected
@@ -91,7 +91,7 @@ class Supervisor:
     def end(self) -> None:
         """The job has ended, and the worker ends with it. No rank waits for another here."""
         if self.ranks.leads and not self.is_over:
-            with survived(self.runner, 'the labels'):
+            with log_failure(self.runner, 'the labels'):
                 while self.worker.receive(until=0):
                     pass
                 self._publish('the job ended first', is_last=True)
@@ -156,10 +156,10 @@ class Supervisor:
     def _stop(self, stoppers: Sequence[Finding]) -> LabelCheckError:
         with self.ranks.waiting_for_the_leader():
             if not self.ranks.leads:
-                return short_stop(self.runner, stoppers)
+                return make_short_stop_error(self.runner, stoppers)
             report = self.worker.report('the time ran out; `mmlabelcheck check` has the time')
             try:
                 draw = partial(self.worker.draw_page, report)
-                return full_stop(self.runner, report, draw, self._written)
+                return make_stop_error(self.runner, report, draw, self._written)
             finally:
                 self.worker.close()

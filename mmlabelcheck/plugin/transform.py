@@ -10,7 +10,7 @@ import numpy as np
 from mmlabelcheck.core.debugging import reraise_bugs
 from mmlabelcheck.core.errors import LabelCheckError, describe
 from mmlabelcheck.core.sources import Split, ValueMap
-from mmlabelcheck.hosts.openmmlab.runtime.sample_labels import SampleLabels, labels_of
+from mmlabelcheck.hosts.openmmlab.runtime.sample_labels import SampleLabels, extract_labels
 from mmlabelcheck.labels.allowed_labels import AllowedLabels
 from mmlabelcheck.labels.box_faults import FAULT_WORDS, BoxFault
 from mmlabelcheck.labels.expected import Expected
@@ -86,12 +86,12 @@ class CheckLabelRange:
             self._warn_once.once(subject, text, self._context.in_job)
 
     def _look_around(self) -> None:
-        self._context = self._context.with_runner().with_dataset(self)
+        self._context = self._context.add_runner().add_dataset(self)
 
     def _check(self, results: _Results) -> None:
         if not self._has_run:
-            self._context, self._has_run = self._context.with_dataset(self), True
-        sample = labels_of(results)
+            self._context, self._has_run = self._context.add_dataset(self), True
+        sample = extract_labels(results)
         if sample.mask is None and sample.labels is None:
             self._check_place(results)
             return

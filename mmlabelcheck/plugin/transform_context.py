@@ -43,7 +43,7 @@ class TransformContext:
     place: Place | None = None  # None outside a pipeline
     report_file: ReportFile | None = None  # where the hook keeps one
 
-    def with_runner(self) -> TransformContext:
+    def add_runner(self) -> TransformContext:
         """Only while the dataset is built is the runner on the stack of every process."""
         runner = calling('build_dataloader')
         if runner is None or not hasattr(runner, 'model'):
@@ -62,7 +62,7 @@ class TransformContext:
             report_file=ReportFile(runner.work_dir) if hooked else None,
         )
 
-    def with_dataset(self, transform: object) -> TransformContext:
+    def add_dataset(self, transform: object) -> TransformContext:
         """Some datasets learn their classes only after they have built the pipeline."""
         found = replace(self, place=_place_of(transform) or self.place)
         dataset = calling('get_data_info')

@@ -11,7 +11,7 @@ import numpy as np
 from mmlabelcheck.core.report import ERROR, Finding, Sample
 from mmlabelcheck.core.scan_results import value_counts
 from mmlabelcheck.core.words import label_range, listed, plural, spans
-from mmlabelcheck.formats.masks.png import all_valid
+from mmlabelcheck.formats.masks.png import are_all_valid
 from mmlabelcheck.formats.masks.reader import read_mask
 from mmlabelcheck.hosts.openmmlab.runtime.sample_labels import SampleLabels
 from mmlabelcheck.labels.allowed_labels import AllowedLabels
@@ -50,7 +50,7 @@ def _validate_mask(path: str, mask: np.ndarray, expected: Expected) -> Iterator[
     allowed = expected.pixels
     if expected.one_channel and has_channels(mask):
         yield SampleFault(path, 'channels', partial(_channels, path, mask.shape[2]))
-    elif allowed and not all_valid(mask, allowed.classes, allowed.ignores):
+    elif allowed and not are_all_valid(mask, allowed.classes, allowed.ignores):
         yield SampleFault(path, 'pixels', partial(_pixels, path, mask, allowed, expected))
 
 

@@ -8,10 +8,10 @@ from typing import Iterator
 import numpy as np
 
 from mmlabelcheck.core.observations import AnchorMatches
-from mmlabelcheck.hosts.openmmlab.config.loading import as_config
+from mmlabelcheck.hosts.openmmlab.config.loading import make_config_dict
 from mmlabelcheck.hosts.openmmlab.config.node import Node
 from mmlabelcheck.hosts.openmmlab.runtime.environment import require
-from mmlabelcheck.hosts.openmmlab.runtime.sample_labels import labels_of
+from mmlabelcheck.hosts.openmmlab.runtime.sample_labels import extract_labels
 from mmlabelcheck.probe.watched import Fetched, WatchedSplit
 
 _SAMPLES = 8
@@ -37,11 +37,11 @@ def anchor_matches(watched: WatchedSplit) -> Iterator[AnchorMatches]:
         return
     torch, instances = require('torch'), require('mmengine.structures').InstanceData
     registry = require('mmdet.registry').TASK_UTILS
-    generator, assigner = (registry.build(as_config(node.value)) for node in nodes)
+    generator, assigner = (registry.build(make_config_dict(node.value)) for node in nodes)
     total, sides, paths = 0, [], []
     spread = np.unique(np.linspace(0, len(watched.dataset) - 1, _SAMPLES).astype(int)).tolist()
     for fetched in map(watched.fetch, filter(watched.is_safe, spread)):
-        boxes = labels_of(fetched.data).boxes if isinstance(fetched, Fetched) else None
+        boxes = extract_labels(fetched.data).boxes if isinstance(fetched, Fetched) else None
         if boxes is None or not isinstance(fetched, Fetched) or len(fetched.seen.shape) != 3:
             continue
         _, height, width = fetched.seen.shape

@@ -7,13 +7,13 @@ from typing import Iterator
 import numpy as np
 
 from mmlabelcheck.core.picture import AugmentedSample
-from mmlabelcheck.hosts.openmmlab.runtime.sample_labels import labels_of
+from mmlabelcheck.hosts.openmmlab.runtime.sample_labels import extract_labels
 from mmlabelcheck.probe.watched import Fetched, WatchedSplit, class_names
 
 _SAMPLES = 8
 
 
-def augmented_samples(watched: WatchedSplit) -> Iterator[AugmentedSample]:
+def fetch_augmented_samples(watched: WatchedSplit) -> Iterator[AugmentedSample]:
     from mmlabelcheck.formats.images.summaries import three_bands  # It imports OpenCV.
 
     length, metainfo = len(watched.dataset), getattr(watched.dataset, 'metainfo', None)
@@ -24,7 +24,7 @@ def augmented_samples(watched: WatchedSplit) -> Iterator[AugmentedSample]:
             continue
         pixels = three_bands(np.asarray(fetched.data['inputs']).transpose(1, 2, 0))
         pixels = np.dstack([pixels] * 3) if pixels.ndim == 2 else pixels[..., ::-1]
-        seen = labels_of(fetched.data)
+        seen = extract_labels(fetched.data)
         boxes = []
         if seen.boxes is not None and seen.labels is not None:
             boxes = list(zip(seen.labels.tolist(), seen.boxes))

@@ -11,18 +11,18 @@ import numpy as np
 
 from mmlabelcheck.core.observations import (
     Crash,
-    Extreme,
+    EdgeCase,
     Harm,
     Observation,
     SeenSample,
     Stage,
     StepHarm,
 )
-from mmlabelcheck.hosts.openmmlab.config.loading import as_config
+from mmlabelcheck.hosts.openmmlab.config.loading import make_config_dict
 from mmlabelcheck.hosts.openmmlab.config.node import Node
-from mmlabelcheck.hosts.openmmlab.runtime.environment import random_state_kept, require
-from mmlabelcheck.hosts.openmmlab.runtime.sample_labels import labels_of
-from mmlabelcheck.probe.crashes import crash_of
+from mmlabelcheck.hosts.openmmlab.runtime.environment import keep_random_state, require
+from mmlabelcheck.hosts.openmmlab.runtime.sample_labels import extract_labels
+from mmlabelcheck.probe.crashes import describe_crash
 from mmlabelcheck.probe.trials import Trying
 from mmlabelcheck.probe.watched import Fetched, WatchedSplit
 
@@ -53,14 +53,14 @@ def has_plain_batches(loader: Node) -> bool:
 class Batches:
     """Fetches the extremes of one split, and groups them."""
 
-    def __init__(self, watched: WatchedSplit, extremes: Sequence[Extreme], ranks: int) -> None:
+    def __init__(self, watched: WatchedSplit, edge_cases: Sequence[EdgeCase], ranks: int) -> None:
         self.watched, self.loader, self.ranks = watched, watched.loader, ranks
         self.size = int(self.loader.get('batch_size') or 1)
         self.reasons: dict[int, str] = {}  # by index
-        for extreme in extremes:
-            index = watched.index_of(extreme)
+        for edge_case in edge_cases:
+            index = watched.index_of(edge_case)
             if index is not None and watched.is_safe(index):
-                self.reasons.setdefault(index, extreme.why)
+                self.reasons.setdefault(index, edge_case.why)
         self.fetched: dict[int, Fetched] = {}
 
     def fetch(self) -> Iterator[Observation | Trying]:
@@ -70,7 +70,7 @@ class Batches:
         if trains:  # a step that is left out can be the cause too
             turns += [(index, None) for index in list(self.reasons)[:2]]
         else:
-            turns = [(index, None) for index in dict.fromkeys(sum(self._in_order(), []))]
+            turns = [(index, None) for index in dict.fromkeys(sum(self._form_in_order(), []))]
         failure = None
         for index, turn in turns:
             path = str(self.watched.info(index).get('img_path') or '')
@@ -89,7 +89,7 @@ class Batches:
             self.fetched.clear()
             yield failure
 
-    def _in_order(self) -> list[list[int]]:
+    def _form_in_order(self) -> list[list[int]]:
         """The batches of an evaluation that hold an extreme sample."""
         shuffled = self.loader['sampler'].get('shuffle', True) and self.loader['sampler']
         if shuffled or self.ranks > 1 or self.loader['batch_sampler']:
@@ -103,7 +103,7 @@ class Batches:
             groups[start] = [index, *filter(self.watched.is_safe, others[: _MOST_IN_A_BATCH - 1])]
         return list(groups.values())
 
-    def _at_random(self) -> list[list[Fetched]]:
+    def _form_at_random(self) -> list[list[Fetched]]:
         """In training, any two samples can meet: the smallest meets the largest."""
         samples = sorted(self.fetched.values(), key=lambda one: one.seen.shape)
         if self.size == 1 or len(self.watched.dataset) == 1:
@@ -128,10 +128,10 @@ class Batches:
 
     def formed(self) -> Iterator[Batch | Observation]:
         if self.watched.split == 'train':
-            groups = self._at_random()
+            groups = self._form_at_random()
         else:
             groups = [
-                [self.fetched[i] for i in group] for group in self._in_order() if self.fetched
+                [self.fetched[i] for i in group] for group in self._form_in_order() if self.fetched
             ]
         collate = self._collate()
         for group in groups:
@@ -139,7 +139,7 @@ class Batches:
             try:
                 yield Batch(collate([copy.deepcopy(one.data) for one in group]), seen)
             except Exception as error:
-                yield crash_of(
+                yield describe_crash(
                     error, Stage.BATCH, self.watched.split, seen, self.loader['collate_fn']
                 )
                 return
@@ -159,7 +159,7 @@ def preprocessor_node(root: Node) -> Node:
     return root['model']['data_preprocessor'] or root['data_preprocessor']
 
 
-def preprocessed(batches: Batches) -> Iterator[Observation | Trying]:
+def preprocess_batches(batches: Batches) -> Iterator[Observation | Trying]:
     """Send each batch through a preprocessor of its own, which needs no model."""
     node, split = preprocessor_node(batches.watched.root), batches.watched.split
     seen: Sequence[SeenSample] = ()
@@ -171,18 +171,18 @@ def preprocessed(batches: Batches) -> Iterator[Observation | Trying]:
             elif preprocessor:
                 seen = batch.samples
                 yield Trying(Stage.BATCH, seen)
-                with random_state_kept(seed=0):
+                with keep_random_state(seed=0):
                     after = preprocessor(batch.fresh(), split == 'train')
                 if split == 'train' and not node['batch_augments']:
                     yield from _padding(batches, batch.data, after, node)
     except Exception as error:
-        yield crash_of(error, Stage.BATCH, split, seen, node)
+        yield describe_crash(error, Stage.BATCH, split, seen, node)
 
 
 def build_preprocessor(node: Node) -> Any:
     if not node.type_name:
         return None
-    return require('mmengine.registry').MODELS.build(as_config(node.value))
+    return require('mmengine.registry').MODELS.build(make_config_dict(node.value))
 
 
 def _padding(batches: Batches, before: Any, after: Any, node: Node) -> Iterator[StepHarm]:
@@ -190,7 +190,7 @@ def _padding(batches: Batches, before: Any, after: Any, node: Node) -> Iterator[
     if not all(isinstance(one, list) for one in lists):
         return
     for old, new in zip(*lists):
-        stored, padded = labels_of(old).mask, labels_of(new).mask
+        stored, padded = extract_labels(old).mask, extract_labels(new).mask
         if stored is not None and padded is not None and padded.size > stored.size:
             height, width = stored.shape[-2:]
             if np.array_equal(padded[..., :height, :width], stored):

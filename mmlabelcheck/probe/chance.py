@@ -17,7 +17,7 @@ _FORCED_DRAWS = 3  # a loop that waits for another draw has to end
 _DEEPEST = 4
 
 
-def forced_on(step: object, own_code: bool, turn: int) -> ContextManager[object]:
+def force_to_happen(step: object, own_code: bool, turn: int) -> ContextManager[object]:
     """Own code may compare a draw either way, so odd turns draw high numbers."""
     return _draws_fixed(0.99 if turn % 2 else 0.01) if own_code else _probabilities_raised(step)
 

@@ -32,7 +32,7 @@ _NOT_REGISTERED = re.compile(r'([\w.]+) is not in the .* registry')
 _OUR_FOLDER = os.path.dirname(__file__)
 
 
-def crash_of(
+def describe_crash(
     error: Exception,
     stage: Stage,
     split: Split,

@@ -6,7 +6,7 @@ from typing import Any, Mapping, Sequence
 
 from mmlabelcheck.hosts.openmmlab.code.classes import is_stock
 from mmlabelcheck.hosts.openmmlab.config.evaluators import metrics
-from mmlabelcheck.hosts.openmmlab.config.loading import as_config
+from mmlabelcheck.hosts.openmmlab.config.loading import make_config_dict
 from mmlabelcheck.hosts.openmmlab.config.node import Node
 from mmlabelcheck.hosts.openmmlab.runtime.environment import require
 
@@ -29,7 +29,7 @@ class Metric:
 
     def __init__(self, node: Node, metainfo: Mapping[str, Any]) -> None:
         config = {name: value for name, value in node.value.items() if name not in _OUTPUTS}
-        self.real = require('mmengine.registry').METRICS.build(as_config(config))
+        self.real = require('mmengine.registry').METRICS.build(make_config_dict(config))
         self.real.dataset_meta = metainfo
 
     def score(self, samples: Sequence[Any]) -> dict[str, float]:

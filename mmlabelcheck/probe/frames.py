@@ -9,8 +9,8 @@ from typing import Any, Sequence
 
 import numpy as np
 
-from mmlabelcheck.hosts.openmmlab.runtime.environment import random_state_kept
-from mmlabelcheck.hosts.openmmlab.runtime.sample_labels import labels_of
+from mmlabelcheck.hosts.openmmlab.runtime.environment import keep_random_state
+from mmlabelcheck.hosts.openmmlab.runtime.sample_labels import extract_labels
 from mmlabelcheck.probe.chance import is_random
 from mmlabelcheck.probe.watched import Results, Step, copy_of
 
@@ -23,7 +23,7 @@ def scaling(old: Sequence[int], new: Sequence[int]) -> np.ndarray:
     return np.diag([new[1] / old[1], new[0] / old[0], 1])
 
 
-def mapped(matrix: np.ndarray, points: np.ndarray) -> np.ndarray:
+def map_points(matrix: np.ndarray, points: np.ndarray) -> np.ndarray:
     return points @ matrix[:2, :2].T + matrix[:2, 2]
 
 
@@ -49,11 +49,11 @@ class Frames:
             return step.run(results)
         self._stored_size = self._stored_size or image.shape[:2]
         given = copy_of(results)
-        with random_state_kept(seed=0):
+        with keep_random_state(seed=0):
             output = step.run(results, self.turn)
         if not isinstance(output, dict) or 'data_samples' in output:
             return output
-        before, after = labels_of(given), labels_of(output)
+        before, after = extract_labels(given), extract_labels(output)
         if before.mask is None and after.mask is not None:
             self.to_truth = scaling(self._stored_size, after.mask.shape)
         elif before.mask is not None and after.mask is not None:
@@ -119,7 +119,7 @@ def _move(step: Step, given: Results, size: Sequence[int], turn: int) -> np.ndar
     old = given['img'].shape[:2]
     stays = np.eye(3) if tuple(size) == old else None
     try:
-        with random_state_kept(seed=0):
+        with keep_random_state(seed=0):
             image = step.run({**copy_of(given), 'img': _coordinates(given['img'])}, turn)['img']
     except Exception:  # it may need the real number of channels
         return stays
@@ -144,5 +144,5 @@ def _snapped(move: np.ndarray, old: Sequence[int], new: Sequence[int], slack: fl
     """The usual moves are known exactly, once the measurement has picked one."""
     corners = np.array([(0, 0), (old[1], 0), (0, old[0]), (old[1], old[0])], float)
     usual = [np.eye(3), scaling(old, new)]
-    errors = [abs(mapped(one, corners) - mapped(move, corners)).max() for one in usual]
+    errors = [abs(map_points(one, corners) - map_points(move, corners)).max() for one in usual]
     return usual[int(np.argmin(errors))] if min(errors) <= slack * abs(move[:2, :2]).max() else move

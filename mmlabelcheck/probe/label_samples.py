@@ -11,18 +11,18 @@ from typing import TYPE_CHECKING, Any, Callable, Generator, Sequence, TypeVar
 import numpy as np
 
 from mmlabelcheck.core.errors import describe
-from mmlabelcheck.core.observations import Extreme
+from mmlabelcheck.core.observations import EdgeCase
 from mmlabelcheck.core.outlines import endangers
 from mmlabelcheck.core.pipeline import PipelineSample
 from mmlabelcheck.core.sources import Listing, MaskSource, Source
 from mmlabelcheck.hosts.openmmlab.code.classes import definer, is_stock, package_of
-from mmlabelcheck.hosts.openmmlab.config.loading import as_config
+from mmlabelcheck.hosts.openmmlab.config.loading import make_config_dict
 from mmlabelcheck.hosts.openmmlab.config.node import Node
 from mmlabelcheck.hosts.openmmlab.data.datasets import Leaf, data_infos
 from mmlabelcheck.hosts.openmmlab.data.pipeline import CHECK, transforms_of
-from mmlabelcheck.hosts.openmmlab.runtime.environment import random_state_kept, require
+from mmlabelcheck.hosts.openmmlab.runtime.environment import keep_random_state, require
 from mmlabelcheck.hosts.openmmlab.runtime.intrusions import MissingOperator
-from mmlabelcheck.hosts.openmmlab.runtime.sample_labels import SampleLabels, labels_of
+from mmlabelcheck.hosts.openmmlab.runtime.sample_labels import SampleLabels, extract_labels
 from mmlabelcheck.probe.isolation import rehearsal
 from mmlabelcheck.probe.sample_trace import SampleTrace
 from mmlabelcheck.probe.watched import Fetched, Results, Step, WatchedSplit
@@ -71,7 +71,7 @@ class _Pipeline:
         for node in (node for node in nodes if augment or _is_essential(node)):
             built = node.value
             if not callable(built):
-                config = {**as_config(node.value), '_scope_': node.scope}
+                config = {**make_config_dict(node.value), '_scope_': node.scope}
                 built = self._attempt(node, _is_own(node), registry.build, config)
             self.transforms.append(partial(self._step, node, built, _is_own(node)))
 
@@ -122,7 +122,7 @@ def make_label_loader(leaf: Leaf, dataset: BaseDataset) -> Callable[[int], Sampl
 
     def load(index: int) -> SampleLabels:
         with rehearsal():
-            return labels_of(_run(leaf, dataset, index, _info(leaf, dataset, index), pipeline))
+            return extract_labels(_run(leaf, dataset, index, _info(leaf, dataset, index), pipeline))
 
     return load
 
@@ -173,7 +173,7 @@ def run_wrapper(
     moves_only: dict[str, set[float]] = {}
 
     def sample(position: int) -> PipelineSample | None:
-        index = watched.index_of(Extreme(source.key, position, ''))
+        index = watched.index_of(EdgeCase(source.key, position, ''))
         if index is None or not watched.is_safe(index):
             return None
         announce(watched.info(index))
@@ -196,7 +196,7 @@ def run_wrapper(
             path = traces[0].path if traces else str(index)
             return PipelineSample(path, f'{watched.loader["dataset"].key} fails with {cause}')
         if augmented:
-            traces = [SampleTrace.of_the_output(source, result.data)]
+            traces = [SampleTrace.from_output(source, result.data)]
         return traces[0].sample(result.data, augmented)
 
     positions = [] if inner is None else _positions(source, inner, first_paths)
@@ -209,7 +209,7 @@ def run_loader(
     """A loader that looks stock is held against our model of it too. Its faults are our own."""
     loaders = [step for step in _steps_of(leaf) if transforms_of(step, False)[0].loads_labels]
     try:
-        with random_state_kept():
+        with keep_random_state():
             pipeline = _Pipeline(loaders[:1], augment=False)
             for index in _positions(source, dataset, paths):
                 info = _info(leaf, dataset, index)
@@ -225,7 +225,7 @@ def _sampled(
     spread = np.linspace(0, length - 1, min(_SAMPLES, length)).astype(int).tolist()
     early = dict.fromkeys([*first, *spread[:: _SAMPLES // _SAMPLES_FOR_A_MAP]])
     table: dict[float, int] | None = {}
-    with random_state_kept(seed=0), rehearsal():
+    with keep_random_state(seed=0), rehearsal():
         for index in dict.fromkeys([*early, *spread]):
             if table and index not in early and length > _SAMPLES:
                 return

@@ -22,7 +22,7 @@ from mmlabelcheck.hosts.openmmlab.code.classes import overrides
 from mmlabelcheck.hosts.openmmlab.config.node import Node
 from mmlabelcheck.hosts.openmmlab.runtime.intrusions import callers
 from mmlabelcheck.probe.batches import Batch
-from mmlabelcheck.probe.crashes import crash_of
+from mmlabelcheck.probe.crashes import describe_crash
 from mmlabelcheck.probe.model_steps import compute_loss, predict
 from mmlabelcheck.probe.trials import Trying
 from mmlabelcheck.probe.value_map import noise_of, pairs
@@ -49,7 +49,7 @@ def label_trials(
             samples = [
                 SeenSample(path, why=f'has the label {label}') for path in labels[label].paths
             ]
-            crash = crash_of(error, Stage.TRAINING, 'train', samples, root['model'], model)
+            crash = describe_crash(error, Stage.TRAINING, 'train', samples, root['model'], model)
             if isinstance(crash, Crash):
                 yield replace(crash, certain=True, label=label)
             return

@@ -9,11 +9,11 @@ from typing import Any, Iterator, Sequence
 from mmlabelcheck.core.observations import Crash, Observation, Passed, SeenSample, Stage, Unobserved
 from mmlabelcheck.core.sources import Split
 from mmlabelcheck.hosts.openmmlab.code.classes import overrides
-from mmlabelcheck.hosts.openmmlab.config.loading import as_config, as_tree
+from mmlabelcheck.hosts.openmmlab.config.loading import make_config_dict, make_tree
 from mmlabelcheck.hosts.openmmlab.config.node import Node
-from mmlabelcheck.hosts.openmmlab.runtime.environment import random_state_kept, require
+from mmlabelcheck.hosts.openmmlab.runtime.environment import keep_random_state, require
 from mmlabelcheck.probe.batches import Batch, preprocessor_node
-from mmlabelcheck.probe.crashes import crash_of
+from mmlabelcheck.probe.crashes import describe_crash
 from mmlabelcheck.probe.evaluator import SCORED, Metric, metric_nodes
 from mmlabelcheck.probe.isolation import NoDownload, offline
 from mmlabelcheck.probe.trials import Trying
@@ -25,12 +25,12 @@ _WEIGHT_FILES = ('pretrained', 'teacher_ckpt')
 
 def build_model(root: Node, split: Split, ranks: int) -> Any:
     """On the CPU and with random weights; or else what went wrong."""
-    config = _without_weights(as_tree(root['model'].value))
+    config = _strip_weights(make_tree(root['model'].value))
     if preprocessor_node(root):
         config.setdefault('data_preprocessor', preprocessor_node(root).value)
     try:
         with offline():
-            model = require('mmengine.registry').MODELS.build(as_config(config))
+            model = require('mmengine.registry').MODELS.build(make_config_dict(config))
             with suppress(Exception, NoDownload):  # the constructors' own weights will do
                 model.init_weights()
     except NoDownload:
@@ -38,7 +38,7 @@ def build_model(root: Node, split: Split, ranks: int) -> Any:
     except OSError as error:
         return Unobserved(f'the model, since building it needs a file that is not here: {error}')
     except Exception as error:
-        return crash_of(error, Stage.MODEL, split, within=root['model'])
+        return describe_crash(error, Stage.MODEL, split, within=root['model'])
     return _revert_sync_batchnorm(model, ranks, converts_all=bool(root['sync_bn']))
 
 
@@ -57,12 +57,12 @@ def _revert_sync_batchnorm(model: Any, ranks: int, converts_all: bool) -> Any:
     return model
 
 
-def _without_weights(value: Any) -> Any:
+def _strip_weights(value: Any) -> Any:
     if isinstance(value, (list, tuple)):
-        return type(value)(map(_without_weights, value))
+        return type(value)(map(_strip_weights, value))
     if not isinstance(value, dict):
         return value
-    plain = {name: _without_weights(item) for name, item in value.items()}
+    plain = {name: _strip_weights(item) for name, item in value.items()}
     if 'Pretrained' in repr(plain.get('init_cfg')):
         plain['init_cfg'] = None
     for name in (name for name in _WEIGHT_FILES if plain.get(name)):
@@ -70,7 +70,7 @@ def _without_weights(value: Any) -> Any:
     return plain
 
 
-def oddest(batches: Sequence[Batch]) -> list[Batch]:
+def pick_oddest(batches: Sequence[Batch]) -> list[Batch]:
     """Those of different sizes, and first the sizes that strides divide worst."""
     by_shape = {tuple(one.shape for one in batch.samples): batch for batch in reversed(batches)}
 
@@ -80,7 +80,7 @@ def oddest(batches: Sequence[Batch]) -> list[Batch]:
     return sorted(reversed(list(by_shape.values())), key=evenness)[:_MOST_BATCHES]
 
 
-def training_steps(
+def try_training(
     model: Any, root: Node, batches: Sequence[Batch]
 ) -> Iterator[Observation | Trying]:
     if overrides(type(model), 'train_step'):
@@ -94,30 +94,30 @@ def training_steps(
             compute_loss(model, batch.fresh())
             passed += 1
         except Exception as error:
-            failure = failure or crash_of(
+            failure = failure or describe_crash(
                 error, Stage.TRAINING, 'train', batch.samples, root['model'], model
             )
         # A failure is certain once another batch has shown that our own set-up is sound.
         if isinstance(failure, Unobserved) or (failure and passed):
             break
     if failure:
-        yield _after(failure, passed)
+        yield _mark_certain(failure, passed)
     else:
         yield Passed(Stage.TRAINING, 'train')
 
 
 def compute_loss(model: Any, batch: Any) -> None:
-    with require('torch').no_grad(), random_state_kept(seed=0):
+    with require('torch').no_grad(), keep_random_state(seed=0):
         data = model.data_preprocessor(batch, True)
         model.parse_losses(model._run_forward(data, mode='loss'))
 
 
-def _after(failure: Observation, passed: int) -> Observation:
+def _mark_certain(failure: Observation, passed: int) -> Observation:
     return replace(failure, certain=passed > 0) if isinstance(failure, Crash) else failure
 
 
 @contextmanager
-def _without_thresholds(model: Any) -> Iterator[None]:
+def _lift_thresholds(model: Any) -> Iterator[None]:
     """An untrained detector finds nothing, and would never get as far as its NMS.
 
     One that makes a whole mask for each candidate, as SOLO does, would need tens of gigabytes.
@@ -131,24 +131,26 @@ def _without_thresholds(model: Any) -> Iterator[None]:
         yield
 
 
-def evaluation_steps(
+def try_evaluation(
     model: Any, root: Node, split: Split, batches: Sequence[Batch], metainfo: Any
 ) -> Iterator[Observation | Trying]:
     """Predict, and let each metric score the predictions."""
     outputs: list[Any] = []
     samples: list[SeenSample] = []
-    for batch in oddest(batches):
+    for batch in pick_oddest(batches):
         yield Trying(Stage.PREDICTION, batch.samples)
         try:
-            with nullcontext() if samples else _without_thresholds(model):
+            with nullcontext() if samples else _lift_thresholds(model):
                 given = predict(model, split, batch.fresh())
         except Exception as error:
-            crash = crash_of(error, Stage.PREDICTION, split, batch.samples, root['model'], model)
-            yield _after(crash, len(samples))
+            crash = describe_crash(
+                error, Stage.PREDICTION, split, batch.samples, root['model'], model
+            )
+            yield _mark_certain(crash, len(samples))
             return
         for output in (one for one in given if hasattr(one, 'metainfo')):
             output.pop('seg_logits', None)  # one plane for each class, which no metric reads
-            outputs.append(_as_if_trained(output, len(class_names(metainfo))))
+            outputs.append(_make_scorable(output, len(class_names(metainfo))))
         samples += batch.samples
     yield Passed(Stage.PREDICTION, split)
     for node in metric_nodes(root, split) if outputs else ():
@@ -159,17 +161,17 @@ def evaluation_steps(
         try:
             Metric(node, metainfo).score(outputs)
         except Exception as error:
-            yield crash_of(error, Stage.METRIC, split, samples, node)
+            yield describe_crash(error, Stage.METRIC, split, samples, node)
 
 
 def predict(model: Any, split: Split, batch: Any) -> Any:
     """A model for test-time augmentation has no val_step."""
     is_for_tests = isinstance(model, require('mmengine.model').BaseTTAModel)
-    with require('torch').no_grad(), random_state_kept(seed=0):
+    with require('torch').no_grad(), keep_random_state(seed=0):
         return (model.test_step if split == 'test' or is_for_tests else model.val_step)(batch)
 
 
-def _as_if_trained(output: Any, classes: int) -> Any:
+def _make_scorable(output: Any, classes: int) -> Any:
     """An untrained detector finds spare classes, or nothing. The metric needs one known object."""
     found = output.get('pred_instances')
     if found is None or 'labels' not in found or not classes:

@@ -17,9 +17,9 @@ from mmlabelcheck.core.observations import (
 from mmlabelcheck.hosts.openmmlab.code.classes import is_stock, name_own_code, overrides
 from mmlabelcheck.hosts.openmmlab.config.evaluators import metrics
 from mmlabelcheck.hosts.openmmlab.config.node import Node
-from mmlabelcheck.hosts.openmmlab.runtime.sample_labels import labels_of
+from mmlabelcheck.hosts.openmmlab.runtime.sample_labels import extract_labels
 from mmlabelcheck.probe.batches import Batches, build_preprocessor, preprocessor_node
-from mmlabelcheck.probe.crashes import crash_of
+from mmlabelcheck.probe.crashes import describe_crash
 from mmlabelcheck.probe.evaluator import SCORED, Metric, metric_nodes
 from mmlabelcheck.probe.frames import Frames
 from mmlabelcheck.probe.perfect_predictions import Followed, detection, segmentation
@@ -126,7 +126,7 @@ def _scored(
         if usable[worst].displacement:
             in_place = metric.score([one.in_place for one in usable])
     except Exception as error:
-        yield crash_of(error, Stage.METRIC, split, [one.seen for one in followed], node)
+        yield describe_crash(error, Stage.METRIC, split, [one.seen for one in followed], node)
         return []
     if not scores and any(one.removed_by for one in usable):  # CocoMetric was given no object
         scores = in_place = {'bbox_mAP': 0}
@@ -150,5 +150,5 @@ def _scored(
 
 
 def _truth_is_resized(sample: Any) -> bool:
-    mask, shape = labels_of(sample).mask, sample.get('ori_shape')
+    mask, shape = extract_labels(sample).mask, sample.get('ori_shape')
     return mask is not None and shape is not None and mask.shape[-2:] != tuple(shape[:2])

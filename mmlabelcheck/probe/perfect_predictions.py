@@ -12,8 +12,8 @@ from mmlabelcheck.core.observations import SeenSample
 from mmlabelcheck.hosts.openmmlab.config.node import Node
 from mmlabelcheck.hosts.openmmlab.config.value_kinds import is_number
 from mmlabelcheck.hosts.openmmlab.runtime.environment import require
-from mmlabelcheck.hosts.openmmlab.runtime.sample_labels import labels_of
-from mmlabelcheck.probe.frames import Frames, mapped
+from mmlabelcheck.hosts.openmmlab.runtime.sample_labels import extract_labels
+from mmlabelcheck.probe.frames import Frames, map_points
 from mmlabelcheck.probe.watched import Results
 
 _OWN_POST_PROCESSING = ('border', 'pad_param')  # these meta keys are for heads that undo more
@@ -47,7 +47,7 @@ def _centres(height: int, width: int) -> np.ndarray:
 def segmentation(one: Followed) -> Predicted | None:
     """The post-processing is given coordinates as scores, so it shows where each pixel is from."""
     torch, models = require('torch'), require('mmseg.models')
-    truth = labels_of(one.sample).mask
+    truth = extract_labels(one.sample).mask
     if (
         truth is None
         or truth.ndim != 2
@@ -64,7 +64,7 @@ def segmentation(one: Followed) -> Predicted | None:
 
     def prediction(points: np.ndarray) -> Any:
         # The network has one label for each of its own pixels.
-        places = mapped(to_truth.astype(np.float32), np.floor(points) + 0.5).astype(np.int32)
+        places = map_points(to_truth.astype(np.float32), np.floor(points) + 0.5).astype(np.int32)
         rows, columns = (places[..., 1 - axis].clip(0, truth.shape[axis] - 1) for axis in (0, 1))
         sample = copy.copy(one.sample)
         data = torch.from_numpy(truth[rows, columns][None])
@@ -72,10 +72,10 @@ def segmentation(one: Followed) -> Predicted | None:
         return sample
 
     inside = slice(len(own) // 10, None, 4), slice(own.shape[1] // 10, None, 4)
-    offsets = abs(mapped(to_truth, origins[inside]) - own[inside])
+    offsets = abs(map_points(to_truth, origins[inside]) - own[inside])
     displacement = _noticeable(np.quantile(offsets, 0.9, axis=(0, 1)), truth.shape, to_truth)
     real = prediction(origins)
-    in_place = prediction(mapped(np.linalg.inv(to_truth), own)) if displacement else real
+    in_place = prediction(map_points(np.linalg.inv(to_truth), own)) if displacement else real
     return Predicted(real, in_place, displacement)
 
 
@@ -149,7 +149,9 @@ def _kept(boxes: np.ndarray, test_cfg: Node) -> tuple[np.ndarray, list[str]]:
 
 
 def _moved(matrix: np.ndarray, boxes: np.ndarray) -> np.ndarray:
-    corners = mapped(matrix, boxes.reshape(-1, 4)[:, [0, 1, 2, 1, 2, 3, 0, 3]].reshape(-1, 4, 2))
+    corners = map_points(
+        matrix, boxes.reshape(-1, 4)[:, [0, 1, 2, 1, 2, 3, 0, 3]].reshape(-1, 4, 2)
+    )
     return np.hstack([corners.min(1), corners.max(1)])
 
 

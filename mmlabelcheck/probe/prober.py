@@ -11,15 +11,15 @@ from mmlabelcheck.core.debugging import bug_text
 from mmlabelcheck.core.errors import CannotRun, describe
 from mmlabelcheck.core.observations import (
     Crash,
-    Extreme,
-    Extremes,
+    EdgeCase,
+    EdgeCases,
     Observation,
     Passed,
     SeenSample,
     Stage,
     TrainingLabels,
     Unobserved,
-    of_kind,
+    select_observations,
 )
 from mmlabelcheck.core.picture import AugmentedSample
 from mmlabelcheck.core.pipeline import PipelineSample
@@ -37,9 +37,9 @@ from mmlabelcheck.hosts.openmmlab.runtime.environment import require
 from mmlabelcheck.hosts.openmmlab.runtime.sample_labels import SampleLabels
 from mmlabelcheck.probe import model_steps
 from mmlabelcheck.probe.anchors import anchor_matches
-from mmlabelcheck.probe.augmented import augmented_samples
-from mmlabelcheck.probe.batches import Batch, Batches, has_plain_batches, preprocessed
-from mmlabelcheck.probe.crashes import crash_of
+from mmlabelcheck.probe.augmented import fetch_augmented_samples
+from mmlabelcheck.probe.batches import Batch, Batches, has_plain_batches, preprocess_batches
+from mmlabelcheck.probe.crashes import describe_crash
 from mmlabelcheck.probe.isolation import rehearsal
 from mmlabelcheck.probe.label_samples import (
     make_label_loader,
@@ -50,7 +50,7 @@ from mmlabelcheck.probe.label_samples import (
 )
 from mmlabelcheck.probe.label_trials import label_trials, labels_at_the_metric
 from mmlabelcheck.probe.perfect_model import best_scores
-from mmlabelcheck.probe.tracer import traced
+from mmlabelcheck.probe.tracer import trace_steps
 from mmlabelcheck.probe.trials import Trial, TrialKey, Trials, Trying
 from mmlabelcheck.probe.watched import Results, WatchedSplit, class_names
 
@@ -66,7 +66,7 @@ class _SoundBatches(NamedTuple):
     metainfo: Any = None
 
 
-class Observer:
+class Prober:
     """``deep`` builds whatever it takes: datasets of any size, and the model."""
 
     def __init__(self, project: OpenMMLabProject, deep: bool, trials: Trials) -> None:
@@ -108,7 +108,7 @@ class Observer:
             if leaf.split not in self.project.builder.built_by_the_job:
                 samples += unbuildable_transforms(leaf)
             if source.pipeline.custom:
-                samples += self._through_own_code(leaf, source, first_paths, patch)
+                samples += self._run_own_code(leaf, source, first_paths, patch)
             elif first_paths and isinstance(source, MaskSource):
                 samples += run_loader(
                     leaf, source, self.project.builder.build(leaf)[0], first_paths
@@ -137,7 +137,7 @@ class Observer:
             self._leaves = repr(patch), split, {leaf.node.key: leaf for leaf in leaves}
         return self._leaves[2]
 
-    def _through_own_code(
+    def _run_own_code(
         self, leaf: Leaf, source: Source, first_paths: Sequence[str], patch: Patch
     ) -> list[PipelineSample]:
         key = _pipeline_key(leaf.split, patch)
@@ -162,20 +162,20 @@ class Observer:
         finally:
             self.trials.announce(None)
 
-    def data(self, patch: Patch, extremes: Extremes) -> list[Observation]:
+    def probe_pipelines(self, patch: Patch, edge_cases: EdgeCases) -> list[Observation]:
         """All that needs no model."""
         found: list[Observation] = []
-        for split in self._splits(patch, extremes, found):
+        for split in self._splits(patch, edge_cases, found):
 
             def task(root: Node, split: Split = split) -> Iterator[Any]:
-                return self._of_the_data(root, split, extremes[split], patch)
+                return self._probe_pipeline(root, split, edge_cases[split], patch)
 
             found += self._run(task, _pipeline_key(split, patch), split, patch)
         return found
 
-    def model(self, extremes: Extremes, labels: TrainingLabels) -> list[Observation]:
+    def probe_model(self, edge_cases: EdgeCases, labels: TrainingLabels) -> list[Observation]:
         """With a new model. ``labels`` are to be tried on it."""
-        splits, job = self._splits({}, extremes, []), self.project.job
+        splits, job = self._splits({}, edge_cases, []), self.project.job
 
         def task(root: Node) -> Iterator[Any]:
             if job and not root['model']['type']:
@@ -188,28 +188,30 @@ class Observer:
                 return
             for split in splits:
                 yield split
-                yield from self._of_the_model(root, split, model, labels)
+                yield from self._run_model(root, split, model, labels)
 
         found = self._run(task, TrialKey('the model'), splits[0], {}) if splits else []
         return _leave_to_the_first_step(found) if job else found
 
-    def augmented(self) -> list[AugmentedSample]:
+    def fetch_augmented(self) -> list[AugmentedSample]:
         def task(root: Node) -> Iterator[Any]:
             try:
                 watched = WatchedSplit(root, 'train')
             except Exception:  # the report says why
                 return
             yield Trying(Stage.PIPELINE)
-            yield from augmented_samples(watched)
+            yield from fetch_augmented_samples(watched)
 
         results: list[Any] = self._run(task, TrialKey('the augmented samples'), 'train', {})
         return [result for result in results if isinstance(result, AugmentedSample)]
 
-    def _splits(self, patch: Patch, extremes: Extremes, left_out: list[Observation]) -> list[Split]:
+    def _splits(
+        self, patch: Patch, edge_cases: EdgeCases, left_out: list[Observation]
+    ) -> list[Split]:
         root = self.project.root(patch)
         splits: dict[str, Split] = {}
         with self.project.host():
-            for split in (split for split in extremes if extremes[split]):
+            for split in (split for split in edge_cases if edge_cases[split]):
                 if why := self._obstacle(root, split):
                     left_out.append(Unobserved(f'{split}: its pipeline on real samples, {why}'))
                 else:  # test often repeats val
@@ -224,15 +226,15 @@ class Observer:
             return 'since its dataset is slow to build; `check --deep` builds it'
         return None
 
-    def _of_the_data(
-        self, root: Node, split: Split, extremes: Sequence[Extreme], patch: Patch
+    def _probe_pipeline(
+        self, root: Node, split: Split, edge_cases: Sequence[EdgeCase], patch: Patch
     ) -> Iterator[Any]:
         yield Trying(Stage.DATASET)
         try:
             ranks = self.project.job.ranks if self.project.job else 1
-            batches = Batches(WatchedSplit(root, split), extremes, ranks)
+            batches = Batches(WatchedSplit(root, split), edge_cases, ranks)
         except Exception as error:
-            yield crash_of(error, Stage.DATASET, split, within=root[f'{split}_dataloader'])
+            yield describe_crash(error, Stage.DATASET, split, within=root[f'{split}_dataloader'])
             return
         yield from batches.fetch()
         if not batches.fetched:
@@ -242,7 +244,7 @@ class Observer:
         if self.deep and not patch:
             sound = [batch for batch in batches.formed() if isinstance(batch, Batch)]
             self._sound[split] = _SoundBatches(sound, metainfo)
-        for result in preprocessed(batches):
+        for result in preprocess_batches(batches):
             yield result
             if isinstance(result, (Crash, Unobserved)):
                 return
@@ -256,9 +258,9 @@ class Observer:
         yield from anchor_matches(batches.watched)
         entry, leaf = batches.watched.info(0), leaves_of_split(root, split)[0]
         of_masks = leaf.is_segmentation or ('seg_map_path' in entry and 'instances' not in entry)
-        yield from traced(batches.watched, list(batches.reasons)[:2], of_masks)
+        yield from trace_steps(batches.watched, list(batches.reasons)[:2], of_masks)
 
-    def _of_the_model(
+    def _run_model(
         self, root: Node, split: Split, model: Any, labels: TrainingLabels
     ) -> Iterator[Any]:
         loop = root[f'{split}_cfg']
@@ -275,13 +277,13 @@ class Observer:
             yield Unobserved(f'{split}: the model, since no batch could be formed')
         elif split == 'train':
             yield from label_trials(model, root, batches[0], labels)
-            yield from model_steps.training_steps(model, root, batches)
+            yield from model_steps.try_training(model, root, batches)
         else:
             yield Trying(Stage.PREDICTION)
             model.eval()  # some layers only now compute what they predict with
             if own_code_before_metrics(root['model']):
                 yield from labels_at_the_metric(model, split, batches[0])
-            yield from model_steps.evaluation_steps(model, root, split, batches, metainfo)
+            yield from model_steps.try_evaluation(model, root, split, batches, metainfo)
 
     def _run(self, task: _Task, key: TrialKey, split: Split, patch: Patch) -> list[Observation]:
         """A task yields observations. Between them, it names the split and step that come next."""
@@ -290,7 +292,7 @@ class Observer:
         found: list[Observation] = []
         with self.project.host(), rehearsal():
             try:
-                _as_at_the_first_step()
+                _set_first_step()
                 for result in task(self.project.root(patch)):
                     if isinstance(result, str):
                         split = result  # type: ignore[assignment]
@@ -336,7 +338,7 @@ def _leave_to_the_first_step(found: list[Observation]) -> list[Observation]:
     """
     doubtful = [
         crash
-        for crash in of_kind(found, Crash)
+        for crash in select_observations(found, Crash)
         if not crash.certain and (crash.own_code or not crash.error.startswith('IndexError'))
     ]
     failure = next((crash for crash in doubtful if crash.stage is Stage.TRAINING), None)
@@ -346,7 +348,7 @@ def _leave_to_the_first_step(found: list[Observation]) -> list[Observation]:
     return [*(one for one in found if one not in doubtful), Unobserved(note)]
 
 
-def _as_at_the_first_step() -> None:
+def _set_first_step() -> None:
     """Some preprocessors and heads look at the progress of the run."""
     hub = require('mmengine.logging').MessageHub.get_current_instance()
     for name, value in dict(iter=0, epoch=0, max_iters=1000, max_epochs=1).items():

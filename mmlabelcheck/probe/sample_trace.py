@@ -11,7 +11,7 @@ from mmlabelcheck.core.pipeline import PipelineSample
 from mmlabelcheck.core.scan_results import whole
 from mmlabelcheck.core.sources import MaskSource, Source
 from mmlabelcheck.formats.masks.reader import histogram
-from mmlabelcheck.hosts.openmmlab.runtime.sample_labels import SampleLabels, labels_of
+from mmlabelcheck.hosts.openmmlab.runtime.sample_labels import SampleLabels, extract_labels
 from mmlabelcheck.probe.value_map import Run, ValueTrace
 from mmlabelcheck.probe.watched import Results
 
@@ -32,8 +32,8 @@ class SampleTrace:
             self.values = ValueTrace(source, self.path, moves_only)
 
     @classmethod
-    def of_the_output(cls, source: Source, output: object) -> SampleTrace:
-        seen = labels_of(output)
+    def from_output(cls, source: Source, output: object) -> SampleTrace:
+        seen = extract_labels(output)
         trace = cls(source, {}, {}, seen.mask_path if isinstance(source, MaskSource) else seen.path)
         trace.hidden = True
         return trace
@@ -46,7 +46,7 @@ class SampleTrace:
         return self.values.step(key, run, results, own_code) if self.values else run(results)
 
     def sample(self, output: object, augmented: bool) -> PipelineSample:
-        seen = labels_of(output)
+        seen = extract_labels(output)
         counts = size = None
         if seen.mask is not None and seen.mask.ndim == 2:
             values, amounts = histogram(seen.mask)

@@ -9,8 +9,8 @@ from typing import Any, Callable, Iterator, Optional, Sequence
 import numpy as np
 
 from mmlabelcheck.core.observations import Harm, LabelKind, Observation, StepHarm, Unobserved
-from mmlabelcheck.hosts.openmmlab.runtime.environment import random_state_kept
-from mmlabelcheck.hosts.openmmlab.runtime.sample_labels import labels_of
+from mmlabelcheck.hosts.openmmlab.runtime.environment import keep_random_state
+from mmlabelcheck.hosts.openmmlab.runtime.sample_labels import extract_labels
 from mmlabelcheck.probe.tracer_samples import (
     BoxTracer,
     box_tracer,
@@ -31,7 +31,9 @@ class _NoVerdict(Exception):
     """The step does not take the tracer, or leaves nothing of it."""
 
 
-def traced(watched: WatchedSplit, indices: Sequence[int], of_masks: bool) -> Iterator[Observation]:
+def trace_steps(
+    watched: WatchedSplit, indices: Sequence[int], of_masks: bool
+) -> Iterator[Observation]:
     tracer = _Tracer(of_masks)
     for index in indices:
         tracer.resizer, tracer.turn = None, 0
@@ -72,7 +74,7 @@ class _Tracer:
         before_loader = bool(step.later_loader and not step.later_loader.own_code)
         if np.ndim(results.get('gt_seg_map', 0)) == 2 or (before_loader and self.of_masks):
             trials.append(_mask_trial)
-        if labels_of(results).boxes is not None or (before_loader and not self.of_masks):
+        if extract_labels(results).boxes is not None or (before_loader and not self.of_masks):
             trials.append(_box_trial)
         # A step with several random parts hides a move behind a change of colours, now and then.
         has_parts = step.own_code or len(list(step.node.walk())) > 1
@@ -81,7 +83,7 @@ class _Tracer:
             refusals = 0
             for seed, turn in enumerate(turns):
                 try:
-                    with random_state_kept(seed):
+                    with keep_random_state(seed):
                         harm = trial(step, results, turn)
                 except _NoVerdict:
                     refusals += 1
@@ -129,12 +131,12 @@ def _run(step: Step, results: Results, changes: Results, turn: int | None) -> Re
 
 def _mask_trial(step: Step, results: Results, turn: int | None) -> StepHarm | None:
     try:
-        return _with_ids(step, results, turn, _FAR_APART)
+        return _trace_ids(step, results, turn, _FAR_APART)
     except _NoVerdict:
-        return _with_ids(step, results, turn, _USUAL_IDS)
+        return _trace_ids(step, results, turn, _USUAL_IDS)
 
 
-def _with_ids(
+def _trace_ids(
     step: Step, results: Results, turn: int | None, ids: Sequence[int]
 ) -> StepHarm | None:
     stored = results.get('gt_seg_map')
@@ -185,9 +187,9 @@ def _box_trial(step: Step, results: Results, turn: int | None) -> StepHarm | Non
     tracer = box_tracer(results['img'])
     loaded = 'gt_bboxes' in results
     output = _run(
-        step, results, _with_objects(results, tracer) if loaded else {'img': tracer.image}, turn
+        step, results, _add_objects(results, tracer) if loaded else {'img': tracer.image}, turn
     )
-    boxes = labels_of(output).boxes if loaded else tracer.boxes
+    boxes = extract_labels(output).boxes if loaded else tracer.boxes
     if output is None or boxes is None:
         return None
     if step.own_code and objects_agree(output['img'], tracer.boxes) is not False:
@@ -200,7 +202,7 @@ def _box_trial(step: Step, results: Results, turn: int | None) -> StepHarm | Non
     return None
 
 
-def _with_objects(results: Results, tracer: BoxTracer) -> Results:
+def _add_objects(results: Results, tracer: BoxTracer) -> Results:
     count, stored = len(tracer.boxes), results['gt_bboxes']
     changes: Results = {
         'img': tracer.image,

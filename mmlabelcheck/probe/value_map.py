@@ -10,9 +10,9 @@ from mmlabelcheck.core.scan_results import COLOURS_FROM, whole
 from mmlabelcheck.core.sources import MaskSource
 from mmlabelcheck.formats.common.limits import MOST_IMAGE_BYTES
 from mmlabelcheck.formats.common.storage import read_bytes
-from mmlabelcheck.formats.masks.reader import as_values, decode
-from mmlabelcheck.hosts.openmmlab.runtime.environment import random_state_kept
-from mmlabelcheck.hosts.openmmlab.runtime.sample_labels import labels_of
+from mmlabelcheck.formats.masks.reader import decode, pack_channels
+from mmlabelcheck.hosts.openmmlab.runtime.environment import keep_random_state
+from mmlabelcheck.hosts.openmmlab.runtime.sample_labels import extract_labels
 from mmlabelcheck.probe.watched import Results, copy_of
 
 Table = Dict[float, float]
@@ -40,7 +40,7 @@ def noise_of(values: Any, shape: tuple[int, ...]) -> np.ndarray:
 
 
 def _plane(sample: object) -> np.ndarray | None:
-    mask = labels_of(sample).mask
+    mask = extract_labels(sample).mask
     return mask if mask is not None and mask.ndim == 2 else None
 
 
@@ -64,7 +64,7 @@ class ValueTrace:
             output = run(results)
         after = _plane(output)
         if before is None and after is not None:
-            self._table = self._of_the_file(after)
+            self._table = self._map_stored_values(after)
         self._last = None if after is None else after.copy()
         return output
 
@@ -74,7 +74,7 @@ class ValueTrace:
         if final is None:
             return None
         if self._last is None:
-            self._table = self._of_the_file(final)
+            self._table = self._map_stored_values(final)
         else:
             self._then(pairs(self._last, final))
         if self._table is None or any(type(label) is not int for label in self._table.values()):
@@ -87,13 +87,13 @@ class ValueTrace:
         else:
             self._table = None
 
-    def _of_the_file(self, loaded: np.ndarray) -> Table | None:
+    def _map_stored_values(self, loaded: np.ndarray) -> Table | None:
         try:
             data = read_bytes(self.path, self.source.storage, MOST_IMAGE_BYTES)
             stored = decode(data, self.source.decoding.decoder)
         except Exception:  # the user's loader may read a format that we do not
             return None
-        table = pairs(as_values(stored), loaded)
+        table = pairs(pack_channels(stored), loaded)
         if table and stored.ndim > 2:
             return {colour + COLOURS_FROM: label for colour, label in table.items()}
         return table
@@ -113,7 +113,7 @@ class ValueTrace:
         if table is None and nothing_new and labels <= self.moves_only.get(key, set()):
             return {}
         noise = noise_of(labels, before.shape).astype(before.dtype)
-        output = _on_another_mask(run, given, noise.copy())
+        output = _run_on_another_mask(run, given, noise.copy())
         if output is None:
             return None
         if table and pairs(noise, output) == table:
@@ -124,9 +124,9 @@ class ValueTrace:
         return None
 
 
-def _on_another_mask(run: Run, given: Results, mask: np.ndarray) -> np.ndarray | None:
+def _run_on_another_mask(run: Run, given: Results, mask: np.ndarray) -> np.ndarray | None:
     try:
-        with random_state_kept():
+        with keep_random_state():
             return _plane(run({**given, 'gt_seg_map': mask}))
     except Exception:  # it need not be able to take noise
         return None

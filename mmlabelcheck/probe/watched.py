@@ -7,18 +7,18 @@ from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any, Callable, Dict, Iterable, NamedTuple, Optional, Sequence
 
-from mmlabelcheck.core.observations import Crash, Extreme, SeenSample, Stage, Unobserved
+from mmlabelcheck.core.observations import Crash, EdgeCase, SeenSample, Stage, Unobserved
 from mmlabelcheck.core.outlines import endangers
 from mmlabelcheck.core.sources import Split
-from mmlabelcheck.hosts.openmmlab.config.loading import as_config
+from mmlabelcheck.hosts.openmmlab.config.loading import make_config_dict
 from mmlabelcheck.hosts.openmmlab.config.node import Node
 from mmlabelcheck.hosts.openmmlab.data.datasets import inner_datasets, live_children
 from mmlabelcheck.hosts.openmmlab.data.pipeline import transforms_of
-from mmlabelcheck.hosts.openmmlab.runtime.environment import random_state_kept, require
-from mmlabelcheck.hosts.openmmlab.runtime.intrusions import without_forced_collections
-from mmlabelcheck.hosts.openmmlab.runtime.sample_labels import labels_of
-from mmlabelcheck.probe.chance import forced_on
-from mmlabelcheck.probe.crashes import crash_of
+from mmlabelcheck.hosts.openmmlab.runtime.environment import keep_random_state, require
+from mmlabelcheck.hosts.openmmlab.runtime.intrusions import skip_forced_collections
+from mmlabelcheck.hosts.openmmlab.runtime.sample_labels import extract_labels
+from mmlabelcheck.probe.chance import force_to_happen
+from mmlabelcheck.probe.crashes import describe_crash
 
 Results = Dict[str, Any]  # a sample, as transforms hand it on
 # It is given a step and the step's input, and returns the step's output.
@@ -64,7 +64,9 @@ class Step:
 
     def run(self, results: Results, turn: int | None = None) -> Any:
         """With a ``turn``, its random parts are forced on."""
-        with nullcontext() if turn is None else forced_on(self.transform, self.own_code, turn):
+        with (
+            nullcontext() if turn is None else force_to_happen(self.transform, self.own_code, turn)
+        ):
             return self.transform(results)
 
 
@@ -84,8 +86,8 @@ class WatchedSplit:
         self.root, self.split = root, split
         self.loader = root[f'{split}_dataloader']
         node = self.loader['dataset']
-        with without_forced_collections():
-            dataset = require('mmengine.registry').DATASETS.build(as_config(node.value))
+        with skip_forced_collections():
+            dataset = require('mmengine.registry').DATASETS.build(make_config_dict(node.value))
             if hasattr(dataset, 'full_init'):
                 dataset.full_init()
         self.dataset = dataset
@@ -118,9 +120,9 @@ class WatchedSplit:
             transforms[:] = steps
         return source_key
 
-    def index_of(self, extreme: Extreme) -> int | None:
+    def index_of(self, edge_case: EdgeCase) -> int | None:
         """The sample's place in the outermost dataset, as far as the wrappers show it."""
-        chain, index = self._chains.get(extreme.source_key), extreme.position
+        chain, index = self._chains.get(edge_case.source_key), edge_case.position
         if chain is None:
             return min(index, len(self.dataset) - 1)
         if index >= len(chain[0]):
@@ -148,17 +150,17 @@ class WatchedSplit:
         self.turn, self.inspector, self.running = turn, inspector, []
         self.last_input = SeenSample('')
         try:
-            with random_state_kept(seed=index + (turn or 0)):
+            with keep_random_state(seed=index + (turn or 0)):
                 data = self.dataset[index]
         except Exception as error:
             return self._crash(error, self.last_input._replace(why=why))
-        labels = labels_of(data)
+        labels = extract_labels(data)
         inputs = data.get('inputs') if isinstance(data, dict) else None
         seen = self.last_input._replace(shape=tuple(getattr(inputs, 'shape', ())), why=why)
         return Fetched(data, seen._replace(path=seen.path or labels.path))
 
     def _crash(self, error: Exception, sample: SeenSample) -> Crash | Unobserved:
-        crash = crash_of(error, Stage.PIPELINE, self.split, [sample] if sample.path else [])
+        crash = describe_crash(error, Stage.PIPELINE, self.split, [sample] if sample.path else [])
         if not isinstance(crash, Crash):
             return crash
         if not self.running:

@@ -11,7 +11,7 @@ from mmlabelcheck.core.report import Sample
 from mmlabelcheck.formats.common.limits import MOST_IMAGE_BYTES
 from mmlabelcheck.formats.common.storage import read_bytes
 from mmlabelcheck.formats.masks.reader import decode
-from mmlabelcheck.report.pictures import as_picture, fitted, photo_of, tint
+from mmlabelcheck.report.pictures import encode_picture, fit_size, load_photo, tint
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -22,14 +22,14 @@ _OUTLINE, _HALO = (25, 230, 140), (0, 0, 0)
 _MOST_BOXES = 40
 
 
-def class_picture(sample: Sample, most_bytes: int) -> Picture | None:
+def draw_class_example(sample: Sample, most_bytes: int) -> Picture | None:
     """Its ``values`` or its box are marked, and it is cut to the part around them."""
     try:
-        image = _of_a_region(sample) if sample.decoder else _of_a_box(sample)
+        image = _draw_region(sample) if sample.decoder else _draw_box(sample)
     except Exception:  # the file's fault is in the report already; a picture is a courtesy
         return None
     for side in _SIDES:
-        picture = as_picture(image.resize((side, side * 3 // 4)), [], quality=72)
+        picture = encode_picture(image.resize((side, side * 3 // 4)), [], quality=72)
         if len(picture.uri) * 3 / 4 <= most_bytes:
             break
     return picture
@@ -47,10 +47,10 @@ def _window(box: np.ndarray, size: tuple[int, int]) -> tuple[float, ...]:
     return (*start.round(), *(start + extent).round())
 
 
-def _of_a_box(sample: Sample) -> Image:
+def _draw_box(sample: Sample) -> Image:
     from PIL import ImageDraw
 
-    photo, width = photo_of(sample), _SIDES[0]
+    photo, width = load_photo(sample), _SIDES[0]
     points = np.reshape(sample.boxes[0][1], (-1, 2)) * (photo.size if sample.relative else 1)
     left, top, right, _ = window = _window(np.r_[points.min(0), points.max(0)], photo.size)
     image = photo.crop(window).resize((width, width * 3 // 4))  # type: ignore[arg-type]
@@ -64,7 +64,7 @@ def _of_a_box(sample: Sample) -> Image:
     return image
 
 
-def _of_a_region(sample: Sample) -> Image:
+def _draw_region(sample: Sample) -> Image:
     """The class keeps its colours and gets an outline. The rest is dimmed."""
     from PIL import Image, ImageFilter
 
@@ -72,7 +72,7 @@ def _of_a_region(sample: Sample) -> Image:
     stored = decode(data, sample.decoder or 'pillow')
     region = Image.fromarray(np.any([stored == value for value in sample.values], 0)).convert('L')
     window, size = _window(np.array(region.getbbox()), region.size), (_SIDES[0], _SIDES[0] * 3 // 4)
-    photo = photo_of(sample) if sample.image else region.convert('RGB')
+    photo = load_photo(sample) if sample.image else region.convert('RGB')
     if photo.size != region.size:
         photo = photo.resize(region.size)
     photo, region = (one.crop(window).resize(size) for one in (photo, region))  # type: ignore[arg-type]
@@ -88,7 +88,7 @@ def draw_augmented(sample: AugmentedSample) -> Example:
 
     pixels, mask, names = sample.pixels, sample.mask, sample.names
     height, width = pixels.shape[:2]
-    size = fitted(width, height)
+    size = fit_size(width, height)
     colours = np.asarray(Image.fromarray(pixels).resize(size), float)
     marks = []
     for label, corners in sample.boxes[:_MOST_BOXES]:
@@ -107,7 +107,7 @@ def draw_augmented(sample: AugmentedSample) -> Example:
                 x, y = _inner_point(region)
                 colour = _spell_tint(label) if label in names else '#cccccc'
                 marks.append(Mark('text', x, y, x, y, names.get(label, 'ignored'), colour=colour))
-    picture = as_picture(Image.fromarray(colours.astype(np.uint8)), marks, quality=75)
+    picture = encode_picture(Image.fromarray(colours.astype(np.uint8)), marks, quality=75)
     return Example(picture, sample.path, f'{width} x {height}')
 
 

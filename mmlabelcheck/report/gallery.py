@@ -16,7 +16,7 @@ from mmlabelcheck.core.scan_results import entries
 from mmlabelcheck.core.sources import Split
 from mmlabelcheck.formats.common.limits import own_pixel_limit
 from mmlabelcheck.formats.common.storage import uses_own_backend
-from mmlabelcheck.report.class_pictures import class_picture
+from mmlabelcheck.report.class_pictures import draw_class_example
 from mmlabelcheck.rules.masks.wording import mask_sample
 
 MOST_EXAMPLES = 600
@@ -33,7 +33,7 @@ class _Choice(NamedTuple):
     sample: Sample
 
 
-def class_gallery(
+def draw_class_gallery(
     evidence: Evidence, tallies: Mapping[Split, Tally], workers: int, most: int = MOST_EXAMPLES
 ) -> Gallery:
     outcomes = _one_for_each_split(evidence)
@@ -48,7 +48,7 @@ def class_gallery(
     room = _MOST_BYTES // max(1, len(choices))
     with own_pixel_limit(), ThreadPoolExecutor(workers) as pool:
         apply = map if any(_uses_own_backend(choice.sample) for choice in choices) else pool.map
-        pictures = list(apply(lambda choice: class_picture(choice.sample, room), choices))
+        pictures = list(apply(lambda choice: draw_class_example(choice.sample, room), choices))
     by_label = defaultdict(list)
     for (label, split, sample), picture in zip(choices, pictures):
         if picture:
@@ -84,9 +84,9 @@ def _choices(
     for outcome in outcomes:
         wanted = {label: each - taken[label] for label in labels if taken[label] < each}
         found = (
-            _of_boxes(outcome, wanted)
+            _choose_boxes(outcome, wanted)
             if isinstance(outcome, BoxOutcome)
-            else _of_masks(outcome, wanted)
+            else _choose_masks(outcome, wanted)
         )
         for label, sample in found:
             taken[label] += 1
@@ -100,7 +100,7 @@ def _spread(sizes: np.ndarray, count: int) -> list[int]:
     return list(dict.fromkeys(order[places].tolist())) if len(order) else []
 
 
-def _of_masks(outcome: MaskOutcome, wanted: Mapping[int, int]) -> Iterator[tuple[int, Sample]]:
+def _choose_masks(outcome: MaskOutcome, wanted: Mapping[int, int]) -> Iterator[tuple[int, Sample]]:
     parts = list(entries(outcome.files))
     for label, count in wanted.items() if parts else ():
         values = tuple(value for value, own in outcome.table.items() if own == label)
@@ -113,7 +113,7 @@ def _of_masks(outcome: MaskOutcome, wanted: Mapping[int, int]) -> Iterator[tuple
             yield label, replace(mask_sample(outcome.source, paths[at], ''), values=values)
 
 
-def _of_boxes(outcome: BoxOutcome, wanted: Mapping[int, int]) -> Iterator[tuple[int, Sample]]:
+def _choose_boxes(outcome: BoxOutcome, wanted: Mapping[int, int]) -> Iterator[tuple[int, Sample]]:
     source, trains = outcome.source, outcome.trains
     areas = np.prod(outcome.corners[:, 2:] - outcome.corners[:, :2], 1)
     for label, count in wanted.items():

@@ -13,7 +13,7 @@ from mmlabelcheck.formats.common.output import write_atomically
 from mmlabelcheck.report import text
 from mmlabelcheck.report.chart import share_chart
 from mmlabelcheck.report.name_tags import TAG_HEIGHT, place_tags
-from mmlabelcheck.report.pictures import thumbnail
+from mmlabelcheck.report.pictures import draw_thumbnail
 from mmlabelcheck.report.settings import edit_rows, setting_rows
 from mmlabelcheck.report.size_plots import plot_sizes
 from mmlabelcheck.report.tallies import reason_texts
@@ -39,7 +39,7 @@ def _draw_samples(finding: Finding) -> Drawn:
     if finding.severity == INFO:
         return []
     samples = [one for sample in finding.samples[:_PER_FINDING] for one in (sample, sample.beside)]
-    return [(sample, thumbnail(sample)) for sample in samples if sample]
+    return [(sample, draw_thumbnail(sample)) for sample in samples if sample]
 
 
 def render_report(

@@ -13,7 +13,7 @@ from mmlabelcheck.core.picture import Mark, Picture
 from mmlabelcheck.core.report import Sample
 from mmlabelcheck.formats.common.limits import MOST_IMAGE_BYTES, memory_for, own_pixel_limit
 from mmlabelcheck.formats.common.storage import read_bytes
-from mmlabelcheck.formats.masks.reader import as_values, decode, open_image
+from mmlabelcheck.formats.masks.reader import decode, open_image, pack_channels
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -24,7 +24,7 @@ _RINGED_BELOW = 0.01  # of the picture; larger faults are seen without help
 _MOST_RINGS = 12
 
 
-def thumbnail(sample: Sample) -> Picture | None:
+def draw_thumbnail(sample: Sample) -> Picture | None:
     try:
         with own_pixel_limit():
             return _mask_picture(sample) if sample.decoder else _box_picture(sample)
@@ -32,12 +32,12 @@ def thumbnail(sample: Sample) -> Picture | None:
         return None
 
 
-def fitted(width: int, height: int, side: int = _SIDE) -> tuple[int, int]:
+def fit_size(width: int, height: int, side: int = _SIDE) -> tuple[int, int]:
     scale = side / max(width, height)
     return max(1, round(width * scale)), max(1, round(height * scale))
 
 
-def photo_of(sample: Sample) -> Image:
+def load_photo(sample: Sample) -> Image:
     from PIL import ImageOps
     from PIL.Image import fromarray
 
@@ -52,7 +52,7 @@ def photo_of(sample: Sample) -> Image:
         return fromarray(grey.astype(np.uint8)).convert('RGB')
 
 
-def as_picture(image: Image, marks: list[Mark], quality: int = 85) -> Picture:
+def encode_picture(image: Image, marks: list[Mark], quality: int = 85) -> Picture:
     file = io.BytesIO()
     image.save(file, 'JPEG', quality=quality, optimize=True)
     uri = 'data:image/jpeg;base64,' + base64.b64encode(file.getvalue()).decode()
@@ -60,8 +60,8 @@ def as_picture(image: Image, marks: list[Mark], quality: int = 85) -> Picture:
 
 
 def _box_picture(sample: Sample) -> Picture:
-    photo = photo_of(sample)
-    size = fitted(*photo.size)
+    photo = load_photo(sample)
+    size = fit_size(*photo.size)
     scale = size if sample.relative else np.divide(size, photo.size)
     marks = []
     for name, corners in sample.boxes:
@@ -73,7 +73,7 @@ def _box_picture(sample: Sample) -> Picture:
         outline = np.clip(points, -10 * _SIDE, 10 * _SIDE).round(1).ravel().tolist()
         mark = Mark('ring' if tiny else 'box', left, top, right, bottom, name)
         marks.append(mark._replace(outline=outline) if len(points) > 2 else mark)
-    return as_picture(photo.resize(size), marks)
+    return encode_picture(photo.resize(size), marks)
 
 
 def _mask_picture(sample: Sample) -> Picture:
@@ -85,16 +85,16 @@ def _mask_picture(sample: Sample) -> Picture:
     if sample.move:
         stored = sample.move.applied(stored)
     height, width = stored.shape[:2]
-    size = fitted(width, height)
+    size = fit_size(width, height)
     rows, columns = np.arange(size[1]) * height // size[1], np.arange(size[0]) * width // size[0]
     small = stored[rows][:, columns]
     if small.ndim == 3 and small.shape[2] >= 3:
-        return as_picture(Image.fromarray(small[..., :3].astype(np.uint8)), [])
-    values, index = np.unique(as_values(small), return_inverse=True)
+        return encode_picture(Image.fromarray(small[..., :3].astype(np.uint8)), [])
+    values, index = np.unique(pack_channels(small), return_inverse=True)
     index = index.reshape(small.shape[:2])
     colours = np.array([tint(value) for value in values])[index]
     try:
-        colours = 0.5 * colours + 0.5 * np.asarray(photo_of(sample).resize(size))
+        colours = 0.5 * colours + 0.5 * np.asarray(load_photo(sample).resize(size))
     except Exception:  # the mask alone still shows the place
         colours *= 0.8
     marks: list[Mark] = []
@@ -102,7 +102,7 @@ def _mask_picture(sample: Sample) -> Picture:
         # From the full mask, so that one pixel survives the shrinking.
         faulty = np.zeros(index.shape, bool)
         for row in range(0, height, 256):
-            ys, xs = np.nonzero(_among(stored[row : row + 256], sample.values))
+            ys, xs = np.nonzero(_match_values(stored[row : row + 256], sample.values))
             faulty[(ys + row) * size[1] // height, xs * size[0] // width] = True
             if not marks and len(ys):
                 x, y = (xs[0] + 0.5) * size[0] / width, (ys[0] + row + 0.5) * size[1] / height
@@ -110,7 +110,7 @@ def _mask_picture(sample: Sample) -> Picture:
         faulty |= np.isin(small, sample.values)
         colours[faulty] = 0.25 * colours[faulty] + 0.75 * np.array(_FAULT)
         marks = _rings(faulty, marks) if faulty.mean() < _RINGED_BELOW else []
-    return as_picture(Image.fromarray(colours.astype(np.uint8)), marks)
+    return encode_picture(Image.fromarray(colours.astype(np.uint8)), marks)
 
 
 def tint(value: float) -> tuple[float, float, float]:
@@ -118,7 +118,7 @@ def tint(value: float) -> tuple[float, float, float]:
     return colorsys.hsv_to_rgb(value * 0.382 % 1 * 0.7 + 0.12, 0.6, 245)
 
 
-def _among(pixels: np.ndarray, values: tuple[float, ...]) -> np.ndarray:
+def _match_values(pixels: np.ndarray, values: tuple[float, ...]) -> np.ndarray:
     """np.isin widens every pixel first, which costs seconds on an aerial mask."""
     return np.isin(pixels, values) if len(values) > 8 else np.any([pixels == v for v in values], 0)
 

@@ -31,7 +31,7 @@ def _place(setting: Setting) -> str:
     return f'{file}:{setting.line}' if setting.line else file
 
 
-def once_for_all_splits(rows: Iterable[Row]) -> list[Row]:
+def merge_split_rows(rows: Iterable[Row]) -> list[Row]:
     """Rows of one place that differ only in their split are shown once."""
     alike: dict[Row, dict[str, Row]] = defaultdict(dict)  # then by split
     for row in rows:
@@ -77,7 +77,7 @@ def setting_rows(settings: Iterable[Setting]) -> list[Row]:
         origin = _SHIPPED.sub(r'\1::', setting.origin)
         return f'{assignment}  ({origin})' if origin else assignment
 
-    return once_for_all_splits(Row(_place(setting), text(setting)) for setting in settings)
+    return merge_split_rows(Row(_place(setting), text(setting)) for setting in settings)
 
 
 def edit_rows(fix: Fix) -> list[Row]:
@@ -97,7 +97,7 @@ def edit_rows(fix: Fix) -> list[Row]:
             was, becomes = _summarise(old.value, 40, language), _summarise(new, 70, language)
             change = f'{key}: {was} -> {becomes}'
         rows.append(Row(_place_to_edit(old) if old else '', change))
-    return once_for_all_splits(rows)
+    return merge_split_rows(rows)
 
 
 def _place_to_edit(setting: Setting) -> str:

@@ -11,7 +11,7 @@ import numpy as np
 from mmlabelcheck.core.classes import is_background
 from mmlabelcheck.core.outcome import BoxOutcome, Evidence, MaskOutcome
 from mmlabelcheck.core.picture import SplitSizes
-from mmlabelcheck.core.scan_results import Census
+from mmlabelcheck.core.scan_results import ScanResults
 from mmlabelcheck.core.sources import Split, repeats_val
 from mmlabelcheck.formats.common.limits import MOST_IMAGE_BYTES, own_pixel_limit
 from mmlabelcheck.formats.common.storage import read_bytes
@@ -30,9 +30,9 @@ def measure_sizes(evidence: Evidence, decodes_masks: bool) -> dict[Split, SplitS
             by_split[outcome.source.split].append(outcome)
     sizes = {}
     for split, outcomes in by_split.items():
-        images = Counter(size for one in outcomes for size in _list_sizes(one, evidence.census))
+        images = Counter(size for one in outcomes for size in _list_sizes(one, evidence.scanned))
         masks = [one for one in outcomes if isinstance(one, MaskOutcome)]
-        sides = [_measure_boxes(o, evidence.census) for o in outcomes if isinstance(o, BoxOutcome)]
+        sides = [_measure_boxes(o, evidence.scanned) for o in outcomes if isinstance(o, BoxOutcome)]
         if masks and decodes_masks:
             sides = list(_measure_regions(masks, evidence))
         objects = np.concatenate([np.zeros(0), *sides])
@@ -42,28 +42,30 @@ def measure_sizes(evidence: Evidence, decodes_masks: bool) -> dict[Split, SplitS
     return sizes
 
 
-def _find_size(outcome: MaskOutcome | BoxOutcome, census: Census, path: str) -> tuple[int, int]:
+def _find_size(
+    outcome: MaskOutcome | BoxOutcome, scanned: ScanResults, path: str
+) -> tuple[int, int]:
     """It is 0 by 0 where the image's header was not read."""
-    image = census.images.get(path)
+    image = scanned.images.get(path)
     return image.size(outcome.source.image_reader) if image and not image.error else (0, 0)
 
 
-def _list_sizes(outcome: MaskOutcome | BoxOutcome, census: Census) -> list[tuple[int, int]]:
+def _list_sizes(outcome: MaskOutcome | BoxOutcome, scanned: ScanResults) -> list[tuple[int, int]]:
     if isinstance(outcome, BoxOutcome):
         paths = outcome.image_paths
     else:
         paths = outcome.source.listing.images if outcome.source.listing else ()
-    sizes = [size for path in paths if all(size := _find_size(outcome, census, path))]
+    sizes = [size for path in paths if all(size := _find_size(outcome, scanned, path))]
     if not sizes and isinstance(outcome, MaskOutcome):
         return [(file.width, file.height) for file in outcome.files.values()]
     return sizes
 
 
-def _measure_boxes(outcome: BoxOutcome, census: Census) -> np.ndarray:
+def _measure_boxes(outcome: BoxOutcome, scanned: ScanResults) -> np.ndarray:
     corners = outcome.corners[outcome.trains]
     sides = corners[:, 2:] - corners[:, :2]
     if outcome.source.format.relative and len(sides):
-        frames = np.array([_find_size(outcome, census, path) for path in outcome.image_paths])
+        frames = np.array([_find_size(outcome, scanned, path) for path in outcome.image_paths])
         sides = sides * frames[outcome.data.image[outcome.trains]]
     with np.errstate(all='ignore'):
         return np.asarray(np.sqrt(sides.clip(0).prod(1)))

@@ -79,7 +79,7 @@ def split_table(tallies: Mapping[Split, Tally], most: int = 40) -> Table:
     return Table(['class', *(f'{first.unit} in {split}' for split in shown)], rows)
 
 
-def about_lines(report: Report) -> Iterator[Line]:
+def describe_files(report: Report) -> Iterator[Line]:
     """Nothing, unless the question was what the files hold."""
     if not report.about:
         return

@@ -10,7 +10,7 @@ from mmlabelcheck.core.setting import UNSET
 from mmlabelcheck.core.spelling import Language, separator, spelled
 from mmlabelcheck.core.words import listed, plural, printable
 from mmlabelcheck.report.lines import LONGEST_LINE, Line, fit_lines, table_lines, wrap_text
-from mmlabelcheck.report.settings import Row, edit_rows, once_for_all_splits, setting_rows
+from mmlabelcheck.report.settings import Row, edit_rows, merge_split_rows, setting_rows
 from mmlabelcheck.report.verdict import verdict
 
 _SCREEN_LINES = 36
@@ -57,7 +57,7 @@ def caution(repair: Fix | Conversion, competes: bool = False) -> str | None:
 
 
 def _trains_lines(table: Table | None) -> Iterator[Line]:
-    """On few lines, since every reading has its own."""
+    """On few lines, since every option has its own."""
     if table:
         # These spaces do not break, so that each entry stays on one line.
         entries = [
@@ -195,13 +195,14 @@ def best_scores(report: Report) -> list[str]:
 
 
 def unseen(report: Report) -> list[str]:
-    rows = once_for_all_splits(Row('', text) for text in report.not_checked)
+    rows = merge_split_rows(Row('', text) for text in report.not_checked)
     notes = [f'not checked: {row.text}' for row in rows]
     return [*(f'nothing to silence for {name}' for name in report.unused_ignores), *notes]
 
 
 def describe_checked(report: Report) -> list[str]:
-    return [f'checked: {listed(report.checked)}'] if report.checked else []
+    """Nothing where the verdict says it all."""
+    return [f'checked: {listed(report.checked)}'] if len(report.checked) > 1 else []
 
 
 def report_lines(
@@ -215,7 +216,7 @@ def report_lines(
     hidden = 0 if show_info else len(report.at(INFO))
     more = f'; --info shows {plural(hidden, "remark")}' if hidden and has_info_flag else ''
     style = 'bold green' if report.ok and not report.gaps else 'bold'
-    last = list(fit_lines([Line(verdict(report) + more, style)]))
+    last = [Line(verdict(report) + more, style)]  # Scripts read the last line, so it stays whole.
     ran = _dim([*(best_scores(report) if show_info else ()), *describe_checked(report)])
     notes = unseen(report)
     if has_info_flag and not (show_info or report.alarms or report.gaps):

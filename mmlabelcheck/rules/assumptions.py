@@ -12,12 +12,12 @@ from mmlabelcheck.core.words import agreeing, listed
 from mmlabelcheck.rules.rule import Stock
 
 
-def with_assumption(finding: Finding, evidence: Evidence, stock: Stock) -> Finding:
+def add_assumption(finding: Finding, evidence: Evidence, stock: Stock) -> Finding:
     """One split or head that is known to fail is enough to keep it certain."""
     if finding.severity == INFO:
         return finding
-    code = _of_the_heads(finding, evidence) if Stock.HEAD in stock else []
-    by_split = [_of_the_split(split, evidence, stock) for split in finding.splits]
+    code = _find_own_heads(finding, evidence) if Stock.HEAD in stock else []
+    by_split = [_find_own_code(split, evidence, stock) for split in finding.splits]
     if all(by_split):
         code += [name for names in by_split for name in names]
     names = list(dict.fromkeys(code))
@@ -27,7 +27,7 @@ def with_assumption(finding: Finding, evidence: Evidence, stock: Stock) -> Findi
     return replace(finding, assumes=f'{listed(names)} {verb} the labels in the usual way')
 
 
-def _of_the_heads(finding: Finding, evidence: Evidence) -> list[str]:
+def _find_own_heads(finding: Finding, evidence: Evidence) -> list[str]:
     setup, keys = evidence.setup, [setting.key for setting in finding.config]
     if setup.trains and set(finding.splits) - {'train'}:
         return []
@@ -37,7 +37,7 @@ def _of_the_heads(finding: Finding, evidence: Evidence) -> list[str]:
     return [name for head in heads for name in head.own_code]
 
 
-def _of_the_split(split: Split, evidence: Evidence, stock: Stock) -> list[str]:
+def _find_own_code(split: Split, evidence: Evidence, stock: Stock) -> list[str]:
     code: list[str] = []
     if Stock.PIPELINE in stock:
         outcomes = [outcome for outcome in evidence.outcomes if outcome.source.split == split]
@@ -47,7 +47,7 @@ def _of_the_split(split: Split, evidence: Evidence, stock: Stock) -> list[str]:
     return code
 
 
-def as_a_warning(finding: Finding) -> Finding:
+def soften_if_assumed(finding: Finding) -> Finding:
     """This comes after precedence, where a cause hides its symptoms only as an error."""
     note = f'This assumes that {finding.assumes}. If not, this may not be a fault.'
     if not finding.assumes or note in finding.notes:

@@ -15,7 +15,7 @@ from mmlabelcheck.core.words import listed
 _SAME_IN_ANY_HEAD = ('num_classes', 'ignore_index')
 
 
-def with_doubts(finding: Finding, evidence: Evidence, reads_labels: bool) -> Finding:
+def add_doubts(finding: Finding, evidence: Evidence, reads_labels: bool) -> Finding:
     outcomes = [o for o in evidence.outcomes if o.source.split in finding.splits]
     from_sample = reads_labels and is_sampled(outcomes)
     doubt = ''

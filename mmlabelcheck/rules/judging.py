@@ -11,14 +11,14 @@ from dataclasses import dataclass, field, replace
 from typing import Callable, Collection, Iterable, Iterator, NamedTuple, Sequence, Union
 
 from mmlabelcheck.core.debugging import bug_text
-from mmlabelcheck.core.named import by_name
+from mmlabelcheck.core.named import index_by_name
 from mmlabelcheck.core.outcome import Evidence
 from mmlabelcheck.core.report import ERROR, SEVERITIES, Finding
 from mmlabelcheck.core.words import listed
-from mmlabelcheck.rules.assumptions import as_a_warning, with_assumption
-from mmlabelcheck.rules.doubts import with_doubts
+from mmlabelcheck.rules.assumptions import add_assumption, soften_if_assumed
+from mmlabelcheck.rules.doubts import add_doubts
 from mmlabelcheck.rules.rule import Rule
-from mmlabelcheck.rules.sampling import FileKind, with_sample_size
+from mmlabelcheck.rules.sampling import FileKind, add_sample_size
 from mmlabelcheck.rules.symptoms import hide_symptoms, join_findings
 
 
@@ -69,7 +69,7 @@ class Check:
 def check(
     subject: str, *, emits: Sequence[Rule], reads: Sequence[FileKind] = (), observes: bool = False
 ) -> Callable[[Callable[[Evidence], Results]], Check]:
-    """Make a function a Check. It runs once it is listed in registry.py."""
+    """Make a function a Check. It runs once its module is listed in registry.py."""
     return lambda function: Check(function, subject, emits, reads, observes)
 
 
@@ -78,7 +78,7 @@ class Registry:
 
     def __init__(self, checks: Sequence[Check]) -> None:
         self.checks = checks
-        self.rules = by_name('rules', (rule for one in checks for rule in one.emits))
+        self.rules = index_by_name('rules', (rule for one in checks for rule in one.emits))
         for rule in self.rules.values():
             self._require_sound_symptoms([rule.name])
 
@@ -114,30 +114,30 @@ def judge(
     evidence: Evidence,
     registry: Registry,
     silenced: Collection[str] = (),
-    of_the_files: Judgement | None = None,
+    file_judgement: Judgement | None = None,
 ) -> Judgement:
     """A silenced finding hides no other, and a check that crashes costs only itself.
 
-    Given the judgement ``of_the_files``, this adds that of the observations to a copy of it.
+    Given the judgement ``file_judgement``, this adds that of the observations to a copy of it.
     """
-    judgement = of_the_files.copy() if of_the_files else Judgement()
-    for one in (one for one in registry.checks if one.observes == bool(of_the_files)):
+    judgement = file_judgement.copy() if file_judgement else Judgement()
+    for one in (one for one in registry.checks if one.observes == bool(file_judgement)):
         try:
             _run(one, evidence, silenced, judgement)
         except Exception as error:
             judgement.crashed[one.subject] = bug_text(error)
     findings = [
-        with_assumption(finding, evidence, registry.rules[finding.rule].assumes)
+        add_assumption(finding, evidence, registry.rules[finding.rule].assumes)
         for finding in judgement.findings
     ]
     findings = join_findings(hide_symptoms(findings, registry.rules), registry.rules)
-    judgement.findings = [as_a_warning(finding) for finding in findings]
+    judgement.findings = [soften_if_assumed(finding) for finding in findings]
     judgement.findings.sort(key=lambda finding: SEVERITIES.index(finding.severity))
     return judgement
 
 
 def _run(one: Check, evidence: Evidence, silenced: Collection[str], judgement: Judgement) -> None:
-    for result in _resolved(one.run(evidence), silenced):
+    for result in _resolve(one.run(evidence), silenced):
         if isinstance(result, Undecided):
             judgement.undecided.append(result.what)
         elif result.rule not in [rule.name for rule in one.emits]:
@@ -145,19 +145,21 @@ def _run(one: Check, evidence: Evidence, silenced: Collection[str], judgement: J
         elif result.rule in silenced:
             judgement.silenced.append(result)
         else:
-            finding = with_doubts(result, evidence, 'labels' in one.reads)
-            judgement.findings.append(with_sample_size(finding, evidence, one.reads))
+            finding = add_doubts(result, evidence, 'labels' in one.reads)
+            judgement.findings.append(add_sample_size(finding, evidence, one.reads))
 
 
-def _resolved(results: Results, silenced: Collection[str]) -> Iterator[Finding | Undecided]:
+def _resolve(results: Results, silenced: Collection[str]) -> Iterator[Finding | Undecided]:
     for result in results:
         if isinstance(result, FirstCause):
-            yield from _first_cause(result, silenced)
+            yield from _pick_first_cause(result, silenced)
         else:
             yield result
 
 
-def _first_cause(causes: FirstCause, silenced: Collection[str]) -> Iterator[Finding | Undecided]:
+def _pick_first_cause(
+    causes: FirstCause, silenced: Collection[str]
+) -> Iterator[Finding | Undecided]:
     for candidate in filter(None, causes.candidates):
         cause = candidate if isinstance(candidate, Cause) else Cause(candidate)
         if cause.finding:
@@ -167,12 +169,12 @@ def _first_cause(causes: FirstCause, silenced: Collection[str]) -> Iterator[Find
         if cause.finding is None or cause.finding.rule not in silenced:
             return
         if cause.rest:
-            yield from map(_without_repairs, _resolved(cause.rest(), silenced))
+            yield from map(_drop_repairs, _resolve(cause.rest(), silenced))
             return
     if causes.otherwise:
-        yield from _resolved(causes.otherwise(), silenced)
+        yield from _resolve(causes.otherwise(), silenced)
 
 
-def _without_repairs(result: Finding | Undecided) -> Finding | Undecided:
+def _drop_repairs(result: Finding | Undecided) -> Finding | Undecided:
     """A repair that knows only a part of the evidence could damage what the user has silenced."""
     return replace(result, fixes=(), conversions=()) if isinstance(result, Finding) else result

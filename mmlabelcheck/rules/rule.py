@@ -113,7 +113,7 @@ class Rule:
         )
 
 
-def interleaved(groups: Iterable[Sequence[Item]]) -> list[Item]:
+def interleave(groups: Iterable[Sequence[Item]]) -> list[Item]:
     """Examples from each group in turn, so that every split is among the first few."""
     rounds = zip_longest(*(group[:MOST_SAMPLES] for group in groups))
     return [item for item in chain.from_iterable(rounds) if item is not None]

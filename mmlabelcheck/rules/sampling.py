@@ -15,7 +15,7 @@ from mmlabelcheck.rules.files.file_sets import image_files
 FileKind = Literal['labels', 'images']
 
 
-def with_sample_size(finding: Finding, evidence: Evidence, reads: Sequence[FileKind]) -> Finding:
+def add_sample_size(finding: Finding, evidence: Evidence, reads: Sequence[FileKind]) -> Finding:
     sizes = []
     if 'labels' in reads:
         sizes += _label_sample(evidence, finding.splits)
@@ -38,7 +38,7 @@ def _label_sample(evidence: Evidence, splits: Collection[Split]) -> list[str]:
 
 
 def _image_sample(evidence: Evidence, splits: Collection[Split]) -> list[str]:
-    read = evidence.census.images
+    read = evidence.scanned.images
     opened = [files for files in image_files(evidence) if files.source.image_reader]
     if all(
         path in read for files in opened if files.source.split in splits for path in files.paths

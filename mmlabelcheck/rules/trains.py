@@ -12,7 +12,7 @@ from mmlabelcheck.core.annotations import Annotations
 from mmlabelcheck.core.box_formats import Fate
 from mmlabelcheck.core.classes import is_background
 from mmlabelcheck.core.outcome import BoxOutcome, Evidence, MaskOutcome
-from mmlabelcheck.core.recipes import MaskRecipe, Stored, as_point, spelled
+from mmlabelcheck.core.recipes import MaskRecipe, Stored, make_rgb, spelled
 from mmlabelcheck.core.report import Table
 from mmlabelcheck.core.setup import Setup
 from mmlabelcheck.core.sources import MaskSource, Split, splits_of
@@ -25,7 +25,7 @@ _ROWS = 24
 _MOST_VALUES = 2000  # of a damaged colour mask; the others are next to no pixels
 
 
-def what_trains(evidence: Evidence) -> dict[Split, Table]:
+def tabulate_training(evidence: Evidence) -> dict[Split, Table]:
     """For each split that has labels."""
     tables = {}
     for split in splits_of(evidence.setup.sources):
@@ -62,7 +62,7 @@ def converted_table(
             amounts[key, _meaning(setup, source, trained_value(label, source.mapping.values))] += (
                 count
             )
-    return _table(_by_value(amounts), 'pixels')
+    return _table(_sort_by_value(amounts), 'pixels')
 
 
 def conversion_doubt(
@@ -111,11 +111,11 @@ def _mask_table(setup: Setup, outcomes: Sequence[MaskOutcome]) -> Table:
                 learned[outcome.stored_as(value), meanings[outcome.table[value]]] += count
             else:
                 amounts[value, meanings[outcome.table[value]]] += count
-    return _table(Counter(_by_value(amounts)) + learned, 'pixels')
+    return _table(Counter(_sort_by_value(amounts)) + learned, 'pixels')
 
 
-def _by_value(amounts: Mapping[tuple[Stored, str], int]) -> dict[tuple[str, str], int]:
-    ordered = sorted(amounts, key=lambda pair: as_point(pair[0]))
+def _sort_by_value(amounts: Mapping[tuple[Stored, str], int]) -> dict[tuple[str, str], int]:
+    ordered = sorted(amounts, key=lambda pair: make_rgb(pair[0]))
     return {(spelled(value), meaning): amounts[value, meaning] for value, meaning in ordered}
 
 

@@ -11,7 +11,7 @@ from contextlib import closing
 from typing import Callable, Dict, Iterable, NamedTuple, Sequence
 
 from mmlabelcheck.core.reading import FileKey, FileResult, ReadAs
-from mmlabelcheck.core.scan_results import Census
+from mmlabelcheck.core.scan_results import ScanResults
 from mmlabelcheck.formats.common.base import Job
 from mmlabelcheck.formats.common.limits import own_pixel_limit
 from mmlabelcheck.formats.common.storage import is_local, uses_own_backend
@@ -51,8 +51,8 @@ class Scanner:
         # Where this is a list, new rows for the cache go here, and another process writes them.
         self.withheld_rows: list[cache.Row] | None = None
 
-    def census(self) -> Census:
-        return Census(self.results)
+    def snapshot(self) -> ScanResults:
+        return ScanResults(self.results)
 
     def share(self) -> Share:
         """Without the documents, which every rank reads."""

@@ -65,7 +65,7 @@ def test_config_object_and_config_only(project):
 @pytest.mark.parametrize(
     'line, words',
     [
-        ('model = dict(', 'syntax error on line'),
+        ('model = dict(', 'syntax error in config.py, line'),
         ('x = undefined', "NameError: name 'undefined' is not defined (config.py:2)"),
         ("custom_imports = dict(imports=['nowhere'])", "No module named 'nowhere'"),
         (

@@ -9,7 +9,7 @@ import sys
 import pytest
 from kit import write
 
-from mmlabelcheck.core.shell import as_argument, quote_for_windows, shell
+from mmlabelcheck.core.shell import make_path_argument, quote_for_windows, shell
 
 pytestmark = pytest.mark.windows
 
@@ -27,7 +27,7 @@ WORDS = [
     'a%PATH%b',
     'C:\\$Recycle.Bin\\a b',
     'costs $',
-    as_argument('$HOME'),
+    make_path_argument('$HOME'),
     '--num-classes=3',
     '*.py',
     '~',

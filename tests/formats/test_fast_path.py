@@ -66,6 +66,6 @@ def test_range_check(dtype, extension, monkeypatch):
         labels[dice.integers(5), 0] = dice.choice([2, 3, 156, 255, -1, -100]).astype(dtype)
         ignores = dice.choice([0, 3, 255, -100], dice.integers(3), replace=False).tolist()
         expected = all(0 <= label < 3 or label in ignores for label in labels.ravel().tolist())
-        assert fast.all_valid(labels, 3, ignores) == expected
+        assert fast.are_all_valid(labels, 3, ignores) == expected
         verdicts.add(expected)
     assert verdicts == {True, False}

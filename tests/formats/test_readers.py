@@ -43,7 +43,7 @@ def reads(monkeypatch):
 def texts(*pairs):
     scanner = Scanner(workers=1)
     scanner.scan(Job(TOGETHER, image, companions=(mask,)) for image, mask in pairs)
-    return [scanner.census().of(TOGETHER)[pair].text for pair in pairs]
+    return [scanner.snapshot().of(TOGETHER)[pair].text for pair in pairs]
 
 
 def test_a_pair_is_read_again_when_either_file_changes(reads):

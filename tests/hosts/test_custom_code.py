@@ -62,7 +62,7 @@ def test_transform_that_needs_the_running_job(project):
     report = project.check()
     (finding,) = report['findings']
     assert (finding['rule'], finding['severity']) == ('grey-levels', 'warning')
-    assert 'assumes that Own treats' in finding['notes'][-1]
+    assert 'assumes that Own uses' in finding['notes'][-1]
     assert not any(one['automatic'] for one in finding['conversions'])
     assert 'only as stored' in report['gaps'][0]
     assert any('epoch' in note for note in report['not_checked'])

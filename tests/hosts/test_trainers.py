@@ -125,7 +125,7 @@ def test_valid_project(project, build, settings):
     report = check(project, build(project, **settings))
     assert alarms(report) == []
     assert report['coverage']['train'] == {'checked': 6, 'total': 6}
-    assert 'stock' in report['not_checked'][0]
+    assert 'original' in report['not_checked'][0]
 
 
 LABEL_FAULTS = [

@@ -58,7 +58,7 @@ def test_labels_that_only_the_users_loss_reads(project):
                 return scores.mean()
     """)
     project.seg(imports, heads("loss_decode=dict(type='OwnLoss')"))
-    assert 'what OwnLoss does with the labels' in project.check()['not_checked'][0]
+    assert 'how OwnLoss uses the labels' in project.check()['not_checked'][0]
 
 
 def test_a_test_split_without_data_is_not_in_use(project):
@@ -66,7 +66,10 @@ def test_a_test_split_without_data_is_not_in_use(project):
         "test_dataloader = dict(dataset=dict(_base_.val_dataloader.dataset, data_root='x'))"
     )
     report = project.check()
-    assert (report['gaps'], report['not_checked']) == ([], ['test: it has no data or no labels'])
+    assert (report['gaps'], report['not_checked']) == (
+        [],
+        ['test, since no labels were found for it'],
+    )
 
 
 @pytest.mark.parametrize(

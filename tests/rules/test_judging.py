@@ -8,13 +8,13 @@ import pytest
 
 import mmlabelcheck.rules
 from mmlabelcheck.core.outcome import Evidence
-from mmlabelcheck.core.scan_results import Census
+from mmlabelcheck.core.scan_results import ScanResults
 from mmlabelcheck.core.setup import Setup
 from mmlabelcheck.rules.judging import Check, FirstCause, Registry, judge
 from mmlabelcheck.rules.registry import REGISTRY, RULES
 from mmlabelcheck.rules.rule import Rule
 
-NOTHING = Evidence(Setup(), Census())
+NOTHING = Evidence(Setup(), ScanResults())
 FIRE = Rule('fire', 'It burns.', example='A pan.', repair='Cover it.', hides=['smoke'])
 SMOKE = Rule('smoke', 'It smells.', example='Toast.', repair='Open a window.')
 

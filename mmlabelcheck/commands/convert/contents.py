@@ -7,11 +7,11 @@ import os
 from dataclasses import replace
 from typing import Mapping, Sequence
 
-from mmlabelcheck.commands.convert.realign import Placement, realigned, targets_in
+from mmlabelcheck.commands.convert.realign import Placement, realign_mask, targets_in
 from mmlabelcheck.commands.convert.steps import Converted, Request, outcome_line
 from mmlabelcheck.core.contents import LeakSearch, MaskFits
 from mmlabelcheck.core.errors import CannotRun
-from mmlabelcheck.core.observations import of_kind
+from mmlabelcheck.core.observations import select_observations
 from mmlabelcheck.core.outcome import Evidence
 from mmlabelcheck.core.recipes import ContentRecipe
 from mmlabelcheck.core.sources import BoxSource, MaskSource, Source
@@ -52,7 +52,7 @@ def _realign(request: Request, evidence: Evidence) -> Converted:
         os.path.normpath(path): Placement(path) for path in files_under(folder, IMAGE_SUFFIXES)
     }
     changes: dict[str, Placement] = {}
-    every = of_kind(evidence.observed, MaskFits)
+    every = select_observations(evidence.observed, MaskFits)
     for fits in (one for one in every if one.source_key in by_key):
         changes.update(_placements(by_key[fits.source_key], fits, every))
     if not changes:
@@ -61,7 +61,7 @@ def _realign(request: Request, evidence: Evidence) -> Converted:
     void = _stored_void(evidence, sources[0])
     for path, target in targets_in(folder, request.destination, masks).items():
         if not request.dry_run:
-            write_unless_other(target, realigned(masks[path], void), request.force)
+            write_unless_other(target, realign_mask(masks[path], void), request.force)
     lines = [outcome_line(request, plural(len(masks), 'mask')), *_changes(changes, void)]
     patch = moved_folder(evidence.setup, request.source, request.destination)
     return Converted(lines, f'Point the mask folder at {request.destination}.', patch=patch)
@@ -123,7 +123,7 @@ def _clean(request: Request, evidence: Evidence) -> Converted:
             f'{request.source} is not the annotation file, the list or the image folder of a '
             'val or test dataset of the config'
         )
-    searches = of_kind(evidence.observed, LeakSearch)
+    searches = select_observations(evidence.observed, LeakSearch)
     leaked = {*exact_overlap(evidence), *(one.image for s in searches for one in s.leaks)}
     if isinstance(source, BoxSource) and source.format.in_document:
         data, kept, total = _document_without(source, leaked)

@@ -29,7 +29,9 @@ def nearest_levels(points: np.ndarray, levels: np.ndarray) -> tuple[np.ndarray, 
     return index, least
 
 
-def restored(codes: np.ndarray, points: np.ndarray, levels: np.ndarray, lossy: bool) -> np.ndarray:
+def restore_edges(
+    codes: np.ndarray, points: np.ndarray, levels: np.ndarray, lossy: bool
+) -> np.ndarray:
     """The index of each pixel's level.
 
     ``points`` has a row of red, green and blue for each value of the mask, and ``codes`` gives each

@@ -8,7 +8,7 @@ from typing import Mapping, Sequence
 
 from mmlabelcheck.commands.convert.mask_keys import keys_of
 from mmlabelcheck.core.errors import CannotRun
-from mmlabelcheck.core.recipes import MaskRecipe, Stored, as_point, indices_are_arbitrary, spelled
+from mmlabelcheck.core.recipes import MaskRecipe, Stored, indices_are_arbitrary, make_rgb, spelled
 from mmlabelcheck.core.regions import NOISE, Levels, Regions, distance
 from mmlabelcheck.core.words import agreeing, listed, plural, share
 from mmlabelcheck.formats.common.limits import memory_for, own_pixel_limit
@@ -141,7 +141,7 @@ class Survey:
         for level in (level for level in levels if level not in recipe.known):
             for key in unused:
                 # Neighbouring ids are different classes, not one class with a slip.
-                if distance(level, key) <= NOISE and max(as_point(key)) > 2 * NOISE:
+                if distance(level, key) <= NOISE and max(make_rgb(key)) > 2 * NOISE:
                     raise CannotRun(
                         f'{spelled(key)} is in no mask, but {self._place(level)} is, and --stray '
                         'ignore would erase it. Give it an id in --map.'

@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Mapping, NamedTuple, Sequence
 
 import numpy as np
 
-from mmlabelcheck.commands.convert.edges import restored
+from mmlabelcheck.commands.convert.edges import restore_edges
 from mmlabelcheck.commands.convert.mask_keys import keys_of
 from mmlabelcheck.commands.convert.mask_survey import Survey, unmapped
 from mmlabelcheck.core.errors import CannotRun
-from mmlabelcheck.core.recipes import MaskRecipe, as_point
+from mmlabelcheck.core.recipes import MaskRecipe, make_rgb
 from mmlabelcheck.formats.common.limits import memory_for, own_pixel_limit
 from mmlabelcheck.formats.common.output import PARTIAL, write_unless_other
-from mmlabelcheck.formats.masks.reader import as_values, histogram
+from mmlabelcheck.formats.masks.reader import histogram, pack_channels
 from mmlabelcheck.formats.masks.regions import stored_value
 from mmlabelcheck.formats.masks.stored import StoredMask, read_stored
 from mmlabelcheck.scan.scanner import Progress
@@ -64,7 +64,7 @@ class ConvertedMask(NamedTuple):
     guessed: np.ndarray  # the pixels whose own value did not give their id
 
 
-def converted(path: str, recipe: MaskRecipe) -> ConvertedMask:
+def convert_mask(path: str, recipe: MaskRecipe) -> ConvertedMask:
     mask = read_stored(path)
     numbers, _ = histogram(mask.array)
     values = [stored_value(number, mask.array) for number in numbers.tolist()]
@@ -79,9 +79,9 @@ def converted(path: str, recipe: MaskRecipe) -> ConvertedMask:
         return ConvertedMask(mask, ids, np.zeros(ids.shape, bool))
     # A void value is no target for strays, but its own pixels stay as they are.
     kept = np.array([key in recipe.known and key not in recipe.targets for key in keys])[codes]
-    points, levels = (np.array([as_point(k) for k in own], float) for own in (keys, recipe.targets))
+    points, levels = (np.array([make_rgb(k) for k in own], float) for own in (keys, recipe.targets))
     labels = np.array([recipe.known[key] for key in recipe.targets], np.uint8)
-    guesses = np.where(kept, ids, labels[restored(codes, points, levels, mask.lossy)])
+    guesses = np.where(kept, ids, labels[restore_edges(codes, points, levels, mask.lossy)])
     return ConvertedMask(mask, guesses, is_stray[codes] | (guesses != ids))
 
 
@@ -90,11 +90,11 @@ def _positions(numbers: np.ndarray, array: np.ndarray) -> np.ndarray:
     codes = np.empty(array.shape[:2], np.min_scalar_type(len(numbers)))
     rows = max(1, _STRIP // array.shape[1])
     for top in range(0, len(codes), rows):
-        codes[top : top + rows] = np.searchsorted(numbers, as_values(array[top : top + rows]))
+        codes[top : top + rows] = np.searchsorted(numbers, pack_channels(array[top : top + rows]))
     return codes
 
 
-def as_image(ids: np.ndarray, recipe: MaskRecipe) -> Image:
+def make_mask_image(ids: np.ndarray, recipe: MaskRecipe) -> Image:
     from PIL.Image import fromarray
 
     image = fromarray(ids)
@@ -103,7 +103,7 @@ def as_image(ids: np.ndarray, recipe: MaskRecipe) -> Image:
     return image
 
 
-def as_png(image: Image) -> bytes:
+def encode_png(image: Image) -> bytes:
     file = io.BytesIO()
     image.save(file, 'PNG')
     return file.getvalue()
@@ -122,8 +122,8 @@ def write_masks(
 
     def work(path: str, stop: threading.Event) -> None:
         with memory_for(survey.areas[path]):
-            mask, target = converted(path, recipe), targets[path]
-            data = as_png(as_image(mask.ids, recipe))
+            mask, target = convert_mask(path, recipe), targets[path]
+            data = encode_png(make_mask_image(mask.ids, recipe))
         write_unless_other(target, data, force)
         guessed[path] = int(np.count_nonzero(mask.guessed))
 

@@ -8,11 +8,16 @@ from typing import TYPE_CHECKING, Mapping
 
 import numpy as np
 
-from mmlabelcheck.commands.convert.masks import ConvertedMask, as_image, as_png, converted
+from mmlabelcheck.commands.convert.masks import (
+    ConvertedMask,
+    convert_mask,
+    encode_png,
+    make_mask_image,
+)
 from mmlabelcheck.core.recipes import MaskRecipe
 from mmlabelcheck.formats.common.limits import own_pixel_limit
 from mmlabelcheck.formats.common.output import holds, write_atomically
-from mmlabelcheck.formats.masks.reader import as_values
+from mmlabelcheck.formats.masks.reader import pack_channels
 from mmlabelcheck.formats.masks.stored import StoredMask
 
 if TYPE_CHECKING:
@@ -32,7 +37,7 @@ def write_previews(
     written = []
     for number, path in enumerate(filter(guessed.__getitem__, worst), 1):
         with own_pixel_limit():
-            data = as_png(_side_by_side(converted(path, recipe), recipe))
+            data = encode_png(_side_by_side(convert_mask(path, recipe), recipe))
         stem = os.path.splitext(os.path.basename(path))[0]
         target = os.path.join(folder, f'{number}_{stem[:200]}.png')
         if force or not os.path.exists(target):
@@ -46,7 +51,7 @@ def _side_by_side(mask: ConvertedMask, recipe: MaskRecipe) -> Image:
     from PIL.Image import fromarray
 
     view = _busiest(mask.guessed.sum(1)), _busiest(mask.guessed.sum(0))
-    after = np.asarray(as_image(mask.ids[view], replace(recipe, grey=False)).convert('RGB'))
+    after = np.asarray(make_mask_image(mask.ids[view], replace(recipe, grey=False)).convert('RGB'))
     marked = after // 3
     marked[mask.guessed[view]] = _GUESSED
     gap = np.full((len(after), _GAP, 3), 128, np.uint8)
@@ -69,6 +74,6 @@ def _visible(mask: StoredMask, view: tuple[slice, slice], recipe: MaskRecipe) ->
         return part[..., :3]
     if part.ndim == 3:
         part = part[..., -1 if recipe.alpha else 0]
-    grey = as_values(part).astype(float)
+    grey = pack_channels(part).astype(float)
     grey = (grey - grey.min()) * 255 / (np.ptp(grey) or 1)
     return np.dstack([grey.astype(np.uint8)] * 3)

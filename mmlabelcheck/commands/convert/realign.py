@@ -25,7 +25,7 @@ class Placement(NamedTuple):
     assumed: bool = False  # only the other masks speak for this
 
 
-def realigned(placement: Placement, void: int | None) -> bytes:
+def realign_mask(placement: Placement, void: int | None) -> bytes:
     """``void`` is the stored value for pixels whose class is unknown, if there is one."""
     try:
         with own_pixel_limit():
@@ -44,7 +44,7 @@ def _changed(data: bytes, placement: Placement, void: int | None) -> bytes:
     pixels, move = np.asarray(stored), placement.move
     fill = void if stored.mode in ('L', 'P', 'I', 'I;16') else None
     if move and not move.arrangement and placement.image:
-        move = _to_the_pixel(move, pixels, placement.image)
+        move = _refine_move(move, pixels, placement.image)
     if move:
         pixels = move.applied(pixels, fill)
     elif fill is not None:
@@ -57,17 +57,17 @@ def _changed(data: bytes, placement: Placement, void: int | None) -> bytes:
     return file.getvalue()
 
 
-def _to_the_pixel(move: Move, mask: np.ndarray, image: str) -> Move:
+def _refine_move(move: Move, mask: np.ndarray, image: str) -> Move:
     import cv2
 
     from mmlabelcheck.formats.images.edges import exact_offset
-    from mmlabelcheck.formats.images.pixels import decoded
-    from mmlabelcheck.formats.images.summaries import as_classes
+    from mmlabelcheck.formats.images.pixels import decode_image
+    from mmlabelcheck.formats.images.summaries import shrink_mask
 
     height, width = mask.shape[:2]
-    photo = decoded(read_bytes(image, None, MOST_IMAGE_BYTES), 'any', 'color')
+    photo = decode_image(read_bytes(image, None, MOST_IMAGE_BYTES), 'any', 'color')
     near = round(move.offset[0] * width), round(move.offset[1] * height)
-    x, y = exact_offset(cv2.resize(photo, (width, height)), as_classes(mask), near)
+    x, y = exact_offset(cv2.resize(photo, (width, height)), shrink_mask(mask), near)
     return Move(offset=(x / width, y / height))
 
 

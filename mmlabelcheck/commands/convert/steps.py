@@ -10,7 +10,7 @@ from mmlabelcheck.commands.convert.mask_survey import Survey
 from mmlabelcheck.commands.convert.masks import destinations, write_masks
 from mmlabelcheck.commands.convert.previews import write_previews
 from mmlabelcheck.core.errors import CannotRun
-from mmlabelcheck.core.recipes import CocoRecipe, MaskRecipe, as_point, spelled
+from mmlabelcheck.core.recipes import CocoRecipe, MaskRecipe, make_rgb, spelled
 from mmlabelcheck.core.report import Table
 from mmlabelcheck.core.setting import Patch
 from mmlabelcheck.core.setup import Setup
@@ -24,7 +24,7 @@ from mmlabelcheck.formats.masks.stored import holds_ids
 from mmlabelcheck.hosts.base import Project
 from mmlabelcheck.labels.conversions import moved_file, moved_masks
 from mmlabelcheck.labels.encodings.levels import guessed_mapping, palette_mapping
-from mmlabelcheck.labels.patches import merged_patch
+from mmlabelcheck.labels.patches import merge_patches
 from mmlabelcheck.scan.machine import default_workers
 from mmlabelcheck.scan.scanner import Progress
 
@@ -68,7 +68,7 @@ def convert_document(request: Request, recipe: CocoRecipe) -> Converted:
     if recipe.categories_like and overlap(recipe.categories_like, target):
         raise CannotRun(f'{target} is the file of --categories-like; choose a new place')
     patch = moved_file(request.setup, request.source, target)
-    data, changes = repair.converted(request.source, recipe)
+    data, changes = repair.convert_coco(request.source, recipe)
     if os.path.exists(target) and not request.force and not holds(target, data):
         raise CannotRun(f'{target} exists with other content; --force replaces it')
     if not request.dry_run:
@@ -88,7 +88,7 @@ def convert_folder(
     readers = _readers(setup, request.source)
     recipe = _suited(recipe, readers or list(setup.masks))
     done = convert_files(request, _targets(request, recipe.suffix), recipe, workers, progress)
-    patch = merged_patch(moved_masks(one, request.source, request.destination) for one in readers)
+    patch = merge_patches(moved_masks(one, request.source, request.destination) for one in readers)
     return replace(done, patch=patch)
 
 
@@ -180,7 +180,7 @@ def _completed(recipe: MaskRecipe, survey: Survey) -> MaskRecipe:
     has_colours = any(isinstance(key, tuple) for key in keys)
     if recipe.preset == 'dense':
         levels = (
-            survey.levels.found() if recipe.stray and survey.noisy else sorted(keys, key=as_point)
+            survey.levels.found() if recipe.stray and survey.noisy else sorted(keys, key=make_rgb)
         )
         if has_colours or not 0 < len(levels) <= 255:
             raise CannotRun('--dense is for up to 255 grey levels; colours need --map or --palette')
@@ -225,7 +225,7 @@ def _guesses(
 def _table(survey: Survey, recipe: MaskRecipe) -> Table:
     restores = recipe.stray == 'nearest'
     keys = [key for key, _ in survey.pixels.most_common() if key in recipe.known or not restores]
-    shown = sorted(keys[:_TABLE_ROWS], key=lambda key: (recipe.id_of(key), as_point(key)))
+    shown = sorted(keys[:_TABLE_ROWS], key=lambda key: (recipe.id_of(key), make_rgb(key)))
     rows = []
     for key in shown:
         stored = '1 or 255' if recipe.preset == 'binary' and key == 255 else spelled(key)

@@ -9,7 +9,7 @@ import re
 from typing import Any, NamedTuple, Sequence
 
 from mmlabelcheck.core.errors import CannotRun
-from mmlabelcheck.core.keys import Tree, child, lookup, patched
+from mmlabelcheck.core.keys import Tree, apply_patch, child, lookup
 from mmlabelcheck.core.paths import make_relative
 from mmlabelcheck.core.setting import UNSET, Patch
 from mmlabelcheck.core.words import printable
@@ -49,7 +49,7 @@ def child_config(tree: Tree, base: str, output: str, changes: Sequence[Change], 
         lines += ['', comment(change.comment)]
         for key, value in change.patch.items():
             lines += _statements(tree, root, key, value)
-            tree = patched(tree, {key: value})
+            tree = apply_patch(tree, {key: value})
     return '\n'.join(lines) + '\n'
 
 
@@ -63,7 +63,7 @@ def _copy(tree: Tree, base: str, changes: Sequence[Change]) -> str:
     lines = [comment(f'A copy of {base}, whose path cannot be imported, with these changes:')]
     for change in changes:
         lines.append(comment(change.comment))
-        tree = patched(tree, change.patch)
+        tree = apply_patch(tree, change.patch)
     lines += [f'{name} = {literal(value, len(name) + 3)}' for name, value in tree.items()]
     return '\n'.join(lines) + '\n'
 
@@ -89,7 +89,7 @@ def _statements(tree: Tree, root: str, key: str, value: object) -> list[str]:
             break
         depth, node = depth + 1, child(node, parts[depth])
     parts = parts[:depth]
-    new = lookup(patched(tree, {key: value}), '.'.join(parts))
+    new = lookup(apply_patch(tree, {key: value}), '.'.join(parts))
     if new is not UNSET:
         target = expression(tree, root, parts)
         return [f'{target} = {literal(new, len(target) + 3)}']

@@ -17,13 +17,13 @@ from mmlabelcheck.core.words import listed
 from mmlabelcheck.engine.options import Options
 from mmlabelcheck.engine.repair_commands import full_title
 from mmlabelcheck.engine.session import Session
-from mmlabelcheck.engine.verify import combined
+from mmlabelcheck.engine.verify import combine_patches
 from mmlabelcheck.formats.common.output import write_atomically
 from mmlabelcheck.hosts.openmmlab.config import loading
 from mmlabelcheck.hosts.openmmlab.project import OpenMMLabProject
 from mmlabelcheck.hosts.registry import MMENGINE, open_project, recognise
-from mmlabelcheck.labels.patches import merged_patch
-from mmlabelcheck.rules.trains import what_trains
+from mmlabelcheck.labels.patches import merge_patches
+from mmlabelcheck.rules.trains import tabulate_training
 from mmlabelcheck.scan.scanner import Share
 
 _MOST_ROUNDS = 25
@@ -71,13 +71,13 @@ def fix(
         if not unchanged.report.ok or unchanged.awaits_a_choice:
             return unchanged
     given = [Change('From --cfg-options.', project.options)] if project.options else []
-    base = loading.as_tree(loading.load(path))
+    base = loading.make_tree(loading.load(path))
     text = child_config(base, path, output, [*given, *changes], loading.is_lazy(path))
     write_atomically(output, text.encode())
     # The verdict is on the file as written, not on what we meant it to say.
     result = Session(open_project(output, imports=imports), options)
     result.scanner.absorb(Share(session.scanner.results))
-    trains = next(iter(what_trains(result.evidence()).values()), None)
+    trains = next(iter(tabulate_training(result.evidence()).values()), None)
     return Fixed(changes, True, result.report(), repairs.notes, trains)
 
 
@@ -129,7 +129,7 @@ class Repairs:
             change = self._next_fix(alarms) or self._next_conversion(alarms)
             if change is None:
                 break
-            self.patch = combined(self.patch, change.patch)
+            self.patch = combine_patches(self.patch, change.patch)
             self._patches_tried.append(self.patch)
             changes.append(change)
         self._refuse_unknown_choices()
@@ -138,7 +138,7 @@ class Repairs:
     def _next_fix(self, findings: Sequence[Finding]) -> Change | None:
         for finding in findings:
             fix = _chosen(finding, self.choices)
-            if fix and combined(self.patch, fix.patch) not in self._patches_tried:
+            if fix and combine_patches(self.patch, fix.patch) not in self._patches_tried:
                 return Change(f'{finding.rule}: {full_title(fix)}.', fix.patch)
         return None
 
@@ -155,7 +155,7 @@ class Repairs:
             self._conversions_tried.append(identity)
             try:
                 # All or none, so that the splits never end up in different encodings.
-                patch = merged_patch([self._convert(one) for one in conversions])
+                patch = merge_patches([self._convert(one) for one in conversions])
             except CannotRun as error:
                 self.notes.append(f'{finding.rule} was not repaired: {error}')
                 self.has_failed = True

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from mmlabelcheck.commands.convert.masks import class_colour
-from mmlabelcheck.commands.init.output_folder import Workshop, common_folder
+from mmlabelcheck.commands.init.output_folder import OutputFolder, common_folder
 from mmlabelcheck.core.errors import CannotRun, OpenChoice
 from mmlabelcheck.core.exports import VOID_NAME, Export, NamedClasses, NewData, NewDataset
 from mmlabelcheck.core.words import plural, quoted
@@ -15,7 +15,7 @@ from mmlabelcheck.formats.common.export_folder import left_out
 _USUAL_CROWDS = 0.05  # a share of all objects; COCO has 0.01
 
 
-def with_chosen_classes(export: Export, given: NamedClasses | None) -> Export:
+def select_classes(export: Export, given: NamedClasses | None) -> Export:
     """--classes selects among the export's names, and orders them."""
     assert export.classes
     if given is None:
@@ -34,7 +34,7 @@ def with_chosen_classes(export: Export, given: NamedClasses | None) -> Export:
     return replace(export, items=items, classes=given, documents=documents, notes=notes)
 
 
-def with_crowds_settled(export: Export, crowds: str | None) -> Export:
+def settle_crowds(export: Export, crowds: str | None) -> Export:
     """A detector does not learn from crowds, and CVAT marks each brushed object as one."""
     marks = [shape.crowd for item in export.items for shape in item.shapes]
     if not any(marks):
@@ -48,20 +48,20 @@ def with_crowds_settled(export: Export, crowds: str | None) -> Export:
         ]
         return replace(export, items=items, documents={})
     if crowds is None and what == 'crowds' and sum(marks) > _USUAL_CROWDS * len(marks):
-        readings = [
+        answers = [
             (['--crowds', 'train'], 'they are single objects, such as those drawn with a brush'),
             (['--crowds', 'ignore'], 'they are crowds, which training and the scores pass over'),
         ]
-        raise OpenChoice(count, readings)
+        raise OpenChoice(count, answers)
     return replace(export, notes=[*export.notes, f'{count}; only --crowds train trains on them'])
 
 
-def box_data(export: Export, shop: Workshop) -> NewData:
+def box_data(export: Export, output: OutputFolder) -> NewData:
     assert export.classes
     names = export.classes.names
     held = {item.image: {shape.name for shape in item.shapes} for item in export.items}
     datasets, flat = {}, []
-    splits = shop.split(export.items, held)
+    splits = output.split(export.items, held)
     for split, items in splits.items():
         document = export.documents.get(split)
         is_whole = items == [item for item in export.items if item.split == split]
@@ -70,8 +70,8 @@ def box_data(export: Export, shop: Workshop) -> NewData:
             continue
         flat += [item.image for item in items for shape in item.shapes if 0 in shape.box[2:]]
         folder = common_folder([item.image for item in items])
-        path = shop.write(f'{split}.json', write_coco(items, names, folder))
-        shop.notes.append(f'wrote the labels of {plural(len(items), "image")} to {path}')
+        path = output.write(f'{split}.json', write_coco(items, names, folder))
+        output.notes.append(f'wrote the labels of {plural(len(items), "image")} to {path}')
         datasets[split] = NewDataset(folder, path)
-    shop.notes += left_out('box', 'without area', flat)
+    output.notes += left_out('box', 'without area', flat)
     return NewData(datasets, names, [class_colour(label) for label in range(1, len(names) + 1)])

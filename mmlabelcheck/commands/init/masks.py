@@ -10,18 +10,18 @@ from typing import Mapping, NamedTuple, Sequence
 import numpy as np
 
 from mmlabelcheck.commands.convert.mask_survey import Survey
-from mmlabelcheck.commands.convert.masks import as_image, as_png, class_colour
+from mmlabelcheck.commands.convert.masks import class_colour, encode_png, make_mask_image
 from mmlabelcheck.commands.convert.steps import Request, convert_files
-from mmlabelcheck.commands.init.output_folder import Workshop, common_folder
+from mmlabelcheck.commands.init.output_folder import OutputFolder, common_folder
 from mmlabelcheck.core.classes import is_background
 from mmlabelcheck.core.errors import CannotRun
 from mmlabelcheck.core.exports import VOID_NAME, Export, Item, NamedClasses, NewData, NewDataset
 from mmlabelcheck.core.recipes import (
     MaskRecipe,
     Stored,
-    as_point,
     colour_key,
     indices_are_arbitrary,
+    make_rgb,
     spelled,
 )
 from mmlabelcheck.core.regions import NOISE
@@ -34,38 +34,42 @@ from mmlabelcheck.labels.encodings.new_masks import VOID, Meaning, meaning_of
 
 
 def mask_data(
-    export: Export, given: NamedClasses | None, ignore: Stored | None, shop: Workshop
+    export: Export, given: NamedClasses | None, ignore: Stored | None, output: OutputFolder
 ) -> NewData:
     classes = _named(export.classes, given)
-    survey = _surveyed([item.mask for item in export.items], classes, shop)
+    survey = _surveyed([item.mask for item in export.items], classes, output)
     levels = survey.levels.found() if survey.noisy else []
     is_damaged = 1 < len(levels) < len(survey.pixels)
     slack = 2 * NOISE if is_damaged else 0
     meaning = meaning_of(levels if is_damaged else list(survey.pixels), classes, ignore, slack)
     if not classes:
-        shop.notes.append('the export names no classes; give their names with --classes')
+        output.notes.append('the export names no classes; give their names with --classes')
     if ignore is None and meaning.ids.get(VOID) == VOID and VOID in survey.pixels:
-        shop.notes.append('took the value 255 as void; if it is a class, name it with --classes')
+        output.notes.append('took the value 255 as void; if it is a class, name it with --classes')
     recipe = replace(survey.recipe, mapping=meaning.ids, stray='nearest' if is_damaged else None)
     held = {
         item.image: {recipe.id_of(key) for key in survey.held[item.mask]} - {VOID}
         for item in export.items
     }
-    splits = shop.split(export.items, held)
+    splits = output.split(export.items, held)
     data = NewData({}, meaning.names, _palette(meaning, survey))
-    layouts = {split: _as_they_lie(items) for split, items in splits.items()}
+    layouts = {split: _find_layout(items) for split, items in splits.items()}
     as_stored = survey.all_plain and not is_damaged and survey.recipe == MaskRecipe()
-    if as_stored and all(layouts.values()) and (usable := _as_they_are(data, meaning, survey)):
+    if as_stored and all(layouts.values()) and (usable := _reuse_masks(data, meaning, survey)):
         own = {split: layout for split, layout in layouts.items() if layout}
-        return replace(usable, datasets={s: _listed(s, one, shop) for s, one in own.items()})
-    new = {split: _anew(split, items, shop) for split, items in splits.items()}
+        return replace(usable, datasets={s: _listed(s, one, output) for s, one in own.items()})
+    new = {split: _anew(split, items, output) for split, items in splits.items()}
     targets = {
         item.mask: path for split in splits for item, path in zip(splits[split], new[split].masks)
     }
-    request = Request(shop.data, os.path.join(shop.folder, 'masks'), force=shop.force)
-    shop.notes += convert_files(request, targets, recipe, shop.scanner.workers, shop.progress).lines
-    shop.notes.append(f'in them, {_ids_text(meaning)}')
-    return replace(data, datasets={split: _listed(split, one, shop) for split, one in new.items()})
+    request = Request(output.data, os.path.join(output.folder, 'masks'), force=output.force)
+    output.notes += convert_files(
+        request, targets, recipe, output.scanner.workers, output.progress
+    ).lines
+    output.notes.append(f'in them, {_ids_text(meaning)}')
+    return replace(
+        data, datasets={split: _listed(split, one, output) for split, one in new.items()}
+    )
 
 
 def _named(exported: NamedClasses | None, given: NamedClasses | None) -> NamedClasses | None:
@@ -82,10 +86,10 @@ def _named(exported: NamedClasses | None, given: NamedClasses | None) -> NamedCl
     return exported._replace(names=given.names, values=[values[name] for name in given.names])
 
 
-def _surveyed(masks: Sequence[str], classes: NamedClasses | None, shop: Workshop) -> Survey:
+def _surveyed(masks: Sequence[str], classes: NamedClasses | None, output: OutputFolder) -> Survey:
     def survey_with(recipe: MaskRecipe) -> Survey:
         survey = Survey(recipe)
-        survey.read(masks, shop.scanner.workers, shop.progress)
+        survey.read(masks, output.scanner.workers, output.progress)
         return survey
 
     try:
@@ -95,7 +99,7 @@ def _surveyed(masks: Sequence[str], classes: NamedClasses | None, shop: Workshop
             raise
         return survey_with(MaskRecipe(alpha=True))
     # A palette file has an index and a colour. The colour counts where the index is not reliable.
-    colours = {colour_key(_as_colour(colour)) for _, colour in survey.entries}
+    colours = {colour_key(_make_colour(colour)) for _, colour in survey.entries}
     are_named = classes and colours <= set(classes.values) and any(map(_is_colour, colours))
     beside_colours = any(map(_is_colour, survey.pixels))
     if colours and (are_named or beside_colours or indices_are_arbitrary(survey.entries)):
@@ -104,8 +108,8 @@ def _surveyed(masks: Sequence[str], classes: NamedClasses | None, shop: Workshop
     return survey
 
 
-def _as_colour(stored: Stored) -> list[int]:
-    return [int(part) for part in as_point(stored)]
+def _make_colour(stored: Stored) -> list[int]:
+    return [int(part) for part in make_rgb(stored)]
 
 
 def _is_colour(stored: Stored) -> bool:
@@ -118,7 +122,9 @@ def _palette(meaning: Meaning, survey: Survey) -> list[Sequence[int]]:
     if any(map(_is_colour, meaning.ids)):
         shown = {stored: stored for stored in meaning.ids}
     own = {
-        meaning.ids[key]: _as_colour(colour) for key, colour in shown.items() if key in meaning.ids
+        meaning.ids[key]: _make_colour(colour)
+        for key, colour in shown.items()
+        if key in meaning.ids
     }
     if all(len(set(colour)) == 1 for colour in own.values()):
         own = {}
@@ -126,16 +132,16 @@ def _palette(meaning: Meaning, survey: Survey) -> list[Sequence[int]]:
     return [own.get(label) or class_colour(label + first) for label in range(len(meaning.names))]
 
 
-def _as_they_are(data: NewData, meaning: Meaning, survey: Survey) -> NewData | None:
+def _reuse_masks(data: NewData, meaning: Meaning, survey: Survey) -> NewData | None:
     """If the settings of a config are enough to give each value its label."""
     ids = {value: meaning.ids[value] for value in survey.pixels}
     voids = [value for value, label in ids.items() if label == VOID]
-    shifts = {as_point(value)[0] - label for value, label in ids.items() if label != VOID}
+    shifts = {make_rgb(value)[0] - label for value, label in ids.items() if label != VOID}
     if not all(value in range(256) for value in ids):
         return None
     if shifts == {1} and set(voids) <= {0, VOID}:
         return replace(data, reduce_zero=True)
-    void = int(as_point(voids[0])[0]) if voids else VOID
+    void = int(make_rgb(voids[0])[0]) if voids else VOID
     if shifts == {0} and len(voids) < 2 and void >= len(meaning.names):
         return replace(data, void=void)
     return None
@@ -159,7 +165,7 @@ class _Layout(NamedTuple):
         return [os.path.join(self.dataset.labels, n + self.dataset.mask_suffix) for n in self.names]
 
 
-def _as_they_lie(items: Sequence[Item]) -> _Layout | None:
+def _find_layout(items: Sequence[Item]) -> _Layout | None:
     folders = [common_folder(paths) for paths in zip(*((one.image, one.mask) for one in items))]
     pairs = [
         (os.path.relpath(item.image, folders[0]), os.path.relpath(item.mask, folders[1]))
@@ -176,19 +182,19 @@ def _as_they_lie(items: Sequence[Item]) -> _Layout | None:
     return _Layout(NewDataset(*folders, *suffixes), names)
 
 
-def _anew(split: Split, items: Sequence[Item], shop: Workshop) -> _Layout:
+def _anew(split: Split, items: Sequence[Item], output: OutputFolder) -> _Layout:
     """The images stay where they are. If their endings differ, those are a part of the name."""
     folder = common_folder([item.image for item in items])
     endings = {os.path.splitext(item.image)[1] for item in items}
     suffix = endings.pop() if len(endings) == 1 else ''
     paths = [os.path.relpath(item.image, folder) for item in items]
-    masks = os.path.join(shop.folder, 'masks', split)
+    masks = os.path.join(output.folder, 'masks', split)
     return _Layout(
         NewDataset(folder, masks, suffix, '.png'), [p[: len(p) - len(suffix)] for p in paths]
     )
 
 
-def _listed(split: Split, layout: _Layout, shop: Workshop) -> NewDataset:
+def _listed(split: Split, layout: _Layout, output: OutputFolder) -> NewDataset:
     """With a list of its samples, unless the folder holds just those."""
     dataset = layout.dataset
     found = files_under(dataset.images, (dataset.image_suffix.lower(),))
@@ -196,11 +202,11 @@ def _listed(split: Split, layout: _Layout, shop: Workshop) -> NewDataset:
         return dataset
     text = ''.join(f'{name}\n' for name in layout.names)
     return dataset._replace(
-        sample_list=shop.write(f'{split}.txt', text.encode('utf-8', 'surrogateescape'))
+        sample_list=output.write(f'{split}.txt', text.encode('utf-8', 'surrogateescape'))
     )
 
 
-def painted_data(export: Export, shop: Workshop) -> NewData:
+def paint_masks(export: Export, output: OutputFolder) -> NewData:
     """Pixels that no shape covers are the class 0."""
     assert export.classes
     objects = [name for name in export.classes.names if not is_background(name)]
@@ -211,14 +217,14 @@ def painted_data(export: Export, shop: Workshop) -> NewData:
     ids = {VOID_NAME: VOID, **{name: label for label, name in enumerate(objects, 1)}}
     held = {item.image: {shape.name for shape in item.shapes} for item in export.items}
     datasets = {}
-    for split, items in shop.split(export.items, held).items():
-        layout = _anew(split, items, shop)
+    for split, items in output.split(export.items, held).items():
+        layout = _anew(split, items, output)
         for done, (item, path) in enumerate(zip(items, layout.masks), 1):
-            mask = as_image(_painted(item, ids, export.format == 'labelme'), MaskRecipe())
-            shop.write(os.path.relpath(path, shop.folder), as_png(mask))
-            shop.progress(done, len(items))
-        shop.notes.append(f'wrote {plural(len(items), "mask")} to {layout.dataset.labels}')
-        datasets[split] = _listed(split, layout, shop)
+            mask = make_mask_image(_painted(item, ids, export.format == 'labelme'), MaskRecipe())
+            output.write(os.path.relpath(path, output.folder), encode_png(mask))
+            output.progress(done, len(items))
+        output.notes.append(f'wrote {plural(len(items), "mask")} to {layout.dataset.labels}')
+        datasets[split] = _listed(split, layout, output)
     names = ['background', *objects]
     return NewData(datasets, names, [class_colour(label) for label in range(len(names))])
 

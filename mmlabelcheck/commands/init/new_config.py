@@ -29,7 +29,7 @@ class _Differences:
         if old == new:
             return UNSET
         if _are_alike_lists(old, new):
-            self._in_place(path, old, new)
+            self._change_in_place(path, old, new)
             return UNSET
         if not isinstance(new, dict):
             return self._whole(path[-1], new)
@@ -55,16 +55,16 @@ class _Differences:
                 return Expression(f'_base_.{known}')
         return value
 
-    def _in_place(self, path: Sequence[str], old: Any, new: Any) -> None:
+    def _change_in_place(self, path: Sequence[str], old: Any, new: Any) -> None:
         if old == new:
             return
         if _are_alike_lists(old, new):
             for at, pair in enumerate(zip(old, new)):
-                self._in_place([*path, str(at)], *pair)
+                self._change_in_place([*path, str(at)], *pair)
         elif isinstance(old, dict) and isinstance(new, dict):
             self._remove(path, [name for name in old if name not in new])
             for name, value in new.items():
-                self._in_place([*path, name], old.get(name, UNSET), value)
+                self._change_in_place([*path, name], old.get(name, UNSET), value)
         else:
             target = expression(self.base, '_base_', path)
             self.statements.append(f'{target} = {literal(new, len(target) + 3)}')

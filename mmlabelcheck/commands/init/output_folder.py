@@ -22,7 +22,7 @@ _AS_THUMBNAIL = ReadAs('pixels', 'any color')
 
 
 @dataclass
-class Workshop:
+class OutputFolder:
     """``folder`` is made only if something has to be written."""
 
     data: str
@@ -76,7 +76,7 @@ class Workshop:
             )
             return links
         self.scanner.scan(Job(_AS_THUMBNAIL, path) for path in place)
-        read = self.scanner.census().of(_AS_THUMBNAIL)
+        read = self.scanner.snapshot().of(_AS_THUMBNAIL)
         images = [Image('', p, read[p].thumbnail, lambda: None) for p in place if read[p].thumbnail]
         return links + [(place[one], place[other]) for one, other in alike_pairs(images)]
 

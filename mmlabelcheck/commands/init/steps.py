@@ -9,30 +9,30 @@ from typing import Iterator, Sequence
 
 from mmlabelcheck.commands.fix.child_config import path_from
 from mmlabelcheck.commands.fix.steps import Repairs
-from mmlabelcheck.commands.init.boxes import box_data, with_chosen_classes, with_crowds_settled
-from mmlabelcheck.commands.init.masks import mask_data, painted_data
+from mmlabelcheck.commands.init.boxes import box_data, select_classes, settle_crowds
+from mmlabelcheck.commands.init.masks import mask_data, paint_masks
 from mmlabelcheck.commands.init.new_config import SHARED, new_config
-from mmlabelcheck.commands.init.output_folder import Workshop
+from mmlabelcheck.commands.init.output_folder import OutputFolder
 from mmlabelcheck.core.classes import is_background
 from mmlabelcheck.core.errors import CannotRun, OpenChoice
 from mmlabelcheck.core.exports import Export, NamedClasses, NewData, Task
-from mmlabelcheck.core.keys import Tree, lookup, patched
+from mmlabelcheck.core.keys import Tree, apply_patch, lookup
 from mmlabelcheck.core.recipes import Stored
 from mmlabelcheck.core.report import Report
 from mmlabelcheck.core.setting import Patch
-from mmlabelcheck.core.shell import as_argument, shell
+from mmlabelcheck.core.shell import make_path_argument, shell
 from mmlabelcheck.core.words import plural
 from mmlabelcheck.engine.options import Options
 from mmlabelcheck.engine.session import Session
 from mmlabelcheck.formats.common.class_lists import rival_lists
 from mmlabelcheck.formats.common.export_folder import ExportFolder
 from mmlabelcheck.formats.common.output import overlap, write_atomically
-from mmlabelcheck.formats.common.per_image import with_names
-from mmlabelcheck.formats.recognition import find_export, no_export, serves
+from mmlabelcheck.formats.common.per_image import name_shapes
+from mmlabelcheck.formats.recognition import explain_missing_export, find_export, serves
 from mmlabelcheck.hosts.openmmlab.adaptation import data_patch, plugin_patch
 from mmlabelcheck.hosts.openmmlab.bases import Base, open_base, training_script
 from mmlabelcheck.hosts.openmmlab.project import OpenMMLabProject
-from mmlabelcheck.hosts.openmmlab.runtime.environment import installed
+from mmlabelcheck.hosts.openmmlab.runtime.environment import is_installed
 from mmlabelcheck.hosts.registry import open_project
 from mmlabelcheck.labels.patches import new_classes_patch, reduce_zero_patch, void_patch
 from mmlabelcheck.scan.scanner import Scanner
@@ -46,7 +46,7 @@ _NEEDS = {'masks': 'masks or outlines', 'boxes': 'boxes', 'instances': 'the outl
 
 
 @dataclass(frozen=True)
-class Wishes:
+class InitOptions:
     """The arguments of `init`."""
 
     data: str
@@ -74,67 +74,76 @@ class Initialised:
     command: str  # starts the training
 
 
-def init(wishes: Wishes, options: Options) -> Initialised:
-    _check_places(wishes)
-    folder = ExportFolder(os.path.normpath(wishes.data), wishes.labels)
-    base = open_base(wishes.base, tuple(wishes.imports)) if wishes.base else None
+def init(arguments: InitOptions, options: Options) -> Initialised:
+    _check_places(arguments)
+    folder = ExportFolder(os.path.normpath(arguments.data), arguments.labels)
+    base = open_base(arguments.base, tuple(arguments.imports)) if arguments.base else None
     export = find_export(folder, base.task if base else None)
     if export is None:
-        raise no_export(folder)
+        raise explain_missing_export(folder)
     if not export.items:
         raise CannotRun(f'{folder.root} has {export.labels}, but none of their images')
     notes = [f'found {plural(len(export.items), "image")} with {export.labels} in {folder.root}']
     if base is None:
-        base = open_base(_SMALL_MODELS[_task_for(export)], tuple(wishes.imports))
+        base = open_base(_SMALL_MODELS[_task_for(export)], tuple(arguments.imports))
         notes.append(f'chose the small model {base.name}; --base gives another')
-    _check_base(base, export, wishes)
-    export = _without_doubtful_names(export, folder, wishes)
+    _check_base(base, export, arguments)
+    export = _drop_doubtful_names(export, folder, arguments)
     scanner = Scanner(options.workers, options.use_cache, options.progress)
     progress = options.progress or (lambda done, total: None)
-    shop = Workshop(
-        folder.root, wishes.folder, wishes.val_share, wishes.force, scanner, progress, notes
+    output = OutputFolder(
+        folder.root,
+        arguments.folder,
+        arguments.val_share,
+        arguments.force,
+        scanner,
+        progress,
+        notes,
     )
-    is_new = not os.path.lexists(wishes.folder)
+    is_new = not os.path.lexists(arguments.folder)
     try:
-        tree = _adapted(base, _new_data(export, base.task, wishes, shop), shop, options)
-        text = _text(base, tree, wishes.output)
+        tree = _adapted(base, _new_data(export, base.task, arguments, output), output, options)
+        text = _text(base, tree, arguments.output)
     except BaseException:
         if is_new:
-            shutil.rmtree(wishes.folder, ignore_errors=True)
+            shutil.rmtree(arguments.folder, ignore_errors=True)
         raise
-    write_atomically(wishes.output, text.encode())
+    write_atomically(arguments.output, text.encode())
     # The verdict is on the file as written, not on what we meant it to say.
-    result = Session(open_project(wishes.output, imports=wishes.imports), options, scanner=scanner)
+    result = Session(
+        open_project(arguments.output, imports=arguments.imports), options, scanner=scanner
+    )
     script = training_script(tree.get('default_scope') or 'mmseg')
     return Initialised(
-        notes, result.report(), shell(['python', script, as_argument(wishes.output)])
+        notes, result.report(), shell(['python', script, make_path_argument(arguments.output)])
     )
 
 
-def _check_places(wishes: Wishes) -> None:
-    output = wishes.output
+def _check_places(arguments: InitOptions) -> None:
+    output = arguments.output
     if not output.endswith('.py'):
         raise CannotRun(f'the new config has to be a .py file, not {output}')
-    if not 0 < wishes.val_share < 1:
-        raise CannotRun(f'--val-share is a number between 0 and 1, not {wishes.val_share}')
-    if overlap(output, wishes.data) or overlap(wishes.folder, wishes.data):
+    if not 0 < arguments.val_share < 1:
+        raise CannotRun(f'--val-share is a number between 0 and 1, not {arguments.val_share}')
+    if overlap(output, arguments.data) or overlap(arguments.folder, arguments.data):
         raise CannotRun(
-            f'{output} and {wishes.folder} have to lie outside {wishes.data}, which stays as it is'
+            f'{output} and {arguments.folder} have to lie outside {arguments.data}, '
+            'which stays as it is'
         )
-    if os.path.exists(output) and not wishes.force:
+    if os.path.exists(output) and not arguments.force:
         raise CannotRun(f'{output} exists; --force replaces it')
 
 
 def _task_for(export: Export) -> Task:
-    if export.has_masks or (export.has_outlines and not installed('mmdet')):
+    if export.has_masks or (export.has_outlines and not is_installed('mmdet')):
         return 'masks'
     return 'instances' if export.has_outlines and not export.has_only_rectangles else 'boxes'
 
 
-def _check_base(base: Base, export: Export, wishes: Wishes) -> None:
-    files = base.project.files() if os.path.exists(wishes.output) else ()
-    if any(os.path.samefile(wishes.output, file) for file in files):
-        raise CannotRun(f'{wishes.output} is the base or one of its bases; choose a new name')
+def _check_base(base: Base, export: Export, arguments: InitOptions) -> None:
+    files = base.project.files() if os.path.exists(arguments.output) else ()
+    if any(os.path.samefile(arguments.output, file) for file in files):
+        raise CannotRun(f'{arguments.output} is the base or one of its bases; choose a new name')
     if not serves(export, base.task):
         bare = sum(not shape.outline for item in export.items for shape in item.shapes)
         has = (
@@ -145,57 +154,57 @@ def _check_base(base: Base, export: Export, wishes: Wishes) -> None:
             'model is chosen that suits it.'
         )
     if not export.has_masks and (
-        wishes.ignore is not None or (wishes.classes and wishes.classes.values)
+        arguments.ignore is not None or (arguments.classes and arguments.classes.values)
     ):
         raise CannotRun(f'{export.format} labels have no stored values to ignore or to name')
 
 
-def _without_doubtful_names(export: Export, folder: ExportFolder, wishes: Wishes) -> Export:
+def _drop_doubtful_names(export: Export, folder: ExportFolder, arguments: InitOptions) -> Export:
     """Masks and YOLO files hold ids, so the order of the names decides what they mean."""
     rivals = rival_lists(folder) if export.has_masks or export.stores_ids else []
-    if rivals and not wishes.classes:
-        readings = [(['--classes', ','.join(one.names)], f'as in {one.origin}') for one in rivals]
-        raise OpenChoice('the export lists its classes in two orders', readings)
+    if rivals and not arguments.classes:
+        answers = [(['--classes', ','.join(one.names)], f'as in {one.origin}') for one in rivals]
+        raise OpenChoice('the export lists its classes in two orders', answers)
     return replace(export, classes=None) if rivals else export
 
 
-def _new_data(export: Export, task: Task, wishes: Wishes, shop: Workshop) -> NewData:
-    given = wishes.classes
+def _new_data(export: Export, task: Task, arguments: InitOptions, output: OutputFolder) -> NewData:
+    given = arguments.classes
     if export.has_masks:
-        shop.notes += export.notes
-        return mask_data(export, given, wishes.ignore, shop)
+        output.notes += export.notes
+        return mask_data(export, given, arguments.ignore, output)
     if export.stores_ids:
         counts_from_0 = export.classes and 0 in (export.classes.values or [0])
         listed = export.classes.names if export.classes and counts_from_0 else ()
         selects = given and set(given.names) <= set(listed)
-        export = with_names(export, given if given and not selects else export.classes)
+        export = name_shapes(export, given if given and not selects else export.classes)
         given = given if selects else None
     if given and task == 'masks':
         given = given._replace(names=[name for name in given.names if not is_background(name)])
-    export = with_chosen_classes(export, given)
+    export = select_classes(export, given)
     if task != 'masks':
-        export = with_crowds_settled(export, wishes.crowds)
-    shop.notes += export.notes
+        export = settle_crowds(export, arguments.crowds)
+    output.notes += export.notes
     if not any(item.shapes for item in export.items):
-        raise CannotRun(f'no image in {shop.data} has a labelled object')
-    return painted_data(export, shop) if task == 'masks' else box_data(export, shop)
+        raise CannotRun(f'no image in {output.data} has a labelled object')
+    return paint_masks(export, output) if task == 'masks' else box_data(export, output)
 
 
-def _adapted(base: Base, data: NewData, shop: Workshop, options: Options) -> Tree:
+def _adapted(base: Base, data: NewData, output: OutputFolder, options: Options) -> Tree:
     root = base.project.root({})
     try:
         with base.project.host():
-            tree = patched(
-                root.value, {**plugin_patch(root), **data_patch(root, data, base.task, shop.data)}
+            tree = apply_patch(
+                root.value, {**plugin_patch(root), **data_patch(root, data, base.task, output.data)}
             )
     except CannotRun as error:
         raise CannotRun(f'cannot adapt {base.name}: {error}') from None
     for patch in _label_patches(tree, data):
-        tree = patched(tree, patch)
-    session = Session(OpenMMLabProject(tree, None), options, scanner=shop.scanner)
-    repairs = Repairs(session, (), shop.folder, shop.force, by_contents=False)
-    shop.notes += [f'repaired {change.comment}' for change in repairs.run()] + repairs.notes
-    return patched(tree, repairs.patch)
+        tree = apply_patch(tree, patch)
+    session = Session(OpenMMLabProject(tree, None), options, scanner=output.scanner)
+    repairs = Repairs(session, (), output.folder, output.force, by_contents=False)
+    output.notes += [f'repaired {change.comment}' for change in repairs.run()] + repairs.notes
+    return apply_patch(tree, repairs.patch)
 
 
 def _label_patches(tree: Tree, data: NewData) -> Iterator[Patch]:

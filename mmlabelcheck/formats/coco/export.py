@@ -13,7 +13,7 @@ from mmlabelcheck.core.sources import Split
 from mmlabelcheck.core.words import listed, plural
 from mmlabelcheck.formats.coco import repair
 from mmlabelcheck.formats.common.export_folder import ExportFolder, left_out, size_of, stem_of
-from mmlabelcheck.formats.common.per_image import unlabelled
+from mmlabelcheck.formats.common.per_image import list_unlabelled
 
 _PEEK = 2**16
 
@@ -55,7 +55,7 @@ def read_export(folder: ExportFolder) -> Export | None:
         notes=[
             *left_out('file', 'of no split', unused),
             *left_out('image', 'that the folder lacks', [n for f in files for n in f.missing]),
-            *left_out('image', 'that no COCO file lists', unlabelled(folder, items)),
+            *left_out('image', 'that no COCO file lists', list_unlabelled(folder, items)),
         ],
     )
 
@@ -77,11 +77,11 @@ def _refuse_rivals(folder: ExportFolder, files: list[_File]) -> None:
     for file in files:
         for item in file.items:
             if (other := holders.setdefault((file.split, item.image), file)) is not file:
-                readings = [
+                answers = [
                     (['--labels', _own_part(folder, one, files)], f'use {one.path}')
                     for one in (other, file)
                 ]
-                raise OpenChoice(f'two COCO files have labels for {item.image}', readings)
+                raise OpenChoice(f'two COCO files have labels for {item.image}', answers)
 
 
 def _own_part(folder: ExportFolder, file: _File, files: list[_File]) -> str:

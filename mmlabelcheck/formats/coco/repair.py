@@ -31,7 +31,7 @@ def load(path: str, encoding: str | None = None) -> Document:
         raise CannotRun(f'cannot read {path}: {read_failure(error, path)}') from None
 
 
-def converted(path: str, recipe: CocoRecipe) -> tuple[bytes, list[str]]:
+def convert_coco(path: str, recipe: CocoRecipe) -> tuple[bytes, list[str]]:
     """The new file, and a line for each change."""
     document = load(path, recipe.encoding)
     rows = document.get('annotations', [])
@@ -51,7 +51,7 @@ def converted(path: str, recipe: CocoRecipe) -> tuple[bytes, list[str]]:
         if recipe.boxes_from:
             changes.append(_convert_boxes(document, recipe.boxes_from))
         if recipe.drop_repeats:
-            rows[:] = _without_repeats(rows, changes)
+            rows[:] = _drop_repeats(rows, changes)
         if recipe.recompute_areas:
             count = _assign(rows, 'area', _each(rows, area_of))
             changes.append(f'{plural(count, "area")} recomputed')
@@ -193,7 +193,7 @@ def _convert_boxes(document: Document, convention: str) -> str:
     return text
 
 
-def _without_repeats(rows: list[dict], changes: list[str]) -> list[dict]:
+def _drop_repeats(rows: list[dict], changes: list[str]) -> list[dict]:
     firsts: dict[object, dict] = {}
     for row in rows:
         identity = row['image_id'], row['category_id'], bool(row.get('iscrowd')), *row['bbox']

@@ -31,7 +31,7 @@ class Job(NamedTuple):
 
     @property
     def key(self) -> FileKey:
-        """Where the result stands in the Census."""
+        """Where the result stands in the ScanResults."""
         return self.paths if self.companions else self.path
 
 

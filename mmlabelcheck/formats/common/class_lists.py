@@ -54,7 +54,7 @@ def _plain(text: str) -> NamedClasses:
     return NamedClasses(lines[1:] if lines[:1] == [VOID_NAME] else lines)
 
 
-def _with_colours(text: str) -> NamedClasses:
+def _parse_cvat(text: str) -> NamedClasses:
     """CVAT writes name:r,g,b:: or r g b name. For boxes, it leaves the colours out."""
     names, values, without_colour = [], [], []
     for line in _lines(text):
@@ -75,19 +75,19 @@ def _with_colours(text: str) -> NamedClasses:
     return NamedClasses(names, values)
 
 
-def _of_roboflow(text: str) -> NamedClasses:
+def _parse_roboflow(text: str) -> NamedClasses:
     if 'pixel' not in text[:1000].lower():  # the name is also used for the tags of whole images
         return NamedClasses([])
     rows = list(named_numbers(text, 'class', ['pixel value']))
     return NamedClasses([name for name, _ in rows], [value for _, (value,) in rows])
 
 
-def _of_colour_table(text: str) -> NamedClasses:
+def _parse_colour_table(text: str) -> NamedClasses:
     rows = list(named_numbers(text, 'name|.*(name|class|label)s?', ['r|red', 'g|green', 'b|blue']))
     return NamedClasses([name for name, _ in rows], [colour_key(colour) for _, colour in rows])
 
 
-def as_texts(text: str) -> Any:
+def load_yaml_as_text(text: str) -> Any:
     """YAML in which every value stays text. Otherwise a class named no would become False."""
     import yaml
 
@@ -110,19 +110,23 @@ def yolo_settings(folder: ExportFolder) -> list[str]:
     ]
 
 
-def _of_ultralytics(text: str) -> NamedClasses:
-    settings = as_texts(text)
+def _parse_ultralytics(text: str) -> NamedClasses:
+    settings = load_yaml_as_text(text)
     names = settings.get('names') if isinstance(settings, dict) else None
     if not isinstance(names, (dict, list)):
         raise ValueError('it has no list of names')
-    return _by_id(names) if isinstance(names, dict) else NamedClasses([str(one) for one in names])
+    return (
+        _order_by_id(names)
+        if isinstance(names, dict)
+        else NamedClasses([str(one) for one in names])
+    )
 
 
-def _of_label_studio(text: str) -> NamedClasses:
-    return _by_id({one['id']: one['name'] for one in json.loads(text)['categories']})
+def _parse_label_studio(text: str) -> NamedClasses:
+    return _order_by_id({one['id']: one['name'] for one in json.loads(text)['categories']})
 
 
-def _by_id(names: dict[int, str]) -> NamedClasses:
+def _order_by_id(names: dict[int, str]) -> NamedClasses:
     if sorted(map(int, names)) != list(range(len(names))):
         raise ValueError('its ids do not count from 0')
     return NamedClasses([str(names[key]) for key in sorted(names, key=int)])
@@ -130,28 +134,28 @@ def _by_id(names: dict[int, str]) -> NamedClasses:
 
 # The first that the export has is used. A YAML file comes before them all.
 _LISTS: dict[str, Callable[[str], NamedClasses]] = {
-    'labelmap.txt': _with_colours,
-    'label_colors.txt': _with_colours,
-    '_classes.csv': _of_roboflow,
-    'class_dict.csv': _of_colour_table,
+    'labelmap.txt': _parse_cvat,
+    'label_colors.txt': _parse_cvat,
+    '_classes.csv': _parse_roboflow,
+    'class_dict.csv': _parse_colour_table,
     'class_names.txt': _plain,
     'label_names.txt': _plain,
     'classes.txt': _plain,
     'obj.names': _plain,
     'classes.names': _plain,
     '_darknet.labels': _plain,
-    'notes.json': _of_label_studio,
+    'notes.json': _parse_label_studio,
     'labels.txt': _plain,
 }
 
 
-def exported_classes(folder: ExportFolder) -> NamedClasses | None:
-    return next(_all_lists(folder), None)
+def read_exported_classes(folder: ExportFolder) -> NamedClasses | None:
+    return next(_find_class_lists(folder), None)
 
 
 def rival_lists(folder: ExportFolder) -> list[NamedClasses]:
     """Two lists that have the same names in different orders. One of them is out of date."""
-    lists = _all_lists(folder)
+    lists = _find_class_lists(folder)
     first = next(lists, None)
     if first is None or first.values:
         return []
@@ -162,9 +166,9 @@ def rival_lists(folder: ExportFolder) -> list[NamedClasses]:
     return []
 
 
-def _all_lists(folder: ExportFolder) -> Iterator[NamedClasses]:
+def _find_class_lists(folder: ExportFolder) -> Iterator[NamedClasses]:
     named = [(folder.named(name), parse) for name, parse in _LISTS.items()]
-    for paths, parse in [(yolo_settings(folder), _of_ultralytics), *named]:
+    for paths, parse in [(yolo_settings(folder), _parse_ultralytics), *named]:
         lists = [_read(path, parse) for path in paths]
         for other in (one for one in lists[1:] if one[:2] != lists[0][:2]):
             raise CannotRun(f'{lists[0].origin} and {other.origin} list different classes')

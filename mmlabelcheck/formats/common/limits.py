@@ -33,7 +33,7 @@ class OverLimit(Exception):
         super().__init__(f'over the limit: {what}')
 
 
-def in_turn(size: int) -> ContextManager[object]:
+def wait_for_turn(size: int) -> ContextManager[object]:
     """Large files are handled one at a time, so that workers do not multiply their memory."""
     return _turn if size > LARGE else nullcontext()
 
@@ -41,7 +41,7 @@ def in_turn(size: int) -> ContextManager[object]:
 def memory_for(pixels: int) -> ContextManager[object]:
     if pixels > MOST_PIXELS:
         raise OverLimit(f'{pixels:,} pixels, where at most {MOST_PIXELS:,} are read')
-    return in_turn(pixels)
+    return wait_for_turn(pixels)
 
 
 @contextmanager

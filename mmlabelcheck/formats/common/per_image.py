@@ -12,20 +12,20 @@ import numpy as np
 from mmlabelcheck.core.errors import CannotRun
 from mmlabelcheck.core.exports import VOID_NAME, Export, Item, NamedClasses, Shape
 from mmlabelcheck.core.words import plural
-from mmlabelcheck.formats.common.class_lists import exported_classes
+from mmlabelcheck.formats.common.class_lists import read_exported_classes
 from mmlabelcheck.formats.common.export_folder import ExportFolder, left_out, size_of
 
 ReadShapes = Callable[[str], Optional[Sequence[Shape]]]
 
 
-def outlined(name: str, polygons: Sequence[np.ndarray]) -> Shape:
+def make_outlined_shape(name: str, polygons: Sequence[np.ndarray]) -> Shape:
     """Each polygon has a row of x and y for each corner."""
     points = np.concatenate(polygons)
     box = [*points.min(0).tolist(), *np.ptp(points, axis=0).tolist()]
     return Shape(name, box, [polygon.round(2).ravel().tolist() for polygon in polygons])
 
 
-def unlabelled(folder: ExportFolder, items: Sequence[Item]) -> list[str]:
+def list_unlabelled(folder: ExportFolder, items: Sequence[Item]) -> list[str]:
     """The images without a label file that lie beside labelled ones."""
     used = {item.image for item in items}
     folders = set(map(os.path.dirname, used))
@@ -40,9 +40,9 @@ def collect_export(
     items = [item for _, item in labelled]
     notes = [
         *left_out('label file', 'without an image', lost),
-        *left_out('image', 'without a label file', unlabelled(folder, items)),
+        *left_out('image', 'without a label file', list_unlabelled(folder, items)),
     ]
-    return Export(name, items, _order_names(items, exported_classes(folder)), notes=notes)
+    return Export(name, items, _order_names(items, read_exported_classes(folder)), notes=notes)
 
 
 def read_label_files(
@@ -81,7 +81,7 @@ def _order_names(items: Sequence[Item], listed: NamedClasses | None) -> NamedCla
     return NamedClasses([*known, *sorted(used - set(known))], origin='the label files')
 
 
-def with_names(export: Export, classes: NamedClasses | None) -> Export:
+def name_shapes(export: Export, classes: NamedClasses | None) -> Export:
     """Name the shapes of an export that stores ids."""
     highest = max((int(shape.name) for item in export.items for shape in item.shapes), default=0)
     notes = list(export.notes)

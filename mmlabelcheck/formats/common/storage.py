@@ -62,10 +62,10 @@ def open_file(
 def read_bytes(path: str, storage: Storage, most_bytes: int) -> bytes:
     file, size = open_file(path, storage, most_bytes, buffering=0)
     with file:
-        return all_of(file, size)
+        return read_all(file, size)
 
 
-def all_of(file: BinaryIO, size: int) -> bytes:
+def read_all(file: BinaryIO, size: int) -> bytes:
     """With one system call where the size is true, since each call hands over the GIL."""
     data = file.read(size + 1)
     if len(data) == size:

@@ -24,7 +24,7 @@ _DISTANCE = np.hypot(_DOWN, _ACROSS)
 _SUM = np.ones((1, 3), np.float32)
 
 
-def on_the_grid(pixels: np.ndarray) -> np.ndarray:
+def shrink_to_grid(pixels: np.ndarray) -> np.ndarray:
     """Averaging all pixels of a large image would take longer than decoding it."""
     doubled = cv2.resize(pixels, (2 * SIDE, 2 * SIDE), interpolation=cv2.INTER_LINEAR)
     return cv2.resize(doubled, (SIDE, SIDE), interpolation=cv2.INTER_AREA)

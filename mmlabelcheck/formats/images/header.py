@@ -9,7 +9,7 @@ from typing import BinaryIO
 from mmlabelcheck.core.reading import ReadFailure
 from mmlabelcheck.core.scan_results import ImageFile
 from mmlabelcheck.formats.common.base import Job, Reader
-from mmlabelcheck.formats.common.limits import MOST_IMAGE_BYTES, OverLimit, in_turn, pillow
+from mmlabelcheck.formats.common.limits import MOST_IMAGE_BYTES, OverLimit, pillow, wait_for_turn
 from mmlabelcheck.formats.common.storage import open_file, read_failure
 from mmlabelcheck.formats.masks.reader import decode
 
@@ -41,7 +41,7 @@ def _header(file: BinaryIO, size: int) -> tuple[int, int, bool]:
         if size > MOST_IMAGE_BYTES:
             raise OverLimit(f'{size:,} bytes in a format without a known header') from None
         file.seek(0)
-        with in_turn(size):
+        with wait_for_turn(size):
             height, width = decode(file.read(), 'cv2').shape[:2]
         return width, height, False
     exif = Image.Exif()

@@ -30,7 +30,7 @@ _BLOBS = ('thumbnail', 'edges', 'boundaries', 'labels', 'detail')
 
 def read_pixels(job: Job) -> DecodedImage:
     """The job's option is the backend, the color_type, and then 'detail' or the mask's decoder."""
-    from mmlabelcheck.formats.images.summaries import summarised  # it needs OpenCV
+    from mmlabelcheck.formats.images.summaries import summarise_image  # it needs OpenCV
 
     backend, colour_type, extra = [*job.read_as.option.split(), ''][:3]
     try:
@@ -38,13 +38,13 @@ def read_pixels(job: Job) -> DecodedImage:
         header = _header(data)
         with memory_for(header.width * header.height if header else 0):
             try:
-                pixels = decoded(data, backend, colour_type, _reduction(header, colour_type))
+                pixels = decode_image(data, backend, colour_type, _reduction(header, colour_type))
             except (OverLimit, MemoryError):
                 raise
             except Exception as error:
                 return DecodedImage(_failure(error, job, data, header, backend))
             image = _described(pixels, data, header)
-            return summarised(image, pixels, _mask(job, extra), with_detail=extra == 'detail')
+            return summarise_image(image, pixels, _mask(job, extra), with_detail=extra == 'detail')
     except Exception as error:  # decoders raise all kinds, and one file never ends a scan
         return DecodedImage(read_failure(error, job.path))
 
@@ -63,14 +63,17 @@ def _reduction(header: Image | None, colour_type: str) -> int:
     return next((factor for factor in (8, 4, 2) if max(header.size) >= _ENOUGH * factor * 0.9), 1)
 
 
-def decoded(data: bytes, backend: str, colour_type: str, reduction: int = 1) -> np.ndarray:
+def decode_image(data: bytes, backend: str, colour_type: str, reduction: int = 1) -> np.ndarray:
     """The backend 'any' is for a trainer whose decoder we do not know."""
     if backend == 'tifffile':
         import tifffile
 
         return np.asarray(tifffile.imread(io.BytesIO(data)))
     turns = colour_type in ('color', 'grayscale')
-    if backend != 'pillow' and (pixels := _by_opencv(data, colour_type, reduction)) is not None:
+    if (
+        backend != 'pillow'
+        and (pixels := _decode_with_opencv(data, colour_type, reduction)) is not None
+    ):
         return pixels
     if backend == 'cv2':
         raise OSError('OpenCV cannot decode its pixels')
@@ -82,7 +85,7 @@ def decoded(data: bytes, backend: str, colour_type: str, reduction: int = 1) -> 
     return np.asarray(image if colour_type == 'unchanged' else image.convert('RGB'))
 
 
-def _by_opencv(data: bytes, colour_type: str, reduction: int) -> np.ndarray | None:
+def _decode_with_opencv(data: bytes, colour_type: str, reduction: int) -> np.ndarray | None:
     import cv2
 
     flags = {'color': cv2.IMREAD_COLOR, 'grayscale': cv2.IMREAD_GRAYSCALE}
@@ -107,7 +110,7 @@ def _failure(
         text += f'; it is a {header.format} file'
     for other in (one for one in _BACKENDS if backend in _BACKENDS and one != backend):
         with suppress(Exception):
-            decoded(data, other, 'unchanged' if other == 'tifffile' else 'color')
+            decode_image(data, other, 'unchanged' if other == 'tifffile' else 'color')
             if other == 'tifffile' or not header or header.mode[0] not in 'FI':
                 return ReadFailure(f'{text}, but it is sound', instead=other)
     return ReadFailure(text)

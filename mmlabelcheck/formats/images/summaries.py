@@ -8,7 +8,7 @@ import numpy as np
 from mmlabelcheck.core.contents import LABELS_SIDE, THUMBNAIL_SIDE, WELL_FITTING
 from mmlabelcheck.core.scan_results import DecodedImage
 from mmlabelcheck.formats.images import edges
-from mmlabelcheck.formats.masks.reader import as_values
+from mmlabelcheck.formats.masks.reader import pack_channels
 
 _LEAST_SIDE = 48  # a smaller image has too few edges to prove anything
 
@@ -24,7 +24,7 @@ def three_bands(pixels: np.ndarray) -> np.ndarray:
     return np.clip((numbers - low) * (255 / (high - low + 1e-12)), 0, 255).astype(np.uint8)
 
 
-def as_classes(mask: np.ndarray, size: tuple[int, int] | None = None) -> np.ndarray:
+def shrink_mask(mask: np.ndarray, size: tuple[int, int] | None = None) -> np.ndarray:
     """One byte for each pixel, whatever the mask stores."""
     if size and mask.dtype == np.uint8:
         mask = cv2.resize(mask, size, interpolation=cv2.INTER_NEAREST_EXACT)
@@ -34,22 +34,22 @@ def as_classes(mask: np.ndarray, size: tuple[int, int] | None = None) -> np.ndar
             for new, old in zip(size[::-1], mask.shape)
         )
         mask = mask[rows][:, columns]
-    values = as_values(mask)
+    values = pack_channels(mask)
     return values if values.dtype == np.uint8 else (values.astype(np.int64) % 251).astype(np.uint8)
 
 
-def summarised(
+def summarise_image(
     image: DecodedImage, pixels: np.ndarray, mask: np.ndarray | None, with_detail: bool
 ) -> DecodedImage:
-    small = edges.on_the_grid(three_bands(pixels))
+    small = edges.shrink_to_grid(three_bands(pixels))
     grey = cv2.cvtColor(small, cv2.COLOR_BGR2GRAY) if small.ndim == 3 else small
     tiny = cv2.resize(grey.astype(np.float32), (THUMBNAIL_SIDE,) * 2, interpolation=cv2.INTER_AREA)
     if np.ptp(tiny) >= 4:  # a blank tile is a copy of nothing
         stretched = (tiny - tiny.min()) * (255 / np.ptp(tiny))
         image = image._replace(thumbnail=stretched.round().astype(np.uint8).tobytes())
-    classes = None if mask is None else as_classes(mask, (2 * edges.SIDE,) * 2)
+    classes = None if mask is None else shrink_mask(mask, (2 * edges.SIDE,) * 2)
     if classes is not None:
-        image = image._replace(labels=as_classes(classes, (LABELS_SIDE,) * 2).tobytes())
+        image = image._replace(labels=shrink_mask(classes, (LABELS_SIDE,) * 2).tobytes())
     if min(image.size) < _LEAST_SIDE:
         return image
     if with_detail:

@@ -10,11 +10,11 @@ import numpy as np
 
 from mmlabelcheck.core.exports import Export, Item
 from mmlabelcheck.core.words import quoted
-from mmlabelcheck.formats.common.class_lists import exported_classes
+from mmlabelcheck.formats.common.class_lists import read_exported_classes
 from mmlabelcheck.formats.common.export_folder import ExportFolder, left_out, stem_of, words_in
 from mmlabelcheck.formats.common.limits import own_pixel_limit
-from mmlabelcheck.formats.common.per_image import unlabelled
-from mmlabelcheck.formats.masks.pairing import TOKEN, paired
+from mmlabelcheck.formats.common.per_image import list_unlabelled
+from mmlabelcheck.formats.masks.pairing import TOKEN, pair_masks
 from mmlabelcheck.formats.masks.stored import read_stored
 
 _LOOKED_AT = 4  # files of each kind
@@ -26,7 +26,7 @@ _MASK_WORDS = ('mask', 'label', 'gt', 'seg')
 def read_export(folder: ExportFolder) -> Export | None:
     masks, photos = _masks_and_photos(folder)
     masks = [mask for mask in masks if folder.only in folder.relative(mask)]
-    pairings = paired(folder, masks, photos)
+    pairings = pair_masks(folder, masks, photos)
     if not pairings:
         return None
     items = [Item(one.image, folder.split_of(one.image), one.mask) for one in pairings]
@@ -35,7 +35,7 @@ def read_export(folder: ExportFolder) -> Export | None:
     lost = [mask for mask in masks if mask not in used and _kind(mask) in kinds]
     notes = left_out('mask', 'without an image', lost)
     notes += left_out(
-        'image', 'without a mask', sorted(set(unlabelled(folder, items)) & set(photos))
+        'image', 'without a mask', sorted(set(list_unlabelled(folder, items)) & set(photos))
     )
     if len(marks := sorted({one.mark for one in pairings} - {''})) > 1:
         notes.append(
@@ -43,7 +43,10 @@ def read_export(folder: ExportFolder) -> Export | None:
             'class in all of them; if each kind is a class, give each its own value first'
         )
     return Export(
-        'masks', sorted(items, key=lambda item: item.image), exported_classes(folder), notes=notes
+        'masks',
+        sorted(items, key=lambda item: item.image),
+        read_exported_classes(folder),
+        notes=notes,
     )
 
 

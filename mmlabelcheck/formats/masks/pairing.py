@@ -24,15 +24,19 @@ class Pairing(NamedTuple):
     mark: str
 
 
-def paired(folder: ExportFolder, masks: Sequence[str], photos: Sequence[str]) -> list[Pairing]:
+def pair_masks(folder: ExportFolder, masks: Sequence[str], photos: Sequence[str]) -> list[Pairing]:
     photos = [photo for photo in photos if not _PREVIEW.search(stem_of(photo))] or photos
-    found = list(_by_name(folder, masks, photos))
+    found = list(_pair_by_name(folder, masks, photos))
     # The weaker signs count only where no name matches.
-    found = found or _by_key(masks, photos, os.path.dirname) or _by_key(masks, photos, _numbers)
+    found = (
+        found
+        or _pair_by_key(masks, photos, os.path.dirname)
+        or _pair_by_key(masks, photos, _numbers)
+    )
     return _one_set(folder, found)
 
 
-def _by_key(
+def _pair_by_key(
     masks: Sequence[str], photos: Sequence[str], key: Callable[[str], Hashable]
 ) -> list[Pairing]:
     """A mask goes to the only image that has its key."""
@@ -57,7 +61,7 @@ def _cores(path: str) -> Iterator[tuple[str, str, str]]:
                 yield start, ''.join(tokens[first:last]), end
 
 
-def _by_name(
+def _pair_by_name(
     folder: ExportFolder, masks: Sequence[str], photos: Sequence[str]
 ) -> Iterator[Pairing]:
     by_core = defaultdict(list)
@@ -103,9 +107,9 @@ def _one_set(folder: ExportFolder, pairings: Sequence[Pairing]) -> list[Pairing]
         own = [one for one in own if 'TrainIds' in one.mask] or own
         if len(own) > 1:
             marks = {_telling_part(folder, one, own): one.mask for one in own}
-            readings = [(['--labels', mark], f'use only {mask}') for mark, mask in marks.items()]
+            answers = [(['--labels', mark], f'use only {mask}') for mark, mask in marks.items()]
             question = f'{image} has {len(own)} masks. If each holds a part of the labels, merge '
-            raise OpenChoice(question + 'them into one first, or the others are lost', readings)
+            raise OpenChoice(question + 'them into one first, or the others are lost', answers)
         chosen += own
     return chosen
 

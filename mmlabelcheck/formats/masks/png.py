@@ -118,7 +118,7 @@ def _is_harmless(kind: bytes, body: memoryview, harmless: dict[bytes, range]) ->
     return len(body) in harmless.get(kind, ())
 
 
-def all_valid(labels: np.ndarray, classes: int, ignores: Collection[int]) -> bool:
+def are_all_valid(labels: np.ndarray, classes: int, ignores: Collection[int]) -> bool:
     """Whether every label is a class or an ignore value."""
     if AVAILABLE and labels.dtype in (np.uint8, np.int64) and len(ignores) <= 1 <= classes:
         ignore = next(iter(ignores), 0)

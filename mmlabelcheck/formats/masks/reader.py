@@ -14,11 +14,11 @@ from mmlabelcheck.formats.common.base import Job, Reader
 from mmlabelcheck.formats.common.limits import (
     MOST_IMAGE_BYTES,
     OverLimit,
-    in_turn,
     memory_for,
     pillow,
+    wait_for_turn,
 )
-from mmlabelcheck.formats.common.storage import all_of, open_file, read_failure
+from mmlabelcheck.formats.common.storage import open_file, read_all, read_failure
 from mmlabelcheck.formats.masks import png
 
 if TYPE_CHECKING:
@@ -35,8 +35,8 @@ def read_mask(path: str, decoder: Decoder, storage: Storage = None) -> MaskFile:
         return mask._replace(packed=widened.tobytes())
     try:
         file, size = open_file(path, storage, MOST_IMAGE_BYTES, buffering=0)
-        with file, in_turn(size):
-            data = all_of(file, size)
+        with file, wait_for_turn(size):
+            data = read_all(file, size)
             if not data:
                 return MaskFile(ReadFailure('empty file'))
             known = decoder != 'tifffile' and png.read_png(data, decoder == 'pillow')
@@ -110,7 +110,7 @@ def _count(data: bytes, decoder: Decoder) -> MaskFile:
         )
 
 
-def as_values(array: np.ndarray) -> np.ndarray:
+def pack_channels(array: np.ndarray) -> np.ndarray:
     """One number per pixel: the value, or the colour as 0xRRGGBBAA."""
     if array.ndim == 2 and array.dtype.kind == 'f':
         return np.nan_to_num(array, nan=-1e9, posinf=1e9, neginf=-1e9)
@@ -130,7 +130,7 @@ def histogram(array: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     counts: np.ndarray = np.zeros(0)
     rows = max(1, _STRIP // max(1, array.shape[1]))
     for top in range(0, len(array), rows):
-        strip = as_values(array[top : top + rows]).ravel()
+        strip = pack_channels(array[top : top + rows]).ravel()
         # Masks are long runs, so sorting one value per run is far less work.
         starts = np.flatnonzero(np.r_[True, strip[1:] != strip[:-1]])
         lengths = np.diff(starts, append=len(strip))

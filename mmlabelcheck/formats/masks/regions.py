@@ -14,7 +14,7 @@ from mmlabelcheck.core.scan_results import rgba, whole
 from mmlabelcheck.formats.common.base import Job, Reader
 from mmlabelcheck.formats.common.limits import MOST_IMAGE_BYTES, memory_for
 from mmlabelcheck.formats.common.storage import read_bytes, read_failure
-from mmlabelcheck.formats.masks.reader import MOST_VALUES, as_values, decode, histogram
+from mmlabelcheck.formats.masks.reader import MOST_VALUES, decode, histogram, pack_channels
 
 _STRIP = 2**22  # pixels measured at once
 
@@ -43,7 +43,7 @@ def regions_of(array: np.ndarray, lossy: bool) -> Regions:
     rows = max(1, _STRIP // width)
     for top in range(0, height, rows):
         start = max(0, top - 1)
-        values = as_values(array[start : top + rows + 1])
+        values = pack_channels(array[start : top + rows + 1])
         own = slice(top - start, top - start + rows)
         low, high = (around(values, choose)[own] for choose in (np.minimum, np.maximum))
         values = values[own]

@@ -49,7 +49,9 @@ def data_patch(root: Node, data: NewData, task: Task, data_root: str) -> Patch:
     for split in (split for split in SPLITS if root[f'{split}_dataloader']):
         files = data.datasets.get(split) or data.datasets['val']
         leaf = _first_leaf(root, split)
-        arguments = (_of_masks if task == 'masks' else _of_boxes)(leaf, files, data, common)
+        arguments = (_configure_masks if task == 'masks' else _configure_boxes)(
+            leaf, files, data, common
+        )
         patch[f'{split}_dataloader.dataset'] = _wrapped(leaf, {**arguments, **_kept(leaf)})
         if split != 'train':
             patch[f'{split}_evaluator'] = _evaluator(root[f'{split}_evaluator'], files, task)
@@ -79,36 +81,40 @@ def _wrapped(leaf: Leaf, dataset: dict[str, Any]) -> dict[str, Any]:
     return dataset
 
 
-def _within(path: str, data_root: str | None) -> str:
+def _strip_root(path: str, data_root: str | None) -> str:
     relative = make_relative(path, data_root) if path and data_root else path
     return relative.replace(os.sep, '/')
 
 
-def _of_masks(leaf: Leaf, files: NewDataset, data: NewData, root: str | None) -> dict[str, Any]:
+def _configure_masks(
+    leaf: Leaf, files: NewDataset, data: NewData, root: str | None
+) -> dict[str, Any]:
     arguments = dict(
         type='BaseSegDataset',
         data_root=root,
         data_prefix=dict(
-            img_path=_within(files.images, root), seg_map_path=_within(files.labels, root)
+            img_path=_strip_root(files.images, root), seg_map_path=_strip_root(files.labels, root)
         ),
         img_suffix=files.image_suffix,
         seg_map_suffix=files.mask_suffix,
         metainfo=dict(classes=tuple(data.names), palette=[list(one) for one in data.palette]),
     )
     if files.sample_list or leaf.node['ann_file']:
-        arguments['ann_file'] = _within(files.sample_list, root)
+        arguments['ann_file'] = _strip_root(files.sample_list, root)
     if data.reduce_zero or 'reduce_zero_label' in leaf.node.value:
         return {**arguments, 'reduce_zero_label': data.reduce_zero}
     return arguments
 
 
-def _of_boxes(leaf: Leaf, files: NewDataset, data: NewData, root: str | None) -> dict[str, Any]:
+def _configure_boxes(
+    leaf: Leaf, files: NewDataset, data: NewData, root: str | None
+) -> dict[str, Any]:
     takes_shapes = 'BatchShapePolicyDataset' in lineage(leaf.cls)
     return dict(
         type='YOLOv5CocoDataset' if takes_shapes else 'CocoDataset',
         data_root=root,
-        ann_file=_within(files.labels, root),
-        data_prefix=dict(img=_within(files.images, root)),
+        ann_file=_strip_root(files.labels, root),
+        data_prefix=dict(img=_strip_root(files.images, root)),
         metainfo=dict(classes=tuple(data.names), palette=[tuple(one) for one in data.palette]),
     )
 

@@ -16,7 +16,7 @@ from mmlabelcheck.hosts.openmmlab.config import loading
 from mmlabelcheck.hosts.openmmlab.config.node import Node
 from mmlabelcheck.hosts.openmmlab.data.datasets import Leaf, leaves_of_split
 from mmlabelcheck.hosts.openmmlab.data.pipeline import PipelineConfig
-from mmlabelcheck.hosts.openmmlab.data.segmentation import not_checkable
+from mmlabelcheck.hosts.openmmlab.data.segmentation import explain_uncheckable
 from mmlabelcheck.hosts.openmmlab.opening import open_config
 from mmlabelcheck.hosts.openmmlab.project import OpenMMLabProject
 
@@ -107,7 +107,7 @@ def _other_labels(root: Node, leaf: Leaf, pipeline: PipelineConfig) -> str | Non
     classes = [one.cls for one in (leaf, *leaves_of_split(root, 'val'))]
     for name in (name for cls in classes for name in lineage(cls) if name in _OTHER_LABELS):
         return _OTHER_LABELS[name]
-    if leaf.is_segmentation and not_checkable(pipeline):
+    if leaf.is_segmentation and explain_uncheckable(pipeline):
         return 'depth maps or volumes'
     if not leaf.is_segmentation and not derives_from_package(leaf.cls, 'mmdet'):
         return f'the labels of {leaf.node.type_name}'

@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Mapping
 
-from mmlabelcheck.core.keys import Tree, patched
-from mmlabelcheck.core.paths import shown
+from mmlabelcheck.core.keys import Tree, apply_patch
+from mmlabelcheck.core.paths import shorten_path
 from mmlabelcheck.core.setting import Patch, Setting
 from mmlabelcheck.core.shell import shell
 from mmlabelcheck.hosts.base import Project
@@ -27,7 +27,7 @@ class ConfigProject(Project):
         options: Mapping[str, object] | None = None,
         elsewhere: str = 'set outside the file',
     ) -> None:
-        super().__init__(shown(path) if path else None)
+        super().__init__(shorten_path(path) if path else None)
         self.tree, self.options = tree, dict(options or {})
         traced = trace(path, loading.find_base) if path else Trace(Origin('', None))
         self._provenance = Provenance(traced, tuple(self.options), elsewhere)
@@ -38,7 +38,7 @@ class ConfigProject(Project):
 
     def root(self, patch: Patch) -> Node:
         provenance = replace(self._provenance, patched=tuple(patch))
-        return Node(provenance, '', patched(self.tree, patch), self._scope)
+        return Node(provenance, '', apply_patch(self.tree, patch), self._scope)
 
     def current(self, key: str) -> Setting:
         node = self.root({})
@@ -47,5 +47,5 @@ class ConfigProject(Project):
         return node.here()
 
     def cfg_options(self, patch: Patch) -> str | None:
-        words = loading.as_options(self.tree, patch)
+        words = loading.make_cfg_options(self.tree, patch)
         return shell(['--cfg-options', *words]) if words else None

@@ -18,13 +18,17 @@ from mmlabelcheck.core.sources import SPLITS, Split
 from mmlabelcheck.hosts.openmmlab.code.classes import STOCK_PACKAGES, overrides, package_of
 from mmlabelcheck.hosts.openmmlab.code.released import RELEASES, released_words
 from mmlabelcheck.hosts.openmmlab.config import loading
-from mmlabelcheck.hosts.openmmlab.config.checkpoints import checkpoint_of, tested
+from mmlabelcheck.hosts.openmmlab.config.checkpoints import checkpoint_of, declare_tested_checkpoint
 from mmlabelcheck.hosts.openmmlab.config.evaluators import read_evaluators
 from mmlabelcheck.hosts.openmmlab.config.heads import read_model
 from mmlabelcheck.hosts.openmmlab.config.node import Node
 from mmlabelcheck.hosts.openmmlab.config_project import ConfigProject
 from mmlabelcheck.hosts.openmmlab.data.datasets import Builder, Leaf, leaves_of_split, live_leaves
-from mmlabelcheck.hosts.openmmlab.runtime.environment import installed, random_state_kept, require
+from mmlabelcheck.hosts.openmmlab.runtime.environment import (
+    is_installed,
+    keep_random_state,
+    require,
+)
 from mmlabelcheck.hosts.openmmlab.splits import SetupReader
 
 if TYPE_CHECKING:
@@ -106,7 +110,7 @@ class OpenMMLabProject(ConfigProject):
         scopes = require('mmengine.registry').DefaultScope
         # pycocotools prints while it loads. A logger made meanwhile would keep the wrong stream.
         require('mmengine.logging').MMLogger.get_current_instance()
-        with random_state_kept(), scopes.overwrite_default_scope(self._scope), redirect_stdout(
+        with keep_random_state(), scopes.overwrite_default_scope(self._scope), redirect_stdout(
             io.StringIO()
         ):
             yield
@@ -114,14 +118,14 @@ class OpenMMLabProject(ConfigProject):
     def setup(self, patch: Patch, with_data: bool) -> Setup:
         root = self.root(patch)
         if with_data and not any(root[f'{split}_dataloader'] for split in SPLITS):
-            raise CannotRun(self._no_data(root))
+            raise CannotRun(self._explain_no_data(root))
         with self.host():
             setup = SetupReader(root, self.splits, self.builder, with_data).setup()
         if self.checkpoint:
-            return replace(setup, checkpoint=tested(self.checkpoint))
+            return replace(setup, checkpoint=declare_tested_checkpoint(self.checkpoint))
         return replace(setup, checkpoint=checkpoint_of(root, self.splits) if with_data else None)
 
-    def _no_data(self, root: Node) -> str:
+    def _explain_no_data(self, root: Node) -> str:
         text = (
             f'{self.path or "the config"} describes no data: it has no train_dataloader, '
             'val_dataloader or test_dataloader'
@@ -136,7 +140,7 @@ class OpenMMLabProject(ConfigProject):
     def command_line(self) -> list[str] | None:
         if not self.path or not os.path.isfile(self.path):
             return None
-        words = loading.as_words(self.options)
+        words = loading.spell_options(self.options)
         modules = self._imported_by_the_script if self.imports is None else self.imports
         imports = [word for module in modules for word in ('--import', module)]
         return [self.path, *imports, *(['--cfg-options', *words] if words else [])]
@@ -160,7 +164,7 @@ def _guess_scope(tree: Tree) -> str:
         return 'mmseg'
     types = set(re.findall(r"'type': '(\w+)'", text)) - released_words(RELEASES['mmdet'])
     for package in ('mmyolo', 'mmrotate'):
-        if types & released_words(RELEASES[package]) and installed(package):
+        if types & released_words(RELEASES[package]) and is_installed(package):
             return package
     described = any(word in text for word in ("'model'", '_dataloader'))
-    return 'mmdet' if described and installed('mmdet') else 'mmengine'
+    return 'mmdet' if described and is_installed('mmdet') else 'mmengine'

@@ -15,8 +15,8 @@ from mmlabelcheck.core.sources import SPLITS, BoxSource, BuildFailure, Source, S
 from mmlabelcheck.core.words import listed
 from mmlabelcheck.hosts.openmmlab.code.classes import is_stock, overrides
 from mmlabelcheck.hosts.openmmlab.config.evaluators import (
+    is_format_only,
     mistyped_in_metrics,
-    only_formats,
     own_metrics,
     read_evaluators,
 )
@@ -29,18 +29,13 @@ from mmlabelcheck.hosts.openmmlab.config.own_code import (
 from mmlabelcheck.hosts.openmmlab.config.value_kinds import mistyped_in_dataset
 from mmlabelcheck.hosts.openmmlab.config.variables import dead_variables
 from mmlabelcheck.hosts.openmmlab.data.class_lists import paths_on_wrappers
-from mmlabelcheck.hosts.openmmlab.data.datasets import (
-    Builder,
-    Leaf,
-    leaves_of_split,
-    with_task_of_its_entries,
-)
+from mmlabelcheck.hosts.openmmlab.data.datasets import Builder, Leaf, detect_task, leaves_of_split
 from mmlabelcheck.hosts.openmmlab.data.detection import box_source
 from mmlabelcheck.hosts.openmmlab.data.pipeline import PipelineConfig
-from mmlabelcheck.hosts.openmmlab.data.segmentation import mask_source, not_checkable
+from mmlabelcheck.hosts.openmmlab.data.segmentation import explain_uncheckable, mask_source
 from mmlabelcheck.hosts.openmmlab.data.wrappers import (
     QUICK_DOCUMENT_BYTES,
-    as_their_wrappers_build_them,
+    build_through_wrappers,
     concat_conflict,
     refused_wrapper_arguments,
     untyped_datasets,
@@ -119,16 +114,18 @@ class SetupReader:
             self.own_readers[split] = readers
         if split in self.in_use:
             self.mistyped += mistyped_in_metrics(evaluator)
-        if split in self.in_use and only_formats(evaluator):
+        if split in self.in_use and is_format_only(evaluator):
             self.not_checked.append(f'{split}: it has no labels to score, since format_only is set')
-        if split not in self.in_use or only_formats(evaluator):
+        if split not in self.in_use or is_format_only(evaluator):
             self.unused_sources += filter(None, (self._unused(leaf, leaves) for leaf in leaves))
             return
         self._add_undescribed(split, leaves)
         if self.with_data:
-            leaves = as_their_wrappers_build_them(leaves, self.builder)
-        found = {leaf.node.key: source for leaf in leaves if (source := self._in_use(leaf, leaves))}
-        self.sources += self._with_wrapper_failures(leaves, found)
+            leaves = build_through_wrappers(leaves, self.builder)
+        found = {
+            leaf.node.key: source for leaf in leaves if (source := self._read_source(leaf, leaves))
+        }
+        self.sources += self._add_wrapper_failures(leaves, found)
 
     def _may_be_a_leftover(self, split: Split) -> bool:
         """Configs often keep a test split of their base that nobody runs."""
@@ -150,7 +147,7 @@ class SetupReader:
             if not self._may_be_a_leftover(split):
                 self.unread.append(Unread(loaders.key, split))
 
-    def _in_use(self, leaf: Leaf, siblings: list[Leaf]) -> Source | None:
+    def _read_source(self, leaf: Leaf, siblings: list[Leaf]) -> Source | None:
         key, source, notes = leaf.node.key, None, []
         try:
             odd, proven = self._mistyped(leaf, self.with_data)
@@ -202,20 +199,20 @@ class SetupReader:
         if '.' in str(leaf.node.get('type')) and not leaf.node.resolve('DATASETS'):
             return None, [f'the package of {leaf.node.get("type")} is not installed']
         if with_data:
-            leaf = with_task_of_its_entries(leaf, self.builder)
+            leaf = detect_task(leaf, self.builder)
         builder, pipeline = self.builder if with_data else None, PipelineConfig(leaf)
         source: Source
         if not leaf.is_segmentation:
             source, notes = box_source(leaf, pipeline, builder)
-        elif reason := not_checkable(pipeline):
+        elif reason := explain_uncheckable(pipeline):
             return None, [reason]
         else:
             source, notes = mask_source(leaf, pipeline, self.root, builder), []
         later = replace(source.pipeline, on_batches=own_code_on_batches(self.root, leaf.split))
         source = replace(source, repeats=leaf.repeats, pipeline=later)
-        return self._with_failure(source, leaf, siblings, notes), notes
+        return self._add_failure(source, leaf, siblings, notes), notes
 
-    def _with_failure(
+    def _add_failure(
         self, source: Source, leaf: Leaf, siblings: list[Leaf], notes: list[str]
     ) -> Source:
         if refused := refused_wrapper_arguments(leaf):
@@ -248,9 +245,7 @@ class SetupReader:
         _, error = self.builder.build(leaf)
         return None if isinstance(error, ImportError) else leaf.failure(error)
 
-    def _with_wrapper_failures(
-        self, leaves: list[Leaf], sources: dict[str, Source]
-    ) -> list[Source]:
+    def _add_wrapper_failures(self, leaves: list[Leaf], sources: dict[str, Source]) -> list[Source]:
         by_wrapper: dict[str, list[Leaf]] = defaultdict(list)
         for leaf in leaves:
             if leaf.wrappers and leaf.split not in self.builder.built_by_the_job:

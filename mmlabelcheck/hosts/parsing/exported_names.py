@@ -15,7 +15,7 @@ _FILES = ('class_names.txt', 'labelmap.txt', 'classes.txt')
 _FOLDERS_UP = 2  # as from data/masks/train to data
 
 
-def with_exported_names(setup: Setup) -> Setup:
+def add_exported_names(setup: Setup) -> Setup:
     sources, not_checked = [], list(setup.not_checked)
     for source in setup.sources:
         try:

@@ -31,20 +31,22 @@ _MOST_DOCUMENTS = 4
 
 def label_places(folder: str, images: Sequence[str], others: Sequence[str]) -> list[LabelPlace]:
     """``images`` and ``others`` are the files under the folder, the others by LABEL_SUFFIXES."""
-    places = _among(others, images)
+    places = _find_places(others, images)
     for beside in _folders_beside(folder):
         try:
             with os.scandir(beside) as entries:
                 files = [entry.path for entry in islice(entries, 50)]
         except OSError:
             continue
-        places += _among([path for path in files if path.lower().endswith(LABEL_SUFFIXES)], images)
+        places += _find_places(
+            [path for path in files if path.lower().endswith(LABEL_SUFFIXES)], images
+        )
         if any(path.lower().endswith(IMAGE_SUFFIXES) for path in files):
             places.append(LabelPlace('masks', beside))
     return places
 
 
-def _among(files: Sequence[str], images: Sequence[str]) -> list[LabelPlace]:
+def _find_places(files: Sequence[str], images: Sequence[str]) -> list[LabelPlace]:
     if not files:
         return []
     stems = set(map(stem_of, images))

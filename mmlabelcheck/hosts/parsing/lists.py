@@ -46,7 +46,9 @@ def _windows_fault(entry: str, path: str) -> str | None:
     return None
 
 
-def with_stem_list(listing: Listing, file: str | None, suffix: str, strips: bool = True) -> Listing:
+def add_list_faults(
+    listing: Listing, file: str | None, suffix: str, strips: bool = True
+) -> Listing:
     """Add the faults of the list that the samples come from, if there is a local one."""
     if not file or not os.path.isfile(file):
         return listing

@@ -10,7 +10,7 @@ import copy
 from dataclasses import dataclass, field
 from typing import Any, Callable, Sequence
 
-from mmlabelcheck.core.paths import shown
+from mmlabelcheck.core.paths import shorten_path
 from mmlabelcheck.core.setting import UNSET
 from mmlabelcheck.formats.common.text import read_text
 
@@ -66,16 +66,16 @@ class Trace:
     files: set[str] = field(default_factory=set)
 
 
-def merged(base: Origin | None, child: Origin) -> Origin:
+def merge_origins(base: Origin | None, child: Origin) -> Origin:
     if base is None or child.entries is None or '_delete_' in child.entries:
         return child
     entries = dict(base.entries or {})
     for name, entry in child.entries.items():
-        entries[name] = merged(entries.get(name), entry)
+        entries[name] = merge_origins(entries.get(name), entry)
     return Origin(child.file, child.line, entries, open=base.open or base.entries is None)
 
 
-def from_yaml(text: str, file: str) -> Origin:
+def trace_yaml(text: str, file: str) -> Origin:
     import yaml
 
     seen: dict[int, Origin] = {}  # aliases may be cyclic, or multiply without bound
@@ -96,23 +96,25 @@ def from_yaml(text: str, file: str) -> Origin:
 
 def trace(path: str, find_base: Callable[[str, str], str]) -> Trace:
     """``find_base(name, path)`` gives the file that a ``_base_`` entry or an import names."""
-    file = shown(path)
+    file = shorten_path(path)
     try:
         text = read_text(path)
         if path.endswith('.py'):
             return _Interpreter(path, find_base).run(ast.parse(text))
         import yaml
 
-        root, names = from_yaml(text, file), yaml.safe_load(text).get('_base_', [])
+        root, names = trace_yaml(text, file), yaml.safe_load(text).get('_base_', [])
         inherited = _inherit(names, path, find_base)
-        return Trace(merged(inherited.root, root), inherited.unread, {path, *inherited.files})
+        return Trace(
+            merge_origins(inherited.root, root), inherited.unread, {path, *inherited.files}
+        )
     except Exception:  # a config that loads is never refused for want of line numbers
         return Trace(Origin(file, None), files={path})
 
 
 def _inherit(names: str | Sequence[str], path: str, find_base: Callable[[str, str], str]) -> Trace:
     entries: dict[str, Origin] = {}
-    result = Trace(Origin(shown(path), None, entries))
+    result = Trace(Origin(shorten_path(path), None, entries))
     for name in [names] if isinstance(names, str) else names:
         base = trace(find_base(name, path), find_base)
         entries.update(base.root.unshared().entries or {})
@@ -126,7 +128,7 @@ class _Interpreter:
     """Follows one Python config's assignments."""
 
     def __init__(self, path: str, find_base: Callable[[str, str], str]) -> None:
-        self.path, self.file, self.find_base = path, shown(path), find_base
+        self.path, self.file, self.find_base = path, shorten_path(path), find_base
         self.base = Origin(self.file, None, {})
         self.names: dict[str, Origin] = {}
         self.unread: dict[str, Origin] = {}
@@ -137,7 +139,9 @@ class _Interpreter:
             self.execute(statement)
         # A file without bases, such as a dumped one, has no inherited key to leave behind.
         unread = self.unread if len(self.files) > 1 else {}
-        return Trace(merged(self.base, Origin(self.file, None, self.names)), unread, self.files)
+        return Trace(
+            merge_origins(self.base, Origin(self.file, None, self.names)), unread, self.files
+        )
 
     def execute(self, node: ast.stmt) -> None:
         if isinstance(node, ast.Assign) and _name(node.targets[0]) == '_base_':
@@ -211,7 +215,7 @@ class _Interpreter:
         first = arguments[0].literal if arguments else -1
         if owner.entries is not None and method in ('update', 'merge'):
             change = self.dictionary(call)
-            owner.entries.update(merged(owner, change).entries or {})
+            owner.entries.update(merge_origins(owner, change).entries or {})
             owner.open |= change.open
         elif owner.entries is not None and method == 'pop':
             owner.entries.pop(str(first), None)

@@ -17,7 +17,12 @@ from mmlabelcheck.core.sources import MaskDecoding, MaskSource, Split, ValueMap
 from mmlabelcheck.hosts.base import Trainer, number_of_classes
 from mmlabelcheck.hosts.parsing.lists import read_pairs, try_listing
 from mmlabelcheck.hosts.parsing.origins import trace
-from mmlabelcheck.hosts.trainers.file_project import FileProject, class_mapping, fixed, stock_note
+from mmlabelcheck.hosts.trainers.file_project import (
+    FileProject,
+    class_mapping,
+    make_fixed_setting,
+    stock_note,
+)
 
 _UNUSED_IN_COCO = (11, 25, 28, 29, 44, 65, 67, 68, 70, 82, 90)
 _COCO_IDS = [label for label in range(182) if label not in _UNUSED_IN_COCO]
@@ -78,7 +83,7 @@ class BiSeNet(FileProject):
         if 'val_im_anns' in self.cfg:
             sources.append(self._source('val', with_data))
         dataset = self._get('dataset').value
-        ignore = fixed('lb_ignore', 255, f'the class {dataset}')
+        ignore = make_fixed_setting('lb_ignore', 255, f'the class {dataset}')
         head = Head(number_of_classes(self._get('n_cats')), 'pixels', ignores=(ignore,))
         note = stock_note('BiSeNet', dataset, known=str(dataset) in _MAPS)
         return Setup(tuple(sources), heads=(head,), not_checked=(note,))

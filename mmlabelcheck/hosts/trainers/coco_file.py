@@ -10,7 +10,7 @@ from mmlabelcheck.core.errors import CannotRun
 from mmlabelcheck.core.heads import Head
 from mmlabelcheck.core.setting import Patch, Setting
 from mmlabelcheck.core.setup import Setup
-from mmlabelcheck.core.shell import as_argument, shell
+from mmlabelcheck.core.shell import make_path_argument, shell
 from mmlabelcheck.core.sources import AnnotationFiles, BoxSource, Listing
 from mmlabelcheck.formats.coco import COCO_BOXES
 from mmlabelcheck.formats.common.text import decode_text, read_file
@@ -30,7 +30,9 @@ class CocoFile(FileProject):
 
     def command_with(self, patch: Patch) -> str:
         classes = patch.get('--num-classes', self.classes)
-        return shell(['mmlabelcheck', 'scan', as_argument(self.file), f'--num-classes={classes}'])
+        return shell(
+            ['mmlabelcheck', 'scan', make_path_argument(self.file), f'--num-classes={classes}']
+        )
 
     def declare(self, with_data: bool) -> Setup:
         self._settings['--num-classes'] = given = Setting('--num-classes', self.classes)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from mmlabelcheck.core.classes import NO_NAMES, ClassList
 from mmlabelcheck.core.errors import CannotRun
 from mmlabelcheck.core.heads import Head, Loss, Tied
-from mmlabelcheck.core.paths import shown
+from mmlabelcheck.core.paths import shorten_path
 from mmlabelcheck.core.setting import Setting
 from mmlabelcheck.core.setup import Setup, Unread
 from mmlabelcheck.core.sources import BoxSource, Listing, Split
@@ -74,7 +74,7 @@ class Darknet(FileProject):
     def __init__(self, path: str, root: str | None = None, model: str | None = None) -> None:
         super().__init__(path, root)
         self.data = sections(path)[0]
-        self.model = shown(model) if model else None
+        self.model = shorten_path(model) if model else None
         self.layers = sections(model) if model else []
         self._notes: list[str] = []
         if 'train' not in self.data.options:
@@ -136,7 +136,9 @@ class Darknet(FileProject):
         while names and not names[-1]:
             names.pop()
         return ClassList(
-            Setting('names', tuple(names), shown(path), 1, editable=False, language='darknet'),
+            Setting(
+                'names', tuple(names), shorten_path(path), 1, editable=False, language='darknet'
+            ),
             tuple(names),
         )
 

@@ -6,7 +6,7 @@ import os
 from abc import abstractmethod
 from dataclasses import replace
 
-from mmlabelcheck.core.paths import shown
+from mmlabelcheck.core.paths import shorten_path
 from mmlabelcheck.core.setting import Patch, Setting
 from mmlabelcheck.core.setup import Setup
 from mmlabelcheck.core.sources import MaskMapping, ValueMap
@@ -21,7 +21,7 @@ class FileProject(Project):
 
     def __init__(self, path: str, root: str | None = None) -> None:
         super().__init__(path)
-        self.file = shown(path)
+        self.file = shorten_path(path)
         self.root = root
         self._patch: Patch = {}
         self._settings: dict[str, Setting] = {}
@@ -64,7 +64,7 @@ class FileProject(Project):
         return next(filter(os.path.exists, candidates), candidates[0])
 
 
-def fixed(key: str, value: object, owner: str) -> Setting:
+def make_fixed_setting(key: str, value: object, owner: str) -> Setting:
     """A value that stands in the trainer's code."""
     return Setting(key, value, origin=f'hard-wired in {owner}', default=True, editable=False)
 

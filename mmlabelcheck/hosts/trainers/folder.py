@@ -10,7 +10,7 @@ from mmlabelcheck.core.errors import CannotRun
 from mmlabelcheck.core.heads import Head
 from mmlabelcheck.core.setting import Patch, Setting
 from mmlabelcheck.core.setup import Setup
-from mmlabelcheck.core.shell import as_argument, shell
+from mmlabelcheck.core.shell import make_path_argument, shell
 from mmlabelcheck.core.sources import (
     FileSet,
     LabelPlace,
@@ -96,7 +96,7 @@ class Folder(FileProject):
 
     def command_with(self, patch: Patch) -> str:
         size, ignore, reduce_zero = {**self.values, **patch}.values()
-        words = ['mmlabelcheck', 'scan', as_argument(self.file)]
+        words = ['mmlabelcheck', 'scan', make_path_argument(self.file)]
         if size:
             words += ['--num-classes', str(size)]
         if ignore != 255:
@@ -104,7 +104,7 @@ class Folder(FileProject):
         if reduce_zero:
             words.append('--reduce-zero-label')
         if self.root:
-            words += ['--root', as_argument(self.root)]
+            words += ['--root', make_path_argument(self.root)]
         return shell(words)
 
     def declare(self, with_data: bool) -> Setup:

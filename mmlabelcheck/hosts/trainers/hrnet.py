@@ -21,7 +21,7 @@ from mmlabelcheck.core.sources import (
 )
 from mmlabelcheck.hosts.base import Trainer, number_of_classes, whole_number
 from mmlabelcheck.hosts.parsing.lists import read_pairs, try_listing
-from mmlabelcheck.hosts.trainers.file_project import class_mapping, fixed, stock_note
+from mmlabelcheck.hosts.trainers.file_project import class_mapping, make_fixed_setting, stock_note
 from mmlabelcheck.hosts.trainers.yaml_project import YamlProject
 
 _MINUS_ONE = ValueMap(reduce_zero=True, keeps_void=False)
@@ -100,7 +100,7 @@ class HRNet(YamlProject):
                     decoding=MaskDecoding('cv2-grey' if cityscapes else 'pillow-8bit'),
                 )
             )
-        weights = fixed('class_weights', '19 weights', 'lib/datasets/cityscapes.py')
+        weights = make_fixed_setting('class_weights', '19 weights', 'lib/datasets/cityscapes.py')
         losses = (Loss(dataset, 'softmax', weights, weight_count=19),) if cityscapes else ()
         head = Head(size, 'pixels', ignores=(ignore,), losses=losses)
         return Setup(tuple(sources), heads=(head,), not_checked=tuple(unseen), unread=tuple(unread))

@@ -29,7 +29,7 @@ class SegNet(FileProject):
         net = parse(text, self.file)
         self.layers = net.all('layer') + net.all('layers')
 
-    def _of_type(self, *types: str) -> list[Field]:
+    def _find_layers(self, *types: str) -> list[Field]:
         found = [layer for layer in self.layers if layer.get('type').value in types]
         if not found:
             raise CannotRun(f'{self.file} has no {types[0]} layer; give the training prototxt')
@@ -114,8 +114,8 @@ class SegNet(FileProject):
         )
 
     def declare(self, with_data: bool) -> Setup:
-        heads = map(self._head, self._of_type('SoftmaxWithLoss', 'SOFTMAX_LOSS'))
-        sources = (self._source(layer, with_data) for layer in self._of_type('DenseImageData'))
+        heads = map(self._head, self._find_layers('SoftmaxWithLoss', 'SOFTMAX_LOSS'))
+        sources = (self._source(layer, with_data) for layer in self._find_layers('DenseImageData'))
         note = stock_note('SegNet', 'DenseImageData', known=True)
         return Setup(tuple(sources), heads=tuple(heads), not_checked=(note,))
 

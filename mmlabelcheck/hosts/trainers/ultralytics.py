@@ -24,7 +24,7 @@ from mmlabelcheck.formats.yolo import ULTRALYTICS_BOXES
 from mmlabelcheck.hosts.base import Trainer, number_of_classes, whole_number
 from mmlabelcheck.hosts.parsing.lists import Resolver, try_listing
 from mmlabelcheck.hosts.trainers.file_project import stock_note
-from mmlabelcheck.hosts.trainers.ultralytics_paths import datasets_folder, listing_of, resolved
+from mmlabelcheck.hosts.trainers.ultralytics_paths import datasets_folder, listing_of, resolve_entry
 from mmlabelcheck.hosts.trainers.yaml_project import YamlProject
 
 _READ_AS = 'it was read as a config of Ultralytics, which needs that. --trainer chooses another'
@@ -80,7 +80,7 @@ class Ultralytics(YamlProject):
     def _paths(self, place: Setting, base: str) -> list[str]:
         is_alone = not isinstance(place.value, list)
         entries = [str(entry) for entry in ([place.value] if is_alone else place.value)]
-        paths = [resolved(base, entry, is_alone) for entry in entries]
+        paths = [resolve_entry(base, entry, is_alone) for entry in entries]
         if not self.root:
             return paths
         given = str(self.get('path').value or '')

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Callable, Sequence
 
 from mmlabelcheck.core.errors import CannotRun
-from mmlabelcheck.core.paths import shown
+from mmlabelcheck.core.paths import shorten_path
 from mmlabelcheck.core.sources import Listing
 from mmlabelcheck.formats.common.folders import IMAGE_SUFFIXES, files_under
 from mmlabelcheck.formats.common.limits import MOST_LIST_BYTES
@@ -43,12 +43,12 @@ def datasets_folder() -> str:
     return 'datasets'
 
 
-def resolved(base: str, entry: str, is_alone: bool) -> str:
+def resolve_entry(base: str, entry: str, is_alone: bool) -> str:
     """It follows links, so the labels have to lie beside the real images."""
     path = os.path.join(base, entry)
     if is_alone and entry.startswith('../') and not os.path.exists(path):  # as Roboflow writes it
         path = os.path.join(base, entry[3:])
-    return shown(os.path.realpath(path)) if '\0' not in path else path
+    return shorten_path(os.path.realpath(path)) if '\0' not in path else path
 
 
 def listing_of(paths: Sequence[str], locate: Callable[[str], str]) -> Listing:

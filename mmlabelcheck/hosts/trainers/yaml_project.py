@@ -7,7 +7,7 @@ from mmlabelcheck.core.keys import lookup
 from mmlabelcheck.core.setting import UNSET, Setting
 from mmlabelcheck.formats.common.text import read_text
 from mmlabelcheck.formats.common.yaml_size import MOST_VALUES, is_too_large
-from mmlabelcheck.hosts.parsing.origins import from_yaml
+from mmlabelcheck.hosts.parsing.origins import trace_yaml
 from mmlabelcheck.hosts.trainers.file_project import FileProject
 
 
@@ -27,7 +27,7 @@ class YamlProject(FileProject):
                 raise CannotRun(f'{path} holds no YAML mapping')
             if is_too_large(self.tree):
                 raise CannotRun(f'{path} expands to more than {MOST_VALUES:,} values')
-            self.origins = from_yaml(text, self.file)
+            self.origins = trace_yaml(text, self.file)
         except CannotRun:
             raise
         except RecursionError:

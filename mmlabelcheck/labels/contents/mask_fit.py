@@ -62,7 +62,7 @@ def other_pairs(pairs: Sequence[Pair], decoded: DecodedPairs) -> Iterator[Pair]:
     """For each mask that fits no arrangement, the other images that are worth trying."""
     read = decoded.read
     own = [pair for pair in pairs if pair in read and read[pair].edges]
-    lost = [pair for pair in own if read[pair].boundaries and not _by_itself(read[pair].fit)]
+    lost = [pair for pair in own if read[pair].boundaries and not _judge_alone(read[pair].fit)]
     if not lost:
         return
     images, edges = decoded.edges
@@ -89,7 +89,7 @@ def _is_far_better(score: float, own: float, least: float) -> bool:
     return score >= max(least, _FAR_BETTER * own, own + _MARGIN)
 
 
-def _by_itself(fit: Fit | None) -> Misfit | None:
+def _judge_alone(fit: Fit | None) -> Misfit | None:
     if fit is None:
         return None
     moves = [(score, Move(one), _ARRANGED) for one, score in zip(Arrangement, fit.arranged)]
@@ -115,7 +115,7 @@ def mask_fits(key: str, pairs: Sequence[Pair], decoded: DecodedPairs) -> MaskFit
     elsewhere = {mask: max(own, key=lambda one: one.better) for mask, own in tried.items()}
     mispaired, misfits = _mispaired(tried, decoded.taken), {}
     for mask, fit in fits.items():
-        if found := [one for one in (_by_itself(fit), mispaired.get(mask)) if one]:
+        if found := [one for one in (_judge_alone(fit), mispaired.get(mask)) if one]:
             misfits[mask] = max(found, key=lambda one: one.better)
     typical = float(np.median([fit.own for fit in fits.values()])) if fits else 0
     masks_read = {pair[1] for pair in pairs if pair in read}

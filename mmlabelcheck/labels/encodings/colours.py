@@ -7,13 +7,13 @@ from dataclasses import replace
 from enum import Enum, auto
 from typing import Collection, Literal, Mapping, NamedTuple, Sequence
 
-from mmlabelcheck.core.recipes import MaskRecipe, Stored, as_point, colour_key
+from mmlabelcheck.core.recipes import MaskRecipe, Stored, colour_key, make_rgb
 from mmlabelcheck.core.regions import NOISE, Levels, Regions, distance
 from mmlabelcheck.core.sources import MaskSource
 from mmlabelcheck.labels.encodings.levels import (
-    by_palette,
     grey_assignment,
     guessed_mapping,
+    map_by_palette,
     palette_mapping,
     voc_mapping,
 )
@@ -52,7 +52,7 @@ class ColourMasks(NamedTuple):
 
 
 def colour_encoding(masks: ColourMasks) -> ColourEncoding:
-    found = _of_the_colours(masks)
+    found = _recognise_colours(masks)
     if not masks.plain or not found.recipe or found.recipe.mapping is None:
         return found
     # A conversion reads whole folders, so the plain masks have to come through it unchanged.
@@ -63,21 +63,23 @@ def colour_encoding(masks: ColourMasks) -> ColourEncoding:
     return found._replace(recipe=replace(found.recipe, only_colours=True))
 
 
-def _of_the_colours(masks: ColourMasks) -> ColourEncoding:
+def _recognise_colours(masks: ColourMasks) -> ColourEncoding:
     colours = [colour for colour in masks.pixels if isinstance(colour, tuple)]
     count = masks.needed or len(colours)
     damaged = len(colours) > count + 1 or any(mask.lossy for mask in masks.regions)
     levels: Sequence[Stored] = colours
     if damaged:
-        levels = Levels(mask.keyed(_with_alpha) for mask in masks.regions).found()
+        levels = Levels(mask.keyed(_add_alpha) for mask in masks.regions).found()
         damaged = len(levels) < len(colours)
     stray: Literal['nearest'] | None = 'nearest' if damaged else None
     slack = 2 * NOISE if damaged else 0
-    points = [as_point(level) for level in levels]
+    points = [make_rgb(level) for level in levels]
 
     if len(levels) > 1 and len(set(points)) == 1:
         alphas = [level[3] for level in levels if isinstance(level, tuple)]
-        return _of_grey_levels(ColourKind.ALPHA, alphas, masks, MaskRecipe(stray=stray, alpha=True))
+        return _recognise_grey_levels(
+            ColourKind.ALPHA, alphas, masks, MaskRecipe(stray=stray, alpha=True)
+        )
     keys = _keys(levels)
     shares_a_colour = any(isinstance(key, tuple) and len(key) == 4 for key in keys)
     palette = palette_mapping(masks.source)
@@ -85,7 +87,9 @@ def _of_the_colours(masks: ColourMasks) -> ColourEncoding:
     are_grey = all(len(set(colour[:3])) == 1 for colour in colours)
     if are_grey and not shares_a_colour and not (all_listed and len(colours) > 1):
         greys = [point[0] for point in points]
-        return _of_grey_levels(ColourKind.EQUAL_CHANNELS, greys, masks, MaskRecipe(stray=stray))
+        return _recognise_grey_levels(
+            ColourKind.EQUAL_CHANNELS, greys, masks, MaskRecipe(stray=stray)
+        )
     if all_listed and not shares_a_colour:
         return ColourEncoding(ColourKind.CONFIG_PALETTE, MaskRecipe(palette), len(colours))
     if len(keys) < 2 and damaged:
@@ -93,18 +97,18 @@ def _of_the_colours(masks: ColourMasks) -> ColourEncoding:
 
     void = 0 if masks.source.mapping.values.reduce_zero else masks.void
     candidates = (
-        (ColourKind.CONFIG_PALETTE, by_palette(keys, palette, slack, void)),
-        (ColourKind.REVERSED_PALETTE, by_palette(keys, _reversed(palette), slack, void)),
+        (ColourKind.CONFIG_PALETTE, map_by_palette(keys, palette, slack, void)),
+        (ColourKind.REVERSED_PALETTE, map_by_palette(keys, _reversed(palette), slack, void)),
         (ColourKind.ONE_CHANNEL, ids_in_one_channel(points, count, masks.void)),
         (
             ColourKind.VOC_PALETTE,
-            by_palette(keys, voc_mapping(count + 1, masks.void or 255), slack),
+            map_by_palette(keys, voc_mapping(count + 1, masks.void or 255), slack),
         ),
     )
     for kind, ids in candidates:
         if ids and not shares_a_colour:
             if kind is ColourKind.VOC_PALETTE:
-                ids = _in_use(ids, keys, count, slack)
+                ids = _keep_used_colours(ids, keys, count, slack)
             return ColourEncoding(kind, MaskRecipe(ids, stray=stray), len(keys))
     if len(keys) > 255 or (
         damaged and len(keys) < count
@@ -128,20 +132,20 @@ def ids_in_one_channel(
     return ids if len(used) == 1 and are_ids and 1 in ids.values() else None
 
 
-def _with_alpha(colour: Stored) -> Stored:
+def _add_alpha(colour: Stored) -> Stored:
     return (*colour, 255)[:4] if isinstance(colour, tuple) else colour
 
 
 def _keys(levels: Sequence[Stored]) -> list[Stored]:
     """As --map names them: with their alpha only where two have the same colour."""
-    sharing = Counter(as_point(level) for level in levels)
+    sharing = Counter(make_rgb(level) for level in levels)
     return [
-        level if sharing[as_point(level)] > 1 else colour_key([int(v) for v in as_point(level)])
+        level if sharing[make_rgb(level)] > 1 else colour_key([int(v) for v in make_rgb(level)])
         for level in levels
     ]
 
 
-def _in_use(
+def _keep_used_colours(
     ids: Mapping[Stored, int], keys: Sequence[Stored], count: int, slack: float
 ) -> dict[Stored, int]:
     """The colours of the classes, and the others only where a mask has them."""
@@ -152,7 +156,7 @@ def _in_use(
     }
 
 
-def _of_grey_levels(
+def _recognise_grey_levels(
     kind: ColourKind, values: Sequence[float], masks: ColourMasks, recipe: MaskRecipe
 ) -> ColourEncoding:
     levels = sorted(set(values))

@@ -42,7 +42,7 @@ def restoration(group: MaskGroup, lossy: bool) -> Restoration:
     levels, count = group.flat_levels, group.stored_classes
     classes = [level for level in levels if level not in group.voids or level < count]
     if classes and 1 <= classes[-1] <= count:
-        return Restoration(_of_ids(group, max(count, int(classes[-1]) + 1), lossy))
+        return Restoration(_restore_ids(group, max(count, int(classes[-1]) + 1), lossy))
     # A class that shows no level would be erased.
     found = grey_assignment(levels, group.first, count, group.voids) if levels[1:] else None
     if found is None or len(levels) < min(count, group.size):
@@ -50,7 +50,7 @@ def restoration(group: MaskGroup, lossy: bool) -> Restoration:
     return Restoration(MaskRecipe(found.ids, stray='nearest'), found.guessed)
 
 
-def _of_ids(group: MaskGroup, count: int, lossy: bool) -> MaskRecipe | None:
+def _restore_ids(group: MaskGroup, count: int, lossy: bool) -> MaskRecipe | None:
     if count > 255 or (lossy and count > _MOST_IDS_IN_A_JPEG):
         return None
     voids = [int(level) for level in group.flat_levels if count <= level <= 255]

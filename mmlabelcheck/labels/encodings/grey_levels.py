@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from mmlabelcheck.core.recipes import MaskRecipe, Stored
-from mmlabelcheck.labels.encodings.interpretations import readings_that_change
+from mmlabelcheck.labels.encodings.interpretations import list_changing_interpretations
 from mmlabelcheck.labels.encodings.kinds import GreyLevels
 from mmlabelcheck.labels.encodings.levels import grey_assignment
 from mmlabelcheck.labels.encodings.mask_group import MaskGroup
@@ -25,7 +25,7 @@ def _grey_levels(group: MaskGroup, bad: set[float]) -> GreyLevels | None:
     levels = [v for v in sorted(group.pixels) if found.ids[v] <= group.stored_classes or v in bad]
     if begins_like_ids:  # then the odd value may as well be void
         return GreyLevels(
-            group, bad, MaskRecipe(found.ids), levels, True, readings_that_change(group)
+            group, bad, MaskRecipe(found.ids), levels, True, list_changing_interpretations(group)
         )
     return GreyLevels(group, bad, MaskRecipe(found.ids), levels, found.guessed)
 
@@ -52,12 +52,12 @@ def levels_in_some_files(group: MaskGroup, bad: set[float]) -> GreyLevels | None
     count = group.stored_classes
     if len(bad) >= count or min(bad) <= count + 8:
         return None
-    holders = group.only_files(bad)
+    holders = group.select_files(bad)
     levels = sorted(set(holders.pixels) - (group.voids if len(holders.pixels) > count else set()))
     if len(levels) != count or set(levels) - bad - {0, 255}:
         return None
     found = grey_assignment(sorted(holders.pixels), group.first, count, group.voids)
-    ids: dict[Stored, int] = {v: int(v) for v in group.without_files(holders.paths).pixels}
+    ids: dict[Stored, int] = {v: int(v) for v in group.drop_files(holders.paths).pixels}
     if not found or not ids or any(ids.get(v, label) != label for v, label in found.ids.items()):
         return None
     return GreyLevels(group, bad, MaskRecipe({**ids, **found.ids}), levels, found.guessed)

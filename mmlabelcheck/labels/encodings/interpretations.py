@@ -20,56 +20,71 @@ from mmlabelcheck.labels.patches import (
 )
 from mmlabelcheck.labels.values import trained_value
 
-ReadingName = Literal['keep-zero', 'void', 'reduce-zero', 'background', 'more-classes']
+InterpretationName = Literal['keep-zero', 'void', 'reduce-zero', 'background', 'more-classes']
 
 
-class Reading(NamedTuple):
+class Interpretation(NamedTuple):
     """A meaning of the stored values, and the complete change of the config that gives it."""
 
-    name: ReadingName  # as `fix --choose` takes it
+    name: InterpretationName  # as `fix --choose` takes it
     patch: Patch
     fit: Fit
     classes: int
     void: float | None = None  # the stored value that it newly ignores, apart from 0
 
 
-def readings_of(group: MaskGroup) -> list[Reading]:
+def list_interpretations(group: MaskGroup) -> list[Interpretation]:
     """Those that leave no class empty, or else all that bring every value into range."""
-    readings = [
-        reading
-        for reading in (_zero_is_a_class(group), _zero_is_void(group), _one_more_class(group))
-        if reading and reading.classes - len(reading.fit.empty) >= min(2, group.size)
+    interpretations = [
+        interpretation
+        for interpretation in (
+            _zero_is_a_class(group),
+            _zero_is_void(group),
+            _one_more_class(group),
+        )
+        if interpretation
+        and interpretation.classes - len(interpretation.fit.empty) >= min(2, group.size)
     ]
-    return [reading for reading in readings if reading.fit.exact] or readings
+    return [
+        interpretation for interpretation in interpretations if interpretation.fit.exact
+    ] or interpretations
 
 
-def readings_that_change(group: MaskGroup) -> list[Reading]:
-    return [reading for reading in readings_of(group) if reading.patch]
+def list_changing_interpretations(group: MaskGroup) -> list[Interpretation]:
+    return [
+        interpretation for interpretation in list_interpretations(group) if interpretation.patch
+    ]
 
 
-def readings_beside_accidents(group: MaskGroup) -> list[Reading]:
+def interpret_without_accidents(group: MaskGroup) -> list[Interpretation]:
     """A few stray pixels are a fault of their own, and say nothing about the rest."""
     bad = group.fit(reduce_zero=True).bad & group.fit(reduce_zero=False).bad
-    return readings_of(group.without(group.accidents(bad)) if bad else group)
+    return list_interpretations(group.without(group.accidents(bad)) if bad else group)
 
 
-def _zero_is_a_class(group: MaskGroup) -> Reading | None:
-    reading = _reading('keep-zero', group, reduce_zero=False)
-    return reading._replace(name='void') if reading and reading.void is not None else reading
+def _zero_is_a_class(group: MaskGroup) -> Interpretation | None:
+    interpretation = _reading('keep-zero', group, reduce_zero=False)
+    return (
+        interpretation._replace(name='void')
+        if interpretation and interpretation.void is not None
+        else interpretation
+    )
 
 
-def _zero_is_void(group: MaskGroup) -> Reading | None:
+def _zero_is_void(group: MaskGroup) -> Interpretation | None:
     return None if group.observed else _reading('reduce-zero', group, reduce_zero=True)
 
 
-def _reading(name: ReadingName, group: MaskGroup, reduce_zero: bool) -> Reading | None:
+def _reading(
+    name: InterpretationName, group: MaskGroup, reduce_zero: bool
+) -> Interpretation | None:
     """With this flag, and with a new ignore value if just one value is left over."""
     patch = {} if group.observed else _flag_patch(group, reduce_zero)
     if patch is None:
         return None
     fit = group.fit(reduce_zero=reduce_zero)
     if not fit.bad:
-        return Reading(name, patch, fit, group.size)
+        return Interpretation(name, patch, fit, group.size)
     mapping = replace(group.first.mapping.values, reduce_zero=reduce_zero)
     labels = {int(v) if group.observed else trained_value(v, mapping) for v in fit.bad}
     if len(labels) > 1:
@@ -80,7 +95,7 @@ def _reading(name: ReadingName, group: MaskGroup, reduce_zero: bool) -> Reading 
     if with_void.bad or not everywhere:
         return None
     stored = 0 if reduce_zero and 0 in fit.bad else min(fit.bad)
-    return Reading(name, {**patch, **everywhere}, with_void, group.size, stored or None)
+    return Interpretation(name, {**patch, **everywhere}, with_void, group.size, stored or None)
 
 
 def _flag_patch(group: MaskGroup, flag: bool) -> Patch | None:
@@ -91,13 +106,13 @@ def _flag_patch(group: MaskGroup, flag: bool) -> Patch | None:
     return patch if patch or in_effect else None
 
 
-def _one_more_class(group: MaskGroup) -> Reading | None:
+def _one_more_class(group: MaskGroup) -> Interpretation | None:
     if group.set_aside:  # the other datasets share its classes, and fit them
         return None
     return _background(group) if group.first.classes.names else _more_classes(group)
 
 
-def _background(group: MaskGroup) -> Reading | None:
+def _background(group: MaskGroup) -> Interpretation | None:
     """The list names only the objects, and 0 is a class that it forgot."""
     classes, size = group.first.classes, group.size + 1
     names = classes.names or ()
@@ -107,15 +122,15 @@ def _background(group: MaskGroup) -> Reading | None:
         return None
     if not {0, group.size} <= group.levels or group.size in group.voids:
         return None
-    reading = _reading('background', replace(group, size=size), reduce_zero=False)
+    interpretation = _reading('background', replace(group, size=size), reduce_zero=False)
     named = background_patch(group.setup, group.sources)
-    if not reading or not named:
+    if not interpretation or not named:
         return None
     resized = resize_patch(group.setup.pixel_heads, size)
-    return reading._replace(patch={**named, **resized, **reading.patch})
+    return interpretation._replace(patch={**named, **resized, **interpretation.patch})
 
 
-def _more_classes(group: MaskGroup) -> Reading | None:
+def _more_classes(group: MaskGroup) -> Interpretation | None:
     """Where only a number declares the classes, it may be too low; but never fill gaps."""
     heads, bad = group.setup.pixel_heads, group.fit().bad
     weighted = any(loss.weight_count for head in heads for loss in head.losses)
@@ -124,4 +139,4 @@ def _more_classes(group: MaskGroup) -> Reading | None:
     count = len(group.labels)
     if group.labels != set(range(count)) or not (patch := resize_patch(heads, count)):
         return None
-    return Reading('more-classes', patch, Fit(set(), [], group.fit().ignored), count)
+    return Interpretation('more-classes', patch, Fit(set(), [], group.fit().ignored), count)

@@ -8,7 +8,7 @@ from typing import Collection, Sequence
 
 from mmlabelcheck.core.recipes import MaskRecipe
 from mmlabelcheck.core.sources import MaskSource
-from mmlabelcheck.labels.encodings.interpretations import Reading
+from mmlabelcheck.labels.encodings.interpretations import Interpretation
 from mmlabelcheck.labels.encodings.mask_group import MaskGroup
 
 
@@ -67,9 +67,9 @@ class ZeroIsAClass(Encoding):
 
 @dataclass(frozen=True)
 class ZeroUndecided(Encoding):
-    """reduce_zero_label came with another dataset's config, and other readings fit as well."""
+    """reduce_zero_label came with another dataset's config, and other meanings fit as well."""
 
-    readings: Sequence[Reading]
+    interpretations: Sequence[Interpretation]
 
 
 class OutOfRange(Encoding):
@@ -93,17 +93,17 @@ class UnnamedClasses(OutOfRange):
 
     classes: int
     background_is_unnamed: bool  # 0 is most of the pixels, and no name is like it
-    readings: Sequence[Reading]
+    interpretations: Sequence[Interpretation]
 
 
 @dataclass(frozen=True)
 class OtherSettings(OutOfRange):
     """The masks are sound under other settings. Where several fit, only the user can choose.
 
-    A recipe is one more reading: the values are void.
+    A recipe is one more interpretation: the values are void.
     """
 
-    readings: Sequence[Reading]
+    interpretations: Sequence[Interpretation]
 
 
 @dataclass(frozen=True)
@@ -112,7 +112,7 @@ class GreyLevels(OutOfRange):
 
     levels: Sequence[float]
     order_is_guessed: bool
-    readings: Sequence[Reading] = ()  # where a level may be void instead
+    interpretations: Sequence[Interpretation] = ()  # where a level may be void instead
 
 
 @dataclass(frozen=True)
@@ -141,4 +141,4 @@ class Strays(OutOfRange):
     """No more specific explanation fits."""
 
     kind: StrayKind
-    readings: Sequence[Reading] = ()  # where they may be a rare class instead
+    interpretations: Sequence[Interpretation] = ()  # where they may be a rare class instead

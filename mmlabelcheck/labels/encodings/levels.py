@@ -7,7 +7,7 @@ import math
 from typing import Collection, Mapping, NamedTuple, Sequence
 
 from mmlabelcheck.core.classes import is_background
-from mmlabelcheck.core.recipes import Stored, as_point, colour_key
+from mmlabelcheck.core.recipes import Stored, colour_key, make_rgb
 from mmlabelcheck.core.regions import NOISE, distance
 from mmlabelcheck.core.sources import MaskSource
 
@@ -44,7 +44,7 @@ def voc_mapping(count: int, void: int = 255) -> dict[Stored, int]:
     return ids
 
 
-def by_palette(
+def map_by_palette(
     levels: Collection[Stored], palette: Mapping[Stored, int], slack: float, void: int | None = None
 ) -> dict[Stored, int] | None:
     """The palette, if every level is one of its colours. Black or white beside them is void."""
@@ -61,7 +61,7 @@ def guessed_mapping(pixels: Mapping[Stored, int]) -> dict[Stored, int]:
     """Black, or else the commonest colour, as 0; then red, green and blue."""
     ranked = sorted(pixels, key=lambda key: -pixels[key])[:_MOST_IDS]
     first = next((key for key in ranked if distance(key, _BLACK) <= NOISE), ranked[0])
-    others = sorted((key for key in ranked if key != first), key=as_point, reverse=True)
+    others = sorted((key for key in ranked if key != first), key=make_rgb, reverse=True)
     return {key: label for label, key in enumerate([first, *others])}
 
 
@@ -82,9 +82,9 @@ def grey_assignment(
     if len(classes) <= count:
         spare = None
     for palette in (palette_mapping(source), voc_mapping(count)):
-        if ids := by_brightness(classes, palette, spare):
+        if ids := map_by_brightness(classes, palette, spare):
             return Assignment({**ids, **void}, guessed=False)
-    if ids := as_multiples(classes, count):
+    if ids := map_multiples(classes, count):
         return Assignment({**ids, **void}, guessed=True)
     is_plain = len(classes) >= count and (_evenly_spaced(classes) or not source.classes.names)
     return Assignment({**{v: i for i, v in enumerate(classes)}, **void}, guessed=not is_plain)
@@ -102,11 +102,11 @@ def _one_level_too_many(
     names = source.classes.names
     if len(levels) == 3 and names and is_background(names[0]):  # the middle one means "unsure"
         return {levels[0]: 0, levels[1]: min(void.values()), levels[2]: 1}
-    # This loses nothing, and the next check offers the readings of the spare id.
+    # This loses nothing, and the next check offers the meanings of the spare id.
     return {level: label for label, level in enumerate(levels)}
 
 
-def by_brightness(
+def map_by_brightness(
     levels: Sequence[float], palette: Mapping[Stored, int], void: int | None
 ) -> dict[Stored, int]:
     """For colour masks that were saved as greyscale. Empty unless each level has one colour."""
@@ -122,11 +122,11 @@ def by_brightness(
 
 
 def _brightness(colour: Stored) -> float:
-    red, green, blue = as_point(colour)
+    red, green, blue = make_rgb(colour)
     return 0.299 * red + 0.587 * green + 0.114 * blue
 
 
-def as_multiples(levels: Sequence[float], count: int) -> dict[Stored, int]:
+def map_multiples(levels: Sequence[float], count: int) -> dict[Stored, int]:
     """Ids that were multiplied, and of which some are absent. Empty for any other levels."""
     if len(levels) >= count or len(levels) < 3 or any(v != int(v) or v < 0 for v in levels):
         return {}

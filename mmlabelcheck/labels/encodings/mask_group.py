@@ -13,7 +13,7 @@ from mmlabelcheck.core.setup import Setup
 from mmlabelcheck.core.sources import MaskSource, Source, Split, splits_of
 from mmlabelcheck.labels.allowed_labels import class_count, ignore_values, void_settings
 from mmlabelcheck.labels.masks import stored_outcome
-from mmlabelcheck.labels.values import after_cast, trained_value
+from mmlabelcheck.labels.values import cast_value, trained_value
 
 _SPECK = 36  # pixels
 _MOST_VALUES_TRIED = 32
@@ -57,7 +57,7 @@ class MaskGroup:
             for outcome in self.outcomes
         )
 
-    def without_files(self, paths: Collection[str]) -> MaskGroup:
+    def drop_files(self, paths: Collection[str]) -> MaskGroup:
         return self.only(
             replace(
                 stored_outcome(o.source, {p: f for p, f in o.files.items() if p not in paths}),
@@ -66,12 +66,12 @@ class MaskGroup:
             for o in self.outcomes
         )
 
-    def only_files(self, values: Collection[float]) -> MaskGroup:
+    def select_files(self, values: Collection[float]) -> MaskGroup:
         """The masks that hold one of these stored values."""
         holders = {path for outcome in self.outcomes for path in outcome.holders(values)}
-        return self.without_files(self.paths - holders)
+        return self.drop_files(self.paths - holders)
 
-    def by_reduce_zero(self) -> list[MaskGroup]:
+    def split_by_reduce_zero(self) -> list[MaskGroup]:
         """The datasets that keep 0, and those that reduce it, as far as there are any."""
         parts = (
             [
@@ -115,7 +115,7 @@ class MaskGroup:
     @property
     def levels(self) -> set[int]:
         """The stored values as the loader's cast leaves them."""
-        return {after_cast(value, self.first.mapping.values) for value in self.pixels}
+        return {cast_value(value, self.first.mapping.values) for value in self.pixels}
 
     @property
     def labels(self) -> set[int]:

@@ -7,14 +7,14 @@ from typing import Collection, Mapping, NamedTuple, Sequence
 from mmlabelcheck.core.classes import is_background
 from mmlabelcheck.core.errors import CannotRun, OpenChoice
 from mmlabelcheck.core.exports import NamedClasses
-from mmlabelcheck.core.recipes import Stored, as_point, spelled
+from mmlabelcheck.core.recipes import Stored, make_rgb, spelled
 from mmlabelcheck.core.regions import distance
 from mmlabelcheck.core.words import listed, plural, spans
 from mmlabelcheck.labels.encodings.colours import ids_in_one_channel
 from mmlabelcheck.labels.encodings.levels import (
-    as_multiples,
-    by_brightness,
-    by_palette,
+    map_by_brightness,
+    map_by_palette,
+    map_multiples,
     voc_mapping,
 )
 
@@ -34,18 +34,18 @@ def meaning_of(
 ) -> Meaning:
     """``slack`` is how far compression may have moved a level."""
     voids = [level for level in levels if ignore is not None and distance(level, ignore) <= slack]
-    rest = sorted(set(levels) - set(voids), key=as_point)
+    rest = sorted(set(levels) - set(voids), key=make_rgb)
     if len(rest) > VOID:
         raise CannotRun(f'the masks hold {len(rest):,} values, and at most {VOID} can be classes')
     if len(levels) < 2 or not rest:
         raise CannotRun(f'the masks hold nothing but {listed(map(spelled, levels))}')
     if classes and classes.values and _speaks_of(rest, classes, slack):
-        meaning = _by_their_values(rest, classes, ignore, slack)
+        meaning = _name_by_value(rest, classes, ignore, slack)
     elif any(isinstance(level, tuple) for level in rest):
-        meaning = _of_colours(rest, classes, slack)
+        meaning = _interpret_colours(rest, classes, slack)
     else:
-        numbers = [as_point(level)[0] for level in rest]
-        meaning = _of_numbers(numbers, list(classes.names) if classes else [], ignore, slack)
+        numbers = [make_rgb(level)[0] for level in rest]
+        meaning = _interpret_numbers(numbers, list(classes.names) if classes else [], ignore, slack)
     return meaning._replace(ids={**meaning.ids, **dict.fromkeys(voids, VOID)})
 
 
@@ -57,7 +57,7 @@ def _speaks_of(levels: Sequence[Stored], classes: NamedClasses, slack: float) ->
     return are_listed or any(isinstance(level, tuple) for level in levels)
 
 
-def _by_their_values(
+def _name_by_value(
     levels: Sequence[Stored], classes: NamedClasses, ignore: Stored | None, slack: float
 ) -> Meaning:
     named = {value: name for value, name in zip(classes.values, classes.names) if value != ignore}
@@ -69,11 +69,11 @@ def _by_their_values(
     if not unknown:
         return Meaning(names, ids)
     more = {**named, **{one: _made_up(one) for one in unknown}}
-    readings = [(_classes_option(more), 'they are classes too; change their names in it')]
+    answers = [(_classes_option(more), 'they are classes too; change their names in it')]
     if len(unknown) == 1 and ignore is None:
-        readings.insert(0, (['--ignore-index', spelled(unknown[0])], 'it is void'))
+        answers.insert(0, (['--ignore-index', spelled(unknown[0])], 'it is void'))
     values = listed(map(spelled, unknown))
-    raise OpenChoice(f'the masks hold {values}, for which {classes.origin} has no name', readings)
+    raise OpenChoice(f'the masks hold {values}, for which {classes.origin} has no name', answers)
 
 
 def _made_up(level: Stored) -> str:
@@ -84,23 +84,25 @@ def _classes_option(named: Mapping[Stored, str]) -> list[str]:
     return ['--classes', ','.join(f'{spelled(value)}={name}' for value, name in named.items())]
 
 
-def _in_order(levels: Sequence[Stored], names: Sequence[str] = ()) -> Meaning:
+def _name_in_order(levels: Sequence[Stored], names: Sequence[str] = ()) -> Meaning:
     if not names and len(levels) == 2 and distance(levels[0], 0) < 16:
         names = ('background', 'foreground')
     return Meaning(names or [*map(_made_up, levels)], {v: at for at, v in enumerate(levels)})
 
 
-def _of_colours(levels: Sequence[Stored], classes: NamedClasses | None, slack: float) -> Meaning:
+def _interpret_colours(
+    levels: Sequence[Stored], classes: NamedClasses | None, slack: float
+) -> Meaning:
     if classes is None:
-        voc = by_palette(levels, voc_mapping(VOID), 0) or {}
+        voc = map_by_palette(levels, voc_mapping(VOID), 0) or {}
         ordered = sorted((v for v in levels if voc.get(v) != VOID), key=lambda v: voc.get(v, 0))
-        meaning = _in_order(ordered)
+        meaning = _name_in_order(ordered)
         return meaning._replace(ids={**dict.fromkeys(levels, VOID), **meaning.ids})
     names, on_black = list(classes.names), distance(levels[0], 0) <= slack
     if len(levels) == 2 and on_black and len(names) <= 2:
-        return _in_order(levels, ['background', *names][-2:])
-    points = [as_point(level) for level in levels]
-    ids = by_palette(levels, voc_mapping(len(names)), slack)
+        return _name_in_order(levels, ['background', *names][-2:])
+    points = [make_rgb(level) for level in levels]
+    ids = map_by_palette(levels, voc_mapping(len(names)), slack)
     if ids := ids or ids_in_one_channel(points, len(names) - 1, VOID):
         return Meaning(names, ids)
     if on_black and len(names) < len(levels) and not is_background(names[0]):
@@ -112,30 +114,32 @@ def _of_colours(levels: Sequence[Stored], classes: NamedClasses | None, slack: f
     )
 
 
-def _of_numbers(
+def _interpret_numbers(
     values: Sequence[float], names: list[str], ignore: Stored | None, slack: float
 ) -> Meaning:
     *others, highest = values
     if highest == VOID and len(others) > 1 and _are_ids(others, max(len(names), len(others))):
         if len(values) == len(names) and others[-1] < len(others) and ignore is None:
             named: dict[Stored, str] = dict(zip(values, names))
-            readings = [
+            answers = [
                 (['--ignore-index', '255'], f'255 is void, and no mask has {names[-1]!r}'),
                 (_classes_option(named), f'255 is {names[-1]!r}'),
             ]
-            raise OpenChoice(f'the masks hold {spans(values)}', readings)
-        meaning = _of_numbers(others, names, ignore, slack)
+            raise OpenChoice(f'the masks hold {spans(values)}', answers)
+        meaning = _interpret_numbers(others, names, ignore, slack)
         return meaning._replace(ids={**meaning.ids, VOID: VOID})
     if not names:
-        return _in_order(values)
+        return _name_in_order(values)
     if len(values) == 2 and len(names) == 1 and values[0] <= slack:
-        return _in_order(values, ['background', *names])
-    if _are_ids(values, len(names)) and (as_ids := _as_ids(values, names, ignore)):
+        return _name_in_order(values, ['background', *names])
+    if _are_ids(values, len(names)) and (as_ids := _interpret_as_ids(values, names, ignore)):
         return as_ids
-    ids = by_brightness(values, voc_mapping(len(names)), None) or as_multiples(values, len(names))
+    ids = map_by_brightness(values, voc_mapping(len(names)), None) or map_multiples(
+        values, len(names)
+    )
     if not ids and len(values) != len(names):
         raise _which(values, names, ignore)
-    meaning = Meaning(names, ids) if ids else _in_order(values, names)
+    meaning = Meaning(names, ids) if ids else _name_in_order(values, names)
     if values[0] <= slack:
         _ask_unless_black_is_background(values, meaning)
     return meaning
@@ -149,18 +153,20 @@ def _ask_unless_black_is_background(values: Sequence[float], meaning: Meaning) -
     names = list(rising.values())
     if any(map(is_background, names[1:])) and not is_background(names[0]):
         names.sort(key=lambda name: not is_background(name))
-        readings = [
+        answers = [
             (_classes_option(dict(zip(rising, names))), 'black is the background'),
             (_classes_option(rising), 'the names are in the order of the values'),
         ]
-        raise OpenChoice(f'the masks hold {spans(values)}, and {names[0]!r} is not first', readings)
+        raise OpenChoice(f'the masks hold {spans(values)}, and {names[0]!r} is not first', answers)
 
 
 def _are_ids(values: Sequence[float], count: int) -> bool:
     return all(value in range(count + 1) for value in values)
 
 
-def _as_ids(values: Sequence[float], names: list[str], ignore: Stored | None) -> Meaning | None:
+def _interpret_as_ids(
+    values: Sequence[float], names: list[str], ignore: Stored | None
+) -> Meaning | None:
     count, highest = len(names), values[-1]
     if isinstance(ignore, int) and ignore in range(count) and highest < count:
         is_named = is_background(names[ignore]) or names[ignore].lower() in _VOID_NAMES
@@ -182,13 +188,13 @@ def _which(values: Sequence[float], names: list[str], ignore: Stored | None) -> 
     if not is_one_more or ignore not in (None, VOID):
         return OpenChoice(question, [by_hand])
     first, last = spelled(values[0]), spelled(values[-1])
-    readings = [(['--ignore-index', last], f'{last} is void, and {first} is {names[0]!r}')]
+    answers = [(['--ignore-index', last], f'{last} is void, and {first} is {names[0]!r}')]
     if is_background(names[0]):
-        return OpenChoice(question, [*readings, by_hand])
+        return OpenChoice(question, [*answers, by_hand])
     second = (
         f'{spelled(values[1])} is {names[0]!r}' if len(values) > len(names) else 'ids start at 1'
     )
     with_background = ['--classes', ','.join(['background', *names])]
-    readings.append((['--ignore-index', first], f'{first} is unlabelled, and {second}'))
-    readings.append((with_background, f'{first} is a background to be learned, and {second}'))
-    return OpenChoice(question, readings)
+    answers.append((['--ignore-index', first], f'{first} is unlabelled, and {second}'))
+    answers.append((with_background, f'{first} is a background to be learned, and {second}'))
+    return OpenChoice(question, answers)

@@ -10,12 +10,12 @@ import numpy as np
 from mmlabelcheck.core.recipes import (
     MaskRecipe,
     Stored,
-    as_point,
     colour_key,
     indices_are_arbitrary,
+    make_rgb,
 )
 from mmlabelcheck.core.scan_results import MaskFile
-from mmlabelcheck.labels.encodings.levels import by_palette, guessed_mapping, palette_mapping
+from mmlabelcheck.labels.encodings.levels import guessed_mapping, map_by_palette, palette_mapping
 from mmlabelcheck.labels.encodings.mask_group import MaskGroup
 
 Entry = Tuple[Stored, Stored]  # an index, and its colour
@@ -43,11 +43,11 @@ def palette_conflict(group: MaskGroup) -> PaletteConflict | None:
     # Most files repeat the entries of another.
     distinct = {(f.colours, np.frombuffer(f.packed)[::2].tobytes()): p for p, f in files.items()}
     holders = {entry: path for path in distinct.values() for entry in entries_of(files[path])}
-    voids = {c: int(as_point(index)[0]) for index, c in holders if _is_void(index, group)}
+    voids = {c: int(make_rgb(index)[0]) for index, c in holders if _is_void(index, group)}
     holders = {entry: path for entry, path in holders.items() if not _is_void(entry[0], group)}
     colours = {colour for _, colour in holders}
     void = 0 if group.reduces else group.void
-    ids = by_palette(colours, palette_mapping(group.first), 0, void)
+    ids = map_by_palette(colours, palette_mapping(group.first), 0, void)
     between_files = indices_are_arbitrary(holders)
     if between_files:
         if len(colours) > group.stored_classes + 1:  # two tools, each with colours of its own

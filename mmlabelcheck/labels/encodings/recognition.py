@@ -13,7 +13,11 @@ from mmlabelcheck.labels.encodings.grey_levels import (
     one_level_per_class,
     other_number_of_levels,
 )
-from mmlabelcheck.labels.encodings.interpretations import Reading, readings_of, readings_that_change
+from mmlabelcheck.labels.encodings.interpretations import (
+    Interpretation,
+    list_changing_interpretations,
+    list_interpretations,
+)
 from mmlabelcheck.labels.encodings.kinds import (
     BlendedEdges,
     Brightness,
@@ -37,7 +41,7 @@ from mmlabelcheck.labels.encodings.levels import grey_assignment, palette_mappin
 from mmlabelcheck.labels.encodings.mask_group import MaskGroup
 from mmlabelcheck.labels.encodings.strays import strays, strays_to_void
 from mmlabelcheck.labels.patches import confirmed_zero_patch
-from mmlabelcheck.labels.values import after_cast
+from mmlabelcheck.labels.values import cast_value
 
 _BEYOND_CHANCE = 6
 _MOST_SPECK_VALUES = 3  # more are rather the edges of damaged masks
@@ -103,7 +107,7 @@ def _wrapped(group: MaskGroup) -> Wrapped | None:
         return None
     harmless = (-1, 65535) if 255 in group.voids else ()
     levels = sorted(value for value in group.pixels if value not in harmless)
-    lost = [value for value in levels if after_cast(value, mapping) != value]
+    lost = [value for value in levels if cast_value(value, mapping) != value]
     if not lost:
         return None
     if group.is_stray(lost) and group.size <= 255:
@@ -130,7 +134,7 @@ def _white_foreground(group: MaskGroup) -> Encoding | None:
     if group.size != 2 or 255 not in group.levels or not group.levels <= {0, 1, 255}:
         return None
     white = [
-        value for value in group.pixels if after_cast(value, group.first.mapping.values) == 255
+        value for value in group.pixels if cast_value(value, group.first.mapping.values) == 255
     ]
     if any(0 <= outcome.table.get(v, -1) < 2 for outcome in group.outcomes for v in white):
         return None  # the dataset maps it to a class
@@ -186,11 +190,13 @@ def _zero_undecided(group: MaskGroup) -> ZeroUndecided | None:
     if not group.reduces or 0 not in group.levels or not _flag_is_inherited(group):
         return None
     confirmation = confirmed_zero_patch(group.setup, group.sources)
-    readings = [
-        reading._replace(patch=confirmation) if reading.name == 'reduce-zero' else reading
-        for reading in readings_of(group)
+    interpretations = [
+        interpretation._replace(patch=confirmation)
+        if interpretation.name == 'reduce-zero'
+        else interpretation
+        for interpretation in list_interpretations(group)
     ]
-    return ZeroUndecided(group, [0], None, readings) if len(readings) > 1 else None
+    return ZeroUndecided(group, [0], None, interpretations) if len(interpretations) > 1 else None
 
 
 def _flag_is_inherited(group: MaskGroup) -> bool:
@@ -232,41 +238,49 @@ def _unnamed_classes(group: MaskGroup, bad: set[float]) -> UnnamedClasses | None
         return None
     mostly_zero = group.pixels[0] * 2 >= group.pixel_count and not group.reduces
     background = classes == len(names) + 1 and mostly_zero and not any(map(is_background, names))
-    return UnnamedClasses(group, bad, None, classes, background, readings_of(group))
+    return UnnamedClasses(group, bad, None, classes, background, list_interpretations(group))
 
 
-def _common_readings(group: MaskGroup, bad: set[float]) -> list[Reading]:
+def _common_readings(group: MaskGroup, bad: set[float]) -> list[Interpretation]:
     """No accident decides what all the other values mean."""
     if not group.is_stray(bad):
-        return readings_that_change(group)
+        return list_changing_interpretations(group)
     # Where no mask holds 0, the highest class may simply be rare.
     one_based = [
-        r for r in readings_that_change(group) if r.name == 'reduce-zero' and r.void is None
+        r
+        for r in list_changing_interpretations(group)
+        if r.name == 'reduce-zero' and r.void is None
     ]
     return [] if 0 in group.levels else one_based
 
 
 def _exact_readings(group: MaskGroup, bad: set[float]) -> OtherSettings | None:
-    exact = [reading for reading in _common_readings(group, bad) if reading.fit.exact]
+    exact = [
+        interpretation
+        for interpretation in _common_readings(group, bad)
+        if interpretation.fit.exact
+    ]
     if not exact:
         return None
     # A config takes one ignore value, so a second one beside it can only be converted.
     void_is_taken = any(group.void in o.pixels for o in (*group.outcomes, *group.set_aside))
     if void_is_taken and len(bad) == 1 and not group.fit().empty:
-        shifts = [reading for reading in exact if reading.name != 'void']
+        shifts = [interpretation for interpretation in exact if interpretation.name != 'void']
         return OtherSettings(group, bad, strays_to_void(group), shifts) if shifts else None
     return OtherSettings(group, bad, None, exact)
 
 
 def _likely_readings(group: MaskGroup, bad: set[float]) -> OtherSettings | None:
     """Those that leave the fewest classes empty."""
-    readings = _common_readings(group, bad)
-    if not readings or group.other_splits():
+    interpretations = _common_readings(group, bad)
+    if not interpretations or group.other_splits():
         return None
-    fewest = min(len(reading.fit.empty) for reading in readings)
+    fewest = min(len(interpretation.fit.empty) for interpretation in interpretations)
     if group.complete and 2 * fewest >= group.size:
         return None
-    return OtherSettings(group, bad, None, [r for r in readings if len(r.fit.empty) == fewest])
+    return OtherSettings(
+        group, bad, None, [r for r in interpretations if len(r.fit.empty) == fewest]
+    )
 
 
 def _blended_edges(group: MaskGroup, bad: set[float]) -> BlendedEdges | None:

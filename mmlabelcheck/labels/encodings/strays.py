@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from mmlabelcheck.core.recipes import MaskRecipe
-from mmlabelcheck.labels.encodings.interpretations import readings_that_change
+from mmlabelcheck.labels.encodings.interpretations import list_changing_interpretations
 from mmlabelcheck.labels.encodings.kinds import StrayKind, Strays
 from mmlabelcheck.labels.encodings.mask_group import MaskGroup
 
@@ -32,7 +32,7 @@ def _rare_strays(group: MaskGroup, bad: set[float]) -> Strays:
     if bad != {group.stored_classes}:
         return Strays(group, bad, strays_to_void(group), StrayKind.RARE_REGIONS)
     # To make their highest value void would leave all their other classes shifted.
-    if 0 not in group.only_files(bad).levels and group.holding([0]) * 2 > group.file_count:
+    if 0 not in group.select_files(bad).levels and group.holding([0]) * 2 > group.file_count:
         return Strays(group, bad, None, StrayKind.SHIFTED_FILES)
-    rare_class = [reading for reading in readings_that_change(group) if reading.name != 'void']
+    rare_class = [one for one in list_changing_interpretations(group) if one.name != 'void']
     return Strays(group, bad, strays_to_void(group), StrayKind.RARE_REGIONS, rare_class)

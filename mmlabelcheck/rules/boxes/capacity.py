@@ -6,13 +6,13 @@ from typing import Sequence
 
 import numpy as np
 
-from mmlabelcheck.core.observations import AnchorMatches, of_kind
+from mmlabelcheck.core.observations import AnchorMatches, select_observations
 from mmlabelcheck.core.outcome import BoxOutcome, Evidence
 from mmlabelcheck.core.place import Place, place_at
 from mmlabelcheck.core.report import INFO, MOST_SAMPLES, WARNING, Finding, Sample
 from mmlabelcheck.core.setting import Setting
 from mmlabelcheck.core.words import agreeing, plural, share
-from mmlabelcheck.rules.boxes.hits import distinct, with_annotations
+from mmlabelcheck.rules.boxes.hits import distinct, select_annotated
 from mmlabelcheck.rules.judging import Results, check
 from mmlabelcheck.rules.rule import Rule, Stock
 from mmlabelcheck.rules.symptoms import has_no_other_cause
@@ -49,20 +49,20 @@ def _limits(model: Place) -> list[Setting]:
 
 
 @check('whether the model can return every object', emits=[TOO_MANY_OBJECTS], reads=['labels'])
-def crowded_images(evidence: Evidence) -> Results:
+def check_crowded_images(evidence: Evidence) -> Results:
     root = evidence.setup.config
     limits = _limits(root['model']) if root else []
     findings = []
     for limit in limits:
-        outcomes = [o for o in with_annotations(evidence) if not o.reshaped]
+        outcomes = [o for o in select_annotated(evidence) if not o.reshaped]
         if limit.name != 'num_queries':  # only that one limits training too
             outcomes = [outcome for outcome in outcomes if outcome.source.split != 'train']
-        findings.append(_beyond(limit, distinct(outcomes)))
+        findings.append(_report_crowded(limit, distinct(outcomes)))
     if found := [finding for finding in findings if finding]:
         yield max(found, key=lambda finding: (finding.severity == WARNING, finding.count))
 
 
-def _beyond(limit: Setting, outcomes: Sequence[BoxOutcome]) -> Finding | None:
+def _report_crowded(limit: Setting, outcomes: Sequence[BoxOutcome]) -> Finding | None:
     counts = {o: np.bincount(o.data.image[o.trains], minlength=1) for o in outcomes}
     crowded = {
         o.image_paths[i]: int(own[i])
@@ -91,9 +91,9 @@ def _beyond(limit: Setting, outcomes: Sequence[BoxOutcome]) -> Finding | None:
 
 
 @check('whether the objects match anchors', emits=[OBJECTS_WITHOUT_ANCHOR], observes=True)
-def unmatched_objects(evidence: Evidence) -> Results:
+def check_unmatched_objects(evidence: Evidence) -> Results:
     root = evidence.setup.config
-    for matches in of_kind(evidence.observed, AnchorMatches):
+    for matches in select_observations(evidence.observed, AnchorMatches):
         sides = matches.unmatched_sides
         if root is None or len(sides) < max(_FEWEST_BOXES, matches.boxes / 2):
             continue

@@ -14,12 +14,12 @@ from mmlabelcheck.core.setup import Setup
 from mmlabelcheck.core.words import listed
 from mmlabelcheck.labels.box_conventions import (
     BoxConvention,
-    in_fractions,
-    in_pixels,
+    are_in_fractions,
+    are_in_pixels,
     other_convention,
 )
 from mmlabelcheck.labels.conversions import coco_conversions
-from mmlabelcheck.rules.boxes.hits import Hits, convertible_files, file_settings, with_annotations
+from mmlabelcheck.rules.boxes.hits import Hits, convertible_files, file_settings, select_annotated
 from mmlabelcheck.rules.judging import Results, check
 from mmlabelcheck.rules.rule import Rule, Stock
 from mmlabelcheck.rules.symptoms import has_no_other_cause
@@ -75,9 +75,9 @@ def _convention(outcome: BoxOutcome) -> BoxConvention | None:
 
 
 @check('what the numbers of the boxes mean', emits=[BOX_CONVENTION], reads=['labels'])
-def box_conventions(evidence: Evidence) -> Results:
+def check_box_conventions(evidence: Evidence) -> Results:
     by_story: dict[str, dict[BoxOutcome, BoxConvention]] = defaultdict(dict)
-    for outcome in with_annotations(evidence):
+    for outcome in select_annotated(evidence):
         if found := _convention(outcome):
             expected = outcome.source.format.layout
             story = _NORMALISED if found.normalised else _STORIES[expected, found.layout]
@@ -98,15 +98,15 @@ def box_conventions(evidence: Evidence) -> Results:
             else [],
             conversions=_conversions(evidence.setup, conventions),
         )
-    as_stored = [outcome for outcome in with_annotations(evidence) if not outcome.reshaped]
-    if hits := Hits.where(as_stored, in_fractions):
+    as_stored = [outcome for outcome in select_annotated(evidence) if not outcome.reshaped]
+    if hits := Hits.where(as_stored, are_in_fractions):
         yield BOX_CONVENTION.found(
             ERROR,
             f'{hits.subject} {hits.verb("is", "are")} normalised to 0..1, not in pixels',
             affected=hits.affected(),
             notes=["Multiply each x by the image's width, and each y by its height."],
         )
-    if hits := Hits.where(with_annotations(evidence), in_pixels):
+    if hits := Hits.where(select_annotated(evidence), are_in_pixels):
         yield BOX_CONVENTION.found(
             ERROR,
             f'{hits.subject} {hits.verb("is", "are")} in pixels, where YOLO expects coordinates '

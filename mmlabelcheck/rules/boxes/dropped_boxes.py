@@ -11,9 +11,9 @@ from mmlabelcheck.core.report import INFO, WARNING
 from mmlabelcheck.labels.conversions import coco_conversions
 from mmlabelcheck.rules.boxes.hits import (
     Hits,
+    are_selected,
     file_settings,
-    from_documents,
-    selected,
+    select_documents,
     severity_by_share,
 )
 from mmlabelcheck.rules.judging import Results, check
@@ -41,9 +41,9 @@ BOXES_UNDER_ONE_PIXEL = Rule(
 
 
 @check('which boxes are dropped for their size', emits=[AREA_NOT_POSITIVE, BOXES_UNDER_ONE_PIXEL])
-def dropped_by_size(evidence: Evidence) -> Results:
-    outcomes = from_documents(evidence)
-    if hits := Hits.where(outcomes, _only_the_area_is_wrong):
+def check_dropped_by_size(evidence: Evidence) -> Results:
+    outcomes = select_documents(evidence)
+    if hits := Hits.where(outcomes, _has_only_a_wrong_area):
         files = [source.annotations.file for source in hits.sources]
         yield AREA_NOT_POSITIVE.found(
             severity_by_share(hits.worst_share),
@@ -64,12 +64,12 @@ def dropped_by_size(evidence: Evidence) -> Results:
         )
 
 
-def _only_the_area_is_wrong(outcome: BoxOutcome) -> np.ndarray:
+def _has_only_a_wrong_area(outcome: BoxOutcome) -> np.ndarray:
     sides = outcome.data.numbers[:, 2:]
-    return selected(outcome) & (outcome.fate == Fate.NO_AREA) & (sides >= 1).all(1)
+    return are_selected(outcome) & (outcome.fate == Fate.NO_AREA) & (sides >= 1).all(1)
 
 
 def _tiny(outcome: BoxOutcome) -> np.ndarray:
     sides = outcome.data.numbers[:, 2:]
-    dropped = selected(outcome) & np.isin(outcome.fate, [Fate.NO_AREA, Fate.UNDER_ONE_PIXEL])
+    dropped = are_selected(outcome) & np.isin(outcome.fate, [Fate.NO_AREA, Fate.UNDER_ONE_PIXEL])
     return dropped & (sides > 0).all(1) & (sides < 1).any(1)

@@ -10,9 +10,9 @@ from mmlabelcheck.core.outcome import BoxOutcome, DroppedImages, Evidence
 from mmlabelcheck.core.report import INFO, MOST_SAMPLES, WARNING, Finding, Sample, Severity
 from mmlabelcheck.core.sources import Listing
 from mmlabelcheck.core.words import agreeing, plural
-from mmlabelcheck.rules.boxes.hits import distinct, with_annotations
+from mmlabelcheck.rules.boxes.hits import distinct, select_annotated
 from mmlabelcheck.rules.judging import Results, check
-from mmlabelcheck.rules.rule import Rule, interleaved
+from mmlabelcheck.rules.rule import Rule, interleave
 
 IMAGES_DROPPED = Rule(
     'images-dropped',
@@ -29,10 +29,10 @@ Dropped = Dict[BoxOutcome, DroppedImages]
 
 
 @check('which images are dropped', emits=[IMAGES_DROPPED], reads=['labels'])
-def dropped_images(evidence: Evidence) -> Results:
+def check_dropped_images(evidence: Evidence) -> Results:
     empty: Dropped = {}
     small: Dropped = {}
-    for outcome in distinct(with_annotations(evidence)):
+    for outcome in distinct(select_annotated(evidence)):
         filters = outcome.source.filters
         for dropped in outcome.dropped_images:
             if dropped.setting is filters.drop_empty_images and not outcome.source.classes.broken:
@@ -68,7 +68,7 @@ def _finding(severity: Severity, hits: Dropped, reason: str, note: str | None = 
         [outcome.source for outcome in hits],
         config=settings,
         count=count,
-        samples=interleaved(
+        samples=interleave(
             [
                 Sample(outcome.image_paths[i], f'has {reason}')
                 for i in dropped.indices[:MOST_SAMPLES]
@@ -80,8 +80,8 @@ def _finding(severity: Severity, hits: Dropped, reason: str, note: str | None = 
 
 
 @check('which images the trainer passes over', emits=[IMAGES_DROPPED], reads=['images'])
-def images_the_trainer_skips(evidence: Evidence) -> Results:
-    headers, sources, samples = evidence.census.images, [], []
+def check_images_the_trainer_skips(evidence: Evidence) -> Results:
+    headers, sources, samples = evidence.scanned.images, [], []
     for source in evidence.setup.boxes:
         listing, least = source.listing or Listing(), source.format.least_image_side
         own = [Sample(path, 'is in a format that is not listed') for path in listing.other_images]

@@ -15,8 +15,8 @@ from mmlabelcheck.core.setting import Patch, Setting
 from mmlabelcheck.core.setup import Evaluator, Setup
 from mmlabelcheck.core.words import plural, quoted
 from mmlabelcheck.labels.conversions import coco_conversions, same_path
-from mmlabelcheck.labels.patches import merged_patch, with_twins
-from mmlabelcheck.rules.boxes.hits import with_annotations
+from mmlabelcheck.labels.patches import add_twins, merge_patches
+from mmlabelcheck.rules.boxes.hits import select_annotated
 from mmlabelcheck.rules.boxes.malformed import MALFORMED_ANNOTATIONS
 from mmlabelcheck.rules.judging import Results, check
 from mmlabelcheck.rules.rule import Rule
@@ -77,7 +77,7 @@ class _Difference(NamedTuple):
         EVALUATION_KEY_MISSING,
     ],
 )
-def evaluator_files(evidence: Evidence) -> Results:
+def check_evaluator_files(evidence: Evidence) -> Results:
     setup = evidence.setup
     differing, fitting = [], []
     for scoring in _scorings(evidence):
@@ -92,10 +92,10 @@ def evaluator_files(evidence: Evidence) -> Results:
 
 
 def _scorings(evidence: Evidence) -> Iterator[_Scoring]:
-    documents = evidence.census.coco_files
+    documents = evidence.scanned.coco_files
     loaded = {
         outcome.source.key: outcome
-        for outcome in with_annotations(evidence)
+        for outcome in select_annotated(evidence)
         if not outcome.source.format.in_memory and not outcome.source.format.has_stuff
     }
     for evaluator in evidence.setup.evaluators:
@@ -153,7 +153,7 @@ def _difference(scoring: _Scoring) -> _Difference | None:
 def _other_file(setup: Setup, differing: list[tuple[_Scoring, _Difference]]) -> Finding:
     scorings = [scoring for scoring, _ in differing]
     worst, difference = min(differing, key=lambda pair: pair[1].severity != ERROR)
-    patch = merged_patch(_follow_the_loader(setup, scoring) for scoring in scorings)
+    patch = merge_patches(_follow_the_loader(setup, scoring) for scoring in scorings)
     return EVALUATOR_FILE_DIFFERS.found(
         difference.severity,
         f'the loader reads {worst.loaded.source.annotations.file}, but the evaluator reads '
@@ -168,7 +168,7 @@ def _other_file(setup: Setup, differing: list[tuple[_Scoring, _Difference]]) -> 
 def _follow_the_loader(setup: Setup, scoring: _Scoring) -> Patch:
     source = scoring.loaded.source
     # A split that is not in use now has the same fault if it has the same two files.
-    twins = {twin.key for twin in with_twins(setup, [source], lambda s: s.annotations.file)}
+    twins = {twin.key for twin in add_twins(setup, [source], lambda s: s.annotations.file)}
     patch: Patch = {}
     for evaluator in setup.evaluators:
         file = evaluator.file
@@ -181,7 +181,7 @@ def _follow_the_loader(setup: Setup, scoring: _Scoring) -> Patch:
     return patch
 
 
-def _about_files(
+def _report_files(
     rule: Rule,
     severity: Severity,
     problem: str,
@@ -203,14 +203,14 @@ def _unusable_ids(setup: Setup, scorings: list[_Scoring]) -> Results:
     renumber = CocoRecipe(renumber=True)
     if zero := [scoring for scoring in scorings if 0 in scoring.data.ids]:
         problem = 'has an annotation with id 0, which pycocotools always scores as missed'
-        yield _about_files(ANNOTATION_ID_ZERO, WARNING, problem, setup, zero, renumber)
+        yield _report_files(ANNOTATION_ID_ZERO, WARNING, problem, setup, zero, renumber)
     if named := [scoring for scoring in scorings if any(map(_is_word, scoring.data.ids))]:
         example = next(filter(_is_word, named[0].data.ids))
         problem = (
             f'has annotation ids such as {example!r}, '
             'and pycocotools fails on them as soon as a prediction is right'
         )
-        yield _about_files(MALFORMED_ANNOTATIONS, ERROR, problem, setup, named, renumber)
+        yield _report_files(MALFORMED_ANNOTATIONS, ERROR, problem, setup, named, renumber)
 
 
 def _missing_keys(setup: Setup, scorings: list[_Scoring]) -> Results:
@@ -225,7 +225,7 @@ def _missing_keys(setup: Setup, scorings: list[_Scoring]) -> Results:
     if not lacking:
         return
     problem = f'lacks {quoted(dict.fromkeys(keys))}, so evaluation fails with a KeyError'
-    finding = _about_files(
+    finding = _report_files(
         EVALUATION_KEY_MISSING, ERROR, problem, setup, lacking, CocoRecipe(fix_types=True)
     )
     if flaw := lacking[0].data.flaw(FlawKind.NO_ISCROWD):

@@ -11,7 +11,7 @@ from mmlabelcheck.core.outcome import BoxOutcome, Evidence
 from mmlabelcheck.core.pipeline import Role
 from mmlabelcheck.core.report import ERROR, INFO, WARNING, Finding, Sample, Severity
 from mmlabelcheck.core.words import listed, plural
-from mmlabelcheck.labels.box_conventions import in_fractions, in_pixels
+from mmlabelcheck.labels.box_conventions import are_in_fractions, are_in_pixels
 from mmlabelcheck.labels.box_faults import (
     FAULT_WORDS,
     BoxFault,
@@ -19,7 +19,7 @@ from mmlabelcheck.labels.box_faults import (
     overhanging,
     stored_box_faults,
 )
-from mmlabelcheck.rules.boxes.hits import Hits, file_settings, selected, with_annotations
+from mmlabelcheck.rules.boxes.hits import Hits, are_selected, file_settings, select_annotated
 from mmlabelcheck.rules.judging import Results, check
 from mmlabelcheck.rules.rule import Rule, Stock
 from mmlabelcheck.rules.symptoms import has_no_other_cause
@@ -49,9 +49,9 @@ _WORDS = {**FAULT_WORDS, BoxFault.EMPTY: 'of zero size'}
 
 
 @check('the shapes of the boxes', emits=[BOXES_INVALID, BOXES_OVERHANG], reads=['labels'])
-def box_geometry(evidence: Evidence) -> Results:
-    faults = {outcome: _faults(outcome) for outcome in with_annotations(evidence)}
-    if finding := _after_own_code(evidence):
+def check_box_geometry(evidence: Evidence) -> Results:
+    faults = {outcome: _faults(outcome) for outcome in select_annotated(evidence)}
+    if finding := _judge_pipeline_output(evidence):
         yield finding
     if hits := Hits.where(faults, lambda outcome: faults[outcome] != BoxFault.NONE):
         yield _invalid(hits, faults)
@@ -66,15 +66,15 @@ def box_geometry(evidence: Evidence) -> Results:
 
 
 def _faults(outcome: BoxOutcome) -> np.ndarray:
-    judged = selected(outcome) & ~in_pixels(outcome) & ~in_fractions(outcome)
+    judged = are_selected(outcome) & ~are_in_pixels(outcome) & ~are_in_fractions(outcome)
     if outcome.reshaped:  # the user's own code may mend those that reach it
         judged &= outcome.fate > Fate.STUFF
     return np.where(judged, stored_box_faults(outcome), BoxFault.NONE)
 
 
-def _after_own_code(evidence: Evidence) -> Finding | None:
+def _judge_pipeline_output(evidence: Evidence) -> Finding | None:
     sources, samples = [], []
-    for outcome in with_annotations(evidence):
+    for outcome in select_annotated(evidence):
         source = outcome.source
         if (
             not outcome.reshaped
@@ -82,7 +82,7 @@ def _after_own_code(evidence: Evidence) -> Finding | None:
             or source.pipeline.has(Role.FILTERS_BOXES)
         ):
             continue
-        for sample in evidence.census.samples(source):
+        for sample in evidence.scanned.samples(source):
             if sample.boxes is not None and (
                 bad := int(np.count_nonzero(box_faults(sample.boxes)))
             ):

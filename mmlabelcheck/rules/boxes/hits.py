@@ -13,16 +13,16 @@ from mmlabelcheck.core.report import ERROR, INFO, MOST_SAMPLES, WARNING, Sample,
 from mmlabelcheck.core.setting import Setting
 from mmlabelcheck.core.sources import BoxSource
 from mmlabelcheck.core.words import agreeing, listed, plural
-from mmlabelcheck.rules.rule import Affected, interleaved
+from mmlabelcheck.rules.rule import Affected, interleave
 
 
-def with_annotations(evidence: Evidence) -> list[BoxOutcome]:
+def select_annotated(evidence: Evidence) -> list[BoxOutcome]:
     """The detection datasets whose annotations were read."""
     return [outcome for outcome in evidence.boxes if outcome.checked and not outcome.data.error]
 
 
-def from_documents(evidence: Evidence) -> list[BoxOutcome]:
-    return [outcome for outcome in with_annotations(evidence) if outcome.source.format.in_document]
+def select_documents(evidence: Evidence) -> list[BoxOutcome]:
+    return [outcome for outcome in select_annotated(evidence) if outcome.source.format.in_document]
 
 
 def distinct(outcomes: Iterable[BoxOutcome]) -> list[BoxOutcome]:
@@ -33,7 +33,7 @@ def distinct(outcomes: Iterable[BoxOutcome]) -> list[BoxOutcome]:
     return list(firsts.values())
 
 
-def selected(outcome: BoxOutcome) -> np.ndarray:
+def are_selected(outcome: BoxOutcome) -> np.ndarray:
     """Annotations of the classes in use, on images that are in use."""
     dismissed = [Fate.NO_SUCH_IMAGE, Fate.MARKED_IGNORE, Fate.IMAGE_LEFT_OUT]
     return (outcome.label >= 0) & ~np.isin(outcome.fate, dismissed)
@@ -122,7 +122,7 @@ class Hits:
         return agreeing(self.count, one, many)
 
     def affected(self, remark: Callable[[BoxOutcome, int], str] | None = None) -> Affected:
-        samples = interleaved(
+        samples = interleave(
             [
                 box_sample(o, i, remark(o, i) if remark else '')
                 for i in self.indices[o][:MOST_SAMPLES]

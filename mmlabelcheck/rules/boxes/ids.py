@@ -14,7 +14,7 @@ from mmlabelcheck.core.report import ERROR, WARNING, Conversion, Finding, Severi
 from mmlabelcheck.core.setup import Setup
 from mmlabelcheck.core.words import agreeing, listed, plural, quoted
 from mmlabelcheck.labels.conversions import coco_conversions
-from mmlabelcheck.rules.boxes.hits import Hits, distinct, file_settings, from_documents
+from mmlabelcheck.rules.boxes.hits import Hits, distinct, file_settings, select_documents
 from mmlabelcheck.rules.boxes.malformed import flawed_entries, flaws_of
 from mmlabelcheck.rules.judging import Results, check
 from mmlabelcheck.rules.rule import Rule
@@ -49,22 +49,24 @@ UNKNOWN_IDS = Rule(
 
 
 @check('whether ids are unique', emits=[DUPLICATE_IDS])
-def duplicate_ids(evidence: Evidence) -> Results:
-    outcomes = from_documents(evidence)
+def check_duplicate_ids(evidence: Evidence) -> Results:
+    outcomes = select_documents(evidence)
     if flawed := flaws_of(outcomes, [FlawKind.REPEATED_ANNOTATION_ID]):
         files = [outcome.source.annotations.file for outcome in flawed]
-        finding = _not_unique(ERROR, flawed, 'annotation id', 'the dataset cannot be built')
+        finding = _report_repeated_ids(
+            ERROR, flawed, 'annotation id', 'the dataset cannot be built'
+        )
         yield replace(
             finding, conversions=coco_conversions(evidence.setup, files, CocoRecipe(renumber=True))
         )
     if flawed := flaws_of(outcomes, [FlawKind.REPEATED_IMAGE_ID]):
         many = any(flaw.total * 4 >= len(o.data.image_ids) for o, (flaw,) in flawed.items())
-        yield _not_unique(
+        yield _report_repeated_ids(
             ERROR if many else WARNING, flawed, 'image id', 'one image gets the boxes of the others'
         )
 
 
-def _not_unique(
+def _report_repeated_ids(
     severity: Severity, flawed: Mapping[BoxOutcome, list[Flaw]], noun: str, effect: str
 ) -> Finding:
     affected = flawed_entries(flawed)
@@ -104,24 +106,26 @@ class _References(NamedTuple):
         return step if common and {value + step for value in used} <= set(ids) else 0
 
 
-def _to_categories(outcome: BoxOutcome) -> _References:
+def _list_category_references(outcome: BoxOutcome) -> _References:
     data = outcome.data
     ids = [category.id for category in data.categories]
     return _References('category_id', 'categories', ids, data.category, data.unknown_categories)
 
 
-def _to_images(outcome: BoxOutcome) -> _References:
+def _list_image_references(outcome: BoxOutcome) -> _References:
     data = outcome.data
     return _References('image_id', 'images', data.image_ids, data.image, data.unknown_images)
 
 
 @check('the ids that annotations refer to', emits=[UNKNOWN_IDS])
-def unknown_ids(evidence: Evidence) -> Results:
-    outcomes = from_documents(evidence)
+def check_unknown_ids(evidence: Evidence) -> Results:
+    outcomes = select_documents(evidence)
     if hits := Hits.where(outcomes, lambda outcome: outcome.data.category < 0):
-        yield _unknown(evidence.setup, hits, {o: _to_categories(o) for o in hits.indices})
+        yield _unknown(
+            evidence.setup, hits, {o: _list_category_references(o) for o in hits.indices}
+        )
     if hits := Hits.where(outcomes, lambda outcome: outcome.data.image < 0):
-        yield _unknown(evidence.setup, hits, {o: _to_images(o) for o in hits.indices})
+        yield _unknown(evidence.setup, hits, {o: _list_image_references(o) for o in hits.indices})
 
 
 def _unknown(setup: Setup, hits: Hits, references: Mapping[BoxOutcome, _References]) -> Finding:

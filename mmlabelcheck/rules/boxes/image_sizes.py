@@ -8,12 +8,12 @@ import numpy as np
 
 from mmlabelcheck.core.outcome import BoxOutcome, Evidence
 from mmlabelcheck.core.report import ERROR, MOST_SAMPLES, WARNING, Sample
-from mmlabelcheck.core.scan_results import Census
+from mmlabelcheck.core.scan_results import ScanResults
 from mmlabelcheck.core.sources import BoxSource
 from mmlabelcheck.core.words import plural
-from mmlabelcheck.rules.boxes.hits import distinct, file_settings, with_annotations
+from mmlabelcheck.rules.boxes.hits import distinct, file_settings, select_annotated
 from mmlabelcheck.rules.judging import Results, check
-from mmlabelcheck.rules.rule import Rule, Stock, interleaved
+from mmlabelcheck.rules.rule import Rule, Stock, interleave
 
 IMAGE_SIZE_DIFFERS = Rule(
     'image-size-differs',
@@ -38,13 +38,13 @@ class _WrongSizes(NamedTuple):
 
 
 @check('the recorded sizes of the images', emits=[IMAGE_SIZE_DIFFERS], reads=['labels', 'images'])
-def image_sizes(evidence: Evidence) -> Results:
+def check_image_sizes(evidence: Evidence) -> Results:
     outcomes = [
         o
-        for o in distinct(with_annotations(evidence))
+        for o in distinct(select_annotated(evidence))
         if not o.source.format.relative and not o.reshaped
     ]
-    found = [wrong for outcome in outcomes if (wrong := _wrong_sizes(outcome, evidence.census))]
+    found = [wrong for outcome in outcomes if (wrong := _wrong_sizes(outcome, evidence.scanned))]
     if not found:
         return
     count, sources = sum(wrong.amount for wrong in found), [wrong.source for wrong in found]
@@ -60,13 +60,13 @@ def image_sizes(evidence: Evidence) -> Results:
         sources,
         config=file_settings(sources),
         count=count,
-        samples=interleaved(wrong.samples for wrong in found),
+        samples=interleave(wrong.samples for wrong in found),
         notes=notes,
     )
 
 
-def _wrong_sizes(outcome: BoxOutcome, census: Census) -> _WrongSizes | None:
-    source, recorded, images = outcome.source, outcome.data.sizes, census.images
+def _wrong_sizes(outcome: BoxOutcome, scanned: ScanResults) -> _WrongSizes | None:
+    source, recorded, images = outcome.source, outcome.data.sizes, scanned.images
     read = {
         index: images[path]
         for index, path in enumerate(outcome.image_paths)

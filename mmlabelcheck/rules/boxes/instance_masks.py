@@ -8,7 +8,7 @@ from mmlabelcheck.core.annotations import Outline
 from mmlabelcheck.core.box_formats import Fate
 from mmlabelcheck.core.outcome import BoxOutcome, Evidence
 from mmlabelcheck.core.report import ERROR, Finding, Severity
-from mmlabelcheck.rules.boxes.hits import Hits, file_settings, severity_by_share, with_annotations
+from mmlabelcheck.rules.boxes.hits import Hits, file_settings, select_annotated, severity_by_share
 from mmlabelcheck.rules.judging import Results, check
 from mmlabelcheck.rules.rule import Rule, Stock
 
@@ -35,9 +35,9 @@ _WORDS = {
 
 
 @check('the instance masks', emits=[INSTANCE_MASKS_UNUSABLE])
-def instance_masks(evidence: Evidence) -> Results:
+def check_instance_masks(evidence: Evidence) -> Results:
     outcomes = [
-        o for o in with_annotations(evidence) if o.source.loads_instance_masks and not o.reshaped
+        o for o in select_annotated(evidence) if o.source.loads_instance_masks and not o.reshaped
     ]
     if hits := Hits.where(outcomes, _normalised):
         yield INSTANCE_MASKS_UNUSABLE.found(

@@ -10,25 +10,25 @@ from mmlabelcheck.core.report import ERROR, Finding, Sample
 from mmlabelcheck.core.sources import BoxSource
 from mmlabelcheck.core.words import label_range, listed, spans
 from mmlabelcheck.labels.allowed_labels import AllowedLabels, allowed_labels
-from mmlabelcheck.rules.boxes.hits import Hits, with_annotations
+from mmlabelcheck.rules.boxes.hits import Hits, select_annotated
 from mmlabelcheck.rules.judging import Results, check
 from mmlabelcheck.rules.masks.out_of_range import LABEL_OUT_OF_RANGE
 
 
 @check('the range of the box labels', emits=[LABEL_OUT_OF_RANGE], reads=['labels'])
-def box_label_range(evidence: Evidence) -> Results:
+def check_box_label_range(evidence: Evidence) -> Results:
     if finding := _stored_labels(evidence):
         yield finding
     for outcome in evidence.boxes:
         if outcome.relabelled and outcome.source.split == 'train':
-            yield from _after_own_code(evidence, outcome.source)
+            yield from _judge_pipeline_output(evidence, outcome.source)
 
 
 def _stored_labels(evidence: Evidence) -> Finding | None:
     heads = evidence.setup.box_heads
     outcomes = [
         outcome
-        for outcome in with_annotations(evidence)
+        for outcome in select_annotated(evidence)
         if outcome.source.format.labelled_by is LabelledBy.STORED_ID and not outcome.relabelled
     ]
 
@@ -63,14 +63,14 @@ def _stored_labels(evidence: Evidence) -> Finding | None:
     )
 
 
-def _after_own_code(evidence: Evidence, source: BoxSource) -> Results:
+def _judge_pipeline_output(evidence: Evidence, source: BoxSource) -> Results:
     heads = [head for head in evidence.setup.box_heads if not head.is_assumed]
     allowed = allowed_labels(None, heads, in_loss=True)  # the names are those of the old labels
     if allowed is None:
         return
     samples = [
         Sample(sample.path, f'leaves the pipeline with the label {spans(bad)}')
-        for sample in evidence.census.samples(source)
+        for sample in evidence.scanned.samples(source)
         if (bad := {label for label in sample.labels if label not in allowed})
     ]
     if samples:

@@ -14,7 +14,7 @@ from mmlabelcheck.core.report import ERROR, INFO, WARNING, Fix
 from mmlabelcheck.core.sources import BoxSource
 from mmlabelcheck.core.words import alternatives, listed, plural, quoted, share
 from mmlabelcheck.labels.patches import assign
-from mmlabelcheck.rules.boxes.hits import Hits, file_settings, with_annotations
+from mmlabelcheck.rules.boxes.hits import Hits, file_settings, select_annotated
 from mmlabelcheck.rules.judging import Results, check
 from mmlabelcheck.rules.masks.balance import CLASS_ABSENT
 from mmlabelcheck.rules.rule import Rule, places_of
@@ -59,10 +59,10 @@ _REASONS = {Fate.CROWD: 'marked iscrowd or difficult', Fate.MARKED_IGNORE: 'mark
     emits=[FILTER_REMOVES_CLASS, CLASS_LOST, CLASS_ABSENT, CLASS_SUBSET],
     reads=['labels'],
 )
-def classes_left(evidence: Evidence) -> Results:
+def check_classes_left(evidence: Evidence) -> Results:
     outcomes = [
         outcome
-        for outcome in with_annotations(evidence)
+        for outcome in select_annotated(evidence)
         if outcome.source.split == 'train'
         and not outcome.relabelled
         and not outcome.source.classes.broken
@@ -160,8 +160,8 @@ def _filtered(outcomes: Sequence[BoxOutcome], fates: Fates, complete: bool) -> R
 
 
 @check('whether val has annotations', emits=[CLASS_LOST])
-def unlabelled_val(evidence: Evidence) -> Results:
-    outcomes = [outcome for outcome in with_annotations(evidence) if outcome.source.split == 'val']
+def check_unlabelled_val(evidence: Evidence) -> Results:
+    outcomes = [outcome for outcome in select_annotated(evidence) if outcome.source.split == 'val']
     if outcomes and all(o.data.complete and not len(o.fate) for o in outcomes):
         sources = [outcome.source for outcome in outcomes]
         message = (

@@ -8,16 +8,16 @@ from mmlabelcheck.core.annotations import UNKNOWN_ENCODING, Flaw, FlawKind
 from mmlabelcheck.core.outcome import BoxOutcome, Evidence
 from mmlabelcheck.core.recipes import CocoRecipe
 from mmlabelcheck.core.report import ERROR, Sample
-from mmlabelcheck.core.shell import as_argument, shell
+from mmlabelcheck.core.shell import make_path_argument, shell
 from mmlabelcheck.labels.conversions import coco_conversions
 from mmlabelcheck.rules.boxes.hits import (
     convertible_files,
     distinct,
     file_settings,
-    with_annotations,
+    select_annotated,
 )
 from mmlabelcheck.rules.judging import Results, check
-from mmlabelcheck.rules.rule import Affected, Rule, first_of, interleaved
+from mmlabelcheck.rules.rule import Affected, Rule, first_of, interleave
 
 ANNOTATION_ENCODING = Rule(
     'annotation-encoding',
@@ -69,14 +69,14 @@ def flaws_of(
 
 def flawed_entries(flawed: Mapping[BoxOutcome, list[Flaw]]) -> Affected:
     flaws = [flaw for outcome in distinct(flawed) for flaw in flawed[outcome]]
-    samples = interleaved([Sample(path, text) for path, text in flaw.examples] for flaw in flaws)
+    samples = interleave([Sample(path, text) for path, text in flaw.examples] for flaw in flaws)
     return Affected([outcome.source for outcome in flawed], sum(f.total for f in flaws), samples)
 
 
 @check('the encoding of the annotation files', emits=[ANNOTATION_ENCODING])
-def annotation_encodings(evidence: Evidence) -> Results:
+def check_annotation_encodings(evidence: Evidence) -> Results:
     setup = evidence.setup
-    codecs = {path: d.encoding for path, d in evidence.census.coco_files.items() if d.encoding}
+    codecs = {path: d.encoding for path, d in evidence.scanned.coco_files.items() if d.encoding}
     sources = [
         source for source in setup.boxes if source.listing and source.annotations.file in codecs
     ]
@@ -87,7 +87,9 @@ def annotation_encodings(evidence: Evidence) -> Results:
     known = [file for file in files if codecs[file] != UNKNOWN_ENCODING]
     notes = []
     for file in (file for file in files if file not in known):
-        command = shell(['mmlabelcheck', 'convert', as_argument(file), 'new.json', '--encoding'])
+        command = shell(
+            ['mmlabelcheck', 'convert', make_path_argument(file), 'new.json', '--encoding']
+        )
         notes.append(
             f'Save {file} as UTF-8. If you know its encoding, such as gbk or cp1252, this does it: '
             f'`{command} ENCODING`'
@@ -104,8 +106,8 @@ def annotation_encodings(evidence: Evidence) -> Results:
 
 
 @check('the entries of the annotation files', emits=[MALFORMED_ANNOTATIONS], reads=['labels'])
-def malformed_annotations(evidence: Evidence) -> Results:
-    flawed = flaws_of(with_annotations(evidence), _FATAL)
+def check_malformed_annotations(evidence: Evidence) -> Results:
+    flawed = flaws_of(select_annotated(evidence), _FATAL)
     if not flawed:
         return
     flaws = [flaw for own in flawed.values() for flaw in own]

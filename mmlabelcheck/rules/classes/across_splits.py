@@ -22,7 +22,7 @@ CLASSES_DIFFER = Rule(
 
 
 @check('whether the splits have the same classes', emits=[CLASSES_DIFFER])
-def class_lists_agree(evidence: Evidence) -> Results:
+def check_class_lists_agree(evidence: Evidence) -> Results:
     setup = evidence.setup
     sources = [s for s in setup.sources if s.classes.names and not s.classes.broken]
     sources = [s for s in sources if not s.classes.may_differ or s.split == 'train']
@@ -64,7 +64,7 @@ def class_lists_agree(evidence: Evidence) -> Results:
 
 
 @check('whether joined datasets have the same classes', emits=[CLASSES_DIFFER])
-def joined_lists_agree(evidence: Evidence) -> Results:
+def check_joined_lists_agree(evidence: Evidence) -> Results:
     """MMSegmentation refuses such datasets. MMDetection joins them, and each counts from 0."""
     setup = evidence.setup
     sources = [s for s in setup.boxes if s.split == 'train' and s.classes.names]

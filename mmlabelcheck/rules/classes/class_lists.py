@@ -8,7 +8,7 @@ from mmlabelcheck.core.setting import UNSET, Patch
 from mmlabelcheck.core.setup import Setup
 from mmlabelcheck.core.sources import BoxSource, MaskSource, Source, splits_of
 from mmlabelcheck.core.words import listed, plural, quoted
-from mmlabelcheck.labels.patches import background_patch, merged_patch, names_patch, with_twins
+from mmlabelcheck.labels.patches import add_twins, background_patch, merge_patches, names_patch
 from mmlabelcheck.rules.classes.name_matching import SYMPTOMS_OF_WRONG_NAMES
 from mmlabelcheck.rules.doubts import is_sampled
 from mmlabelcheck.rules.judging import Results, check
@@ -70,7 +70,7 @@ CLASS_LIST_TOO_SHORT = Rule(
     'the class lists',
     emits=[CLASSES_MISPLACED, CLASSES_IS_STRING, CLASSES_NOT_SUBSET, CLASSES_MISSING],
 )
-def usable_class_lists(evidence: Evidence) -> Results:
+def check_usable_class_lists(evidence: Evidence) -> Results:
     setup = evidence.setup
     if misplaced := [source for source in setup.sources if source.classes.misplaced]:
         yield _misplaced(setup, misplaced)
@@ -78,7 +78,7 @@ def usable_class_lists(evidence: Evidence) -> Results:
     if strings := [source for source in rest if source.classes.bare_string]:
         yield _bare_string(setup, strings)
     if foreign := [s for s in rest if s.classes.foreign and not s.classes.bare_string]:
-        yield _not_subset(setup, foreign)
+        yield _report_foreign_classes(setup, foreign)
     if unnamed := [s for s in rest if s.classes.required and not s.classes.names]:
         yield from _unnamed(evidence, unnamed)
 
@@ -122,14 +122,14 @@ def _misplaced(setup: Setup, sources: list[Source]) -> Finding:
             f'{first.setting.name} is ignored, because only the lower-case metainfo key is read, '
             f'so {instead}'
         )
-    twins = with_twins(setup, sources, lambda source: bool(source.classes.misplaced))
+    twins = add_twins(setup, sources, lambda source: bool(source.classes.misplaced))
     return CLASSES_MISPLACED.found(
         ERROR,
         message,
         sources,
         config=[setting for one in every for setting in (one.setting, *one.neighbours)],
         fixes=[
-            Fix(f'move the names to {_place(sources[0])}', merged_patch(map(_moved_names, twins)))
+            Fix(f'move the names to {_place(sources[0])}', merge_patches(map(_moved_names, twins)))
         ],
     )
 
@@ -158,15 +158,15 @@ def _moved_names(source: Source) -> Patch:
     return patch
 
 
-def _not_subset(setup: Setup, sources: list[Source]) -> Finding:
+def _report_foreign_classes(setup: Setup, sources: list[Source]) -> Finding:
     first = sources[0]
     known = {str(name).lower().strip(): name for name in first.classes.superset or ()}
     respelled = [known.get(str(name).lower().strip(), '') for name in first.classes.names or ()]
     if all(respelled):
         fix = Fix(f'spell them as {first.kind.value} does', names_patch(setup, sources, respelled))
     else:
-        twins = with_twins(setup, sources, lambda source: source.classes.names)
-        patch = merged_patch(s.mapping.without_remap for s in twins if isinstance(s, MaskSource))
+        twins = add_twins(setup, sources, lambda source: source.classes.names)
+        patch = merge_patches(s.mapping.without_remap for s in twins if isinstance(s, MaskSource))
         fix = Fix('use a dataset class without classes of its own', patch)
     return CLASSES_NOT_SUBSET.found(
         ERROR,
@@ -202,7 +202,7 @@ def _unnamed(evidence: Evidence, sources: list[Source]) -> Results:
 
 
 @check('whether the background is named', emits=[CLASS_LIST_TOO_SHORT])
-def background_is_named(evidence: Evidence) -> Results:
+def check_background_is_named(evidence: Evidence) -> Results:
     setup = evidence.setup
     sources = [s for s in setup.masks if len(s.classes.names or ()) == 1 and not s.classes.broken]
     scored = any(e.ignore and e.split in splits_of(sources) for e in setup.evaluators)

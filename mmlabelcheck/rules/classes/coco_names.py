@@ -19,17 +19,17 @@ from mmlabelcheck.core.words import agreeing, alternatives, listed, plural, quot
 from mmlabelcheck.labels.coco_names import Naming, naming_of
 from mmlabelcheck.labels.conversions import coco_conversions
 from mmlabelcheck.labels.names import plain_name, resembling
-from mmlabelcheck.rules.boxes.hits import Hits, file_settings, from_documents
+from mmlabelcheck.rules.boxes.hits import Hits, file_settings, select_documents
 from mmlabelcheck.rules.classes.class_lists import CLASSES_MISSING
 from mmlabelcheck.rules.classes.name_matching import (
     CLASS_NAME_MISMATCH,
     SYMPTOMS_OF_WRONG_NAMES,
     and_others,
     dropped_boxes,
+    have_names,
     missing_comma,
     names_finding,
-    of_names,
-    suggestions,
+    suggest_spellings,
 )
 from mmlabelcheck.rules.judging import Cause, FirstCause, Results, check
 from mmlabelcheck.rules.rule import Rule, Stock
@@ -111,10 +111,10 @@ class _Datasets:
         CATEGORIES_DIFFER,
     ],
 )
-def coco_names(evidence: Evidence) -> Results:
+def check_coco_names(evidence: Evidence) -> Results:
     every = [
         naming_of(outcome, evidence)
-        for outcome in from_documents(evidence)
+        for outcome in select_documents(evidence)
         if outcome.source.classes.names
         and not outcome.source.classes.broken
         and not (outcome.relabelled and not outcome.source.pipeline.has(Role.LOADS_LABELS))
@@ -145,7 +145,7 @@ def _accepting(finding: Finding, datasets: _Datasets, names: Iterable[str]) -> C
     return Cause(finding, rest)
 
 
-def _without(finding: Finding, datasets: _Datasets, names: Iterable[str]) -> Cause:
+def _explain_names(finding: Finding, datasets: _Datasets, names: Iterable[str]) -> Cause:
     left_out = set(names)
     return _accepting(finding, datasets, (n for n in datasets.first.wanted if n not in left_out))
 
@@ -209,10 +209,10 @@ def _missing_comma(datasets: _Datasets) -> Cause | None:
     finding = missing_comma(
         datasets.setup, datasets.outcomes, datasets.absent, datasets.first.unlisted
     )
-    return _without(finding, datasets, datasets.absent) if finding else None
+    return _explain_names(finding, datasets, datasets.absent) if finding else None
 
 
-def _near_misses(naming: Naming, absent: Sequence[str]) -> dict[str, str]:
+def _find_near_misses(naming: Naming, absent: Sequence[str]) -> dict[str, str]:
     """From the config's spelling to the file's."""
     wanted = set(naming.wanted)
     spare = [name for name in naming.names if name not in wanted]
@@ -241,15 +241,15 @@ def _misspelt(datasets: _Datasets) -> Cause | None:
     spellings: dict[str, str] = {}
     sources = []
     for naming in datasets.namings:
-        if found := _near_misses(naming, datasets.absent):
+        if found := _find_near_misses(naming, datasets.absent):
             spellings = {**found, **spellings}
             sources.append(naming.source)
     unexplained = [name for name in datasets.absent if name not in spellings]
     if not spellings or len(unexplained) > 10 * len(spellings):  # they are alike by chance
         return None
     outcomes = [outcome for outcome in datasets.outcomes if outcome.source in sources]
-    hits = Hits.where(outcomes, lambda outcome: of_names(outcome, spellings.values()))
-    notes, right = suggestions(spellings, datasets.outcomes), _respelt(datasets, spellings)
+    hits = Hits.where(outcomes, lambda outcome: have_names(outcome, spellings.values()))
+    notes, right = suggest_spellings(spellings, datasets.outcomes), _respelt(datasets, spellings)
     if unexplained:
         notes.append(f'No file has {quoted(unexplained, 5)} either.')
     if not spellings.keys().isdisjoint(datasets.first.names):
@@ -267,7 +267,7 @@ def _misspelt(datasets: _Datasets) -> Cause | None:
         notes=notes,
         affected=hits.affected() if hits else None,
     )
-    return _without(finding, datasets, [*datasets.absent, *spellings])
+    return _explain_names(finding, datasets, [*datasets.absent, *spellings])
 
 
 def _unmatched(datasets: _Datasets) -> Cause | None:
@@ -303,7 +303,7 @@ def _unmatched(datasets: _Datasets) -> Cause | None:
         notes=[f'Its categories are {quoted(first.names)}.'],
         count=len(absent),
     )
-    return _without(finding, datasets, absent)
+    return _explain_names(finding, datasets, absent)
 
 
 def _other_order(datasets: _Datasets) -> Cause | None:

@@ -86,11 +86,11 @@ def and_others(count: int) -> str:
     return f' (and {plural(count - 1, "more name")})' if count > 1 else ''
 
 
-def suggestions(spellings: Mapping[str, str], outcomes: Sequence[BoxOutcome]) -> list[str]:
+def suggest_spellings(spellings: Mapping[str, str], outcomes: Sequence[BoxOutcome]) -> list[str]:
     """``spellings`` leads from a name of the config to the like name of the files."""
 
     def count(name: str) -> int:
-        return Hits.where(outcomes, lambda outcome: of_names(outcome, [name])).count
+        return Hits.where(outcomes, lambda outcome: have_names(outcome, [name])).count
 
     notes = []
     for ours, theirs in islice(spellings.items(), _MOST_SUGGESTIONS):
@@ -107,7 +107,7 @@ def suggestions(spellings: Mapping[str, str], outcomes: Sequence[BoxOutcome]) ->
     return notes
 
 
-def of_names(outcome: BoxOutcome, names: Iterable[str]) -> np.ndarray:
+def have_names(outcome: BoxOutcome, names: Iterable[str]) -> np.ndarray:
     chosen = set(names)
     indices = [i for i, category in enumerate(outcome.data.categories) if category.name in chosen]
     return np.isin(outcome.data.category, indices)
@@ -116,7 +116,7 @@ def of_names(outcome: BoxOutcome, names: Iterable[str]) -> np.ndarray:
 def dropped_boxes(outcomes: Iterable[BoxOutcome], names: Iterable[str]) -> str:
     """As in "12 boxes are dropped", for the boxes that have one of these names in the files."""
     chosen = list(names)
-    hits = Hits.where(outcomes, lambda outcome: of_names(outcome, chosen))
+    hits = Hits.where(outcomes, lambda outcome: have_names(outcome, chosen))
     count = hits.count
     if any(source.format.fails_on_unknown_names for source in hits.sources):
         return f'the dataset fails with a KeyError on {plural(count, "box")}'

@@ -9,7 +9,7 @@ from mmlabelcheck.core.report import ERROR, WARNING, Fix
 from mmlabelcheck.core.setting import Patch, Setting
 from mmlabelcheck.core.sources import BoxSource, MaskSource, Source
 from mmlabelcheck.core.words import plural
-from mmlabelcheck.labels.patches import with_twins
+from mmlabelcheck.labels.patches import add_twins
 from mmlabelcheck.rules.judging import Results, check
 from mmlabelcheck.rules.rule import Rule
 
@@ -26,13 +26,13 @@ PALETTE_LENGTH = Rule(
 
 
 @check('the palettes', emits=[PALETTE_LENGTH])
-def palettes(evidence: Evidence) -> Results:
+def check_palettes(evidence: Evidence) -> Results:
     setup = evidence.setup
     wrong = {source: palette for source in setup.sources if (palette := _refused_palette(source))}
     if not wrong:
         return
     patch: Patch = {}
-    for source in with_twins(setup, list(wrong), lambda source: bool(_refused_palette(source))):
+    for source in add_twins(setup, list(wrong), lambda source: bool(_refused_palette(source))):
         if palette := _refused_palette(source):
             count = len(source.classes.names or ())
             patch.update(palette.to([*palette.value, *_colours(count)][:count]))

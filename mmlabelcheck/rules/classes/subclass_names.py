@@ -18,9 +18,9 @@ from mmlabelcheck.rules.judging import Results, check
 @check(
     'the class names against what your dataset matched', emits=[CLASS_NAME_MISMATCH, CLASS_ORDER]
 )
-def subclass_names(evidence: Evidence) -> Results:
+def check_subclass_names(evidence: Evidence) -> Results:
     for source in evidence.setup.boxes:
-        file = evidence.census.coco_files.get(source.annotations.file or '')
+        file = evidence.scanned.coco_files.get(source.annotations.file or '')
         if source.annotations.matched_labels is None or not file or source.classes.broken:
             continue
         if finding := _misspelt(evidence, source, file.categories) or _misordered(

@@ -15,16 +15,16 @@ from mmlabelcheck.core.setup import Setup
 from mmlabelcheck.core.sources import BoxSource
 from mmlabelcheck.core.words import quoted
 from mmlabelcheck.labels.names import plain_name, resembling
-from mmlabelcheck.rules.boxes.hits import Hits, distinct, with_annotations
+from mmlabelcheck.rules.boxes.hits import Hits, distinct, select_annotated
 from mmlabelcheck.rules.classes.class_lists import CLASSES_MISSING
 from mmlabelcheck.rules.classes.name_matching import (
     CLASS_NAME_MISMATCH,
     and_others,
     dropped_boxes,
+    have_names,
     missing_comma,
     names_finding,
-    of_names,
-    suggestions,
+    suggest_spellings,
 )
 from mmlabelcheck.rules.judging import Cause, FirstCause, Results, check
 
@@ -62,9 +62,9 @@ class _Names:
     emits=[CLASSES_MISSING, CLASS_NAME_MISMATCH],
     reads=['labels'],
 )
-def voc_names(evidence: Evidence) -> Results:
+def check_voc_names(evidence: Evidence) -> Results:
     by_list: dict[tuple[str, ...], list[BoxOutcome]] = defaultdict(list)
-    for outcome in with_annotations(evidence):
+    for outcome in select_annotated(evidence):
         source = outcome.source
         if (
             source.format.labelled_by is LabelledBy.NAME
@@ -100,7 +100,7 @@ def _missing_comma(names: _Names) -> Finding | None:
     return missing_comma(names.setup, names.outcomes, names.absent, names.spare)
 
 
-def _near_misses(names: _Names) -> dict[str, str]:
+def _find_near_misses(names: _Names) -> dict[str, str]:
     """From the files' spelling to the config's."""
     spare = names.spare
     meant = {near: name for name, near in resembling(names.absent, spare).items()}
@@ -114,14 +114,14 @@ def _near_misses(names: _Names) -> dict[str, str]:
 
 
 def _misspelt(names: _Names) -> Finding | None:
-    meant = _near_misses(names)
+    meant = _find_near_misses(names)
     if not meant:
         return None
-    hits = Hits.where(names.outcomes, lambda outcome: of_names(outcome, meant))
+    hits = Hits.where(names.outcomes, lambda outcome: have_names(outcome, meant))
     renames = {ours: theirs for theirs, ours in meant.items() if ours not in names.stored}
     if renames:
         right = [renames.get(name, name) for name in names.wanted]
-        notes = suggestions(renames, names.outcomes)
+        notes = suggest_spellings(renames, names.outcomes)
     else:
         right, notes = [], ['Other files spell it as the config does, so rename it in these.']
     much = any(names.stored[theirs] >= names.stored[ours] for theirs, ours in meant.items())
@@ -171,7 +171,7 @@ def _unlisted(names: _Names) -> Finding | None:
         names.setup,
         names.sources,
         right=[*kept, *spare],
-        affected=Hits.where(names.outcomes, lambda outcome: of_names(outcome, spare)).affected(),
+        affected=Hits.where(names.outcomes, lambda outcome: have_names(outcome, spare)).affected(),
     )
 
 

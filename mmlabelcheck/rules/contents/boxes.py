@@ -7,14 +7,14 @@ from dataclasses import replace
 import numpy as np
 
 from mmlabelcheck.core.contents import Arrangement, BoxChange, BoxMisfit
-from mmlabelcheck.core.observations import of_kind
+from mmlabelcheck.core.observations import select_observations
 from mmlabelcheck.core.outcome import BoxOutcome, Evidence
 from mmlabelcheck.core.recipes import CocoRecipe
 from mmlabelcheck.core.report import ERROR, INFO, WARNING, Finding, Sample
 from mmlabelcheck.core.sources import splits_of
 from mmlabelcheck.core.words import listed, plural
 from mmlabelcheck.labels.conversions import coco_conversions
-from mmlabelcheck.rules.boxes.hits import Hits, convertible_files, file_settings, with_annotations
+from mmlabelcheck.rules.boxes.hits import Hits, convertible_files, file_settings, select_annotated
 from mmlabelcheck.rules.judging import Results, check
 from mmlabelcheck.rules.rule import Rule, Stock
 
@@ -46,9 +46,9 @@ _PICTURES, _MOST_BOXES = 4, 30
 
 
 @check('the boxes against their images', emits=[BOXES_MISPLACED], observes=True)
-def boxes_fit_their_images(evidence: Evidence) -> Results:
+def check_boxes_fit_their_images(evidence: Evidence) -> Results:
     outcomes = {outcome.source.key: outcome for outcome in evidence.boxes}
-    misfits = of_kind(evidence.observed, BoxMisfit)
+    misfits = select_observations(evidence.observed, BoxMisfit)
     if not misfits:
         return
     first = max(misfits, key=lambda misfit: len(misfit.images))
@@ -88,7 +88,7 @@ def _story(change: BoxChange) -> str:
 
 def _sample(outcome: BoxOutcome, path: str, change: BoxChange, evidence: Evidence) -> Sample:
     rows = np.flatnonzero(outcome.data.image == outcome.image_paths.index(path))[:_MOST_BOXES]
-    sizes = np.tile(evidence.census.decoded(outcome.source)[path].size, (len(rows), 1))
+    sizes = np.tile(evidence.scanned.decoded(outcome.source)[path].size, (len(rows), 1))
     corners = outcome.corners[rows] * (np.tile(sizes, 2) if outcome.source.format.relative else 1)
 
     def drawn(boxes: np.ndarray, detail: str) -> Sample:
@@ -101,8 +101,8 @@ def _sample(outcome: BoxOutcome, path: str, change: BoxChange, evidence: Evidenc
 
 
 @check('whether boxes occur twice', emits=[BOXES_REPEATED], reads=['labels'])
-def repeated_boxes(evidence: Evidence) -> Results:
-    outcomes = [o for o in with_annotations(evidence) if not o.source.format.in_memory]
+def check_repeated_boxes(evidence: Evidence) -> Results:
+    outcomes = [o for o in select_annotated(evidence) if not o.source.format.in_memory]
     if hits := Hits.where(outcomes, _repeats):
         files, recipe = convertible_files(hits.sources), CocoRecipe(drop_repeats=True)
         yield BOXES_REPEATED.found(

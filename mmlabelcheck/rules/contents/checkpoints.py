@@ -29,12 +29,12 @@ CHECKPOINT_DIFFERS = Rule(
 
 
 @check("the checkpoint's classes", emits=[CHECKPOINT_DIFFERS, UNREADABLE_FILES])
-def checkpoint_classes(evidence: Evidence) -> Results:
+def check_checkpoint_classes(evidence: Evidence) -> Results:
     setup, use = evidence.setup, evidence.setup.checkpoint
     heads = [head for head in setup.heads if head.target != 'prompts']
     if use is None or not heads:
         return
-    file = evidence.census.of(AS_CHECKPOINT).get(use.path)
+    file = evidence.scanned.of(AS_CHECKPOINT).get(use.path)
     if file is None and use.purpose == 'fine-tuning':
         return  # published weights, which hardly have the user's classes in another order
     if file and file.error and file.error.text == DAMAGED and use.purpose != 'fine-tuning':

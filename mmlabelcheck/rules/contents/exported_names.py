@@ -28,7 +28,7 @@ EXPORT_NAMES_DIFFER = Rule(
 
 
 @check("the class names against the export's own list", emits=[EXPORT_NAMES_DIFFER])
-def exported_names(evidence: Evidence) -> Results:
+def check_exported_names(evidence: Evidence) -> Results:
     mapped = {o.source for o in evidence.masks if o.observed} | {
         o.source for o in evidence.boxes if o.relabelled
     }

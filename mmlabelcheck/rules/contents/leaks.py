@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from mmlabelcheck.core.contents import Leak, LeakSearch
-from mmlabelcheck.core.observations import of_kind
+from mmlabelcheck.core.observations import select_observations
 from mmlabelcheck.core.outcome import Evidence
 from mmlabelcheck.core.report import MOST_FILES, WARNING, Sample
 from mmlabelcheck.core.words import agreeing, listed, plural, share
@@ -26,9 +26,9 @@ NEAR_DUPLICATES = Rule(
 
 
 @check('whether val and test are like train', emits=[NEAR_DUPLICATES], observes=True)
-def near_duplicates(evidence: Evidence) -> Results:
+def check_near_duplicates(evidence: Evidence) -> Results:
     exact, parts, leaks, leftover = exact_overlap(evidence), [], [], []
-    for search in of_kind(evidence.observed, LeakSearch):
+    for search in select_observations(evidence.observed, LeakSearch):
         own = [leak for leak in search.leaks if leak.image not in exact]
         if own:
             among = plural(search.compared, f'{search.split} image')

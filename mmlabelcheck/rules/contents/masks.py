@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import NamedTuple, Sequence
 
 from mmlabelcheck.core.contents import MaskFits, Misfit, Move
-from mmlabelcheck.core.observations import of_kind
+from mmlabelcheck.core.observations import select_observations
 from mmlabelcheck.core.outcome import Evidence
 from mmlabelcheck.core.report import ERROR, MOST_FILES, WARNING, Finding, Sample
 from mmlabelcheck.core.sources import MaskSource, splits_of
@@ -55,16 +55,16 @@ class _Wrong(NamedTuple):
 
 
 @check('the masks against their images', emits=[MASKS_MISPLACED, MASKS_MISPAIRED], observes=True)
-def masks_fit_their_images(evidence: Evidence) -> Results:
+def check_masks_fit_their_images(evidence: Evidence) -> Results:
     sources = {source.key: source for source in evidence.setup.masks}
-    every = of_kind(evidence.observed, MaskFits)
+    every = select_observations(evidence.observed, MaskFits)
     wrong = [
         _Wrong(sources[fits.source_key], path, misfit)
         for fits in every
         for path, misfit in fits.misfits.items()
     ]
     if moved := [one for one in wrong if one.misfit.move]:
-        kinds = Counter(_how(one.misfit.move) for one in moved)
+        kinds = Counter(_describe_move(one.misfit.move) for one in moved)
         what = listed(kind for kind, _ in kinds.most_common()).replace(' and ', ' or ')
         verb = agreeing(len(moved), 'is', 'are')
         yield _finding(MASKS_MISPLACED, f'{verb} {what}', moved, every, evidence)
@@ -77,7 +77,7 @@ def masks_fit_their_images(evidence: Evidence) -> Results:
         yield Undecided(f'{splits}: whether the masks fit their images, as they follow no edges')
 
 
-def _how(move: Move | None) -> str:
+def _describe_move(move: Move | None) -> str:
     return move.arrangement.value if move and move.arrangement else 'shifted'
 
 
@@ -120,8 +120,8 @@ def _sample(wrong: _Wrong, evidence: Evidence) -> Sample:
         what = f'belongs to {other_image}'
         beside = replace(sample, detail=f'on {other_image}', image=other_image)
     else:
-        what = f'is {_how(move)}'
-        if move and not move.arrangement and (file := evidence.census.masks(source).get(path)):
+        what = f'is {_describe_move(move)}'
+        if move and not move.arrangement and (file := evidence.scanned.masks(source).get(path)):
             right, down = (-round(a * b) for a, b in zip(move.offset, (file.width, file.height)))
             ways = ((right, 'to the right', 'to the left'), (down, 'down', 'up'))
             parts = [

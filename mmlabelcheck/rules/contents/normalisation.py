@@ -32,7 +32,7 @@ def _numbers(place: Place) -> list[float]:
 
 
 @check('mean and std against the pixels', emits=[NORMALISATION_SCALE], observes=True)
-def normalisation(evidence: Evidence) -> Results:
+def check_normalisation(evidence: Evidence) -> Results:
     root, sources = evidence.setup.config, evidence.setup.sources
     if root is None or any(source.pipeline.custom for source in sources):
         return

@@ -10,9 +10,9 @@ from mmlabelcheck.core.setting import Setting
 from mmlabelcheck.core.setup import Setup
 from mmlabelcheck.core.sources import BuildFailure, Source, splits_of
 from mmlabelcheck.core.words import listed, plural
-from mmlabelcheck.labels.patches import merged_patch, path_patch
+from mmlabelcheck.labels.patches import merge_patches, path_patch
 from mmlabelcheck.rules.judging import Results, check
-from mmlabelcheck.rules.rule import Rule, first_of, interleaved, places_of
+from mmlabelcheck.rules.rule import Rule, first_of, interleave, places_of
 
 BROKEN_LIST_FILE = Rule(
     'broken-list-file',
@@ -51,13 +51,13 @@ DATASET_BUILD_FAILED = Rule(
 
 
 @check('the lists of samples', emits=[BROKEN_LIST_FILE])
-def broken_lists(evidence: Evidence) -> Results:
+def check_broken_lists(evidence: Evidence) -> Results:
     broken = {s: s.listing for s in evidence.setup.sources if s.listing and s.listing.list_faults}
     if not broken:
         return
     faults = {listing.list_file or '': listing.list_faults for listing in broken.values()}
     count = sum(map(len, faults.values()))
-    samples = interleaved(
+    samples = interleave(
         [Sample(file, f'line {line}: {cause}') for line, cause in lines[:MOST_SAMPLES]]
         for file, lines in faults.items()
     )
@@ -85,7 +85,7 @@ def _leads_to(place: Setting, file: str) -> bool:
     'whether the datasets can be built and have samples',
     emits=[DATASET_BUILD_FAILED, DATASET_EMPTY],
 )
-def unusable_datasets(evidence: Evidence) -> Results:
+def check_unusable_datasets(evidence: Evidence) -> Results:
     yield from _build_failures(evidence.setup)
     yield from _empty(evidence)
 
@@ -121,7 +121,7 @@ def _build_failed(
 
 def _build_fix(setup: Setup, failures: Mapping[Source, BuildFailure]) -> Fix:
     paths = [path_patch(setup, s, *own.moved) for s, own in failures.items() if own.moved]
-    if patch := merged_patch(paths):
+    if patch := merge_patches(paths):
         return Fix('use the path where the file is', patch)
     first = next(iter(failures.values()))
     return Fix(first.repair, first.patch)

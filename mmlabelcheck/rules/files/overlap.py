@@ -9,7 +9,7 @@ from typing import Sequence
 from mmlabelcheck.core.outcome import Evidence
 from mmlabelcheck.core.reading import Storage
 from mmlabelcheck.core.report import MOST_SAMPLES, WARNING, Sample
-from mmlabelcheck.core.scan_results import Census
+from mmlabelcheck.core.scan_results import ScanResults
 from mmlabelcheck.core.words import agreeing, plural
 from mmlabelcheck.labels.conversions import cleaned_splits
 from mmlabelcheck.rules.files.file_sets import OpenedFiles, image_files
@@ -27,9 +27,9 @@ TRAIN_VAL_OVERLAP = Rule(
 
 
 @check('whether train and val share images', emits=[TRAIN_VAL_OVERLAP], reads=['images'])
-def overlap_of_splits(evidence: Evidence) -> Results:
+def check_overlap_of_splits(evidence: Evidence) -> Results:
     opened = [files for files in image_files(evidence) if files.source.split in ('train', 'val')]
-    shared, val = exact_overlap(evidence), _fingerprints(evidence.census, opened, 'val')
+    shared, val = exact_overlap(evidence), _fingerprints(evidence.scanned, opened, 'val')
     if not shared:
         return
     sources, is_all = [files.source for files in opened], len(shared) == len(val)
@@ -57,14 +57,16 @@ def _sample(path: str, original: str, storage: Storage) -> Sample:
 def exact_overlap(evidence: Evidence) -> dict[str, str]:
     """The val images that train has too, each with its path there."""
     opened = list(image_files(evidence))
-    train, val = (_fingerprints(evidence.census, opened, split) for split in ('train', 'val'))
+    train, val = (_fingerprints(evidence.scanned, opened, split) for split in ('train', 'val'))
     in_train, in_val = Counter(train.values()), Counter(val.values())
     originals = {mark: path for path, mark in train.items() if in_train[mark] == in_val[mark] == 1}
     found = {path: path if path in train else originals.get(mark) for path, mark in val.items()}
     return {path: original for path, original in found.items() if original}
 
 
-def _fingerprints(census: Census, opened: Sequence[OpenedFiles], split: str) -> dict[str, str]:
-    images = census.images
+def _fingerprints(
+    scanned: ScanResults, opened: Sequence[OpenedFiles], split: str
+) -> dict[str, str]:
+    images = scanned.images
     paths = (path for files in opened if files.source.split == split for path in files.paths)
     return {p: images[p].fingerprint for p in paths if p in images and not images[p].error}

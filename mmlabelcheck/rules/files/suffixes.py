@@ -10,14 +10,14 @@ from typing import Literal, Mapping, NamedTuple, Sequence
 from mmlabelcheck.core.outcome import Evidence
 from mmlabelcheck.core.reading import FileResult, is_missing
 from mmlabelcheck.core.report import ERROR, MOST_SAMPLES, WARNING, Finding, Fix, Sample
-from mmlabelcheck.core.scan_results import Census
+from mmlabelcheck.core.scan_results import ScanResults
 from mmlabelcheck.core.setting import Patch, Setting
 from mmlabelcheck.core.setup import Setup
 from mmlabelcheck.core.sources import MaskSource
 from mmlabelcheck.core.words import plural, quoted
-from mmlabelcheck.labels.patches import with_twins
+from mmlabelcheck.labels.patches import add_twins
 from mmlabelcheck.rules.judging import Results, check
-from mmlabelcheck.rules.rule import Rule, interleaved
+from mmlabelcheck.rules.rule import Rule, interleave
 
 SUFFIX_MISMATCH = Rule(
     'suffix-mismatch',
@@ -62,12 +62,12 @@ def _real_suffix(paths: Sequence[str], suffix: str, others: Sequence[str]) -> tu
     endings: dict[str, list[str]] = {}
     for path in paths:
         stem = path[: len(path) - len(suffix)]
-        for other in _after(others, stem):
+        for other in _find_continuations(others, stem):
             endings.setdefault(other[len(stem) :], []).append(other)
     return max(endings.items(), key=lambda entry: len(entry[1]), default=('', []))
 
 
-def _after(names: Sequence[str], stem: str) -> list[str]:
+def _find_continuations(names: Sequence[str], stem: str) -> list[str]:
     """Names that continue the stem with a separator; a further digit would be another sample."""
     found = []
     for separator in '._-':
@@ -95,7 +95,7 @@ def _unlisted(source: MaskSource) -> list[str]:
     ]
 
 
-def _wrong_suffix(census: Census, source: MaskSource) -> _WrongSuffix | None:
+def _wrong_suffix(scanned: ScanResults, source: MaskSource) -> _WrongSuffix | None:
     listing, images, masks = source.listing, source.images, source.masks
     assert listing and images.suffix and masks.suffix
     found_nothing = not (listing.images or listing.left_out or listing.list_file or source.failure)
@@ -103,18 +103,18 @@ def _wrong_suffix(census: Census, source: MaskSource) -> _WrongSuffix | None:
         candidates = _unlisted(source) or listing.other_images
         suffix = Counter(os.path.splitext(path)[1] for path in candidates).most_common(1)[0][0]
         return _WrongSuffix(source, 'images', suffix, [p for p in candidates if p.endswith(suffix)])
-    if _all_missing(listing.images, census.images):
+    if _are_all_missing(listing.images, scanned.images):
         suffix, found = _real_suffix(listing.images, images.suffix.value, listing.other_images)
         if 2 * len(found) > len(listing.images):
             return _WrongSuffix(source, 'images', suffix, found)
-    if _all_missing(listing.labels, census.masks(source)):
+    if _are_all_missing(listing.labels, scanned.masks(source)):
         suffix, found = _real_suffix(listing.labels, masks.suffix.value, listing.other_labels)
         if 2 * len(found) > len(listing.labels):
             return _WrongSuffix(source, 'masks', suffix, found)
     return None
 
 
-def _all_missing(paths: Sequence[str], results: Mapping[str, FileResult]) -> bool:
+def _are_all_missing(paths: Sequence[str], results: Mapping[str, FileResult]) -> bool:
     read = [results[path] for path in paths if path in results]
     return bool(read) and all(map(is_missing, read))
 
@@ -124,10 +124,10 @@ def _suffixes(source: MaskSource) -> list[str | None]:
 
 
 @check('the file suffixes', emits=[SUFFIX_MISMATCH, SUFFIX_SKIPS_IMAGES])
-def suffixes(evidence: Evidence) -> Results:
+def check_suffixes(evidence: Evidence) -> Results:
     setup = evidence.setup
     sources = [s for s in setup.masks if s.listing and s.images.suffix and s.masks.suffix]
-    if wrong := [one for source in sources if (one := _wrong_suffix(evidence.census, source))]:
+    if wrong := [one for source in sources if (one := _wrong_suffix(evidence.scanned, source))]:
         yield _mismatch(setup, wrong)
     from_folders = [
         s for s in sources if s.listing and s.listing.images and not s.listing.list_file
@@ -140,7 +140,7 @@ def _mismatch(setup: Setup, wrong: list[_WrongSuffix]) -> Finding:
     patch: Patch = {}
     if all(one.setting.editable for one in wrong):
         for one in wrong:
-            for twin in with_twins(setup, [one.source], _suffixes):
+            for twin in add_twins(setup, [one.source], _suffixes):
                 patch.update(one.setting_of(twin).to(one.right))
     first = wrong[0]
     count = len({path for one in wrong if one.right == first.right for path in one.examples})
@@ -151,7 +151,7 @@ def _mismatch(setup: Setup, wrong: list[_WrongSuffix]) -> Finding:
         [one.source for one in wrong],
         config=[one.setting for one in wrong],
         count=sum(len(one.examples) for one in wrong),
-        samples=interleaved(
+        samples=interleave(
             [Sample(path, 'is passed over') for path in one.examples[:3]] for one in wrong
         ),
         fixes=[Fix("use the files' suffix", patch)],

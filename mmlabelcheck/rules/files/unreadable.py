@@ -28,7 +28,7 @@ from mmlabelcheck.rules.files.file_sets import (
     other_image_files,
 )
 from mmlabelcheck.rules.judging import Results, check
-from mmlabelcheck.rules.rule import Rule, interleaved, places_of
+from mmlabelcheck.rules.rule import Rule, interleave, places_of
 
 MISSING_FILES = Rule(
     'missing-files',
@@ -77,7 +77,7 @@ class _Failed(NamedTuple):
     emits=[MISSING_FILES, UNREADABLE_FILES, FILE_OVER_LIMIT],
     reads=['labels', 'images'],
 )
-def unreadable_files(evidence: Evidence) -> Results:
+def check_unreadable_files(evidence: Evidence) -> Results:
     failed: dict[ReadError, list[_Failed]] = defaultdict(list)
     for files in (*label_files(evidence), *image_files(evidence), *other_image_files(evidence)):
         read = {path: files.results[path] for path in files.paths if path in files.results}
@@ -141,7 +141,7 @@ def _finding(
         [one.files.source for one in failed],
         config=config,
         count=count,
-        samples=interleaved(
+        samples=interleave(
             [Sample(path, one.failures[path].text) for path in sorted(one.failures)[:MOST_SAMPLES]]
             for one in failed
         ),

@@ -32,7 +32,7 @@ LOSS_ARGUMENT_REFUSED = Rule(
 
 
 @check('whether each head has a type', emits=[HEAD_WITHOUT_TYPE])
-def untyped_heads(evidence: Evidence) -> Results:
+def check_untyped_heads(evidence: Evidence) -> Results:
     if heads := evidence.setup.untyped_heads:
         parent, _, last = heads[0].key.rpartition('.')
         note = 'Nothing is inherited at this place; the head that you mean stands elsewhere.'
@@ -53,7 +53,7 @@ def untyped_heads(evidence: Evidence) -> Results:
 
 
 @check('the arguments of the losses', emits=[LOSS_ARGUMENT_REFUSED])
-def refused_loss_arguments(evidence: Evidence) -> Results:
+def check_refused_loss_arguments(evidence: Evidence) -> Results:
     setup = evidence.setup
     if not setup.refused:
         return

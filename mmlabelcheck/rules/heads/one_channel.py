@@ -6,7 +6,7 @@ from mmlabelcheck.core.heads import Head
 from mmlabelcheck.core.outcome import Evidence
 from mmlabelcheck.core.report import ERROR, WARNING, Fix
 from mmlabelcheck.core.setting import Patch, Setting
-from mmlabelcheck.labels.class_counts import miscounted
+from mmlabelcheck.labels.class_counts import find_miscounted
 from mmlabelcheck.labels.patches import assign
 from mmlabelcheck.rules.judging import Results, check
 from mmlabelcheck.rules.rule import Rule, Stock
@@ -31,11 +31,11 @@ ONE_CHANNEL_DICE = Rule(
 
 
 @check('the losses of one-channel heads', emits=[ONE_CHANNEL_WITHOUT_SIGMOID, ONE_CHANNEL_DICE])
-def one_channel_losses(evidence: Evidence) -> Results:
+def check_one_channel_losses(evidence: Evidence) -> Results:
     setup = evidence.setup
     if not setup.trains:
         return
-    heads = [h for h in setup.pixel_heads if h.one_channel and miscounted(evidence, h) is None]
+    heads = [h for h in setup.pixel_heads if h.one_channel and find_miscounted(evidence, h) is None]
     softmax = [(h, loss) for h in heads for loss in h.losses if loss.family == 'softmax']
     if softmax:
         yield ONE_CHANNEL_WITHOUT_SIGMOID.found(

@@ -11,7 +11,7 @@ from mmlabelcheck.core.report import ERROR, WARNING, Finding, Fix
 from mmlabelcheck.core.setting import Setting
 from mmlabelcheck.core.sources import BoxSource, splits_of
 from mmlabelcheck.core.words import listed, plural, quoted
-from mmlabelcheck.labels.class_counts import Wanted, miscounted, wanted_classes
+from mmlabelcheck.labels.class_counts import Wanted, find_miscounted, wanted_classes
 from mmlabelcheck.labels.patches import resize_patch
 from mmlabelcheck.rules.doubts import own_code_doubt
 from mmlabelcheck.rules.heads.weights import CLASS_WEIGHT_LENGTH, weights_for_the_dataset_only
@@ -56,7 +56,7 @@ _NEVER_READ = 'Training does not read this count, but other tools may.'
     "the heads' numbers of classes",
     emits=[HEAD_TOO_SMALL, HEAD_TOO_LARGE, HEAD_CHANNELS, CLASS_WEIGHT_LENGTH],
 )
-def head_sizes(evidence: Evidence) -> Results:
+def check_head_sizes(evidence: Evidence) -> Results:
     targets: list[Target] = ['pixels']
     if not any(o.relabelled and o.source.split == 'train' for o in evidence.boxes):
         targets += ['boxes', 'things', 'stuff']
@@ -65,17 +65,17 @@ def head_sizes(evidence: Evidence) -> Results:
         if want is None:
             continue
         heads = [head for head in evidence.setup.heads if head.target == target]
-        wrong = [head for head in heads if miscounted(evidence, head) is not None]
+        wrong = [head for head in heads if find_miscounted(evidence, head) is not None]
         small = [h for h in wrong if h.capacity < len(want.names) and not _may_merge(h, want)]
         if small:
             finding = _too_small(evidence, small, want)
-            yield FirstCause([finding], otherwise=partial(_as_they_are, evidence, small))
+            yield FirstCause([finding], otherwise=partial(_judge_accepted_heads, evidence, small))
         if large := [head for head in wrong if head.capacity > len(want.names)]:
             finding = _too_large(evidence, large, want)
-            yield FirstCause([finding], otherwise=partial(_as_they_are, evidence, large))
+            yield FirstCause([finding], otherwise=partial(_judge_accepted_heads, evidence, large))
 
 
-def _as_they_are(evidence: Evidence, heads: Sequence[Head]) -> Results:
+def _judge_accepted_heads(evidence: Evidence, heads: Sequence[Head]) -> Results:
     """Where the user has accepted these heads' counts, their other values have to follow those."""
     yield from _untied(heads)
     yield from weights_for_the_dataset_only(evidence, heads)
@@ -194,9 +194,9 @@ def _too_large(evidence: Evidence, heads: list[Head], want: Wanted) -> Finding:
 
 
 @check('the values that follow from the number of classes', emits=[HEAD_CHANNELS])
-def tied_values(evidence: Evidence) -> Results:
+def check_tied_values(evidence: Evidence) -> Results:
     yield from _untied(
-        [head for head in evidence.setup.heads if miscounted(evidence, head) is None]
+        [head for head in evidence.setup.heads if find_miscounted(evidence, head) is None]
     )
 
 

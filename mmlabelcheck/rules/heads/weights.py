@@ -10,9 +10,9 @@ from mmlabelcheck.core.outcome import Evidence
 from mmlabelcheck.core.report import ERROR, Finding, Fix
 from mmlabelcheck.core.setting import Patch, Setting
 from mmlabelcheck.core.words import plural
-from mmlabelcheck.labels.class_counts import miscounted
+from mmlabelcheck.labels.class_counts import find_miscounted
 from mmlabelcheck.labels.padding import fills_of
-from mmlabelcheck.labels.patches import assign, merged_patch, weights_patch
+from mmlabelcheck.labels.patches import assign, merge_patches, weights_patch
 from mmlabelcheck.rules.judging import Results, Undecided, check
 from mmlabelcheck.rules.rule import Rule, Stock
 
@@ -77,12 +77,12 @@ def _repair(head: Head, loss: Loss, size: int) -> Patch:
 
 
 @check('the lengths of the class weights', emits=[CLASS_WEIGHT_LENGTH])
-def weight_lengths(evidence: Evidence) -> Results:
+def check_weight_lengths(evidence: Evidence) -> Results:
     if not evidence.setup.trains:
         return
     wrong = []
     for head in evidence.setup.heads:
-        right = miscounted(evidence, head)
+        right = find_miscounted(evidence, head)
         size = head.size.value if right is None else right
         for loss in head.losses:
             # With a wrong class count, a list that suits either count is not the cause.
@@ -99,7 +99,7 @@ def weights_for_the_dataset_only(evidence: Evidence, heads: Sequence[Head]) -> R
         for head in heads
         for loss in head.losses
         if not _fits(head, loss, head.size.value)
-        and _fits(head, loss, miscounted(evidence, head) or 0)
+        and _fits(head, loss, find_miscounted(evidence, head) or 0)
     ]
     if wrong and evidence.setup.trains:
         yield replace(_wrong_length(wrong), fixes=())
@@ -114,7 +114,7 @@ def _wrong_length(wrong: list[_Misfit]) -> Finding:
     else:
         need = f'the head has {plural(size, "class")}'
     assert loss.weights
-    patch = merged_patch(_repair(*misfit) for misfit in wrong)
+    patch = merge_patches(_repair(*misfit) for misfit in wrong)
     return CLASS_WEIGHT_LENGTH.found(
         ERROR,
         f'{loss.weights.name} has {plural(loss.weight_count or 0, "entry")}, but {need}',
@@ -133,7 +133,7 @@ class _Trigger(NamedTuple):
 
 
 @check('whether class weights meet ignored pixels', emits=[CLASS_WEIGHT_MEETS_IGNORE])
-def weights_meet_ignore(evidence: Evidence) -> Results:
+def check_weights_meet_ignore(evidence: Evidence) -> Results:
     if not evidence.setup.trains:
         return
     failing: list[tuple[Loss, _Trigger]] = []
@@ -149,7 +149,7 @@ def weights_meet_ignore(evidence: Evidence) -> Results:
             elif trigger:
                 yield trigger
     if failing:
-        patch = merged_patch(loss.replacement for loss, _ in failing)
+        patch = merge_patches(loss.replacement for loss, _ in failing)
         yield CLASS_WEIGHT_MEETS_IGNORE.found(
             ERROR,
             f"this version's CrossEntropyLoss fails with class_weight {failing[0][1].text}",
@@ -177,7 +177,7 @@ def _trigger(evidence: Evidence, head: Head, loss: Loss) -> _Trigger | Undecided
             mapping = outcome.source.mapping
             flag = mapping.reduce_zero if mapping.values.reduce_zero else None
             return _Trigger(f'once a pixel is {void}, and the masks have such ignored pixels', flag)
-        for fill in fills_of(outcome, evidence.census):
+        for fill in fills_of(outcome, evidence.scanned):
             if fill.setting.value == void and fill.happens:
                 return _Trigger(
                     f'once a pixel is {void}, and padding adds such pixels', fill.setting

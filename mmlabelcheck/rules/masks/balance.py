@@ -13,10 +13,10 @@ from mmlabelcheck.rules.masks.wording import (
     class_name,
     class_names,
     count_settings,
-    how_many_read,
+    describe_allowed,
+    describe_coverage,
     samples_with,
     value_table,
-    what_is_allowed,
 )
 from mmlabelcheck.rules.rule import Rule, Stock, places_of, proven
 
@@ -54,11 +54,11 @@ CLASS_IMBALANCE = Rule(
 )
 
 
-def what_is_left(group: MaskGroup) -> Iterator[Finding]:
+def judge_remaining_classes(group: MaskGroup) -> Iterator[Finding]:
     splits = _whole_splits(group)
     void = [part for part in splits.values() if part.fit().ignored == part.pixel_count]
     if void:
-        yield _all_ignored(group.only(outcome for part in void for outcome in part.outcomes))
+        yield _report_all_ignored(group.only(outcome for part in void for outcome in part.outcomes))
     train = splits.get('train') or splits.get('files')
     if not train or train in void:
         return
@@ -99,7 +99,7 @@ def _whole_splits(group: MaskGroup) -> dict[Split, MaskGroup]:
     return parts
 
 
-def _all_ignored(group: MaskGroup) -> Finding:
+def _report_all_ignored(group: MaskGroup) -> Finding:
     config = []
     for source in group.sources:
         config.append(source.mapping.remap)
@@ -113,14 +113,14 @@ def _all_ignored(group: MaskGroup) -> Finding:
         count=group.file_count,
         samples=samples_with(group, group.pixels),
         table=value_table(group),
-        notes=[f'The masks hold only {spans(group.pixels)} ({how_many_read(group)}).'],
+        notes=[f'The masks hold only {spans(group.pixels)} ({describe_coverage(group)}).'],
     )
 
 
 def _single_class(group: MaskGroup, label: int) -> Finding:
     notes = [
-        f'The masks hold only {spans(group.pixels)} ({how_many_read(group)}). '
-        f'{what_is_allowed(group)}'
+        f'The masks hold only {spans(group.pixels)} ({describe_coverage(group)}). '
+        f'{describe_allowed(group)}'
     ]
     if 255 in group.levels:
         notes.append('If 255 is a class, it has to be converted to its id.')

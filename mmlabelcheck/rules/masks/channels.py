@@ -27,7 +27,7 @@ from mmlabelcheck.labels.patches import assign
 from mmlabelcheck.rules.judging import Results, check
 from mmlabelcheck.rules.masks.photos import IMAGES_THEMSELVES
 from mmlabelcheck.rules.masks.wording import mask_sample, order_doubt
-from mmlabelcheck.rules.rule import Affected, Rule, Stock, interleaved
+from mmlabelcheck.rules.rule import Affected, Rule, Stock, interleave
 from mmlabelcheck.rules.trains import conversion_doubt, converted_table
 
 COLOUR_MASKS = Rule(
@@ -47,11 +47,11 @@ Coloured = Dict[MaskSource, Dict[str, MaskFile]]  # by path
 
 
 @check('the channels of the masks', emits=[COLOUR_MASKS], reads=['labels'])
-def colour_masks(evidence: Evidence) -> Results:
+def check_colour_masks(evidence: Evidence) -> Results:
     coloured: Coloured = {}
     for outcome in evidence.masks:
         if not outcome.observed and outcome.checked > len(outcome.files):
-            read = masks_read(outcome.source, evidence.census)
+            read = masks_read(outcome.source, evidence.scanned)
             if own := {path: file for path, file in read.items() if file.channels > 1}:
                 coloured[outcome.source] = own
     files = {path: file for own in coloured.values() for path, file in own.items()}
@@ -85,7 +85,7 @@ def colour_masks(evidence: Evidence) -> Results:
 
 
 def _samples(coloured: Coloured) -> list[Sample]:
-    return interleaved(
+    return interleave(
         [
             mask_sample(source, path, f'{file.mode}, {file.channels} channels')
             for path, file in islice(files.items(), MOST_SAMPLES)
@@ -113,7 +113,7 @@ def _repair(
     )
     found = colour_encoding(masks)
     if found.recipe is None:
-        return _why_not(found, masks), ()
+        return _explain_no_repair(found, masks), ()
     trains = converted_table(setup, source, masks.pixels, found.recipe)
     doubt = order_doubt(found.order_is_guessed)
     doubt = doubt or conversion_doubt(setup, source, masks.pixels, found.recipe)
@@ -124,7 +124,7 @@ def _repair(
     return _note(found, source), conversions
 
 
-def _why_not(found: ColourEncoding, masks: ColourMasks) -> str:
+def _explain_no_repair(found: ColourEncoding, masks: ColourMasks) -> str:
     if masks.plain:
         return (
             'The other masks hold ids, and nothing says which id each of these colours has. Export '

@@ -21,21 +21,21 @@ from mmlabelcheck.labels.encodings.kinds import (
     Wrapped,
 )
 from mmlabelcheck.labels.encodings.mask_group import MaskGroup
-from mmlabelcheck.labels.values import after_cast, trained_value
-from mmlabelcheck.rules.masks.interpretations import reading_fixes
+from mmlabelcheck.labels.values import cast_value, trained_value
+from mmlabelcheck.rules.masks.interpretations import offer_interpretations
 from mmlabelcheck.rules.masks.wording import (
     class_name,
     conversions_of,
+    count_masks,
     count_settings,
-    how_many_read,
-    in_masks,
+    describe_allowed,
+    describe_coverage,
     mask_sample,
     masks_that,
     masks_with,
     order_doubt,
     samples_with,
     value_table,
-    what_is_allowed,
 )
 from mmlabelcheck.rules.rule import Rule, Stock, proven
 
@@ -105,7 +105,7 @@ CITYSCAPES_LABEL_IDS = Rule(
 
 def uint8_wrap(found: Wrapped) -> Finding:
     group = found.group
-    changes = (f'{v} becomes {after_cast(v, group.first.mapping.values)}' for v in found.values)
+    changes = (f'{v} becomes {cast_value(v, group.first.mapping.values)}' for v in found.values)
     return UINT8_WRAP.found(
         ERROR,
         f'{masks_that(group, found.values, "holds", "hold")} values that the '
@@ -138,8 +138,8 @@ def lossy_masks(found: Lossy) -> Finding:
         count=len(files),
         samples=samples,
         notes=[
-            f'The masks hold {spans(group.pixels)}. {what_is_allowed(group)}',
-            _beyond_repair(found),
+            f'The masks hold {spans(group.pixels)}. {describe_allowed(group)}',
+            _explain_no_repair(found),
         ],
         conversions=conversions_of(group, found.recipe, order_doubt(found.order_is_guessed)),
     )
@@ -156,15 +156,15 @@ def blended_edges(found: BlendedEdges) -> Finding:
         config=count_settings(group),
         notes=[
             f'{share(sound, group.pixel_count)} of the pixels are {spans(found.main)}; the rest '
-            f'are {spans(between)}. {what_is_allowed(group)}',
+            f'are {spans(between)}. {describe_allowed(group)}',
             'Resize masks with nearest-neighbour interpolation only.',
-            _beyond_repair(found),
+            _explain_no_repair(found),
         ],
         conversions=conversions_of(group, found.recipe, order_doubt(found.order_is_guessed)),
     )
 
 
-def _beyond_repair(found: Lossy | BlendedEdges) -> str | None:
+def _explain_no_repair(found: Lossy | BlendedEdges) -> str | None:
     if found.recipe or not found.values or found.group.observed:
         return None
     if not found.group.regions:
@@ -174,20 +174,22 @@ def _beyond_repair(found: Lossy | BlendedEdges) -> str | None:
 
 def white_foreground(found: WhiteForeground) -> Finding:
     subject = masks_that(found.group, found.values, 'stores', 'store')
-    message = f'{subject} {_as_255(found.group)}, so it is never learned'
+    message = f'{subject} {_describe_255(found.group)}, so it is never learned'
     return _binary(proven(found.proven), message, found)
 
 
 def partly_white_foreground(found: PartlyWhiteForeground) -> Finding:
-    subject = in_masks(found.group, found.values)
+    subject = count_masks(found.group, found.values)
     if found.whole_datasets:
         subject = f'all {found.group.of(found.whole_datasets).file_count:,} masks of '
         subject += listed(splits_of(found.whole_datasets))
-    message = f'{subject} seem to store {_as_255(found.group)}, while the others store it as 1'
+    message = (
+        f'{subject} seem to store {_describe_255(found.group)}, while the others store it as 1'
+    )
     return _binary(proven(bool(found.whole_datasets)), message, found)
 
 
-def _as_255(group: MaskGroup) -> str:
+def _describe_255(group: MaskGroup) -> str:
     fate = 'ignored' if 255 in group.voids else 'not a class id'
     return f'{class_name(group, 1)} as 255, which is {fate}'
 
@@ -195,7 +197,7 @@ def _as_255(group: MaskGroup) -> str:
 def _binary(severity: Severity, message: str, found: Encoding) -> Finding:
     group = found.group
     doubt = '' if severity == ERROR else '255 may be void'
-    held = f'The masks hold only {spans(group.pixels)} ({how_many_read(group)})'
+    held = f'The masks hold only {spans(group.pixels)} ({describe_coverage(group)})'
     return BINARY_0_255.found(
         severity,
         message,
@@ -241,7 +243,7 @@ def cityscapes_label_ids(found: CityscapesIds) -> Finding:
         affected=masks_with(group, found.values),
         config=[*count_settings(group), *(source.masks.suffix for source in group.sources)],
         notes=[
-            f'The masks hold {spans(group.pixels)}. {what_is_allowed(group)}',
+            f'The masks hold {spans(group.pixels)}. {describe_allowed(group)}',
             'Road is 7 there, and 0 in training.',
         ],
         conversions=conversions_of(group, found.recipe),
@@ -267,6 +269,8 @@ def grey_levels(found: GreyLevels) -> Finding:
         config=count_settings(group),
         table=value_table(group),
         notes=[f'Check that the conversion is right: {listed(meanings, 6)}.'],
-        fixes=reading_fixes(group, found.readings, f'{spans(found.values, 3)} may be a class'),
+        fixes=offer_interpretations(
+            group, found.interpretations, f'{spans(found.values, 3)} may be a class'
+        ),
         conversions=conversions_of(group, found.recipe, order_doubt(found.order_is_guessed)),
     )

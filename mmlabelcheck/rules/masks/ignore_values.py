@@ -54,13 +54,14 @@ class _Clash(NamedTuple):
 
 
 @check('the ignore values', emits=[IGNORE_ON_DATASET_ONLY, IGNORE_MISMATCH], reads=['labels'])
-def ignore_values_agree(evidence: Evidence) -> Results:
+def check_ignore_values_agree(evidence: Evidence) -> Results:
     setup = evidence.setup
     counts = {o: count for o in evidence.masks if (count := class_count(o.source, setup))}
     if _head_ignores(setup) and counts:
         size = next(iter(counts.values()))
         yield FirstCause(
-            [_on_dataset_only(evidence, size)], otherwise=partial(_mismatch, evidence, counts, size)
+            [_report_dataset_ignore(evidence, size)],
+            otherwise=partial(_mismatch, evidence, counts, size),
         )
 
 
@@ -83,7 +84,7 @@ def _mismatch(evidence: Evidence, counts: Mapping[MaskOutcome, int], size: int) 
                 clashes.append(clash)
         if outcome.source.split != 'train':
             continue
-        for fill in fills_of(outcome, evidence.census):
+        for fill in fills_of(outcome, evidence.scanned):
             setting = fill.setting
             others = tuple(one for one in _head_ignores(setup) if one.value != setting.value)
             if others and fill.happens:
@@ -189,7 +190,7 @@ def _samples(
     return samples_with(group, values)[:4]
 
 
-def _on_dataset_only(evidence: Evidence, size: int) -> Finding | None:
+def _report_dataset_ignore(evidence: Evidence, size: int) -> Finding | None:
     heads = _head_ignores(evidence.setup)
     in_vain: dict[MaskOutcome, Setting] = {}
     for outcome in evidence.masks:

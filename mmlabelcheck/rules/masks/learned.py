@@ -8,13 +8,13 @@ from mmlabelcheck.core.report import INFO, WARNING, Finding, Fix
 from mmlabelcheck.core.scan_results import stored_text
 from mmlabelcheck.core.words import listed
 from mmlabelcheck.labels.encodings.mask_group import MaskGroup
-from mmlabelcheck.labels.patches import assign, reduce_zero_patch, with_twins
+from mmlabelcheck.labels.patches import add_twins, assign, reduce_zero_patch
 from mmlabelcheck.rules.masks.balance import ALL_IGNORED, SINGLE_CLASS_LEFT
 from mmlabelcheck.rules.masks.mapping import REDUCE_ZERO_DROPS_CLASS
 from mmlabelcheck.rules.masks.wording import class_name, value_table
 
 
-def with_value_map(finding: Finding, group: MaskGroup) -> Finding:
+def add_value_map(finding: Finding, group: MaskGroup) -> Finding:
     """Say how its values come from the stored ones, and which arguments have a part in that."""
     outcomes = [o for o in group.outcomes if o.learned and o.source.split in finding.splits]
     if not outcomes or finding.severity == INFO:
@@ -40,7 +40,7 @@ def _switched_off(group: MaskGroup, name: str) -> Fix:
     if name == 'reduce_zero_label':
         patch = reduce_zero_patch(group.setup, group.sources, False)
         return Fix('keep 0 as a class', patch, name='keep-zero')
-    sources = with_twins(group.setup, group.sources, lambda source: source.classes.names)
+    sources = add_twins(group.setup, group.sources, lambda source: source.classes.names)
     switches = [one for source in sources for one in source.mapping.switches if one.name == name]
     off = False if switches[0].value is True else None
     return Fix(f'set {name}={off}', assign(switches, off), name=f'no-{name}'.replace('_', '-'))
@@ -63,4 +63,4 @@ def zero_is_discarded(group: MaskGroup) -> Finding | None:
         table=value_table(group),
         fixes=[_switched_off(group, 'reduce_zero_label')],
     )
-    return with_value_map(finding, group)
+    return add_value_map(finding, group)

@@ -9,17 +9,17 @@ from mmlabelcheck.core.report import ERROR, WARNING, Finding, Fix
 from mmlabelcheck.core.setting import Setting
 from mmlabelcheck.core.sources import MaskSource, splits_of
 from mmlabelcheck.core.words import label_range, listed, plural, share, spans
-from mmlabelcheck.labels.encodings.interpretations import readings_beside_accidents
+from mmlabelcheck.labels.encodings.interpretations import interpret_without_accidents
 from mmlabelcheck.labels.encodings.kinds import FinalIds, ZeroIsAClass, ZeroUndecided
 from mmlabelcheck.labels.encodings.mask_group import MaskGroup
-from mmlabelcheck.labels.patches import no_remap_patch, reduce_zero_patch
-from mmlabelcheck.rules.masks.interpretations import choice_note, reading_fixes
+from mmlabelcheck.labels.patches import reduce_zero_patch, remove_remap
+from mmlabelcheck.rules.masks.interpretations import choice_note, offer_interpretations
 from mmlabelcheck.rules.masks.wording import (
     class_name,
     class_names,
+    count_masks,
     count_settings,
-    how_many_read,
-    in_masks,
+    describe_coverage,
     samples_with,
     value_table,
 )
@@ -29,7 +29,7 @@ REDUCE_ZERO_CONFLICT = Rule(
     'reduce-zero-conflict',
     """LoadAnnotations and the dataset disagree about reduce_zero_label.
     Neither takes precedence: the first sample fails an assertion. The stored values decide which
-    is right, and where they fit more than one reading, each is shown.""",
+    is right, and where they fit more than one meaning, each is shown.""",
     example='LoadAnnotations inherits True from ADE20K, and your dataset has False.',
     repair='Give both the same value.',
     blocks_checks=True,
@@ -59,7 +59,7 @@ REDUCE_ZERO_DROPS_CLASS = Rule(
 REDUCE_ZERO_INHERITED = Rule(
     'reduce-zero-inherited',
     """reduce_zero_label=True comes from the config of another dataset.
-    It discards every pixel of 0, and the masks fit another reading just as well. If 0 really is
+    It discards every pixel of 0, and the masks fit another meaning just as well. If 0 really is
     unlabelled in your masks, set the flag in your own config, and this warning goes away.""",
     example='Your config inherits from an ADE20K config, and 0 is sky in your masks.',
     repair='Choose an option with `mmlabelcheck fix --choose`.',
@@ -85,7 +85,7 @@ class _Misfit(NamedTuple):
 
 
 def _misfit(group: MaskGroup, **changes: bool) -> _Misfit:
-    fits = [part.fit(None, **changes) for part in group.by_reduce_zero() if part.pixels]
+    fits = [part.fit(None, **changes) for part in group.split_by_reduce_zero() if part.pixels]
     return _Misfit(sum(len(fit.bad) for fit in fits), sum(len(fit.empty) for fit in fits))
 
 
@@ -115,14 +115,16 @@ def _one_flag_everywhere(group: MaskGroup) -> list[Fix]:
         return [
             fix(flag, 'only the stored values can tell which is right') for flag in (False, True)
         ]
-    if group.pixels and (readings := readings_beside_accidents(group)):
-        return reading_fixes(group, readings)
+    if group.pixels and (options := interpret_without_accidents(group)):
+        return offer_interpretations(group, options)
     return [fix(False)]  # it discards nothing, so the next finding sees every value
 
 
-def _what_is_held(group: MaskGroup) -> str | None:
+def _describe_values(group: MaskGroup) -> str | None:
     return (
-        f'The masks hold {spans(group.pixels)} ({how_many_read(group)}).' if group.pixels else None
+        f'The masks hold {spans(group.pixels)} ({describe_coverage(group)}).'
+        if group.pixels
+        else None
     )
 
 
@@ -137,13 +139,13 @@ def reduce_zero_conflict(group: MaskGroup) -> Finding | None:
         f'{source.mapping.values.reduce_zero}, so the first sample fails',
         [source for source, _ in clashes],
         config=[one for source, flag in clashes for one in (flag, source.mapping.reduce_zero)],
-        notes=[_what_is_held(group)],
+        notes=[_describe_values(group)],
         fixes=_one_flag_everywhere(group),
     )
 
 
 def reduce_zero_differs(group: MaskGroup) -> Finding | None:
-    parts = group.by_reduce_zero()
+    parts = group.split_by_reduce_zero()
     flags = [source.mapping.reduce_zero for source in group.sources]
     if len(parts) == 1 or not all(flags) or group.observed:
         return None
@@ -159,7 +161,7 @@ def reduce_zero_differs(group: MaskGroup) -> Finding | None:
         f'reduce_zero_label is True for {on} and False for {off}, which shifts their labels by one',
         group.sources,
         config=flags,
-        notes=[_what_is_held(group)],
+        notes=[_describe_values(group)],
         fixes=_one_flag_everywhere(group),
     )
 
@@ -177,14 +179,14 @@ def reduce_zero_drops_class(found: ZeroIsAClass) -> Finding:
         doubt = f'0 may be unlabelled after all, if no mask has {class_name(group, group.size - 1)}'
     return REDUCE_ZERO_DROPS_CLASS.found(
         proven(group.complete and found.one_value_per_class),
-        f'reduce_zero_label=True discards {class_name(group, 0)} in {in_masks(group, [0])}, '
+        f'reduce_zero_label=True discards {class_name(group, 0)} in {count_masks(group, [0])}, '
         'and shifts the other classes',
         group.sources,
         config=[flag for m in mappings for flag in (m.reduce_zero, *m.reduce_zero_copies)],
         count=group.holding([0]),
         table=value_table(group),
         samples=samples_with(group, [0])[:3],
-        notes=[f'The masks already hold {held} ({how_many_read(group)}).'],
+        notes=[f'The masks already hold {held} ({describe_coverage(group)}).'],
         fixes=[Fix('keep 0 as a class', patch, name='keep-zero', doubt=doubt)],
     )
 
@@ -200,8 +202,8 @@ def reduce_zero_inherited(found: ZeroUndecided) -> Finding:
         count=group.holding([0]),
         table=value_table(group),
         samples=samples_with(group, [0])[:3],
-        notes=[_what_is_held(group), choice_note(len(found.readings))],
-        fixes=reading_fixes(group, found.readings),
+        notes=[_describe_values(group), choice_note(len(found.interpretations))],
+        fixes=offer_interpretations(group, found.interpretations),
     )
 
 
@@ -209,7 +211,7 @@ def label_map_discards(found: FinalIds) -> Finding:
     group = found.group
     mapping, fit = group.first.mapping, group.fit()
     assert mapping.remap
-    patch = no_remap_patch(group.setup, group.sources)
+    patch = remove_remap(group.setup, group.sources)
     return LABEL_MAP_DISCARDS.found(
         proven(found.proven),
         f"the {mapping.remap_name} of {mapping.remap.value} is for that dataset's ids, so the "
@@ -220,7 +222,7 @@ def label_map_discards(found: FinalIds) -> Finding:
         table=value_table(group),
         notes=[
             f'The masks already hold {spans(group.levels)} for {plural(group.size, "class")} '
-            f'({how_many_read(group)}), so they need no {mapping.remap_name}.',
+            f'({describe_coverage(group)}), so they need no {mapping.remap_name}.',
             f'With the map, {share(fit.ignored, group.pixel_count)} of the pixels are ignored.',
             None if mapping.without_remap else 'Use a dataset class that leaves the ids alone.',
         ],

@@ -8,16 +8,20 @@ from mmlabelcheck.core.words import agreeing, label_range, listed, plural, spans
 from mmlabelcheck.labels.encodings.kinds import OtherSettings, StrayKind, Strays, UnnamedClasses
 from mmlabelcheck.labels.patches import background_patch
 from mmlabelcheck.rules.classes.class_lists import CLASS_LIST_TOO_SHORT
-from mmlabelcheck.rules.masks.interpretations import MORE_THAN_ONE, choice_note, reading_fixes
+from mmlabelcheck.rules.masks.interpretations import (
+    MORE_THAN_ONE,
+    choice_note,
+    offer_interpretations,
+)
 from mmlabelcheck.rules.masks.wording import (
     conversions_of,
+    count_masks,
     count_settings,
-    how_many_read,
-    in_masks,
+    describe_allowed,
+    describe_coverage,
     masks_that,
     masks_with,
     value_table,
-    what_is_allowed,
 )
 from mmlabelcheck.rules.rule import Rule, Stock, places_of
 
@@ -45,7 +49,7 @@ VOID_NOT_IGNORED = Rule(
     """One value beyond the classes runs through the masks, and nothing ignores it.
     A new ignore value has to be set on heads, losses, padding, crop and evaluator together. If the
     masks hold 0..N for N classes, N may be void, 0 may be unlabelled, or 0 may be a background
-    that the class list lacks. The values cannot tell, so each reading is shown.""",
+    that the class list lacks. The values cannot tell, so each option is shown.""",
     example='The masks hold 0..11 for 11 classes, and 11 is void.',
     repair='Run `mmlabelcheck fix --choose void`.',
     assumes=Stock.PIPELINE | Stock.LOSS_AND_METRIC,
@@ -54,11 +58,11 @@ VOID_NOT_IGNORED = Rule(
 
 def other_settings(found: OtherSettings) -> Finding:
     group, bad = found.group, found.values
-    names = [reading.name for reading in found.readings]
-    where = in_masks(group, bad)
+    names = [one.name for one in found.interpretations]
+    where = count_masks(group, bad)
     config: list[Setting | None] = []
     doubt = MORE_THAN_ONE if found.recipe else ''
-    if found.recipe or any(reading.void is not None for reading in found.readings):
+    if found.recipe or any(one.void is not None for one in found.interpretations):
         rule = VOID_NOT_IGNORED
         verb = agreeing(len(bad), 'is', 'are')
         message = f'{spans(bad)} {verb} in {where}, but {verb} neither a class nor ignored'
@@ -73,17 +77,16 @@ def other_settings(found: OtherSettings) -> Finding:
         rule = LABEL_OUT_OF_RANGE
         message = f'{masks_that(group, bad, "holds", "hold")} {spans(bad)}, '
         message += f'beyond the {plural(group.size, "class")}'
-    held = (
-        f'The masks hold {spans(group.pixels)} ({how_many_read(group)}). {what_is_allowed(group)}'
-    )
+    held = f'The masks hold {spans(group.pixels)} ({describe_coverage(group)}). '
+    held += describe_allowed(group)
     return rule.found(
         ERROR,
         message,
         affected=masks_with(group, bad),
         config=[*config, *count_settings(group)],
         table=value_table(group),
-        notes=[held, choice_note(len(found.readings) + bool(found.recipe))],
-        fixes=reading_fixes(group, found.readings, doubt),
+        notes=[held, choice_note(len(found.interpretations) + bool(found.recipe))],
+        fixes=offer_interpretations(group, found.interpretations, doubt),
         conversions=conversions_of(group, found.recipe, doubt),
     )
 
@@ -95,7 +98,9 @@ def unnamed_classes(found: UnnamedClasses) -> Finding:
         patch = background_patch(group.setup, group.sources)
         fixes = [Fix('name 0, the commonest value, as the background', patch, name='background')]
     else:
-        fixes = reading_fixes(group, found.readings, 'any of the classes may be the unnamed one')
+        fixes = offer_interpretations(
+            group, found.interpretations, 'any of the classes may be the unnamed one'
+        )
     return CLASS_LIST_TOO_SHORT.found(
         ERROR,
         f'masks and heads have {found.classes} classes, but the list names only {len(names)}; '
@@ -149,7 +154,7 @@ def stray_values(found: Strays) -> Finding:
         affected=masks_with(group, bad),
         config=config,
         table=None if are_specks else value_table(group),
-        notes=[what_is_allowed(group), cause],
-        fixes=reading_fixes(group, found.readings, doubt),
+        notes=[describe_allowed(group), cause],
+        fixes=offer_interpretations(group, found.interpretations, doubt),
         conversions=conversions_of(group.of(offenders), found.recipe, doubt),
     )

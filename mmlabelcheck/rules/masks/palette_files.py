@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import islice
 
 from mmlabelcheck.core.outcome import Evidence
-from mmlabelcheck.core.recipes import as_point, spelled
+from mmlabelcheck.core.recipes import make_rgb, spelled
 from mmlabelcheck.core.report import MOST_SAMPLES, Finding
 from mmlabelcheck.labels.conversions import mask_conversions
 from mmlabelcheck.labels.encodings.mask_group import MaskGroup, mask_groups
@@ -32,9 +32,9 @@ PALETTE_DIFFERS = Rule(
 
 
 @check('the colours of palette masks', emits=[PALETTE_DIFFERS], reads=['labels'])
-def palette_files(evidence: Evidence) -> Results:
+def check_palette_files(evidence: Evidence) -> Results:
     for whole in mask_groups(evidence):
-        for group in whole.by_reduce_zero():
+        for group in whole.split_by_reduce_zero():
             if conflict := palette_conflict(group):
                 yield _finding(group, conflict)
 
@@ -52,7 +52,7 @@ def _finding(group: MaskGroup, conflict: PaletteConflict) -> Finding:
         mask_sample(
             sources[path],
             path,
-            f'the index {i} has the colour {spelled(tuple(map(int, as_point(c))))}',
+            f'the index {i} has the colour {spelled(tuple(map(int, make_rgb(c))))}',
         )
         for path, (i, c) in islice(conflict.at_odds.items(), MOST_SAMPLES)
     ]

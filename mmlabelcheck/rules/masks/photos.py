@@ -19,7 +19,7 @@ from mmlabelcheck.labels.masks import masks_read
 from mmlabelcheck.rules.judging import Results, check
 from mmlabelcheck.rules.masks.values import MASK_VALUE_RULES
 from mmlabelcheck.rules.masks.wording import mask_sample
-from mmlabelcheck.rules.rule import Affected, Rule, Stock, interleaved
+from mmlabelcheck.rules.rule import Affected, Rule, Stock, interleave
 
 PHOTOS_AS_MASKS = Rule(
     'photos-as-masks',
@@ -41,9 +41,9 @@ _ADVICE = {
 
 
 @check('whether the masks are photos', emits=[PHOTOS_AS_MASKS], reads=['labels'])
-def photos_as_masks(evidence: Evidence) -> Results:
+def check_photos_as_masks(evidence: Evidence) -> Results:
     read = {
-        outcome: masks_read(outcome.source, evidence.census)
+        outcome: masks_read(outcome.source, evidence.scanned)
         for outcome in evidence.masks
         if any(one.is_photo for one in outcome.regions.values())
     }
@@ -53,7 +53,7 @@ def photos_as_masks(evidence: Evidence) -> Results:
     if not every:
         return
     files = {path for own in read.values() for path in own}
-    samples = interleaved(
+    samples = interleave(
         [mask_sample(source, path, 'is a photo') for path in paths[:MOST_SAMPLES]]
         for source, paths in photos.items()
     )
@@ -62,7 +62,7 @@ def photos_as_masks(evidence: Evidence) -> Results:
     if not first.places:  # a folder with no config, which may hold the masks as well
         places += _mask_folders(files - every, every)
     count = class_count(first, evidence.setup)
-    notes = [_where(place, count) for place in places]
+    notes = [_describe_place(place, count) for place in places]
     if any(sample.path == sample.image for sample in samples):
         notes.append(IMAGES_THEMSELVES)
     yield PHOTOS_AS_MASKS.found(
@@ -102,7 +102,7 @@ def _mask_folders(masks: set[str], photos: set[str]) -> list[LabelPlace]:
     return [LabelPlace('masks', folder) for folder in sorted(folders)[:4]]
 
 
-def _where(place: LabelPlace, classes: int | None) -> str:
+def _describe_place(place: LabelPlace, classes: int | None) -> str:
     if place.format not in ('COCO', 'masks'):
         advice = _ADVICE.get(place.format, 'Give `mmlabelcheck check` the config that reads them.')
         return f'{place.path} holds {place.format} labels. {advice}'

@@ -7,12 +7,12 @@ from typing import Iterator, NamedTuple, Tuple
 
 from mmlabelcheck.core.outcome import Evidence, MaskOutcome
 from mmlabelcheck.core.report import ERROR, MOST_SAMPLES, WARNING, Sample
-from mmlabelcheck.core.scan_results import Census
+from mmlabelcheck.core.scan_results import ScanResults
 from mmlabelcheck.core.sources import MaskSource
 from mmlabelcheck.core.words import agreeing, plural
 from mmlabelcheck.rules.judging import Results, check
 from mmlabelcheck.rules.observed.crashes import BATCH_FAILS
-from mmlabelcheck.rules.rule import Rule, Stock, interleaved
+from mmlabelcheck.rules.rule import Rule, Stock, interleave
 
 MASK_SIZE_DIFFERS = Rule(
     'mask-size-differs',
@@ -49,15 +49,15 @@ class _Mismatch(NamedTuple):
     resized: bool  # the pipeline makes the two fit
 
 
-def _mismatches(outcome: MaskOutcome, census: Census) -> Iterator[_Mismatch]:
+def _mismatches(outcome: MaskOutcome, scanned: ScanResults) -> Iterator[_Mismatch]:
     source, steps = outcome.source, outcome.source.pipeline.steps
     if not source.listing or outcome.observed or source.is_semantic_map:
         return
     if any(step.kind == 'mask-only' for step in steps):
         return
     resizes = source.split == 'train' and bool(steps) and steps[0].sets_the_size
-    images = census.images
-    fitted = list(_fitted_by_own_code(outcome, census))
+    images = scanned.images
+    fitted = list(_fitted_by_own_code(outcome, scanned))
     resizes_both = source.resizes_both or any(after == before for before, after in fitted)
     for image_path, path in zip(source.listing.images, source.listing.labels):
         mask, image = outcome.files.get(path), images.get(image_path)
@@ -76,14 +76,17 @@ def _mismatches(outcome: MaskOutcome, census: Census) -> Iterator[_Mismatch]:
             )
 
 
-def _fitted_by_own_code(outcome: MaskOutcome, census: Census) -> Iterator[tuple[Size, Size]]:
+def _fitted_by_own_code(outcome: MaskOutcome, scanned: ScanResults) -> Iterator[tuple[Size, Size]]:
     """The image's size before and after, for each sample whose mask was seen to get that size."""
     source = outcome.source
     if not source.listing or not source.pipeline.custom:
         return
     images = dict(zip(source.listing.labels, source.listing.images))
-    for sample in (one for one in census.samples(source) if not one.augmented):
-        mask, image = outcome.files.get(sample.path), census.images.get(images.get(sample.path, ''))
+    for sample in (one for one in scanned.samples(source) if not one.augmented):
+        mask, image = (
+            outcome.files.get(sample.path),
+            scanned.images.get(images.get(sample.path, '')),
+        )
         if mask and image and sample.size and sample.size == sample.image_size:
             size = image.size(source.image_reader)
             if size != (mask.width, mask.height):
@@ -98,11 +101,11 @@ def _sample(source: MaskSource, wrong: _Mismatch) -> Sample:
 
 
 @check('the sizes of the masks', emits=[MASK_SIZE_DIFFERS], reads=['labels', 'images'])
-def mask_sizes(evidence: Evidence) -> Results:
+def check_mask_sizes(evidence: Evidence) -> Results:
     by_source = {
         outcome.source: own
         for outcome in evidence.masks
-        if (own := list(_mismatches(outcome, evidence.census)))
+        if (own := list(_mismatches(outcome, evidence.scanned)))
     }
     every = [wrong for own in by_source.values() for wrong in own]
     if not every:
@@ -123,7 +126,7 @@ def mask_sizes(evidence: Evidence) -> Results:
         f'{plural(count, "mask")} {has}',
         by_source,
         count=count,
-        samples=interleaved(
+        samples=interleave(
             [_sample(source, wrong) for wrong in own[:MOST_SAMPLES]]
             for source, own in by_source.items()
         ),
@@ -132,8 +135,8 @@ def mask_sizes(evidence: Evidence) -> Results:
 
 
 @check('whether all images have one size', emits=[BATCH_FAILS], reads=['images'])
-def one_image_size(evidence: Evidence) -> Results:
-    headers = evidence.census.images
+def check_one_image_size(evidence: Evidence) -> Results:
+    headers = evidence.scanned.images
     for source in (source for source in evidence.setup.masks if source.needs_one_size):
         images = source.listing.images if source.listing else ()
         paths = [path for path in images if path in headers and not headers[path].error]
@@ -154,7 +157,7 @@ def one_image_size(evidence: Evidence) -> Results:
 
 
 @check("the masks against Pillow's size limit", emits=[MASK_TOO_LARGE_FOR_PILLOW], reads=['labels'])
-def pillow_limit(evidence: Evidence) -> Results:
+def check_pillow_limit(evidence: Evidence) -> Results:
     sources, samples = [], []
     for outcome in evidence.masks:
         decoding = outcome.source.decoding

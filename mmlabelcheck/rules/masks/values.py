@@ -37,7 +37,7 @@ from mmlabelcheck.rules.masks.balance import (
     CLASS_ABSENT,
     CLASS_IMBALANCE,
     SINGLE_CLASS_LEFT,
-    what_is_left,
+    judge_remaining_classes,
 )
 from mmlabelcheck.rules.masks.encodings import (
     BINARY_0_255,
@@ -56,7 +56,7 @@ from mmlabelcheck.rules.masks.encodings import (
     uint8_wrap,
     white_foreground,
 )
-from mmlabelcheck.rules.masks.learned import with_value_map, zero_is_discarded
+from mmlabelcheck.rules.masks.learned import add_value_map, zero_is_discarded
 from mmlabelcheck.rules.masks.mapping import (
     LABEL_MAP_DISCARDS,
     REDUCE_ZERO_CONFLICT,
@@ -123,13 +123,13 @@ _FINDINGS: dict[type[Encoding], Callable[[Any], Finding]] = {
     ],
     reads=['labels'],
 )
-def mask_values(evidence: Evidence) -> Results:
+def check_mask_values(evidence: Evidence) -> Results:
     for group in mask_groups(evidence):
         yield FirstCause(_flag_causes(group), otherwise=partial(_values, group))
 
 
 # Another rule hides these where it explains why the masks hold wrong values.
-MASK_VALUE_RULES = [rule.name for rule in mask_values.emits]
+MASK_VALUE_RULES = [rule.name for rule in check_mask_values.emits]
 
 
 def _flag_causes(group: MaskGroup) -> Iterator[Finding | Cause | None]:
@@ -138,11 +138,11 @@ def _flag_causes(group: MaskGroup) -> Iterator[Finding | Cause | None]:
     if finding := reduce_zero_differs(group):
         bad_either_way = group.fit(reduce_zero=True).bad & group.fit(reduce_zero=False).bad
         rest = group.without(set(group.pixels) - bad_either_way)
-        yield Cause(finding, rest=partial(_only_strays, rest))
+        yield Cause(finding, rest=partial(_judge_strays, rest))
 
 
 def _values(whole: MaskGroup) -> Results:
-    for part in whole.by_reduce_zero():
+    for part in whole.split_by_reduce_zero():
         group = part.only(outcome for outcome in part.outcomes if outcome.pixels)
         if not group.outcomes:
             continue
@@ -160,7 +160,7 @@ def _cause(group: MaskGroup, encoding: Encoding) -> Cause:
     if isinstance(encoding, OutOfRange):
         finding = _softened(finding, group)
     return Cause(
-        with_value_map(finding, group),
+        add_value_map(finding, group),
         rest=partial(_apart_from, group, encoding) if encoding.values else None,
         settles=settles,
     )
@@ -169,7 +169,7 @@ def _cause(group: MaskGroup, encoding: Encoding) -> Cause:
 def _apart_from(group: MaskGroup, encoding: Encoding) -> Results:
     """The faults that are left once the user has accepted this encoding."""
     if isinstance(encoding, Lossy):
-        rest = group.without_files({path for _, path in encoding.files})
+        rest = group.drop_files({path for _, path in encoding.files})
         touched = [source for source, _ in encoding.files]
     elif accidents := _accidents(group, encoding):
         yield from _values(group.without(accidents))
@@ -178,7 +178,7 @@ def _apart_from(group: MaskGroup, encoding: Encoding) -> Results:
         rest, touched = group.without(encoding.values), group.offenders(encoding.values)
     yield from _values(rest.of(set(group.sources) - set(touched)))
     # Whole classes are set aside in the other datasets, so only a stray value can still be told.
-    yield from _only_strays(rest.of(set(touched)))
+    yield from _judge_strays(rest.of(set(touched)))
 
 
 def _accidents(group: MaskGroup, encoding: Encoding) -> Collection[float]:
@@ -188,13 +188,13 @@ def _accidents(group: MaskGroup, encoding: Encoding) -> Collection[float]:
     return ()
 
 
-def _only_strays(group: MaskGroup) -> Results:
+def _judge_strays(group: MaskGroup) -> Results:
     if group.outcomes and (bad := group.fit().bad):
         yield _softened(stray_values(strays(group, bad)), group)
 
 
 def _balance(group: MaskGroup) -> Results:
-    findings = [with_value_map(finding, group) for finding in what_is_left(group)]
+    findings = [add_value_map(finding, group) for finding in judge_remaining_classes(group)]
     if all(finding.severity == INFO for finding in findings) and (own := zero_is_discarded(group)):
         findings = [own]
     yield from findings

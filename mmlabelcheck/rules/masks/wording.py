@@ -14,7 +14,7 @@ from mmlabelcheck.core.words import agreeing, label_range, listed, plural, share
 from mmlabelcheck.labels.allowed_labels import ignore_values
 from mmlabelcheck.labels.conversions import mask_conversions
 from mmlabelcheck.labels.encodings.mask_group import MaskGroup
-from mmlabelcheck.rules.rule import Affected, interleaved
+from mmlabelcheck.rules.rule import Affected, interleave
 from mmlabelcheck.rules.trains import conversion_doubt, converted_table
 
 _TABLE_ROWS = 24
@@ -29,12 +29,12 @@ def class_names(group: MaskGroup, labels: Iterable[int], most: int = 8) -> str:
     return listed((class_name(group, label) for label in labels), most)
 
 
-def how_many_read(group: MaskGroup) -> str:
+def describe_coverage(group: MaskGroup) -> str:
     total = sum(outcome.total for outcome in group.distinct)
     return f'all {total:,} read' if group.complete else f'{group.file_count:,} of {total:,} read'
 
 
-def in_masks(group: MaskGroup, values: Collection[float]) -> str:
+def count_masks(group: MaskGroup, values: Collection[float]) -> str:
     if group.file_count == 1 == group.holding(values):
         return '1 mask'
     return f'{group.holding(values):,} of {plural(group.file_count, "mask")}'
@@ -42,10 +42,10 @@ def in_masks(group: MaskGroup, values: Collection[float]) -> str:
 
 def masks_that(group: MaskGroup, values: Collection[float], one: str, many: str) -> str:
     """The masks with these values, and the verb that follows them."""
-    return f'{in_masks(group, values)} {agreeing(group.holding(values), one, many)}'
+    return f'{count_masks(group, values)} {agreeing(group.holding(values), one, many)}'
 
 
-def what_is_allowed(group: MaskGroup) -> str:
+def describe_allowed(group: MaskGroup) -> str:
     values = sorted(ignore_values(group.setup, group.first.split))
     ignored, verb = listed(values) or 'nothing', 'are' if len(values) > 1 else 'is'
     classes = agreeing(group.size, 'The only class is', f'The {group.size} classes are')
@@ -82,7 +82,7 @@ def samples_with(group: MaskGroup, values: Collection[float]) -> list[Sample]:
         stored = [key for key, label in outcome.learned.items() if label in counts]
         return mask_sample(outcome.source, path, f'{verb} {detail}', stored or tuple(counts))
 
-    return interleaved(
+    return interleave(
         [sample(outcome, path) for path in outcome.holders(values)[:MOST_SAMPLES]]
         for outcome in group.distinct
     )

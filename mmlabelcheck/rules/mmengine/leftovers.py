@@ -53,12 +53,12 @@ _LAST_OF_VOC = ('sofa', 'train', 'tvmonitor')
 
 
 @check('sections of an older version', emits=[OLD_DATA_SECTION])
-def old_data_section(evidence: Evidence) -> Results:
+def check_old_data_section(evidence: Evidence) -> Results:
     root, sources = evidence.setup.config, evidence.setup.sources
     old = [split for split in SPLITS if root['data'][split].each()] if root else []
     if root is None or not old:
         return
-    documents = evidence.census.coco_files
+    documents = evidence.scanned.coco_files
     files = [source.annotations.file or '' for source in evidence.setup.boxes]
     no_data = any(s.failure for s in sources) or any(
         documents[f].error for f in files if f in documents
@@ -80,7 +80,7 @@ def old_data_section(evidence: Evidence) -> Results:
 
 
 @check('the label_map of your dataset class', emits=[LABEL_MAP_UNUSED], reads=['labels'])
-def unused_label_maps(evidence: Evidence) -> Results:
+def check_unused_label_maps(evidence: Evidence) -> Results:
     changed, out_of_range = {}, False
     for outcome in evidence.masks:
         source, labels = outcome.source, outcome.trained
@@ -107,7 +107,7 @@ def unused_label_maps(evidence: Evidence) -> Results:
 
 
 @check("the names in VOCMetric's table", emits=[VOC_NAMES_SHOWN])
-def voc_names_in_the_table(evidence: Evidence) -> Results:
+def check_voc_names_in_the_table(evidence: Evidence) -> Results:
     root = evidence.setup.config
     misnamed = [
         source

@@ -12,7 +12,7 @@ from mmlabelcheck.core.setting import Patch, Setting
 from mmlabelcheck.core.setup import Setup
 from mmlabelcheck.core.sources import MaskSource, Source, is_semantic_map, splits_of
 from mmlabelcheck.core.words import listed
-from mmlabelcheck.labels.patches import assign, merged_patch
+from mmlabelcheck.labels.patches import assign, merge_patches
 from mmlabelcheck.rules.judging import Results, Undecided, check
 from mmlabelcheck.rules.rule import Rule, places_of
 
@@ -49,7 +49,7 @@ def _scores_masks(setup: Setup, source: Source) -> bool:
 
 
 @check('whether labels are loaded', emits=[LABELS_NOT_LOADED])
-def labels_are_loaded(evidence: Evidence) -> Results:
+def check_labels_are_loaded(evidence: Evidence) -> Results:
     setup = evidence.setup
     no_loader, no_masks = [], []
     for source in setup.sources:
@@ -82,7 +82,7 @@ def labels_are_loaded(evidence: Evidence) -> Results:
 
 
 @check('whether instance masks are loaded', emits=[LABELS_NOT_LOADED])
-def instance_masks_are_loaded(evidence: Evidence) -> Results:
+def check_instance_masks_are_loaded(evidence: Evidence) -> Results:
     heads = [head.size for head in evidence.setup.heads if head.needs_instance_masks]
     flags = {
         source: source.instance_masks.flag
@@ -121,10 +121,10 @@ def _early_check(source: Source) -> Setting | None:
 
 
 @check('the place of CheckLabelRange', emits=[CHECK_BEFORE_LOADER])
-def check_follows_loader(evidence: Evidence) -> Results:
+def check_place_of_our_transform(evidence: Evidence) -> Results:
     early = {s: setting for s in evidence.setup.sources if (setting := _early_check(s))}
     if early:
-        patch = merged_patch(_swapped_with_loader(source, 'CheckLabelRange') for source in early)
+        patch = merge_patches(_swapped_with_loader(source, 'CheckLabelRange') for source in early)
         yield CHECK_BEFORE_LOADER.found(
             ERROR,
             'CheckLabelRange stands before LoadAnnotations, where there are no labels yet',
@@ -135,10 +135,10 @@ def check_follows_loader(evidence: Evidence) -> Results:
 
 
 @check('whether the transforms can be built', emits=[PIPELINE_FAILS])
-def unbuildable_pipelines(evidence: Evidence) -> Results:
+def check_unbuildable_pipelines(evidence: Evidence) -> Results:
     failed: dict[Source, list[Sample]] = defaultdict(list)
     for source in evidence.setup.sources:
-        for sample in evidence.census.samples(source):
+        for sample in evidence.scanned.samples(source):
             if sample.error_is_proof:
                 failed[source].append(Sample(sample.path, sample.error))
             elif sample.error:

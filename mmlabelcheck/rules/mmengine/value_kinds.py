@@ -25,7 +25,7 @@ _ADVICE = {
 
 
 @check("the kinds of the config's values", emits=[WRONG_KIND_OF_VALUE])
-def value_kinds(evidence: Evidence) -> Results:
+def check_value_kinds(evidence: Evidence) -> Results:
     by_name: dict[str, list[Mistyped]] = {}
     for wrong in evidence.setup.mistyped:
         by_name.setdefault(wrong.setting.name, []).append(wrong)

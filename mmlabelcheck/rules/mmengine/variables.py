@@ -47,7 +47,7 @@ VARIABLE_HAS_NO_EFFECT = Rule(
 
 
 @check("the config's variables", emits=[VARIABLE_HAS_NO_EFFECT])
-def variables_without_effect(evidence: Evidence) -> Results:
+def check_variables_without_effect(evidence: Evidence) -> Results:
     for variable in evidence.setup.dead_variables:
         name = variable.setting.key
         if variable.holds_check:

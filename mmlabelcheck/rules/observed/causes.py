@@ -41,7 +41,7 @@ class Explanation(NamedTuple):
     excuse: str | None = None  # a way of running this config in which it does not crash
 
 
-class Scene(NamedTuple):
+class CrashContext(NamedTuple):
     """A crash, with the config around it."""
 
     crash: Crash
@@ -76,8 +76,8 @@ def _written(place: Place, *names: str) -> Iterator[Setting]:
     return (place.setting(name) for name in names if place[name])
 
 
-def _bands(scene: Scene) -> Explanation | None:
-    crash, mean = scene.crash, scene.preprocessor['mean']
+def _bands(context: CrashContext) -> Explanation | None:
+    crash, mean = context.crash, context.preprocessor['mean']
     counts = sorted({sample.shape[0] for sample in crash.samples if len(sample.shape) == 3})
     if not counts:
         return None
@@ -85,18 +85,18 @@ def _bands(scene: Scene) -> Explanation | None:
     if len(counts) > 1:
         headline = f'images with {listed(counts)} channels meet in one batch'
     elif means not in (1, counts[0]) and (
-        crash.stage is Stage.BATCH or scene.is_in('data_preprocessor')
+        crash.stage is Stage.BATCH or context.is_in('data_preprocessor')
     ):
         headline = (
             f'an image has {plural(counts[0], "channel")}, but mean has {plural(means, "entry")}'
         )
-    elif crash.channels and scene.is_in('backbone') and crash.channels[1] in (counts[0], means):
+    elif crash.channels and context.is_in('backbone') and crash.channels[1] in (counts[0], means):
         takes, gets = crash.channels
         headline = f'the images have {plural(gets, "channel")}, but the backbone takes {takes}'
     else:
         return None
-    backbone = scene.root['model']['backbone']
-    readers = [step.setting('color_type', 'color') for step in scene.steps('LoadImageFromFile')]
+    backbone = context.root['model']['backbone']
+    readers = [step.setting('color_type', 'color') for step in context.steps('LoadImageFromFile')]
     return Explanation(
         headline,
         [
@@ -104,44 +104,45 @@ def _bands(scene: Scene) -> Explanation | None:
             backbone.setting('in_channels', 3)
             if backbone['in_channels'] or crash.channels
             else None,
-            *_written(scene.preprocessor, 'mean', 'std'),
+            *_written(context.preprocessor, 'mean', 'std'),
         ],
         "color_type='color' gives three channels, and 'unchanged' gives every band of the file. "
         'in_channels, mean and std all have to suit that number.',
     )
 
 
-def _sizes_in_a_batch(scene: Scene) -> Explanation | None:
-    in_batching = scene.crash.stage is Stage.BATCH or scene.is_in('data_preprocessor')
-    if not in_batching or len(scene.sizes()) < 2 or 'size' not in scene.crash.error:
+def _sizes_in_a_batch(context: CrashContext) -> Explanation | None:
+    in_batching = context.crash.stage is Stage.BATCH or context.is_in('data_preprocessor')
+    if not in_batching or len(context.sizes()) < 2 or 'size' not in context.crash.error:
         return None
     advice = 'Evaluate with batch_size=1, or resize every image to one size.'
-    if scene.crash.split == 'train':
+    if context.crash.split == 'train':
         advice = (
             'The preprocessor pads up to its size, and never crops. Add RandomCrop, or Resize with '
             'keep_ratio=False; or give the preprocessor size=None and a size_divisor.'
         )
     return Explanation(
-        f'{scene.crash.split}: images of {listed(scene.sizes())} cannot be stacked into one batch',
+        f'{context.crash.split}: images of {listed(context.sizes())} '
+        'cannot be stacked into one batch',
         [
-            *_written(scene.preprocessor, 'size', 'size_divisor'),
-            scene.loader.setting('batch_size', 1),
+            *_written(context.preprocessor, 'size', 'size_divisor'),
+            context.loader.setting('batch_size', 1),
         ],
         advice,
     )
 
 
-def _batch_of_one(scene: Scene) -> Explanation | None:
-    if 'more than 1 value per channel' not in scene.crash.error:
+def _batch_of_one(context: CrashContext) -> Explanation | None:
+    if 'more than 1 value per channel' not in context.crash.error:
         return None
-    is_last = scene.loader.get('batch_size', 1) > 1
-    batcher = scene.loader['batch_sampler'] or scene.loader
-    synchronised = any(node.type_name == 'SyncBN' for node in scene.root['model'].walk())
+    is_last = context.loader.get('batch_size', 1) > 1
+    batcher = context.loader['batch_sampler'] or context.loader
+    synchronised = any(node.type_name == 'SyncBN' for node in context.root['model'].walk())
     return Explanation(
         f'{"the last batch of an epoch" if is_last else "a batch"} has one sample, and a batch '
         'normalisation after global pooling needs two',
         [
-            scene.loader.setting('batch_size', 1),
+            context.loader.setting('batch_size', 1),
             batcher.setting('drop_last', False) if is_last else None,
         ],
         f'Set {batcher.key}.drop_last=True.' if is_last else 'Use a batch_size of 2 or more.',
@@ -149,13 +150,13 @@ def _batch_of_one(scene: Scene) -> Explanation | None:
     )
 
 
-def _input_size(scene: Scene) -> Explanation | None:
-    crash = scene.crash
-    if not scene.is_in('backbone', 'neck') or not _SIZE_ERROR.search(crash.error):
+def _input_size(context: CrashContext) -> Explanation | None:
+    crash = context.crash
+    if not context.is_in('backbone', 'neck') or not _SIZE_ERROR.search(crash.error):
         return None
     if not any(side % 32 for sample in crash.samples for side in sample.shape[1:]):
         return None
-    assert scene.part
+    assert context.part
     if crash.split == 'train':
         advice = 'Choose a crop or a padding whose sides are a multiple of its stride.'
     else:
@@ -164,81 +165,83 @@ def _input_size(scene: Scene) -> Explanation | None:
             "test_cfg=dict(size_divisor=32) or pad_size_divisor=32, or use mode='slide'."
         )
     return Explanation(
-        f'{crash.split}: {named(scene.part)} cannot take an image of {listed(scene.sizes())}',
+        f'{crash.split}: {named(context.part)} cannot take an image of {listed(context.sizes())}',
         [
-            *_written(scene.preprocessor, 'size', 'test_cfg', 'pad_size_divisor'),
-            *_written(scene.root['model']['test_cfg'], 'mode'),
+            *_written(context.preprocessor, 'size', 'test_cfg', 'pad_size_divisor'),
+            *_written(context.root['model']['test_cfg'], 'mode'),
         ],
         advice,
     )
 
 
-def _layer_widths(scene: Scene) -> Explanation | None:
-    if not scene.crash.channels or not scene.part:
+def _layer_widths(context: CrashContext) -> Explanation | None:
+    if not context.crash.channels or not context.part:
         return None
-    takes, gets = scene.crash.channels
+    takes, gets = context.crash.channels
     return Explanation(
-        f'{named(scene.part)} takes {plural(takes, "channel")}, '
+        f'{named(context.part)} takes {plural(takes, "channel")}, '
         f'but the part before it gives {gets}',
-        list(_written(scene.part, 'in_channels', 'in_index')),
+        list(_written(context.part, 'in_channels', 'in_index')),
     )
 
 
-def _labels_that_are_not_loaded(scene: Scene) -> Explanation | None:
-    match = _MISSING.search(scene.crash.error)
+def _labels_that_are_not_loaded(context: CrashContext) -> Explanation | None:
+    match = _MISSING.search(context.crash.error)
     field = match and next(filter(None, match.groups()))
-    if not field or not scene.part:
+    if not field or not context.part:
         return None
     if field in _META_KEYS:
-        packers = scene.steps('PackDetInputs', 'PackSegInputs')
+        packers = context.steps('PackDetInputs', 'PackSegInputs')
         return Explanation(
-            f'{named(scene.part)} needs the {field} of each sample, and the pipeline gives none',
+            f'{named(context.part)} needs the {field} of each sample, and the pipeline gives none',
             [setting for step in packers for setting in _written(step, 'meta_keys')],
             'It has to be among the meta_keys. A scale_factor comes from Resize.',
         )
     if field not in _LABEL_FIELDS or (
-        field in ('masks', 'bboxes') and scene.crash.split != 'train'
+        field in ('masks', 'bboxes') and context.crash.split != 'train'
     ):
         return None
     what, advice = _LABEL_FIELDS[field]
-    if field == 'gt_sem_seg' and scene.root['model']['decode_head']:
+    if field == 'gt_sem_seg' and context.root['model']['decode_head']:
         what, advice = 'a mask', 'The pipeline needs LoadAnnotations.'
     return Explanation(
-        f'{named(scene.part)} needs {what} ({field}), which the pipeline does not load',
-        [step.here() for step in scene.steps('LoadAnnotations')]
-        or [scene.loader['dataset'].here()],
+        f'{named(context.part)} needs {what} ({field}), which the pipeline does not load',
+        [step.here() for step in context.steps('LoadAnnotations')]
+        or [context.loader['dataset'].here()],
         advice,
     )
 
 
-def _mixing_without_its_wrapper(scene: Scene) -> Explanation | None:
-    if not scene.crash.mixes_samples or not scene.part:
+def _mixing_without_its_wrapper(context: CrashContext) -> Explanation | None:
+    if not context.crash.mixes_samples or not context.part:
         return None
     return Explanation(
-        f'{named(scene.part)} mixes several samples, which only MultiImageMixDataset hands to it',
+        f'{named(context.part)} mixes several samples, which only MultiImageMixDataset hands to it',
         advice="Wrap the dataset in dict(type='MultiImageMixDataset'), and move this step and "
         "those after it into the wrapper's pipeline.",
     )
 
 
-def _mask_without_a_class(scene: Scene) -> Explanation | None:
-    samples, crash = scene.crash.samples, scene.crash
-    if not scene.is_in('loss_decode') or not re.search(r'numel\(\) == 0|no identity', crash.error):
+def _mask_without_a_class(context: CrashContext) -> Explanation | None:
+    samples, crash = context.crash.samples, context.crash
+    if not context.is_in('loss_decode') or not re.search(
+        r'numel\(\) == 0|no identity', crash.error
+    ):
         return None
-    assert scene.part
+    assert context.part
     return Explanation(
-        f'{named(scene.part)} fails on a batch in which every pixel is ignored, such as '
+        f'{named(context.part)} fails on a batch in which every pixel is ignored, such as '
         f'{listed((sample.mask_path or sample.path for sample in samples), 2)}',
-        [scene.loader.setting('batch_size', 1)],
+        [context.loader.setting('batch_size', 1)],
         'Leave out the masks that have only void, or use two output channels.',
     )
 
 
-def _loss_against_its_head(scene: Scene) -> Explanation | None:
-    crash, part = scene.crash, scene.part
+def _loss_against_its_head(context: CrashContext) -> Explanation | None:
+    crash, part = context.crash, context.part
     if not part or not re.search(r'\.(loss_\w+|sampler|assigner)(\.\d+)?$', part.key):
         return None
-    heads = [place_at(scene.root, key) for key in crash.keys[:-1] if 'head' in key]
+    heads = [place_at(context.root, key) for key in crash.keys[:-1] if 'head' in key]
     if not heads:
         return None
     head, gives = heads[-1], None
@@ -257,40 +260,45 @@ def _loss_against_its_head(scene: Scene) -> Explanation | None:
     )
 
 
-def _metric_without_predictions(scene: Scene) -> Explanation | None:
-    match = re.search(r"(\w+) is not in results|KeyError: 'pred_(\w+)'", scene.crash.error)
-    if scene.crash.stage is not Stage.METRIC or not match or not scene.part:
+def _metric_without_predictions(context: CrashContext) -> Explanation | None:
+    match = re.search(r"(\w+) is not in results|KeyError: 'pred_(\w+)'", context.crash.error)
+    if context.crash.stage is not Stage.METRIC or not match or not context.part:
         return None
     return Explanation(
-        f'{named(scene.part)} scores {match.group(1) or match.group(2)!r}, which the model '
+        f'{named(context.part)} scores {match.group(1) or match.group(2)!r}, which the model '
         'does not predict',
-        [*_written(scene.part, 'metric'), scene.root['model'].setting('type')],
+        [*_written(context.part, 'metric'), context.root['model'].setting('type')],
     )
 
 
-def _metric_without_truth(scene: Scene) -> Explanation | None:
-    if 'when `ann_file` is not provided' not in scene.crash.error or not scene.part:
+def _metric_without_truth(context: CrashContext) -> Explanation | None:
+    if 'when `ann_file` is not provided' not in context.crash.error or not context.part:
         return None
-    files = [e for e in scene.setup.evaluators if e.file and e.file.key.startswith(scene.part.key)]
+    files = [
+        e for e in context.setup.evaluators if e.file and e.file.key.startswith(context.part.key)
+    ]
     patch = next((evaluator.without_file for evaluator in files), None)
     return Explanation(
-        f"{named(scene.part)} has no ann_file, and the samples do not carry their 'instances'",
-        [scene.part.setting('ann_file'), *(step.here() for step in scene.steps('PackDetInputs'))],
+        f"{named(context.part)} has no ann_file, and the samples do not carry their 'instances'",
+        [
+            context.part.setting('ann_file'),
+            *(step.here() for step in context.steps('PackDetInputs')),
+        ],
         fix=Fix("add 'instances' to the meta_keys", patch or {}),
     )
 
 
-def _label_refused(scene: Scene) -> Explanation | None:
-    if scene.crash.label is None:
+def _label_refused(context: CrashContext) -> Explanation | None:
+    if context.crash.label is None:
         return None
     return Explanation(
-        f'a training step fails as soon as its batch has the label {scene.crash.label}',
+        f'a training step fails as soon as its batch has the label {context.crash.label}',
         advice='The same batch passes with other labels.',
     )
 
 
 # The most specific cause first; the first that fits is reported.
-CAUSES: Sequence[Callable[[Scene], Explanation | None]] = (
+CAUSES: Sequence[Callable[[CrashContext], Explanation | None]] = (
     _label_refused,
     _mixing_without_its_wrapper,
     _metric_without_truth,

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 
-from mmlabelcheck.core.observations import Crash, SeenSample, Stage, of_kind
+from mmlabelcheck.core.observations import Crash, SeenSample, Stage, select_observations
 from mmlabelcheck.core.outcome import Evidence
 from mmlabelcheck.core.place import Place, named
 from mmlabelcheck.core.report import ERROR, WARNING, Finding, Sample
@@ -13,7 +13,7 @@ from mmlabelcheck.core.setting import Setting
 from mmlabelcheck.rules.files.datasets import DATASET_BUILD_FAILED
 from mmlabelcheck.rules.judging import Results, Undecided, check
 from mmlabelcheck.rules.mmengine.pipelines import PIPELINE_FAILS
-from mmlabelcheck.rules.observed.causes import CAUSES, Explanation, Scene
+from mmlabelcheck.rules.observed.causes import CAUSES, CrashContext, Explanation
 from mmlabelcheck.rules.rule import Rule
 
 BATCH_FAILS = Rule(
@@ -55,20 +55,22 @@ _TELLING_ARGUMENTS = ('ann_file', 'metric', 'class_weight')
     emits=[DATASET_BUILD_FAILED, PIPELINE_FAILS, BATCH_FAILS, MODEL_FAILS, METRIC_FAILS],
     observes=True,
 )
-def crashes(evidence: Evidence) -> Results:
+def check_crashes(evidence: Evidence) -> Results:
     root = evidence.setup.config
     findings: dict[str, Finding] = {}
-    samples = (one for s in evidence.setup.sources for one in evidence.census.samples(s))
+    samples = (one for s in evidence.setup.sources for one in evidence.scanned.samples(s))
     listed_already = {sample.error for sample in samples}
-    for crash in of_kind(evidence.observed, Crash):
+    for crash in select_observations(evidence.observed, Crash):
         assert root is not None
-        scene = Scene(crash, evidence.setup, root)
+        context = CrashContext(crash, evidence.setup, root)
         excused = crash.own_code and not crash.certain
         if excused and crash.stage in (Stage.DATASET, Stage.PIPELINE, Stage.BATCH):
             if not any(crash.error in error for error in listed_already):
-                yield Undecided(f'{crash.split}: a sample could not be tried, as {_plainly(scene)}')
+                yield Undecided(
+                    f'{crash.split}: a sample could not be tried, as {_plainly(context)}'
+                )
             continue
-        finding = _finding(scene)
+        finding = _finding(context)
         # Train and val often fail for one cause.
         cause = finding.message if crash.error not in finding.message else crash.error
         first = findings.setdefault(cause, finding)
@@ -79,21 +81,21 @@ def crashes(evidence: Evidence) -> Results:
     yield from findings.values()
 
 
-def _plainly(scene: Scene) -> str:
-    crash = scene.crash
+def _plainly(context: CrashContext) -> str:
+    crash = context.crash
     if crash.killed:
         return f'{crash.split}: while {crash.stage.value} ran, {crash.error}'
-    subject = named(scene.part) if scene.part else crash.own_code or crash.stage.value
-    if crash.stage in (Stage.DATASET, Stage.MODEL) and scene.part:
+    subject = named(context.part) if context.part else crash.own_code or crash.stage.value
+    if crash.stage in (Stage.DATASET, Stage.MODEL) and context.part:
         return f'{subject} cannot be built: {crash.error}'
     when = f' in {crash.stage.value}' if crash.stage in (Stage.TRAINING, Stage.PREDICTION) else ''
-    return f'{subject} fails{when if scene.part else ""} with {crash.error}'
+    return f'{subject} fails{when if context.part else ""} with {crash.error}'
 
 
-def _finding(scene: Scene) -> Finding:
-    crash, part = scene.crash, scene.part
-    cause = next(filter(None, (find(scene) for find in CAUSES)), None) or Explanation(
-        _plainly(scene)
+def _finding(context: CrashContext) -> Finding:
+    crash, part = context.crash, context.part
+    cause = next(filter(None, (find(context) for find in CAUSES)), None) or Explanation(
+        _plainly(context)
     )
     excuse = None if crash.in_a_job else cause.excuse
     if crash.own_code and not crash.certain:
@@ -105,7 +107,7 @@ def _finding(scene: Scene) -> Finding:
         cause.headline,
         config=[
             *cause.settings,
-            *_arguments(scene, explained=bool(cause.settings)),
+            *_arguments(context, explained=bool(cause.settings)),
             part.setting('type') if part and part['type'] else None,
         ],
         samples=[
@@ -123,9 +125,9 @@ def _finding(scene: Scene) -> Finding:
     return replace(finding, splits=(crash.split,))
 
 
-def _arguments(scene: Scene, explained: bool) -> list[Setting]:
+def _arguments(context: CrashContext, explained: bool) -> list[Setting]:
     """Those of the failing part that the error names, and those that often matter."""
-    part, crash = scene.part, scene.crash
+    part, crash = context.part, context.crash
     if not part or not isinstance(part.value, dict):
         return []
     places = [part[name] for name in _TELLING_ARGUMENTS]
@@ -134,7 +136,9 @@ def _arguments(scene: Scene, explained: bool) -> list[Setting]:
         arguments = [part[name] for name in part.value if name != 'type']
         places += [one for one in arguments if words & _words_of(one)]
         if crash.split != 'train' and crash.stage in (Stage.BATCH, Stage.PREDICTION):
-            places.append((part if crash.stage is Stage.BATCH else scene.root['model'])['test_cfg'])
+            places.append(
+                (part if crash.stage is Stage.BATCH else context.root['model'])['test_cfg']
+            )
     return [place.here() for place in {place.key: place for place in places}.values() if place]
 
 

@@ -31,7 +31,7 @@ def _loses_bits(source: Source, image: DecodedImage) -> bool:
 
 
 @check('the pixels of the images', emits=[UNREADABLE_FILES, BIT_DEPTH_LOST], observes=True)
-def image_pixels(evidence: Evidence) -> Results:
+def check_image_pixels(evidence: Evidence) -> Results:
     images = decoded_images(evidence)
     among = f'of {plural(len(images), "image")} that {agreeing(len(images), "was", "were")} decoded'
     failed = {

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from typing import Sequence
 
-from mmlabelcheck.core.observations import BestScore, ResizedTruth, ScoreNames, of_kind
+from mmlabelcheck.core.observations import BestScore, ResizedTruth, ScoreNames, select_observations
 from mmlabelcheck.core.outcome import Evidence
 from mmlabelcheck.core.place import Place, named, place_at
 from mmlabelcheck.core.report import ERROR, WARNING, Finding, Fix, Sample
 from mmlabelcheck.core.setting import Patch
 from mmlabelcheck.core.sources import Source, Split
 from mmlabelcheck.core.words import listed, plural, quoted
-from mmlabelcheck.labels.patches import merged_patch
+from mmlabelcheck.labels.patches import merge_patches
 from mmlabelcheck.rules.judging import Results, check
 from mmlabelcheck.rules.observed.crashes import METRIC_FAILS
 from mmlabelcheck.rules.observed.steps import loader_moved
@@ -43,13 +43,13 @@ _LOW_WITHOUT_A_CAUSE = 50
 @check(
     'the best score that can be reached', emits=[VAL_MASK_RESIZED, BEST_SCORE_LOW], observes=True
 )
-def best_scores(evidence: Evidence) -> Results:
+def check_best_scores(evidence: Evidence) -> Results:
     root = evidence.setup.config
     if root is None:
         return
-    if resized := of_kind(evidence.observed, ResizedTruth):
+    if resized := select_observations(evidence.observed, ResizedTruth):
         yield _resized(evidence, root, resized)
-    scores = of_kind(evidence.observed, BestScore)
+    scores = select_observations(evidence.observed, BestScore)
     lost = [one for one in scores if one.displacement and one.in_place - one.value >= _WARNING_FROM]
     if lost:
         yield _displaced(evidence, root, min(lost, key=lambda one: one.value))
@@ -67,9 +67,9 @@ def best_scores(evidence: Evidence) -> Results:
 
 
 @check('the score that save_best waits for', emits=[METRIC_FAILS], observes=True)
-def score_of_the_checkpoint(evidence: Evidence) -> Results:
+def check_score_of_the_checkpoint(evidence: Evidence) -> Results:
     root = evidence.setup.config
-    for given in of_kind(evidence.observed, ScoreNames):
+    for given in select_observations(evidence.observed, ScoreNames):
         assert root is not None
         hook = root['default_hooks']['checkpoint']
         wanted = hook.get('save_best') or []
@@ -104,7 +104,7 @@ def _headline(score: BestScore) -> str:
     )
 
 
-def _unless(own_code: str) -> str | None:
+def _describe_exception(own_code: str) -> str | None:
     return f'If {own_code} makes up for it, this is not a fault.' if own_code else None
 
 
@@ -130,15 +130,15 @@ def _loaded_later(evidence: Evidence, root: Place, split: Split, steps: Sequence
     patch = loader_moved(root, loaders[0], steps[-1]) if loaders else {}
     twins = [s.pipeline.setting for s in evidence.setup.every_source if s.split != 'train']
     same = [one for one in twins if one and one.value == pipeline.value and patch]
-    return merged_patch([patch, *(one.to(patch[parent]) for one in same)])
+    return merge_patches([patch, *(one.to(patch[parent]) for one in same)])
 
 
 def _resized(evidence: Evidence, root: Place, found: Sequence[ResizedTruth]) -> Finding:
     splits = [one.split for one in found]
     sources = [source for split in splits for source in _sources(evidence, split)]
-    patch = merged_patch(_loaded_later(evidence, root, one.split, one.steps) for one in found)
+    patch = merge_patches(_loaded_later(evidence, root, one.split, one.steps) for one in found)
     steps = listed(named(place_at(root, key)) for key in found[0].steps) or 'the pipeline'
-    unless = _unless(found[0].own_code)
+    unless = _describe_exception(found[0].own_code)
     return VAL_MASK_RESIZED.found(
         WARNING if unless else ERROR,
         f'{listed(splits)}: {steps} changes the size of the mask, but predictions are scored at '
@@ -185,7 +185,7 @@ def _displaced(evidence: Evidence, root: Place, score: BestScore) -> Finding:
             if score.by_chance
             else None,
             advice,
-            _unless(score.own_code),
+            _describe_exception(score.own_code),
         ],
         fixes=[] if score.own_code else [fix],
     )

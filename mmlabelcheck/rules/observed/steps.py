@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Sequence
 
 from mmlabelcheck.core.keys import is_within
-from mmlabelcheck.core.observations import Harm, StepHarm, of_kind
+from mmlabelcheck.core.observations import Harm, StepHarm, select_observations
 from mmlabelcheck.core.outcome import Evidence, MaskOutcome
 from mmlabelcheck.core.place import Place, named, place_at
 from mmlabelcheck.core.report import ERROR, INFO, WARNING, Finding, Fix, Severity
@@ -52,9 +52,11 @@ _FILL_ARGUMENTS = ('seg_pad_value', 'seg_pad_val', 'seg_ignore_label')
     emits=[LABELS_MISALIGNED, LABELS_BLENDED, LABELS_PADDED],
     observes=True,
 )
-def harmful_steps(evidence: Evidence) -> Results:
+def check_harmful_steps(evidence: Evidence) -> Results:
     root = evidence.setup.config
-    harms = {(one.harm, one.step): one for one in of_kind(evidence.observed, StepHarm)}.values()
+    harms = {
+        (one.harm, one.step): one for one in select_observations(evidence.observed, StepHarm)
+    }.values()
     if root is None:
         return
     if apart := [one for one in harms if one.harm is Harm.MOVES_APART]:

@@ -9,13 +9,13 @@ from kit import write
 from mangling import mangled
 
 from mmlabelcheck.core.errors import CannotRun
-from mmlabelcheck.formats.common.class_lists import exported_classes
+from mmlabelcheck.formats.common.class_lists import read_exported_classes
 from mmlabelcheck.formats.common.export_folder import ExportFolder
 
 
 def read(name, text):
     write(f'x/{name}', text)
-    return exported_classes(ExportFolder('x'))
+    return read_exported_classes(ExportFolder('x'))
 
 
 @pytest.mark.parametrize(

@@ -58,7 +58,7 @@ def test_exit_status_tells_of_what_is_left(project):
 def test_keeps_command_line_values(project):
     project.seg(values=(1, 2, 3), root='new')
     roots = 'train_dataloader.dataset.data_root=new val_dataloader.dataset.data_root=new'
-    printed = project.run(f'check config.py --cfg-options {roots}').out.split('or run: ')[1]
+    printed = project.run(f'check config.py --cfg-options {roots}').out.split('run: ')[1]
     assert project.run(printed.splitlines()[0]).status == 0
     assert alarms(project.check('config_fixed.py')) == []
 
@@ -73,7 +73,7 @@ def test_reaches_wrapped_datasets_and_an_idle_test_split(project):
         values=(1, 2, 3),
     )
     report = project.check()
-    assert report['not_checked'] == ['test: it has no data or no labels']
+    assert report['not_checked'] == ['test, since no labels were found for it']
     (fix,) = report['findings'][0]['fixes']
     assert len(fix['set']) == 4
     assert fix['cfg_options'] is None  # MMEngine cannot index a tuple

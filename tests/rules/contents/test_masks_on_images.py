@@ -124,8 +124,8 @@ def test_deep_decodes_each_image_once(project, monkeypatch, no_worker):
     from mmlabelcheck.formats.images import pixels
 
     photos.segmentation(project)
-    decoded, calls = pixels.decoded, []
-    monkeypatch.setattr(pixels, 'decoded', lambda *given: calls.append(1) or decoded(*given))
+    decoded, calls = pixels.decode_image, []
+    monkeypatch.setattr(pixels, 'decode_image', lambda *given: calls.append(1) or decoded(*given))
     project.check(deep=True)
     project.check(deep=True)
     assert len(calls) == 34

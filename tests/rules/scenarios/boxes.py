@@ -22,12 +22,12 @@ def head(size):
     return f'model = dict(bbox_head=dict(num_classes={size}))'
 
 
-@fault('class-name-mismatch', 'error', "did you mean 'Bee '", repair='fix')
+@fault('class-name-mismatch', 'error', "Did you mean 'Bee '", repair='fix')
 def case_and_space(p, bad):
     p.coco(names=('ant', 'Bee ' if bad else 'bee', 'fly'))
 
 
-@fault('class-name-mismatch', 'error', "did you mean 'hornet'", repair='fix')
+@fault('class-name-mismatch', 'error', "Did you mean 'hornet'", repair='fix')
 def typo(p, bad):
     p.coco(
         classes('ant', 'hronet' if bad else 'hornet'), head(2), names=('ant', 'hornet', 'cornet')
@@ -49,7 +49,7 @@ def one_class_under_two_spellings(p, bad):
     p.coco(names=('ant', 'bee', 'fly', 'Fly' if bad else 'fry'))
 
 
-@fault('class-name-mismatch', 'error', "did you mean 'Bee'", repair='fix')
+@fault('class-name-mismatch', 'error', "Did you mean 'Bee'", repair='fix')
 def voc_case(p, bad):
     p.voc(names=('ant', 'Bee' if bad else 'bee', 'fly'))
 

@@ -68,7 +68,7 @@ def void_value_only_in_val(p, bad):
     p.seg(values={'train': (0, 1, 2), 'val': (0, 1, 2, 250 if bad else 255)})
 
 
-@fault('void-not-ignored', 'error', 'reduce-zero', 'More than one reading')
+@fault('void-not-ignored', 'error', 'reduce-zero', 'more than one thing')
 def void_or_unlabelled(p, bad):
     p.seg(both(f'reduce_zero_label={not bad}'), values=(0, 1, 2, 3))
 
@@ -262,7 +262,7 @@ def void_beside_a_reduced_zero(p, bad):
     p.seg(both('reduce_zero_label=True'), values=(0, 1, 2, 3, 254 if bad else 255))
 
 
-@fault('reduce-zero-inherited', 'warning', 'base_of_other_data.py', 'More than one')
+@fault('reduce-zero-inherited', 'warning', 'base_of_other_data.py', 'more than one thing')
 def flag_of_another_dataset(p, bad):
     p.seg(both('reduce_zero_label=True'), values=range(4), root='mine')
     Path('config.py').rename('base_of_other_data.py')

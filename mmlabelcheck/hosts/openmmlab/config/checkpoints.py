@@ -12,7 +12,7 @@ from mmlabelcheck.formats.common.text import get_system_encoding, read_file
 from mmlabelcheck.hosts.openmmlab.config.node import Node
 
 
-def tested(path: str) -> CheckpointUse:
+def declare_tested_checkpoint(path: str) -> CheckpointUse:
     return CheckpointUse(Setting('--checkpoint', path, origin='command line'), path, 'testing')
 
 

@@ -13,7 +13,7 @@ from mmlabelcheck.hosts.openmmlab.code.classes import (
     overrides,
 )
 from mmlabelcheck.hosts.openmmlab.config.node import Node
-from mmlabelcheck.hosts.openmmlab.config.value_kinds import is_number, mistyped
+from mmlabelcheck.hosts.openmmlab.config.value_kinds import find_mistyped, is_number
 from mmlabelcheck.hosts.openmmlab.data.datasets import Leaf
 from mmlabelcheck.hosts.openmmlab.runtime.environment import version
 
@@ -25,7 +25,7 @@ def metrics(node: Node) -> list[Node]:
     return (inner or node).each()
 
 
-def only_formats(node: Node) -> bool:
+def is_format_only(node: Node) -> bool:
     """Whether the split only writes predictions, and needs no labels."""
     return bool(metrics(node)) and all(metric.get('format_only') for metric in metrics(node))
 
@@ -47,8 +47,8 @@ def _mistyped(metric: Node) -> list[Mistyped]:
     if metric.get('format_only') or overrides(cls, *_READS_LABELS):
         return []
     if lineage(cls)[:1] == ['CocoMetric']:
-        return mistyped(metric, 'ann_file', 'backend_args')
-    return mistyped(metric, 'ignore_index') if 'IoUMetric' in lineage(cls) else []
+        return find_mistyped(metric, 'ann_file', 'backend_args')
+    return find_mistyped(metric, 'ignore_index') if 'IoUMetric' in lineage(cls) else []
 
 
 def mistyped_in_metrics(node: Node) -> list[Mistyped]:

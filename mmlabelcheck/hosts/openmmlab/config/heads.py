@@ -25,11 +25,11 @@ from mmlabelcheck.hosts.openmmlab.config.node import UNREGISTERED, Node
 from mmlabelcheck.hosts.openmmlab.config.own_code import (
     TARGET_METHODS,
     is_head_key,
+    list_unregistered,
     own_code_around,
     part_name,
-    unregistered,
 )
-from mmlabelcheck.hosts.openmmlab.config.value_kinds import is_number, mistyped
+from mmlabelcheck.hosts.openmmlab.config.value_kinds import find_mistyped, is_number
 
 _HEAD_KEYS = ('decode_head', 'auxiliary_head', 'bbox_head', 'mask_head')
 _ASSIGNERS = ('assigner', 'initial_assigner')
@@ -66,7 +66,7 @@ def read_model(model: Node) -> ModelConfig:
     nodes = list(model.walk())
     found.not_checked = [
         f'{node.key}: the type {node.get("type")!r} is not registered. {UNREGISTERED}'
-        for node in unregistered(model)
+        for node in list_unregistered(model)
     ]
     found.untyped = [
         head.here()
@@ -124,12 +124,12 @@ def _add_seg_head(found: ModelConfig, node: Node) -> None:
     if size is None:
         return
     losses_given = [loss for loss in node['loss_decode'].each() if is_stock(loss.resolve('MODELS'))]
-    if wrong := [w for one in (node, *losses_given) for w in mistyped(one, 'ignore_index')]:
+    if wrong := [w for one in (node, *losses_given) for w in find_mistyped(one, 'ignore_index')]:
         if is_stock(cls):
             found.mistyped += wrong
         found.not_checked.append(f'{node.key}: {wrong[0].setting.key} is not {wrong[0].wanted}')
         return
-    head = _with_own_code(_seg_head(node, cls, size), node, cls, found.node)
+    head = _note_own_code(_seg_head(node, cls, size), node, cls, found.node)
     if found.heads and _may_have_its_own_targets(head, cls, found.heads[0]):
         found.skip(head)
     else:
@@ -159,7 +159,7 @@ def _seg_head(node: Node, cls: type | None, size: Setting) -> Head:
     )
 
 
-def _with_own_code(head: Head, node: Node, cls: type | None, model: Node) -> Head:
+def _note_own_code(head: Head, node: Node, cls: type | None, model: Node) -> Head:
     code = [*own_code_around(node, model)]
     if methods_mention(cls, ['__init__'], ['ignore_index', 'conv_seg']):
         code.append(node.type_name)

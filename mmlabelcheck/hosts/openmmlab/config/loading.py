@@ -11,12 +11,12 @@ from types import FrameType
 from typing import TYPE_CHECKING, Any, Iterator, Mapping, Sequence
 
 from mmlabelcheck.core.errors import CannotRun, describe, describe_with_place
-from mmlabelcheck.core.keys import Tree, patched
-from mmlabelcheck.core.paths import shown
+from mmlabelcheck.core.keys import Tree, apply_patch
+from mmlabelcheck.core.paths import shorten_path
 from mmlabelcheck.core.setting import UNSET, Patch
 from mmlabelcheck.formats.common.text import read_unmarked_text
 from mmlabelcheck.hosts.imports import explain_import_failure
-from mmlabelcheck.hosts.openmmlab.runtime.environment import advice, installed, require
+from mmlabelcheck.hosts.openmmlab.runtime.environment import advise_on_import, is_installed, require
 
 if TYPE_CHECKING:
     from mmengine import Config
@@ -53,7 +53,7 @@ def _import_custom_modules(
 ) -> None:
     for name in [imports] if isinstance(imports, str) else imports or ():
         package = name.partition('.')[0]
-        if package in _BACKBONE_PACKAGES and not installed(package):
+        if package in _BACKBONE_PACKAGES and not is_installed(package):
             continue
         try:
             importlib.import_module(name)
@@ -68,13 +68,15 @@ def _explain(error: BaseException) -> str:
     if isinstance(error, SyntaxError) and error.lineno:
         # MMEngine parses the text of a config, so only its own variable knows which file that is.
         names = [*(frame.f_locals.get('filename') for frame in frames), error.filename]
-        files = [shown(name) for name in names if isinstance(name, str) and os.path.isfile(name)]
+        files = [
+            shorten_path(name) for name in names if isinstance(name, str) and os.path.isfile(name)
+        ]
         file, line = files[-1] if files else 'it or a base', (error.text or '').strip()[:80]
         return f'syntax error in {file}, line {error.lineno}: {error.msg}: {line}'
     if isinstance(error, TypeError) and (text := _explain_dict_over_list(frames)):
         return text
     cause = describe_with_place(error)
-    return f'{cause}. {hint}' if (hint := advice(error)) else cause
+    return f'{cause}. {hint}' if (hint := advise_on_import(error)) else cause
 
 
 def _explain_dict_over_list(frames: Sequence[FrameType]) -> str | None:
@@ -91,18 +93,18 @@ def _explain_dict_over_list(frames: Sequence[FrameType]) -> str | None:
     )
 
 
-def as_config(value: Any) -> Any:
+def make_config_dict(value: Any) -> Any:
     """A copy of a part of a tree, as the hosts' constructors expect it."""
-    return require('mmengine.config').ConfigDict(as_tree(value))
+    return require('mmengine.config').ConfigDict(make_tree(value))
 
 
-def as_tree(value: Any) -> Any:
+def make_tree(value: Any) -> Any:
     """Plain dicts and lists. A lazily imported class becomes its dotted name."""
     if hasattr(type(value), 'to_dict') and type(value).__module__.startswith('mmengine.config'):
         value = value.to_dict()
     if isinstance(value, dict):
-        return {name: as_tree(item) for name, item in value.items()}
-    return type(value)(map(as_tree, value)) if type(value) in (list, tuple) else value
+        return {name: make_tree(item) for name, item in value.items()}
+    return type(value)(map(make_tree, value)) if type(value) in (list, tuple) else value
 
 
 def find_base(name: str, path: str) -> str:
@@ -131,32 +133,34 @@ def parse_options(words: Sequence[str]) -> Patch:
     return dict(parsed.options or {})
 
 
-def with_options(tree: Tree, options: Mapping[str, object]) -> Tree:
+def apply_options(tree: Tree, options: Mapping[str, object]) -> Tree:
     """The config after MMEngine's own merge."""
     if not options:
         return tree
     config = require('mmengine.config').Config(tree)
     try:
-        config.merge_from_dict(as_tree(dict(options)))
+        config.merge_from_dict(make_tree(dict(options)))
     except Exception as error:
         raise CannotRun(f'cannot apply --cfg-options: {describe(error)}') from error
-    return dict(as_tree(config))
+    return dict(make_tree(config))
 
 
-def as_options(tree: Tree, patch: Patch) -> list[str] | None:
+def make_cfg_options(tree: Tree, patch: Patch) -> list[str] | None:
     """Words for --cfg-options, only if MMEngine turns them into exactly this change."""
     if not patch or any(value is UNSET for value in patch.values()):
         return None
-    words = as_words(patch)
+    words = spell_options(patch)
     if sum(map(len, words)) > _LONGEST_OPTIONS:  # MMEngine would parse them for many seconds
         return None
     try:
-        return words if with_options(tree, parse_options(words)) == patched(tree, patch) else None
+        return (
+            words if apply_options(tree, parse_options(words)) == apply_patch(tree, patch) else None
+        )
     except CannotRun:
         return None
 
 
-def as_words(patch: Patch) -> list[str]:
+def spell_options(patch: Patch) -> list[str]:
     return [f'{key}={_spelled(value)}' for key, value in patch.items()]
 
 

@@ -27,13 +27,15 @@ def refused_arguments(head: Node) -> list[Setting]:
         cls = loss.resolve('MODELS')
         for name in ('ignore_index', 'class_weight') if is_stock(cls) else ():
             value = loss.get(name, UNSET)
-            bad_file = isinstance(value, str) and '://' not in value and _from_file(value) is None
+            bad_file = (
+                isinstance(value, str) and '://' not in value and _load_weights(value) is None
+            )
             if bad_file or (value is not UNSET and not accepts(cls, name)):
                 found.append(loss.setting(name))
     return found
 
 
-def _from_file(path: str) -> Any:
+def _load_weights(path: str) -> Any:
     try:
         return require('mmseg.models.losses.utils').get_class_weight(path)
     except Exception:  # each format's reader has errors of its own
@@ -44,7 +46,7 @@ def _weights(node: Node, along: Patch | None = None) -> dict[str, Any]:
     weights = node['class_weight'].here(None, node.type_name, along)
     value = weights.value
     if isinstance(value, str):
-        value = _from_file(value)
+        value = _load_weights(value)
     # Nested weights, as of the shape C x 1 x 1, are broadcast by the loss.
     is_flat = hasattr(value, '__len__') and not any(hasattr(item, '__len__') for item in value)
     return dict(weights=weights, weight_count=len(value) if is_flat else None)

@@ -9,7 +9,7 @@ from typing import Any, Collection, Iterator, Mapping
 from mmlabelcheck.core.errors import CannotRun, describe_with_place
 from mmlabelcheck.core.keys import child, is_within
 from mmlabelcheck.core.setting import UNSET, Patch, Setting
-from mmlabelcheck.hosts.openmmlab.runtime.environment import installed, require
+from mmlabelcheck.hosts.openmmlab.runtime.environment import is_installed, require
 from mmlabelcheck.hosts.parsing.origins import Trace
 
 UNREGISTERED = 'If your training script imports its module, give that with --import.'
@@ -118,7 +118,7 @@ class Node:
 
 def _registered(registry: str, scope: str, kind: str) -> Any:
     prefix = kind.partition('.')[0] if '.' in kind else None
-    if prefix and not installed(prefix):
+    if prefix and not is_installed(prefix):
         return None
     package = prefix or scope
     if package in ('mmseg', 'mmdet'):

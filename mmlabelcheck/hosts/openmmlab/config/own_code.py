@@ -58,7 +58,7 @@ def _is_own(node: Node, methods: tuple[str, ...]) -> bool:
     return overrides(cls, *methods) if cls else bool(node.type_name)
 
 
-def unregistered(model: Node) -> list[Node]:
+def list_unregistered(model: Node) -> list[Node]:
     """Those parts that see the labels."""
     heads = [node for node in model.walk() if is_head_key(node.key)]
     parts = [model, model['data_preprocessor'], *heads]

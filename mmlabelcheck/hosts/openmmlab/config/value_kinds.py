@@ -23,7 +23,7 @@ def _is_dict_of_paths(value: object) -> bool:
     return isinstance(value, dict) and all(v is None or _is_path(v) for v in value.values())
 
 
-def _all_of(value: object, kind: type) -> bool:
+def _holds_only(value: object, kind: type) -> bool:
     if not isinstance(value, Iterable) or isinstance(value, (str, dict)):
         return False
     return all(isinstance(item, kind) for item in value)
@@ -52,7 +52,7 @@ _WANTED: dict[str, tuple[Callable[[object], bool], str]] = {
     'backend_args': (_is_dict, 'a dict'),
     'pipeline': (_is_pipeline, 'a list of transforms'),
     'indices': (
-        lambda value: isinstance(value, Integral) or _all_of(value, Integral),
+        lambda value: isinstance(value, Integral) or _holds_only(value, Integral),
         'a count, or a list of indices',
     ),
     'filter_cfg': (_is_dict, 'a dict'),
@@ -65,11 +65,11 @@ _WANTED: dict[str, tuple[Callable[[object], bool], str]] = {
 def _judge(place: Node, value: Any) -> Iterator[Mistyped]:
     fits, wanted = _WANTED[place.name]
     if place and value is not None and not fits(value):
-        names = place.name == 'metainfo' and _all_of(value, str) and len(value) > 0
+        names = place.name == 'metainfo' and _holds_only(value, str) and len(value) > 0
         yield Mistyped(place.here(), wanted, dict(classes=tuple(value)) if names else None)
 
 
-def mistyped(node: Node, *names: str) -> list[Mistyped]:
+def find_mistyped(node: Node, *names: str) -> list[Mistyped]:
     return [wrong for name in names for wrong in _judge(node[name], node.get(name))]
 
 
@@ -78,6 +78,6 @@ def mistyped_in_dataset(leaf: Leaf) -> list[Mistyped]:
     names = ('ann_file', 'data_root', 'data_prefix', 'metainfo', 'indices', 'backend_args')
     found = [wrong for name in names for wrong in _judge(leaf.node[name], leaf.attribute(name))]
     if not leaf.is_segmentation and not leaf.attribute('test_mode'):
-        found += mistyped(leaf.node, 'filter_cfg')
-        found += mistyped(leaf.node['filter_cfg'], 'min_size', 'bbox_min_size')
+        found += find_mistyped(leaf.node, 'filter_cfg')
+        found += find_mistyped(leaf.node['filter_cfg'], 'min_size', 'bbox_min_size')
     return found + [wrong for node in leaf.pipelines for wrong in _judge(node, node.value)]

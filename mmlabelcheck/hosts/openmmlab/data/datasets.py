@@ -23,7 +23,7 @@ from mmlabelcheck.hosts.openmmlab.code.classes import (
     package_of,
 )
 from mmlabelcheck.hosts.openmmlab.code.released import RELEASES
-from mmlabelcheck.hosts.openmmlab.config.loading import as_config
+from mmlabelcheck.hosts.openmmlab.config.loading import make_config_dict
 from mmlabelcheck.hosts.openmmlab.config.node import Node
 from mmlabelcheck.hosts.openmmlab.data.sampling import Sampling
 
@@ -90,7 +90,7 @@ class Leaf:
         if 'pipeline' in arguments:
             arguments['pipeline'] = []
         arguments.update({k: v for k, v in extra.items() if accepts(self.cls, k)})
-        return dict(as_config(arguments))
+        return dict(make_config_dict(arguments))
 
     @property
     def already_built(self) -> BaseDataset | None:
@@ -295,7 +295,7 @@ class Builder:
 
 def _build(leaf: Leaf, arguments: dict[str, Any]) -> tuple[BaseDataset | None, Exception | None]:
     try:
-        dataset = leaf.cls(**as_config(arguments))
+        dataset = leaf.cls(**make_config_dict(arguments))
         if hasattr(dataset, 'full_init'):
             dataset.full_init()
     except Exception as error:
@@ -303,7 +303,7 @@ def _build(leaf: Leaf, arguments: dict[str, Any]) -> tuple[BaseDataset | None, E
     return dataset, None
 
 
-def with_task_of_its_entries(leaf: Leaf, builder: Builder) -> Leaf:
+def detect_task(leaf: Leaf, builder: Builder) -> Leaf:
     """For a class that derives from neither host, such as those of Open-CD."""
     if any(derives_from_package(leaf.cls, host) for host in RELEASES):
         return leaf

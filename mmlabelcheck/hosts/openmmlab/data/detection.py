@@ -35,7 +35,7 @@ from mmlabelcheck.hosts.openmmlab.data.class_lists import class_list
 from mmlabelcheck.hosts.openmmlab.data.datasets import Builder, Leaf, data_infos, places
 from mmlabelcheck.hosts.openmmlab.data.pipeline import PipelineConfig
 from mmlabelcheck.hosts.openmmlab.runtime.environment import require
-from mmlabelcheck.hosts.parsing.lists import with_stem_list
+from mmlabelcheck.hosts.parsing.lists import add_list_faults
 
 if TYPE_CHECKING:
     from mmengine.dataset import BaseDataset
@@ -97,13 +97,13 @@ def box_source(
     if raw:
         source = replace(source, filters=_filters(leaf, raw, unseen))
     if builder and raw is VOC_BOXES and not source.failure:
-        source = _with_voc_files(source, leaf)
+        source = _list_voc_files(source, leaf)
     elif builder and raw is DOTA_BOXES and not source.failure:
-        source = _with_dota_files(source, leaf)
+        source = _list_dota_files(source, leaf)
     elif builder and raw is PANOPTIC_BOXES:
         unseen.append('the pixels of its panoptic PNG files')
     elif builder and built is not None and not raw:
-        source = _with_loaded(source, leaf, built, builder, unseen)
+        source = _list_loaded_boxes(source, leaf, built, builder, unseen)
     elif isinstance(error, ImportError):
         source = replace(source, listing=None, failure=None)
         unseen.append(f'its labels, since {leaf.node.type_name} fails with {describe(error)}')
@@ -152,13 +152,13 @@ def _filters(leaf: Leaf, raw: BoxFormat, unseen: list[str]) -> BoxFilters:
     return filters
 
 
-def _with_voc_files(source: BoxSource, leaf: Leaf) -> BoxSource:
+def _list_voc_files(source: BoxSource, leaf: Leaf) -> BoxSource:
     try:
         stems = require('mmengine.fileio').list_from_file(
             source.annotations.file, backend_args=leaf.node.get('backend_args')
         )
     except Exception as error:
-        listing = with_stem_list(Listing(), source.annotations.file, '')
+        listing = add_list_faults(Listing(), source.annotations.file, '')
         return replace(source, failure=leaf.failure(error), listing=listing)
     root = (leaf.attribute('data_prefix') or {}).get('sub_data_root', '')
     images, labels = (
@@ -168,13 +168,15 @@ def _with_voc_files(source: BoxSource, leaf: Leaf) -> BoxSource:
             ('ann_subdir', 'Annotations', '.xml'),
         )
     )
-    listing = with_stem_list(Listing(images, labels), source.annotations.file, '.jpg', strips=False)
+    listing = add_list_faults(
+        Listing(images, labels), source.annotations.file, '.jpg', strips=False
+    )
     return replace(
         source, listing=listing, annotations=replace(source.annotations, image_folder='')
     )
 
 
-def _with_dota_files(source: BoxSource, leaf: Leaf) -> BoxSource:
+def _list_dota_files(source: BoxSource, leaf: Leaf) -> BoxSource:
     """In the dataset's own order, which is that of the file system."""
     folder, prefix = source.annotations.file or '', leaf.attribute('data_prefix') or {}
     labels = glob.glob(os.path.join(folder, '*.txt'))
@@ -191,7 +193,7 @@ def _with_dota_files(source: BoxSource, leaf: Leaf) -> BoxSource:
     )
 
 
-def _with_loaded(
+def _list_loaded_boxes(
     source: BoxSource, leaf: Leaf, built: BaseDataset, builder: Builder, unseen: list[str]
 ) -> BoxSource:
     if leaf.identity() not in builder.derived:

@@ -93,7 +93,7 @@ class PipelineConfig:
     def named(self, *names: str) -> list[TransformConfig]:
         return [step for step in self.transforms if step.name in names]
 
-    def after_loader(self) -> list[TransformConfig]:
+    def list_from_loader(self) -> list[TransformConfig]:
         return self.transforms[self.transforms.index(self.loader) :] if self.loader else []
 
     def summary(self) -> Pipeline:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import TYPE_CHECKING, Mapping, NamedTuple, Sized
 
-from mmlabelcheck.core.paths import shown
+from mmlabelcheck.core.paths import shorten_path
 from mmlabelcheck.core.pipeline import Pipeline
 from mmlabelcheck.core.reading import Decoder
 from mmlabelcheck.core.setting import Patch, Setting
@@ -32,7 +32,7 @@ from mmlabelcheck.hosts.openmmlab.data.datasets import (
 )
 from mmlabelcheck.hosts.openmmlab.data.pipeline import CHECK, PipelineConfig, transforms_of
 from mmlabelcheck.hosts.openmmlab.data.steps import batch_padding, steps_of
-from mmlabelcheck.hosts.parsing.lists import with_stem_list
+from mmlabelcheck.hosts.parsing.lists import add_list_faults
 from mmlabelcheck.hosts.parsing.origins import trace
 
 if TYPE_CHECKING:
@@ -53,7 +53,7 @@ class _SampleMapping(NamedTuple):
     label_map: Mapping[int, int] | None
 
 
-def not_checkable(pipeline: PipelineConfig) -> str | None:
+def explain_uncheckable(pipeline: PipelineConfig) -> str | None:
     return next((why for name, why in _NOT_CLASS_MASKS.items() if pipeline.named(name)), None)
 
 
@@ -107,7 +107,7 @@ def mask_source(
 
 
 def _pipeline(leaf: Leaf, config: PipelineConfig, root: Node) -> Pipeline:
-    steps = [step for transform in config.after_loader() for step in steps_of(transform)]
+    steps = [step for transform in config.list_from_loader() for step in steps_of(transform)]
     if leaf.split == 'train':
         steps += batch_padding(root['model']['data_preprocessor'] or root['data_preprocessor'])
     return replace(config.summary(), steps=tuple(steps), ignores=_other_ignores(config))
@@ -139,7 +139,7 @@ def _mapping(
         reduce_zero_copies=_loader_flags(leaf, config, root),
         reduce_zero_inherited=bool(flag.value) and _is_inherited(flag, leaf),
         remap=leaf.node.setting('type') if label_map and not own_listing else None,
-        without_remap=_as_base_dataset(leaf),
+        without_remap=_switch_to_base_dataset(leaf),
         unused_label_map=unused,
     )
 
@@ -166,7 +166,7 @@ def _is_inherited(flag: Setting, leaf: Leaf) -> bool:
             return False
         if not setting.file:
             return setting.origin == 'command line'
-        return flag.file in map(shown, trace(setting.file, loading.find_base).files)
+        return flag.file in map(shorten_path, trace(setting.file, loading.find_base).files)
 
     names = leaf.node['metainfo']['classes'].here()
     return comes_later(names) and any(map(comes_later, places(leaf, 'img_path', 'seg_map_path')))
@@ -203,7 +203,7 @@ def _loader_flags(leaf: Leaf, pipeline: PipelineConfig, root: Node) -> tuple[Set
     )
 
 
-def _as_base_dataset(leaf: Leaf) -> Patch:
+def _switch_to_base_dataset(leaf: Leaf) -> Patch:
     """The same files through BaseSegDataset, which maps no ids and reduces no 0 by default."""
     if not _lists_folders(leaf) or leaf.own_loading:
         return {}
@@ -221,7 +221,7 @@ def _listing(
     if built is None or not hasattr(built, 'get_data_info'):
         file = leaf.attribute('ann_file') if _lists_folders(leaf) else None
         listing = Listing(unnamed=len(built) if isinstance(built, Sized) else 0)
-        return with_stem_list(listing, file, ''), []
+        return add_list_faults(listing, file, ''), []
     if leaf.identity() not in builder.derived:
         images, seconds, labels = [], [], []
         mappings: list[_SampleMapping] = []
@@ -240,7 +240,7 @@ def _listing(
         if positions:
             listing = replace(listing, positions=positions, unlisted=len(built) - len(positions))
         elif _lists_folders(leaf):
-            listing = _with_other_files(leaf, listing)
+            listing = _add_other_files(leaf, listing)
         builder.derived[leaf.identity()] = listing, mappings
     return builder.derived[leaf.identity()]
 
@@ -252,7 +252,7 @@ def _image_paths(info: Mapping[str, object]) -> list[str]:
     return [str(path) for path in (*paths, *filter(None, [info.get('img_path2')]))]
 
 
-def _with_other_files(leaf: Leaf, listing: Listing) -> Listing:
+def _add_other_files(leaf: Leaf, listing: Listing) -> Listing:
     used = {*listing.images, *listing.second_images, *listing.labels}
     images, labels = (
         [p for p in files_under(folder, IMAGE_SUFFIXES) if p not in used] if folder else []
@@ -262,4 +262,4 @@ def _with_other_files(leaf: Leaf, listing: Listing) -> Listing:
     suffix, file = leaf.attribute('img_suffix'), leaf.attribute('ann_file')
     if listing.partial and not file:
         listing = replace(listing, left_out=sum(path.endswith(suffix) for path in images))
-    return with_stem_list(listing, file, suffix)
+    return add_list_faults(listing, file, suffix)

@@ -13,7 +13,7 @@ from mmlabelcheck.core.keys import lookup
 from mmlabelcheck.core.sources import BuildFailure
 from mmlabelcheck.core.words import quoted
 from mmlabelcheck.hosts.openmmlab.code.classes import accepts, definer, is_stock, package_of
-from mmlabelcheck.hosts.openmmlab.config.loading import as_tree
+from mmlabelcheck.hosts.openmmlab.config.loading import make_tree
 from mmlabelcheck.hosts.openmmlab.config.node import Node
 from mmlabelcheck.hosts.openmmlab.data.datasets import Builder, Leaf, inner_datasets, live_leaves
 from mmlabelcheck.hosts.openmmlab.runtime.environment import require
@@ -96,7 +96,7 @@ def wrapper_failure(outermost: Node) -> BuildFailure | None:
     return BuildFailure(cause, key=outermost.key, settings=(outermost.setting('type'),))
 
 
-def as_their_wrappers_build_them(leaves: list[Leaf], builder: Builder) -> list[Leaf]:
+def build_through_wrappers(leaves: list[Leaf], builder: Builder) -> list[Leaf]:
     """A wrapper of the user's own may change the config of the dataset that it holds."""
     by_wrapper: dict[str, list[Leaf]] = defaultdict(list)
     for leaf in leaves:
@@ -105,19 +105,19 @@ def as_their_wrappers_build_them(leaves: list[Leaf], builder: Builder) -> list[L
     built = {}
     for inside in by_wrapper.values():
         if any(leaf.custom_wrappers and leaf.already_built is None for leaf in inside):
-            for leaf, dataset in _beside_their_datasets(inside, builder):
+            for leaf, dataset in _pair_with_datasets(inside, builder):
                 built[leaf.node.key] = replace(leaf, live=dataset)
                 builder.adopt(leaf, dataset)
     return [built.get(leaf.node.key, leaf) for leaf in leaves]
 
 
-def _beside_their_datasets(inside: list[Leaf], builder: Builder) -> list[tuple[Leaf, Any]]:
+def _pair_with_datasets(inside: list[Leaf], builder: Builder) -> list[tuple[Leaf, Any]]:
     files = [leaf.attribute('ann_file') for leaf in inside]
     sizes = [os.path.getsize(f) for f in files if isinstance(f, str) and os.path.isfile(f)]
     if sum(sizes) >= QUICK_DOCUMENT_BYTES:
         return []
     outermost = inside[0].wrappers[-1]
-    identity = repr(_without_pipelines(outermost))
+    identity = repr(_strip_pipelines(outermost))
     if identity not in builder.inside_wrappers:
         try:
             builder.inside_wrappers[identity] = live_leaves(_built(outermost))
@@ -129,17 +129,17 @@ def _beside_their_datasets(inside: list[Leaf], builder: Builder) -> list[tuple[L
 
 
 def _built(wrapper: Node) -> Any:
-    config = require('mmengine.config').ConfigDict(_without_pipelines(wrapper))
+    config = require('mmengine.config').ConfigDict(_strip_pipelines(wrapper))
     return require('mmengine.registry').DATASETS.build({**config, '_scope_': wrapper.scope})
 
 
-def _without_pipelines(node: Node) -> dict[str, object]:
-    config = dict(as_tree(node.value))
+def _strip_pipelines(node: Node) -> dict[str, object]:
+    config = dict(make_tree(node.value))
     if 'pipeline' in config:
         config['pipeline'] = []
     if is_stock(cls := node.resolve('DATASETS')) and accepts(cls, 'serialize_data'):
         config['serialize_data'] = False  # or MMEngine collects garbage for each dataset
     for name in ('dataset', 'datasets'):
-        if inner := [_without_pipelines(one) for one in node[name].each()]:
+        if inner := [_strip_pipelines(one) for one in node[name].each()]:
             config[name] = inner[0] if isinstance(node.get(name), dict) else inner
     return config

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, Iterable, Iterator, Mapping, Sequence
 
 from mmlabelcheck.core.errors import CannotRun
-from mmlabelcheck.core.paths import shown
+from mmlabelcheck.core.paths import shorten_path
 from mmlabelcheck.formats.common.text import read_file
 
 SEGMENTATION, DETECTION = 'mmsegmentation-0.30.0', 'mmdet-2.28.2'
@@ -100,7 +100,7 @@ def classes_of_the_project(config: str | None, imports: Sequence[str]) -> dict[s
             module = ast.parse(read_file(file))
         except (CannotRun, SyntaxError, ValueError, RecursionError):
             continue
-        for name, entry in classes_in(module, shown(file)).items():
+        for name, entry in classes_in(module, shorten_path(file)).items():
             found.setdefault(name, entry)
     return found
 

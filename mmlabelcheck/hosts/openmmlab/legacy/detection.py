@@ -12,7 +12,7 @@ from mmlabelcheck.core.sources import AnnotationFiles, BoxFilters, BoxSource, In
 from mmlabelcheck.formats.coco import COCO_BOXES
 from mmlabelcheck.formats.voc import VOC_BOXES
 from mmlabelcheck.hosts.openmmlab.legacy.datasets import OldDataset
-from mmlabelcheck.hosts.parsing.lists import lines_of, try_listing, with_stem_list
+from mmlabelcheck.hosts.parsing.lists import add_list_faults, lines_of, try_listing
 
 _FORMATS = {
     'CocoDataset': COCO_BOXES,
@@ -80,4 +80,4 @@ def _voc_files(dataset: OldDataset, file: str, root: str) -> Listing:
             ('ann_subdir', 'Annotations', '.xml'),
         )
     )
-    return with_stem_list(Listing(images, labels), file, '.jpg', strips=False)
+    return add_list_faults(Listing(images, labels), file, '.jpg', strips=False)

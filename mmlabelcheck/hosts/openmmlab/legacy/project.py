@@ -65,7 +65,7 @@ class LegacyProject(ConfigProject):
         unread = []
         for dataset in datasets:
             source = (mask_source if release == SEGMENTATION else box_source)(dataset, with_data)
-            if with_data and (why := _why_unread(dataset, source)):
+            if with_data and (why := _explain_unread(dataset, source)):
                 notes.append(f'{dataset.key}: its labels, since {why}')
                 unread.append(Unread(dataset.key, dataset.split))
             else:
@@ -87,7 +87,7 @@ def _sharing_its_listing(source: Source, earlier: Sequence[Source]) -> Source:
     return replace(source, listing=next(same, source.listing))
 
 
-def _why_unread(dataset: OldDataset, source: Source) -> str | None:
+def _explain_unread(dataset: OldDataset, source: Source) -> str | None:
     name = dataset.lineage.name or 'a dataset without a type'
     if dataset.is_remote:
         return 'they are not on this disk'

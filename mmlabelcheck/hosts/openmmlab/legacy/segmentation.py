@@ -26,7 +26,7 @@ from mmlabelcheck.hosts.base import whole_number
 from mmlabelcheck.hosts.openmmlab.config.node import Node
 from mmlabelcheck.hosts.openmmlab.data.steps import NO_SIZE, size_pair
 from mmlabelcheck.hosts.openmmlab.legacy.datasets import OldDataset
-from mmlabelcheck.hosts.parsing.lists import lines_of, try_listing, with_stem_list
+from mmlabelcheck.hosts.parsing.lists import add_list_faults, lines_of, try_listing
 
 _ISAID_MASKS = '_instance_color_RGB'  # iSAIDDataset puts this before the suffix
 _KEEP_THE_SIZE = (
@@ -103,11 +103,11 @@ def _mapping(dataset: OldDataset, loader: Node | None, classes: ClassList) -> Ma
         values=ValueMap(uint8=True, table=table, reduce_zero=bool(flag.value)),
         reduce_zero=flag,
         remap=kind if table else None,
-        without_remap={} if dataset.lineage.own_code else _as_custom_dataset(dataset),
+        without_remap={} if dataset.lineage.own_code else _switch_to_custom_dataset(dataset),
     )
 
 
-def _as_custom_dataset(dataset: OldDataset) -> Patch:
+def _switch_to_custom_dataset(dataset: OldDataset) -> Patch:
     patch = dataset.node.setting('type').to('CustomDataset')
     for name, plain in (('img_suffix', '.jpg'), ('seg_map_suffix', '.png')):
         suffix = dataset.argument(name, plain)
@@ -158,7 +158,7 @@ def _listing(dataset: OldDataset, images: FileSet, masks: FileSet) -> Listing:
         for folder in (images.folder, masks.folder)
     )
     listing = replace(listing, other_images=other_images, other_labels=other_labels)
-    return with_stem_list(listing, file, image_suffix)
+    return add_list_faults(listing, file, image_suffix)
 
 
 def _steps(node: Node) -> Iterator[Step]:

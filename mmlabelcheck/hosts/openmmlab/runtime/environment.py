@@ -31,14 +31,14 @@ _NO_LIBGL = (
 )
 
 
-def advice(error: BaseException) -> str | None:
+def advise_on_import(error: BaseException) -> str | None:
     """What to install, if that is what the error asks for."""
     text = str(error)
     if isinstance(error, ImportError) and any(name in text for name in ('libGL', 'libg', 'libxcb')):
         return _NO_LIBGL.format(text)
     if isinstance(error, ModuleNotFoundError) and error.name:
         name = error.name.split('.')[0]
-        if name != error.name:
+        if name != error.name and sys.modules.get(name):
             return _explain_missing_part(error.name) if name in _OPENMMLAB else None
         if name in _PACKAGES:
             return f'{name} is not installed. Run: pip install {_PACKAGES[name]} ({_STANDALONE})'
@@ -78,11 +78,11 @@ def require(module: str) -> Any:
     try:
         return importlib.import_module(module)
     except Exception as error:
-        message = advice(error) or f'cannot import {module}: {describe(error)}'
+        message = advise_on_import(error) or f'cannot import {module}: {describe(error)}'
         raise CannotRun(message) from error
 
 
-def installed(module: str) -> bool:
+def is_installed(module: str) -> bool:
     return importlib.util.find_spec(module) is not None
 
 
@@ -96,7 +96,7 @@ def version(distribution: str) -> str | None:
 
 
 @contextmanager
-def random_state_kept(seed: int | None = None) -> Iterator[None]:
+def keep_random_state(seed: int | None = None) -> Iterator[None]:
     import numpy as np
     import torch
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from mmlabelcheck.hosts.base import Project
-from mmlabelcheck.hosts.openmmlab.config.loading import as_tree
+from mmlabelcheck.hosts.openmmlab.config.loading import make_tree
 from mmlabelcheck.hosts.openmmlab.runtime.parcels import Parcel, pack
 from mmlabelcheck.hosts.openmmlab.runtime.world import World
 from mmlabelcheck.hosts.registry import open_project
@@ -30,7 +30,7 @@ class PackedConfig:
     def capture(cls, config: Any, opening: dict[str, Any]) -> PackedConfig:
         if not isinstance(config, (str, os.PathLike)):
             filename = getattr(config, 'filename', None)
-            config = _LoadedConfig(as_tree(config))
+            config = _LoadedConfig(make_tree(config))
             config.filename = filename
         parcels = pack({'arguments': ('the config', dict(opening, config=config))}, ())
         return cls(World.capture(), parcels['arguments'])

@@ -14,7 +14,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Callable, Iterator
 
 from mmlabelcheck.core.sources import Split
-from mmlabelcheck.hosts.openmmlab.runtime.environment import installed, require
+from mmlabelcheck.hosts.openmmlab.runtime.environment import is_installed, require
 
 if TYPE_CHECKING:
     from mmengine.runner import BaseLoop, Runner
@@ -62,7 +62,7 @@ def wrap_loop(loop: BaseLoop, wrapper: Callable[[Callable[[], object]], object])
     loop.run = functools.partial(wrapper, loop.run)
 
 
-def after_hooks_are_registered(callback: Callable[[Runner], None]) -> None:
+def extend_register_hooks(callback: Callable[[Runner], None]) -> None:
     """Extend ``register_hooks`` of the runner classes, for the whole process."""
     runners = require('mmengine.runner')
 
@@ -82,7 +82,7 @@ def after_hooks_are_registered(callback: Callable[[Runner], None]) -> None:
 
 
 @contextmanager
-def without_forced_collections() -> Iterator[None]:
+def skip_forced_collections() -> Iterator[None]:
     """MMEngine collects garbage after each dataset, and so walks all earlier ones again."""
     collect, gc.collect = gc.collect, lambda generation=2: 0
     try:
@@ -98,7 +98,7 @@ class MissingOperator(RuntimeError):
 def allow_missing_operators() -> None:
     """With mmcv-lite, stand in for mmcv._ext: the hosts import it, but load data without it."""
     require('mmcv')
-    if 'mmcv._ext' in sys.modules or installed('mmcv._ext'):
+    if 'mmcv._ext' in sys.modules or is_installed('mmcv._ext'):
         return
 
     def operator(name: str) -> Callable[..., None]:

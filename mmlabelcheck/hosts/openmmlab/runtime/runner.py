@@ -22,12 +22,12 @@ SET_BY_THE_JOB = 'command line or script'  # the origin of a value that is not t
 
 
 def project_of(runner: Runner, splits: Sequence[Split], traced: bool = True) -> OpenMMLabProject:
-    tree = loading.as_tree(runner.cfg)
+    tree = loading.make_tree(runner.cfg)
     # A Runner that was made in code has these arguments, and may have another config or none.
     for name in (f'{split}_{part}' for split in SPLITS for part in ('dataloader', 'evaluator')):
         given = given_to(runner, name)
         if given is not None:
-            tree[name] = loading.as_tree(given)
+            tree[name] = loading.make_tree(given)
     # Once it has loaded them, the model may have been trained on.
     tree['load_from'] = None if given_to(runner, 'has_loaded') else given_to(runner, 'load_from')
     tree['resume'] = bool(given_to(runner, 'resume')) and not given_to(runner, 'has_loaded')

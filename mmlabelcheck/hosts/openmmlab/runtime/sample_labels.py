@@ -33,7 +33,7 @@ def _upright(boxes: Any) -> np.ndarray | None:
     return array if array is not None and array.ndim == 2 and array.shape[1] == 4 else None
 
 
-def labels_of(sample: Any) -> SampleLabels:
+def extract_labels(sample: Any) -> SampleLabels:
     """``sample`` is a pipeline's results dict, packed or not, or a data sample."""
     if isinstance(sample, dict) and 'data_samples' in sample:
         sample = sample['data_samples']

@@ -14,7 +14,7 @@ from mmlabelcheck.core.paths import is_library_file
 from mmlabelcheck.core.user_rules import USER_RULES, UserRule
 from mmlabelcheck.hosts.openmmlab.code.classes import STOCK_PACKAGES, package_of
 from mmlabelcheck.hosts.openmmlab.code.released import RELEASES
-from mmlabelcheck.hosts.openmmlab.runtime.environment import installed, require
+from mmlabelcheck.hosts.openmmlab.runtime.environment import is_installed, require
 from mmlabelcheck.hosts.openmmlab.runtime.intrusions import allow_missing_operators
 from mmlabelcheck.hosts.openmmlab.runtime.module_state import (
     ModuleState,
@@ -157,7 +157,7 @@ class World:
 
 
 def _prepare_the_hosts() -> None:
-    if installed('mmcv'):
+    if is_installed('mmcv'):
         allow_missing_operators()
 
 
