@@ -19,7 +19,7 @@ def test_a_clean_run_says_what_ran(project):
 
 
 def test_a_clean_run_counts_the_notes_that_do_not_fit():
-    report = Report(checked=('the config',), not_checked=tuple(f'part {n}' for n in range(9)))
+    report = Report(checked=('a', 'b'), not_checked=tuple(f'part {n}' for n in range(9)))
     lines = plain_text(report_lines(report)).splitlines()
     assert len(lines) == 5 and lines[3] == 'not checked: 7 more parts, which --info lists'
     assert 'part 8' in plain_text(report_lines(report, show_info=True))

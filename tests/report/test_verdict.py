@@ -115,7 +115,7 @@ def test_a_crash_costs_only_its_own_part(project, monkeypatch, no_worker, functi
 def test_a_fix_is_not_verified_by_a_crash_of_its_check(project, monkeypatch, no_worker):
     project.seg(both('reduce_zero_label=True'))
     monkeypatch.delenv('MMLABELCHECK_DEBUG')
-    monkeypatch.setattr('mmlabelcheck.rules.masks.values.what_is_left', crash)
+    monkeypatch.setattr('mmlabelcheck.rules.masks.values.judge_remaining_classes', crash)
     (finding,) = project.check()['findings']
     assert (finding['rule'], finding['fixes']) == ('reduce-zero-drops-class', [])
 
