@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from mmlabelcheck.cli.terminal import LISTING, LOADING, show, show_json, working
 from mmlabelcheck.core.report import Report
-from mmlabelcheck.engine.check import Check, open_checker
+from mmlabelcheck.engine.check import CheckTask, open_checker
 from mmlabelcheck.engine.options import Options
 from mmlabelcheck.engine.ranks import LAUNCHERS, join_ranks
 from mmlabelcheck.hosts.registry import TRAINERS, open_project
@@ -110,9 +110,9 @@ def project_from(arguments: argparse.Namespace) -> Project:
     return open_project(arguments.config, **_opening(arguments))
 
 
-def check_from(arguments: argparse.Namespace, config: str) -> Check:
+def check_from(arguments: argparse.Namespace, config: str) -> CheckTask:
     wanted = options_from(arguments)
-    return Check.from_config(config, wanted, bool(arguments.html), **_opening(arguments))
+    return CheckTask.from_config(config, wanted, bool(arguments.html), **_opening(arguments))
 
 
 def options_from(arguments: argparse.Namespace, progress: Progress | None = None) -> Options:
@@ -122,7 +122,7 @@ def options_from(arguments: argparse.Namespace, progress: Progress | None = None
     return Options(**chosen, use_cache=not arguments.no_cache, progress=progress)
 
 
-def report_on(check: Check, arguments: argparse.Namespace) -> int:
+def report_on(check: CheckTask, arguments: argparse.Namespace) -> int:
     with open_checker(join_ranks(arguments.launcher)) as checker:
         with working(LISTING if arguments.command == 'scan' else LOADING) as progress:
             report = checker.report(check, progress)

@@ -11,7 +11,7 @@ from mmlabelcheck.cli import options
 from mmlabelcheck.cli.terminal import LISTING, working
 from mmlabelcheck.core.errors import CannotRun
 from mmlabelcheck.core.report import Report
-from mmlabelcheck.engine.check import Check
+from mmlabelcheck.engine.check import CheckTask
 from mmlabelcheck.engine.session import Session
 from mmlabelcheck.hosts.base import Project
 from mmlabelcheck.hosts.trainers.coco_file import CocoFile
@@ -48,7 +48,7 @@ def execute(arguments: argparse.Namespace) -> int:
     else:
         declared = count, arguments.ignore_index, arguments.reduce_zero_label
         open_project, describe = partial(Folder, path, *declared, arguments.root), _describe_masks
-    check = Check(
+    check = CheckTask(
         open_project,
         options.options_from(arguments),
         with_page=bool(arguments.html),

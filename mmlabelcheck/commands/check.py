@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from typing import TYPE_CHECKING, Mapping, Sequence
 
-from mmlabelcheck.engine.check import Check, open_checker
+from mmlabelcheck.engine.check import CheckTask, open_checker
 from mmlabelcheck.engine.options import Options
 from mmlabelcheck.engine.ranks import join_ranks
 from mmlabelcheck.report.public import Report
@@ -42,7 +42,7 @@ def check(
         config_only, ignore, strict, max_samples, workers, use_cache=not no_cache, deep=deep
     )
     opening = dict(cfg_options=cfg_options, trainer=trainer, root=root, model_cfg=model_cfg)
-    wanted = Check.from_config(
+    wanted = CheckTask.from_config(
         config, options, bool(html), imports=imports, checkpoint=checkpoint, **opening
     )
     ranks = join_ranks(launcher)

@@ -25,7 +25,7 @@ _MEMORY_SHARE = 0.9
 
 
 @dataclass(frozen=True)
-class Check:
+class CheckTask:
     """What to check, and how."""
 
     open_project: Callable[[], Project]
@@ -37,7 +37,7 @@ class Check:
     @classmethod
     def from_config(
         cls, config: Any, options: Options, with_page: bool = False, **opening: Any
-    ) -> Check:
+    ) -> CheckTask:
         """``opening`` are the other arguments of ``open_project``."""
         here = cls(partial(open_project, config, **opening), options, with_page=with_page)
         if options.config_only or choose_trainer(config, opening.get('trainer')) is not MMENGINE:
@@ -84,7 +84,7 @@ class Checker:
         self._results: Iterator[Any] = iter(())
         self._may_hold_user_rules = False
 
-    def report(self, check: Check, progress: Progress | None = None) -> Report:
+    def report(self, check: CheckTask, progress: Progress | None = None) -> Report:
         """Every rank gets the leader's report, or raises if the leader fails."""
         ranks = self.ranks
 
@@ -117,7 +117,7 @@ class Checker:
             self._worker.close()
         self._worker = None
 
-    def _run(self, check: Check, task: Any, progress: Progress | None) -> Iterator[Any]:
+    def _run(self, check: CheckTask, task: Any, progress: Progress | None) -> Iterator[Any]:
         if not check.runs_real_code:
             yield from task(progress, Trials())
             return

@@ -98,10 +98,10 @@ class JobCheck:
             session.read_for(_FIRST_ROUND_SECONDS)
             yield _describe(session, [LABELS, *self._later_parts])
         session = Session(_ListedProject(self.subject, setup), self.options, scanner)
-        for partial in self._read_labels(session):
-            if self._is_stopped_by_an_error(partial.report):
-                partial = partial._replace(files=Share(dict(scanner.results)))
-            yield partial
+        for latest in self._read_labels(session):
+            if self._is_stopped_by_an_error(latest.report):
+                latest = latest._replace(files=Share(dict(scanner.results)))
+            yield latest
 
     def _read_labels(self, session: Session) -> Iterator[PartialReport]:
         """In rounds that grow, so that judging them takes a small part of the time."""
@@ -109,41 +109,41 @@ class JobCheck:
         while True:
             start = time.monotonic()
             session.read_for(seconds)
-            partial = _describe(session, self._later_parts)
-            if any(read < total for read, total in partial.report.coverage.values()):
-                partial = partial._replace(pending=[LABELS, *partial.pending])
-            yield partial
-            if session.has_read_all or self._is_stopped_by_an_error(partial.report):
+            latest = _describe(session, self._later_parts)
+            if any(read < total for read, total in latest.report.coverage.values()):
+                latest = latest._replace(pending=[LABELS, *latest.pending])
+            yield latest
+            if session.has_read_all or self._is_stopped_by_an_error(latest.report):
                 return
             judging = time.monotonic() - start - seconds
             seconds = min(2 * seconds, max(_LONGEST_ROUND_SECONDS, 4 * judging))
 
     def _check(self, session: Session) -> Generator[PartialReport, Any, Report]:
         """Each step is taken only if those before it show no error."""
-        for partial in self._read_labels(session):
-            yield partial
+        for latest in self._read_labels(session):
+            yield latest
         pending = self._later_parts
-        if not partial.report.at(ERROR) and not session.user_rules.is_done:
+        if not latest.report.at(ERROR) and not session.user_rules.is_done:
             session.apply_user_rules(_FIRST_ROUND_SECONDS)
-            partial = _describe(session, pending)
-            yield partial
-        while pending and not partial.report.at(ERROR):
+            latest = _describe(session, pending)
+            yield latest
+        while pending and not latest.report.at(ERROR):
             session.depth = _DEPTHS[pending.pop(0)]
-            partial = _describe(session, list(pending) or [FIXES])
-            yield partial
+            latest = _describe(session, list(pending) or [FIXES])
+            yield latest
         report = session.report()
         seconds = _FIRST_ROUND_SECONDS
         while not session.user_rules.is_done and not report.at(ERROR, *self.stops_on):
             later = [USER_SAMPLES, IMAGES] if self.decodes_all else [USER_SAMPLES]
-            yield PartialReport(report, later, partial.expected)
+            yield PartialReport(report, later, latest.expected)
             session.apply_user_rules(seconds)
             seconds = min(2 * seconds, _LONGEST_ROUND_SECONDS)
             report = session.report()
         if self.decodes_all and not report.at(ERROR, *self.stops_on):
-            yield PartialReport(report, [IMAGES], partial.expected)
+            yield PartialReport(report, [IMAGES], latest.expected)
             session.observations.widen_to_every_image()
             report = session.report()
-        yield PartialReport(report, [], partial.expected)
+        yield PartialReport(report, [], latest.expected)
         return report
 
     def _is_stopped_by_an_error(self, report: Report) -> bool:

@@ -249,15 +249,16 @@ class Session:
         self.user_rules.advance(seconds)
 
     def _list_entries(self, outcome: MaskOutcome | BoxOutcome) -> Iterable[DatasetEntry]:
-        if not needs_real_pipeline(outcome):
-            return list_entries(outcome, self.evidence().scanned)
-        try:
-            return islice(
-                self.observations.list_real_entries(outcome.source), self.options.max_samples
-            )
-        except Exception as error:
-            self._unseen_by_user_rules.append(f'{outcome.source.key}: your rules, since {error}')
-            return ()
+        """Own code may treat a few samples apart, so it runs on each one wherever it can."""
+        source = outcome.source
+        if source.pipeline.custom and self.observations.prober:
+            try:
+                return islice(self.observations.list_real_entries(source), self.options.max_samples)
+            except Exception as error:
+                if needs_real_pipeline(outcome):
+                    self._unseen_by_user_rules.append(f'{source.key}: your rules, since {error}')
+                    return ()
+        return list_entries(outcome, self.evidence().scanned)
 
     def report(self, with_fixes: bool = True) -> Report:
         """Without the fixes it is quicker, since each one has to be tried."""

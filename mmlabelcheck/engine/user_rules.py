@@ -114,16 +114,21 @@ def _apply_rule(results: _Results, entry: DatasetEntry) -> None:
         if answer and not isinstance(answer, str):
             results.raised.add(entry, _describe_wrong_answer(function, answer))
         elif answer:
-            results.broken.add(entry, str(answer)[:_LONGEST_DETAIL])
+            results.broken.add(entry, _shorten(str(answer)))
         else:
             results.passed += 1
     except LabelsUnavailable as error:
         results.skipped.add(entry, f'their labels cannot be loaded: {error}')
     except (Exception, SystemExit) as error:
-        if lacking := list_lacking(sample):  # One module may hold rules for both kinds of data.
+        # One module may hold rules for both kinds of data.
+        if (lacking := list_lacking(sample)) and 'NoneType' in str(error):
             results.skipped.add(entry, f'this dataset has no {listed(lacking)}')
         else:
             results.raised.add(entry, _describe_error(function, error))
+
+
+def _shorten(text: str) -> str:
+    return text if len(text) <= _LONGEST_DETAIL else text[:_LONGEST_DETAIL] + '...'
 
 
 def _describe_error(function: object, error: BaseException) -> str:

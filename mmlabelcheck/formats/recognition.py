@@ -15,7 +15,7 @@ from mmlabelcheck.formats.common.class_lists import load_yaml_as_text, yolo_sett
 from mmlabelcheck.formats.common.export_folder import SPLIT_WORDS, ExportFolder, stem_of
 from mmlabelcheck.formats.common.folders import IMAGE_SUFFIXES
 from mmlabelcheck.formats.common.limits import MOST_LIST_BYTES
-from mmlabelcheck.formats.common.per_image import list_unlabelled
+from mmlabelcheck.formats.common.per_image import list_unlabelled, order_names
 from mmlabelcheck.formats.common.text import read_text, split_lines
 from mmlabelcheck.formats.registry import FORMATS, MASKS
 
@@ -29,11 +29,18 @@ def find_export(folder: ExportFolder, task: Task | None) -> Export | None:
     readers = list(dict.fromkeys(one.read_export for one in formats if one.read_export))
     first = None
     for at, read in enumerate(readers):
-        export = read(folder)
+        export = _name_classes(read(folder))
         first = first or export
         if export and export.items and serves(export, task):
             return _apply_split_lists(folder, _fullest(folder, export, readers[at + 1 :], task))
     return first
+
+
+def _name_classes(export: Export | None) -> Export | None:
+    """A format that has no list of classes gets the names that its shapes use."""
+    if not export or export.classes or export.has_masks or export.stores_ids:
+        return export
+    return replace(export, classes=order_names(export.items, None))
 
 
 def read_single_file(path: str) -> Export | None:
@@ -52,7 +59,7 @@ def _fullest(
     """An old file in one format may cover only a part of the images."""
     for read in others if list_unlabelled(folder, export.items) else ():
         with suppress(CannotRun):
-            other = read(folder)
+            other = _name_classes(read(folder))
             if other and serves(other, task) and _labelled(other) > len(export.items):
                 note = (
                     f'did not use the {export.labels}, which cover only '

@@ -24,7 +24,8 @@ from mmlabelcheck.formats.yolo import YOLO
 IMAGES = Format('images', readers=[IMAGE_READER, PIXELS_READER, PRESENCE_READER])
 MASKS = Format('masks', readers=[MASK_READER, REGIONS_READER], read_export=read_export)
 
-# Where a folder holds labels in several formats, the first one here is used.
+# Where a folder holds labels in several formats, the first one here that suits the task is
+# used, unless a later one covers more images.
 FORMATS = [COCO, LABELME, VOC, YOLO, DOTA, MASKS, IMAGES, CHECKPOINT]
 READERS = index_by_name('readers', (reader for one in FORMATS for reader in one.readers))
 

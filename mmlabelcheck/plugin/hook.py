@@ -281,8 +281,10 @@ class LabelSanityHook(Hook):
         """For a job that has failed. It ends once the report is settled."""
         budget = self._policy.time_budget
         until = math.inf if budget is None else time.monotonic() + max(budget, _SECONDS_TO_EXPLAIN)
-        while not (worker.latest and worker.latest.is_settled) and worker.receive(until):
-            pass
+        while worker.is_running and time.monotonic() < until:
+            if worker.latest and worker.latest.is_settled:
+                break
+            worker.receive(until)
         return worker.report('the time ran out')
 
     def _stop_or_log(

@@ -69,11 +69,18 @@ class JobWorker:
         return bool(self._why_ended or (self.latest and not self.latest.pending))
 
     @property
+    def is_running(self) -> bool:
+        return bool(self._worker) and not self.is_over
+
+    @property
     def expected(self) -> Expected | None:
         return self.latest.expected if self.latest and 'train' in self.splits else None
 
     def receive(self, until: float) -> bool:
-        """Wait for one more report, up to this moment of time.monotonic(). Returns if one came."""
+        """Wait for one more report, up to this moment of time.monotonic(). Returns if one came.
+
+        For an early error, this also tries the fixes, in the job's own process.
+        """
         if self.is_over or not self._worker:
             return False
         try:

@@ -65,7 +65,7 @@ class Supervisor:
         self.worker = JobWorker(runner, splits, ranks.size)
         budget = math.inf if policy.time_budget is None else policy.time_budget
         self._wait_until = time.monotonic() + budget
-        self._has_started = self._has_error = False
+        self._job_has_started = self._has_error = False
         self._written: Report | None = None
         self._logged_findings: Sequence[Finding] = ()
         if ranks.leads:
@@ -116,10 +116,10 @@ class Supervisor:
             return _Verdict(waits=True, expected=expected)
         if is_over:
             self._publish('the time ran out', is_last=True)
-        elif has_news or not self._has_started:
+        elif has_news or not self._job_has_started:
             self._publish('the check is still running', is_last=False)
-        if not self._has_started:
-            self._has_started = True
+        if not self._job_has_started:
+            self._job_has_started = True
             worker.move_to_background()
         return _Verdict(is_over=is_over, expected=expected)
 
@@ -136,10 +136,10 @@ class Supervisor:
         """An error is reported before its fixes have been tried."""
         had_error, self._has_error = self._has_error, bool(self._find_stoppers(is_over=False))
         if self._has_error and not had_error:
-            grace = _GRACE_SECONDS_LATER if self._has_started else _GRACE_SECONDS
+            grace = _GRACE_SECONDS_LATER if self._job_has_started else _GRACE_SECONDS
             self._wait_until = max(self._wait_until, time.monotonic()) + grace
-        elif had_error and not self._has_error and self._has_started:
-            self._wait_until = 0
+        elif had_error and not self._has_error and self._job_has_started:
+            self._wait_until = 0  # The error is gone, so the job need not wait any longer.
 
     def _publish(self, why_incomplete: str, is_last: bool) -> None:
         """Each report goes into the file. The log gets the first, the last, and settled alarms."""
@@ -150,7 +150,7 @@ class Supervisor:
         if is_last or (latest and latest.is_settled and is_new):
             log_report(self.runner, report, written, with_findings=is_new)
             self._logged_findings = report.alarms
-        elif not self._has_started:
+        elif not self._job_has_started:
             log_progress(self.runner, report, written)
 
     def _stop(self, stoppers: Sequence[Finding]) -> LabelCheckError:

@@ -11,7 +11,7 @@ from mmlabelcheck.core.report import Sample
 from mmlabelcheck.formats.common.limits import MOST_IMAGE_BYTES
 from mmlabelcheck.formats.common.storage import read_bytes
 from mmlabelcheck.formats.masks.reader import decode
-from mmlabelcheck.report.pictures import encode_picture, fit_size, load_photo, tint
+from mmlabelcheck.report.pictures import encode_picture, fit_size, load_photo, spell_tint, tint
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -94,7 +94,7 @@ def draw_augmented(sample: AugmentedSample) -> Example:
     for label, corners in sample.boxes[:_MOST_BOXES]:
         left, top, right, bottom = (corners * size[0] / width).round(1).tolist()
         name = names.get(label, str(label))
-        marks.append(Mark('box', left, top, right, bottom, name, colour=_spell_tint(label)))
+        marks.append(Mark('box', left, top, right, bottom, name, colour=spell_tint(label)))
     if mask is not None:
         rows, columns = (np.arange(new) * old // new for new, old in zip(size[::-1], mask.shape))
         small = mask[rows][:, columns]
@@ -105,15 +105,10 @@ def draw_augmented(sample: AugmentedSample) -> Example:
             )
             if region.mean() > 0.01:
                 x, y = _inner_point(region)
-                colour = _spell_tint(label) if label in names else '#cccccc'
+                colour = spell_tint(label) if label in names else '#cccccc'
                 marks.append(Mark('text', x, y, x, y, names.get(label, 'ignored'), colour=colour))
     picture = encode_picture(Image.fromarray(colours.astype(np.uint8)), marks, quality=75)
     return Example(picture, sample.path, f'{width} x {height}')
-
-
-def _spell_tint(label: int) -> str:
-    """Lighter than the tint itself, so that black letters can be read on it."""
-    return '#' + bytes(round(0.75 * part + 63) for part in tint(label)).hex()
 
 
 def _inner_point(region: np.ndarray) -> tuple[int, int]:

@@ -63,7 +63,7 @@ def _box_picture(sample: Sample) -> Picture:
     photo = load_photo(sample)
     size = fit_size(*photo.size)
     scale = size if sample.relative else np.divide(size, photo.size)
-    marks = []
+    marks, names = [], list(dict.fromkeys(name for name, _ in sample.boxes))
     for name, corners in sample.boxes:
         points = np.nan_to_num(corners).reshape(-1, 2) * scale
         # A box beyond the picture is drawn at its nearest edge.
@@ -72,6 +72,8 @@ def _box_picture(sample: Sample) -> Picture:
         tiny = min(right - left, bottom - top) < 3
         outline = np.clip(points, -10 * _SIDE, 10 * _SIDE).round(1).ravel().tolist()
         mark = Mark('ring' if tiny else 'box', left, top, right, bottom, name)
+        if len(names) > 1:
+            mark = mark._replace(colour=spell_tint(names.index(name)))
         marks.append(mark._replace(outline=outline) if len(points) > 2 else mark)
     return encode_picture(photo.resize(size), marks)
 
@@ -128,3 +130,8 @@ def _rings(faulty: np.ndarray, marks: list[Mark]) -> list[Mark]:
         if len(marks) < _MOST_RINGS and all(abs(m.left - x) + abs(m.top - y) > 30 for m in marks):
             marks.append(Mark('ring', x, y, x, y))
     return marks
+
+
+def spell_tint(label: int) -> str:
+    """Lighter than the tint itself, so that black letters can be read on it."""
+    return '#' + bytes(round(0.75 * part + 63) for part in tint(label)).hex()

@@ -97,7 +97,7 @@ def _count_objects(objects: np.ndarray, doublings: int) -> np.ndarray:
 
 
 def _plot_objects(sizes: SplitSizes, counts: np.ndarray, highest: float) -> Plot:
-    end, y_ticks = _make_axis(100 * highest, '%')
+    end, y_ticks = _make_axis(min(100 * highest, 99), '%')
     total, noun = len(sizes.objects), 'box' if sizes.sampled_masks is None else 'region'
     bars = []
     for place in np.flatnonzero(counts).tolist():

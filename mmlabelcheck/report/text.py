@@ -56,17 +56,20 @@ def caution(repair: Fix | Conversion, competes: bool = False) -> str | None:
     return ' '.join(sentences) or None
 
 
-def _trains_lines(table: Table | None) -> Iterator[Line]:
+def _trains_lines(table: Table | None, most: int) -> Iterator[Line]:
     """On few lines, since every option has its own."""
-    if table:
-        # These spaces do not break, so that each entry stays on one line.
-        entries = [
-            f'{stored} -> {meaning} {amount}' if meaning else f'{stored} {amount}'
-            for stored, meaning, amount in table.rows
-        ]
-        text = 'then trains: ' + ', '.join(entry.replace(' ', '\xa0') for entry in entries)
-        for line in wrap_text(text, '    '):
-            yield Line(line.text.replace('\xa0', ' '))
+    if not table:
+        return
+    entries = [
+        f'{stored} {amount}' if meaning in ('', stored) else f'{stored} -> {meaning} {amount}'
+        for stored, meaning, amount in table.rows
+    ]
+    if len(entries) > most + 1:
+        entries[most:] = ['and more']
+    # These spaces do not break, so that each entry stays on one line.
+    text = 'then trains: ' + ', '.join(entry.replace(' ', '\xa0') for entry in entries)
+    for line in wrap_text(text, '    '):
+        yield Line(line.text.replace('\xa0', ' '))
 
 
 def _aligned(rows: Sequence[Row], prefix: str, most: int, style: str) -> Iterator[Line]:
@@ -101,7 +104,7 @@ def _fix_lines(finding: Finding, room: _Room) -> Iterator[Line]:
             yield Line('    or edit:' if fix.command else '    edit:')
             yield from _aligned(edits, '      ', most, 'green')
             yield from _offer(f'    or add: {fix.cfg_options}') if fix.cfg_options else ()
-            yield from _trains_lines(fix.trains)
+            yield from _trains_lines(fix.trains, room.rows)
 
 
 def change_lines(
@@ -138,7 +141,7 @@ def _conversion_lines(conversions: Sequence[Conversion], room: _Room) -> Iterato
         yield Line('    or, step by step:' if first.fix_command else '    run:')
         yield from by_hand
     for table in tables.values():
-        yield from _trains_lines(table)
+        yield from _trains_lines(table, room.rows)
 
 
 def _list_steps(conversion: Conversion) -> Iterator[Line]:
@@ -180,8 +183,10 @@ def _lay_out(finding: Finding, silence: str, room: _Room) -> Iterator[Line]:
     # The last note often says what to do, or what the finding assumes.
     for note in (*finding.notes[:-1][: room.notes - 1], *finding.notes[-1:]):
         yield from wrap_text(note)
-    yield from _fix_lines(finding, room)
-    yield from _conversion_lines(finding.conversions, room)
+    repairs = [_fix_lines(finding, room), _conversion_lines(finding.conversions, room)]
+    # Where a change of the config is only one more possibility, the conversion suits the headline.
+    for lines in repairs if any(fix.automatic for fix in finding.fixes) else reversed(repairs):
+        yield from lines
     if finding.severity != INFO:
         yield Line(f'  to silence: {silence.format(finding.rule)}', 'dim')
 

@@ -126,12 +126,14 @@ def _box_table(outcomes: Sequence[BoxOutcome]) -> Table:
         stored = [*(repr(category.name) for category in data.categories), 'no category']
         used = outcome.trains | (outcome.fate == Fate.STUFF)
         _, firsts, counts = np.unique(
-            data.category * 2 + used, return_index=True, return_counts=True
+            data.category * len(Fate) + outcome.fate, return_index=True, return_counts=True
         )
         for first, count in zip(firsts.tolist(), counts.tolist()):
             label = int(outcome.label[first])
             meaning = repr(names[label]) if 0 <= label < len(names) else f'class {label}'
-            amounts[stored[data.category[first]], meaning if used[first] else 'left out'] += count
+            if not used[first]:
+                meaning = f'left out ({Fate(outcome.fate[first]).reason})'
+            amounts[stored[data.category[first]], meaning] += count
     return _table(amounts, 'boxes')
 
 

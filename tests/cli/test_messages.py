@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pytest
-from kit import shipped_config, stripes, write
+from kit import classes, heads, shipped_config, stripes, write
 
 from mmlabelcheck.core.report import Report
 from mmlabelcheck.report.lines import Line, fit_lines, plain_text
@@ -74,3 +74,10 @@ def test_a_conversion_that_failed_is_not_asked_for_again(project):
     write('new_labels/masks/val/0.png', stripes((0, 1)))
     result = project.run('fix config.py -o new.py --convert --choose grey-levels')
     assert result.status == 1 and 'nothing was written: the conversion failed' in result.out
+
+
+def test_many_long_names_fit_on_a_screen(project):
+    names = [f'a rather long name for one of the many classes {n}' for n in range(90)]
+    project.seg(classes(*names), heads('num_classes=90'), values=range(1, 91), size=(400, 32))
+    lines = project.run('check config.py').out.splitlines()
+    assert 'one-based-ids' in lines[0] and len(lines) <= 40 and max(map(len, lines)) <= 160

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from kit import HOOK, alarms, both, photo, rules, stripes, write
+from kit import HOOK, alarms, both, photo, rules, step, stripes, write
 
 import mmlabelcheck
 from mmlabelcheck import LabelCheckError
@@ -216,3 +216,26 @@ def test_a_name_belongs_to_one_function():
         assert mmlabelcheck.rule('mine')(rules) is rules
     with pytest.raises(ValueError, match="kit.rules has the rule name 'mine'"):
         mmlabelcheck.rule('mine')(alarms)
+
+
+def test_an_own_step_that_changes_one_mask_in_many(project):
+    imports = project.module(
+        NO_STEM
+        + """
+    @TRANSFORMS.register_module(force=True)
+    class Erase:
+        def __call__(self, results):
+            if results['img_path'].endswith('77.jpg'):
+                results['gt_seg_map'][results['gt_seg_map'] == 2] = 255
+            return results
+    """
+    )
+    project.seg(imports, step(2, "type='Erase'"), train=120)
+    (finding,) = alarms(project.check())
+    assert finding['count'] == 1 and '77.png' in finding['samples'][0]['path']
+
+
+def test_a_mistake_is_not_blamed_on_the_kind_of_dataset(project):
+    mmlabelcheck.rule('both')(lambda sample: sample.boxes is None and 1 / 0)
+    project.seg()
+    assert 'ZeroDivisionError' in alarms(project.check())[0]['message']

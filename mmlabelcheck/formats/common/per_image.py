@@ -42,7 +42,7 @@ def collect_export(
         *left_out('label file', 'without an image', lost),
         *left_out('image', 'without a label file', list_unlabelled(folder, items)),
     ]
-    return Export(name, items, _order_names(items, read_exported_classes(folder)), notes=notes)
+    return Export(name, items, order_names(items, read_exported_classes(folder)), notes=notes)
 
 
 def read_label_files(
@@ -74,7 +74,7 @@ def refuse_twins(labelled: Sequence[tuple[str, Item]]) -> None:
             )
 
 
-def _order_names(items: Sequence[Item], listed: NamedClasses | None) -> NamedClasses:
+def order_names(items: Sequence[Item], listed: NamedClasses | None) -> NamedClasses:
     """In the order of the export's own list, and then by the alphabet."""
     used = {shape.name for item in items for shape in item.shapes} - {VOID_NAME}
     known = [name for name in listed.names if name in used] if listed else []

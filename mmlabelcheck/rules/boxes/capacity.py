@@ -76,7 +76,7 @@ def _report_crowded(limit: Setting, outcomes: Sequence[BoxOutcome]) -> Finding |
     worst = sorted(crowded, key=crowded.__getitem__, reverse=True)[:MOST_SAMPLES]
     return TOO_MANY_OBJECTS.found(
         WARNING if lost >= _WARNING_FROM * total else INFO,
-        f'{plural(len(crowded), "image")} {agreeing(len(crowded), "has", "have")} up to '
+        f'{plural(len(crowded), "image")} {agreeing(len(crowded), "has", "have up to")} '
         f'{crowded[worst[0]]:,} objects, but {limit.name} is {limit.value}, so '
         f'{share(lost, total)} of the objects cannot be found',
         [outcome.source for outcome, own in counts.items() if own.max() > limit.value],

@@ -80,7 +80,7 @@ def check_classes_left(evidence: Evidence) -> Results:
     ):
         message = (
             f'train has {plural(sum(o.total for o in outcomes), "image")} and no annotations, '
-            'so the model learns only background'
+            'so the model has no object to learn'
         )
         yield CLASS_LOST.found(ERROR, message, sources, config=file_settings(sources))
     names = dict.fromkeys(name for outcome in outcomes for name in outcome.label_names)
