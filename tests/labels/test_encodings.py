@@ -54,7 +54,7 @@ def test_masks_that_fit_have_none():
 
 
 def test_ids_from_one_need_only_a_setting():
-    (reading,) = encoding(3, {1: 8000, 2: 1000, 3: 1000}).readings
+    (reading,) = encoding(3, {1: 8000, 2: 1000, 3: 1000}).interpretations
     assert (reading.name, reading.patch) == ('reduce-zero', {'reduce': True})
 
 
