@@ -28,6 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         '--convert', action='store_true', help='also convert labels, into the new folder NEW_labels'
     )
     parser.add_argument('--force', action='store_true', help='replace the output if it exists')
+    parser.add_argument('--deep', action='store_true', help='also repair what `check --deep` finds')
     parser.add_argument('--config-only', action='store_true', help='read no data')
     options.add_loading(parser)
     options.add_ignore(parser)
@@ -63,7 +64,7 @@ def execute(arguments: argparse.Namespace) -> int:
     if fixed.trains:
         lines += [Line(), *table_lines(fixed.trains)]
     show([*lines, Line(), *report_lines(fixed.report)])
-    return int(not fixed.report.ok or fixed.awaits_a_choice)
+    return int(not fixed.report.ok or fixed.awaits_a_choice or fixed.failed)
 
 
 def _shortened(patch: Patch) -> list[Line]:

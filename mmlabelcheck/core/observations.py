@@ -7,6 +7,7 @@ from enum import Enum, auto
 from typing import Iterable, Literal, Mapping, NamedTuple, Sequence, TypeVar, Union
 
 from mmlabelcheck.core.contents import BoxMisfit, LeakSearch, MaskFits
+from mmlabelcheck.core.setting import Patch
 from mmlabelcheck.core.sources import Split
 
 
@@ -16,6 +17,9 @@ class EdgeCase(NamedTuple):
     source_key: str
     position: int  # in its own dataset
     why: str  # as in "the largest image"
+
+
+HIGHEST_LABEL = 'an image with the last class'  # One reason for an EdgeCase.
 
 
 class SeenSample(NamedTuple):
@@ -31,12 +35,25 @@ class Stage(Enum):
     """The parts of a run, by their names in a message."""
 
     DATASET = 'building the dataset'
+    SAMPLER = 'the sampler'
     PIPELINE = 'the pipeline'
     BATCH = 'forming a batch'
     MODEL = 'building the model'
+    SETUP = 'setting up the job'
+    HOOK = 'a hook'
     TRAINING = 'a training step'
+    UPDATE = 'the update of the weights'
     PREDICTION = 'a validation step'
     METRIC = 'the metric'
+
+
+class Cure(NamedTuple):
+    """A change of the config. An experiment shows whether a failed trial passes with it."""
+
+    patch: Patch
+    keeps_meaning: bool = True  # It removes or replaces no part that the user has chosen.
+    why: str = ''  # This is known only for a few changes, and those are safe to apply.
+    documentation: str = ''  # The component's own words about the argument.
 
 
 @dataclass(frozen=True)
@@ -56,6 +73,17 @@ class Crash:
     in_a_job: bool = False  # the trial had the job's own number of ranks
     killed: bool = False  # it was a signal, and not an exception
     label: int | None = None  # it fails once this label of the dataset is put into a sound batch
+    detail: str = ''  # It is a sentence about what the failing part was given.
+    code: str = ''  # These are the source lines that were running.
+    bad_result: bool = False  # Nothing has raised, but a loss or a prediction is of no use.
+    after_hook: str = ''  # It fails only once the hook with this key has changed the job.
+    without_model: bool = False  # A metric has failed on the perfect model's predictions.
+    cure: Cure | None = None
+
+    @property
+    def needs_model(self) -> bool:
+        is_of_the_data = self.stage in (Stage.DATASET, Stage.SAMPLER, Stage.PIPELINE, Stage.BATCH)
+        return bool(self.after_hook) or not (is_of_the_data or self.without_model)
 
 
 class Harm(Enum):
@@ -97,6 +125,7 @@ class BestScore:
     moves_truth: Sequence[str] = ()  # of those that also change the labels that are scored
     by_chance: bool = False  # one of these steps is random, and was forced to happen
     removed_by: Sequence[str] = ()  # the keys of test_cfg that remove true objects
+    by_class: Sequence[tuple[str, float]] = ()  # the IoU of each class that the samples show
     own_code: str = ''  # the user's post-processing, which was not run
 
     def to_dict(self) -> dict[str, object]:
@@ -158,6 +187,41 @@ class Holders(NamedTuple):
     paths: Sequence[str]  # the first few
 
 
+class BadEpoch(NamedTuple):
+    """What the real sampler does in place of one pass over its dataset."""
+
+    split: Split
+    fault: Literal['endless', 'hangs', 'empty']
+    samples: int
+
+
+class NetworkScale(NamedTuple):
+    """By which factors a pipeline has enlarged some samples on their way to the network."""
+
+    split: Split
+    factors: Sequence[float]
+    stored_side: float  # It is the median side of those images in their files.
+    steps: Sequence[str]  # These are the keys of the steps that resize.
+    after_hook: str = ''
+
+
+class UnusedWeights(NamedTuple):
+    """A checkpoint of which no tensor has arrived in the model."""
+
+    key: str
+    path: str
+    names: Sequence[str]  # These are a few of the names in it.
+    prefix: str = ''  # With this prefix, its names would be those of the part.
+
+
+class LostPrompts(NamedTuple):
+    """The classes of a text-prompted detector that get no token."""
+
+    names: Sequence[str]
+    tokens: int  # The prompt needs so many.
+    limit: int
+
+
 class Passed(NamedTuple):
     """A part of the job that has run on real samples. The report lists it as checked."""
 
@@ -183,6 +247,10 @@ Observation = Union[
     MaskFits,
     BoxMisfit,
     LeakSearch,
+    BadEpoch,
+    NetworkScale,
+    UnusedWeights,
+    LostPrompts,
     Passed,
     Unobserved,
 ]

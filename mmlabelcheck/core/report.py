@@ -79,6 +79,9 @@ class Fix:
     from_sample: bool = False
     trains: Table | None = None  # afterwards
     command: str | None = None
+    untried: str = ''  # It changes this real code, as in "the model", which has not passed with it.
+    then_fails: str = ''  # That code was tried, and has failed in this way.
+    needs_model: bool = False  # Only a check that runs the model finds what it repairs.
 
     @property
     def automatic(self) -> bool:
@@ -89,7 +92,8 @@ class Fix:
             'summary': self.summary,
             'set': plain({key: new for key, new in self.patch.items() if new is not UNSET}),
             'unset': [key for key, new in self.patch.items() if new is UNSET],
-            'verified': self.verified,
+            'verified': self.verified and not self.then_fails,
+            'tested': self.verified and not self.untried,
             'name': self.name,
             'cost': self.cost,
             'reveals': list(self.reveals),

@@ -81,6 +81,7 @@ class Setup:
     unread: tuple[Unread, ...] = ()
     crashed: Mapping[str, str] = field(default_factory=dict)  # what our own bug left out, and why
     checkpoint: CheckpointUse | None = None
+    stock_backbones: tuple[str, ...] = ()  # their keys; they load no weights by themselves
     config: Place | None = None  # the whole of an MMEngine config
 
     @property

@@ -23,6 +23,8 @@ class Listing:
     images: Sequence[str] = ()
     labels: Sequence[str] = ()
     second_images: Sequence[str] = ()  # of samples that have several, as in change detection
+    # The masks that samples name beside their main one, by the field that names them.
+    further_labels: Mapping[str, Sequence[str]] = field(default_factory=dict)
     other_images: Sequence[str] = ()  # in the same folders, but no sample names them
     other_labels: Sequence[str] = ()
     partial: bool = False  # a subset is in use, so absence proves nothing about the encoding
@@ -170,7 +172,7 @@ class MaskSource(Source):
     is_semantic_map: bool = False  # of a detector, whose BoxSource stands for the images
     resizes_both: bool = False  # the loader gives an image and its mask one size
     needs_one_size: Setting | None = None  # of all images, for want of this setting
-    labels_nearby: tuple[LabelPlace, ...] = ()  # in case these files turn out to be photos
+    labels_nearby: tuple[LabelPlace, ...] = ()  # in case the masks are photos, or are missing
 
     @property
     def read_as(self) -> ReadAs:

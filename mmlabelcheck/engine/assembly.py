@@ -81,6 +81,7 @@ def _list_checked(evidence: Evidence, user_rules: Sequence[str]) -> Iterator[str
     if splits := [one.split for one in passed if one.stage is Stage.PIPELINE]:
         yield f'the {agreeing(len(splits), "pipeline", "pipelines")} ({", ".join(splits)})'
     if splits := [one.split for one in passed if one.stage is not Stage.PIPELINE]:
+        splits = list(dict.fromkeys(splits))
         yield f'the model ({", ".join(splits)})'
     if user_rules:
         yield f'your {agreeing(len(user_rules), "rule", "rules")} {listed(user_rules, 2)}'

@@ -27,6 +27,7 @@ from mmlabelcheck.scan.scanner import Progress, Scanner, Share
 # What a report may still lack. Each completes "not checked: ...".
 LABELS, PIPELINES, MODEL = 'the other labels', 'the pipelines on real samples', 'the model'
 FIXES, IMAGES = 'the fixes', 'the pixels of the other images'
+CAUSE = 'the cause of the crash'
 USER_SAMPLES = 'your own rules on the other samples'
 
 _DEPTHS = {PIPELINES: Depth.PIPELINES, MODEL: Depth.MODEL}
@@ -122,7 +123,7 @@ class JobCheck:
         """Each step is taken only if those before it show no error."""
         for latest in self._read_labels(session):
             yield latest
-        pending = self._later_parts
+        pending, session.experiments = self._later_parts, False
         if not latest.report.at(ERROR) and not session.user_rules.is_done:
             session.apply_user_rules(_FIRST_ROUND_SECONDS)
             latest = _describe(session, pending)
@@ -131,6 +132,7 @@ class JobCheck:
             session.depth = _DEPTHS[pending.pop(0)]
             latest = _describe(session, list(pending) or [FIXES])
             yield latest
+        session.experiments = True
         report = session.report()
         seconds = _FIRST_ROUND_SECONDS
         while not session.user_rules.is_done and not report.at(ERROR, *self.stops_on):
@@ -169,5 +171,5 @@ def _describe(session: Session, pending: Sequence[str]) -> PartialReport:
     # Until the last report, a silenced rule may still have something to say.
     report = replace(session.report(with_fixes=False), unused_ignores=())
     if report.at(ERROR):
-        pending = [FIXES]
+        pending = [CAUSE, FIXES] if session.observations.has_seen_a_crash else [FIXES]
     return PartialReport(report, list(pending), expect_of_batches(session.declare({})))

@@ -2,11 +2,19 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING, Callable, Iterator, Sequence, cast
 
-from mmlabelcheck.core.observations import EdgeCases, Observation
+from mmlabelcheck.core.observations import (
+    Crash,
+    EdgeCases,
+    Observation,
+    Stage,
+    Unobserved,
+    select_observations,
+)
 from mmlabelcheck.core.outcome import Evidence
 from mmlabelcheck.core.pipeline import PipelineSample
 from mmlabelcheck.core.scan_results import ScanResults
@@ -27,6 +35,10 @@ if TYPE_CHECKING:
     from mmlabelcheck.hosts.openmmlab.project import OpenMMLabProject
     from mmlabelcheck.probe.prober import Prober
 
+# After so many seconds, an experiment starts no further trial.
+EXPERIMENT_SECONDS = 20
+_EXPERIMENT_SECONDS_DEEP = 90
+_MOST_EXPERIMENTS = 2
 _FEW = 4
 _QUICK_PIXELS = 2**22
 
@@ -47,6 +59,13 @@ class Observations:
         self.edge_cases: EdgeCases = {}  # of the unpatched config
         self.model_results: list[Observation] | None = None
         self._pipeline_results: dict[str, list[Observation]] = {}
+        self._cured: dict[str, Crash] = {}
+        self._fix_trials: dict[str, list[Observation]] = {}
+
+    @property
+    def has_seen_a_crash(self) -> bool:
+        found = [*self._pipeline_results.get(repr({}), ()), *(self.model_results or ())]
+        return bool(select_observations(found, Crash))
 
     def widen_to_every_image(self) -> None:
         self.contents.decodes_all = True
@@ -97,8 +116,66 @@ class Observations:
     def observe_model(self, evidence: Evidence) -> list[Observation]:
         if self.model_results is None and self.prober:
             labels = training_labels(evidence) if has_own_loss_code(evidence.setup) else {}
-            self.model_results = self.prober.probe_model(self.edge_cases, labels)
+            self.model_results = self.prober.probe_model(labels)
         return self.model_results or []
+
+    def try_fix(self, patch: Patch, evidence: Evidence, with_model: bool) -> list[Observation]:
+        """``evidence`` is that of the patched config."""
+        assert self.prober
+        key = repr((patch, with_model))
+        if key not in self._fix_trials:
+            edge_cases = pick_edge_cases(evidence)
+            self._fix_trials[key] = self.prober.try_fix(patch, edge_cases, with_model)
+        return self._fix_trials[key]
+
+    def weigh_crashes(self, found: Sequence[Observation], experiments: bool) -> list[Observation]:
+        """With ``experiments``, the causes of the first crashes are searched for."""
+        crashes = select_observations(found, Crash)[:_MOST_EXPERIMENTS] if experiments else []
+        weighed = [
+            self._find_cure(one) if isinstance(one, Crash) and one in crashes else one
+            for one in found
+        ]
+        in_a_job = self.prober and self.prober.project.job
+        return _leave_to_the_first_step(weighed) if in_a_job else weighed
+
+    def _find_cure(self, crash: Crash) -> Crash:
+        assert self.prober
+        if repr(crash) not in self._cured:
+            has_time = self.prober.deep and not self.prober.project.job
+            seconds = _EXPERIMENT_SECONDS_DEEP if has_time else EXPERIMENT_SECONDS
+            cured = self.prober.find_cure(crash, seconds)
+            self._cured[repr(crash)] = replace(cured, certain=cured.certain or _is_control(cured))
+        return self._cured[repr(crash)]
+
+
+def _is_control(crash: Crash) -> bool:
+    """Whether its cure shows that our own set-up is sound.
+
+    A switch could merely go around the part of the user's code that needs the job. A size cannot.
+    """
+    if not crash.cure or not crash.cure.keeps_meaning:
+        return False
+    sizes = [type(value) in (int, tuple, list) for value in crash.cure.patch.values()]
+    return not crash.own_code or bool(crash.cure.why) or all(sizes)
+
+
+def _leave_to_the_first_step(found: list[Observation]) -> list[Observation]:
+    """A model that trains on none of our batches may need a GPU or the other ranks.
+
+    If it is at fault, the job's own first step shows that. Only an index out of range is not left
+    to it, since a GPU answers that with a device-side assert.
+    """
+    doubtful = [
+        crash
+        for crash in select_observations(found, Crash)
+        if not (crash.certain or crash.bad_result or crash.after_hook)
+        and (crash.own_code or not crash.error.startswith('IndexError'))
+    ]
+    failure = next((one for one in doubtful if one.stage in (Stage.TRAINING, Stage.UPDATE)), None)
+    if failure is None:
+        return found
+    note = f'the model, since {failure.own_code or "it"} fails outside the job: {failure.error}'
+    return [*(one for one in found if one not in doubtful), Unobserved(note)]
 
 
 def _select(load: Callable[[], SampleLabels]) -> TrainedLabels:

@@ -56,6 +56,7 @@ class Commands:
 
     def _fix(self, fix: Fix, competes: bool) -> Fix:
         choice = ['--choose', fix.name] if competes or fix.doubt else []
+        choice += ['--deep'] if fix.needs_model else []
         return replace(
             fix,
             summary=full_title(fix),

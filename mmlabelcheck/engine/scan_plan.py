@@ -107,7 +107,8 @@ def file_jobs(
         seen.add(id(listing))
         pictures = listing.images
         if isinstance(source, (MaskSource, BoxSource)) and listing.labels:
-            labels.append(queue(source.read_as, listing.labels, source.storage))
+            for paths in (listing.labels, *listing.further_labels.values()):
+                labels.append(queue(source.read_as, paths, source.storage))
         elif isinstance(source, BoxSource):
             pictures = kept_images(box_outcome(source, scanned))
         if source.image_reader:

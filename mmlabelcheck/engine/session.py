@@ -6,6 +6,7 @@ import math
 import re
 from dataclasses import replace
 from enum import IntEnum
+from functools import partial
 from itertools import islice
 from typing import Iterable, Sequence
 
@@ -26,6 +27,7 @@ from mmlabelcheck.engine import scan_plan
 from mmlabelcheck.engine.assembly import assemble_report
 from mmlabelcheck.engine.content_plan import decode_jobs
 from mmlabelcheck.engine.contents import can_decode
+from mmlabelcheck.engine.fix_trials import FixTrial, judge_trial, name_changed_code, try_fixes
 from mmlabelcheck.engine.observations import Observations
 from mmlabelcheck.engine.options import Options
 from mmlabelcheck.engine.region_plan import level_jobs, needs_regions, probe_jobs
@@ -93,6 +95,8 @@ class Session:
             self.depth = Depth.FILES
         self._seconds: float | None = None  # for each scan of labels
         self.has_read_all = False
+        self.experiments = True  # A job hears of a crash before its cause is searched for.
+        self.tries_fixes_on_the_model = options.deep
         self.user_rules = UserRuleRunner(() if options.config_only else USER_RULES.values())
         self._unseen_by_user_rules: list[str] = []
 
@@ -187,13 +191,14 @@ class Session:
         observed = self.observations.observe_contents(evidence)
         if runs_code:
             observed = [*observed, *self.observations.observe_pipelines(patch, evidence)]
-        evidence = replace(evidence, observed=tuple(observed))
+        weigh = partial(self.observations.weigh_crashes, experiments=self.experiments and not patch)
+        evidence = replace(evidence, observed=tuple(weigh(observed)))
         judgement = judge(evidence, REGISTRY, ignored, file_judgement)
         if depth is Depth.MODEL and not patch and not judgement.has_errors:
             model_results = self.observations.observe_model(evidence)
             if self._learn_from(model_results, evidence.setup):
                 return self._judge(patch, depth)
-            evidence = replace(evidence, observed=(*evidence.observed, *model_results))
+            evidence = replace(evidence, observed=(*evidence.observed, *weigh(model_results)))
             judgement = judge(evidence, REGISTRY, ignored, file_judgement)
         return evidence, judgement
 
@@ -237,7 +242,25 @@ class Session:
             judgement.findings = verify(
                 _make_diagnosis(judgement.findings, before), diagnose, hiding
             )
+            trial = partial(self.try_patch, base=base)
+            judgement.findings = try_fixes(judgement.findings, trial, judgement.has_errors)
         return judgement
+
+    def try_patch(self, patch: Patch, base: Patch | None = None) -> FixTrial:
+        """Run the real code with a change of the model or of a pipeline, where that can be done."""
+        part = name_changed_code(patch)
+        with_model = self.tries_fixes_on_the_model or self.depth is Depth.MODEL
+        if not self.observations.prober:
+            return FixTrial('the trainer', 'only MMEngine configs can be run')
+        if not part:
+            return FixTrial()
+        if self.depth is Depth.FILES or (part == 'the model' and not with_model):
+            return FixTrial(part, 'this check does not run it')
+        whole = combine_patches(base or {}, patch)
+        evidence, judgement = self._judge(whole, Depth.FILES)
+        if judgement.has_errors:
+            return FixTrial(part, 'other errors remain')
+        return judge_trial(part, self.observations.try_fix(whole, evidence, with_model))
 
     def apply_user_rules(self, seconds: float = math.inf) -> None:
         """Go on with them for so long. The next report has what they have found by then."""

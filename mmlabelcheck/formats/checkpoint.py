@@ -46,6 +46,11 @@ class _Anything(dict):
     append = extend = add = __setstate__
 
 
+def make_stand_in() -> type:
+    """A new class each time, since a pickle can change a class."""
+    return type('Anything', (_Anything,), {})
+
+
 class _Unpickler(pickle.Unpickler):
     """It imports nothing, and gives a tensor's shape in its place."""
 
@@ -54,7 +59,7 @@ class _Unpickler(pickle.Unpickler):
             return lambda storage, offset, shape, *rest: _Tensor(shape)
         if name.startswith('_rebuild_parameter'):
             return lambda tensor, *rest: tensor
-        return type('Anything', (_Anything,), {})  # a new one, since a pickle can change a class
+        return make_stand_in()
 
     def persistent_load(self, identity: object) -> None:
         return None

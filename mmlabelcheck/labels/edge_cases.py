@@ -8,7 +8,7 @@ from typing import Iterator, Sequence, Tuple
 import numpy as np
 
 from mmlabelcheck.core.annotations import Outline
-from mmlabelcheck.core.observations import EdgeCase
+from mmlabelcheck.core.observations import HIGHEST_LABEL, EdgeCase
 from mmlabelcheck.core.outcome import BoxOutcome, Evidence, MaskOutcome
 from mmlabelcheck.core.scan_results import entries
 from mmlabelcheck.core.sources import Source, Split, is_semantic_map
@@ -150,6 +150,7 @@ def _pick_by_boxes(outcome: BoxOutcome) -> Iterator[_Candidate]:
             ),
             'the image with the outermost box': (corners[:, :2] / sizes).max(1, initial=0),
         }
+    ways[HIGHEST_LABEL] = outcome.label[rows].astype(float)
     for why, scores in ways.items():
         for score, row, _ in _highest(scores, why):
             yield score, int(position[data.image[rows[row]]]), why

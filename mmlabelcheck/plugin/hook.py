@@ -273,6 +273,10 @@ class LabelSanityHook(Hook):
         is_first = not self._has_stepped and failed_step.is_of_a_training_step(crash)
         if is_first and not report.at(ERROR):
             report = failed_step.explain_by_the_stack(runner, crash, self._batch, silenced)
+            if report.at(ERROR) and self._supervisor and self.fail_on != 'never':
+                # The worker's experiment may find the setting that is at fault.
+                known = self._await_report(self._supervisor.worker)
+                report = known if known.at(ERROR) else report
         if report.at(ERROR):
             self._end_check()
             self._stop_or_log(runner, report, crash)

@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING, NamedTuple, Sequence
 from mmlabelcheck.core.errors import LabelCheckError
 from mmlabelcheck.core.report import ERROR, Finding, Report, Severity
 from mmlabelcheck.core.sources import Split
+from mmlabelcheck.engine.job_check import CAUSE
+from mmlabelcheck.engine.observations import EXPERIMENT_SECONDS
 from mmlabelcheck.engine.options import Options
 from mmlabelcheck.engine.ranks import Ranks
 from mmlabelcheck.labels.expected import Expected
@@ -137,6 +139,8 @@ class Supervisor:
         had_error, self._has_error = self._has_error, bool(self._find_stoppers(is_over=False))
         if self._has_error and not had_error:
             grace = _GRACE_SECONDS_LATER if self._job_has_started else _GRACE_SECONDS
+            if self.worker.latest and CAUSE in self.worker.latest.pending:
+                grace += EXPERIMENT_SECONDS
             self._wait_until = max(self._wait_until, time.monotonic()) + grace
         elif had_error and not self._has_error and self._job_has_started:
             self._wait_until = 0  # The error is gone, so the job need not wait any longer.

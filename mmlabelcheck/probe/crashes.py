@@ -18,6 +18,7 @@ from mmlabelcheck.hosts.openmmlab.code.classes import STOCK_PACKAGES, name_own_c
 from mmlabelcheck.hosts.openmmlab.code.released import RELEASES, is_a_misspelling
 from mmlabelcheck.hosts.openmmlab.config.node import UNREGISTERED, Node
 from mmlabelcheck.hosts.openmmlab.runtime.intrusions import MissingOperator
+from mmlabelcheck.probe.sandbox import Offline, Refused
 
 _FAULT_OF_THE_MACHINE = re.compile(
     r'(?i)out of memory|allocate memory|not enough memory|\b(cuda|hip|musa) (\w+ )?error'
@@ -29,11 +30,12 @@ _NEEDS_MORE = re.compile(
     r"(?i)\binstall|\bcuda\b|\bgpus?\b|process group|on (the )?cpu|not implemented for 'half'"
 )
 _NOT_REGISTERED = re.compile(r'([\w.]+) is not in the .* registry')
+_RUNNING_SECTIONS = ('model', 'optim_wrapper', 'param_scheduler', 'train_cfg', 'visualizer')
 _OUR_FOLDER = os.path.dirname(__file__)
 
 
 def describe_crash(
-    error: Exception,
+    error: BaseException,
     stage: Stage,
     split: Split,
     samples: Sequence[SeenSample] = (),
@@ -42,6 +44,8 @@ def describe_crash(
     in_the_job: bool = False,
 ) -> Crash | Unobserved:
     """``within`` is the part of the config that ran, and ``model`` what was built from it."""
+    if isinstance(error, (Offline, Refused)) or not isinstance(error, Exception):
+        return Unobserved(f'{split}: {stage.value}, since {str(error) or "it needs the network"}')
     frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
     if all(frame.f_code.co_filename.startswith(_OUR_FOLDER) for frame in frames):
         return Unobserved(f'{split}: {stage.value}; {bug_text(error)}')
@@ -68,6 +72,7 @@ def describe_crash(
         in_a_job=in_the_job,
         part_input=_first_shape(list(parts.values())[-1]) if parts else (),
         channels=_channels(frames[-1]),
+        code='\n'.join(frame.line or '' for frame in traceback.extract_tb(error.__traceback__)),
     )
 
 
@@ -118,7 +123,8 @@ def _own_code(frame: FrameType) -> str:
 
 def _running_parts(frames: Sequence[FrameType], within: Node, model: Any) -> dict[str, FrameType]:
     """The keys of the objects whose methods were running, each with its last call."""
-    nodes = [node for node in within.walk() if node.type_name]
+    sections = [within] if within.key else [within[name] for name in _RUNNING_SECTIONS]
+    nodes = [node for section in sections for node in section.walk() if node.type_name]
     names = {id(module): name for name, module in model.named_modules()} if model else {}
     parts: dict[str, FrameType] = {}
     for frame in frames:

@@ -45,7 +45,9 @@ class Frames:
 
     def inspect(self, step: Step, results: Results) -> Any:
         image = results.get('img')
-        if not isinstance(image, np.ndarray) or step.node.type_name.startswith('Pack'):
+        if isinstance(image, (list, tuple)) and not step.loads_labels and not _packs(step):
+            self.lost_at = self.lost_at or step.node.key  # It has several images.
+        if not isinstance(image, np.ndarray) or _packs(step):
             return step.run(results)
         self._stored_size = self._stored_size or image.shape[:2]
         given = copy_of(results)
@@ -104,6 +106,10 @@ class Frames:
         if truth_changed and not np.array_equal(move, np.eye(3)):
             self.to_truth = move @ self.to_truth
             self.moves_truth.append(step.node.key)
+
+
+def _packs(step: Step) -> bool:
+    return step.node.type_name.startswith('Pack')
 
 
 def _coordinates(like: np.ndarray) -> np.ndarray:

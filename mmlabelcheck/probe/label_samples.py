@@ -23,7 +23,7 @@ from mmlabelcheck.hosts.openmmlab.data.pipeline import CHECK, transforms_of
 from mmlabelcheck.hosts.openmmlab.runtime.environment import keep_random_state, require
 from mmlabelcheck.hosts.openmmlab.runtime.intrusions import MissingOperator
 from mmlabelcheck.hosts.openmmlab.runtime.sample_labels import SampleLabels, extract_labels
-from mmlabelcheck.probe.isolation import rehearsal
+from mmlabelcheck.probe.isolation import rehearsal_mode
 from mmlabelcheck.probe.sample_trace import SampleTrace
 from mmlabelcheck.probe.watched import Fetched, Results, Step, WatchedSplit
 
@@ -121,7 +121,7 @@ def make_label_loader(leaf: Leaf, dataset: BaseDataset) -> Callable[[int], Sampl
     pipeline.trace = _WithoutRandomSteps()
 
     def load(index: int) -> SampleLabels:
-        with rehearsal():
+        with rehearsal_mode():
             return extract_labels(_run(leaf, dataset, index, _info(leaf, dataset, index), pipeline))
 
     return load
@@ -225,7 +225,7 @@ def _sampled(
     spread = np.linspace(0, length - 1, min(_SAMPLES, length)).astype(int).tolist()
     early = dict.fromkeys([*first, *spread[:: _SAMPLES // _SAMPLES_FOR_A_MAP]])
     table: dict[float, int] | None = {}
-    with keep_random_state(seed=0), rehearsal():
+    with keep_random_state(seed=0), rehearsal_mode():
         for index in dict.fromkeys([*early, *spread]):
             if table and index not in early and length > _SAMPLES:
                 return

@@ -23,7 +23,8 @@ from mmlabelcheck.hosts.openmmlab.config.node import Node
 from mmlabelcheck.hosts.openmmlab.runtime.intrusions import callers
 from mmlabelcheck.probe.batches import Batch
 from mmlabelcheck.probe.crashes import describe_crash
-from mmlabelcheck.probe.model_steps import compute_loss, predict
+from mmlabelcheck.probe.losses import compute_loss
+from mmlabelcheck.probe.model_steps import predict
 from mmlabelcheck.probe.trials import Trying
 from mmlabelcheck.probe.value_map import noise_of, pairs
 

@@ -1,115 +1,130 @@
-"""A few steps of the real model, with no gradients and no optimiser."""
+"""The steps of the real model in training and in evaluation."""
 
 from __future__ import annotations
 
-from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import replace
 from typing import Any, Iterator, Sequence
 
-from mmlabelcheck.core.observations import Crash, Observation, Passed, SeenSample, Stage, Unobserved
+from mmlabelcheck.core.keys import is_within
+from mmlabelcheck.core.observations import (
+    HIGHEST_LABEL,
+    Crash,
+    LostPrompts,
+    Observation,
+    Passed,
+    SeenSample,
+    Stage,
+    Unobserved,
+)
+from mmlabelcheck.core.place import place_at
 from mmlabelcheck.core.sources import Split
-from mmlabelcheck.hosts.openmmlab.code.classes import overrides
-from mmlabelcheck.hosts.openmmlab.config.loading import make_config_dict, make_tree
+from mmlabelcheck.hosts.openmmlab.code.classes import is_stock, overrides
 from mmlabelcheck.hosts.openmmlab.config.node import Node
 from mmlabelcheck.hosts.openmmlab.runtime.environment import keep_random_state, require
-from mmlabelcheck.probe.batches import Batch, preprocessor_node
+from mmlabelcheck.probe.batches import Batch
 from mmlabelcheck.probe.crashes import describe_crash
 from mmlabelcheck.probe.evaluator import SCORED, Metric, metric_nodes
-from mmlabelcheck.probe.isolation import NoDownload, offline
+from mmlabelcheck.probe.losses import BadResult, require_useful_loss
+from mmlabelcheck.probe.mini_job import HookFailed, MiniJob
+from mmlabelcheck.probe.model_building import BuiltModel
+from mmlabelcheck.probe.sandbox import Offline, sandbox
 from mmlabelcheck.probe.trials import Trying
 from mmlabelcheck.probe.watched import class_names
 
 _MOST_BATCHES = 3
-_WEIGHT_FILES = ('pretrained', 'teacher_ckpt')
-
-
-def build_model(root: Node, split: Split, ranks: int) -> Any:
-    """On the CPU and with random weights; or else what went wrong."""
-    config = _strip_weights(make_tree(root['model'].value))
-    if preprocessor_node(root):
-        config.setdefault('data_preprocessor', preprocessor_node(root).value)
-    try:
-        with offline():
-            model = require('mmengine.registry').MODELS.build(make_config_dict(config))
-            with suppress(Exception, NoDownload):  # the constructors' own weights will do
-                model.init_weights()
-    except NoDownload:
-        return Unobserved('the model, since building it needs a download')
-    except OSError as error:
-        return Unobserved(f'the model, since building it needs a file that is not here: {error}')
-    except Exception as error:
-        return describe_crash(error, Stage.MODEL, split, within=root['model'])
-    return _revert_sync_batchnorm(model, ranks, converts_all=bool(root['sync_bn']))
-
-
-def _revert_sync_batchnorm(model: Any, ranks: int, converts_all: bool) -> Any:
-    """With several ranks, such a layer takes one value for each channel: the others add theirs."""
-    layers = require('torch.nn').modules.batchnorm
-    kind = layers._BatchNorm if converts_all else layers.SyncBatchNorm
-    synchronised = [name for name, module in model.named_modules() if isinstance(module, kind)]
-    model = require('mmengine.model').revert_sync_batchnorm(model)
-
-    def skip_statistics(layer: Any, inputs: Sequence[Any]) -> None:
-        layer.training = layer.training and inputs[0].numel() > layer.num_features
-
-    for name in synchronised if ranks > 1 else ():
-        model.get_submodule(name).register_forward_pre_hook(skip_statistics)
-    return model
-
-
-def _strip_weights(value: Any) -> Any:
-    if isinstance(value, (list, tuple)):
-        return type(value)(map(_strip_weights, value))
-    if not isinstance(value, dict):
-        return value
-    plain = {name: _strip_weights(item) for name, item in value.items()}
-    if 'Pretrained' in repr(plain.get('init_cfg')):
-        plain['init_cfg'] = None
-    for name in (name for name in _WEIGHT_FILES if plain.get(name)):
-        plain[name] = False if plain[name] is True else None
-    return plain
 
 
 def pick_oddest(batches: Sequence[Batch]) -> list[Batch]:
-    """Those of different sizes, and first the sizes that strides divide worst."""
+    """The sizes that strides divide worst, the smallest image, and the highest label."""
     by_shape = {tuple(one.shape for one in batch.samples): batch for batch in reversed(batches)}
 
     def evenness(batch: Batch) -> int:
         return min((side & -side for side in batch.samples[0].shape[1:]), default=0)
 
-    return sorted(reversed(list(by_shape.values())), key=evenness)[:_MOST_BATCHES]
+    def shortest_side(batch: Batch) -> int:
+        return min(batch.samples[0].shape[1:], default=0)
+
+    chosen = sorted(reversed(list(by_shape.values())), key=evenness)[: _MOST_BATCHES - 1]
+    chosen += sorted(by_shape.values(), key=shortest_side)[:1]
+    chosen += [one for one in batches if any(s.why == HIGHEST_LABEL for s in one.samples)][:1]
+    return list({id(batch): batch for batch in chosen}.values())
 
 
 def try_training(
-    model: Any, root: Node, batches: Sequence[Batch]
+    job: MiniJob, built: BuiltModel, batches: Sequence[Batch]
 ) -> Iterator[Observation | Trying]:
+    """The losses of each batch. There are no gradients here, so that it is quick."""
+    model = built.module
     if overrides(type(model), 'train_step'):
-        yield Unobserved(f'a training step, since {type(model).__name__} has its own train_step')
-        return
-    failure, passed = None, 0
+        return  # Only the update of the weights runs that.
+    failure, losses = None, []
     for batch in batches:
         yield Trying(Stage.TRAINING, batch.samples)
         try:
-            model.train()
-            compute_loss(model, batch.fresh())
-            passed += 1
-        except Exception as error:
-            failure = failure or describe_crash(
-                error, Stage.TRAINING, 'train', batch.samples, root['model'], model
+            with sandbox(job.folder):
+                model.train()
+                data = batch.fresh()
+                job.call_hooks('before_train_iter', batch_idx=0, data_batch=data)
+                losses.append(require_useful_loss(built, data))
+        except (Exception, Offline) as error:
+            failure = failure or describe_failure(
+                error, Stage.TRAINING, 'train', batch.samples, job.root, job.runner.model
             )
         # A failure is certain once another batch has shown that our own set-up is sound.
-        if isinstance(failure, Unobserved) or (failure and passed):
+        if isinstance(failure, Unobserved) or (failure and losses):
             break
-    if failure:
-        yield _mark_certain(failure, passed)
+    if not failure and len(losses) > 1 and not any(losses):
+        zero = BadResult('the loss is 0 for every batch, so nothing is learned')
+        failure, losses = (
+            describe_failure(zero, Stage.TRAINING, 'train', (), job.root, job.runner.model),
+            [],
+        )
+    yield _mark_certain(failure, len(losses)) if failure else Passed(Stage.TRAINING, 'train')
+
+
+def try_update(job: MiniJob, batch: Batch) -> Iterator[Observation | Trying]:
+    yield Trying(Stage.UPDATE, batch.samples)
+    try:
+        with sandbox(job.folder), keep_random_state(seed=0):
+            job.runner.model.train()
+            job.update_weights(batch.fresh())
+    except (Exception, Offline) as error:
+        yield describe_failure(
+            error, Stage.UPDATE, 'train', batch.samples, job.root, job.runner.model
+        )
     else:
-        yield Passed(Stage.TRAINING, 'train')
+        yield Passed(Stage.UPDATE, 'train')
 
 
-def compute_loss(model: Any, batch: Any) -> None:
-    with require('torch').no_grad(), keep_random_state(seed=0):
-        data = model.data_preprocessor(batch, True)
-        model.parse_losses(model._run_forward(data, mode='loss'))
+def describe_failure(
+    error: BaseException,
+    stage: Stage,
+    split: Split,
+    samples: Sequence[SeenSample],
+    root: Node,
+    model: Any,
+) -> Crash | Unobserved:
+    if isinstance(error, HookFailed):
+        crash = describe_crash(error.__cause__ or error, Stage.HOOK, split, samples, error.node)
+        return replace(crash, keys=[error.node.key]) if isinstance(crash, Crash) else crash
+    if isinstance(error, BadResult):
+        keys = [node.key for node in root['model'].walk() if is_within(error.key, node.key)]
+        own_code = [name for key in keys for name in name_own_part(place_at(root, key))]
+        return Crash(
+            stage, split, str(error), samples, keys, ''.join(own_code[-1:]), bad_result=True
+        )
+    if stage in (Stage.SETUP, Stage.UPDATE):
+        crash = describe_crash(error, stage, split, samples, root, model)
+        if isinstance(crash, Crash) and not crash.keys:
+            return replace(crash, keys=['optim_wrapper'])
+        return crash
+    return describe_crash(error, stage, split, samples, root['model'], model)
+
+
+def name_own_part(node: Any) -> list[str]:
+    cls = node.resolve('MODELS')
+    return [node.type_name] if cls and not is_stock(cls) else []
 
 
 def _mark_certain(failure: Observation, passed: int) -> Observation:
@@ -132,25 +147,34 @@ def _lift_thresholds(model: Any) -> Iterator[None]:
 
 
 def try_evaluation(
-    model: Any, root: Node, split: Split, batches: Sequence[Batch], metainfo: Any
+    job: MiniJob, split: Split, batches: Sequence[Batch], metainfo: Any
 ) -> Iterator[Observation | Trying]:
-    """Predict, and let each metric score the predictions."""
+    """Predict, show the predictions to the hooks, and let each metric score them."""
+    root, model = job.root, job.runner.model
     outputs: list[Any] = []
     samples: list[SeenSample] = []
     for batch in pick_oddest(batches):
         yield Trying(Stage.PREDICTION, batch.samples)
         try:
-            with nullcontext() if samples else _lift_thresholds(model):
-                given = predict(model, split, batch.fresh())
-        except Exception as error:
-            crash = describe_crash(
-                error, Stage.PREDICTION, split, batch.samples, root['model'], model
+            with sandbox(job.folder):
+                if not samples:
+                    job.start_evaluation(split)
+                data = batch.fresh()
+                job.call_hooks(f'before_{split}_iter', batch_idx=0, data_batch=data)
+                with nullcontext() if samples else _lift_thresholds(model):
+                    given = predict(model, split, data)
+                _require_image_size(given, root, split)
+                given = [_make_scorable(one, len(class_names(metainfo))) for one in given]
+                job.call_hooks(f'after_{split}_iter', batch_idx=0, data_batch=data, outputs=given)
+        except (Exception, Offline) as error:
+            crash = describe_failure(
+                error, Stage.PREDICTION, split, batch.samples, job.root, job.runner.model
             )
             yield _mark_certain(crash, len(samples))
             return
         for output in (one for one in given if hasattr(one, 'metainfo')):
             output.pop('seg_logits', None)  # one plane for each class, which no metric reads
-            outputs.append(_make_scorable(output, len(class_names(metainfo))))
+            outputs.append(output)
         samples += batch.samples
     yield Passed(Stage.PREDICTION, split)
     for node in metric_nodes(root, split) if outputs else ():
@@ -164,6 +188,34 @@ def try_evaluation(
             yield describe_crash(error, Stage.METRIC, split, samples, node)
 
 
+def _require_image_size(outputs: Any, root: Node, split: Split) -> None:
+    """pycocotools takes a mask of another size for a miss, and says nothing."""
+    if not any('segm' in node.get('metric', ()) for node in metric_nodes(root, split)):
+        return
+    for output in outputs:
+        masks = output.get('pred_instances', {}).get('masks')
+        if masks is not None and len(masks) and masks.shape[1:] != tuple(output.ori_shape):
+            sizes = ['{1} x {0}'.format(*size) for size in (masks.shape[1:], output.ori_shape)]
+            raise BadResult(
+                'the predicted masks have the size {}, but the image has {}, so the metric '
+                'counts each of them as wrong'.format(*sizes)
+            )
+
+
+def find_lost_prompts(model: Any, metainfo: Any) -> Iterator[LostPrompts]:
+    """A text-prompted detector knows a class only by the tokens of its name."""
+    names = tuple(map(str, class_names(metainfo)))
+    if not names or not hasattr(model, 'get_tokens_and_prompts'):
+        return
+    if model.test_cfg.get('chunked_size', -1) > 0:  # It asks for a few classes at a time.
+        return
+    tokenized, _, spans, _ = model.get_tokens_and_prompts(names, True)
+    limit = model.language_model.max_tokens
+    starts = [tokenized.char_to_token(own[0][0]) for own in spans]
+    if lost := [name for name, start in zip(names, starts) if start is None or start >= limit - 1]:
+        yield LostPrompts(lost, len(tokenized['input_ids'][0]), limit)
+
+
 def predict(model: Any, split: Split, batch: Any) -> Any:
     """A model for test-time augmentation has no val_step."""
     is_for_tests = isinstance(model, require('mmengine.model').BaseTTAModel)
@@ -173,7 +225,7 @@ def predict(model: Any, split: Split, batch: Any) -> Any:
 
 def _make_scorable(output: Any, classes: int) -> Any:
     """An untrained detector finds spare classes, or nothing. The metric needs one known object."""
-    found = output.get('pred_instances')
+    found = output.get('pred_instances') if hasattr(output, 'metainfo') else None
     if found is None or 'labels' not in found or not classes:
         return output
     found = found[found.labels < classes]  # the rule head-too-large judges the others

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any, Generator, Iterator, Sequence
 
 import numpy as np
 
 from mmlabelcheck.core.observations import (
     BestScore,
+    Crash,
     Observation,
     ResizedTruth,
     ScoreNames,
@@ -24,9 +26,10 @@ from mmlabelcheck.probe.evaluator import SCORED, Metric, metric_nodes
 from mmlabelcheck.probe.frames import Frames
 from mmlabelcheck.probe.perfect_predictions import Followed, detection, segmentation
 from mmlabelcheck.probe.trials import Trying
-from mmlabelcheck.probe.watched import Fetched
+from mmlabelcheck.probe.watched import Fetched, class_names
 
 _MOST_PIXELS = 2**22  # of all samples together; the first is always taken
+_ENOUGH_PIXELS = 200
 _MAIN_SCORES = ('mIoU', 'mDice', 'mFscore', 'bbox_mAP', 'segm_mAP', 'mAP')
 _POST_PROCESSING = (
     'val_step',
@@ -51,7 +54,7 @@ def best_scores(batches: Batches) -> Iterator[Observation | Trying]:
     followed, own_code = _follow(batches), _own_post_processing(root['model'])
     subject = f'{split}: the best score that can be reached'
     if lost := next((one.frames.lost_at for one in followed if one.frames.lost_at), None):
-        yield Unobserved(f'{subject}, since {lost} moves the image in a way that is not linear')
+        yield Unobserved(f'{subject}, since we cannot follow how {lost} moves the image')
     elif own_code and any(one.frames.by_own_code for one in followed):
         yield Unobserved(f'{subject}, since {own_code} may undo what your own step does')
     elif followed:
@@ -123,10 +126,12 @@ def _scored(
     try:
         metric = Metric(node, batches.watched.dataset.metainfo)
         scores = in_place = metric.score([one.real for one in usable])
+        by_class = _score_classes(metric) if node.type_name == 'IoUMetric' else []
         if usable[worst].displacement:
             in_place = metric.score([one.in_place for one in usable])
     except Exception as error:
-        yield describe_crash(error, Stage.METRIC, split, [one.seen for one in followed], node)
+        crash = describe_crash(error, Stage.METRIC, split, [one.seen for one in followed], node)
+        yield replace(crash, without_model=True) if isinstance(crash, Crash) else crash
         return []
     if not scores and any(one.removed_by for one in usable):  # CocoMetric was given no object
         scores = in_place = {'bbox_mAP': 0}
@@ -144,9 +149,23 @@ def _scored(
             by_chance=frames.by_chance,
             removed_by=sorted({key for one in usable for key in one.removed_by}),
             own_code=own_code,
+            by_class=by_class,
         )
     prefix = f'{metric.real.prefix}/' if metric.real.prefix else ''
     return [] if any(one.removed_by for one in usable) else [prefix + name for name in scores]
+
+
+def _score_classes(metric: Metric) -> list[tuple[str, float]]:
+    """The IoU of each class that has enough pixels to tell, from the metric's own counts."""
+    both, either, _, true = (
+        np.sum([one.tolist() for one in counts], 0).tolist() for counts in zip(*metric.real.results)
+    )
+    names = class_names(metric.real.dataset_meta)
+    return [
+        (str(name), round(100 * common / union, 1))
+        for name, common, union, pixels in zip(names, both, either, true)
+        if pixels >= _ENOUGH_PIXELS
+    ]
 
 
 def _truth_is_resized(sample: Any) -> bool:

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
-from typing import Any, Callable, Iterator, NamedTuple, Sequence
+from typing import Any, Callable, Iterable, Iterator, Sequence
 
-from mmlabelcheck.core.classes import MANY_CLASSES
 from mmlabelcheck.core.debugging import bug_text
 from mmlabelcheck.core.errors import CannotRun, describe
 from mmlabelcheck.core.observations import (
+    BadEpoch,
     Crash,
-    EdgeCase,
     EdgeCases,
     Observation,
     Passed,
@@ -25,22 +25,15 @@ from mmlabelcheck.core.picture import AugmentedSample
 from mmlabelcheck.core.pipeline import PipelineSample
 from mmlabelcheck.core.setting import Patch
 from mmlabelcheck.core.sources import MaskSource, Source, Split
-from mmlabelcheck.hosts.openmmlab.code.classes import is_stock
+from mmlabelcheck.hosts.openmmlab.code.classes import overrides
 from mmlabelcheck.hosts.openmmlab.config.node import Node
-from mmlabelcheck.hosts.openmmlab.config.own_code import (
-    own_code_before_metrics,
-    own_code_on_batches,
-)
 from mmlabelcheck.hosts.openmmlab.data.datasets import Leaf, data_infos, leaves_of_split
 from mmlabelcheck.hosts.openmmlab.project import OpenMMLabProject
 from mmlabelcheck.hosts.openmmlab.runtime.environment import require
 from mmlabelcheck.hosts.openmmlab.runtime.sample_labels import SampleLabels
-from mmlabelcheck.probe import model_steps
-from mmlabelcheck.probe.anchors import anchor_matches
 from mmlabelcheck.probe.augmented import fetch_augmented_samples
-from mmlabelcheck.probe.batches import Batch, Batches, has_plain_batches, preprocess_batches
-from mmlabelcheck.probe.crashes import describe_crash
-from mmlabelcheck.probe.isolation import rehearsal
+from mmlabelcheck.probe.experiment import Experiment
+from mmlabelcheck.probe.isolation import rehearsal_mode
 from mmlabelcheck.probe.label_samples import (
     make_label_loader,
     run_loader,
@@ -48,22 +41,14 @@ from mmlabelcheck.probe.label_samples import (
     run_wrapper,
     unbuildable_transforms,
 )
-from mmlabelcheck.probe.label_trials import label_trials, labels_at_the_metric
-from mmlabelcheck.probe.perfect_model import best_scores
-from mmlabelcheck.probe.tracer import trace_steps
+from mmlabelcheck.probe.rehearsal import Event, Rehearsal
+from mmlabelcheck.probe.sampler import try_sampler
 from mmlabelcheck.probe.trials import Trial, TrialKey, Trials, Trying
-from mmlabelcheck.probe.watched import Results, WatchedSplit, class_names
+from mmlabelcheck.probe.watched import Results, WatchedSplit
 
 _TRIED_ALIKE = 8
+_STAND_IN_SAMPLES = 64
 LoadLabels = Callable[[], SampleLabels]
-_Task = Callable[[Node], Iterator[Any]]
-
-
-class _SoundBatches(NamedTuple):
-    """What the pipeline of a split has given, for the model."""
-
-    batches: Sequence[Batch] = ()
-    metainfo: Any = None
 
 
 class Prober:
@@ -72,7 +57,8 @@ class Prober:
     def __init__(self, project: OpenMMLabProject, deep: bool, trials: Trials) -> None:
         self.project, self.trials = project, trials
         self.deep = deep or project.job is not None
-        self._sound: dict[Split, _SoundBatches] = {}
+        self._rehearsal: Rehearsal | None = None  # that of the unpatched config
+        self._ranks = project.job.ranks if project.job else 1
         self._label_samples: dict[str, Sequence[PipelineSample]] = {}
         self._first_users: dict[str, set[str]] = {}  # the keys of datasets, by pipeline
         self._leaves: tuple[str, str, dict[str, Leaf]] = '', '', {}
@@ -164,143 +150,127 @@ class Prober:
 
     def probe_pipelines(self, patch: Patch, edge_cases: EdgeCases) -> list[Observation]:
         """All that needs no model."""
+        rehearsal = Rehearsal(self.project.root(patch), edge_cases, self._ranks)
+        if not patch:
+            self._rehearsal = rehearsal
         found: list[Observation] = []
-        for split in self._splits(patch, edge_cases, found):
-
-            def task(root: Node, split: Split = split) -> Iterator[Any]:
-                return self._probe_pipeline(root, split, edge_cases[split], patch)
-
-            found += self._run(task, _pipeline_key(split, patch), split, patch)
+        for split in self._list_splits(rehearsal):
+            if self._is_built_in_time(rehearsal.root, split):
+                events = rehearsal.try_data(split, scores_all=self.deep)
+            else:
+                events = _try_without_dataset(rehearsal.root, split)
+            found += self._run(events, _pipeline_key(split, patch), split, patch)
         return found
 
-    def probe_model(self, edge_cases: EdgeCases, labels: TrainingLabels) -> list[Observation]:
+    def probe_model(self, labels: TrainingLabels) -> list[Observation]:
         """With a new model. ``labels`` are to be tried on it."""
-        splits, job = self._splits({}, edge_cases, []), self.project.job
+        rehearsal = self._rehearsal
+        splits = self._list_splits(rehearsal) if rehearsal else []
+        if not rehearsal or not splits:
+            return []
+        if self.project.job and not rehearsal.root['model']['type']:
+            return [Unobserved('the model, since the runner was given it without a config')]
+        # Each part is a trial of its own, so that one that runs out of memory costs no other.
+        parts = {
+            'the model': rehearsal.try_model(splits, labels),
+            'the later epochs': rehearsal.try_later_stage(),
+            'the backward pass': rehearsal.try_update(),
+        }
+        found: list[Observation] = []
+        with closing(rehearsal):
+            for subject, events in parts.items():
+                found += self._run(events, TrialKey(subject), splits[0], {})
+                if select_observations(found, Crash) or not self._has_trained(rehearsal, found):
+                    break
+        return found
 
-        def task(root: Node) -> Iterator[Any]:
-            if job and not root['model']['type']:
-                yield Unobserved('the model, since the runner was given it without a config')
-                return
-            yield Trying(Stage.MODEL)
-            model = model_steps.build_model(root, splits[0], job.ranks if job else 1)
-            if isinstance(model, (Crash, Unobserved)):
-                yield model
-                return
+    def _has_trained(self, rehearsal: Rehearsal, found: Sequence[Observation]) -> bool:
+        """A model with a train_step of its own has had no training step yet, and gets its turn."""
+        with self.project.host():
+            is_own = overrides(rehearsal.root['model'].resolve('MODELS'), 'train_step')
+        return is_own or Passed(Stage.TRAINING, 'train') in found
+
+    def try_fix(self, patch: Patch, edge_cases: EdgeCases, with_model: bool) -> list[Observation]:
+        """A short rehearsal of the patched config."""
+        rehearsal = Rehearsal(self.project.root(patch), edge_cases, self._ranks, thorough=False)
+        splits = self._list_splits(rehearsal)
+
+        def rehearse() -> Iterator[Event]:
             for split in splits:
-                yield split
-                yield from self._run_model(root, split, model, labels)
+                if self._is_built_in_time(rehearsal.root, split):
+                    yield from rehearsal.try_data(split, scores_all=False)
+            if with_model and rehearsal.data:
+                for split, data in rehearsal.data.items():
+                    rehearsal.data[split] = data._replace(batches=data.batches[:2])
+                yield from rehearsal.try_model(list(rehearsal.data), {})
 
-        found = self._run(task, TrialKey('the model'), splits[0], {}) if splits else []
-        return _leave_to_the_first_step(found) if job else found
+        with closing(rehearsal):
+            key = TrialKey('a fix on the real code', repr(patch))
+            return self._run(rehearse(), key, splits[0], patch) if splits else []
+
+    def find_cure(self, crash: Crash, seconds: float) -> Crash:
+        """The crash, with the smallest change of the config that lets its trial pass."""
+        original = self._rehearsal
+        if not original or crash.killed or crash.label is not None:
+            return crash
+
+        def repeat(patch: Patch) -> list[Observation]:
+            root = self.project.root(patch)
+            rehearsal = Rehearsal(root, original.edge_cases, self._ranks, thorough=False)
+            # A later stage changes its dataset, so each trial of that needs a new one.
+            keeps_data = crash.needs_model and not crash.after_hook
+            keeps_data &= not any(f'{crash.split}_dataloader' in key for key in patch)
+            with closing(rehearsal):
+                events = rehearsal.repeat(crash, original if keeps_data else None)
+                return self._run(events, TrialKey('an experiment', repr(patch)), crash.split, patch)
+
+        with self.project.host():
+            experiment = Experiment(crash, original.root, repeat, seconds)
+            return experiment.run()
 
     def fetch_augmented(self) -> list[AugmentedSample]:
-        def task(root: Node) -> Iterator[Any]:
+        def fetch() -> Iterator[Any]:
             try:
-                watched = WatchedSplit(root, 'train')
+                watched = WatchedSplit(self.project.root({}), 'train')
             except Exception:  # the report says why
                 return
             yield Trying(Stage.PIPELINE)
             yield from fetch_augmented_samples(watched)
 
-        results: list[Any] = self._run(task, TrialKey('the augmented samples'), 'train', {})
+        results: list[Any] = self._run(fetch(), TrialKey('the augmented samples'), 'train', {})
         return [result for result in results if isinstance(result, AugmentedSample)]
 
-    def _splits(
-        self, patch: Patch, edge_cases: EdgeCases, left_out: list[Observation]
-    ) -> list[Split]:
-        root = self.project.root(patch)
+    def _list_splits(self, rehearsal: Rehearsal) -> list[Split]:
+        """Test often repeats val."""
         splits: dict[str, Split] = {}
-        with self.project.host():
-            for split in (split for split in edge_cases if edge_cases[split]):
-                if why := self._obstacle(root, split):
-                    left_out.append(Unobserved(f'{split}: its pipeline on real samples, {why}'))
-                else:  # test often repeats val
-                    parts = [root[f'{split}_{part}'].value for part in ('dataloader', 'evaluator')]
-                    splits.setdefault(repr(parts), split)
+        for split in (split for split, cases in rehearsal.edge_cases.items() if cases):
+            parts = [
+                rehearsal.root[f'{split}_{part}'].value for part in ('dataloader', 'evaluator')
+            ]
+            splits.setdefault(repr(parts), split)
         return list(splits.values())
 
-    def _obstacle(self, root: Node, split: Split) -> str | None:
-        if not has_plain_batches(root[f'{split}_dataloader']):
-            return 'since its sampler forms batches in a way of its own'
-        if not self.deep and not all(map(self.project.builder.has, leaves_of_split(root, split))):
-            return 'since its dataset is slow to build; `check --deep` builds it'
-        return None
+    def _is_built_in_time(self, root: Node, split: Split) -> bool:
+        with self.project.host():
+            return self.deep or all(map(self.project.builder.has, leaves_of_split(root, split)))
 
-    def _probe_pipeline(
-        self, root: Node, split: Split, edge_cases: Sequence[EdgeCase], patch: Patch
-    ) -> Iterator[Any]:
-        yield Trying(Stage.DATASET)
-        try:
-            ranks = self.project.job.ranks if self.project.job else 1
-            batches = Batches(WatchedSplit(root, split), edge_cases, ranks)
-        except Exception as error:
-            yield describe_crash(error, Stage.DATASET, split, within=root[f'{split}_dataloader'])
-            return
-        yield from batches.fetch()
-        if not batches.fetched:
-            return
-        yield Passed(Stage.PIPELINE, split)
-        metainfo = getattr(batches.watched.dataset, 'metainfo', None)
-        if self.deep and not patch:
-            sound = [batch for batch in batches.formed() if isinstance(batch, Batch)]
-            self._sound[split] = _SoundBatches(sound, metainfo)
-        for result in preprocess_batches(batches):
-            yield result
-            if isinstance(result, (Crash, Unobserved)):
-                return
-        if split != 'train':
-            if self.deep or len(class_names(metainfo)) <= MANY_CLASSES:
-                yield from best_scores(batches)
-            else:
-                yield Unobserved(f'{split}: the metric, which is slow on so many classes')
-            return
-        yield Trying(Stage.PIPELINE)
-        yield from anchor_matches(batches.watched)
-        entry, leaf = batches.watched.info(0), leaves_of_split(root, split)[0]
-        of_masks = leaf.is_segmentation or ('seg_map_path' in entry and 'instances' not in entry)
-        yield from trace_steps(batches.watched, list(batches.reasons)[:2], of_masks)
-
-    def _run_model(
-        self, root: Node, split: Split, model: Any, labels: TrainingLabels
-    ) -> Iterator[Any]:
-        loop = root[f'{split}_cfg']
-        if loop.type_name and not is_stock(loop.resolve('LOOPS')):
-            yield Unobserved(
-                f'{split}: the model, since {loop.type_name} may call it in another way'
-            )
-            return
-        if code := own_code_on_batches(root, split):
-            yield Unobserved(f'{split}: the model, since {code[0]} prepares its labels')
-            return
-        batches, metainfo = self._sound.get(split, _SoundBatches())
-        if not batches:
-            yield Unobserved(f'{split}: the model, since no batch could be formed')
-        elif split == 'train':
-            yield from label_trials(model, root, batches[0], labels)
-            yield from model_steps.try_training(model, root, batches)
-        else:
-            yield Trying(Stage.PREDICTION)
-            model.eval()  # some layers only now compute what they predict with
-            if own_code_before_metrics(root['model']):
-                yield from labels_at_the_metric(model, split, batches[0])
-            yield from model_steps.try_evaluation(model, root, split, batches, metainfo)
-
-    def _run(self, task: _Task, key: TrialKey, split: Split, patch: Patch) -> list[Observation]:
-        """A task yields observations. Between them, it names the split and step that come next."""
+    def _run(
+        self, events: Iterable[Any], key: TrialKey, split: Split, patch: Patch
+    ) -> list[Observation]:
+        """Run one trial, and announce each of its steps."""
         if failure := self.trials.find_failure(key):
             return [failure]
         found: list[Observation] = []
-        with self.project.host(), rehearsal():
+        with self.project.host(), rehearsal_mode():
             try:
                 _set_first_step()
-                for result in task(self.project.root(patch)):
-                    if isinstance(result, str):
-                        split = result  # type: ignore[assignment]
-                    elif isinstance(result, Trying):
-                        self.trials.announce(Trial(key, split, result))
-                    elif result not in found:
-                        found.append(result)
-                    if isinstance(result, Crash) and (result.certain or not result.own_code):
+                for event in events:
+                    if isinstance(event, Trying):
+                        split = event.split or split
+                        self.trials.announce(Trial(key, split, event))
+                    elif event not in found:
+                        found.append(event)
+                    if isinstance(event, Crash) and (event.certain or not event.own_code):
                         break
             except Exception as error:
                 found.append(Unobserved(f'{key.subject}; {bug_text(error)}'))
@@ -313,13 +283,24 @@ class Prober:
         job = self.project.job
         if not job or not isinstance(found, Crash):
             return found
-        is_built = found.stage is Stage.DATASET and found.split in job.built and not patch
-        if is_built or found.stage is Stage.MODEL:
+        is_built = (
+            found.stage in (Stage.DATASET, Stage.SAMPLER) and found.split in job.built and not patch
+        )
+        if is_built or (found.stage in (Stage.MODEL, Stage.SETUP) and not patch):
             return Unobserved(
                 f'{found.split}: {found.stage.value}, which only the job itself can do: '
                 f'{found.error}'
             )
         return replace(found, in_a_job=True)
+
+
+def _try_without_dataset(root: Node, split: Split) -> Iterator[Event]:
+    """A sampler that only counts its samples can be tried on a list."""
+    why = 'since its dataset is slow to build; `check --deep` builds it'
+    yield Unobserved(f'{split}: its pipeline on real samples, {why}')
+    for event in try_sampler(root, split, range(_STAND_IN_SAMPLES), ranks=1):
+        if isinstance(event, BadEpoch) and event.fault == 'endless':
+            yield event
 
 
 def _pipeline_key(split: Split, patch: Patch) -> TrialKey:
@@ -328,24 +309,6 @@ def _pipeline_key(split: Split, patch: Patch) -> TrialKey:
 
 def _own_arguments(wrapper: Node) -> dict[str, object]:
     return {k: v for k, v in wrapper.value.items() if k not in ('dataset', 'datasets')}
-
-
-def _leave_to_the_first_step(found: list[Observation]) -> list[Observation]:
-    """A model that trains on none of our batches may need a hook, a GPU or the other ranks.
-
-    If it is at fault, the job's own first step shows that. Only an index out of range is not left
-    to it, since a GPU answers that with a device-side assert.
-    """
-    doubtful = [
-        crash
-        for crash in select_observations(found, Crash)
-        if not crash.certain and (crash.own_code or not crash.error.startswith('IndexError'))
-    ]
-    failure = next((crash for crash in doubtful if crash.stage is Stage.TRAINING), None)
-    if failure is None:
-        return found
-    note = f'the model, since {failure.own_code or "it"} fails outside the job: {failure.error}'
-    return [*(one for one in found if one not in doubtful), Unobserved(note)]
 
 
 def _set_first_step() -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, Callable, Iterator, Optional, Sequence
 
@@ -70,6 +71,10 @@ class _Tracer:
         return output
 
     def _trace(self, step: Step, results: Results) -> None:
+        if step.own_code and _ignores_its_image(step, results):
+            what = f'whether {step.node.type_name} moves image and labels together'
+            self.found.append(Unobserved(f'{what}, since it takes its image from elsewhere'))
+            return
         trials: list[_Trial] = []
         before_loader = bool(step.later_loader and not step.later_loader.own_code)
         if np.ndim(results.get('gt_seg_map', 0)) == 2 or (before_loader and self.of_masks):
@@ -127,6 +132,16 @@ def _run(step: Step, results: Results, changes: Results, turn: int | None) -> Re
     except Exception as error:
         raise _NoVerdict from error
     return output if isinstance(output, dict) and _is_image(output.get('img')) else None
+
+
+def _ignores_its_image(step: Step, results: Results) -> bool:
+    """A step that reads a cache or a second file gives one image, whichever it is given."""
+    images = []
+    for image in (results['img'], mask_tracer(results['img'], None, _USUAL_IDS)[0]):
+        with suppress(_NoVerdict), keep_random_state(seed=0):
+            output = _run(step, results, {'img': image}, turn=None)
+            images += [output['img']] if output else []
+    return len(images) == 2 and np.array_equal(*images)
 
 
 def _mask_trial(step: Step, results: Results, turn: int | None) -> StepHarm | None:

@@ -17,6 +17,7 @@ class Trying(NamedTuple):
 
     stage: Stage
     samples: Sequence[SeenSample] = ()
+    split: Split | None = None  # It is given where the trial turns to another split.
 
 
 class TrialKey(NamedTuple):
@@ -35,7 +36,7 @@ class Trial(NamedTuple):
 
     def describe_failure(self, cause: str, crashed: bool) -> Observation:
         """``crashed`` says that the code has ended the process, as a segmentation fault does."""
-        stage, samples = self.step
+        stage, samples, _ = self.step
         if crashed and stage is Stage.PIPELINE:
             return Crash(stage, self.split, cause, samples, killed=True)
         return Unobserved(f'{self.key.subject}, since {cause} in {stage.value}')

@@ -5,11 +5,13 @@ from __future__ import annotations
 import copy
 from contextlib import nullcontext
 from dataclasses import replace
-from typing import Any, Callable, Dict, Iterable, NamedTuple, Optional, Sequence
+from typing import Any, Callable, Dict, Iterable, NamedTuple, Optional, Sequence, Sized
 
 from mmlabelcheck.core.observations import Crash, EdgeCase, SeenSample, Stage, Unobserved
 from mmlabelcheck.core.outlines import endangers
+from mmlabelcheck.core.place import named
 from mmlabelcheck.core.sources import Split
+from mmlabelcheck.core.words import listed, plural
 from mmlabelcheck.hosts.openmmlab.config.loading import make_config_dict
 from mmlabelcheck.hosts.openmmlab.config.node import Node
 from mmlabelcheck.hosts.openmmlab.data.datasets import inner_datasets, live_children
@@ -51,7 +53,7 @@ class Step:
     def __call__(self, results: Results) -> Results | None:
         owner = self._owner
         if isinstance(results, dict):
-            owner.last_input = _paths(results)
+            owner.last_input = _describe_input(results)
         owner.running.append(self)
         if owner.inspector and isinstance(results, dict):
             output = owner.inspector(self, results)
@@ -59,6 +61,8 @@ class Step:
             output = self.run(results, owner.turn)
         if output is None:  # the dataset draws another sample, which must not be refused for ever
             owner.turn = None
+        if isinstance(output, dict) and not owner.uneven and (text := _compare_counts(output)):
+            owner.uneven = self, text
         owner.running.pop()
         return output
 
@@ -70,8 +74,21 @@ class Step:
             return self.transform(results)
 
 
-def _paths(results: Results) -> SeenSample:
-    return SeenSample(str(results.get('img_path') or ''), str(results.get('seg_map_path') or ''))
+def _describe_input(results: Results) -> SeenSample:
+    shape = getattr(results.get('img'), 'shape', ())
+    shape = (*shape[2:3], *shape[:2]) if len(shape) != 2 else (1, *shape)
+    paths = (str(results.get(name) or '') for name in ('img_path', 'seg_map_path'))
+    return SeenSample(next(paths), next(paths), shape)
+
+
+def _compare_counts(results: Results) -> str:
+    """Empty if each object has its box, its label and its mask."""
+    parts = {'gt_bboxes': 'box', 'gt_bboxes_labels': 'label', 'gt_masks': 'instance mask'}
+    given = {noun: results.get(name) for name, noun in parts.items()}
+    counts = {noun: len(value) for noun, value in given.items() if isinstance(value, Sized)}
+    if len(set(counts.values())) < 2:
+        return ''
+    return listed(plural(count, noun) for noun, count in counts.items())
 
 
 def copy_of(results: Results) -> Results:
@@ -95,6 +112,8 @@ class WatchedSplit:
         self.turn: int | None = None
         self.running: list[Step] = []
         self.last_input = SeenSample('')
+        self.has_steps = True  # Every step is watched.
+        self.uneven: tuple[Step, str] | None = None  # It left objects with a part of their labels.
         self._chains: dict[str, Sequence[Any]] = {}  # by source: its dataset, then the wrappers
         self._watch(node, dataset, ())
 
@@ -107,18 +126,24 @@ class WatchedSplit:
             source_key = keys[0]
         elif not nodes:
             self._chains[node.key] = (dataset, *wrappers)
+        self.watch_pipeline(dataset, node['pipeline'], source_key)
+        return source_key
+
+    def watch_pipeline(self, dataset: Any, node: Node, source_key: str) -> None:
+        """``node`` is the list from which the dataset's steps were built."""
         pipeline = getattr(dataset, 'pipeline', None)
         transforms = getattr(pipeline, 'transforms', pipeline)
-        if isinstance(transforms, list) and len(transforms) == len(node.get('pipeline') or ()):
-            steps = [
-                Step(transform, node['pipeline'][position], source_key, self)
-                for position, transform in enumerate(transforms)
-            ]
-            loader = next((step for step in steps if step.loads_labels), None)
-            for step in steps[: steps.index(loader)] if loader else ():
-                step.later_loader = loader
-            transforms[:] = steps
-        return source_key
+        if not isinstance(transforms, list) or len(transforms) != len(node.value if node else ()):
+            self.has_steps &= not transforms
+            return
+        steps = [
+            Step(transform, node[position], source_key, self)
+            for position, transform in enumerate(transforms)
+        ]
+        loader = next((step for step in steps if step.loads_labels), None)
+        for step in steps[: steps.index(loader)] if loader else ():
+            step.later_loader = loader
+        transforms[:] = steps
 
     def index_of(self, edge_case: EdgeCase) -> int | None:
         """The sample's place in the outermost dataset, as far as the wrappers show it."""
@@ -148,12 +173,12 @@ class WatchedSplit:
     ) -> Fetched | Crash | Unobserved:
         """With a ``turn``, the random steps are forced on."""
         self.turn, self.inspector, self.running = turn, inspector, []
-        self.last_input = SeenSample('')
+        self.last_input, self.uneven = SeenSample(''), None
         try:
             with keep_random_state(seed=index + (turn or 0)):
                 data = self.dataset[index]
         except Exception as error:
-            return self._crash(error, self.last_input._replace(why=why))
+            return self._crash(error, self.last_input._replace(why=why, shape=()))
         labels = extract_labels(data)
         inputs = data.get('inputs') if isinstance(data, dict) else None
         seen = self.last_input._replace(shape=tuple(getattr(inputs, 'shape', ())), why=why)
@@ -167,9 +192,17 @@ class WatchedSplit:
             return replace(crash, keys=[self.loader['dataset'].key])
         step = self.running[-1]
         mixes = hasattr(step.transform, 'get_indices') or hasattr(step.transform, 'get_indexes')
+        keys, detail = [step.node.key], ''
+        if self.uneven:
+            keys.insert(0, self.uneven[0].node.key)
+            detail = f'Before it, {named(self.uneven[0].node)} leaves {self.uneven[1]}.'
+        elif len(shape := self.last_input.shape) == 3:
+            channels = plural(shape[0], 'channel')
+            detail = f'It is given an image of {shape[2]} x {shape[1]} with {channels}.'
         return replace(
             crash,
-            keys=[step.node.key],
+            keys=keys,
+            detail=detail,
             own_code=crash.own_code or (step.node.type_name if step.own_code else ''),
             mixes_samples=mixes and 'mix_results' in crash.error,
         )

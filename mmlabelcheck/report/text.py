@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Iterable, Iterator, NamedTuple, Sequence
 
-from mmlabelcheck.core.keys import is_within
 from mmlabelcheck.core.report import ERROR, INFO, WARNING, Conversion, Finding, Fix, Report, Table
 from mmlabelcheck.core.setting import UNSET
 from mmlabelcheck.core.spelling import Language, separator, spelled
@@ -36,8 +35,9 @@ _ROOMS = (_Room(6, 24, 5, 10, 10, 10), _Room(3, 8, 2, 5, 6, 0), _Room(2, 4, 1, 3
 def fix_status(fix: Fix) -> str:
     if not fix.verified:
         return f'this then shows {listed(fix.reveals)}'
-    changes_model = any(is_within(key, 'model') for key in fix.patch)
-    return 'tested without the model' if changes_model else 'tested'
+    if fix.then_fails:
+        return 'not enough alone'
+    return f'not tried on {fix.untried}' if fix.untried else 'tested'
 
 
 def fix_title(finding: Finding, number: int) -> str:
@@ -51,6 +51,8 @@ def caution(repair: Fix | Conversion, competes: bool = False) -> str | None:
     sentences = []
     if repair.doubt and not competes:
         sentences.append(f'Check this first: {repair.doubt}.')
+    if isinstance(repair, Fix) and repair.then_fails:
+        sentences.append(f'After it, {repair.then_fails}')
     if repair.from_sample:
         sentences.append('It rests on a sample, so check all labels before you follow it.')
     return ' '.join(sentences) or None

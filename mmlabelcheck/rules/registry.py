@@ -28,6 +28,7 @@ MODULES = (
     'classes.coco_names',
     'classes.subclass_names',
     'boxes.evaluation',
+    'files.other_formats',
     'files.unreadable',
     'files.datasets',
     'files.overlap',
@@ -55,6 +56,12 @@ MODULES = (
     'observed.crashes',
     'observed.steps',
     'observed.scores',
+    'observed.epochs',
+    'observed.weights',
+    'accounts.samples',
+    'accounts.ignored',
+    'accounts.classes',
+    'accounts.scales',
 )
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Sequence
 
 from mmlabelcheck.commands.convert.contents import convert_by_contents
@@ -14,6 +14,7 @@ from mmlabelcheck.core.recipes import CocoRecipe, ContentRecipe
 from mmlabelcheck.core.report import INFO, Conversion, Finding, Fix, Report, Table
 from mmlabelcheck.core.setting import Patch
 from mmlabelcheck.core.words import listed
+from mmlabelcheck.engine.fix_trials import FixTrial, name_changed_code
 from mmlabelcheck.engine.options import Options
 from mmlabelcheck.engine.repair_commands import full_title
 from mmlabelcheck.engine.session import Session
@@ -38,7 +39,7 @@ class Fixed:
     report: Report  # of the new config, or of the old one if nothing was written
     notes: Sequence[str] = ()  # about the conversions
     trains: Table | None = None
-    failed: bool = False  # A conversion was tried and has failed. The notes say why.
+    failed: bool = False  # A conversion, or the real code, has failed. The notes say why.
 
     @property
     def awaits_a_choice(self) -> bool:
@@ -63,6 +64,7 @@ def fix(
         raise _refusal(path, 'MMSegmentation 0.x or MMDetection 2.x')
     _check_output(project, output, force)
     session = Session(project, options)
+    session.tries_fixes_on_the_model = True
     folder = os.path.splitext(output)[0] + '_labels'
     repairs = Repairs(session, choices, folder if convert else None, force)
     changes = repairs.run()
@@ -75,10 +77,24 @@ def fix(
     text = child_config(base, path, output, [*given, *changes], loading.is_lazy(path))
     write_atomically(output, text.encode())
     # The verdict is on the file as written, not on what we meant it to say.
-    result = Session(open_project(output, imports=imports), options)
+    result = Session(open_project(output, imports=imports), replace(options, deep=False))
     result.scanner.absorb(Share(session.scanner.results))
     trains = next(iter(tabulate_training(result.evidence()).values()), None)
-    return Fixed(changes, True, result.report(), repairs.notes, trains)
+    trial = session.try_patch(repairs.patch)
+    notes = [*repairs.notes, *_describe_trial(trial, repairs.patch)]
+    return Fixed(changes, True, result.report(), notes, trains, failed=bool(trial.crash))
+
+
+def _describe_trial(trial: FixTrial, patch: Patch) -> list[str]:
+    part = name_changed_code(patch)
+    if trial.crash:
+        return [
+            f'with these changes, {trial.why}',
+            '`mmlabelcheck check --deep` looks for the cause',
+        ]
+    if trial.untried:
+        return [f'these changes were not tried on {part}; {trial.why}']
+    return [f'{part} was run with these changes, and has passed'] if part else []
 
 
 def _refusal(path: str, trainer: str) -> CannotRun:

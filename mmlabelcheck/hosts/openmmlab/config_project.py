@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import lru_cache, partial
 from typing import Mapping
 
 from mmlabelcheck.core.keys import Tree, apply_patch
@@ -30,7 +31,10 @@ class ConfigProject(Project):
         super().__init__(shorten_path(path) if path else None)
         self.tree, self.options = tree, dict(options or {})
         traced = trace(path, loading.find_base) if path else Trace(Origin('', None))
-        self._provenance = Provenance(traced, tuple(self.options), elsewhere)
+        list_ancestors = lru_cache(None)(partial(loading.load_ancestors, path, bool(options)))
+        self._provenance = Provenance(
+            traced, tuple(self.options), elsewhere, list_ancestors=list_ancestors
+        )
 
     def files(self) -> set[str]:
         """The config and its bases."""

@@ -100,6 +100,11 @@ class SetupReader:
             mistyped=tuple(self.mistyped),
             unread=tuple(self.unread),
             crashed=self.crashed,
+            stock_backbones=tuple(
+                node.key
+                for node in self.root['model'].walk()
+                if node.name == 'backbone' and is_stock(node.resolve('MODELS'))
+            ),
             config=self.root,
         )
 

@@ -6,14 +6,19 @@ import os
 from dataclasses import replace
 from typing import Iterator, NamedTuple
 
+import numpy as np
+
 from mmlabelcheck.core.annotations import Annotations, FlawKind
+from mmlabelcheck.core.box_formats import Fate
 from mmlabelcheck.core.outcome import BoxOutcome, Evidence
+from mmlabelcheck.core.paths import changed_part
 from mmlabelcheck.core.reading import is_missing
 from mmlabelcheck.core.recipes import CocoRecipe
 from mmlabelcheck.core.report import ERROR, WARNING, Finding, Fix, Sample, Severity
 from mmlabelcheck.core.setting import Patch, Setting
 from mmlabelcheck.core.setup import Evaluator, Setup
-from mmlabelcheck.core.words import plural, quoted
+from mmlabelcheck.core.sources import repeats_val
+from mmlabelcheck.core.words import listed, plural, quoted, share
 from mmlabelcheck.labels.conversions import coco_conversions, same_path
 from mmlabelcheck.labels.patches import add_twins, merge_patches
 from mmlabelcheck.rules.boxes.hits import select_annotated
@@ -26,8 +31,8 @@ EVALUATOR_FILE_DIFFERS = Rule(
     'evaluator-file-differs',
     """The evaluator reads another annotation file than its data loader.
     CocoMetric has an ann_file of its own, which a child config easily leaves behind. With other
-    images in it, evaluation fails or scores against the wrong boxes. The evaluator has to follow
-    the loader.""",
+    images in it, evaluation fails or scores against the wrong boxes. Images that the dataset leaves
+    out count as missed.""",
     example="val_dataloader reads your file, and val_evaluator still reads COCO's.",
     repair='Set val_evaluator.ann_file to the same file.',
     blocks_checks=True,
@@ -50,6 +55,7 @@ EVALUATION_KEY_MISSING = Rule(
     example='The annotations of val.json have no iscrowd.',
     repair='Convert the file with --fix-types.',
 )
+_FEW_MISSED = 0.01
 
 
 class _Scoring(NamedTuple):
@@ -85,6 +91,7 @@ def check_evaluator_files(evidence: Evidence) -> Results:
             differing.append((scoring, difference))
         elif not scoring.data.error:
             fitting.append(scoring)
+            yield from _find_left_out(scoring)
     if differing:
         yield _other_file(setup, differing)
     yield from _unusable_ids(setup, fitting)
@@ -150,10 +157,49 @@ def _difference(scoring: _Scoring) -> _Difference | None:
     return None
 
 
+def _find_left_out(scoring: _Scoring) -> Results:
+    """The metric scores every image of its file, whether or not the dataset has given it."""
+    loaded = scoring.loaded
+    missed = int(np.isin(loaded.fate, (Fate.IMAGE_LEFT_OUT, Fate.BELOW_MIN_IMAGE_SIZE)).sum())
+    if missed > _FEW_MISSED * len(loaded.fate):
+        settings = [dropped.setting for dropped in loaded.dropped_images]
+        images = plural(int((~loaded.image_kept).sum()), f'{loaded.source.split} image')
+        yield EVALUATOR_FILE_DIFFERS.found(
+            WARNING,
+            f'{listed(one.name for one in settings)} leaves out {images}, but the evaluator counts '
+            f'their {plural(missed, "object")} as missed',
+            [loaded.source],
+            config=[*settings, scoring.file],
+            notes=[
+                f'That is {share(missed, len(loaded.fate))} of all. '
+                'Remove that setting, or use a smaller file.'
+            ],
+        )
+
+
+def _follow_the_evaluator(setup: Setup, scoring: _Scoring) -> Patch:
+    """Where test still has the loader of val, the evaluator names what the user meant."""
+    source, file = scoring.loaded.source, scoring.file.value
+    if (
+        not repeats_val(source, setup.sources)
+        or scoring.data.error
+        or not source.annotations.setting
+    ):
+        return {}
+    if any(e.split == 'val' and e.file and e.file.value == file for e in setup.evaluators):
+        return {}
+    setting = source.annotations.setting
+    return setting.to(
+        changed_part(setting.value, source.annotations.file or '', file) or os.path.abspath(file)
+    )
+
+
 def _other_file(setup: Setup, differing: list[tuple[_Scoring, _Difference]]) -> Finding:
     scorings = [scoring for scoring, _ in differing]
     worst, difference = min(differing, key=lambda pair: pair[1].severity != ERROR)
-    patch = merge_patches(_follow_the_loader(setup, scoring) for scoring in scorings)
+    moved = [_follow_the_evaluator(setup, scoring) for scoring in scorings]
+    patch = merge_patches(own or _follow_the_loader(setup, s) for own, s in zip(moved, scorings))
+    title = "load the evaluator's images" if all(moved) else "score against the loader's labels"
     return EVALUATOR_FILE_DIFFERS.found(
         difference.severity,
         f'the loader reads {worst.loaded.source.annotations.file}, but the evaluator reads '
@@ -161,7 +207,7 @@ def _other_file(setup: Setup, differing: list[tuple[_Scoring, _Difference]]) -> 
         [scoring.loaded.source for scoring in scorings],
         config=[one for s in scorings for one in (s.file, s.loaded.source.annotations.setting)],
         count=len(scorings),
-        fixes=[Fix("score against the loader's labels", patch)],
+        fixes=[Fix(title, patch)],
     )
 
 

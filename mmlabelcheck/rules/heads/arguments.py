@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from typing import Sequence
+
 from mmlabelcheck.core.outcome import Evidence
-from mmlabelcheck.core.report import ERROR, Fix
-from mmlabelcheck.core.setting import UNSET, Patch
+from mmlabelcheck.core.place import Place, place_at
+from mmlabelcheck.core.report import ERROR, Finding, Fix
+from mmlabelcheck.core.setting import UNSET, Patch, Setting
 from mmlabelcheck.labels.patches import void_patch
 from mmlabelcheck.rules.judging import Results, check
 from mmlabelcheck.rules.rule import Rule
@@ -34,6 +37,9 @@ LOSS_ARGUMENT_REFUSED = Rule(
 @check('whether each head has a type', emits=[HEAD_WITHOUT_TYPE])
 def check_untyped_heads(evidence: Evidence) -> Results:
     if heads := evidence.setup.untyped_heads:
+        if finding := _restore_inherited(evidence.setup.config, heads):
+            yield finding
+            return
         parent, _, last = heads[0].key.rpartition('.')
         note = 'Nothing is inherited at this place; the head that you mean stands elsewhere.'
         if last.isdigit():
@@ -50,6 +56,31 @@ def check_untyped_heads(evidence: Evidence) -> Results:
             notes=[note],
             fixes=[Fix('remove it', strays)],
         )
+
+
+def _restore_inherited(root: Place | None, heads: Sequence[Setting]) -> Finding | None:
+    """The user has replaced heads that the model needs, and meant only to change their values."""
+    keys = [head.key.rpartition('.')[0] if head.name.isdigit() else head.key for head in heads]
+    patch: Patch = {}
+    for place in (place_at(root, key) for key in keys) if root else ():
+        old, new = place.find_inherited(), place.value
+        if isinstance(old, dict) and old.get('type') and isinstance(new, dict):
+            patch[place.key] = {**old, **new}
+        elif isinstance(old, list) and all(isinstance(one, dict) for one in old):
+            changes = new if isinstance(new, list) else [new] * len(old)
+            if len(changes) == len(old):
+                patch[place.key] = [{**one, **change} for one, change in zip(old, changes)]
+    if not patch:
+        return None
+    key, restored = next(iter(patch.items()))
+    lost = f'a list of {len(restored)} heads' if isinstance(restored, list) else 'a head'
+    return HEAD_WITHOUT_TYPE.found(
+        ERROR,
+        f'{key} replaces {lost} of the base, and has no type, so the model cannot be built',
+        config=heads,
+        notes=['Keep each inherited head, and change only its values.'],
+        fixes=[Fix('keep what is inherited, with your values', patch)],
+    )
 
 
 @check('the arguments of the losses', emits=[LOSS_ARGUMENT_REFUSED])

@@ -122,6 +122,9 @@ def _single_class(group: MaskGroup, label: int) -> Finding:
         f'The masks hold only {spans(group.pixels)} ({describe_coverage(group)}). '
         f'{describe_allowed(group)}'
     ]
+    flags = [s.mapping.reduce_zero for s in group.sources if group.reduces and 0 in group.levels]
+    if flags:
+        notes.append('reduce_zero_label=True ignores 0. If 0 is your background, set it to False.')
     if 255 in group.levels:
         notes.append('If 255 is a class, it has to be converted to its id.')
     return SINGLE_CLASS_LEFT.found(
@@ -129,7 +132,7 @@ def _single_class(group: MaskGroup, label: int) -> Finding:
         f'only {class_name(group, label)} is left to train in {_the_masks(group)}, so the model '
         'will learn nothing else',
         group.sources,
-        config=[*count_settings(group), *places_of(group.sources)],
+        config=[*flags, *count_settings(group), *places_of(group.sources)],
         count=group.file_count,
         samples=samples_with(group, group.pixels),
         table=value_table(group),

@@ -6,6 +6,7 @@ from collections import Counter
 from functools import partial
 from typing import Iterable, Mapping, NamedTuple, Sequence
 
+from mmlabelcheck.core.classes import is_background
 from mmlabelcheck.core.outcome import Evidence, MaskOutcome
 from mmlabelcheck.core.report import ERROR, WARNING, Finding, Fix, Sample, Severity
 from mmlabelcheck.core.setting import Setting
@@ -178,6 +179,8 @@ def _painted_void(
     if fill.step.kind == 'cut-out':  # cutting out to a class is what that option is for
         return []
     names = source.classes.names or ()
+    if not fill.setting.default and value < len(names) and is_background(names[value]):
+        return []  # The user has written that an empty corner is background.
     name = repr(names[value]) if value < len(names) else 'a class'
     return [_Clash(WARNING, f'{start}, so the padding trains as {name}', settings, source)]
 

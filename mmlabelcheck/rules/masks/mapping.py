@@ -177,8 +177,11 @@ def reduce_zero_drops_class(found: ZeroIsAClass) -> Finding:
     doubt, names = '', group.first.classes.names
     if names and not is_background(names[0]) and not found.flag_is_inherited:
         doubt = f'0 may be unlabelled after all, if no mask has {class_name(group, group.size - 1)}'
+    # The authors of a public dataset's class know what its 0 means, and a rare class may be absent.
+    is_released = group.first.classes.stock_default and not found.flag_is_inherited
+    is_released &= not (names and is_background(names[0]))
     return REDUCE_ZERO_DROPS_CLASS.found(
-        proven(group.complete and found.one_value_per_class),
+        proven(group.complete and found.one_value_per_class and not is_released),
         f'reduce_zero_label=True discards {class_name(group, 0)} in {count_masks(group, [0])}, '
         'and shifts the other classes',
         group.sources,

@@ -1,4 +1,4 @@
-"""Trace a crash to the config keys that cause it."""
+"""Explain the kinds of crash that no change of a single setting cures."""
 
 from __future__ import annotations
 
@@ -7,14 +7,10 @@ from typing import Callable, Iterator, NamedTuple, Sequence
 
 from mmlabelcheck.core.observations import Crash, Stage
 from mmlabelcheck.core.place import Place, named, place_at
-from mmlabelcheck.core.report import Fix
 from mmlabelcheck.core.setting import Setting
 from mmlabelcheck.core.setup import Setup
 from mmlabelcheck.core.words import listed, plural
 
-_SIZE_ERROR = re.compile(
-    r'(?i)divisible|multiple of|size of tensor|sizes of tensors|invalid for input'
-)
 _MISSING = re.compile(r"has no attribute '_?(\w+)'|KeyError: '(\w+)'|\.get\('(\w+)'\) is not None")
 # A field of a sample, what it is, and what puts it there.
 _LABEL_FIELDS = {
@@ -37,7 +33,6 @@ class Explanation(NamedTuple):
     headline: str
     settings: Sequence[Setting | None] = ()
     advice: str | None = None
-    fix: Fix | None = None
     excuse: str | None = None  # a way of running this config in which it does not crash
 
 
@@ -145,43 +140,8 @@ def _batch_of_one(context: CrashContext) -> Explanation | None:
             context.loader.setting('batch_size', 1),
             batcher.setting('drop_last', False) if is_last else None,
         ],
-        f'Set {batcher.key}.drop_last=True.' if is_last else 'Use a batch_size of 2 or more.',
+        None if is_last else 'Use a batch_size of 2 or more.',
         excuse='With SyncBN on several GPUs, this is not a fault.' if synchronised else None,
-    )
-
-
-def _input_size(context: CrashContext) -> Explanation | None:
-    crash = context.crash
-    if not context.is_in('backbone', 'neck') or not _SIZE_ERROR.search(crash.error):
-        return None
-    if not any(side % 32 for sample in crash.samples for side in sample.shape[1:]):
-        return None
-    assert context.part
-    if crash.split == 'train':
-        advice = 'Choose a crop or a padding whose sides are a multiple of its stride.'
-    else:
-        advice = (
-            'Its sides have to be a multiple of the stride. Pad in the preprocessor, with '
-            "test_cfg=dict(size_divisor=32) or pad_size_divisor=32, or use mode='slide'."
-        )
-    return Explanation(
-        f'{crash.split}: {named(context.part)} cannot take an image of {listed(context.sizes())}',
-        [
-            *_written(context.preprocessor, 'size', 'test_cfg', 'pad_size_divisor'),
-            *_written(context.root['model']['test_cfg'], 'mode'),
-        ],
-        advice,
-    )
-
-
-def _layer_widths(context: CrashContext) -> Explanation | None:
-    if not context.crash.channels or not context.part:
-        return None
-    takes, gets = context.crash.channels
-    return Explanation(
-        f'{named(context.part)} takes {plural(takes, "channel")}, '
-        f'but the part before it gives {gets}',
-        list(_written(context.part, 'in_channels', 'in_index')),
     )
 
 
@@ -237,57 +197,6 @@ def _mask_without_a_class(context: CrashContext) -> Explanation | None:
     )
 
 
-def _loss_against_its_head(context: CrashContext) -> Explanation | None:
-    crash, part = context.crash, context.part
-    if not part or not re.search(r'\.(loss_\w+|sampler|assigner)(\.\d+)?$', part.key):
-        return None
-    heads = [place_at(context.root, key) for key in crash.keys[:-1] if 'head' in key]
-    if not heads:
-        return None
-    head, gives = heads[-1], None
-    if len(crash.part_input) > 1:
-        gives = f'The head gives it {plural(crash.part_input[1], "channel")}.'
-    if head['sampler'] and part.key != head['sampler'].key:
-        gives = f'With a sampler, it also gives it a weight for each pixel. {gives or ""}'.strip()
-    arguments = [name for name in part.value if name not in ('type', 'loss_weight', 'loss_name')]
-    return Explanation(
-        f'{named(part)} fails on what its {head.type_name} gives it: {crash.error}',
-        [
-            *_written(part, *arguments),
-            *_written(head, 'num_classes', 'out_channels', 'ignore_index', 'sampler'),
-        ],
-        gives,
-    )
-
-
-def _metric_without_predictions(context: CrashContext) -> Explanation | None:
-    match = re.search(r"(\w+) is not in results|KeyError: 'pred_(\w+)'", context.crash.error)
-    if context.crash.stage is not Stage.METRIC or not match or not context.part:
-        return None
-    return Explanation(
-        f'{named(context.part)} scores {match.group(1) or match.group(2)!r}, which the model '
-        'does not predict',
-        [*_written(context.part, 'metric'), context.root['model'].setting('type')],
-    )
-
-
-def _metric_without_truth(context: CrashContext) -> Explanation | None:
-    if 'when `ann_file` is not provided' not in context.crash.error or not context.part:
-        return None
-    files = [
-        e for e in context.setup.evaluators if e.file and e.file.key.startswith(context.part.key)
-    ]
-    patch = next((evaluator.without_file for evaluator in files), None)
-    return Explanation(
-        f"{named(context.part)} has no ann_file, and the samples do not carry their 'instances'",
-        [
-            context.part.setting('ann_file'),
-            *(step.here() for step in context.steps('PackDetInputs')),
-        ],
-        fix=Fix("add 'instances' to the meta_keys", patch or {}),
-    )
-
-
 def _label_refused(context: CrashContext) -> Explanation | None:
     if context.crash.label is None:
         return None
@@ -301,14 +210,9 @@ def _label_refused(context: CrashContext) -> Explanation | None:
 CAUSES: Sequence[Callable[[CrashContext], Explanation | None]] = (
     _label_refused,
     _mixing_without_its_wrapper,
-    _metric_without_truth,
-    _metric_without_predictions,
     _labels_that_are_not_loaded,
     _bands,
     _sizes_in_a_batch,
     _batch_of_one,
-    _layer_widths,
-    _input_size,
     _mask_without_a_class,
-    _loss_against_its_head,
 )

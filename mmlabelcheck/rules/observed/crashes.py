@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from dataclasses import replace
 
-from mmlabelcheck.core.observations import Crash, SeenSample, Stage, select_observations
+from mmlabelcheck.core.observations import Crash, Cure, SeenSample, Stage, select_observations
 from mmlabelcheck.core.outcome import Evidence
-from mmlabelcheck.core.place import Place, named
-from mmlabelcheck.core.report import ERROR, WARNING, Finding, Sample
-from mmlabelcheck.core.setting import Setting
+from mmlabelcheck.core.place import Place, named, place_at
+from mmlabelcheck.core.report import ERROR, WARNING, Finding, Fix, Sample, Severity
+from mmlabelcheck.core.setting import UNSET, Setting
+from mmlabelcheck.core.words import brief, listed
 from mmlabelcheck.rules.files.datasets import DATASET_BUILD_FAILED
 from mmlabelcheck.rules.judging import Results, Undecided, check
 from mmlabelcheck.rules.mmengine.pipelines import PIPELINE_FAILS
@@ -27,9 +29,9 @@ BATCH_FAILS = Rule(
 MODEL_FAILS = Rule(
     'model-fails',
     """The model cannot be built, or fails on a real batch.
-    The hook and `check --deep` run it on the oddest samples. The finding names the part that fails,
-    and the keys behind it where they are known. If your own code fails on every sample outside the
-    job, it is a warning.""",
+    The hook and `check --deep` run it on the oddest samples. A loss that is not finite or is
+    negative counts too. An experiment then looks for the setting that is at fault. If your own code
+    fails on every sample outside the job, and no other size cures that, it is a warning.""",
     example='The images have four bands, and the backbone has in_channels=3.',
     repair='Change the keys that the finding names; here, in_channels=4.',
 )
@@ -41,18 +43,28 @@ METRIC_FAILS = Rule(
     repair="Set metric='bbox'.",
     blocks_checks=True,
 )
+JOB_FAILS = Rule(
+    'job-fails',
+    """A sampler, a hook or the optimiser fails.
+    They were built by the host's own runner, and tried on a few samples. That includes the changes
+    that a hook makes in a later epoch, and the pictures that it draws in validation.""",
+    example='DetVisualizationHook draws 90 classes with a palette of 80 colours.',
+    repair='Change the keys that the finding names; here, give each class a colour.',
+)
 _RULES = {
+    **dict.fromkeys((Stage.SAMPLER, Stage.SETUP, Stage.HOOK), JOB_FAILS),
     Stage.DATASET: DATASET_BUILD_FAILED,
     Stage.PIPELINE: PIPELINE_FAILS,
     Stage.BATCH: BATCH_FAILS,
     Stage.METRIC: METRIC_FAILS,
 }
+_STEPS = (Stage.TRAINING, Stage.UPDATE, Stage.PREDICTION)
 _TELLING_ARGUMENTS = ('ann_file', 'metric', 'class_weight')
 
 
 @check(
     'the errors of the real pipeline, model and metric',
-    emits=[DATASET_BUILD_FAILED, PIPELINE_FAILS, BATCH_FAILS, MODEL_FAILS, METRIC_FAILS],
+    emits=[DATASET_BUILD_FAILED, PIPELINE_FAILS, BATCH_FAILS, MODEL_FAILS, METRIC_FAILS, JOB_FAILS],
     observes=True,
 )
 def check_crashes(evidence: Evidence) -> Results:
@@ -70,7 +82,7 @@ def check_crashes(evidence: Evidence) -> Results:
                     f'{crash.split}: a sample could not be tried, as {_plainly(context)}'
                 )
             continue
-        finding = _finding(context)
+        finding = _finding(context, evidence)
         # Train and val often fail for one cause.
         cause = finding.message if crash.error not in finding.message else crash.error
         first = findings.setdefault(cause, finding)
@@ -86,29 +98,77 @@ def _plainly(context: CrashContext) -> str:
     if crash.killed:
         return f'{crash.split}: while {crash.stage.value} ran, {crash.error}'
     subject = named(context.part) if context.part else crash.own_code or crash.stage.value
+    if crash.bad_result:
+        return f'{subject}: {crash.error}'
     if crash.stage in (Stage.DATASET, Stage.MODEL) and context.part:
         return f'{subject} cannot be built: {crash.error}'
-    when = f' in {crash.stage.value}' if crash.stage in (Stage.TRAINING, Stage.PREDICTION) else ''
-    return f'{subject} fails{when if context.part else ""} with {crash.error}'
+    when = f' in {crash.stage.value}' if crash.stage in _STEPS and context.part else ''
+    return f'{subject} fails{when} with {crash.error}'
 
 
-def _finding(context: CrashContext) -> Finding:
-    crash, part = context.crash, context.part
-    cause = next(filter(None, (find(context) for find in CAUSES)), None) or Explanation(
-        _plainly(context)
-    )
+def _name_cause(context: CrashContext, cure: Cure) -> str:
+    """The headline, once an experiment has found the setting."""
+    crash = context.crash
+    if crash.bad_result or not cure.keeps_meaning:
+        return _plainly(context)
+    subject = named(context.part) if context.part else 'the job'
+    return f'{subject} fails in {crash.stage.value}, because of {listed(cure.patch, 2)}'
+
+
+def _describe_cure(root: Place, cure: Cure) -> str:
+    changes = []
+    for key, value in cure.patch.items():
+        if value is UNSET:
+            changes.append(f'without {named(place_at(root, key))}')
+        else:
+            changes.append(f'with {key} = {brief(value)}')
+    return f'{cure.why} The same trial passes {listed(changes, 3)}.'.strip()
+
+
+def _offer_cure(crash: Crash) -> list[Fix]:
+    """Dropping a part that the user has chosen is no repair, although the trial then passes."""
+    cure = crash.cure
+    if not cure or not cure.keeps_meaning:
+        return []
+    names = listed(dict.fromkeys(key.rpartition('.')[2] for key in cure.patch))
+    doubt = '' if cure.why else 'the trial passes with it, but only you know what you meant'
+    return [Fix(f'change {names}', cure.patch, doubt=doubt, needs_model=crash.needs_model)]
+
+
+def _choose_severity(crash: Crash, evidence: Evidence) -> Severity:
+    if not crash.bad_result:
+        return ERROR
+    if crash.stage is not Stage.PREDICTION:  # Without a cure, our random weights may be the cause.
+        return ERROR if crash.cure else WARNING
+    # Only the images of this size are scored wrongly.
+    images = evidence.scanned.images
+    paths = [p for o in evidence.boxes if o.source.split == crash.split for p in o.image_paths]
+    sizes = Counter((images[p].width, images[p].height) for p in paths if p in images)
+    own = [images[one.path] for one in crash.samples if one.path in images]
+    is_common = any(2 * sizes[one.width, one.height] >= len(paths) for one in own)
+    return ERROR if is_common else WARNING
+
+
+def _finding(context: CrashContext, evidence: Evidence) -> Finding:
+    crash, part, root = context.crash, context.part, context.root
+    cure = crash.cure
+    cause = None if crash.bad_result else next(filter(None, (f(context) for f in CAUSES)), None)
+    cause = cause or Explanation(_name_cause(context, cure) if cure else _plainly(context))
     excuse = None if crash.in_a_job else cause.excuse
     if crash.own_code and not crash.certain:
         excuse = (
             f'If {crash.own_code} needs something that only the job sets up, this is not a fault.'
         )
+    hook = place_at(root, crash.after_hook) if crash.after_hook else None
     finding = _RULES.get(crash.stage, MODEL_FAILS).found(
-        WARNING if excuse else ERROR,
-        cause.headline,
+        WARNING if excuse else _choose_severity(crash, evidence),
+        f'once {named(hook)} has changed the job, {cause.headline}' if hook else cause.headline,
         config=[
+            *(place_at(root, key).here() for key in (cure.patch if cure else ())),
             *cause.settings,
-            *_arguments(context, explained=bool(cause.settings)),
+            *_arguments(context, explained=bool(cause.settings or (cure and cure.keeps_meaning))),
             part.setting('type') if part and part['type'] else None,
+            hook.setting('type') if hook else None,
         ],
         samples=[
             Sample(one.mask_path or one.path, _detail(one)) for one in crash.samples if one.path
@@ -117,10 +177,15 @@ def _finding(context: CrashContext) -> Finding:
             None
             if crash.error in cause.headline
             else f'{crash.stage.value.capitalize()} fails with {crash.error}',
-            cause.advice,
+            crash.detail,
+            None if cure and cure.why else cause.advice,
+            _describe_cure(root, cure) if cure else None,
+            f'Its documentation says: {cure.documentation}'
+            if cure and cure.documentation
+            else None,
             excuse,
         ],
-        fixes=filter(None, [cause.fix]),
+        fixes=_offer_cure(crash),
     )
     return replace(finding, splits=(crash.split,))
 

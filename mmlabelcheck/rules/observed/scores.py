@@ -7,7 +7,7 @@ from typing import Sequence
 from mmlabelcheck.core.observations import BestScore, ResizedTruth, ScoreNames, select_observations
 from mmlabelcheck.core.outcome import Evidence
 from mmlabelcheck.core.place import Place, named, place_at
-from mmlabelcheck.core.report import ERROR, WARNING, Finding, Fix, Sample
+from mmlabelcheck.core.report import ERROR, INFO, WARNING, Finding, Fix, Sample
 from mmlabelcheck.core.setting import Patch
 from mmlabelcheck.core.sources import Source, Split
 from mmlabelcheck.core.words import listed, plural, quoted
@@ -32,12 +32,13 @@ BEST_SCORE_LOW = Rule(
     The true labels of a few samples, as the network sees them, were sent through the real
     post-processing and the real metric. Usual causes are a Pad that nothing cuts off again, and
     true boxes that are resized with the image. It is an error if that costs 20 points or more.
-    Detail that is lost by resizing does not count.""",
+    Detail that is lost by resizing is a warning only if it limits a class to an IoU below 15.""",
     example='The val pipeline has a Pad, and the predictions are scaled back with the padding.',
     repair="Remove the step, and pad in the preprocessor's test_cfg.",
 )
 _ERROR_FROM, _WARNING_FROM = 20, 1  # points that are lost
 _LOW_WITHOUT_A_CAUSE = 50
+_LOW_IOU, _HOPELESS_IOU = 50, 15
 
 
 @check(
@@ -55,6 +56,10 @@ def check_best_scores(evidence: Evidence) -> Results:
         yield _displaced(evidence, root, min(lost, key=lambda one: one.value))
     elif filtered := [one for one in scores if one.removed_by and one.value <= 100 - _ERROR_FROM]:
         yield _filtered(evidence, root, filtered[0])
+    elif negative := [one for one in scores if one.value < 0]:
+        yield _report_negative(evidence, root, negative[0])
+    elif limited := [one for one in scores if any(iou < _LOW_IOU for _, iou in one.by_class)]:
+        yield _report_resolution(evidence, root, limited[0])
     elif low := [one for one in scores if _is_low(one, evidence)]:
         evaluator = root[f'{low[0].split}_evaluator']
         yield BEST_SCORE_LOW.found(
@@ -106,6 +111,34 @@ def _headline(score: BestScore) -> str:
 
 def _describe_exception(own_code: str) -> str | None:
     return f'If {own_code} makes up for it, this is not a fault.' if own_code else None
+
+
+def _report_negative(evidence: Evidence, root: Place, score: BestScore) -> Finding:
+    evaluator = root[f'{score.split}_evaluator']
+    limits = [node.setting('proposal_nums') for node in evaluator.walk() if node['proposal_nums']]
+    return BEST_SCORE_LOW.found(
+        WARNING,
+        f'{score.split}: {score.metric} is -1 even for a perfect model',
+        _sources(evidence, score.split),
+        config=limits or [evaluator.here()],
+        notes=['pycocotools computes it only if 100 is among proposal_nums.' if limits else None],
+    )
+
+
+def _report_resolution(evidence: Evidence, root: Place, score: BestScore) -> Finding:
+    steps = [place_at(root, key) for key in score.moves_image]
+    name, iou = min(score.by_class, key=lambda pair: pair[1])
+    return BEST_SCORE_LOW.found(
+        WARNING if iou < _HOPELESS_IOU else INFO,
+        f'{score.split}: {listed(map(named, steps)) or "the pipeline"} limits {name!r} to an IoU '
+        f'of {iou:g}, even for a perfect model',
+        _sources(evidence, score.split),
+        config=[step.here() for step in steps],
+        notes=[
+            f'Its objects are too thin for the size that the network gets. This was measured on '
+            f'{plural(score.samples, "sample")}. Use a larger scale, or a sliding window.'
+        ],
+    )
 
 
 def _filtered(evidence: Evidence, root: Place, score: BestScore) -> Finding:

@@ -79,13 +79,13 @@ def read_evaluators(node: Node, split: Split, leaves: list[Leaf]) -> list[Evalua
                     sorts_categories=bool(metric.get('sort_categories')),
                     needs_info=version('pycocotools') in ('2.0.9', '2.0.10'),
                     storage=metric.get('backend_args'),
-                    without_file=_instances_packed(own[0]) if len(own) == 1 else None,
+                    without_file=pack_instances(own[0]) if len(own) == 1 else None,
                 )
             )
     return found
 
 
-def _instances_packed(leaf: Leaf) -> Patch | None:
+def pack_instances(leaf: Leaf) -> Patch | None:
     """Without a file, CocoMetric takes the true boxes from each sample's meta_keys."""
     steps = [step for pipeline in leaf.pipelines for step in pipeline.each()]
     for step in (step for step in steps if step.type_name == 'PackDetInputs'):

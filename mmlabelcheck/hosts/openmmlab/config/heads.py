@@ -176,9 +176,13 @@ def _note_own_code(head: Head, node: Node, cls: type | None, model: Node) -> Hea
 
 
 def _may_have_its_own_targets(head: Head, cls: type | None, main: Head) -> bool:
-    """As a second head that learns boundaries, or groups of classes."""
+    """As a second head that learns boundaries, or groups of classes.
+
+    An edit that every head of a clone shares, such as a line of logging, gives none of them those.
+    """
     few = head.size.value <= 2 or overrides(cls, *TARGET_METHODS)
-    return bool(head.own_code) and few and head.size.value < main.size.value
+    is_special = bool(set(head.own_code) - set(main.own_code)) or not is_stock(cls)
+    return bool(head.own_code) and is_special and few and head.size.value < main.size.value
 
 
 def _mask_loss(node: Node) -> Loss:

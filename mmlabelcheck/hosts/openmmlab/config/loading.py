@@ -6,17 +6,18 @@ import argparse
 import importlib.util
 import os
 import traceback
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from types import FrameType
 from typing import TYPE_CHECKING, Any, Iterator, Mapping, Sequence
 
 from mmlabelcheck.core.errors import CannotRun, describe, describe_with_place
 from mmlabelcheck.core.keys import Tree, apply_patch
-from mmlabelcheck.core.paths import shorten_path
+from mmlabelcheck.core.paths import is_library_file, shorten_path
 from mmlabelcheck.core.setting import UNSET, Patch
 from mmlabelcheck.formats.common.text import read_unmarked_text
 from mmlabelcheck.hosts.imports import explain_import_failure
 from mmlabelcheck.hosts.openmmlab.runtime.environment import advise_on_import, is_installed, require
+from mmlabelcheck.hosts.openmmlab.runtime.replay import replaying_imports
 
 if TYPE_CHECKING:
     from mmengine import Config
@@ -31,6 +32,21 @@ def load(path: str) -> Config:
     read_unmarked_text(path, 'MMEngine')
     with _loading(path):
         return require('mmengine.config').Config.fromfile(path, import_custom_modules=False)
+
+
+def load_ancestors(path: str | None, with_itself: bool) -> list[Tree]:
+    """The bases of a config together, then theirs, and so on up to a shipped config."""
+    trees, files = [], [path] if path else []
+    # These files have been loaded once, so their side effects are not repeated.
+    with suppress(Exception), replaying_imports():
+        while files:
+            with suppress(CannotRun):
+                if with_itself or files != [path]:
+                    trees.append({k: v for one in files for k, v in make_tree(load(one)).items()})
+            own = [file for file in files if not is_library_file(os.path.abspath(file))]
+            list_bases = require('mmengine.config').Config._get_base_files
+            files = [find_base(name, file) for file in own for name in list_bases(file)]
+    return trees
 
 
 def import_custom_modules(path: str, custom_imports: Any) -> None:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Any, Collection, Iterator, Mapping
+from typing import Any, Callable, Collection, Iterator, Mapping, Sequence
 
 from mmlabelcheck.core.errors import CannotRun, describe_with_place
-from mmlabelcheck.core.keys import child, is_within
+from mmlabelcheck.core.keys import Tree, child, is_within, lookup
 from mmlabelcheck.core.setting import UNSET, Patch, Setting
 from mmlabelcheck.hosts.openmmlab.runtime.environment import is_installed, require
 from mmlabelcheck.hosts.parsing.origins import Trace
@@ -24,6 +24,8 @@ class Provenance:
     elsewhere: str  # what to call a value that differs from the file's
     patched: Collection[str] = ()  # keys of the fix that is being tried
     built: Mapping[str, Any] = field(default_factory=dict)  # a running job's datasets, by key
+    # It loads the config without the user's latest changes, and then without the earlier ones.
+    list_ancestors: Callable[[], Sequence[Tree]] = tuple
 
     def setting(self, key: str, value: object, default_of: str | None, along: Patch) -> Setting:
         origin, found = self.trace.root.find(key)
@@ -84,6 +86,11 @@ class Node:
     def type_name(self) -> str:
         kind = self.get('type', '')
         return str(getattr(kind, '__name__', kind)).rpartition('.')[2]
+
+    def find_inherited(self) -> Any:
+        """The last other value that a base config had at this place, or UNSET."""
+        values = (lookup(tree, self.key) for tree in self.provenance.list_ancestors())
+        return next((value for value in values if value != self.value), UNSET)
 
     def here(self, default: object = None, owner: str = '', along: Patch | None = None) -> Setting:
         """This place as a setting. ``owner`` is the class whose default applies."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import replace
 from typing import TYPE_CHECKING, Mapping, NamedTuple, Sized
 
@@ -11,6 +12,7 @@ from mmlabelcheck.core.reading import Decoder
 from mmlabelcheck.core.setting import Patch, Setting
 from mmlabelcheck.core.sources import (
     FileSet,
+    LabelPlace,
     Listing,
     MaskDecoding,
     MaskMapping,
@@ -32,6 +34,7 @@ from mmlabelcheck.hosts.openmmlab.data.datasets import (
 )
 from mmlabelcheck.hosts.openmmlab.data.pipeline import CHECK, PipelineConfig, transforms_of
 from mmlabelcheck.hosts.openmmlab.data.steps import batch_padding, steps_of
+from mmlabelcheck.hosts.parsing.label_places import LABEL_SUFFIXES, label_places
 from mmlabelcheck.hosts.parsing.lists import add_list_faults
 from mmlabelcheck.hosts.parsing.origins import trace
 
@@ -103,7 +106,18 @@ def mask_source(
             _mapping(leaf, config, root, per_sample), switches=_switches(leaf, built, pipeline)
         ),
         ignore=ignore if is_number(ignore.value) else None,
+        labels_nearby=_find_other_labels(mask_folder, listing),
     )
+
+
+def _find_other_labels(folder: str | None, listing: Listing | None) -> tuple[LabelPlace, ...]:
+    """Where a folder has no mask at all, it may hold the labels in another format."""
+    if not folder or not listing or listing.other_labels or not os.path.isdir(folder):
+        return ()
+    if any(map(os.path.exists, listing.labels[:20])):
+        return ()
+    images = [*listing.images, *listing.other_images]
+    return tuple(label_places(folder, images, files_under(folder, LABEL_SUFFIXES)))
 
 
 def _pipeline(leaf: Leaf, config: PipelineConfig, root: Node) -> Pipeline:
@@ -224,6 +238,7 @@ def _listing(
         return add_list_faults(listing, file, ''), []
     if leaf.identity() not in builder.derived:
         images, seconds, labels = [], [], []
+        further: dict[str, list[str]] = {}
         mappings: list[_SampleMapping] = []
         positions = builder.sampling.positions(len(built)) if builder.sampling else None
         for info in data_infos(built, positions):
@@ -232,10 +247,13 @@ def _listing(
             seconds += others
             if info.get('seg_map_path') is not None:
                 labels.append(str(info['seg_map_path']))
+            for name in (name for name in info if name != 'seg_map_path' and 'seg_map' in name):
+                if isinstance(info[name], str) and info[name].lower().endswith(IMAGE_SUFFIXES):
+                    further.setdefault(name, []).append(info[name])
             mapping = _SampleMapping(bool(info.get('reduce_zero_label')), info.get('label_map'))
             if len(mappings) < 2 and mapping not in mappings:
                 mappings.append(mapping)
-        listing = Listing(images, labels if len(labels) == len(images) else (), seconds)
+        listing = Listing(images, labels if len(labels) == len(images) else (), seconds, further)
         listing = replace(listing, partial=leaf.node.get('indices') is not None)
         if positions:
             listing = replace(listing, positions=positions, unlisted=len(built) - len(positions))

@@ -1,0 +1,168 @@
+"""The changes of a config that an experiment tries, the likeliest first."""
+
+from __future__ import annotations
+
+import inspect
+import re
+import textwrap
+from typing import Any, Iterator
+
+from mmlabelcheck.core.keys import is_within, lookup
+from mmlabelcheck.core.observations import Crash, Cure, Stage
+from mmlabelcheck.core.place import place_at
+from mmlabelcheck.core.setting import UNSET, Patch
+from mmlabelcheck.hosts.openmmlab.code.classes import default_of
+from mmlabelcheck.hosts.openmmlab.config.node import Node
+from mmlabelcheck.hosts.openmmlab.config.shipped import find_usual_values
+
+# The parts of a config that a trial runs.
+_SECTIONS = ('model', 'optim_wrapper', 'param_scheduler', 'custom_hooks', 'default_hooks')
+# These say which data there is, and the checks of the files have judged them.
+_DATA_KEYS = {'data_root', 'ann_file', 'data_prefix', 'metainfo', 'img_suffix', 'seg_map_suffix'}
+_NEVER_CHANGED = {*_DATA_KEYS, '_scope_', 'init_cfg', 'pretrained', 'num_workers', 'backend_args'}
+_REGISTRIES = (
+    'MODELS',
+    'TRANSFORMS',
+    'TASK_UTILS',
+    'METRICS',
+    'HOOKS',
+    'DATA_SAMPLERS',
+    'OPTIMIZERS',
+    'OPTIM_WRAPPERS',
+    'PARAM_SCHEDULERS',
+)
+_MOST_ARGUMENTS = 40
+
+
+def _split_words(text: str) -> set[str]:
+    return {word.lower() for word in re.findall(r'[A-Z]?[a-z]{3,}|\d+', text)}
+
+
+def _rate(crash: Crash, key: str, value: object) -> float:
+    """How much the error, and the code that was running, speak of this key and its value."""
+    name = next(part for part in reversed(key.split('.')) if not part.isdigit())
+    words, said = _split_words(name), _split_words(crash.error)
+    rating = 4.0 * (name in crash.error) + 2 * (name in crash.code)
+    rating += len(words & said) + 0.5 * len(words & _split_words(crash.code))
+    rating += 2 * bool(_split_words(repr(value)) & said)
+    return rating + sum(is_within(key, part) for part in crash.keys)
+
+
+def list_overrides(crash: Crash, root: Node) -> list[Cure]:
+    """Each takes back one of the user's changes. Most configs inherit from one that works."""
+    sections = [*_SECTIONS, f'{crash.split}_dataloader', f'{crash.split}_evaluator']
+    found: dict[str, Cure] = {}
+    for ancestor in root.provenance.list_ancestors():
+        for name in (name for name in sections if name in ancestor):
+            for cure in _compare(root[name], ancestor[name]):
+                found.setdefault(repr(cure.patch), cure)
+
+    def rate(cure: Cure) -> float:
+        (key,) = cure.patch
+        return _rate(crash, key, lookup(root.value, key))
+
+    return sorted(found.values(), key=rate, reverse=True)
+
+
+def _compare(node: Node, old: Any) -> Iterator[Cure]:
+    new = node.value
+    if new == old or node.name in _NEVER_CHANGED:
+        return
+    if isinstance(new, dict) and isinstance(old, dict):
+        # A dataset of another class still has the pipeline that it inherits.
+        if new.get('type') == old.get('type') or node.name == 'dataset':
+            for name in (name for name in {**new, **old} if name != 'type'):
+                yield from _compare(node[name], old.get(name, UNSET))
+            return
+    elif _is_list_of_parts(new) and _is_list_of_parts(old):
+        # Steps may have been added or removed, so each is compared with the first of its type.
+        for at, part in enumerate(new):
+            twins = [one for one in old if one.get('type') == part.get('type')]
+            if twins and part not in twins:
+                yield from _compare(
+                    node[at], old[at] if len(twins) == len(old) == len(new) else twins[0]
+                )
+    if node.name != 'dataset':
+        replaces_a_part = any("'type':" in repr(one) for one in (new, old))
+        yield Cure({node.key: old}, keeps_meaning=not replaces_a_part or node.name.endswith('_cfg'))
+
+
+def _is_list_of_parts(value: object) -> bool:
+    return isinstance(value, (list, tuple)) and all(isinstance(one, dict) for one in value)
+
+
+def list_arguments(crash: Crash, root: Node) -> list[Cure]:
+    """Each gives one argument of a failing part another value."""
+    rated: dict[str, tuple[float, Cure]] = {}
+    numbers = [int(text) for text in re.findall(r'(?<![\w.])\d{1,5}(?![\w.])', crash.error)]
+    for node in _list_suspects(crash, root):
+        cls, usual = _find_class(node), find_usual_values(node.scope, node.type_name)
+        names = [name for name in {**node.value, **usual} if name not in ('type', *_NEVER_CHANGED)]
+        for name in names:
+            now = node.get(name, default_of(cls, name))
+            values = [*_list_sizes(now, numbers), UNSET] if name in node.value else []
+            values += usual.get(name, ())
+            for place, value in enumerate(one for one in values if one != now):
+                is_a_part = "'type':" in repr(now) + repr(value) and not name.endswith('_cfg')
+                if is_a_part or (value is UNSET and name == 'num_classes'):
+                    continue
+                patch = {node[name].key: value}
+                rating = _rate(crash, node[name].key, now) + (name in node.value) - 0.6 * place
+                rated.setdefault(repr(patch), (rating, Cure(patch)))
+    ordered = sorted(rated.values(), key=lambda pair: pair[0], reverse=True)
+    return [cure for _, cure in ordered[:_MOST_ARGUMENTS]]
+
+
+def _list_sizes(value: object, numbers: list[int]) -> list[int]:
+    """An error that names this number often names the right one too."""
+    if type(value) is not int or value not in numbers:
+        return []
+    return [number for number in dict.fromkeys(numbers) if number > 1][:6]
+
+
+def _list_suspects(crash: Crash, root: Node) -> list[Node]:
+    """The parts that were running, the settings inside the innermost, and the earlier steps."""
+    nodes: list[Any] = [place_at(root, key) for key in crash.keys]
+    nodes += list(nodes[-1].walk())[1:] if nodes and nodes[-1].key != 'model' else ()
+    if crash.stage in (Stage.PIPELINE, Stage.BATCH):
+        nodes += _list_steps(crash, root)
+    elif crash.stage is Stage.PREDICTION:
+        nodes += root['model']['test_cfg'].walk()
+    return [node for node in nodes if isinstance(node.value, dict)]
+
+
+def _list_steps(crash: Crash, root: Node) -> list[Node]:
+    owners = list(root[f'{crash.split}_dataloader'].walk())
+    pipelines = [owner['pipeline'] for owner in owners]
+    if crash.after_hook:
+        hook: Any = place_at(root, crash.after_hook)
+        pipelines = [hook[name] for name in hook.value if 'pipeline' in name] or pipelines
+    return [step for pipeline in pipelines for step in pipeline.each()]
+
+
+def list_removals(crash: Crash, root: Node) -> Iterator[Cure]:
+    """Each leaves out one step of the pipeline, the failing one first."""
+    if crash.stage in (Stage.DATASET, Stage.SAMPLER, Stage.MODEL, Stage.SETUP):
+        return
+    steps = [s for s in _list_steps(crash, root) if not s.type_name.startswith(('Load', 'Pack'))]
+    for step in sorted(steps, key=lambda step: step.key not in crash.keys):
+        yield Cure({step.key: UNSET}, keeps_meaning=False)
+
+
+def _find_class(node: Node) -> Any:
+    for registry in _REGISTRIES if node.type_name else ():
+        if cls := node.resolve(registry):
+            return cls
+    return None
+
+
+def quote_documentation(root: Node, patch: Patch) -> str:
+    """What the docstring of a part says about the one argument that this patch sets."""
+    parent, _, name = next(iter(patch)).rpartition('.')
+    node: Any = place_at(root, parent) if parent else None
+    cls = _find_class(node) if node and len(patch) == 1 else None
+    for base in getattr(cls, '__mro__', ()):
+        entry = rf'^( +){re.escape(name)}(?: ?\(.*?\))?:(.*(?:\n\1 .*)*)'
+        if match := re.search(entry, inspect.cleandoc(base.__doc__ or ''), re.MULTILINE):
+            return textwrap.shorten(match[2], 240, placeholder=' ...')
+    return ''

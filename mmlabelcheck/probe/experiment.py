@@ -1,0 +1,99 @@
+"""Find the cause of a crash: run the same trial again, with one change of the config at a time."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import replace
+from typing import Callable, Iterator, Sequence
+
+from mmlabelcheck.core.observations import (
+    Crash,
+    Cure,
+    Observation,
+    Passed,
+    Stage,
+    select_observations,
+)
+from mmlabelcheck.core.setting import Patch
+from mmlabelcheck.hosts.openmmlab.config.node import Node
+from mmlabelcheck.probe import candidates
+from mmlabelcheck.probe.remedies import list_remedies
+
+_TRIED_ALONE = 8  # of the user's changes; more of them are halved
+
+
+class Experiment:
+    """``repeat`` runs the trial with a patch. No trial is started after ``seconds``."""
+
+    def __init__(
+        self,
+        crash: Crash,
+        root: Node,
+        repeat: Callable[[Patch], Sequence[Observation]],
+        seconds: float,
+    ) -> None:
+        self.crash, self.root, self._repeat = crash, root, repeat
+        self._deadline = time.monotonic() + seconds
+        self._outcomes: dict[str, bool] = {}
+
+    def run(self) -> Crash:
+        for cure in self._list_cures():
+            if self._passes(cure.patch):
+                # A crash that comes by chance would be cured by any change.
+                if not select_observations(self._repeat({}), Crash):
+                    break
+                documentation = candidates.quote_documentation(self.root, cure.patch)
+                return replace(self.crash, cure=cure._replace(documentation=documentation))
+            if time.monotonic() > self._deadline:
+                break
+        return self.crash
+
+    def _list_cures(self) -> Iterator[Cure]:
+        """Small changes that keep what the user meant come first."""
+        crash, root = self.crash, self.root
+        yield from list_remedies(crash, root)
+        overrides = candidates.list_overrides(crash, root)
+        values = [one for one in overrides if one.keeps_meaning]
+        yield from values[:_TRIED_ALONE]
+        yield from self._bisect(values[_TRIED_ALONE:])
+        yield from candidates.list_arguments(crash, root)
+        yield from candidates.list_removals(crash, root)
+        yield from (one for one in overrides if not one.keeps_meaning)
+        yield from self._bisect(values)  # Two of the values may be at fault together.
+
+    def _bisect(self, cures: Sequence[Cure]) -> Iterator[Cure]:
+        """If all of them together help, halve them for as long as one half does."""
+        if not cures or not self._passes(_join(cures).patch):
+            return
+        while len(cures) > 1:
+            halves = cures[: len(cures) // 2], cures[len(cures) // 2 :]
+            half = next((one for one in halves if self._passes(_join(one).patch)), None)
+            if half is None:
+                break
+            cures = half
+        for cure in list(cures) if len(cures) > 2 else ():
+            rest = [one for one in cures if one is not cure]
+            cures = rest if rest and self._passes(_join(rest).patch) else cures
+        if len(cures) <= _TRIED_ALONE:
+            yield _join(cures)
+
+    def _passes(self, patch: Patch) -> bool:
+        if repr(patch) not in self._outcomes and time.monotonic() < self._deadline:
+            self._outcomes[repr(patch)] = _has_passed(self.crash, self._repeat(patch))
+        return self._outcomes.get(repr(patch), False)
+
+
+def _join(cures: Sequence[Cure]) -> Cure:
+    return Cure({key: value for cure in cures for key, value in cure.patch.items()})
+
+
+def _has_passed(crash: Crash, found: Sequence[Observation]) -> bool:
+    """A trial that could not run proves nothing."""
+    if select_observations(found, Crash):
+        return False
+    stages = {one.stage for one in select_observations(found, Passed)}
+    if crash.stage is Stage.UPDATE:
+        return Stage.UPDATE in stages
+    if crash.needs_model:
+        return bool(stages & {Stage.TRAINING, Stage.PREDICTION})
+    return Stage.PIPELINE in stages

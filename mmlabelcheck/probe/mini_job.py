@@ -1,0 +1,235 @@
+"""The host's own runner around our model, with the job's hooks and optimiser.
+
+We hand it a few batches ourselves, and call its hooks at the points where a loop would.
+"""
+
+from __future__ import annotations
+
+import time
+import uuid
+from contextlib import ExitStack, contextmanager, suppress
+from typing import Any, Iterator, Mapping
+from unittest.mock import patch
+
+from mmlabelcheck.core.errors import describe
+from mmlabelcheck.core.observations import Unobserved
+from mmlabelcheck.core.sources import Split
+from mmlabelcheck.hosts.openmmlab.code.classes import accepts, is_stock, lineage
+from mmlabelcheck.hosts.openmmlab.config.loading import make_config_dict
+from mmlabelcheck.hosts.openmmlab.config.node import Node
+from mmlabelcheck.hosts.openmmlab.runtime.environment import require
+from mmlabelcheck.probe.batches import Batch
+from mmlabelcheck.probe.sandbox import Offline, Refused, sandbox
+
+# These save, log or measure, and change nothing that a step does.
+_LEFT_OUT = {
+    'CheckpointHook',
+    'LoggerHook',
+    'IterTimerHook',
+    'RuntimeInfoHook',
+    'ProfilerHook',
+    'NPUProfilerHook',
+    'MemoryProfilerHook',
+    'EmptyCacheHook',
+}
+_SECONDS_FOR_THE_EPOCHS = 5
+
+
+class HookFailed(Exception):
+    """A hook has raised the error that is the cause of this one."""
+
+    def __init__(self, node: Node) -> None:
+        self.node = node
+
+
+@contextmanager
+def keep_global_instances() -> Iterator[None]:
+    """A runner makes its message hub and its visualiser the current ones of the process."""
+    kinds = require('mmengine').MessageHub, require('mmengine.visualization').Visualizer
+    with ExitStack() as stack:
+        for kind in kinds:
+            stack.enter_context(patch.dict(kind._instance_dict))
+        yield
+
+
+def _make_runner_class() -> Any:
+    class QuietRunner(require('mmengine.runner').Runner):  # type: ignore[misc]
+        """It changes no setting of the process, writes no log, and stays on the CPU."""
+
+        def setup_env(self, env_cfg: object) -> None:
+            self._timestamp, self._rank, self._world_size = 'rehearsal', 0, 1
+
+        def set_randomness(self, *arguments: object, **keywords: object) -> None:
+            self._seed, self._deterministic = 0, False
+
+        def build_logger(self, *arguments: object, **keywords: object) -> Any:
+            return require('mmengine.logging').MMLogger.get_current_instance()
+
+        def wrap_model(self, model_wrapper_cfg: object, model: object) -> object:
+            return model
+
+        def _skip(self, *arguments: object) -> None:
+            return None
+
+        _log_env = dump_config = register_hooks = _skip
+
+    return QuietRunner
+
+
+class MiniJob:
+    """Call its methods in a sandbox of ``folder``. ``datasets`` are those of the splits in use."""
+
+    def __init__(
+        self, root: Node, model: Any, datasets: Mapping[Split, Any], folder: str, draws: bool = True
+    ) -> None:
+        self.root, self.folder = root, folder
+        self.trains = 'train' in datasets and bool(root['optim_wrapper'] and root['train_cfg'])
+        self.left_out: list[Unobserved] = []  # the user's hooks that cannot run here
+        self._hooks: list[tuple[Node, Any]] = []
+        parts: dict[str, Any] = {}
+        for split, dataset in datasets.items():
+            if split != 'train' or self.trains:
+                parts.update(self._configure_split(split, dataset))
+        self.runner = _make_runner_class()(
+            model,
+            folder,
+            visualizer=self._configure_visualiser() if draws else None,
+            default_scope=None,
+            experiment_name=uuid.uuid4().hex,
+            **parts,
+        )
+        self.runner.cfg = make_config_dict({**root.value, 'work_dir': folder})
+        self._set_progress(epoch=0, iteration=0)
+
+    def _configure_split(self, split: Split, dataset: Any) -> dict[str, Any]:
+        size = self.root[f'{split}_dataloader'].get('batch_size') or 1
+        parts = {
+            f'{split}_dataloader': require('torch.utils.data').DataLoader(dataset, size),
+            f'{split}_cfg': make_config_dict(self.root.get(f'{split}_cfg') or {}),
+        }
+        if split != 'train':  # The metrics are tried apart, on the same predictions.
+            return {**parts, f'{split}_evaluator': []}
+        wrapper = make_config_dict(self.root['optim_wrapper'].value)
+        if self.root['optim_wrapper'].type_name == 'AmpOptimWrapper':  # It needs a GPU.
+            wrapper['type'] = 'OptimWrapper'
+            for name in ('loss_scale', 'dtype', 'use_fsdp'):
+                wrapper.pop(name, None)
+        schedulers = make_config_dict({'': self.root.get('param_scheduler')})['']
+        return {**parts, 'optim_wrapper': wrapper, 'param_scheduler': schedulers}
+
+    def _configure_visualiser(self) -> Any:
+        """Its pictures go into our folder, and to no logging service."""
+        node = self.root['visualizer']
+        if not node.type_name:
+            return None
+        local = [dict(type='LocalVisBackend')]
+        own = dict(name=uuid.uuid4().hex, vis_backends=local, save_dir=self.folder)
+        return make_config_dict({**node.value, **own})
+
+    def start(self) -> None:
+        """All that a job does before its first step."""
+        runner = self.runner
+        defaults = self.root['default_hooks']
+        named = [defaults[name] for name in defaults.value] if defaults else []
+        for node in (*named, *self.root['custom_hooks'].each()):
+            self._add_hook(node)
+        if self.trains:
+            self._set_progress(epoch=0, iteration=0, loop=runner.train_loop)
+            runner.optim_wrapper = runner.build_optim_wrapper(runner.optim_wrapper)
+            if runner.param_schedulers is not None:
+                runner.param_schedulers = runner.build_param_scheduler(runner.param_schedulers)
+            runner.optim_wrapper.initialize_count_status(runner.model, 0, runner.max_iters)
+        self.call_hooks('before_run')
+        if self.trains:
+            self.call_hooks('before_train')
+            self.call_hooks('before_train_epoch')
+
+    def _add_hook(self, node: Node) -> None:
+        cls = node.resolve('HOOKS')
+        is_ours = node.type_name == 'LabelSanityHook'
+        if not node.type_name or is_ours or _LEFT_OUT.intersection(lineage(cls)):
+            return
+        config = make_config_dict(node.value)
+        if is_stock(cls) and config.get('draw'):  # It draws each sample, and opens no window.
+            config.update({name: 1 for name in ('interval',) if accepts(cls, name)})
+            config.update({name: None for name in ('show', 'test_out_dir') if name in config})
+        before = set(self.runner.hooks)
+        with self._watch_hook(node):
+            self.runner.register_hook(config)
+            self._hooks += [(node, hook) for hook in self.runner.hooks if hook not in before]
+            self._hooks.sort(key=lambda pair: self.runner.hooks.index(pair[1]))
+
+    def call_hooks(self, point: str, **arguments: object) -> None:
+        for node, hook in list(self._hooks):
+            with self._watch_hook(node):
+                getattr(hook, point)(self.runner, **arguments)
+
+    @contextmanager
+    def _watch_hook(self, node: Node) -> Iterator[None]:
+        """A hook of the user's may need a GPU, a server or their files, so it is only left out."""
+        is_own = not is_stock(node.resolve('HOOKS'))
+        try:
+            with sandbox(self.folder, allows_programs=not is_own):
+                yield
+        except (Exception, SystemExit, Offline) as error:
+            if not is_own and not isinstance(error, (Refused, Offline)):
+                raise HookFailed(node) from error
+            why = f'it fails outside the job: {describe(error)}'
+            if isinstance(error, (Refused, Offline)):
+                why = str(error) or 'it needs the network'
+            self.left_out.append(Unobserved(f'the hook {node.type_name}, since {why}'))
+            self._hooks = [pair for pair in self._hooks if pair[0] is not node]
+
+    def start_evaluation(self, split: Split) -> None:
+        if self._hooks:
+            getattr(self.runner, f'{split}_loop')  # Building it gives the visualiser the classes.
+        self.call_hooks(f'before_{split}')
+        self.call_hooks(f'before_{split}_epoch')
+        self.runner.model.eval()  # Some layers only now compute what they predict with.
+
+    def update_weights(self, batch: Any) -> None:
+        """One real training step, with the backward pass and the optimiser."""
+        self.call_hooks('before_train_iter', batch_idx=0, data_batch=batch)
+        outputs = self.runner.model.train_step(batch, self.runner.optim_wrapper)
+        self.call_hooks('after_train_iter', batch_idx=0, data_batch=batch, outputs=outputs)
+
+    def run_to_the_end(self, batch: Batch) -> Node | None:
+        """Tell the hooks that time passes. Returns the first one that changes the job for it."""
+        loop, changer = self.runner.train_loop, None
+        deadline = time.monotonic() + _SECONDS_FOR_THE_EPOCHS
+        for node, hook in [pair for pair in self._hooks if pair[0].key.startswith('custom_hooks')]:
+            before = self._describe_state()
+            with self._watch_hook(node):
+                for epoch in range(1, loop.max_epochs):
+                    if time.monotonic() < deadline or epoch == loop.max_epochs - 1:
+                        self._set_progress(epoch, epoch * len(loop.dataloader), loop)
+                        hook.before_train_epoch(self.runner)
+                # A hook that acts at a certain iteration has that number among its arguments.
+                given = [n for n in node.value.values() if type(n) is int and n < loop.max_iters]
+                for iteration in sorted({*given, loop.max_iters - 1}):
+                    self._set_progress(loop.max_epochs - 1, iteration, loop)
+                    hook.before_train_iter(self.runner, batch_idx=0, data_batch=batch.fresh())
+            if self._describe_state() != before:
+                changer = changer or node
+        return changer
+
+    def _describe_state(self) -> list[object]:
+        """The switches of the dataset and of the model."""
+        dataset, model = self.runner.train_dataloader.dataset, self.runner.model
+        state: list[object] = [id(getattr(dataset, 'pipeline', None))]
+        steps = getattr(dataset, 'pipeline', ())
+        with suppress(TypeError):
+            state += map(id, getattr(steps, 'transforms', steps))
+        state += [one.requires_grad for one in model.parameters()]
+        state.append(repr(vars(dataset).get('_skip_type_keys')))
+        for part in (dataset, *model.modules()):
+            state += [v for v in vars(part).values() if isinstance(v, (bool, int, float, str))]
+        return state
+
+    def _set_progress(self, epoch: int, iteration: int, loop: Any = None) -> None:
+        """Some preprocessors and heads look at the progress of the run."""
+        progress = dict(epoch=epoch, iter=iteration, max_epochs=1, max_iters=1000)
+        if loop:
+            loop._epoch, loop._iter = epoch, iteration
+            progress.update(max_epochs=loop.max_epochs, max_iters=loop.max_iters)
+        self.runner.message_hub.update_info_dict(progress)

@@ -1,0 +1,284 @@
+"""The whole job in miniature: one config on its oddest samples, from the sampler to the scores.
+
+Each part is a generator of observations. Between them, it announces the step that comes next.
+"""
+
+from __future__ import annotations
+
+import math
+import tempfile
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from typing import Any, Iterable, Iterator, NamedTuple, Sequence, Union
+
+from mmlabelcheck.core.classes import MANY_CLASSES
+from mmlabelcheck.core.observations import (
+    Crash,
+    EdgeCases,
+    Observation,
+    Passed,
+    Stage,
+    TrainingLabels,
+    Unobserved,
+)
+from mmlabelcheck.core.sources import Split
+from mmlabelcheck.hosts.openmmlab.code.classes import is_stock
+from mmlabelcheck.hosts.openmmlab.config.node import Node
+from mmlabelcheck.hosts.openmmlab.config.own_code import (
+    own_code_before_metrics,
+    own_code_on_batches,
+)
+from mmlabelcheck.hosts.openmmlab.data.datasets import leaves_of_split
+from mmlabelcheck.hosts.openmmlab.runtime.environment import keep_random_state
+from mmlabelcheck.probe import model_steps
+from mmlabelcheck.probe.anchors import anchor_matches
+from mmlabelcheck.probe.batches import Batch, Batches, has_plain_batches, preprocess_batches
+from mmlabelcheck.probe.crashes import describe_crash
+from mmlabelcheck.probe.label_trials import label_trials, labels_at_the_metric
+from mmlabelcheck.probe.mini_job import HookFailed, MiniJob, keep_global_instances
+from mmlabelcheck.probe.model_building import build_model
+from mmlabelcheck.probe.perfect_model import best_scores
+from mmlabelcheck.probe.sampler import try_sampler
+from mmlabelcheck.probe.sandbox import Offline, sandbox
+from mmlabelcheck.probe.scales import measure_scale
+from mmlabelcheck.probe.tracer import trace_steps
+from mmlabelcheck.probe.trials import Trying
+from mmlabelcheck.probe.watched import WatchedSplit, class_names
+
+Event = Union[Observation, Trying]
+
+
+class _SplitData(NamedTuple):
+    """What the pipeline of a split has given, for the model."""
+
+    source: Batches
+    batches: Sequence[Batch]
+
+    @property
+    def metainfo(self) -> Any:
+        return getattr(self.source.watched.dataset, 'metainfo', None)
+
+
+class Rehearsal:
+    """``thorough`` is False for an experiment, which only asks whether the job still fails."""
+
+    def __init__(
+        self, root: Node, edge_cases: EdgeCases, ranks: int, thorough: bool = True
+    ) -> None:
+        self.root, self.edge_cases, self.ranks, self.thorough = root, edge_cases, ranks, thorough
+        self.data: dict[Split, _SplitData] = {}
+        self._job: MiniJob | None = None
+        self._cleanup = ExitStack()
+
+    def close(self) -> None:
+        """Let go of the model. The batches stay, for later trials."""
+        self._job = None
+        self._cleanup.close()
+
+    def try_data(self, split: Split, scores_all: bool = True) -> Iterator[Event]:
+        """All that needs no model."""
+        yield Trying(Stage.DATASET, split=split)
+        try:
+            watched = WatchedSplit(self.root, split)
+        except Exception as error:
+            yield describe_crash(
+                error, Stage.DATASET, split, within=self.root[f'{split}_dataloader']
+            )
+            return
+        yield Trying(Stage.SAMPLER)
+        yield from try_sampler(self.root, split, watched.dataset, self.ranks)
+        if not has_plain_batches(watched.loader):
+            why = 'since its sampler forms batches in a way of its own'
+            yield Unobserved(f'{split}: its pipeline on real samples, {why}')
+            return
+        yield from self._try_pipeline(watched)
+        if split not in self.data:
+            return
+        data = self.data[split]
+        if self.thorough:
+            yield from measure_scale(watched)
+        if split == 'train':
+            yield from self._trace(data.source)
+        elif scores_all or len(class_names(data.metainfo)) <= MANY_CLASSES:
+            yield from best_scores(data.source)
+        else:
+            yield Unobserved(f'{split}: the metric, which is slow on so many classes')
+
+    def _try_pipeline(self, watched: WatchedSplit) -> Iterator[Event]:
+        split = watched.split
+        batches = Batches(watched, self.edge_cases[split], self.ranks)
+        self.data.pop(split, None)
+        yield from batches.fetch()
+        if not batches.fetched:
+            return
+        for result in preprocess_batches(batches):
+            yield result
+            if isinstance(result, Crash):
+                return
+        self.data[split] = _SplitData(
+            batches, [b for b in batches.formed() if isinstance(b, Batch)]
+        )
+        yield Passed(Stage.PIPELINE, split)
+
+    def _trace(self, batches: Batches) -> Iterator[Event]:
+        if not self.thorough:
+            return
+        yield Trying(Stage.PIPELINE)
+        yield from anchor_matches(batches.watched)
+        entry, leaf = batches.watched.info(0), leaves_of_split(self.root, 'train')[0]
+        of_masks = leaf.is_segmentation or ('seg_map_path' in entry and 'instances' not in entry)
+        yield from trace_steps(batches.watched, list(batches.reasons)[:2], of_masks)
+
+    def try_model(self, splits: Sequence[Split], labels: TrainingLabels) -> Iterator[Event]:
+        """The steps without gradients. ``labels`` are to be planted in a batch."""
+        usable = []
+        for split in splits:
+            if why := self._find_obstacle(split):
+                yield Unobserved(f'{split}: the model, since {why}')
+            else:
+                usable.append(split)
+        yield from self._start_job(usable, splits[0])
+        job = self._job
+        for split in usable if job else ():
+            assert job
+            data = self.data[split]
+            yield Trying(Stage.TRAINING if split == 'train' else Stage.PREDICTION, split=split)
+            if split == 'train':
+                with sandbox(job.folder):
+                    planted = list(
+                        label_trials(job.runner.model, self.root, data.batches[0], labels)
+                    )
+                yield from planted
+                yield from model_steps.try_training(job, self._built, data.batches)
+            else:
+                yield from self._try_evaluation(job, split, data)
+        yield from job.left_out if job else ()
+
+    def _find_obstacle(self, split: Split) -> str | None:
+        loop = self.root[f'{split}_cfg']
+        if loop.type_name and not is_stock(loop.resolve('LOOPS')):
+            return f'{loop.type_name} may call it in another way'
+        if code := own_code_on_batches(self.root, split):
+            return f'{code[0]} prepares its labels'
+        if split not in self.data or not self.data[split].batches:
+            return 'no batch could be formed'
+        return None
+
+    def _start_job(self, splits: Sequence[Split], first: Split) -> Iterator[Event]:
+        folder = self._cleanup.enter_context(tempfile.TemporaryDirectory())
+        self._cleanup.enter_context(keep_global_instances())
+        yield Trying(Stage.MODEL, split=first)
+        try:
+            with sandbox(folder), keep_random_state(seed=0):
+                self._built = build_model(self.root, self.ranks)
+        except Offline:
+            yield Unobserved('the model, since building it needs a download')
+            return
+        except OSError as error:
+            yield Unobserved(f'the model, since building it needs a file that is not here: {error}')
+            return
+        except Exception as error:
+            yield describe_crash(error, Stage.MODEL, first, within=self.root['model'])
+            return
+        yield from self._built.observations
+        if not splits:
+            return
+        model = self._built.module
+        with suppress(Exception):  # A subclass may form its prompts in another way.
+            yield from list(model_steps.find_lost_prompts(model, self.data[splits[0]].metainfo))
+        yield Trying(Stage.SETUP)
+        datasets = {split: self.data[split].source.watched.dataset for split in splits}
+        try:
+            with sandbox(folder):
+                self._job = MiniJob(self.root, model, datasets, folder)
+                self._job.start()
+        except (Exception, Offline) as error:
+            yield model_steps.describe_failure(error, Stage.SETUP, first, (), self.root, model)
+            # The steps can still be tried, without the hooks and the optimiser.
+            with sandbox(folder):
+                self._job = MiniJob(self.root, model, {}, folder, draws=False)
+
+    def _try_evaluation(self, job: MiniJob, split: Split, data: _SplitData) -> Iterator[Event]:
+        if self.thorough and own_code_before_metrics(self.root['model']):
+            with sandbox(job.folder):
+                job.runner.model.eval()
+                found = list(labels_at_the_metric(job.runner.model, split, data.batches[0]))
+            yield from found
+        yield from model_steps.try_evaluation(job, split, data.batches, data.metainfo)
+
+    def try_later_stage(self) -> Iterator[Event]:
+        """Let the hooks make the changes of the later epochs, and then train again."""
+        job = self._job
+        if not job or not job.trains:
+            return
+        before = self.data['train']
+        watched, known = before.source.watched, len(job.left_out)
+        pipeline = getattr(watched.dataset, 'pipeline', None)
+        yield Trying(Stage.HOOK, split='train')
+        try:
+            with sandbox(job.folder):
+                hook = job.run_to_the_end(before.batches[0])
+        except HookFailed as error:
+            yield model_steps.describe_failure(error, Stage.HOOK, 'train', (), self.root, None)
+            return
+        yield from job.left_out[known:]
+        if hook is None:
+            return
+        if getattr(watched.dataset, 'pipeline', None) is not pipeline:
+            given = next(
+                (hook[name] for name in hook.value if 'pipeline' in name), hook['pipeline']
+            )
+            watched.watch_pipeline(watched.dataset, given, watched.loader['dataset'].key)
+        try:
+            for event in self._train_again(job, watched, hook.key):
+                yield replace(event, after_hook=hook.key) if isinstance(event, Crash) else event
+        finally:
+            self.data['train'] = before
+            if pipeline is not None:
+                watched.dataset.pipeline = pipeline
+
+    def _train_again(self, job: MiniJob, watched: WatchedSplit, hook: str) -> Iterator[Event]:
+        yield from _drop_passed(self._try_pipeline(watched))
+        if 'train' in self.data:
+            data = self.data['train']
+            yield from measure_scale(watched, after_hook=hook) if self.thorough else ()
+            yield from self._trace(data.source)
+            yield from _drop_passed(model_steps.try_training(job, self._built, data.batches[:1]))
+
+    def try_update(self) -> Iterator[Event]:
+        """The backward pass and the optimiser, on the smallest batch, to save memory."""
+        job = self._job
+        if job and job.trains:
+            known = len(job.left_out)
+            smallest = min(self.data['train'].batches, key=_count_pixels)
+            yield from model_steps.try_update(job, smallest)
+            yield from job.left_out[known:]
+
+    def repeat(self, crash: Crash, earlier: Rehearsal | None) -> Iterator[Event]:
+        """Only what leads to this crash. ``earlier`` has the batches, if they can still serve."""
+        split = crash.split
+        if earlier and split in earlier.data:
+            self.data[split] = earlier.data[split]
+        else:
+            yield from self.try_data(split)
+        if split not in self.data or not crash.needs_model:
+            return
+        data = self.data[split]
+        paths = [sample.path for sample in crash.samples]
+        failed = [one for one in data.batches if [s.path for s in one.samples] == paths]
+        self.data[split] = data._replace(batches=failed[:1] or data.batches)
+        yield from self.try_model([split], {})
+        if crash.stage is Stage.UPDATE:
+            yield from self.try_update()
+        elif crash.after_hook or crash.stage is Stage.HOOK:
+            yield from self.try_later_stage()
+
+
+def _drop_passed(events: Iterable[Event]) -> Iterator[Event]:
+    return (event for event in events if not isinstance(event, Passed))
+
+
+def _count_pixels(batch: Batch) -> int:
+    """A batch of one sample comes last, since it has been tried for its own sake."""
+    pixels = sum(math.prod(sample.shape) for sample in batch.samples)
+    return pixels if len(batch.samples) > 1 else 2**40 + pixels

@@ -1,0 +1,1 @@
+"""What is lost quietly between the files and the scores, whatever the cause."""
