@@ -19,7 +19,7 @@ WINDOWS_TESTS := tests/windows tests/engine/test_worker.py tests/core/test_shell
 SHELL := bash
 .SHELLFLAGS := -o pipefail -c
 .PHONY: demo test test-slow format lint test-classic test-onedl test-windows test-gpu
-.PHONY: sweep deep-sweep init-sweep downstream benchmarks fuzz docs
+.PHONY: sweep deep-sweep experiment-sweep init-sweep downstream benchmarks fuzz docs
 
 demo: $(VENV)/.ready
 	$(VENV)/bin/mmlabelcheck demo
@@ -61,6 +61,9 @@ sweep: $(VENV)/.ready
 
 deep-sweep: $(CLASSIC)/.ready
 	$(CLASSIC)/bin/python tools/deep_sweep.py
+
+experiment-sweep: $(CLASSIC)/.ready
+	$(CLASSIC)/bin/python tools/experiment_sweep.py
 
 init-sweep: $(CLASSIC)/.ready
 	$(CLASSIC)/bin/python tools/init_sweep.py

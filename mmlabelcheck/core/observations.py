@@ -74,6 +74,7 @@ class Crash:
     killed: bool = False  # it was a signal, and not an exception
     label: int | None = None  # it fails once this label of the dataset is put into a sound batch
     detail: str = ''  # It is a sentence about what the failing part was given.
+    uneven: str = ''  # An earlier step, the one in `keys`, has left these unequal counts.
     code: str = ''  # These are the source lines that were running.
     bad_result: bool = False  # Nothing has raised, but a loss or a prediction is of no use.
     after_hook: str = ''  # It fails only once the hook with this key has changed the job.

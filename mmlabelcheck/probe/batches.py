@@ -32,7 +32,7 @@ _LAST_BATCH = 'the last batch of an epoch, which has one sample'
 _MOST_IN_A_BATCH = 8
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Batch:
     """Some samples, collated as the data loader does it."""
 

@@ -12,6 +12,7 @@ from mmlabelcheck.core.observations import Crash, Cure, Stage
 from mmlabelcheck.core.place import place_at
 from mmlabelcheck.core.setting import UNSET, Patch
 from mmlabelcheck.hosts.openmmlab.code.classes import default_of
+from mmlabelcheck.hosts.openmmlab.config.loading import make_tree
 from mmlabelcheck.hosts.openmmlab.config.node import Node
 from mmlabelcheck.hosts.openmmlab.config.shipped import find_usual_values
 
@@ -31,7 +32,10 @@ _REGISTRIES = (
     'OPTIM_WRAPPERS',
     'PARAM_SCHEDULERS',
 )
+# These say what the user wants done. Without them a trial passes, because it does less.
+_WISHES = re.compile(r'draw|metric|iou_metrics|with_(mask|bbox|seg|label)|mode|prob')
 _MOST_ARGUMENTS = 40
+_MOST_VALUES = 2  # of those that shipped configs give to one argument
 
 
 def _split_words(text: str) -> set[str]:
@@ -84,7 +88,8 @@ def _compare(node: Node, old: Any) -> Iterator[Cure]:
                 )
     if node.name != 'dataset':
         replaces_a_part = any("'type':" in repr(one) for one in (new, old))
-        yield Cure({node.key: old}, keeps_meaning=not replaces_a_part or node.name.endswith('_cfg'))
+        is_a_value = not replaces_a_part or node.name.endswith('_cfg')
+        yield Cure({node.key: old}, keeps_meaning=is_a_value and not _WISHES.fullmatch(node.name))
 
 
 def _is_list_of_parts(value: object) -> bool:
@@ -92,32 +97,45 @@ def _is_list_of_parts(value: object) -> bool:
 
 
 def list_arguments(crash: Crash, root: Node) -> list[Cure]:
-    """Each gives one argument of a failing part another value."""
-    rated: dict[str, tuple[float, Cure]] = {}
-    numbers = [int(text) for text in re.findall(r'(?<![\w.])\d{1,5}(?![\w.])', crash.error)]
-    for node in _list_suspects(crash, root):
-        cls, usual = _find_class(node), find_usual_values(node.scope, node.type_name)
-        names = [name for name in {**node.value, **usual} if name not in ('type', *_NEVER_CHANGED)]
-        for name in names:
-            now = node.get(name, default_of(cls, name))
-            values = [*_list_sizes(now, numbers), UNSET] if name in node.value else []
-            values += usual.get(name, ())
-            for place, value in enumerate(one for one in values if one != now):
-                is_a_part = "'type':" in repr(now) + repr(value) and not name.endswith('_cfg')
-                if is_a_part or (value is UNSET and name == 'num_classes'):
-                    continue
-                patch = {node[name].key: value}
-                rating = _rate(crash, node[name].key, now) + (name in node.value) - 0.6 * place
-                rated.setdefault(repr(patch), (rating, Cure(patch)))
-    ordered = sorted(rated.values(), key=lambda pair: pair[0], reverse=True)
-    return [cure for _, cure in ordered[:_MOST_ARGUMENTS]]
+    """Each gives one argument another value. In a part that was not running, only an odd one."""
+    running = _list_suspects(crash, root)
+    keys = {node.key for node in running}
+    others = [node for node in root['model'].walk() if node.key not in keys and crash.needs_model]
+    rated = [
+        pair
+        for node in (*running, *others)
+        for pair in _vary_arguments(crash, node, is_running=node.key in keys)
+    ]
+    rated.sort(key=lambda pair: pair[0], reverse=True)
+    return [cure for _, cure in rated[:_MOST_ARGUMENTS]]
 
 
-def _list_sizes(value: object, numbers: list[int]) -> list[int]:
+def _vary_arguments(crash: Crash, node: Node, is_running: bool) -> Iterator[tuple[float, Cure]]:
+    """Each change comes with its rating."""
+    cls, usual = _find_class(node), find_usual_values(node.scope, node.type_name)
+    numbers = [int(text) for text in re.findall(r'(?<![\w.])\d{1,5}(?!\w|\.\d)', crash.error)]
+    for name in {**node.value, **usual}:
+        if name in ('type', *_NEVER_CHANGED) or _WISHES.fullmatch(name):
+            continue
+        now, shipped = node.get(name, default_of(cls, name)), usual.get(name, [])
+        is_written = name in node.value
+        is_odd = is_written and bool(shipped) and now not in shipped and name != 'num_classes'
+        if not (is_running or is_odd or name in crash.error):
+            continue
+        values = _list_sizes(now, numbers) if is_written else []
+        values += shipped[:_MOST_VALUES]
+        values += [UNSET] if is_written and name != 'num_classes' else []
+        rating = _rate(crash, node[name].key, now) + is_written + 2 * is_odd
+        for place, value in enumerate(one for one in values if one != now):
+            if "'type':" not in repr(now) + repr(value) or name.endswith('_cfg'):
+                yield rating - 0.6 * place, Cure({node[name].key: value})
+
+
+def _list_sizes(value: object, numbers: list[int]) -> list[Any]:
     """An error that names this number often names the right one too."""
     if type(value) is not int or value not in numbers:
         return []
-    return [number for number in dict.fromkeys(numbers) if number > 1][:6]
+    return [*[number for number in dict.fromkeys(numbers) if number > 1][:4], 2 * value]
 
 
 def _list_suspects(crash: Crash, root: Node) -> list[Node]:
@@ -154,6 +172,18 @@ def _find_class(node: Node) -> Any:
         if cls := node.resolve(registry):
             return cls
     return None
+
+
+def spell_out_defaults(root: Node, patch: Patch) -> Patch:
+    """A value says more than the advice to remove an argument."""
+    spelled = dict(patch)
+    for key in (key for key, value in patch.items() if value is UNSET and '.' in key):
+        parent, _, name = key.rpartition('.')
+        owner: Any = place_at(root, parent)
+        default = default_of(_find_class(owner), name, UNSET)
+        if isinstance(default, (int, float, str, tuple, list, dict)):
+            spelled[key] = make_tree(default)
+    return spelled
 
 
 def quote_documentation(root: Node, patch: Patch) -> str:

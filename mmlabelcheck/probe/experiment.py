@@ -42,8 +42,11 @@ class Experiment:
                 # A crash that comes by chance would be cured by any change.
                 if not select_observations(self._repeat({}), Crash):
                     break
+                patch = candidates.spell_out_defaults(self.root, cure.patch)
                 documentation = candidates.quote_documentation(self.root, cure.patch)
-                return replace(self.crash, cure=cure._replace(documentation=documentation))
+                return replace(
+                    self.crash, cure=cure._replace(patch=patch, documentation=documentation)
+                )
             if time.monotonic() > self._deadline:
                 break
         return self.crash

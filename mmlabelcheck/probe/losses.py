@@ -69,13 +69,17 @@ def _watch_part(
         what = 'the loss is not a finite number' if 'loss' in key else 'the pixels become infinite'
         faults.append(BadResult(what, key))
     elif 'loss' in key and is_stock(type(module)):
-        if 'IoU' in type(module).__name__ and _are_no_boxes(given[-1:]):
+        if 'IoU' in type(module).__name__ and _are_offsets(*inputs[1:3]):
             faults.append(BadResult('a loss for boxes is given coded offsets', key))
         elif any(one < -1e-3 for one in results):
             faults.append(BadResult(f'the loss is negative ({float(results[0]):.3g})', key))
 
 
-def _are_no_boxes(targets: list[Any]) -> bool:
-    """True boxes have their second corner beyond the first."""
-    rows = [one.reshape(-1, 4) for one in targets if one.shape[-1:] == (4,)]
-    return any((one[:, 2:] < one[:, :2] - 1e-3).any() for one in rows)
+def _are_offsets(targets: Any = None, weights: Any = None) -> bool:
+    """True boxes have their second corner beyond the first. Rows without a weight are padding."""
+    if getattr(targets, 'shape', ())[-1:] != (4,) or not targets.numel():
+        return False
+    rows = targets.reshape(-1, 4)
+    if hasattr(weights, 'shape'):
+        rows = rows[weights.reshape(len(rows), -1).sum(1) > 0]
+    return bool(2 * (rows[:, 2:] <= rows[:, :2]).any(1).sum() > len(rows))

@@ -116,7 +116,13 @@ def _scored(
             path, steps = resized[0].seen.mask_path, resized[0].frames.moves_truth
             yield ResizedTruth(split, path, (width, height), steps, own_code)
             return []
-        predicted = [segmentation(one) for one in followed]
+        try:
+            predicted = [segmentation(one) for one in followed]
+        except ValueError as error:  # A step may leave a shape that the host cannot resize to.
+            crash = describe_crash(error, Stage.PREDICTION, split, [one.seen for one in followed])
+            if isinstance(crash, Crash):
+                yield replace(crash, own_code=own_code, without_model=True)
+            return []
     else:
         predicted = [detection(one, node, test_cfg) for one in followed]
     usable = [one for one in predicted if one]

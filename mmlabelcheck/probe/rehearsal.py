@@ -266,7 +266,11 @@ class Rehearsal:
         data = self.data[split]
         paths = [sample.path for sample in crash.samples]
         failed = [one for one in data.batches if [s.path for s in one.samples] == paths]
-        self.data[split] = data._replace(batches=failed[:1] or data.batches)
+        # A loss can look sound on one batch by chance.
+        others = [one for one in data.batches if crash.bad_result and one not in failed[:1]]
+        self.data[split] = data._replace(
+            batches=[*failed[:1], *others[:1]] if failed else data.batches
+        )
         yield from self.try_model([split], {})
         if crash.stage is Stage.UPDATE:
             yield from self.try_update()

@@ -19,7 +19,7 @@ _LARGEST_STRIDE = 32
 
 
 def list_remedies(crash: Crash, root: Node) -> Iterator[Cure]:
-    for find in (_pack_instances, _drop_last_batch, _close_gaps, _keep_one_channel, _pad_images):
+    for find in _REMEDIES:
         yield from find(crash, root)
 
 
@@ -37,6 +37,12 @@ def _drop_last_batch(crash: Crash, root: Node) -> Iterator[Cure]:
     if crash.split == 'train' and len(crash.samples) == 1 < loader.get('batch_size', 1):
         why = 'It leaves out the last batch of each epoch, which is too small.'
         yield Cure({(loader['batch_sampler'] or loader)['drop_last'].key: True}, why=why)
+
+
+def _decode_boxes(crash: Crash, root: Node) -> Iterator[Cure]:
+    if crash.bad_result and 'offsets' in crash.error and len(crash.keys) > 1:
+        why = 'An IoU loss compares boxes, so the head has to decode its offsets first.'
+        yield Cure({f'{crash.keys[-2]}.reg_decoded_bbox': True}, why=why)
 
 
 def _close_gaps(crash: Crash, root: Node) -> Iterator[Cure]:
@@ -64,7 +70,7 @@ def _pad_images(crash: Crash, root: Node) -> Iterator[Cure]:
     """The two hosts have different keys for this."""
     node = preprocessor_node(root)
     sides = [side for sample in crash.samples for side in sample.shape[1:]]
-    if crash.stage not in (Stage.TRAINING, Stage.PREDICTION) or not sides:
+    if crash.stage not in (Stage.TRAINING, Stage.PREDICTION) or not sides or crash.bad_result:
         return
     cls = node.resolve('MODELS')
     in_evaluation = crash.split != 'train' and accepts(cls, 'test_cfg')
@@ -81,3 +87,13 @@ def _pad_images(crash: Crash, root: Node) -> Iterator[Cure]:
             yield Cure({node['size'].key: size}, why=why)
         elif accepts(cls, 'pad_size_divisor'):
             yield Cure({node['pad_size_divisor'].key: _LARGEST_STRIDE}, why=why)
+
+
+_REMEDIES = (
+    _pack_instances,
+    _drop_last_batch,
+    _decode_boxes,
+    _close_gaps,
+    _keep_one_channel,
+    _pad_images,
+)

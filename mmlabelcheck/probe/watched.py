@@ -9,7 +9,6 @@ from typing import Any, Callable, Dict, Iterable, NamedTuple, Optional, Sequence
 
 from mmlabelcheck.core.observations import Crash, EdgeCase, SeenSample, Stage, Unobserved
 from mmlabelcheck.core.outlines import endangers
-from mmlabelcheck.core.place import named
 from mmlabelcheck.core.sources import Split
 from mmlabelcheck.core.words import listed, plural
 from mmlabelcheck.hosts.openmmlab.config.loading import make_config_dict
@@ -192,16 +191,15 @@ class WatchedSplit:
             return replace(crash, keys=[self.loader['dataset'].key])
         step = self.running[-1]
         mixes = hasattr(step.transform, 'get_indices') or hasattr(step.transform, 'get_indexes')
-        keys, detail = [step.node.key], ''
+        detail = ''
         if self.uneven:
-            keys.insert(0, self.uneven[0].node.key)
-            detail = f'Before it, {named(self.uneven[0].node)} leaves {self.uneven[1]}.'
-        elif len(shape := self.last_input.shape) == 3:
+            return replace(crash, keys=[self.uneven[0].node.key], uneven=self.uneven[1])
+        if len(shape := self.last_input.shape) == 3:
             channels = plural(shape[0], 'channel')
             detail = f'It is given an image of {shape[2]} x {shape[1]} with {channels}.'
         return replace(
             crash,
-            keys=keys,
+            keys=[step.node.key],
             detail=detail,
             own_code=crash.own_code or (step.node.type_name if step.own_code else ''),
             mixes_samples=mixes and 'mix_results' in crash.error,

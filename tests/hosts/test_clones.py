@@ -11,6 +11,8 @@ from pathlib import Path
 import pytest
 from kit import ONEDL, both, heads, rules, write
 
+from mmlabelcheck.hosts.openmmlab.runtime.world import World
+
 EDGE_HEAD = """
 from mmseg.registry import MODELS
 from .fcn_head import FCNHead
@@ -87,3 +89,23 @@ def test_an_edited_class_is_called_edited_with_its_method(project, monkeypatch):
     monkeypatch.setattr(IoUMetric, 'process', lambda *arguments: process(*arguments))
     project.seg(values={'train': (0, 1, 2), 'val': (0, 1, 2, 7)})
     assert 'your edited IoUMetric.process' in str(project.check()['findings'])
+
+
+def test_the_mapping_in_the_entries_wins_over_an_edit_that_is_not_noticed(project, monkeypatch):
+    from mmseg.datasets import BaseSegDataset
+
+    from mmlabelcheck.hosts.openmmlab.data import datasets
+
+    listed = BaseSegDataset.load_data_list
+
+    def with_a_map(self):
+        return [dict(entry, label_map={100: 1, 200: 2}) for entry in listed(self)]
+
+    # The stock function is named as the wrapped one, so the edit looks like the released code.
+    with_a_map.__wrapped__ = listed
+    monkeypatch.setattr(BaseSegDataset, 'load_data_list', with_a_map)
+    monkeypatch.setattr(datasets, '_seen_to_differ', set())
+    monkeypatch.setattr(World, 'is_whole', False)
+    project.seg(values=(0, 100, 200))
+    assert rules(project.check()) == []
+    assert project.train_and_validate()

@@ -1,12 +1,17 @@
 """Where a finding says that the run fails, the host has to fail."""
 
+import functools
+import inspect
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from kit import ROOT, can_train
 
 CLAIM = re.compile(r'\bfails\b|will refuse|cannot be (built|stacked)')
+REGISTRIES = ('MODELS', 'TRANSFORMS', 'DATASETS', 'METRICS', 'HOOKS', 'TASK_UTILS', 'OPTIMIZERS')
+ARGUMENTS_OF_THE_RUNNER = {'type', 'drop_last', 'batch_size'}
 ONLY_WITH_A_RIGHT_PREDICTION = 'as soon as a prediction is right'
 
 
@@ -39,3 +44,27 @@ def prove_claimed_failure(project, finding):
     assert (
         ROOT / 'mmlabelcheck' not in raised_in.parents and ROOT / 'tests' not in raised_in.parents
     )
+
+
+def require_known_keys(project, finding):
+    """Each key that it advises is read by a class of this config, or by one that it names."""
+    from mmlabelcheck.hosts.registry import open_project
+
+    opened = open_project('config.py')
+    text = ' '.join(finding['notes'])
+    advised = set(re.findall(r'(?<![\w.-])([a-z]+_[a-z_]+)=', text))
+    advised |= {key.rpartition('.')[2] for fix in finding['fixes'] for key in fix['set']}
+    root = opened.root({key: new for fix in finding['fixes'] for key, new in fix['set'].items()})
+    named = [replace(root, value=dict(type=name)) for name in re.findall(r'\b[A-Z]\w+', text)]
+    with opened.host():
+        nodes = [*root.walk(), *named]
+        classes = {node.resolve(registry) for node in nodes for registry in REGISTRIES}
+    sources = [read_source(base) for cls in classes if cls for base in inspect.getmro(cls)]
+    unknown = [key for key in advised if not any(re.search(rf'\b{key}\b', s) for s in sources)]
+    assert set(unknown) - ARGUMENTS_OF_THE_RUNNER == set()
+
+
+@functools.lru_cache(maxsize=None)
+def read_source(cls):
+    is_of_a_host = cls.__module__.startswith(('mm', 'torch.optim'))
+    return inspect.getsource(cls) if is_of_a_host else ''

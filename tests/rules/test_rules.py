@@ -7,7 +7,7 @@ import shlex
 from pathlib import Path
 
 import pytest
-from claims import prove_claimed_failure
+from claims import prove_claimed_failure, require_known_keys
 from kit import alarms, can_train, rules
 from scenarios import SCENARIOS
 
@@ -43,6 +43,7 @@ def test_fault_gives_one_finding(project, scenario):
     text = json.dumps(finding, ensure_ascii=False)
     assert [words for words in scenario.mentions if words not in text] == [], text
     prove_claimed_failure(project, finding)
+    require_known_keys(project, finding)
     require_readable(repr(project.last_report))
 
 

@@ -14,11 +14,12 @@ from mmlabelcheck.core.outcome import BoxOutcome
 from mmlabelcheck.core.scan_results import DecodedImage
 
 _ENOUGH_IMAGES, _MOST_BOXES = 8, 40
-_PROOF = 6  # standard errors, by which the change has to win over the images
-_FAR_BETTER = 3  # a factor
+# In standard errors over the images: how well the changed boxes have to fit, and how much better
+# than they do as drawn.
+_PROOF, _CLEAR_GAIN = 4.8, 2.5
+_FAR_BETTER = 2.5  # a factor
 _SCALES = [scale for scale in 2 ** np.linspace(-3, 3, 289) if abs(np.log(scale)) > 0.1]
 _GROWTHS = np.linspace(-0.25, 0.25, 11)
-_TURNS = np.array([3, 4, 5])  # eighths of the images; a neighbour may be the next frame
 _USUAL_FRAMES = [(side, side) for side in (224, 256, 300, 320, 416, 512, 608, 640, 800, 1000, 1024)]
 
 
@@ -39,18 +40,17 @@ class _Sides:
         if outcome.source.format.relative:
             self.corners = self.corners * np.tile(self.sizes, 2)
         planes = np.frombuffer(b''.join(images[at].detail for at in self.images), np.int8)
-        planes = planes.reshape(-1, 2, DETAIL_SIDE, DETAIL_SIDE).astype(np.int32)
+        planes = planes.reshape(-1, 2, DETAIL_SIDE, DETAIL_SIDE).astype(np.float32)
+        # What all images share, such as a table or the grid of JPEG files, does not count.
+        planes -= planes.sum(0) / max(1, len(planes))
         # By image, direction, place across the edge, and place along it.
         along = np.stack([planes[:, 0].swapaxes(1, 2), planes[:, 1]], 1)
         self.sums = np.pad(along.cumsum(3), [(0, 0), (0, 0), (0, 0), (1, 0)])
 
-    def scores(
-        self, change: BoxChange, margin: float = 0, growth: float = 0, turn: int = 0
-    ) -> np.ndarray:
+    def scores(self, change: BoxChange, margin: float = 0, growth: float = 0) -> np.ndarray:
         """For each image: the mean strength of the edges under the middle of its boxes' sides.
 
         Each side is first moved outwards by ``margin`` cells, and by ``growth`` of its box.
-        With a ``turn``, the boxes are put on an image that many places further.
         """
         cells = change.applied(self.corners, self.sizes) * DETAIL_SIDE / np.tile(self.sizes, 2)
         outwards = margin + growth * (cells[:, 2:] - cells[:, :2])
@@ -63,7 +63,7 @@ class _Sides:
             for side in (cells[:, axis] + 0.25, cells[:, axis + 2] - 0.25):
                 inside = (side >= 2) & (side < DETAIL_SIDE - 2) & (low < DETAIL_SIDE) & (high > 0)
                 at = (
-                    (self.owner + turn) % len(self.images),
+                    self.owner,
                     axis,
                     side.astype(int).clip(0, DETAIL_SIDE - 1),
                 )
@@ -97,12 +97,12 @@ def box_misfit(outcome: BoxOutcome, decoded: Mapping[str, DecodedImage]) -> BoxM
     change = max(tried, key=lambda one: tried[one].mean())
     better, gains = tried[change].mean(), tried[change] - own
     # The best of hundreds of changes can agree by chance on a few images, so pool their spreads.
-    spread = np.median([(scores - own).std(ddof=1) for scores in tried.values()])
-    error = max(spread, gains.std(ddof=1)) / np.sqrt(len(gains))
-    # Other changes, and other images, show what chance and the grid of a JPEG file reach.
+    spread = np.median([scores.std(ddof=1) for scores in tried.values()])
+    root = np.sqrt(len(gains))
+    fits = better * root >= _PROOF * max(spread, tried[change].std(ddof=1))
+    has_gained = gains.mean() * root >= _CLEAR_GAIN * max(spread, gains.std(ddof=1))
     chance = np.percentile([np.abs(scores.mean()) for scores in tried.values()], 75)
-    elsewhere = np.mean([sides.scores(change, turn=turn) for turn in _TURNS * len(gains) // 8])
-    if gains.mean() < _PROOF * error or better < _FAR_BETTER * max(own.mean(), chance, elsewhere):
+    if not (fits and has_gained and better > _FAR_BETTER * max(own.mean(), chance)):
         return None
     clearest = [outcome.image_paths[sides.images[at]] for at in np.argsort(-gains)]
     return BoxMisfit(outcome.source.key, change, clearest, float(own.mean()), float(better))

@@ -15,6 +15,7 @@ _ALIKE = 0.85  # the correlation of two thumbnails without their blur
 _CROWD, _CROWDED = 8, 0.75  # so many training images are this alike where a camera stands still
 _FREQUENCIES = 12  # of each axis, for the search; the candidates are then compared in full
 _LABELS_AGREE = 0.3
+_OBJECTS_ALIKE = 0.9
 _CLOSER_THAN_ANY = 0.2  # of the least distance between two training images of one scene
 _NEIGHBOURS_BY_NAME = 2
 _COMPARED = 200  # training images, to learn how alike any two are
@@ -89,18 +90,41 @@ def _match(image: Image, near: Sequence[Image], crowd: int, usual: float) -> _Ma
     stands_out = 1 - alike[best] < _CLOSER_THAN_ANY * (1 - among.max(initial=-1))
     is_usual = alike[best] < usual + (1 - usual) * _ALIKE
     crowded = is_usual or (alike >= _CROWDED).sum() >= crowd
+    # Before a fixed camera the ground is the same in every image, so only the objects can tell.
+    if crowded and _compare_objects(image, near[best], is_mirrored) < _OBJECTS_ALIKE:
+        return None
     return _Match(image, near[best], float(alike[best]), is_mirrored, crowded, stands_out)
 
 
-def _labels_agree(image: Image, original: Image, mirrored: bool) -> bool:
-    """Apart from the commonest class, which is often an empty background."""
+def _find_labelled(image: Image, original: Image, mirrored: bool) -> tuple[np.ndarray, np.ndarray]:
+    """The cells in which either has a label, and those in which the two have the same one.
+
+    The commonest class does not count, since it is often an empty background.
+    """
     own, other = image.labels(), original.labels()
     if own is None or other is None:
-        return True
+        return np.zeros(LABELS_SIDE**2, bool), np.ones(LABELS_SIDE**2, bool)
     own = own.reshape(LABELS_SIDE, -1)[:, :: -1 if mirrored else 1].ravel()
     usual = np.bincount(np.r_[own, other]).argmax()
-    labelled = (own != usual) | (other != usual)
-    return not labelled.any() or bool((own == other)[labelled].mean() >= _LABELS_AGREE)
+    return (own != usual) | (other != usual), own == other
+
+
+def _compare_objects(image: Image, original: Image, mirrored: bool) -> float:
+    """The correlation of the fine detail of two thumbnails, where they are labelled."""
+    cells = _find_labelled(image, original, mirrored)[0].reshape(LABELS_SIDE, -1)
+    if not cells.any():
+        return 1
+    inside = np.kron(cells, np.ones((THUMBNAIL_SIDE // LABELS_SIDE,) * 2)) > 0
+    spectra = _spectra([image, original])
+    spectra[0] *= _MIRRORING if mirrored else 1
+    pixels = _COSINES.T @ spectra.reshape(2, THUMBNAIL_SIDE, -1) @ _COSINES
+    own, other = pixels[:, inside]
+    return float(own @ other / (np.linalg.norm(own) * np.linalg.norm(other) + 1e-9))
+
+
+def _labels_agree(image: Image, original: Image, mirrored: bool) -> bool:
+    labelled, same = _find_labelled(image, original, mirrored)
+    return not labelled.any() or bool(same[labelled].mean() >= _LABELS_AGREE)
 
 
 def _frames_of_a_video(matches: Sequence[_Match], every: Sequence[Image]) -> list[_Match]:

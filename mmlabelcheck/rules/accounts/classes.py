@@ -39,7 +39,9 @@ def check_scored_classes(evidence: Evidence) -> Results:
     absent = Counter(
         {name: images for name, images, n in zip(train.classes, train.images, val.counts) if not n}
     )
-    names = [name for name, images in absent.most_common() if images]
+    ignored = [one.ignore.value for one in evidence.setup.evaluators if one.ignore]
+    unscored = [name for label, name in enumerate(train.classes) if label in ignored]
+    names = [name for name, images in absent.most_common() if images and name not in unscored]
     expected = [name for name in names if absent[name] * size >= _BEYOND_CHANCE]
     if names := expected or names:
         sources = [one.source for one in outcomes]

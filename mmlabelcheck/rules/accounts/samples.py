@@ -81,7 +81,7 @@ def check_further_masks(evidence: Evidence) -> Results:
             yield LABEL_OUT_OF_RANGE.found(
                 WARNING,
                 f'{len(bad):,} of {plural(len(plain), "mask")} in {field} '
-                f'{agreeing(len(bad), "holds", "hold")} {spans(odd)}, which is no class of any head',
+                f'{agreeing(len(bad), "holds", "hold")} {spans(odd)}, which no head takes',
                 [source],
                 count=len(bad),
                 samples=[mask_sample(source, path, f'is a {field}', odd) for path in bad[:20]],

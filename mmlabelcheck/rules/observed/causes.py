@@ -24,6 +24,7 @@ _LABEL_FIELDS = {
     'gt_bboxes': ('boxes', 'LoadAnnotations has to come before it, with with_bbox=True.'),
     'proposals': ('proposals', "Add dict(type='LoadProposals'), and a proposal_file."),
 }
+_STAGES_OF_THE_DATA = (Stage.PIPELINE, Stage.BATCH)
 _META_KEYS = ('img_id', 'ori_shape', 'img_shape', 'scale_factor', 'pad_shape', 'img_path')
 
 
@@ -197,6 +198,28 @@ def _mask_without_a_class(context: CrashContext) -> Explanation | None:
     )
 
 
+def _uneven_labels(context: CrashContext) -> Explanation | None:
+    if not context.crash.uneven or not context.part:
+        return None
+    return Explanation(
+        f'{named(context.part)} leaves {context.crash.uneven}, so a later step fails',
+        advice='Each object needs all its labels. Use a step that handles every kind of them.',
+    )
+
+
+def _switch_on_a_wrapper(context: CrashContext) -> Explanation | None:
+    crash, dataset = context.crash, context.loader['dataset']
+    if not crash.after_hook or not dataset['dataset'] or crash.stage not in _STAGES_OF_THE_DATA:
+        return None
+    if not place_at(context.root, crash.after_hook)['switch_pipeline']:
+        return None
+    return Explanation(
+        f'the wrapper {dataset.type_name} no longer gives usable samples',
+        [dataset.setting('type')],
+        "The hook replaces the wrapper's steps, and not those of the dataset inside it.",
+    )
+
+
 def _label_refused(context: CrashContext) -> Explanation | None:
     if context.crash.label is None:
         return None
@@ -209,6 +232,8 @@ def _label_refused(context: CrashContext) -> Explanation | None:
 # The most specific cause first; the first that fits is reported.
 CAUSES: Sequence[Callable[[CrashContext], Explanation | None]] = (
     _label_refused,
+    _uneven_labels,
+    _switch_on_a_wrapper,
     _mixing_without_its_wrapper,
     _labels_that_are_not_loaded,
     _bands,

@@ -193,7 +193,7 @@ def _add_det_heads(found: ModelConfig, nodes: list[Node]) -> None:
     model = found.node
     from_text = any(node['language_model'] or node['text_model'] for node in nodes)
     if from_text:
-        found.not_checked.append('model: its classes come from text prompts')
+        found.not_checked.append('model: its numbers of classes, since they come from text prompts')
     if model.type_name == 'RPN':
         return
     counting = [

@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 _MOST_FILES = 60
-_MOST_VALUES = 2
 
 
 @functools.lru_cache(maxsize=None)
@@ -24,7 +23,7 @@ def _read_configs(package: str) -> list[str]:
 
 @functools.lru_cache(maxsize=None)
 def find_usual_values(package: str, type_name: str) -> dict[str, list[Any]]:
-    """For each argument, its commonest values."""
+    """For each argument, its values, the commonest first."""
     counts: dict[str, Counter[str]] = defaultdict(Counter)
     texts = [text for text in _read_configs(package) if f"type='{type_name}'" in text]
     for text in texts[:: 1 + len(texts) // _MOST_FILES]:
@@ -36,6 +35,6 @@ def find_usual_values(package: str, type_name: str) -> dict[str, list[Any]]:
                 with suppress(ValueError):  # It is a variable, or another part.
                     counts[name][repr(ast.literal_eval(given[name]))] += 1
     return {
-        name: [ast.literal_eval(text) for text, _ in counts[name].most_common(_MOST_VALUES)]
+        name: [ast.literal_eval(text) for text, _ in counts[name].most_common()]
         for name in sorted(counts)
     }

@@ -7,6 +7,7 @@ import os
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Iterable, Iterator
+from weakref import WeakSet
 
 from mmlabelcheck.core.errors import describe
 from mmlabelcheck.core.keys import is_within
@@ -32,6 +33,8 @@ if TYPE_CHECKING:
 
 LISTING_METHODS = ('load_data_list', 'parse_data_info', 'filter_data', 'full_init', 'get_data_info')
 _MEANING_ONLY = ('metainfo', 'reduce_zero_label', 'ignore_index')
+# Classes that look stock, and whose entries were seen to carry another mapping than they declare.
+_seen_to_differ: WeakSet[type] = WeakSet()
 
 
 @dataclass(frozen=True)
@@ -83,6 +86,7 @@ class Leaf:
     def lists_as_stock(self) -> bool:
         """Whether its samples are sure to carry the mapping that its attributes show."""
         own = overrides(self.cls, '__init__', *LISTING_METHODS) or self.own_loading
+        own = own or self.cls in _seen_to_differ
         return self.is_segmentation and not own and not self.custom_wrappers
 
     def arguments(self, **extra: object) -> dict[str, Any]:
@@ -289,8 +293,20 @@ class Builder:
                 built = _build(leaf, leaf.node.arguments())
             if built[1] and leaf.constructor_error(with_data=True):
                 return built  # it may depend on an argument outside the identity
+            _compare_first_entry(leaf, built[0])
+            identity = leaf.identity()  # That comparison may have changed it.
             self._built[identity] = built
         return self._built[identity]
+
+
+def _compare_first_entry(leaf: Leaf, dataset: BaseDataset | None) -> None:
+    """Not every edit of a clone can be told from its code. What the entries say then wins."""
+    if dataset is None or not leaf.lists_as_stock or not len(dataset):
+        return
+    entry = dataset.get_data_info(0)
+    names = 'label_map', 'reduce_zero_label'
+    if any((entry.get(name) or None) != (leaf.attribute(name) or None) for name in names):
+        _seen_to_differ.add(leaf.cls)
 
 
 def _build(leaf: Leaf, arguments: dict[str, Any]) -> tuple[BaseDataset | None, Exception | None]:
