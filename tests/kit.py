@@ -97,6 +97,7 @@ def shipped_model(host, name):
     from mmengine import Config
 
     ours = dict(num_classes=3, num_things_classes=3, pretrained=None, init_cfg=None)
+    ours.update(frozen_stages=-1)
     ours.update(num=8, max_per_img=4, num_points=64)  # few proposals, for a quick step
 
     def adapted(value):

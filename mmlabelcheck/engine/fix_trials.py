@@ -25,6 +25,7 @@ class FixTrial(NamedTuple):
     untried: str = ''  # It names the part that has not passed, as in "the model".
     why: str = ''
     crash: Crash | None = None
+    does_harm: bool = False  # The job passes without the patch, and fails with it.
 
 
 def name_changed_code(patch: Patch) -> str:
@@ -48,16 +49,16 @@ def judge_trial(part: str, found: Sequence[Observation]) -> FixTrial:
     return FixTrial(part, f'not checked: {unobserved[0]}' if unobserved else 'it has no samples')
 
 
-def try_fixes(
-    findings: Sequence[Finding], trial: Callable[[Patch], FixTrial], has_errors: bool
-) -> list[Finding]:
-    """``has_errors`` says that the job fails without the fix too, perhaps for a second cause."""
+def try_fixes(findings: Sequence[Finding], trial: Callable[[Patch], FixTrial]) -> list[Finding]:
+    """A job that fails without the fix too may have a second fault, so that fix is kept."""
 
     def try_fix(fix: Fix) -> Fix | None:
         result = trial(fix.patch)
+        if result.does_harm:
+            return None
         if not result.crash:
             return replace(fix, untried=result.untried)
-        if not has_errors or any(value is UNSET for value in fix.patch.values()):
+        if any(value is UNSET for value in fix.patch.values()):
             return None
         return replace(fix, untried=result.untried, then_fails=result.why)
 

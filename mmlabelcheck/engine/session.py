@@ -13,6 +13,7 @@ from typing import Iterable, Sequence
 from mmlabelcheck.core.debugging import bug_text
 from mmlabelcheck.core.errors import CannotRun
 from mmlabelcheck.core.observations import (
+    Crash,
     Observation,
     ScoredLabels,
     Unobserved,
@@ -243,7 +244,7 @@ class Session:
                 _make_diagnosis(judgement.findings, before), diagnose, hiding
             )
             trial = partial(self.try_patch, base=base)
-            judgement.findings = try_fixes(judgement.findings, trial, judgement.has_errors)
+            judgement.findings = try_fixes(judgement.findings, trial)
         return judgement
 
     def try_patch(self, patch: Patch, base: Patch | None = None) -> FixTrial:
@@ -260,7 +261,13 @@ class Session:
         evidence, judgement = self._judge(whole, Depth.FILES)
         if judgement.has_errors:
             return FixTrial(part, 'other errors remain')
-        return judge_trial(part, self.observations.try_fix(whole, evidence, with_model))
+        found = self.observations.try_fix(whole, evidence, with_model)
+        trial = judge_trial(part, found)
+        evidence, judgement = self._judge(base or {}, Depth.FILES)
+        if select_observations(found, Crash) and not judgement.has_errors:
+            control = self.observations.try_fix(base or {}, evidence, with_model)
+            return trial._replace(does_harm=not judge_trial(part, control).untried)
+        return trial
 
     def apply_user_rules(self, seconds: float = math.inf) -> None:
         """Go on with them for so long. The next report has what they have found by then."""

@@ -135,7 +135,9 @@ def _list_sizes(value: object, numbers: list[int]) -> list[Any]:
     """An error that names this number often names the right one too."""
     if type(value) is not int or value not in numbers:
         return []
-    return [*[number for number in dict.fromkeys(numbers) if number > 1][:4], 2 * value]
+    # It stands late in the text, as in "expected 16 channels, but got 8".
+    others = [number for number in dict.fromkeys(reversed(numbers)) if number not in (0, 1, value)]
+    return [*others[:4], 2 * value]
 
 
 def _list_suspects(crash: Crash, root: Node) -> list[Node]:

@@ -77,7 +77,7 @@ def _make_runner_class() -> Any:
 
 
 class MiniJob:
-    """Call its methods in a sandbox of ``folder``. ``datasets`` are those of the splits in use."""
+    """Its hooks can write only into ``folder``. ``datasets`` are those of the splits in use."""
 
     def __init__(
         self, root: Node, model: Any, datasets: Mapping[Split, Any], folder: str, draws: bool = True

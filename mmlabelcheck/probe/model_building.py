@@ -31,7 +31,7 @@ class BuiltModel:
 
 
 def build_model(root: Node, ranks: int) -> BuiltModel:
-    """It raises what the constructors raise. Call it in a sandbox."""
+    """It raises what the constructors raise. Call it offline."""
     sources = [*_list_weight_files(root['model']), *filter(None, [root['load_from']])]
     local = [node for node in sources if os.path.isfile(str(node.value))]
     config = _strip_weights(make_tree(root['model'].value), {node.value for node in local})

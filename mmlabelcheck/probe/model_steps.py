@@ -28,7 +28,7 @@ from mmlabelcheck.probe.evaluator import SCORED, Metric, metric_nodes
 from mmlabelcheck.probe.losses import BadResult, require_useful_loss
 from mmlabelcheck.probe.mini_job import HookFailed, MiniJob
 from mmlabelcheck.probe.model_building import BuiltModel
-from mmlabelcheck.probe.sandbox import Offline, sandbox
+from mmlabelcheck.probe.sandbox import Offline, offline
 from mmlabelcheck.probe.trials import Trying
 from mmlabelcheck.probe.watched import class_names
 
@@ -62,7 +62,7 @@ def try_training(
     for batch in batches:
         yield Trying(Stage.TRAINING, batch.samples)
         try:
-            with sandbox(job.folder):
+            with offline():
                 model.train()
                 data = batch.fresh()
                 job.call_hooks('before_train_iter', batch_idx=0, data_batch=data)
@@ -86,7 +86,7 @@ def try_training(
 def try_update(job: MiniJob, batch: Batch) -> Iterator[Observation | Trying]:
     yield Trying(Stage.UPDATE, batch.samples)
     try:
-        with sandbox(job.folder), keep_random_state(seed=0):
+        with offline(), keep_random_state(seed=0):
             job.runner.model.train()
             job.update_weights(batch.fresh())
     except (Exception, Offline) as error:
@@ -156,7 +156,7 @@ def try_evaluation(
     for batch in pick_oddest(batches):
         yield Trying(Stage.PREDICTION, batch.samples)
         try:
-            with sandbox(job.folder):
+            with offline():
                 if not samples:
                     job.start_evaluation(split)
                 data = batch.fresh()

@@ -39,7 +39,7 @@ from mmlabelcheck.probe.mini_job import HookFailed, MiniJob, keep_global_instanc
 from mmlabelcheck.probe.model_building import build_model
 from mmlabelcheck.probe.perfect_model import best_scores
 from mmlabelcheck.probe.sampler import try_sampler
-from mmlabelcheck.probe.sandbox import Offline, sandbox
+from mmlabelcheck.probe.sandbox import Offline, offline, sandbox
 from mmlabelcheck.probe.scales import measure_scale
 from mmlabelcheck.probe.tracer import trace_steps
 from mmlabelcheck.probe.trials import Trying
@@ -144,7 +144,7 @@ class Rehearsal:
             data = self.data[split]
             yield Trying(Stage.TRAINING if split == 'train' else Stage.PREDICTION, split=split)
             if split == 'train':
-                with sandbox(job.folder):
+                with offline():
                     planted = list(
                         label_trials(job.runner.model, self.root, data.batches[0], labels)
                     )
@@ -169,7 +169,7 @@ class Rehearsal:
         self._cleanup.enter_context(keep_global_instances())
         yield Trying(Stage.MODEL, split=first)
         try:
-            with sandbox(folder), keep_random_state(seed=0):
+            with offline(), keep_random_state(seed=0):
                 self._built = build_model(self.root, self.ranks)
         except Offline:
             yield Unobserved('the model, since building it needs a download')
@@ -200,7 +200,7 @@ class Rehearsal:
 
     def _try_evaluation(self, job: MiniJob, split: Split, data: _SplitData) -> Iterator[Event]:
         if self.thorough and own_code_before_metrics(self.root['model']):
-            with sandbox(job.folder):
+            with offline():
                 job.runner.model.eval()
                 found = list(labels_at_the_metric(job.runner.model, split, data.batches[0]))
             yield from found
@@ -216,7 +216,7 @@ class Rehearsal:
         pipeline = getattr(watched.dataset, 'pipeline', None)
         yield Trying(Stage.HOOK, split='train')
         try:
-            with sandbox(job.folder):
+            with offline():
                 hook = job.run_to_the_end(before.batches[0])
         except HookFailed as error:
             yield model_steps.describe_failure(error, Stage.HOOK, 'train', (), self.root, None)

@@ -1,4 +1,4 @@
-"""Keep the model and the hooks from the user's files and from the network, while we try them.
+"""Keep a trial from the network, and keep the job's hooks from the user's files too.
 
 This guards against ordinary code that logs or saves. It is no defence against hostile code.
 """
@@ -11,7 +11,7 @@ import sys
 import tempfile
 import threading
 from contextlib import ExitStack, contextmanager
-from typing import Any, Callable, Iterator, NamedTuple
+from typing import Any, Callable, ContextManager, Iterator, NamedTuple
 from unittest.mock import patch
 
 from mmlabelcheck.hosts.openmmlab.runtime.environment import require
@@ -42,7 +42,7 @@ class Refused(PermissionError):
 
 
 class _Sandbox(NamedTuple):
-    folder: str
+    folder: str | None  # With None, any file can be written.
     allows_programs: bool
     other_threads: frozenset[int | None]  # They were there before, and are not the trial's.
 
@@ -51,18 +51,36 @@ _open_sandboxes: list[_Sandbox] = []
 
 
 @contextmanager
+def _watch(folder: str | None, allows_programs: bool) -> Iterator[None]:
+    _install_audit_hook()
+    if _open_sandboxes:
+        others = _open_sandboxes[-1].other_threads
+    else:
+        others = frozenset(one.ident for one in threading.enumerate()) - {threading.get_ident()}
+    _open_sandboxes.append(_Sandbox(folder, allows_programs, others))
+    try:
+        yield
+    finally:
+        _open_sandboxes.pop()
+
+
+def offline() -> ContextManager[None]:
+    """For the model, which may need to write a cache, or to compile an operator."""
+    return _watch(None, allows_programs=True)
+
+
+@contextmanager
 def sandbox(folder: str, allows_programs: bool = True) -> Iterator[None]:
     """Files can be written only under ``folder``. Some libraries start a program when imported."""
-    _install_audit_hook()
-    others = {thread.ident for thread in threading.enumerate()} - {threading.get_ident()}
     torch, cv2 = require('torch'), require('cv2')
     with ExitStack() as stack:
         stack.enter_context(patch.object(tempfile, 'tempdir', folder))
+        # An optimiser imports torch's compiler, which makes this folder.
+        stack.enter_context(patch.dict(os.environ, TORCHINDUCTOR_CACHE_DIR=folder))
         # These two write from compiled code, which raises no audit event.
         stack.enter_context(patch.object(torch, 'save', _guard_path(torch.save, place=1)))
         stack.enter_context(patch.object(cv2, 'imwrite', _guard_path(cv2.imwrite, place=0)))
-        _open_sandboxes.append(_Sandbox(folder, allows_programs, frozenset(others)))
-        stack.callback(_open_sandboxes.pop)
+        stack.enter_context(_watch(folder, allows_programs))
         yield
 
 
@@ -92,10 +110,11 @@ def _has_folder_descriptor(event: str, arguments: tuple[Any, ...]) -> bool:
 
 
 def _require_inside(path: object) -> None:
-    if not _open_sandboxes or not isinstance(path, (str, bytes, os.PathLike)):
+    allowed = _open_sandboxes[-1].folder if _open_sandboxes else None
+    if allowed is None or not isinstance(path, (str, bytes, os.PathLike)):
         return
     name = os.fsdecode(path)
-    folder = os.path.join(os.path.abspath(_open_sandboxes[-1].folder), '')
+    folder = os.path.join(os.path.abspath(allowed), '')
     is_inside = os.path.join(os.path.abspath(name), '').startswith(folder)
     if not is_inside and name not in (os.devnull, ':memory:'):
         raise Refused(f'it writes to {name}')

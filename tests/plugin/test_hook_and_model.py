@@ -183,7 +183,7 @@ def test_own_model_that_waits_for_a_hook_raises_no_alarm(project):
     )
     project.seg(imports, *lines, hook('time_budget=None'))
     assert len(project.train()) == 6
-    assert rules(report()) == [] and 'Scaled' in report()['not_checked'][0]
+    assert rules(report()) == [] and 'the model (train, val)' in report()['checked']
 
 
 def test_a_layer_that_prepares_itself_for_evaluation(project):

@@ -11,7 +11,7 @@ from kit import ROOT, can_train
 
 CLAIM = re.compile(r'\bfails\b|will refuse|cannot be (built|stacked)')
 REGISTRIES = ('MODELS', 'TRANSFORMS', 'DATASETS', 'METRICS', 'HOOKS', 'TASK_UTILS', 'OPTIMIZERS')
-ARGUMENTS_OF_THE_RUNNER = {'type', 'drop_last', 'batch_size'}
+NOT_OF_A_CLASS = {'type', 'drop_last', 'batch_size', 'on_error'}
 ONLY_WITH_A_RIGHT_PREDICTION = 'as soon as a prediction is right'
 
 
@@ -59,9 +59,11 @@ def require_known_keys(project, finding):
     with opened.host():
         nodes = [*root.walk(), *named]
         classes = {node.resolve(registry) for node in nodes for registry in REGISTRIES}
-    sources = [read_source(base) for cls in classes if cls for base in inspect.getmro(cls)]
+    sources = [
+        read_source(base) for cls in classes if inspect.isclass(cls) for base in inspect.getmro(cls)
+    ]
     unknown = [key for key in advised if not any(re.search(rf'\b{key}\b', s) for s in sources)]
-    assert set(unknown) - ARGUMENTS_OF_THE_RUNNER == set()
+    assert set(unknown) - NOT_OF_A_CLASS == set()
 
 
 @functools.lru_cache(maxsize=None)

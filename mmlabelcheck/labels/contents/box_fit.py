@@ -86,7 +86,9 @@ def box_misfit(outcome: BoxOutcome, decoded: Mapping[str, DecodedImage]) -> BoxM
         return None
     paths = enumerate(outcome.image_paths)
     images = {at: decoded[path] for at, path in paths if path in decoded and decoded[path].detail}
-    sides = _Sides(outcome, images)
+    # An image that is listed twice is no further evidence.
+    first = {image.detail: at for at, image in reversed(images.items())}
+    sides = _Sides(outcome, {at: images[at] for at in sorted(first.values())})
     if len(sides.images) < _ENOUGH_IMAGES:
         return None
     # People draw boxes loosely or tightly, and that is no fault.

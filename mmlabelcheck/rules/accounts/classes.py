@@ -33,7 +33,9 @@ def check_scored_classes(evidence: Evidence) -> Results:
     yield from _find_ignored(evidence, train)
     outcomes = [one for one in evidence.outcomes if one.source.split == 'val']
     is_partial = any(one.source.listing and one.source.listing.partial for one in outcomes)
-    if is_partial or is_sampled(outcomes) or not any(val.counts):
+    # Labels that are out of range may be the missing class, and have a finding of their own.
+    is_unclear = val.unit == 'pixels' and bool(val.dropped)
+    if is_partial or is_unclear or is_sampled(outcomes) or not any(val.counts):
         return
     size = (val.images_stored - val.images_dropped) / max(1, train.images_stored)
     absent = Counter(

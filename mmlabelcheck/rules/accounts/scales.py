@@ -21,7 +21,7 @@ SCALE_DIFFERS = Rule(
     repair='Give both pipelines the same scale, or remove Resize and use a sliding window.',
 )
 # The factors from which a difference is reported. The last epochs exist to prepare for evaluation.
-_REMARK_FROM, _WARNING_FROM, _WARNING_IN_THE_LAST_EPOCHS = 2.5, 3, 1.9
+_REMARK_FROM, _WARNING_FROM, _WARNING_IN_THE_LAST_EPOCHS = 2.5, 3.5, 1.9
 # A whole scene is often shrunk on purpose, so that it fits into the memory in one piece.
 _WARNING_FOR_WHOLE_SCENES = 6
 _LIKE_IMAGES = 1.5

@@ -63,7 +63,12 @@ def _restore_inherited(root: Place | None, heads: Sequence[Setting]) -> Finding 
     keys = [head.key.rpartition('.')[0] if head.name.isdigit() else head.key for head in heads]
     patch: Patch = {}
     for place in (place_at(root, key) for key in keys) if root else ():
+        assert root is not None
         old, new = place.find_inherited(), place.value
+        owner = place_at(root, place.key.rpartition('.')[0])
+        old_owner = owner.find_inherited()
+        if not isinstance(old_owner, dict) or old_owner.get('type') != owner.get('type'):
+            continue
         if isinstance(old, dict) and old.get('type') and isinstance(new, dict):
             patch[place.key] = {**old, **new}
         elif isinstance(old, list) and all(isinstance(one, dict) for one in old):

@@ -11,7 +11,7 @@ from mmlabelcheck.core.outcome import Evidence
 from mmlabelcheck.core.place import Place, named, place_at
 from mmlabelcheck.core.report import ERROR, WARNING, Finding, Fix, Sample, Severity
 from mmlabelcheck.core.setting import UNSET, Setting
-from mmlabelcheck.core.words import brief, listed
+from mmlabelcheck.core.words import brief, listed, plural
 from mmlabelcheck.rules.files.datasets import DATASET_BUILD_FAILED
 from mmlabelcheck.rules.judging import Results, Undecided, check
 from mmlabelcheck.rules.mmengine.pipelines import PIPELINE_FAILS
@@ -58,6 +58,7 @@ _RULES = {
     Stage.BATCH: BATCH_FAILS,
     Stage.METRIC: METRIC_FAILS,
 }
+_FEW_ARGUMENTS = 4  # A loss with so few is shown with all of them.
 _STEPS = (Stage.TRAINING, Stage.UPDATE, Stage.PREDICTION)
 _TELLING_ARGUMENTS = ('ann_file', 'metric', 'class_weight')
 
@@ -85,6 +86,7 @@ def check_crashes(evidence: Evidence) -> Results:
         finding = _finding(context, evidence)
         # Train and val often fail for one cause.
         cause = finding.message if crash.error not in finding.message else crash.error
+        cause = repr(crash.cure.patch) if crash.cure and crash.cure.keeps_meaning else cause
         first = findings.setdefault(cause, finding)
         if first is not finding:
             settings = {setting.key: setting for setting in first.config + finding.config}
@@ -112,7 +114,10 @@ def _name_cause(context: CrashContext, cure: Cure) -> str:
     if crash.bad_result or not cure.keeps_meaning:
         return _plainly(context)
     subject = named(context.part) if context.part else 'the job'
-    return f'{subject} fails in {crash.stage.value}, because of {listed(cure.patch, 2)}'
+    what = f'fails in {crash.stage.value}' if crash.stage in _STEPS else 'fails'
+    if crash.stage in (Stage.DATASET, Stage.MODEL, Stage.SETUP):
+        what = 'cannot be built'
+    return f'{subject} {what}, because of {listed(cure.patch, 2)}'
 
 
 def _describe_cure(root: Place, cure: Cure) -> str:
@@ -177,7 +182,7 @@ def _finding(context: CrashContext, evidence: Evidence) -> Finding:
             None
             if crash.error in cause.headline
             else f'{crash.stage.value.capitalize()} fails with {crash.error}',
-            crash.detail,
+            crash.detail or (None if cure else _describe_input(context)),
             None if cure and cure.why else cause.advice,
             _describe_cure(root, cure) if cure else None,
             f'Its documentation says: {cure.documentation}'
@@ -199,7 +204,8 @@ def _arguments(context: CrashContext, explained: bool) -> list[Setting]:
     if not explained:
         words = set(re.findall(r'\w+', crash.error)) - {'type'}
         arguments = [part[name] for name in part.value if name != 'type']
-        places += [one for one in arguments if words & _words_of(one)]
+        is_small = len(arguments) <= _FEW_ARGUMENTS and 'loss' in part.key
+        places += [one for one in arguments if is_small or words & _words_of(one)]
         if crash.split != 'train' and crash.stage in (Stage.BATCH, Stage.PREDICTION):
             places.append(
                 (part if crash.stage is Stage.BATCH else context.root['model'])['test_cfg']
@@ -207,9 +213,17 @@ def _arguments(context: CrashContext, explained: bool) -> list[Setting]:
     return [place.here() for place in {place.key: place for place in places}.values() if place]
 
 
+def _describe_input(context: CrashContext) -> str | None:
+    shape = context.crash.part_input
+    if len(shape) < 2 or not context.part or context.part.key == 'model':
+        return None
+    return f'{context.part.type_name} is given {plural(shape[1], "channel")}, in the shape {shape}.'
+
+
 def _words_of(argument: Place) -> set[str]:
     values = argument.value if isinstance(argument.value, (list, tuple)) else [argument.value]
-    return {argument.key.rpartition('.')[2], *(one for one in values if isinstance(one, str))}
+    telling = [str(one) for one in values if isinstance(one, str) or (type(one) is int and one > 4)]
+    return {argument.key.rpartition('.')[2], *telling}
 
 
 def _detail(sample: SeenSample) -> str:

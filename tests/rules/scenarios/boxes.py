@@ -96,6 +96,10 @@ def val_in_another_order(p, bad):
 @fault('categories-differ', 'error', "lacks 'bee'", repair='convert')
 def val_lacks_a_category(p, bad):
     p.coco()
+    with p.edit('train') as document:  # The class is so rare that val may well lack it.
+        document['annotations'] = [
+            a for a in document['annotations'] if a['category_id'] != 2 or a['id'] < 9
+        ]
     with p.edit('val') as document:
         document['annotations'] = [a for a in document['annotations'] if a['category_id'] != 2]
         document['categories'] = [c for c in document['categories'] if c['id'] != 2 or not bad]
@@ -525,7 +529,7 @@ def normalised_polygons(p, bad):
 def val_without_annotations(p, bad):
     p.coco()
     with p.edit('val') as document:
-        del document['annotations'][not bad :]
+        del document['annotations'][0 if bad else 3 :]
 
 
 @fault('missing-files', 'error', 'but data/train.json exists')

@@ -207,9 +207,10 @@ def reduced_zero_is_no_longer_zero(p, bad):
     p.seg(both('reduce_zero_label=True'), heads('ignore_index=0') if bad else '', values=range(4))
 
 
-@fault('ignore-mismatch', 'warning', "trains as 'background'", repair='fix')
+@fault('ignore-mismatch', 'warning', "trains as 'road'", repair='fix')
 def padding_with_a_class(p, bad):
-    p.seg('model = dict(data_preprocessor=dict(seg_pad_val=0))', size=(48, 32 - 8 * bad))
+    names = classes('road' if bad else 'background', 'car', 'sign')
+    p.seg(names, 'model = dict(data_preprocessor=dict(seg_pad_val=0))', size=(48, 24))
 
 
 @fault('ignore-on-dataset-only', 'error', 'decode_head.ignore_index', repair='fix')

@@ -34,7 +34,7 @@ def stray_pixel_that_the_transform_removes(p, bad):
 
 @fault('label-out-of-range', 'error', 'val_dataloader.dataset.data_root', 'other data')
 def val_of_another_dataset(p, bad):
-    p.seg(values={'train': (0, 1, 2), 'val': (0, 8, 13) if bad else (0, 2)})
+    p.seg(values={'train': (0, 1, 2), 'val': (0, 8, 13) if bad else (0, 1, 2)})
 
 
 @fault('label-out-of-range', 'error', '0..5')
@@ -49,7 +49,7 @@ def one_based(p, bad):
 
 @fault('one-based-ids', 'error', repair='fix')
 def one_based_with_a_class_absent_from_val(p, bad):
-    p.seg(both(f'reduce_zero_label={not bad}'), values={'train': (1, 2, 3), 'val': (1, 2)})
+    p.seg(both(f'reduce_zero_label={not bad}'), values={'train': (1, 2, 3), 'val': (1, 2)}, val=2)
 
 
 @fault('one-based-ids', 'error', 'val_dataloader', repair='fix')

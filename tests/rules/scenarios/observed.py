@@ -75,7 +75,7 @@ def four_bands_and_a_backbone_for_three(p, bad):
     four_bands(p, bands(4 - bad, 4))
 
 
-@fault('model-fails', 'error', 'decode_head.in_channels', 'takes 16', deep=True)
+@fault('model-fails', 'error', 'decode_head.in_channels', 'in_channels = 8', deep=True)
 def head_of_a_wider_backbone(p, bad):
     p.seg(f'model = dict(decode_head=dict(in_channels={16 if bad else 8}))')
 
@@ -90,7 +90,7 @@ def last_batch_of_one_under_global_pooling(p, bad):
     )
 
 
-@fault('model-fails', 'error', 'val: ', '47 x 31', 'size_divisor', deep=True)
+@fault('model-fails', 'error', 'a validation step', '47 x 31', 'size_divisor', deep=True)
 def odd_val_image_in_a_unet(p, bad):
     stages = 'num_stages=2, strides=(1, 1), enc_num_convs=(1, 1), enc_dilations=(1, 1)'
     stages += ', dec_num_convs=(1,), dec_dilations=(1,), downsamples=(True,)'
