@@ -66,6 +66,7 @@ def _candidates(outcome: MaskOutcome | BoxOutcome, evidence: Evidence) -> Iterat
         yield from _pick_by_boxes(outcome)
     else:
         yield from _pick_by_pixels(outcome, evidence)
+        yield from _pick_by_further_masks(outcome, evidence)
 
 
 def _highest(scores: np.ndarray, why: str) -> Iterator[_Candidate]:
@@ -130,6 +131,17 @@ def _pick_by_pixels(outcome: MaskOutcome, evidence: Evidence) -> Iterator[_Candi
             )
         if values.min() == 1:
             yield 1, listing.labels.index(part.paths[int(values.argmin())]), 'a mask with one value'
+
+
+def _pick_by_further_masks(outcome: MaskOutcome, evidence: Evidence) -> Iterator[_Candidate]:
+    """Only the real model can show whether it takes their values."""
+    source, listing = outcome.source, outcome.source.listing
+    read, voids = evidence.scanned.masks(source), ignore_values(evidence.setup, source.split)
+    for field, paths in listing.further_labels.items() if listing else ():
+        if listing and len(paths) == len(listing.images):
+            values = [read[path].counts if path in read else () for path in paths]
+            highest = [max((v for v in own if v not in voids), default=0) for own in values]
+            yield from _highest(np.array(highest, float), f'its {field} has the highest value')
 
 
 def _pick_by_boxes(outcome: BoxOutcome) -> Iterator[_Candidate]:

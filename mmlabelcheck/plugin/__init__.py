@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import importlib
-from typing import Callable
+from typing import Any, Callable
 
 from mmlabelcheck.plugin.after_import import call_after_import
 
@@ -34,6 +34,18 @@ def register() -> None:
     MMEngine is not imported for it either: scan, convert and the loss guard do without.
     """
     call_after_import('mmengine', _register_now)
+    call_after_import('mmengine.runner', _watch_model_building)
+
+
+def _watch_model_building() -> None:
+    from mmlabelcheck.hosts.openmmlab.runtime.intrusions import extend_build_model
+
+    def explain(runner: Any, error: Exception) -> None:
+        from mmlabelcheck.plugin.failed_model import explain_model
+
+        explain_model(runner, error)
+
+    extend_build_model(explain)
 
 
 def _register_now() -> None:

@@ -122,9 +122,11 @@ def _vary_arguments(crash: Crash, node: Node, is_running: bool) -> Iterator[tupl
         is_odd = is_written and bool(shipped) and now not in shipped and name != 'num_classes'
         if not (is_running or is_odd or name in crash.error):
             continue
-        values = _list_sizes(now, numbers) if is_written else []
+        has_default = default_of(cls, name, UNSET) not in (UNSET, now)
+        values = [UNSET] if is_written and has_default else []
+        values += _list_sizes(now, numbers) if is_written else []
         values += shipped[:_MOST_VALUES]
-        values += [UNSET] if is_written and name != 'num_classes' else []
+        values += [UNSET] if is_written and not has_default and name != 'num_classes' else []
         rating = _rate(crash, node[name].key, now) + is_written + 2 * is_odd
         for place, value in enumerate(one for one in values if one != now):
             if "'type':" not in repr(now) + repr(value) or name.endswith('_cfg'):

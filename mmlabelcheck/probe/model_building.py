@@ -18,6 +18,7 @@ from mmlabelcheck.probe.batches import preprocessor_node
 from mmlabelcheck.probe.sandbox import Offline
 
 _WEIGHT_FILES = ('pretrained', 'teacher_ckpt')
+_FEWEST_TENSORS = 4  # A smaller file may hold only a head, which is meant to be replaced.
 _COMPARED_VALUES = 8  # of each tensor, by which it is recognised in the model
 
 
@@ -103,7 +104,8 @@ def _find_unused(
     present = {values for values in map(_fingerprint, weights.values()) if any(values)}
     for node in (node for node in sources if loaded.get(node.value)):
         tensors = loaded[node.value]
-        if present.isdisjoint(map(_fingerprint, tensors.values())):
+        stored = {values for values in map(_fingerprint, tensors.values()) if any(values)}
+        if len(stored) >= _FEWEST_TENSORS and present.isdisjoint(stored):
             part = node.key.partition('.')[2].partition('.init_cfg')[0]
             own = [name[len(part) + 1 :] for name in weights if is_within(name, part)]
             prefix = _find_prefix(own, list(tensors))

@@ -7,6 +7,7 @@ from typing import Any, Generator, Iterator, Sequence
 
 import numpy as np
 
+from mmlabelcheck.core.errors import describe
 from mmlabelcheck.core.observations import (
     BestScore,
     Crash,
@@ -119,9 +120,7 @@ def _scored(
         try:
             predicted = [segmentation(one) for one in followed]
         except ValueError as error:  # A step may leave a shape that the host cannot resize to.
-            crash = describe_crash(error, Stage.PREDICTION, split, [one.seen for one in followed])
-            if isinstance(crash, Crash):
-                yield replace(crash, own_code=own_code, without_model=True)
+            yield Unobserved(f'{split}: the best score that can be reached: {describe(error)}')
             return []
     else:
         predicted = [detection(one, node, test_cfg) for one in followed]

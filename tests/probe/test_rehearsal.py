@@ -221,3 +221,12 @@ def test_a_step_that_takes_its_image_from_a_cache_moves_nothing(project):
     project.seg(imports, step(2, "type='Cached'"))
     report = project.check()
     assert rules(report) == [] and 'image from elsewhere' in str(report['not_checked'])
+
+
+@pytest.mark.parametrize('hook', [HOOK.format(''), HOOK.format('enabled=False'), ''])
+def test_the_hook_explains_a_model_that_cannot_be_built(project, hook):
+    project.seg(hook, 'model = dict(decode_head=dict(chanels=4))')
+    explains = hook == HOOK.format('')
+    with pytest.raises(LabelCheckError if explains else TypeError, match='chanels') as stop:
+        project.train()
+    assert ('config.py:4' in str(stop.value)) == explains

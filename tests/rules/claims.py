@@ -11,7 +11,7 @@ from kit import ROOT, can_train
 
 CLAIM = re.compile(r'\bfails\b|will refuse|cannot be (built|stacked)')
 REGISTRIES = ('MODELS', 'TRANSFORMS', 'DATASETS', 'METRICS', 'HOOKS', 'TASK_UTILS', 'OPTIMIZERS')
-NOT_OF_A_CLASS = {'type', 'drop_last', 'batch_size', 'on_error'}
+NOT_OF_A_CLASS = {'type', 'drop_last', 'batch_size', 'on_error', 'num_classes'}
 ONLY_WITH_A_RIGHT_PREDICTION = 'as soon as a prediction is right'
 
 

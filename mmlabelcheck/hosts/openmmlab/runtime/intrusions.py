@@ -62,6 +62,22 @@ def wrap_loop(loop: BaseLoop, wrapper: Callable[[Callable[[], object]], object])
     loop.run = functools.partial(wrapper, loop.run)
 
 
+def extend_build_model(explain: Callable[[Runner, Exception], None]) -> None:
+    """Call ``explain`` where any runner cannot build its model. No hook exists by then."""
+    runner_class = require('mmengine.runner').Runner
+    original = runner_class.build_model
+
+    @functools.wraps(original)
+    def build_model(self: Runner, *arguments: object, **keywords: object) -> object:
+        try:
+            return original(self, *arguments, **keywords)
+        except Exception as error:
+            explain(self, error)
+            raise
+
+    runner_class.build_model = build_model
+
+
 def extend_register_hooks(callback: Callable[[Runner], None]) -> None:
     """Extend ``register_hooks`` of the runner classes, for the whole process."""
     runners = require('mmengine.runner')
