@@ -28,6 +28,7 @@ from mmlabelcheck.hosts.openmmlab.runtime.intrusions import allow_missing_operat
 BROKEN = {
     'upernet_r18_4xb4-80k_ade20k-512x512.py': {'batch-fails'},
     'cascade-rpn_r50-caffe_fpn_1x_coco.py': {'model-fails'},
+    'dnl_r50-d8_4xb4-80k_ade20k-512x512.py': {'model-fails'},
     'ssd300_coco.py': {'model-fails'},
     # Its head has 20 classes, and its training masks have 21.
     'san-vit-b16_voc12aug-640x640.py': {*KNOWN_FAULTS['san'], 'void-not-ignored'},

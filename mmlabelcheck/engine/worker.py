@@ -31,7 +31,7 @@ from mmlabelcheck.scan.scanner import Progress
 _POLL_SECONDS = 0.005
 _MOST_RESTARTS = 4
 # After so many seconds in one step, a trial counts as stalled.
-_PATIENCE = {Stage.PIPELINE: 120, Stage.BATCH: 120, Stage.METRIC: 300}
+_PATIENCE = {Stage.PIPELINE: 120, Stage.BATCH: 120, Stage.UPDATE: 120, Stage.METRIC: 300}
 _PATIENCE_OTHERWISE = 1800
 # The exit statuses of a process whose own code has crashed it.
 _CRASHES = {

@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import math
 from dataclasses import dataclass, replace
-from typing import Any, Iterator, Sequence
+from typing import Any, Generator, Iterator, Sequence
 
 import numpy as np
 
@@ -159,8 +159,8 @@ def preprocessor_node(root: Node) -> Node:
     return root['model']['data_preprocessor'] or root['data_preprocessor']
 
 
-def preprocess_batches(batches: Batches) -> Iterator[Observation | Trying]:
-    """Send each batch through a preprocessor of its own, which needs no model."""
+def preprocess_batches(batches: Batches) -> Generator[Observation | Trying, None, bool]:
+    """Send each batch through a preprocessor, which needs no model. Returns whether all passed."""
     node, split = preprocessor_node(batches.watched.root), batches.watched.split
     seen: Sequence[SeenSample] = ()
     try:
@@ -168,6 +168,8 @@ def preprocess_batches(batches: Batches) -> Iterator[Observation | Trying]:
         for batch in batches.formed():
             if not isinstance(batch, Batch):
                 yield batch
+                if isinstance(batch, Crash):
+                    return False
             elif preprocessor:
                 seen = batch.samples
                 yield Trying(Stage.BATCH, seen)
@@ -177,6 +179,8 @@ def preprocess_batches(batches: Batches) -> Iterator[Observation | Trying]:
                     yield from _padding(batches, batch.data, after, node)
     except Exception as error:
         yield describe_crash(error, Stage.BATCH, split, seen, node)
+        return False
+    return True
 
 
 def build_preprocessor(node: Node) -> Any:

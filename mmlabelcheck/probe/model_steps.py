@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import traceback
 from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import replace
 from typing import Any, Iterator, Sequence
@@ -117,9 +118,14 @@ def describe_failure(
     if stage in (Stage.SETUP, Stage.UPDATE):
         crash = describe_crash(error, stage, split, samples, root, model)
         if isinstance(crash, Crash) and not crash.keys:
-            return replace(crash, keys=['optim_wrapper'])
+            return replace(crash, keys=['model' if _is_backward(error) else 'optim_wrapper'])
         return crash
     return describe_crash(error, stage, split, samples, root['model'], model)
+
+
+def _is_backward(error: BaseException) -> bool:
+    """No module is running while torch computes the gradients, but the fault is the model's."""
+    return any(frame.name == 'backward' for frame in traceback.extract_tb(error.__traceback__))
 
 
 def name_own_part(node: Any) -> list[str]:

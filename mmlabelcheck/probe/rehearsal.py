@@ -111,10 +111,8 @@ class Rehearsal:
         yield from batches.fetch()
         if not batches.fetched:
             return
-        for result in preprocess_batches(batches):
-            yield result
-            if isinstance(result, Crash):
-                return
+        if not (yield from preprocess_batches(batches)):
+            return
         self.data[split] = _SplitData(
             batches, [b for b in batches.formed() if isinstance(b, Batch)]
         )

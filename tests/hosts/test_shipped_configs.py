@@ -67,6 +67,17 @@ def test_cascade_rpn_cannot_be_built():
         MODELS.build(dict(shipped('cascade-rpn_r50-caffe').model.rpn_head, _scope_='mmdet'))
 
 
+@pytest.mark.skipif(ONEDL, reason='a fault of MMSegmentation 1.2.2')
+def test_dnlnet_has_no_backward_pass():
+    import mmseg.models  # noqa: F401
+    from mmseg.registry import MODELS
+
+    head = shipped('dnl_r50-d8_4xb4-80k_ade20k-512x512').model.decode_head
+    head = MODELS.build(dict(head, in_channels=8, channels=8, norm_cfg=dict(type='BN')))
+    with pytest.raises(RuntimeError, match='modified by an inplace operation'):
+        head([torch.rand(2, 8, 4, 4)] * 4).sum().backward()
+
+
 @pytest.mark.skipif(ONEDL, reason='a fault of MMDetection 3.3.0')
 def test_ssd_cannot_predict():
     import mmdet.models  # noqa: F401
