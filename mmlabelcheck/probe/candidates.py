@@ -114,7 +114,8 @@ def _vary_arguments(crash: Crash, node: Node, is_running: bool) -> Iterator[tupl
     """Each change comes with its rating."""
     cls, usual = _find_class(node), find_usual_values(node.scope, node.type_name)
     numbers = [int(text) for text in re.findall(r'(?<![\w.])\d{1,5}(?!\w|\.\d)', crash.error)]
-    for name in {**node.value, **usual}:
+    said = [w for w in re.findall(r'\w+', crash.error) if default_of(cls, w, UNSET) is not UNSET]
+    for name in dict.fromkeys([*node.value, *usual, *said]):
         if name in ('type', *_NEVER_CHANGED) or _WISHES.fullmatch(name):
             continue
         now, shipped = node.get(name, default_of(cls, name)), usual.get(name, [])
@@ -125,6 +126,8 @@ def _vary_arguments(crash: Crash, node: Node, is_running: bool) -> Iterator[tupl
         has_default = default_of(cls, name, UNSET) not in (UNSET, now)
         values = [UNSET] if is_written and has_default else []
         values += _list_sizes(now, numbers) if is_written else []
+        if isinstance(now, str) and name in said:  # as in "reduction should be 'none'"
+            values += re.findall(r'[\'"](\w+)[\'"]', crash.error)[:_MOST_VALUES]
         values += shipped[:_MOST_VALUES]
         values += [UNSET] if is_written and not has_default and name != 'num_classes' else []
         rating = _rate(crash, node[name].key, now) + is_written + 2 * is_odd

@@ -5,6 +5,7 @@ An experiment tries them first, so a remedy is named only after it has worked.
 
 from __future__ import annotations
 
+import re
 from typing import Iterator
 
 from mmlabelcheck.core.observations import Crash, Cure, Stage
@@ -16,6 +17,7 @@ from mmlabelcheck.hosts.openmmlab.data.datasets import leaves_of_split
 from mmlabelcheck.probe.batches import preprocessor_node
 
 _LARGEST_STRIDE = 32
+_NUMBER = re.compile(r'-?\d*\.?\d+([eE][-+]?\d+)?')
 
 
 def list_remedies(crash: Crash, root: Node) -> Iterator[Cure]:
@@ -89,7 +91,24 @@ def _pad_images(crash: Crash, root: Node) -> Iterator[Cure]:
             yield Cure({node['pad_size_divisor'].key: _LARGEST_STRIDE}, why=why)
 
 
+def _unquote_numbers(crash: Crash, root: Node) -> Iterator[Cure]:
+    if not re.search(r'\bstr\b', crash.error):
+        return
+    patch: Patch = {}
+    for part in (
+        *root['optim_wrapper'].walk(),
+        *root['param_scheduler'].walk(),
+        *root['model'].walk(),
+    ):
+        for name, text in part.value.items():
+            if isinstance(text, str) and _NUMBER.fullmatch(text):
+                patch[part[name].key] = int(text) if text.isdigit() else float(text)
+    if patch:
+        yield Cure(patch, why='A number in quotation marks is a text.')
+
+
 _REMEDIES = (
+    _unquote_numbers,
     _pack_instances,
     _drop_last_batch,
     _decode_boxes,

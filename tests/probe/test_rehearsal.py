@@ -61,6 +61,33 @@ def test_the_cause_among_many_changes_is_found_by_halving(project):
     assert list(find_cure(project)['set']) == ['model.backbone.out_indices']
 
 
+def test_a_number_in_quotation_marks_keeps_its_value(project):
+    project.seg("optim_wrapper = dict(optimizer=dict(lr='3e-4'))")
+    assert find_cure(project)['set'] == {'optim_wrapper.optimizer.lr': 0.0003}
+
+
+def test_a_value_that_the_error_names_is_tried(project):
+    project.seg("_base_.model.decode_head.loss_decode = dict(type='LovaszLoss')")
+    assert find_cure(project)['set'] == {'model.decode_head.loss_decode.reduction': 'none'}
+
+
+@pytest.mark.parametrize(
+    'line, error',
+    [
+        ("custom_hooks = [dict(type='EarlyStoppingHook', strict=True, {})]", RuntimeError),
+        ("param_scheduler = [dict(type='ReduceOnPlateauLR', {})]", KeyError),
+    ],
+)
+def test_a_score_that_is_awaited_and_never_given(project, line, error):
+    project.seg(line.format("monitor='mIoU', rule='greater'"))
+    assert not alarms(project.check(deep=True))
+    project.seg(line.format("monitor='miou', rule='greater'"))
+    (finding,) = alarms(project.check(deep=True))
+    assert finding['severity'] == 'error' and finding['config'][0]['key'].endswith('.0.monitor')
+    with pytest.raises(error, match='miou'):
+        project.train_and_validate()
+
+
 def test_a_config_without_a_base(project):
     project.seg()
     write('config.py', Path('base.py').read_text().replace('in_channels=8', 'in_channels=24'))

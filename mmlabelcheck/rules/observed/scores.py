@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Sequence
+from typing import Iterator, Sequence
 
 from mmlabelcheck.core.observations import BestScore, ResizedTruth, ScoreNames, select_observations
 from mmlabelcheck.core.outcome import Evidence
 from mmlabelcheck.core.place import Place, named, place_at
-from mmlabelcheck.core.report import ERROR, INFO, WARNING, Finding, Fix, Sample
+from mmlabelcheck.core.report import ERROR, INFO, WARNING, Finding, Fix, Sample, Severity
 from mmlabelcheck.core.setting import Patch
 from mmlabelcheck.core.sources import Source, Split
 from mmlabelcheck.core.words import listed, plural, quoted
@@ -38,6 +38,7 @@ BEST_SCORE_LOW = Rule(
 )
 _ERROR_FROM, _WARNING_FROM = 20, 1  # points that are lost
 _LOW_WITHOUT_A_CAUSE = 50
+_PLATEAU_SCHEDULERS = ('ReduceOnPlateauLR', 'ReduceOnPlateauMomentum')
 _LOW_IOU, _HOPELESS_IOU = 50, 15
 
 
@@ -71,25 +72,38 @@ def check_best_scores(evidence: Evidence) -> Results:
         )
 
 
-@check('the score that save_best waits for', emits=[METRIC_FAILS], observes=True)
-def check_score_of_the_checkpoint(evidence: Evidence) -> Results:
+@check('the scores that hooks and schedulers wait for', emits=[METRIC_FAILS], observes=True)
+def check_awaited_scores(evidence: Evidence) -> Results:
     root = evidence.setup.config
     for given in select_observations(evidence.observed, ScoreNames):
         assert root is not None
-        hook = root['default_hooks']['checkpoint']
-        wanted = hook.get('save_best') or []
-        names = [wanted] if isinstance(wanted, str) else wanted
-        lacking = [name for name in names if name not in ('auto', *given.names)]
         # Which scores of single classes there are depends on the samples.
-        if lacking and not any(node.get('classwise') for node in root['val_evaluator'].walk()):
-            yield METRIC_FAILS.found(
-                ERROR,
-                f'the validation gives no score {quoted(lacking)}, so saving the best checkpoint '
-                'fails with a KeyError',
-                _sources(evidence, 'val'),
-                config=[hook.setting('save_best'), root['val_evaluator'].here()],
-                notes=[f'It gives {quoted(given.names, 8)}.'],
-            )
+        if any(node.get('classwise') for node in root['val_evaluator'].walk()):
+            continue
+        for wanted, severity, result in _list_awaited_scores(root):
+            names = [wanted.value] if isinstance(wanted.value, str) else wanted.value
+            if lacking := [name for name in names if name not in ('auto', *given.names)]:
+                yield METRIC_FAILS.found(
+                    severity,
+                    f'the validation gives no score {quoted(lacking)}, so {result}',
+                    _sources(evidence, 'val'),
+                    config=[wanted.here(), root['val_evaluator'].here()],
+                    notes=[f'It gives {quoted(given.names, 8)}.'],
+                )
+
+
+def _list_awaited_scores(root: Place) -> Iterator[tuple[Place, Severity, str]]:
+    """Each setting that names a score, with what happens if the validation does not give it."""
+    if best := root['default_hooks']['checkpoint']['save_best']:
+        yield best, ERROR, 'saving the best checkpoint fails with a KeyError'
+    for section in ('default_hooks', 'custom_hooks', 'param_scheduler'):
+        for part in (one for one in root[section].walk() if one['monitor']):
+            if part.type_name == 'EarlyStoppingHook' and part.get('strict'):
+                yield part['monitor'], ERROR, 'EarlyStoppingHook fails with a RuntimeError'
+            elif part.type_name == 'EarlyStoppingHook':
+                yield part['monitor'], WARNING, 'EarlyStoppingHook never stops the training'
+            elif part.type_name in _PLATEAU_SCHEDULERS and part.get('by_epoch', True):
+                yield part['monitor'], ERROR, f'{part.type_name} fails with a KeyError'
 
 
 def _sources(evidence: Evidence, split: Split) -> list[Source]:
