@@ -67,7 +67,7 @@ def test_cascade_rpn_cannot_be_built():
         MODELS.build(dict(shipped('cascade-rpn_r50-caffe').model.rpn_head, _scope_='mmdet'))
 
 
-@pytest.mark.skipif(ONEDL, reason='a fault of MMSegmentation 1.2.2')
+@pytest.mark.skipif(not torch.__version__.startswith('2.1.'), reason='PyTorch 2.13 accepts it')
 def test_dnlnet_has_no_backward_pass():
     import mmseg.models  # noqa: F401
     from mmseg.registry import MODELS

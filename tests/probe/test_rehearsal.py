@@ -9,6 +9,8 @@ from kit import HOOK, alarms, heads, rules, step, write
 from mmlabelcheck import LabelCheckError
 from mmlabelcheck.hosts.openmmlab.runtime.weights import load_weights
 
+pytestmark = pytest.mark.slow
+
 OWN_HOOK = """
     import os, socket, subprocess, sys, cv2, torch
     from mmengine.hooks import Hook

@@ -71,6 +71,7 @@ _TELLING_ARGUMENTS = ('ann_file', 'metric', 'class_weight')
 def check_crashes(evidence: Evidence) -> Results:
     root = evidence.setup.config
     findings: dict[str, Finding] = {}
+    cause_of_cure: dict[str, str] = {}
     samples = (one for s in evidence.setup.sources for one in evidence.scanned.samples(s))
     listed_already = {sample.error for sample in samples}
     for crash in select_observations(evidence.observed, Crash):
@@ -86,7 +87,8 @@ def check_crashes(evidence: Evidence) -> Results:
         finding = _finding(context, evidence)
         # Train and val often fail for one cause.
         cause = finding.message if crash.error not in finding.message else crash.error
-        cause = repr(crash.cure.patch) if crash.cure and crash.cure.keeps_meaning else cause
+        if crash.cure and crash.cure.keeps_meaning:
+            cause = cause_of_cure.setdefault(repr(crash.cure.patch), cause)
         first = findings.setdefault(cause, finding)
         if first is not finding:
             settings = {setting.key: setting for setting in first.config + finding.config}
