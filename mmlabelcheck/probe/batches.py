@@ -159,18 +159,23 @@ def preprocessor_node(root: Node) -> Node:
     return root['model']['data_preprocessor'] or root['data_preprocessor']
 
 
-def preprocess_batches(batches: Batches) -> Generator[Observation | Trying, None, bool]:
-    """Send each batch through a preprocessor, which needs no model. Returns whether all passed."""
+def preprocess_batches(
+    batches: Batches,
+) -> Generator[Observation | Trying, None, list[Batch] | None]:
+    """Send a copy of each batch through a preprocessor. Returns the batches, unless that fails."""
     node, split = preprocessor_node(batches.watched.root), batches.watched.split
     seen: Sequence[SeenSample] = ()
+    formed = []
     try:
         preprocessor = build_preprocessor(node)
         for batch in batches.formed():
             if not isinstance(batch, Batch):
                 yield batch
                 if isinstance(batch, Crash):
-                    return False
-            elif preprocessor:
+                    return None
+                continue
+            formed.append(batch)
+            if preprocessor:
                 seen = batch.samples
                 yield Trying(Stage.BATCH, seen)
                 with keep_random_state(seed=0):
@@ -179,8 +184,8 @@ def preprocess_batches(batches: Batches) -> Generator[Observation | Trying, None
                     yield from _padding(batches, batch.data, after, node)
     except Exception as error:
         yield describe_crash(error, Stage.BATCH, split, seen, node)
-        return False
-    return True
+        return None
+    return formed
 
 
 def build_preprocessor(node: Node) -> Any:

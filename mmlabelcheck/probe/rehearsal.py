@@ -111,11 +111,10 @@ class Rehearsal:
         yield from batches.fetch()
         if not batches.fetched:
             return
-        if not (yield from preprocess_batches(batches)):
+        formed = yield from preprocess_batches(batches)
+        if formed is None:
             return
-        self.data[split] = _SplitData(
-            batches, [b for b in batches.formed() if isinstance(b, Batch)]
-        )
+        self.data[split] = _SplitData(batches, formed)
         yield Passed(Stage.PIPELINE, split)
 
     def _trace(self, batches: Batches) -> Iterator[Event]:
