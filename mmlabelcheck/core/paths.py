@@ -68,7 +68,8 @@ def is_library_file(file: str) -> bool:
     file = os.path.normcase(file)  # on Windows, Python itself writes both Lib and lib
     is_installed = not {'site-packages', 'dist-packages'}.isdisjoint(file.split(os.sep))
     python = os.path.join(os.path.normcase(os.path.dirname(os.__file__)), '')
-    return is_installed or file.startswith((python, '<frozen'))
+    # NumPy before 1.25 generates the wrappers of its functions, and gives them no real file.
+    return is_installed or file.startswith((python, '<frozen', '<__array_function__'))
 
 
 def shorten_path(path: str) -> str:

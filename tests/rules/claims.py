@@ -1,6 +1,7 @@
 """Where a finding says that the run fails, the host has to fail."""
 
 import functools
+import importlib
 import inspect
 import re
 from dataclasses import replace
@@ -62,6 +63,8 @@ def require_known_keys(project, finding):
     sources = [
         read_source(base) for cls in classes if inspect.isclass(cls) for base in inspect.getmro(cls)
     ]
+    if any(node.type_name == 'nms' for node in nodes):  # This type names a function of mmcv.
+        sources.append(inspect.getsource(importlib.import_module('mmcv.ops').nms))
     unknown = [key for key in advised if not any(re.search(rf'\b{key}\b', s) for s in sources)]
     assert set(unknown) - NOT_OF_A_CLASS == set()
 

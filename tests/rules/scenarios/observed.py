@@ -138,7 +138,7 @@ def unknown_score_of_a_metric(p, bad):
     p.seg(f"val_evaluator = dict(iou_metrics=['{'mAcc' if bad else 'mDice'}'])")
 
 
-@fault('metric-fails', 'error', "'segm'", 'does not predict', deep=True, operators=True)
+@fault('metric-fails', 'error', 'segm', "val_evaluator.metric = 'bbox'", deep=True, operators=True)
 def mask_metric_on_a_box_model(p, bad):
     p.coco(f'val_evaluator = dict(metric={["bbox", "segm"] if bad else ["bbox"]})')
 
