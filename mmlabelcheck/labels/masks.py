@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from dataclasses import replace
-from typing import Any, Mapping, Sequence
+from typing import Any, Callable, Mapping, Sequence
 
 import numpy as np
 
@@ -67,18 +67,28 @@ def _learned(
             for value, count in stored.items():
                 labels[table[value + offset]] += count
             files[path] = _mask_file(file.width, file.height, labels)
+    outcome = _sum_up(source, files, int, checked=len(files))
+    return replace(outcome, observed=True, learned=table)
+
+
+def _sum_up(
+    source: MaskSource,
+    files: Mapping[str, MaskFile],
+    label_of: Callable[[float], int],
+    checked: int,
+) -> MaskOutcome:
+    """The outcome of the listed masks, of which ``files`` could be used."""
     listing = source.listing or Listing()
-    total, pixels = len(set(listing.labels)) + listing.unlisted, pixels_by_value(files)
+    total = len(set(listing.labels)) + listing.unlisted
+    pixels = pixels_by_value(files)
     return MaskOutcome(
         source=source,
         files=files,
         pixels=pixels,
-        table={value: int(value) for value in pixels},
-        checked=len(files),
+        table={value: label_of(value) for value in pixels},
+        checked=checked,
         total=total,
         complete=0 < total == len(files) and not listing.partial,
-        observed=True,
-        learned=table,
     )
 
 
@@ -97,19 +107,9 @@ def _mask_file(width: int, height: int, counts: Mapping[Any, int]) -> MaskFile:
 
 
 def stored_outcome(source: MaskSource, read: Mapping[str, MaskFile]) -> MaskOutcome:
-    listing = source.listing or Listing()
-    total = len(set(listing.labels)) + listing.unlisted
     files = {path: file for path, file in read.items() if not file.error and file.channels == 1}
-    pixels = pixels_by_value(files)
-    return MaskOutcome(
-        source=source,
-        files=files,
-        pixels=pixels,
-        table={value: trained_value(value, source.mapping.values) for value in pixels},
-        checked=len(read),
-        total=total,
-        complete=0 < total == len(files) and not listing.partial,
-    )
+    values = source.mapping.values
+    return _sum_up(source, files, lambda value: trained_value(value, values), checked=len(read))
 
 
 def pixels_by_value(files: Mapping[str, MaskFile]) -> dict[float, int]:
