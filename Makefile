@@ -19,6 +19,7 @@ WINDOWS_TESTS := tests/windows tests/engine/test_worker.py tests/core/test_shell
 SHELL := bash
 .SHELLFLAGS := -o pipefail -c
 .PHONY: demo test test-slow format lint test-classic test-onedl test-windows test-gpu
+.PHONY: test-browser
 .PHONY: sweep deep-sweep experiment-sweep init-sweep downstream benchmarks fuzz docs
 
 demo: $(VENV)/.ready
@@ -29,6 +30,11 @@ test: $(VENV)/.ready
 
 test-slow: $(VENV)/.ready
 	$(VENV)/bin/python -m pytest -q -n $(JOBS) -m slow
+
+# It needs chromium on PATH, or its path in CHROMIUM.
+test-browser: $(VENV)/.ready
+	$(VENV)/bin/python -m pip install -q -e '.[browser]'
+	$(VENV)/bin/python -m pytest -q -m browser tests/commands/audit
 
 format: $(VENV)/.linters
 	$(VENV)/bin/ruff check -q --select I --fix .

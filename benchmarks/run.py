@@ -16,6 +16,7 @@ from pathlib import Path
 import contents
 import data
 import numpy as np
+import trained_model
 from PIL import Image
 
 SCRIPT = """
@@ -179,9 +180,38 @@ def guard() -> None:
     )
 
 
+def audit() -> None:
+    trained_model.train_on_shapes()
+    call = (
+        f'mmlabelcheck.audit({trained_model.CONFIG!r}, {trained_model.CHECKPOINT!r}, html="a.html")'
+    )
+    for count in (300, 3000):
+        trained_model.grow_training_set(count)
+        elapsed, kilobytes = measured('import mmlabelcheck', call)
+        print(f'audit: {count:,} images in {elapsed:.1f} s and {kilobytes / 1024:.0f} MB')
+
+
+def validation() -> None:
+    runner = trained_model.train_on_shapes()
+    for side in (96, 512):
+        whole, own = trained_model.time_validation(runner, side)
+        print(f'validation at {side} pixels: {whole:.2f} s, of which the hook {own / whole:.2%}')
+
+
 BENCHMARKS = {
     f.__name__: f
-    for f in (streets, noisy, scaling, transform, coco, guard, contents.deep, contents.leaks)
+    for f in (
+        streets,
+        noisy,
+        scaling,
+        transform,
+        coco,
+        guard,
+        contents.deep,
+        contents.leaks,
+        audit,
+        validation,
+    )
 }
 
 if __name__ == '__main__':

@@ -10,6 +10,7 @@ from mmlabelcheck.core.errors import LabelCheckError
 from mmlabelcheck.version import __version__
 
 if TYPE_CHECKING:
+    from mmlabelcheck.commands.audit import audit
     from mmlabelcheck.commands.check import check
     from mmlabelcheck.plugin.hook import LabelSanityHook
     from mmlabelcheck.plugin.loss import WeightedCrossEntropyLoss as WeightedCrossEntropyLoss
@@ -25,11 +26,13 @@ __all__ = [
     'LabelSanityHook',
     'Report',
     '__version__',
+    'audit',
     'check',
     'guard',
     'rule',
 ]
 _LAZY = {
+    'audit': 'commands.audit',
     'check': 'commands.check',
     'guard': 'probe.loss_guard',
     'Report': 'report.public',

@@ -32,6 +32,8 @@ def pytest_configure(config):
 def pytest_runtest_setup(item):
     if item.get_closest_marker('operators') and not HAS_OPERATORS:
         pytest.skip('needs compiled operators')
+    if item.get_closest_marker('browser') and item.config.option.markexpr != 'browser':
+        pytest.skip('`make test-browser` runs it')
 
 
 @pytest.fixture(autouse=True)

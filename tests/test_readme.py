@@ -30,11 +30,12 @@ def test_demo_and_the_commands_in_its_folder(project, monkeypatch):
     row = next(line for line in result.out.splitlines() if line.startswith('  triangle'))
     faulty, fixed = (float(word.rstrip('%')) for word in row.split()[-2:])
     assert faulty < 10 < 50 < fixed
+    assert re.search(r"first suspect.*017.jpg:\n.*'square'.*'circle'", result.out)
     (message,) = blocks('text')
     assert set(message.splitlines()) - {'  ...'} <= set(result.out.splitlines())
 
     monkeypatch.chdir('mmlabelcheck-demo')
-    assert len(commands('mmlabelcheck')) == 9
+    assert len(commands('mmlabelcheck')) == 10
     for line in commands('mmlabelcheck'):
         if line.startswith('mmlabelcheck run'):  # it takes over the process
             subprocess.run(f'"{sys.executable}" -m {line}', shell=True, check=True)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Iterable, Literal, Mapping, NamedTuple, Sequence, TypeVar, Union
 
+from mmlabelcheck.core.audit import OtherPreparation, SplitScores, StaleStatistics
 from mmlabelcheck.core.contents import BoxMisfit, LeakSearch, MaskFits
 from mmlabelcheck.core.setting import Patch
 from mmlabelcheck.core.sources import Split
@@ -252,6 +253,9 @@ Observation = Union[
     NetworkScale,
     UnusedWeights,
     LostPrompts,
+    SplitScores,
+    OtherPreparation,
+    StaleStatistics,
     Passed,
     Unobserved,
 ]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field
-from typing import Any, Final, Literal, Mapping, NamedTuple, Sequence
+from typing import Any, ClassVar, Final, Literal, Mapping, NamedTuple, Sequence
 
 from mmlabelcheck.core.contents import Move
 from mmlabelcheck.core.observations import BestScore
@@ -247,6 +247,8 @@ class Report:
     about: tuple[str, ...] = ()  # what the files are, where that is the question
     checked: tuple[str, ...] = ()  # the parts of the job that were examined
     user_rules: tuple[str, ...] = ()  # the names of those that were registered
+
+    all_clear: ClassVar[str] = 'no problems found'
 
     def at(self, *severities: Severity) -> tuple[Finding, ...]:
         return tuple(finding for finding in self.findings if finding.severity in severities)

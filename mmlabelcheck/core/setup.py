@@ -111,3 +111,10 @@ class Setup:
     @property
     def box_heads(self) -> tuple[Head, ...]:
         return tuple(head for head in self.heads if head.target in ('boxes', 'things'))
+
+
+def list_ignored_labels(setup: Setup) -> set[int]:
+    """The values of the pixels that are not trained, or not scored."""
+    settings = [head.ignores[0] for head in setup.pixel_heads[:1] if head.ignores]
+    settings += [one.ignore for one in setup.evaluators if one.ignore and one.split == 'val']
+    return {setting.value for setting in settings if isinstance(setting.value, int)}

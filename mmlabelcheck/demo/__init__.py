@@ -1,4 +1,4 @@
-"""A tour: two faulty projects, their diagnosis, a repair, and a config for new data."""
+"""A tour: two faulty projects, their diagnosis, a repair, an audit, and a new config."""
 
 from __future__ import annotations
 
@@ -7,6 +7,10 @@ import shutil
 from pathlib import Path
 from typing import Iterator
 
+import numpy as np
+from PIL import Image
+
+from mmlabelcheck.commands.audit import audit
 from mmlabelcheck.commands.fix.steps import fix
 from mmlabelcheck.commands.init.steps import InitOptions, init
 from mmlabelcheck.core.errors import CannotRun, LabelCheckError
@@ -19,6 +23,7 @@ from mmlabelcheck.hosts.openmmlab.runtime.environment import is_installed, requi
 from mmlabelcheck.report.lines import Line, table_lines
 
 _QUIET = {'log_level': 'ERROR'}
+_CHECKPOINT = 'work_dirs/fixed/last.pth'
 _FILES = {'segmentation': 'config.py', 'detection': 'detection.py', 'train': 'train.py'}
 
 
@@ -37,9 +42,10 @@ def tour(folder: str) -> Iterator[list[Line]]:
     os.chdir(folder)
     try:
         yield from _segmentation(folder)
+        yield from _wrong_label()
         yield from _new_data()
         if is_installed('mmdet'):
-            yield _step('5. Detection, with the class names in another order than the COCO file.')
+            yield _step('6. Detection, with the class names in another order than the COCO file.')
             yield _stopped('detection.py')
     finally:
         os.chdir(before)
@@ -65,9 +71,24 @@ def _stopped(path: str) -> list[Line]:
     raise RuntimeError(f'the hook did not stop {path}')
 
 
+def _wrong_label() -> Iterator[list[Line]]:
+    yield _step(f'4. One mask gets a wrong label: mmlabelcheck audit config_fixed.py {_CHECKPOINT}')
+    path = Path('data/masks/train/017.png')
+    mask = np.array(Image.open(path))
+    Image.fromarray(np.where(mask == 1, 2, mask).astype(np.uint8)).save(path)
+    first, *others = audit('config_fixed.py', _CHECKPOINT, html='audit.html').suspects
+    yield [
+        Line(f'  In {path.as_posix()}, the circle is now labelled as a square.'),
+        Line(f'  The first suspect, with a score of {first.score:.2f}, is {first.image}:'),
+        Line(f'    {first.reason}', 'bold'),
+        *(Line(f'  The next has {one.score:.2f}. audit.html shows them.') for one in others[:1]),
+        Line(),
+    ]
+
+
 def _new_data() -> Iterator[list[Line]]:
     yield _step(
-        "4. New data, in labelme's format: mmlabelcheck init export --base config.py -o new.py"
+        "5. New data, in labelme's format: mmlabelcheck init export --base config.py -o new.py"
     )
     done = init(InitOptions('export', 'new.py', 'config.py'), Options())
     yield [*(Line(f'  {note}') for note in done.notes), Line()]
@@ -90,7 +111,9 @@ def _segmentation(folder: str) -> Iterator[list[Line]]:
     names = ('background', *SHAPES)
     off = {'default_hooks.label_sanity.enabled': False, 'work_dir': 'work_dirs/faulty'}
     logged, faulty = ious(train('config.py', **_QUIET, **off), len(names))
-    _, fixed = ious(train('config_fixed.py', **_QUIET, work_dir='work_dirs/fixed'), len(names))
+    runner = train('config_fixed.py', **_QUIET, work_dir='work_dirs/fixed')
+    runner.save_checkpoint(*os.path.split(_CHECKPOINT), save_optimizer=False)
+    _, fixed = ious(runner, len(names))
     rows = [
         (name, *('-' if score != score else f'{score:.1%}' for score in scores))
         for name, *scores in zip(names, logged, faulty, fixed)

@@ -40,6 +40,7 @@ from mmlabelcheck.plugin.job_log import (
 from mmlabelcheck.plugin.job_worker import JobWorker
 from mmlabelcheck.plugin.report_file import ReportFile
 from mmlabelcheck.plugin.supervisor import Policy, Supervisor
+from mmlabelcheck.plugin.validation_watch import ValidationWatch
 from mmlabelcheck.report.html import Page
 from mmlabelcheck.report.text import sample_text
 from mmlabelcheck.rules.masks.out_of_range import LABEL_OUT_OF_RANGE
@@ -69,6 +70,7 @@ class LabelSanityHook(Hook):
         cache: Remember per-file results between runs.
         use_model: Try a new model on the CPU, and explain a failure of the job's own.
         background: Go on with the check while the job runs. ``False`` ends it with the budget.
+        check_scores: Warn if validation shows a class that is never predicted, or exchanged ids.
     """
 
     priority = 'HIGH'
@@ -85,6 +87,7 @@ class LabelSanityHook(Hook):
         cache: bool = True,
         use_model: bool = True,
         background: bool = True,
+        check_scores: bool = True,
     ) -> None:
         if fail_on not in _STOPS_ON:
             raise ValueError(
@@ -100,7 +103,9 @@ class LabelSanityHook(Hook):
             ignore
         )
         self._policy = Policy(self.options, _STOPS_ON[fail_on], time_budget, background, use_model)
+        self.check_scores = check_scores
         self._supervisor: Supervisor | None = None
+        self._validations: ValidationWatch | None = None
         self._checked: set[Split] = set()
         self._has_cleared = self._has_stepped = self._is_in_a_loop = False
         self._expected: Expected | None = None
@@ -115,6 +120,8 @@ class LabelSanityHook(Hook):
 
     def before_train(self, runner: Runner) -> None:
         self._check(runner, ['train', 'val'])
+        if self.enabled and self.check_scores:
+            self._validations = ValidationWatch(runner, self.options.ignored)
 
     def before_val(self, runner: Runner) -> None:
         self._check(runner, ['val'])
@@ -136,6 +143,24 @@ class LabelSanityHook(Hook):
             self._follow()
 
     before_test_iter = before_val_iter
+
+    def before_val_epoch(self, runner: Runner) -> None:
+        if self._validations:
+            self._validations.start()
+
+    def after_val_iter(
+        self,
+        runner: Runner,
+        batch_idx: int,
+        data_batch: object = None,
+        outputs: Sequence[object] | None = None,
+    ) -> None:
+        if self._validations:
+            self._validations.add(outputs or ())
+
+    def after_val_epoch(self, runner: Runner, metrics: object = None) -> None:
+        if self._validations:
+            self._validations.finish()
 
     def after_run(self, runner: Runner) -> None:
         self._end_check()

@@ -35,9 +35,6 @@ def build_model(root: Node, ranks: int) -> BuiltModel:
     """It raises what the constructors raise. Call it offline."""
     sources = [*_list_weight_files(root['model']), *filter(None, [root['load_from']])]
     local = [node for node in sources if os.path.isfile(str(node.value))]
-    config = _strip_weights(make_tree(root['model'].value), {node.value for node in local})
-    if preprocessor_node(root):
-        config.setdefault('data_preprocessor', preprocessor_node(root).value)
     loaded: dict[str, dict[str, Any]] = {}
 
     def load_checkpoint(filename: str, *arguments: object, **keywords: object) -> Any:
@@ -47,7 +44,7 @@ def build_model(root: Node, ranks: int) -> BuiltModel:
 
     runner = require('mmengine.runner')
     with patch.object(runner.CheckpointLoader, 'load_checkpoint', load_checkpoint):
-        model = require('mmengine.registry').MODELS.build(make_config_dict(config))
+        model = construct_model(root, {node.value for node in local})
         built = BuiltModel(model, has_all_weights=False)
         # The constructors' own weights will do for a trial.
         with suppress(Exception, Offline):
@@ -60,6 +57,14 @@ def build_model(root: Node, ranks: int) -> BuiltModel:
             built.has_all_weights = len(local) == len(sources)
     built.module = _revert_sync_batchnorm(model, ranks, converts_all=bool(root['sync_bn']))
     return built
+
+
+def construct_model(root: Node, weight_files: set[str]) -> Any:
+    """The config's other files of weights are left out, so that none is downloaded."""
+    config = _strip_weights(make_tree(root['model'].value), weight_files)
+    if preprocessor_node(root):
+        config.setdefault('data_preprocessor', preprocessor_node(root).value)
+    return require('mmengine.registry').MODELS.build(make_config_dict(config))
 
 
 def _list_weight_files(model: Node) -> Iterator[Node]:

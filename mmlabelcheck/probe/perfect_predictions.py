@@ -12,6 +12,7 @@ from mmlabelcheck.core.observations import SeenSample
 from mmlabelcheck.hosts.openmmlab.config.node import Node
 from mmlabelcheck.hosts.openmmlab.config.value_kinds import is_number
 from mmlabelcheck.hosts.openmmlab.runtime.environment import require
+from mmlabelcheck.hosts.openmmlab.runtime.outputs import encode_outline
 from mmlabelcheck.hosts.openmmlab.runtime.sample_labels import extract_labels
 from mmlabelcheck.probe.frames import Frames, map_points
 from mmlabelcheck.probe.watched import Results
@@ -159,14 +160,8 @@ def _instance_masks(objects: Sequence[Results], size: Sequence[int]) -> np.ndarr
     coco = require('pycocotools.mask')
     masks = np.zeros((len(objects), *size), np.uint8)
     for mask, entry in zip(masks, objects):
-        stored = entry.get('mask')
-        if isinstance(stored, list):
-            polygons = [one for one in stored if isinstance(one, list) and len(one) >= 6]
-            stored = coco.merge(coco.frPyObjects(polygons, *size)) if polygons else None
-        elif stored and isinstance(stored.get('counts'), list):
-            stored = coco.frPyObjects(stored, *size)
-        if stored and stored.get('counts') and list(stored.get('size', ())) == list(size):
-            mask[:] = coco.decode(stored)
+        if outline := encode_outline(entry.get('mask'), size):
+            mask[:] = coco.decode(outline)
     return masks
 
 

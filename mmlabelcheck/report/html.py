@@ -24,14 +24,18 @@ _PER_FINDING = 4
 _NO_GALLERY = Gallery()
 
 
+def require_page_path(path: str) -> None:
+    if os.path.isfile(path) and not path.lower().endswith(('.html', '.htm')):
+        raise CannotRun(f'{path} exists and is not an HTML file; choose a new name')
+
+
 class Page(NamedTuple):
     """A report as HTML."""
 
     text: str
 
     def write(self, path: str) -> None:
-        if os.path.isfile(path) and not path.lower().endswith(('.html', '.htm')):
-            raise CannotRun(f'{path} exists and is not an HTML file; choose a new name')
+        require_page_path(path)
         write_atomically(path, self.text.encode('utf-8', 'backslashreplace'))
 
 
@@ -49,9 +53,21 @@ def render_report(
     with_pictures: bool = True,
 ) -> Page:
     """``tables`` say what each dataset's stored values are trained as."""
-    import jinja2
-
     pictures = [_draw_samples(finding) if with_pictures else [] for finding in report.findings]
+    return render_template(
+        'report.html.jinja',
+        report=report,
+        findings=zip(report.findings, pictures),
+        gallery=gallery,
+        chart=share_chart(report.tallies),
+        tables=tables,
+        banner=make_banner(report),
+        size_plots=plot_sizes(gallery.sizes),
+    )
+
+
+def render_template(name: str, report: Report, **values: object) -> Page:
+    import jinja2
 
     def visible(value: object) -> object:
         return words.printable(value) if type(value) is str else value
@@ -65,16 +81,8 @@ def render_report(
         lstrip_blocks=True,
     )
     environment.filters['zip'] = zip
-    html = environment.get_template('report.html.jinja').render(
-        report=report,
-        findings=zip(report.findings, pictures),
-        gallery=gallery,
-        chart=share_chart(report.tallies),
-        tables=tables,
+    environment.globals.update(
         text=text,
-        verdict=verdict(report),
-        banner=make_banner(report),
-        size_plots=plot_sizes(gallery.sizes),
         place_tags=place_tags,
         tag_height=TAG_HEIGHT,
         setting_rows=setting_rows,
@@ -82,4 +90,5 @@ def render_report(
         words=words,
         reason_texts=reason_texts,
     )
-    return Page(html)
+    template = environment.get_template(name)
+    return Page(template.render(report=report, verdict=verdict(report), **values))

@@ -28,7 +28,7 @@ def verdict(report: Report) -> str:
     if counts:
         result = listed(counts)
     else:
-        result = 'nothing found in what was checked' if report.gaps else 'no problems found'
+        result = 'nothing found in what was checked' if report.gaps else report.all_clear
     if report.silenced:
         result += f' ({report.silenced} silenced)'
     return '; '.join(filter(None, [*report.gaps, result, coverage_text(report)]))

@@ -63,6 +63,8 @@ MODULES = (
     'accounts.classes',
     'accounts.scales',
 )
+# These judge the predictions of a trained model, for `audit` and after a job's validations.
+TRAINED_MODULES = ('trained.evaluation', 'trained.exchanged', 'trained.fit', 'trained.unlearned')
 
 
 def list_checks(module_name: str) -> list[Check]:
@@ -72,4 +74,5 @@ def list_checks(module_name: str) -> list[Check]:
 
 
 REGISTRY = Registry([one for name in MODULES for one in list_checks(name)])
-RULES = REGISTRY.rules
+TRAINED_REGISTRY = Registry([one for name in TRAINED_MODULES for one in list_checks(name)])
+RULES = Registry([*REGISTRY.checks, *TRAINED_REGISTRY.checks]).rules

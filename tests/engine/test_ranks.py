@@ -10,6 +10,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+import trained
 from kit import HOOK, both, stripes, write
 
 pytestmark = pytest.mark.slow
@@ -173,3 +174,14 @@ def test_results_of_two_ranks_are_identical_although_their_dataset_has_a_barrier
         results.append([text(f'out-{rank}').splitlines()[-1] for rank in '01'])
     assert results[0] == results[1] and results[0][0].startswith('result')
     assert json.loads(text('work/mmlabelcheck.json'))['not_checked'] == []
+
+
+def test_the_validations_of_all_ranks_are_judged_together(project):
+    """Neither rank has enough images alone, and the one that fills the ranks is not counted."""
+    trained.write_squares(splits=dict(train=24, val=3))
+    trained.edit_masks('val/*', trained.exchange)
+    project.config('segmentation', trained.SEGMENTOR, HOOK.format('use_model=False'))
+    write('train.py', TRAIN)
+    assert two_ranks('train.py', 'none') == [0, 0], text('err-0')
+    assert [text(f'out-{rank}').count('warning[ids-exchanged]') for rank in '01'] == [1, 0]
+    assert 'This rests on 3 images' in text('out-0')

@@ -9,7 +9,10 @@ from pathlib import Path
 
 import pytest
 import torch
+import trained
 from kit import HOOK, heads, rules, stripes, write
+
+import mmlabelcheck
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason='needs a GPU')
 
@@ -139,3 +142,12 @@ def test_one_nccl_rank(project):
     assert report()['not_checked'] == []
     project.seg(*lines, values=(0, 1, 7))
     assert train(**rank)['error'].startswith('LabelCheckError')
+
+
+def test_an_audit_gives_the_same_result_as_on_the_cpu(project):
+    trained.write_squares()
+    trained.edit_masks('train/5.png', trained.exchange)
+    trained.train(project, HOOK.format(WHOLE))
+    reports = [mmlabelcheck.audit('config.py', trained.CHECKPOINT, device=d) for d in (None, 'cpu')]
+    assert [Path(one.suspects[0].image).stem for one in reports] == ['5', '5']
+    assert reports[0].scores['val'].mean == pytest.approx(reports[1].scores['val'].mean, abs=0.01)

@@ -11,7 +11,7 @@ from claims import prove_claimed_failure, require_known_keys
 from kit import alarms, can_train, rules
 from scenarios import SCENARIOS
 
-from mmlabelcheck.rules.registry import RULES
+from mmlabelcheck.rules.registry import REGISTRY
 
 
 def each(repair=None):
@@ -21,7 +21,7 @@ def each(repair=None):
 
 def test_every_rule_has_a_scenario():
     only_other_trainers = {'palette-read-as-grey'}  # in test_trainers.py
-    assert {scenario.rule for scenario in SCENARIOS} == set(RULES) - only_other_trainers
+    assert {scenario.rule for scenario in SCENARIOS} == set(REGISTRY.rules) - only_other_trainers
 
 
 def require_readable(text):

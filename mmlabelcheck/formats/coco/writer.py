@@ -10,7 +10,9 @@ from mmlabelcheck.core.exports import Item
 from mmlabelcheck.formats.coco.repair import area_of
 
 
-def write_coco(items: Sequence[Item], names: Sequence[str], folder: str) -> bytes:
+def write_coco(
+    items: Sequence[Item], names: Sequence[str], folder: str, description: str = ''
+) -> bytes:
     """The file names its images by their paths from ``folder``."""
     ids = {name: number for number, name in enumerate(names, 1)}
     images = []
@@ -30,5 +32,6 @@ def write_coco(items: Sequence[Item], names: Sequence[str], folder: str) -> byte
                 row['segmentation'] = shape.outline
             rows.append({**row, 'area': shape.area or area_of(row)})
     categories = [dict(id=number, name=name) for name, number in ids.items()]
-    document = dict(info={}, images=images, annotations=rows, categories=categories)
+    info = dict(description=description) if description else {}
+    document = dict(info=info, images=images, annotations=rows, categories=categories)
     return json.dumps(document).encode()

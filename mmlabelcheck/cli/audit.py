@@ -1,0 +1,58 @@
+"""Use a trained model to find wrong labels, and to explain a bad score."""
+
+from __future__ import annotations
+
+import argparse
+
+from mmlabelcheck.cli import options
+from mmlabelcheck.cli.terminal import show, show_json, working
+from mmlabelcheck.engine.options import Options
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument('config', help='the config that the model was trained with')
+    parser.add_argument('checkpoint', help='its weights')
+    options.add_loading(parser)
+    options.add_format(parser)
+    parser.add_argument('--html', metavar='FILE', help='write a page on which to review suspects')
+    parser.add_argument('--csv', metavar='FILE', help='write all suspects for a spreadsheet')
+    parser.add_argument('--coco', metavar='FILE', help='write suspect images for a labelling tool')
+    parser.add_argument(
+        '--top',
+        type=options.positive,
+        default=100,
+        metavar='N',
+        help='the number of suspects for --html and --coco; default: 100',
+    )
+    parser.add_argument('--device', help='such as cpu or cuda:1; default: a GPU if there is one')
+    parser.add_argument(
+        '--max-samples', type=options.positive, metavar='N', help='a seeded sample of each split'
+    )
+    parser.add_argument('--strict', action='store_true', help='exit with 1 on warnings too')
+    options.add_ignore(parser)
+
+
+def execute(arguments: argparse.Namespace) -> int:
+    from mmlabelcheck.commands import audit  # `--help` starts faster without it.
+    from mmlabelcheck.report.audit.result import lay_out_audit
+
+    outputs = audit.Outputs(arguments.html, arguments.csv, arguments.coco, arguments.top)
+    audit.require_free_paths(outputs)
+    with working('loading the model, and trying it on a few images') as progress:
+        project = audit.open_trained_project(
+            arguments.config, arguments.checkpoint, arguments.cfg_options, arguments.imports
+        )
+        wanted = Options(
+            ignore=arguments.ignore,
+            strict=arguments.strict,
+            max_samples=arguments.max_samples,
+            progress=progress,
+        )
+        report, notes = audit.run_audit(project, wanted, arguments.device, outputs)
+    if arguments.format == 'json':
+        show_json(report.to_dict())
+    else:
+        if report.suspects and not arguments.html:
+            notes.append('to see the suspects, add --html audit.html')
+        show(lay_out_audit(report, notes))
+    return int(not report.ok)

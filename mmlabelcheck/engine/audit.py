@@ -1,0 +1,185 @@
+"""One audit: the experiments, a pass over both splits, and the report."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from typing import Any, Mapping, Sequence
+
+import numpy as np
+
+from mmlabelcheck.core.audit import SplitScores, Suspect
+from mmlabelcheck.core.errors import CannotRun, describe
+from mmlabelcheck.core.observations import Observation, Unobserved, select_observations
+from mmlabelcheck.core.outcome import Evidence
+from mmlabelcheck.core.predictions import MaskPrediction, Prediction
+from mmlabelcheck.core.report import Coverage
+from mmlabelcheck.core.setup import list_ignored_labels
+from mmlabelcheck.core.sources import Split
+from mmlabelcheck.core.words import plural
+from mmlabelcheck.engine.options import Options
+from mmlabelcheck.engine.session import Session
+from mmlabelcheck.hosts.openmmlab.project import OpenMMLabProject
+from mmlabelcheck.labels.audit.box_doubts import BoxJudge
+from mmlabelcheck.labels.audit.counts import start_counts
+from mmlabelcheck.labels.audit.doubts import rank_suspects
+from mmlabelcheck.labels.audit.mask_doubts import MaskJudge
+from mmlabelcheck.probe.trained.checkpoint import load_trained_model
+from mmlabelcheck.probe.trained.experiments import SAMPLES, Experiments, Trial
+from mmlabelcheck.probe.trained.predictor import Predictor
+from mmlabelcheck.report.audit.result import AuditReport
+from mmlabelcheck.rules.contents.checkpoints import CHECKPOINT_DIFFERS
+from mmlabelcheck.rules.judging import Judgement, judge
+from mmlabelcheck.rules.registry import REGISTRY, TRAINED_REGISTRY
+
+_SURELY_LEARNED = 0.3  # This is a class's score on train.
+
+
+@dataclass
+class _SplitPass:
+    """What the pass over one split has gathered."""
+
+    counts: Any = None
+    judge: Any = None
+    images: dict[int, str] = field(default_factory=dict)  # These are the paths, by position.
+    failures: int = 0
+    first_failure: str = ''
+
+    def require_images(self, split: Split) -> None:
+        if not self.images:
+            raise CannotRun(
+                f'the model cannot predict the images of {split}: {self.first_failure}. '
+                '`mmlabelcheck check --deep` looks for the cause.'
+            )
+
+
+class Audit:
+    """Use it inside ``project.host()``."""
+
+    def __init__(self, project: OpenMMLabProject, options: Options, device: str | None) -> None:
+        assert project.checkpoint
+        self._project, self._options = project, options
+        self._evidence = Session(project, replace(options, config_only=True)).evidence()
+        root = project.root({})
+        model = load_trained_model(root, project.checkpoint, device)
+        self.predictor = Predictor(root, model, list_ignored_labels(self._evidence.setup))
+        self.priors: dict[Split, np.ndarray] = {}  # Each has the mean probability of every class.
+
+    def run(self) -> AuditReport:
+        splits = self.predictor.splits
+        samples = {split: self._sample_split(split) for split in splits}
+        observed = list(Experiments(self.predictor, samples).run()) if 'train' in splits else []
+        if any(
+            not isinstance(one, Unobserved) for one in observed
+        ):  # The predictions have changed.
+            samples = {split: self._sample_split(split) for split in splits}
+        chosen = {n: one.choose_positions(self._options.max_samples) for n, one in splits.items()}
+        passes = {split: _SplitPass() for split in splits}
+        work = ((split, position) for split in splits for position in chosen[split])
+        for done, (split, position) in enumerate(work, 1):
+            self._add_image(passes[split], split, position)
+            if self._options.progress:
+                self._options.progress(done, sum(map(len, chosen.values())))
+        return self._assemble_report(passes, observed)
+
+    def _sample_split(self, split: Split) -> Trial:
+        """Predict a few images. If the model can predict none of them, the audit ends."""
+        sample, chances = _SplitPass(), []
+        for position in self.predictor.splits[split].choose_positions(SAMPLES):
+            prediction = self._predict(sample, split, position)
+            if isinstance(prediction, MaskPrediction) and prediction.probabilities is not None:
+                chances.append(prediction.probabilities.mean((1, 2)))
+        sample.require_images(split)
+        if chances:
+            self.priors[split] = np.mean(chances, 0)
+        scores = sample.counts.summarise(split, self.predictor.splits[split].names)
+        return Trial(list(sample.images), scores.mean)
+
+    def _predict(self, gathered: _SplitPass, split: Split, position: int) -> Prediction | None:
+        """It counts the prediction, or the failure."""
+        path = self.predictor.get_path(split, position)
+        try:
+            prediction = self.predictor.predict(split, position)
+        except CannotRun:
+            raise
+        except Exception as error:
+            gathered.failures += 1
+            gathered.first_failure = (
+                gathered.first_failure or f'{path} fails with {describe(error)}'
+            )
+            return None
+        classes = len(self.predictor.splits[split].names)
+        gathered.counts = gathered.counts or start_counts(prediction, classes)
+        gathered.counts.add(prediction)
+        gathered.images[position] = path
+        return prediction
+
+    def _add_image(self, gathered: _SplitPass, split: Split, position: int) -> None:
+        prediction = self._predict(gathered, split, position)
+        if isinstance(prediction, MaskPrediction):
+            gathered.counts.add_sizes(prediction)
+            gathered.judge = gathered.judge or MaskJudge(self.priors[split])
+        if prediction:
+            gathered.judge = gathered.judge or BoxJudge()
+            gathered.judge.add(position, prediction)
+
+    def _assemble_report(
+        self, passes: Mapping[Split, _SplitPass], observed: Sequence[Observation]
+    ) -> AuditReport:
+        splits = self.predictor.splits
+        for split, gathered in passes.items():
+            gathered.require_images(split)
+        scores = {n: one.counts.summarise(n, splits[n].names) for n, one in passes.items()}
+        evidence = replace(self._evidence, observed=(*observed, *scores.values()))
+        ignored = self._options.ignored
+        judgement = _judge(evidence, ignored)
+        not_checked = [one.what for one in select_observations(observed, Unobserved)]
+        not_checked += [f'{subject}; {cause}' for subject, cause in judgement.crashed.items()]
+        not_checked += [f'{n}, which has no images' for n in ('train', 'val') if n not in splits]
+        gaps = []
+        for split, one in passes.items():
+            if one.failures:
+                gaps.append(f'{plural(one.failures, "image")} of {split} could not be predicted')
+                not_checked.append(
+                    f'{plural(one.failures, "image")} of {split}; {one.first_failure}'
+                )
+        used = {finding.rule for finding in judgement.silenced}
+        return AuditReport(
+            findings=tuple(judgement.findings),
+            coverage={n: Coverage(len(one.images), len(splits[n])) for n, one in passes.items()},
+            not_checked=tuple(not_checked),
+            gaps=tuple(gaps),
+            silenced=len(judgement.silenced),
+            unused_ignores=tuple(name for name in ignored if name not in used),
+            subject=self._project.path or '',
+            strict=self._options.strict,
+            checkpoint=self._project.checkpoint or '',
+            scores=scores,
+            suspects=_find_suspects(passes, scores),
+        )
+
+
+def _judge(evidence: Evidence, ignored: Sequence[str]) -> Judgement:
+    """Of all that `check` finds in the config, only other classes in the checkpoint belong here."""
+    judgement = judge(evidence, TRAINED_REGISTRY, ignored, Judgement())
+    config = judge(evidence, REGISTRY, ignored)
+    judgement.findings[:0] = [f for f in config.findings if f.rule == CHECKPOINT_DIFFERS.name]
+    judgement.silenced += [f for f in config.silenced if f.rule == CHECKPOINT_DIFFERS.name]
+    return judgement
+
+
+def _find_suspects(
+    passes: Mapping[Split, _SplitPass], scores: Mapping[Split, SplitScores]
+) -> list[Suspect]:
+    trust = {split: one.judge.trust_classes(scores[split]) for split, one in passes.items()}
+    if len(trust) == 2 and len(trust['train']) == len(trust['val']):
+        # Train shows what was learned, since the wrong labels of val may ruin a score there. But a
+        # low score on train alone can come from memorising a few images.
+        is_weak = ~(scores['train'].scores >= _SURELY_LEARNED)
+        is_memorised = is_weak & (scores['val'].labelled > 0) & (trust['val'] == 0)
+        trust['train'] = trust['val'] = trust['train'] * ~is_memorised
+    doubts = [
+        doubts
+        for split, one in passes.items()
+        for doubts in one.judge.list_doubts(scores[split], one.images, trust[split])
+    ]
+    return rank_suspects(doubts, sum(len(one.images) for one in passes.values()))

@@ -1,0 +1,1 @@
+"""Compare the predictions of a trained model with the labels."""

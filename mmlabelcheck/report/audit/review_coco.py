@@ -1,0 +1,59 @@
+"""The suspect images as a COCO file, with their labels and our suggestions."""
+
+from __future__ import annotations
+
+from typing import Any, Iterator, Sequence
+
+import numpy as np
+
+from mmlabelcheck.core.audit import Suspect
+from mmlabelcheck.core.exports import Item, Shape
+from mmlabelcheck.core.predictions import UNLABELLED, MaskPrediction, Prediction
+
+DESCRIPTION = 'The suspects of mmlabelcheck audit'
+
+
+def is_review_file(content: bytes) -> bool:
+    return content.startswith(f'{{"info": {{"description": "{DESCRIPTION}"'.encode())
+
+
+def make_review_item(
+    prediction: Prediction, suspects: Sequence[Suspect], names: Sequence[str]
+) -> Item:
+    """``suspects`` are those of this image."""
+    shapes = [*_list_labels(prediction, names), *map(_mark_suspect, suspects)]
+    return Item(suspects[0].image, shapes=shapes, size=prediction.size)
+
+
+def _mark_suspect(suspect: Suspect) -> Shape:
+    """Labelling tools drop the fields that they do not know, so the category says it all."""
+    name = f'suggested: {suspect.suggested}' if suspect.suggested else f'suspect: {suspect.kind}'
+    return Shape(name, _convert_box(suspect.suggested_box or suspect.box))
+
+
+def _convert_box(corners: Sequence[float]) -> list[float]:
+    left, top, right, bottom = map(float, corners)
+    return [round(value, 2) for value in (left, top, right - left, bottom - top)]
+
+
+def _list_labels(prediction: Prediction, names: Sequence[str]) -> Iterator[Shape]:
+    if isinstance(prediction, MaskPrediction):
+        mask = prediction.full_mask
+        assert mask is not None
+        for label in np.unique(mask[mask != UNLABELLED]):
+            yield _encode_class(mask == label, names[label])
+        return
+    given = prediction.given
+    for box, label, outline in zip(given.boxes.tolist(), given.labels, prediction.stored_outlines):
+        yield Shape(names[label], _convert_box(box), outline)
+
+
+def _encode_class(pixels: np.ndarray, name: str) -> Shape:
+    """As run lengths, since polygons would lose the holes."""
+    by_column = pixels.ravel(order='F')
+    changes = np.flatnonzero(np.diff(by_column, prepend=False))
+    counts = np.diff([0, *changes, pixels.size]).tolist()
+    columns, rows = np.flatnonzero(pixels.any(0)), np.flatnonzero(pixels.any(1))
+    box = _convert_box([columns[0], rows[0], columns[-1] + 1, rows[-1] + 1])
+    outline: dict[str, Any] = dict(size=list(pixels.shape), counts=counts)
+    return Shape(name, box, outline, crowd=True, area=int(pixels.sum()))

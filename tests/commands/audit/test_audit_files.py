@@ -1,0 +1,153 @@
+"""What `audit` refuses, and the files that it writes."""
+
+import csv
+import json
+import os
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import trained
+from kit import classes, write
+from PIL import Image
+from trained import CHECKPOINT, edit_masks, exchange
+
+AUDIT = f'audit config.py {CHECKPOINT}'
+ODD_NAMES = ('background', '=1+1', '</script><b>"é",葉')
+
+
+def read_rows(path):
+    with open(path, encoding='utf-8-sig', newline='') as file:
+        return list(csv.DictReader(file))
+
+
+@pytest.fixture
+def odd_names(segmentor):
+    segmentor.config('segmentation', trained.SEGMENTOR, classes(*ODD_NAMES))
+    edit_masks('train/5.png', exchange)
+    edit_masks('val/2.png', lambda mask: mask * (mask != 1))
+    return segmentor
+
+
+@pytest.mark.parametrize(
+    'change, words',
+    [
+        ('model.decode_head.channels=16', 'of model.decode_head differ'),
+        ('model.backbone.depth=34', 'backbone.layer1.2.conv1.weight is not in the file'),
+        ('model.decode_head.type=Nothing', 'Nothing'),
+        ('val_dataloader=None', 'has no val_dataloader'),
+        ('val_dataloader.dataset.seg_map_suffix=.no', 'cannot predict the images'),
+    ],
+)
+def test_a_config_that_does_not_suit_is_refused(segmentor, change, words):
+    result = segmentor.run(f'{AUDIT} --cfg-options {change}')
+    assert result.status == 2 and words in result.err and 'Traceback' not in result.err
+
+
+def test_the_auxiliary_head_need_not_fit(segmentor):
+    assert segmentor.run(f'{AUDIT} --cfg-options model.auxiliary_head.channels=6').status == 0
+
+
+@pytest.mark.parametrize(
+    'words, message',
+    [
+        ('config.py nothing.pth', 'is not a file'),
+        ('config.py config.py', 'is no checkpoint'),
+        (f'config.py {CHECKPOINT} --device toaster', "'toaster' cannot be used"),
+        (f'config.py {CHECKPOINT} --coco base.py', 'choose a new name'),
+        (f'config.py {CHECKPOINT} --csv data', 'a file name of their own'),
+    ],
+)
+def test_bad_arguments_are_refused(segmentor, words, message):
+    result = segmentor.run(f'audit {words}')
+    assert result.status == 2 and message in result.err
+
+
+def test_an_unreadable_image_is_a_gap_and_the_rest_is_audited(segmentor):
+    write('data/images/train/3.jpg', b'nothing')
+    result = segmentor.run(AUDIT)
+    assert result.status == 0 and '3.jpg' in result.out and 'no cause of' not in result.out
+    assert 'train 23 of 24' in result.out
+
+
+def test_a_sample_is_stated(segmentor):
+    assert 'train 10 of 24, val all 8' in segmentor.run(f'{AUDIT} --max-samples 10').out
+
+
+def test_the_table_keeps_names_as_text_and_a_review_is_never_replaced(odd_names):
+    assert odd_names.run(f'{AUDIT} --csv review.csv').status == 0
+    names = {
+        row[column] for row in read_rows('review.csv')[:3] for column in ('given', 'suggested')
+    }
+    assert names == {'background', "'=1+1", ODD_NAMES[2]}
+    assert odd_names.run(f'{AUDIT} --csv review.csv').status == 0
+    reviewed = write('review.csv', Path('review.csv').read_bytes().replace(b',\r', b',fine\r', 1))
+    assert odd_names.run(f'{AUDIT} --csv review.csv').status == 2
+    assert b'fine' in reviewed.read_bytes()
+
+
+def test_the_coco_file_has_the_masks_and_the_suggestions(segmentor):
+    from pycocotools.coco import COCO
+
+    edit_masks('train/5.png', exchange)
+    for _ in range(2):
+        assert segmentor.run(f'{AUDIT} --coco review.json --top 2').status == 0
+    coco = COCO('review.json')
+    (image,) = coco.imgs.values()
+    assert image['file_name'] == '5.jpg'
+    by_name = {coco.cats[row['category_id']]['name']: row for row in coco.anns.values()}
+    stored = np.array(Image.open('data/masks/train/5.png'))
+    for label, name in enumerate(('background', 'leaf', 'stem')):
+        assert np.array_equal(coco.annToMask(by_name[name]), stored == label)
+    assert by_name['suggested: leaf']['bbox'] == pytest.approx(by_name['stem']['bbox'], abs=4)
+
+
+@pytest.mark.operators
+def test_the_coco_file_has_the_boxes_as_they_are_stored(detector):
+    detector.change(count=1, category_id=lambda old: old % 3 + 1)
+    assert detector.run(f'{AUDIT} --coco review.json --html audit.html --top 1').status == 0
+    *labels, suggestion = json.loads(Path('review.json').read_text())['annotations']
+    stored = json.loads(Path('data/train.json').read_text())['annotations'][:3]
+    keys = 'bbox', 'segmentation', 'category_id'
+    assert [[row[k] for k in keys] for row in labels] == [[row[k] for k in keys] for row in stored]
+    assert suggestion['category_id'] == 4
+
+
+@pytest.mark.browser
+def test_the_page_in_a_browser(odd_names):
+    from playwright.sync_api import sync_playwright
+
+    assert odd_names.run(f'{AUDIT} --html audit.html --csv all.csv').status == 0
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(
+            executable_path=os.environ.get('CHROMIUM') or shutil.which('chromium'),
+            args=['--disable-background-networking', '--disable-component-update'],
+        )
+        page, problems = browser.new_page(offline=True), []
+        page.on('pageerror', lambda error: problems.append(error))
+        page.on('console', lambda message: problems.append(message.text))
+        page.goto(Path('audit.html').resolve().as_uri())
+        shown = page.locator('.suspect:visible')
+        total = shown.count()
+        assert page.evaluate('[...document.images].every(image => image.naturalWidth > 0)')
+        assert page.locator('.matrix').count() == 2
+
+        page.select_option('#kind', 'wrong-class')
+        assert shown.count() == 2 and ODD_NAMES[2] in shown.first.inner_text()
+        page.select_option('#split', 'val')
+        assert shown.count() == 0
+        page.select_option('#kind', '')
+        page.select_option('#class', '=1+1')
+        assert '2.jpg' in shown.first.inner_text()
+        shown.first.get_by_label('is fine').check()
+        shown.first.get_by_label('is wrong').check()
+
+        page.reload()
+        with page.expect_download() as download:
+            page.click('#save')
+        rows = read_rows(download.value.path())
+    (ticked,) = [row for row in rows if row['verdict']]
+    assert (ticked['verdict'], ticked['kind'], ticked['split']) == ('wrong', 'missing', 'val')
+    assert [dict(row, verdict='') for row in rows] == read_rows('all.csv')[:total]
+    assert problems == []
