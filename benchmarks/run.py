@@ -186,7 +186,7 @@ def audit() -> None:
         f'mmlabelcheck.audit({trained_model.CONFIG!r}, {trained_model.CHECKPOINT!r}, html="a.html")'
     )
     for count in (300, 3000):
-        trained_model.grow_training_set(count)
+        trained_model.grow_split('train', count - 100)
         elapsed, kilobytes = measured('import mmlabelcheck', call)
         print(f'audit: {count:,} images in {elapsed:.1f} s and {kilobytes / 1024:.0f} MB')
 

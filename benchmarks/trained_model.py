@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shutil
 import time
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,7 @@ CONFIG, CHECKPOINT = 'shapes/config.py', 'shapes/work/last.pth'
 def train_on_shapes() -> Any:
     """The demo's project without its mistake. Returns the runner."""
     write_dataset(Path('shapes/data'))
+    grow_split('val', 100)
     text = Path(mmlabelcheck.demo.__file__).with_name('segmentation.py.txt').read_text()
     text = text.replace('label=True', 'label=False').replace("'data'", "'shapes/data'")
     Path(CONFIG).write_text(text)
@@ -28,15 +30,18 @@ def train_on_shapes() -> Any:
     return runner
 
 
-def grow_training_set(count: int) -> None:
-    for number in range(len(os.listdir('shapes/data/images/train')), count):
+def grow_split(split: str, count: int) -> None:
+    """It repeats the first 12 samples."""
+    for number in range(len(os.listdir(f'shapes/data/images/{split}')), count):
         for folder, suffix in (('images', 'jpg'), ('masks', 'png')):
-            root = f'shapes/data/{folder}/train'
-            os.link(f'{root}/{number % 48 + 1:03}.{suffix}', f'{root}/copy{number}.{suffix}')
+            root = f'shapes/data/{folder}/{split}'
+            shutil.copyfile(
+                f'{root}/{number % 12 + 1:03}.{suffix}', f'{root}/copy{number}.{suffix}'
+            )
 
 
 def time_validation(runner: Any, side: int) -> tuple[float, float]:
-    """The seconds of ten validations of 12 images, and those of the hook within them."""
+    """The seconds of one validation, and those of the hook within it."""
     for path in Path('shapes/data').glob('*/val/*'):
         Image.open(path).resize((side, side), Image.NEAREST).save(path)
     (hook,) = [one for one in runner.hooks if isinstance(one, mmlabelcheck.LabelSanityHook)]
@@ -53,6 +58,5 @@ def time_validation(runner: Any, side: int) -> tuple[float, float]:
     for name in ('before_val_epoch', 'after_val_iter', 'after_val_epoch'):
         setattr(hook, name, timed(getattr(type(hook), name).__get__(hook)))
     start = time.perf_counter()
-    for _ in range(10):
-        runner.val_loop.run()
+    runner.val_loop.run()
     return time.perf_counter() - start, float(np.sum(own))

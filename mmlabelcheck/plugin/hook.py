@@ -155,8 +155,8 @@ class LabelSanityHook(Hook):
         data_batch: object = None,
         outputs: Sequence[object] | None = None,
     ) -> None:
-        if self._validations:
-            self._validations.add(outputs or ())
+        if self._validations and isinstance(outputs, (list, tuple)):
+            self._validations.add(outputs)
 
     def after_val_epoch(self, runner: Runner, metrics: object = None) -> None:
         if self._validations:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import time
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Collection, Sequence, Sized
@@ -35,6 +36,8 @@ if TYPE_CHECKING:
     from mmengine.runner import Runner
 
 _FEWEST_STEPS = 100  # Before that, and in a run that only tries the set-up, any model is bad.
+_TIME_SHARE = 0.01
+_FEWEST_IMAGES = 16  # Each rank counts so many, however long that takes.
 _END = 0.9  # From this share of the training, no second validation has to confirm a finding.
 _LATE = 0.5  # A rare class is often learned only after this share of the training.
 
@@ -44,31 +47,36 @@ class ValidationWatch:
 
     def __init__(self, runner: Runner, silenced: Collection[str]) -> None:
         self._runner, self._silenced = runner, set(silenced)
-        self._counts: Any = None
-        self._seen = 0
         self._has_failed = False
         self._earlier: set[str] = set()  # The last validation has raised these rules.
+        self.start()
 
     def _is_due(self) -> bool:
         """The answer is the same on every rank."""
         return bool(built_loop(self._runner, 'train')) and self._runner.iter >= _FEWEST_STEPS
 
     def start(self) -> None:
-        self._counts, self._seen = None, 0
+        self._counts: Any = None
+        self._seen = 0
+        self._started, self._seconds = time.perf_counter(), 0.0
 
     def add(self, outputs: Sequence[Any]) -> None:
-        if self._has_failed or not self._is_due():
+        now, first = time.perf_counter(), self._seen
+        self._seen += len(outputs)
+        # Beside a very fast model, some batches are left out to save time.
+        is_costly = first >= _FEWEST_IMAGES and self._seconds > _TIME_SHARE * (now - self._started)
+        if is_costly or self._has_failed or not self._is_due():
             return
         self._has_failed = True
         with log_failure(self._runner, 'the predictions of validation'):
-            for sample in outputs:
+            for number, sample in enumerate(outputs, first):
                 # The sampler repeats some images at the end, so that all ranks get as many.
-                place = self._seen * self._runner.world_size + self._runner.rank
-                self._seen += 1
-                if place < self._length and self._names and (one := self._read(sample)):
+                is_repeat = number * self._runner.world_size + self._runner.rank >= self._length
+                if not is_repeat and self._names and (one := self._read(sample)):
                     self._counts = self._counts or start_counts(one, len(self._names))
                     self._counts.add(one)
             self._has_failed = False
+        self._seconds += time.perf_counter() - now
 
     def finish(self) -> None:
         """Every rank has to call it."""

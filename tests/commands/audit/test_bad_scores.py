@@ -78,7 +78,7 @@ def test_only_val_is_resized(segmentor):
 
 @finds('val-prepared-differently', 'training shows them', 'Multiply the size')
 def test_val_is_far_smaller_than_a_random_resize_of_training(project):
-    write_squares(side=4)
+    write_squares(values=(1,), side=4)
     larger = "type='RandomResize', scale=(48, 32), ratio_range=(3.0, 4.0), keep_ratio=True"
     train(
         project,
