@@ -81,7 +81,9 @@ def choose(paths: Sequence[Path]) -> tuple[Path, dict[str, Any]]:
 def verdict(path: Path, config: dict[str, Any]) -> tuple[str, str]:
     from mmengine import Config
 
-    report = mmlabelcheck.check(Config(config), deep=True, workers=1, no_cache=True).to_dict()
+    # The shipped warm-ups do outlast a training on so few images.
+    options = dict(deep=True, workers=1, no_cache=True, ignore='warm-up-too-long')
+    report = mmlabelcheck.check(Config(config), **options).to_dict()
     alarms = [finding for finding in report['findings'] if finding['severity'] != 'info']
     details = '; '.join(f'{one["rule"]}: {one["message"]}' for one in alarms)
     known = BROKEN.get(path.name) or KNOWN_FAULTS.get(family(path), set())

@@ -16,7 +16,8 @@ from typing import Sequence
 from deep_sweep import BROKEN, shrunk, smallest_first, sweep, verdict
 from sweep import family
 
-from mmlabelcheck.commands.init.steps import InitOptions, init
+from mmlabelcheck.commands.init.options import InitOptions
+from mmlabelcheck.commands.init.steps import init
 from mmlabelcheck.core.errors import CannotRun
 from mmlabelcheck.demo.shapes import write_export
 from mmlabelcheck.engine.options import Options

@@ -15,7 +15,19 @@ from mmlabelcheck.cli import run
 from mmlabelcheck.core.errors import CannotRun
 from mmlabelcheck.version import __version__
 
-_COMMANDS = ('init', 'check', 'scan', 'fix', 'convert', 'stats', 'audit', 'run', 'explain', 'demo')
+_COMMANDS = (
+    'init',
+    'update',
+    'check',
+    'scan',
+    'fix',
+    'convert',
+    'stats',
+    'audit',
+    'run',
+    'explain',
+    'demo',
+)
 
 
 def _parser(names: Sequence[str]) -> argparse.ArgumentParser:

@@ -61,6 +61,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add('--drop-repeats', action='store_true', help='keep one of each box that occurs twice')
     add('--recompute-areas', action='store_true', help='from the segmentation, or else the box')
     add('--categories-like', metavar='FILE', help="take this file's order of categories")
+    add('--rename', action='append', default=[], metavar='OLD=NEW', help='also for a VOC folder')
     add('--merge-categories', action='store_true', help='join categories of one name')
     add('--shift-categories', type=int, default=0, metavar='N', help='add N to each category_id')
     add('--boxes-from', choices=CONVENTIONS, help='what the stored boxes are')
@@ -77,7 +78,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    given, is_coco = vars(arguments), arguments.source.lower().endswith('.json')
+    given = {**vars(arguments), 'rename': tuple(arguments.rename)}
+    is_coco = arguments.source.lower().endswith('.json') or bool(arguments.rename)
     others = [name for name in (*_MASK_OPTIONS, *_COCO_OPTIONS) if given[name]]
     if arguments.contents and others:
         raise CannotRun(f'{arguments.contents.value} takes no other repair; convert twice')

@@ -3,96 +3,121 @@
 from __future__ import annotations
 
 import argparse
-from typing import Iterator
+import dataclasses
+from functools import partial
+from typing import TYPE_CHECKING, Any, Callable, Iterator
 
 from mmlabelcheck.cli import options
 from mmlabelcheck.cli.terminal import show, working
+from mmlabelcheck.commands.init.options import InitOptions
 from mmlabelcheck.core.errors import OpenChoice
-from mmlabelcheck.core.recipes import Stored, colour_key
 from mmlabelcheck.core.shell import shell
-from mmlabelcheck.report.lines import Line, table_lines
+from mmlabelcheck.engine.options import Options
+from mmlabelcheck.formats.common.class_lists import parse_stored_value
+from mmlabelcheck.report.lines import Line, fit_lines, table_lines
 from mmlabelcheck.report.tallies import split_table
 from mmlabelcheck.report.text import report_lines
 
+if TYPE_CHECKING:
+    from mmlabelcheck.commands.init.steps import Initialised
 
-def stored_value(text: str) -> Stored:
-    return (
-        colour_key(tuple(bytes.fromhex(text[1:])))
-        if text[:1] == '#' and len(text) == 7
-        else int(text)
-    )
+
+def stored_value(text: str) -> str:
+    parse_stored_value(text)
+    return text
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument('data', metavar='DATA', help='the folder of the export; it is not changed')
-    parser.add_argument('-o', '--output', required=True, metavar='NEW.py')
-    parser.add_argument(
-        '--base', metavar='CONFIG', help='a path, mmseg::... or mmdet::...; default: a small model'
-    )
-    parser.add_argument(
-        '--classes', metavar='A,B,C', help="names in the order of their ids, or '0=a,#ff0000=b'"
-    )
-    parser.add_argument(
-        '--ignore-index', type=stored_value, metavar='N', help='the value or colour that is void'
-    )
-    parser.add_argument(
+    add = parser.add_argument
+    add('data', metavar='DATA', help='the folder or the zip file of the export; it is not changed')
+    add('-o', '--output', required=True, metavar='NEW.py')
+    add('--base', metavar='CONFIG', help='a path, mmseg::... or mmdet::...; default: a small model')
+    add_reading(parser)
+    add(
         '--val-share',
         type=float,
         default=0.2,
         metavar='S',
         help='if there is no split; default: 0.2',
     )
-    parser.add_argument(
-        '--labels', default='', metavar='TEXT', help='use only label files with this in their path'
+    add('--split-like', metavar='CONFIG', help='keep the split and the class ids of this config')
+    add(
+        '--keep-schedule',
+        action='store_true',
+        help="keep the base's batch, schedule and image size",
     )
-    parser.add_argument(
+    add('--force', action='store_true', help='replace the output if it exists')
+
+
+def add_reading(parser: argparse.ArgumentParser) -> None:
+    """These say what the files of an export mean. `update` takes them too."""
+    add = parser.add_argument
+    add(
+        '--classes',
+        metavar='A,B,C',
+        help="names in the order of their ids, '0=a,#ff0000=b' for values, or 'old=new'",
+    )
+    add(
+        '--ignore-index',
+        dest='ignore',
+        type=stored_value,
+        metavar='N',
+        help='the value or colour that is void',
+    )
+    add('--labels', default='', metavar='TEXT', help='use only label files with this in their path')
+    add(
         '--crowds', choices=('train', 'ignore'), help='what to do with crowds and difficult objects'
     )
-    parser.add_argument('--force', action='store_true', help='replace the output if it exists')
+    add(
+        '--run-lengths', choices=('columns', 'rows'), help='how the masks in a CSV file are counted'
+    )
+    add('--leave-out', action='store_true', help='go on although many files cannot be used')
     options.add_imports(parser)
     options.add_workers(parser)
     options.add_no_cache(parser)
 
 
-def execute(arguments: argparse.Namespace) -> int:
-    from mmlabelcheck.commands.init.steps import InitOptions, init
-    from mmlabelcheck.formats.common.class_lists import given_classes
+def select_options(arguments: argparse.Namespace) -> dict[str, Any]:
+    names = [field.name for field in dataclasses.fields(InitOptions)]
+    return {name: value for name, value in vars(arguments).items() if name in names}
 
-    wanted = InitOptions(
-        data=arguments.data,
-        output=arguments.output,
-        base=arguments.base,
-        classes=None if arguments.classes is None else given_classes(arguments.classes),
-        ignore=arguments.ignore_index,
-        val_share=arguments.val_share,
-        labels=arguments.labels,
-        force=arguments.force,
-        imports=arguments.imports,
-        crowds=arguments.crowds,
+
+def execute(arguments: argparse.Namespace) -> int:
+    from mmlabelcheck.commands.init.steps import init
+
+    return run_and_show(
+        partial(init, InitOptions(**select_options(arguments))), arguments, arguments.output
     )
+
+
+def run_and_show(
+    run: Callable[[Options], Initialised], arguments: argparse.Namespace, config: str
+) -> int:
     try:
         with working() as progress:
-            done = init(wanted, options.options_from(arguments, progress))
+            done = run(
+                Options(
+                    workers=arguments.workers, use_cache=not arguments.no_cache, progress=progress
+                )
+            )
     except OpenChoice as choice:
-        show(_choice_lines(choice))
+        show(fit_lines(_choice_lines(choice)))
         return 1
-    lines = [*map(Line, done.notes), Line(f'wrote {arguments.output}', 'bold'), Line()]
+    lines = list(fit_lines(map(Line, done.notes)))
+    lines += (
+        [Line(), *table_lines(done.changes)] if done.changes else [Line(f'wrote {config}', 'bold')]
+    )
     if done.report.tallies:
-        lines += [
-            Line('What will train:', 'bold'),
-            *table_lines(split_table(done.report.tallies)),
-            Line(),
-        ]
-    lines += [*report_lines(done.report), Line()]
+        lines += [Line(), Line('What will train:', 'bold')]
+        lines += table_lines(split_table(done.report.tallies))
+    lines += [Line(), *report_lines(done.report), Line()]
     if done.report.ok:
         lines += [
             Line('To train, run this from the same folder:', 'bold'),
             Line(f'  {done.command}'),
         ]
     else:
-        lines.append(
-            Line(f'{arguments.output} cannot train until these errors are repaired.', 'bold red')
-        )
+        lines.append(Line(f'{config} cannot train until these errors are repaired.', 'bold red'))
     show(lines)
     return int(not done.report.ok)
 
@@ -100,6 +125,6 @@ def execute(arguments: argparse.Namespace) -> int:
 def _choice_lines(choice: OpenChoice) -> Iterator[Line]:
     yield Line(f'{choice}. Run this again with:', 'bold')
     for words, meaning in choice.answers:
-        yield Line(f'  {shell(words)}', 'green')
+        yield Line(f'  {shell(words)}', 'green', is_command=True)
         yield Line(f'      {meaning}')
     yield Line('nothing was written', 'bold')

@@ -3,28 +3,26 @@
 from __future__ import annotations
 
 import os
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Iterator, Mapping, NamedTuple, Sequence
 
 from mmlabelcheck.core.audit import Suspect
 from mmlabelcheck.core.errors import CannotRun
 from mmlabelcheck.core.paths import find_common_folder, make_relative
-from mmlabelcheck.core.predictions import MaskPrediction, Prediction
+from mmlabelcheck.core.predictions import Prediction
 from mmlabelcheck.core.sources import Split
 from mmlabelcheck.engine.audit import Audit
 from mmlabelcheck.engine.options import Options
 from mmlabelcheck.formats.coco.writer import write_coco
 from mmlabelcheck.formats.common.output import write_atomically
+from mmlabelcheck.formats.common.text import read_text
 from mmlabelcheck.hosts.openmmlab.project import OpenMMLabProject
 from mmlabelcheck.hosts.registry import MMENGINE, choose_trainer, open_project
-from mmlabelcheck.labels.audit.mask_doubts import balance_classes
 from mmlabelcheck.report.audit import review_coco
 from mmlabelcheck.report.audit.crops import Canvas, Crops
-from mmlabelcheck.report.audit.page import render_audit
+from mmlabelcheck.report.audit.page import is_audit_page, render_audit
 from mmlabelcheck.report.audit.result import AuditReport
 from mmlabelcheck.report.audit.review_table import is_unreviewed_table, render_table
-from mmlabelcheck.report.html import require_page_path
 
 if TYPE_CHECKING:
     from mmengine import Config
@@ -77,6 +75,10 @@ def open_trained_project(
 ) -> OpenMMLabProject:
     if not os.path.isfile(checkpoint):
         raise CannotRun(f'the checkpoint {checkpoint} is not a file; a URL is not fetched')
+    if str(config).lower().endswith(('.pth', '.pt')):
+        raise CannotRun('the config comes first, and then the checkpoint')
+    if os.path.basename(checkpoint) == 'last_checkpoint':  # MMEngine notes the newest path in it.
+        return open_trained_project(config, read_text(checkpoint).strip(), cfg_options, imports)
     if choose_trainer(config, None) is not MMENGINE:
         raise CannotRun(_ONLY_MMENGINE)
     project = open_project(config, cfg_options, imports=imports)
@@ -93,9 +95,8 @@ def require_free_paths(outputs: Outputs) -> None:
     paths = [os.path.abspath(path) for path in (outputs.html, outputs.csv, outputs.coco) if path]
     if len(set(paths)) < len(paths) or any(map(os.path.isdir, paths)):
         raise CannotRun('--html, --csv and --coco each need a file name of their own')
-    if outputs.html:
-        require_page_path(outputs.html)
     for path, is_ours in (
+        (outputs.html, is_audit_page),
         (outputs.csv, is_unreviewed_table),
         (outputs.coco, review_coco.is_review_file),
     ):
@@ -137,10 +138,7 @@ def _draw_suspects(run: Audit, report: AuditReport, top: int) -> list[tuple[Susp
     crops = {}
     for prediction, suspects in _predict_again(run, report.suspects[:top]):
         scores = report.scores[suspects[0].split]
-        if isinstance(prediction, MaskPrediction):  # The suspects were found in this prediction.
-            balanced = balance_classes(prediction, run.priors[scores.split])
-            prediction = replace(prediction, predicted=balanced.argmax(0))
-        canvas = Canvas(suspects[0].image, prediction, scores.names, scores.threshold or 0)
+        canvas = Canvas(suspects[0].image, prediction, scores)
         crops.update({suspect: canvas.draw(suspect) for suspect in suspects})
     return [(suspect, crops[suspect]) for suspect in report.suspects[:top]]
 

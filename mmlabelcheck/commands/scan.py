@@ -16,10 +16,12 @@ from mmlabelcheck.core.scan_results import MaskFile, rgba
 from mmlabelcheck.core.shell import make_path_argument, shell
 from mmlabelcheck.core.sources import SPLITS, Split
 from mmlabelcheck.core.words import listed, plural, quoted
+from mmlabelcheck.formats.archive import is_packed
 from mmlabelcheck.formats.common.base import Job
-from mmlabelcheck.formats.common.export_folder import ExportFolder
+from mmlabelcheck.formats.common.export_folder import MASK_WORDS, ExportFolder, words_in
 from mmlabelcheck.formats.common.per_image import name_shapes
-from mmlabelcheck.formats.recognition import find_export, read_single_file
+from mmlabelcheck.formats.masks.export import tell_masks_from_photos
+from mmlabelcheck.formats.recognition import explain_missing_export, find_export, read_single_file
 from mmlabelcheck.scan.scanner import Scanner
 
 _AS_MASK = ReadAs('mask', 'pillow')
@@ -29,13 +31,25 @@ _ONLY_COUNTED = 'the labels were only counted'
 
 def find_export_at(path: str) -> Export | None:
     """None for masks without images, a list of masks, and a COCO file."""
-    if os.path.isdir(path):
-        try:
-            export = find_export(ExportFolder(os.path.normpath(path)), None)
-        except OpenChoice as choice:
-            raise CannotRun(f'{choice}; scan one kind of them, by its folder or file') from None
-        return export if export and export.items else None
-    return read_single_file(path)
+    if is_packed(path):
+        command = shell(['mmlabelcheck', 'init', make_path_argument(path), '-o', 'new.py'])
+        raise CannotRun(f'the images of {path} are in a zip file. `{command}` unpacks and reads it')
+    if not os.path.isdir(path):
+        return read_single_file(path)
+    folder = ExportFolder(os.path.normpath(path))
+    try:
+        export = find_export(folder, None)
+    except OpenChoice as choice:
+        raise CannotRun(
+            f'{choice}; scan one kind of them by its folder or file, or run `mmlabelcheck init`'
+        ) from None
+    if export and export.items:
+        return export
+    # A folder such as data/masks is named for what it holds, whatever its files look like.
+    named = any(map(MASK_WORDS.search, words_in(os.path.abspath(path).rpartition(os.sep)[2])))
+    if folder.images and not named and not tell_masks_from_photos(folder)[0]:
+        raise CannotRun(f'{path} holds photos, and not masks: {explain_missing_export(folder)}')
+    return None
 
 
 def describe_export(export: Export, path: str, scanner: Scanner) -> Report:

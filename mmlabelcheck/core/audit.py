@@ -59,15 +59,16 @@ class SplitScores:
     images: np.ndarray  # So many images have a label of the class.
     widths: np.ndarray  # This is the usual width of its objects at the network's input, or NaN.
     by_size: Sequence[SizeScore] = ()
+    of_masks: bool = False  # The objects were compared by their masks.
     threshold: float | None = None  # The matrix and the sizes count the detections from this score.
 
     @property
     def metric(self) -> str:
-        return 'mIoU' if self.unit == 'pixels' else 'AP50'
+        return 'mIoU' if self.unit == 'pixels' else self.class_metric
 
     @property
     def class_metric(self) -> str:
-        return 'IoU' if self.unit == 'pixels' else 'AP50'
+        return 'IoU' if self.unit == 'pixels' else 'mask AP50' if self.of_masks else 'AP50'
 
     @property
     def labelled(self) -> np.ndarray:
@@ -117,9 +118,10 @@ class Gain(NamedTuple):
 class PipelineChange(NamedTuple):
     """One way in which the val pipeline was made more like the training pipeline."""
 
-    action: Literal['remove', 'replace', 'add', 'resize']
+    action: Literal['remove', 'replace', 'add', 'resize', 'restore']
     val_key: str  # This names a step, or the whole pipeline where a step is added.
     train_key: str = ''
+    saved: object = None  # The checkpoint was trained with this value of the key.
     factor: float = 1  # Training shows the images so many times as large as val does.
 
 

@@ -12,6 +12,12 @@ Task = Literal['masks', 'boxes', 'instances']  # the labels that a model needs
 VOID_NAME = '__ignore__'  # labelme's name for what is not to be learned
 
 
+class Omission(str):
+    """A note about images or label files that are not used."""
+
+    files = 0
+
+
 class Shape(NamedTuple):
     """One labelled object."""
 
@@ -58,6 +64,7 @@ class Export:
     notes: Sequence[str] = ()  # what was left out, or taken for granted
     stores_ids: bool = False  # Its shapes are named by ids that count from 0.
     crowds_are_difficult: bool = False  # The format marks difficult objects, and not crowds.
+    is_semantic: bool = False  # Each shape is all of its class in an image, and not one object.
 
     @property
     def has_masks(self) -> bool:
@@ -103,3 +110,4 @@ class NewData:
     palette: Sequence[Sequence[int]]
     void: int = 255
     reduce_zero: bool = False
+    values: Mapping[str, str] = field(default_factory=dict)  # Each stored value has its class.

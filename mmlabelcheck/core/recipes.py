@@ -9,7 +9,8 @@ from functools import cached_property
 from typing import Any, Collection, Literal, Mapping, Sequence, Tuple, Union
 
 from mmlabelcheck.core.cityscapes import train_ids
-from mmlabelcheck.core.words import listed
+from mmlabelcheck.core.errors import CannotRun
+from mmlabelcheck.core.words import listed, quoted
 
 Colour = Tuple[int, ...]  # red, green and blue, and then alpha where that tells classes apart
 Stored = Union[float, Colour]  # what a mask holds for one class
@@ -137,6 +138,7 @@ _COCO_CHANGES = {
     'encoding': 'change the encoding from {} to UTF-8',
     'fix_types': 'correct the types of values',
     'shift_categories': 'add {} to each category_id',
+    'rename': 'rename the classes {}',
     'merge_categories': 'join categories of one name',
     'categories_like': 'order the categories as in {}',
     'boxes_from': 'read the boxes as {}',
@@ -153,6 +155,7 @@ class CocoRecipe:
     encoding: str | None = None
     fix_types: bool = False
     shift_categories: int = 0
+    rename: Sequence[str] = ()  # Each is OLD=NEW. This one also repairs a folder of VOC files.
     merge_categories: bool = False
     categories_like: str | None = None
     boxes_from: str | None = None
@@ -166,8 +169,16 @@ class CocoRecipe:
     @property
     def summary(self) -> str:
         """All that it changes."""
-        changes = [_COCO_CHANGES[name].format(value) for name, value in self._repairs().items()]
+        repairs = {**self._repairs(), **({'rename': quoted(self.rename)} if self.rename else {})}
+        changes = [_COCO_CHANGES[name].format(value) for name, value in repairs.items()]
         return listed(changes) or 'save it as UTF-8'
+
+    @property
+    def renames(self) -> dict[str, str]:
+        pairs = [pair.partition('=') for pair in self.rename]
+        if not all(old and new for old, _, new in pairs):
+            raise CannotRun(f'--rename takes OLD=NEW, not {quoted(self.rename)}')
+        return {old: new for old, _, new in pairs}
 
     def joined(self, other: CocoRecipe) -> CocoRecipe:
         return replace(self, **other._repairs())
@@ -181,6 +192,8 @@ class CocoRecipe:
                 words.append(flag)
             elif isinstance(value, int):
                 words.append(f'{flag}={value}')
+            elif name == 'rename':
+                words += [word for pair in value for word in _option(flag, pair)]
             else:
                 words += _option(flag, value)
         return words
@@ -191,11 +204,14 @@ class ContentRecipe(Enum):
 
     REALIGN = '--realign'
     WITHOUT_LEAKS = '--without-leaks'
+    WITHOUT_MISSING = '--without-missing'
 
     @property
     def summary(self) -> str:
         if self is ContentRecipe.REALIGN:
             return 'put each mask where it fits its image'
+        if self is ContentRecipe.WITHOUT_MISSING:
+            return 'leave out the images that have no mask'
         return 'leave out the images that are also in train'
 
     def options(self) -> list[str]:

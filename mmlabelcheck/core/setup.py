@@ -8,6 +8,7 @@ from typing import Literal, Mapping, NamedTuple
 from mmlabelcheck.core.heads import Head
 from mmlabelcheck.core.place import Place
 from mmlabelcheck.core.reading import Storage
+from mmlabelcheck.core.record import ExportChanges
 from mmlabelcheck.core.setting import Patch, Setting
 from mmlabelcheck.core.sources import BoxSource, MaskSource, Source, Split
 
@@ -83,6 +84,7 @@ class Setup:
     checkpoint: CheckpointUse | None = None
     stock_backbones: tuple[str, ...] = ()  # their keys; they load no weights by themselves
     config: Place | None = None  # the whole of an MMEngine config
+    export_changes: ExportChanges | None = None
 
     @property
     def masks(self) -> tuple[MaskSource, ...]:

@@ -12,7 +12,8 @@ from PIL import Image
 
 from mmlabelcheck.commands.audit import audit
 from mmlabelcheck.commands.fix.steps import fix
-from mmlabelcheck.commands.init.steps import InitOptions, init
+from mmlabelcheck.commands.init.options import InitOptions
+from mmlabelcheck.commands.init.steps import init
 from mmlabelcheck.core.errors import CannotRun, LabelCheckError
 from mmlabelcheck.core.report import Table
 from mmlabelcheck.core.shell import shell

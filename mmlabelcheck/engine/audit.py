@@ -5,19 +5,16 @@ from __future__ import annotations
 from dataclasses import dataclass, field, replace
 from typing import Any, Mapping, Sequence
 
-import numpy as np
-
 from mmlabelcheck.core.audit import SplitScores, Suspect
 from mmlabelcheck.core.errors import CannotRun, describe
 from mmlabelcheck.core.observations import Observation, Unobserved, select_observations
-from mmlabelcheck.core.outcome import Evidence
 from mmlabelcheck.core.predictions import MaskPrediction, Prediction
-from mmlabelcheck.core.report import Coverage
+from mmlabelcheck.core.report import ERROR, Coverage, Finding
 from mmlabelcheck.core.setup import list_ignored_labels
 from mmlabelcheck.core.sources import Split
 from mmlabelcheck.core.words import plural
 from mmlabelcheck.engine.options import Options
-from mmlabelcheck.engine.session import Session
+from mmlabelcheck.engine.session import Depth, Session
 from mmlabelcheck.hosts.openmmlab.project import OpenMMLabProject
 from mmlabelcheck.labels.audit.box_doubts import BoxJudge
 from mmlabelcheck.labels.audit.counts import start_counts
@@ -28,9 +25,11 @@ from mmlabelcheck.probe.trained.experiments import SAMPLES, Experiments, Trial
 from mmlabelcheck.probe.trained.predictor import Predictor
 from mmlabelcheck.report.audit.result import AuditReport
 from mmlabelcheck.rules.contents.checkpoints import CHECKPOINT_DIFFERS
+from mmlabelcheck.rules.files.unreadable import MISSING_FILES, UNREADABLE_FILES
 from mmlabelcheck.rules.judging import Judgement, judge
-from mmlabelcheck.rules.registry import REGISTRY, TRAINED_REGISTRY
+from mmlabelcheck.rules.registry import TRAINED_REGISTRY
 
+_OF_SINGLE_FILES = (MISSING_FILES.name, UNREADABLE_FILES.name)
 _SURELY_LEARNED = 0.3  # This is a class's score on train.
 
 
@@ -58,20 +57,25 @@ class Audit:
     def __init__(self, project: OpenMMLabProject, options: Options, device: str | None) -> None:
         assert project.checkpoint
         self._project, self._options = project, options
-        self._evidence = Session(project, replace(options, config_only=True)).evidence()
         root = project.root({})
-        model = load_trained_model(root, project.checkpoint, device)
-        self.predictor = Predictor(root, model, list_ignored_labels(self._evidence.setup))
-        self.priors: dict[Split, np.ndarray] = {}  # Each has the mean probability of every class.
+        model, self._trained_config = load_trained_model(root, project.checkpoint, device)
+        project.splits = ('train', 'val')
+        self._session = Session(project, replace(options, progress=None))
+        self._session.depth = Depth.FILES
+        self.predictor = Predictor(root, model, list_ignored_labels(self._session.declare({})))
 
     def run(self) -> AuditReport:
         splits = self.predictor.splits
-        samples = {split: self._sample_split(split) for split in splits}
-        observed = list(Experiments(self.predictor, samples).run()) if 'train' in splits else []
-        if any(
-            not isinstance(one, Unobserved) for one in observed
-        ):  # The predictions have changed.
-            samples = {split: self._sample_split(split) for split in splits}
+        controls = {split: self._sample_split(split) for split in splits}
+        checked = self._session.report()
+        faults = [
+            f for f in checked.alarms if f.severity == ERROR or f.rule == CHECKPOINT_DIFFERS.name
+        ]
+        # With labels that mean something else, every cause that the scores suggest would be wrong.
+        is_explained = any(f.severity == ERROR and f.rule not in _OF_SINGLE_FILES for f in faults)
+        observed: list[Observation] = []
+        if 'train' in splits and not is_explained:
+            observed += Experiments(self.predictor, controls, self._trained_config).run()
         chosen = {n: one.choose_positions(self._options.max_samples) for n, one in splits.items()}
         passes = {split: _SplitPass() for split in splits}
         work = ((split, position) for split in splits for position in chosen[split])
@@ -79,18 +83,14 @@ class Audit:
             self._add_image(passes[split], split, position)
             if self._options.progress:
                 self._options.progress(done, sum(map(len, chosen.values())))
-        return self._assemble_report(passes, observed)
+        return self._assemble_report(passes, observed, faults, is_explained)
 
     def _sample_split(self, split: Split) -> Trial:
         """Predict a few images. If the model can predict none of them, the audit ends."""
-        sample, chances = _SplitPass(), []
+        sample = _SplitPass()
         for position in self.predictor.splits[split].choose_positions(SAMPLES):
-            prediction = self._predict(sample, split, position)
-            if isinstance(prediction, MaskPrediction) and prediction.probabilities is not None:
-                chances.append(prediction.probabilities.mean((1, 2)))
+            self._predict(sample, split, position)
         sample.require_images(split)
-        if chances:
-            self.priors[split] = np.mean(chances, 0)
         scores = sample.counts.summarise(split, self.predictor.splits[split].names)
         return Trial(list(sample.images), scores.mean)
 
@@ -117,25 +117,34 @@ class Audit:
         prediction = self._predict(gathered, split, position)
         if isinstance(prediction, MaskPrediction):
             gathered.counts.add_sizes(prediction)
-            gathered.judge = gathered.judge or MaskJudge(self.priors[split])
+            gathered.judge = gathered.judge or MaskJudge(len(gathered.counts.images))
         if prediction:
             gathered.judge = gathered.judge or BoxJudge()
             gathered.judge.add(position, prediction)
 
     def _assemble_report(
-        self, passes: Mapping[Split, _SplitPass], observed: Sequence[Observation]
+        self,
+        passes: Mapping[Split, _SplitPass],
+        observed: Sequence[Observation],
+        faults: Sequence[Finding],
+        is_explained: bool,
     ) -> AuditReport:
         splits = self.predictor.splits
         for split, gathered in passes.items():
             gathered.require_images(split)
         scores = {n: one.counts.summarise(n, splits[n].names) for n, one in passes.items()}
-        evidence = replace(self._evidence, observed=(*observed, *scores.values()))
+        evidence = replace(self._session.evidence(), observed=(*observed, *scores.values()))
         ignored = self._options.ignored
-        judgement = _judge(evidence, ignored)
+        judgement = Judgement()
+        if not is_explained:
+            judgement = judge(evidence, TRAINED_REGISTRY, ignored, judgement)
+        judgement.silenced += self._session.judgement({}).silenced
         not_checked = [one.what for one in select_observations(observed, Unobserved)]
         not_checked += [f'{subject}; {cause}' for subject, cause in judgement.crashed.items()]
         not_checked += [f'{n}, which has no images' for n in ('train', 'val') if n not in splits]
-        gaps = []
+        if is_explained:
+            not_checked.append('other causes of a bad score, until these errors are repaired')
+        gaps = [f'{split} has no labels' for split, one in scores.items() if not one.labelled.any()]
         for split, one in passes.items():
             if one.failures:
                 gaps.append(f'{plural(one.failures, "image")} of {split} could not be predicted')
@@ -144,7 +153,7 @@ class Audit:
                 )
         used = {finding.rule for finding in judgement.silenced}
         return AuditReport(
-            findings=tuple(judgement.findings),
+            findings=(*faults, *judgement.findings),
             coverage={n: Coverage(len(one.images), len(splits[n])) for n, one in passes.items()},
             not_checked=tuple(not_checked),
             gaps=tuple(gaps),
@@ -156,15 +165,6 @@ class Audit:
             scores=scores,
             suspects=_find_suspects(passes, scores),
         )
-
-
-def _judge(evidence: Evidence, ignored: Sequence[str]) -> Judgement:
-    """Of all that `check` finds in the config, only other classes in the checkpoint belong here."""
-    judgement = judge(evidence, TRAINED_REGISTRY, ignored, Judgement())
-    config = judge(evidence, REGISTRY, ignored)
-    judgement.findings[:0] = [f for f in config.findings if f.rule == CHECKPOINT_DIFFERS.name]
-    judgement.silenced += [f for f in config.silenced if f.rule == CHECKPOINT_DIFFERS.name]
-    return judgement
 
 
 def _find_suspects(

@@ -10,6 +10,7 @@ from mmlabelcheck.core.report import Conversion, Finding, Fix
 from mmlabelcheck.core.shell import make_path_argument, shell
 from mmlabelcheck.core.words import listed
 from mmlabelcheck.hosts.base import Project
+from mmlabelcheck.rules.files.export_changed import EXPORT_CHANGED
 
 _SAYS_LITTLE_ALONE = ('type', 'seg')  # the key before it is named with it
 
@@ -27,12 +28,21 @@ class Commands:
         doubt = next((one.doubt for one in finding.conversions if one.doubt), '')
         return replace(
             finding,
+            notes=(*finding.notes, *self._advise_update(finding)),
             fixes=tuple(self._fix(one, len(finding.fixes) > 1) for one in finding.fixes),
             conversions=tuple(
                 self._conversion(replace(one, doubt=doubt), finding.rule)
                 for one in finding.conversions
             ),
         )
+
+    def _advise_update(self, finding: Finding) -> list[str]:
+        if finding.rule != EXPORT_CHANGED.name:
+            return []
+        command = shell(
+            ['mmlabelcheck', 'update', make_path_argument(self.project.path or 'CONFIG')]
+        )
+        return [f'Run `{command}`. It keeps the splits, the class ids and your edits.']
 
     def fix(self, *options: str) -> str | None:
         """None where `fix` cannot take this config."""

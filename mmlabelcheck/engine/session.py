@@ -41,6 +41,7 @@ from mmlabelcheck.engine.user_samples import (
 )
 from mmlabelcheck.engine.verify import Diagnosis, combine_patches, verify
 from mmlabelcheck.hosts.base import Project
+from mmlabelcheck.hosts.parsing.export_changes import add_export_changes
 from mmlabelcheck.hosts.parsing.exported_names import add_exported_names
 from mmlabelcheck.labels.boxes import box_outcome
 from mmlabelcheck.labels.conversions import join_conversions
@@ -112,7 +113,8 @@ class Session:
             setup = self.project.setup(patch, not self.options.config_only)
             self.scanner.scan(scan_plan.document_jobs(setup))
             setup = scan_plan.add_semantic_maps(setup, self.scanner.snapshot())
-            self._setups[repr(patch)] = add_exported_names(setup)
+            setup = add_exported_names(setup)
+            self._setups[repr(patch)] = setup if patch else add_export_changes(setup)
         return self._setups[repr(patch)]
 
     def read(self, patch: Patch, rank: int = 0, ranks: int = 1) -> Setup:

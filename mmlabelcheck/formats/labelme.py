@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import base64
-import json
 from collections import Counter, defaultdict
 from dataclasses import replace
 from typing import Any
@@ -13,15 +12,19 @@ import numpy as np
 from mmlabelcheck.core.errors import CannotRun, describe
 from mmlabelcheck.core.exports import Export, Item, Shape
 from mmlabelcheck.core.words import plural
-from mmlabelcheck.formats.coco.outlines import run_lengths
 from mmlabelcheck.formats.common.base import Format
 from mmlabelcheck.formats.common.export_folder import ExportFolder, size_of, stem_of
-from mmlabelcheck.formats.common.per_image import collect_export, make_outlined_shape
-from mmlabelcheck.formats.common.text import read_text
+from mmlabelcheck.formats.common.per_image import collect_export, require_same_size
+from mmlabelcheck.formats.common.shapes import (
+    make_outlined_shape,
+    make_painted_shape,
+    outline_ellipse,
+    outline_rectangle,
+    place_patch,
+)
+from mmlabelcheck.formats.common.text import peek_at_ends, read_json
 from mmlabelcheck.formats.masks.reader import decode
 
-_MOST_BYTES = 2**29  # it may hold its image
-_CORNERS_OF_A_CIRCLE = 48
 _WITHOUT_AREA = ('point', 'points', 'line', 'linestrip')
 
 
@@ -54,24 +57,12 @@ def _read_shapes(path: str) -> list[Shape] | None:
 
 
 def _is_labelme(path: str) -> bool:
-    """Its shapes come before or after its image, so both ends are looked at."""
-    try:
-        with open(path, 'rb') as file:
-            start = file.read(2**16)
-            file.seek(max(0, file.seek(0, 2) - 2**16))
-            ends = (start + file.read()).replace(b'\0', b'')
-    except OSError:
-        return False
+    ends = peek_at_ends(path)  # Its shapes come before or after its image.
     return b'"shapes"' in ends or b'"shape_type"' in ends
 
 
 def _load(path: str) -> dict[str, Any]:
-    try:
-        document = json.loads(read_text(path, _MOST_BYTES))
-    except CannotRun:
-        raise
-    except (ValueError, RecursionError) as error:
-        raise CannotRun(f'cannot read {path}: {error}') from None
+    document = read_json(path)
     if not isinstance(document, dict) or not isinstance(document.get('shapes'), list):
         raise CannotRun(f'cannot read {path}: it has no list of shapes')
     return document
@@ -87,13 +78,7 @@ def _parse_shapes(
     path: str, document: dict[str, Any], size: tuple[int, int], skipped: Counter[str]
 ) -> list[Shape]:
     """Shapes of one label and one group are the parts of one object."""
-    recorded = _get_recorded_size(document)
-    if all(recorded) and recorded != size:
-        raise CannotRun(
-            '{} was drawn on {} x {} pixels, but its image has {} x {}'.format(
-                path, *recorded, *size
-            )
-        )
+    require_same_size(path, _get_recorded_size(document), size)
     parts: dict[tuple[str, object], list[Any]] = defaultdict(list)
     for number, entry in enumerate(document['shapes']):
         try:
@@ -117,12 +102,9 @@ def _polygon(kind: str, points: np.ndarray) -> np.ndarray:
     if points.ndim != 2 or points.shape[1] != 2 or not np.isfinite(points).all():
         raise ValueError('its points are not pairs of numbers')
     if kind == 'rectangle':
-        (left, top), (right, bottom) = points.min(0), points.max(0)
-        return np.array([(left, top), (right, top), (right, bottom), (left, bottom)])
+        return outline_rectangle(points)
     if kind == 'circle':
-        angles = np.linspace(0, 2 * np.pi, _CORNERS_OF_A_CIRCLE, endpoint=False)
-        radius = np.linalg.norm(points[1] - points[0])
-        return points[0] + radius * np.column_stack([np.cos(angles), np.sin(angles)])
+        return outline_ellipse(points[0], [np.linalg.norm(points[1] - points[0])] * 2)
     if len(points) < 3:
         raise ValueError(f'the shape type {kind!r} is unknown')
     return points
@@ -130,12 +112,8 @@ def _polygon(kind: str, points: np.ndarray) -> np.ndarray:
 
 def _painted(entry: dict[str, Any], size: tuple[int, int]) -> Shape:
     patch = np.atleast_3d(decode(base64.b64decode(entry['mask']), 'pillow'))[..., 0] > 0
-    left, top = (max(0, int(number)) for number in entry['points'][0])
-    region = np.zeros(size[::-1], bool)
-    window = region[top : top + patch.shape[0], left : left + patch.shape[1]]
-    window[:] = patch[: window.shape[0], : window.shape[1]]
-    box = left, top, window.shape[1], window.shape[0]
-    return Shape(str(entry['label']), box, run_lengths(region))
+    left, top = map(int, entry['points'][0])
+    return make_painted_shape(str(entry['label']), place_patch(patch, left, top, size))
 
 
 LABELME = Format('labelme', read_export=_read_export, suffix='.json', read_shapes=_read_shapes)

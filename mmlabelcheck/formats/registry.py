@@ -6,17 +6,23 @@ from typing import Any
 
 from mmlabelcheck.core.named import index_by_name
 from mmlabelcheck.core.reading import ReadAs
+from mmlabelcheck.formats.box_table import BOX_TABLE
 from mmlabelcheck.formats.checkpoint import CHECKPOINT
 from mmlabelcheck.formats.coco import COCO
 from mmlabelcheck.formats.common.base import Format, Reader
+from mmlabelcheck.formats.cvat import CVAT
 from mmlabelcheck.formats.dota import DOTA
 from mmlabelcheck.formats.images.header import IMAGE_READER
 from mmlabelcheck.formats.images.pixels import PIXELS_READER
 from mmlabelcheck.formats.images.presence import PRESENCE_READER
+from mmlabelcheck.formats.label_studio import LABEL_STUDIO
 from mmlabelcheck.formats.labelme import LABELME
+from mmlabelcheck.formats.mask_table import MASK_TABLE
 from mmlabelcheck.formats.masks.export import read_export
 from mmlabelcheck.formats.masks.reader import MASK_READER
 from mmlabelcheck.formats.masks.regions import REGIONS_READER
+from mmlabelcheck.formats.supervisely import SUPERVISELY
+from mmlabelcheck.formats.via import VIA
 from mmlabelcheck.formats.voc import VOC
 from mmlabelcheck.formats.yolo import YOLO
 
@@ -26,7 +32,22 @@ MASKS = Format('masks', readers=[MASK_READER, REGIONS_READER], read_export=read_
 
 # Where a folder holds labels in several formats, the first one here that suits the task is
 # used, unless a later one covers more images.
-FORMATS = [COCO, LABELME, VOC, YOLO, DOTA, MASKS, IMAGES, CHECKPOINT]
+FORMATS = [
+    COCO,
+    CVAT,
+    LABEL_STUDIO,
+    VIA,
+    SUPERVISELY,
+    LABELME,
+    VOC,
+    YOLO,
+    DOTA,
+    MASKS,
+    BOX_TABLE,
+    MASK_TABLE,
+    IMAGES,
+    CHECKPOINT,
+]
 READERS = index_by_name('readers', (reader for one in FORMATS for reader in one.readers))
 
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from xml.etree.ElementTree import Element, TreeBuilder
+from typing import Mapping
+from xml.etree.ElementTree import Element, tostring
 from xml.parsers import expat
 
 from mmlabelcheck.core.annotations import BoxFile, LineFault, StoredBox
@@ -13,9 +14,12 @@ from mmlabelcheck.core.exports import Export, Shape
 from mmlabelcheck.core.reading import ReadAs, ReadFailure
 from mmlabelcheck.formats.common.base import Format, Job, make_box_reader
 from mmlabelcheck.formats.common.export_folder import ExportFolder
-from mmlabelcheck.formats.common.limits import MOST_LABEL_TEXT_BYTES, MOST_XML_DEPTH, OverLimit
+from mmlabelcheck.formats.common.limits import MOST_LABEL_TEXT_BYTES
+from mmlabelcheck.formats.common.one_file import naming_faults
 from mmlabelcheck.formats.common.per_image import read_label_files
 from mmlabelcheck.formats.common.storage import read_bytes, read_failure
+from mmlabelcheck.formats.common.text import read_file
+from mmlabelcheck.formats.common.xml_tree import parse_xml
 
 VOC_BOXES = BoxFormat(
     reader='voc',
@@ -40,7 +44,7 @@ def read_voc(job: Job) -> BoxFile:
         data = read_bytes(job.path, job.storage, MOST_LABEL_TEXT_BYTES)
         if not data:
             return BoxFile(ReadFailure('empty file'))
-        root, lines = _parse(data)
+        root, lines = parse_xml(data)
     except expat.ExpatError as error:
         hint = '' if data.isascii() else '; if it is not saved as UTF-8, save it as UTF-8'
         return BoxFile(ReadFailure(f'not valid XML: {error}{hint}'))
@@ -69,33 +73,6 @@ def read_voc(job: Job) -> BoxFile:
         except _Fault as fault:
             faults.append(LineFault(lines[fault.element], fault.text, name))
     return BoxFile(width=width, height=height, boxes=boxes, faults=faults)
-
-
-def _parse(data: bytes) -> tuple[Element, dict[Element, int]]:
-    """The tree and each element's line. Expat is driven directly to refuse entities."""
-    builder, parser = TreeBuilder(), expat.ParserCreate(namespace_separator='}')
-    lines: dict[Element, int] = {}
-    depth = 0
-
-    def start(tag: str, attributes: dict[str, str]) -> None:
-        nonlocal depth
-        depth += 1
-        if depth > MOST_XML_DEPTH:
-            raise OverLimit(f'XML nested more than {MOST_XML_DEPTH} deep')
-        lines[builder.start(tag, attributes)] = parser.CurrentLineNumber
-
-    def end(tag: str) -> None:
-        nonlocal depth
-        depth -= 1
-        builder.end(tag)
-
-    def refuse(*declaration: object) -> None:
-        raise OverLimit('it declares XML entities, which are not expanded')
-
-    parser.StartElementHandler, parser.EndElementHandler = start, end
-    parser.CharacterDataHandler, parser.EntityDeclHandler = builder.data, refuse
-    parser.Parse(data, True)
-    return builder.close(), lines
 
 
 def _child(parent: Element, tag: str) -> Element:
@@ -136,6 +113,17 @@ def _read_shapes(path: str) -> list[Shape]:
         corners = left, top, right - left, bottom - top
         shapes.append(Shape(str(box.category).strip(), corners, crowd=box.difficult))
     return shapes
+
+
+def rename_objects(path: str, renames: Mapping[str, str]) -> tuple[bytes, int]:
+    """The new file, and the number of objects that it changes. Without any, it is a plain copy."""
+    data = read_file(path, MOST_LABEL_TEXT_BYTES)
+    with naming_faults(path):
+        root, _ = parse_xml(data)
+    names = [name for name in root.iterfind('object/name') if name.text in renames]
+    for name in names:
+        name.text = renames[name.text or '']
+    return tostring(root, encoding='utf-8') if names else data, len(names)
 
 
 def _read_export(folder: ExportFolder) -> Export | None:

@@ -18,7 +18,8 @@ from mmlabelcheck.formats.common.class_lists import read_exported_classes, yolo_
 from mmlabelcheck.formats.common.export_folder import ExportFolder, left_out, size_of
 from mmlabelcheck.formats.common.fields import number
 from mmlabelcheck.formats.common.limits import MOST_LABEL_TEXT_BYTES
-from mmlabelcheck.formats.common.per_image import list_unlabelled, make_outlined_shape, refuse_twins
+from mmlabelcheck.formats.common.per_image import list_unlabelled, refuse_twins
+from mmlabelcheck.formats.common.shapes import make_outlined_shape
 from mmlabelcheck.formats.common.storage import read_bytes, read_failure
 from mmlabelcheck.formats.common.text import (
     MARKED_UTF_8,

@@ -5,15 +5,18 @@ from __future__ import annotations
 import os
 from collections import defaultdict
 from dataclasses import replace
-from typing import Iterable, Sequence
+from typing import Iterable, Mapping, Sequence
 
+from mmlabelcheck.core.outcome import BoxOutcome
 from mmlabelcheck.core.paths import find_common_folder, make_relative
+from mmlabelcheck.core.place import place_at
 from mmlabelcheck.core.recipes import CocoRecipe, ContentRecipe, MaskRecipe
 from mmlabelcheck.core.report import Conversion, Finding
 from mmlabelcheck.core.setting import Patch, Setting
 from mmlabelcheck.core.setup import Setup
 from mmlabelcheck.core.sources import BoxSource, MaskSource, Source
-from mmlabelcheck.labels.patches import add_twins, merge_patches
+from mmlabelcheck.labels.names import plain_name
+from mmlabelcheck.labels.patches import add_twins, merge_patches, names_patch, resize_patch
 
 
 def mask_conversions(
@@ -75,21 +78,28 @@ def list_of_samples(source: Source) -> str | None:
     return source.listing.list_file or folder
 
 
-def cleaned_splits(setup: Setup, sources: Sequence[Source]) -> tuple[Conversion, ...]:
+def cleaned_splits(
+    setup: Setup, sources: Sequence[Source], recipe: ContentRecipe = ContentRecipe.WITHOUT_LEAKS
+) -> tuple[Conversion, ...]:
     conversions = []
     for old in dict.fromkeys(filter(None, map(list_of_samples, sources))):
         stem, ending = os.path.splitext(os.path.normpath(old))
         new = f'{stem}_clean.json' if ending == '.json' else f'{stem}_clean.txt'
-        if patch := moved_list(setup, old, new):
-            conversions.append(Conversion(old, new, ContentRecipe.WITHOUT_LEAKS, patch=patch))
+        if patch := moved_list(setup, old, new, recipe):
+            conversions.append(Conversion(old, new, recipe, patch=patch))
     return tuple(conversions)
 
 
-def moved_list(setup: Setup, old: str, new: str) -> Patch:
-    """The config change that gives the evaluation splits a new list, and leaves train its own."""
-    evaluated = [source for source in setup.every_source if source.split != 'train']
-    patch = moved_file(replace(setup, sources=tuple(evaluated), unused_sources=()), old, new)
-    for source in evaluated:
+def select_cleaned(sources: Iterable[Source], recipe: ContentRecipe) -> list[Source]:
+    """An image that is in train too leaves the other splits, and train keeps its own list."""
+    return [s for s in sources if s.split != 'train' or recipe is ContentRecipe.WITHOUT_MISSING]
+
+
+def moved_list(setup: Setup, old: str, new: str, recipe: ContentRecipe) -> Patch:
+    """The config change that gives some splits a new list of their samples."""
+    cleaned = select_cleaned(setup.every_source, recipe)
+    patch = moved_file(replace(setup, sources=tuple(cleaned), unused_sources=()), old, new)
+    for source in cleaned:
         if isinstance(source, MaskSource) and (setting := source.sample_list):
             root = next((str(one.value) for one in source.places if one.name == 'data_root'), '')
             written = os.path.join(root, str(setting.value or ''))
@@ -151,6 +161,52 @@ def coco_conversions(
         target = os.path.splitext(file)[0] + '_fixed.json'
         conversions.append(Conversion(file, target, recipe, patch=moved_file(setup, file, target)))
     return tuple(conversions)
+
+
+def rename_conversions(
+    setup: Setup, outcomes: Sequence[BoxOutcome], renames: Mapping[str, str]
+) -> tuple[Conversion, ...]:
+    """For the COCO files and the folders of VOC files that have one of the old names."""
+    recipe = CocoRecipe(rename=tuple(f'{old}={new}' for old, new in renames.items()))
+    if not renames or any('=' in name for name in renames):
+        return ()
+    sources = [o.source for o in outcomes if any(c.name in renames for c in o.data.categories)]
+    files = [source.annotations.file for source in sources if source.format.convertible]
+    conversions = list(coco_conversions(setup, files, recipe))
+    for folder in dict.fromkeys(filter(None, (_locate_voc_folder(setup, one) for one in sources))):
+        patch = moved_voc_folder(setup, folder, f'{folder}_fixed')
+        conversions.append(Conversion(folder, f'{folder}_fixed', recipe, patch=patch))
+    is_sure = all(plain_name(old) == plain_name(new) for old, new in renames.items())
+    doubt = '' if is_sure else 'the two names may be two classes'
+    names = drop_merged_names(setup, renames)
+    return tuple(replace(one, patch={**one.patch, **names}, doubt=doubt) for one in conversions)
+
+
+def drop_merged_names(setup: Setup, renames: Mapping[str, str]) -> Patch:
+    """A config that lists both names of a pair loses the old one, as the files do."""
+    sources = [source for source in setup.boxes if source.classes.names]
+    names = sources[0].classes.names or () if sources else ()
+    kept = [name for name in names if renames.get(name) not in names]
+    if len(kept) == len(names):
+        return {}
+    return {**names_patch(setup, sources, kept), **resize_patch(setup.box_heads, len(kept))}
+
+
+def _locate_voc_folder(setup: Setup, source: Source) -> str | None:
+    if not isinstance(source, BoxSource) or source.format.reader != 'voc' or not setup.config:
+        return None
+    dataset = place_at(setup.config, source.key)
+    parts = dataset.get('data_root'), dataset['data_prefix'].get('sub_data_root')
+    return os.path.join(*filter(None, parts), dataset.get('ann_subdir', 'Annotations'))
+
+
+def moved_voc_folder(setup: Setup, old: str, new: str) -> Patch:
+    patch: Patch = {}
+    for source in setup.every_source:
+        if setup.config and same_path(folder := _locate_voc_folder(setup, source), old):
+            setting = place_at(setup.config, source.key).setting('ann_subdir', 'Annotations')
+            patch.update(relocate(setting, folder or '', new))
+    return patch
 
 
 def moved_file(setup: Setup, old: str, new: str) -> Patch:

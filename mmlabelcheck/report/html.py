@@ -24,18 +24,14 @@ _PER_FINDING = 4
 _NO_GALLERY = Gallery()
 
 
-def require_page_path(path: str) -> None:
-    if os.path.isfile(path) and not path.lower().endswith(('.html', '.htm')):
-        raise CannotRun(f'{path} exists and is not an HTML file; choose a new name')
-
-
 class Page(NamedTuple):
     """A report as HTML."""
 
     text: str
 
     def write(self, path: str) -> None:
-        require_page_path(path)
+        if os.path.isfile(path) and not path.lower().endswith(('.html', '.htm')):
+            raise CannotRun(f'{path} exists and is not an HTML file; choose a new name')
         write_atomically(path, self.text.encode('utf-8', 'backslashreplace'))
 
 

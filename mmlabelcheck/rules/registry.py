@@ -62,6 +62,11 @@ MODULES = (
     'accounts.ignored',
     'accounts.classes',
     'accounts.scales',
+    'files.export_changed',
+    'mmengine.warm_up',
+    'slips.stray_class',
+    'slips.same_box',
+    'slips.empty_mask',
 )
 # These judge the predictions of a trained model, for `audit` and after a job's validations.
 TRAINED_MODULES = ('trained.evaluation', 'trained.exchanged', 'trained.fit', 'trained.unlearned')

@@ -13,6 +13,7 @@ from mmlabelcheck.core.contents import LeakSearch, MaskFits
 from mmlabelcheck.core.errors import CannotRun
 from mmlabelcheck.core.observations import select_observations
 from mmlabelcheck.core.outcome import Evidence
+from mmlabelcheck.core.reading import ReadError
 from mmlabelcheck.core.recipes import ContentRecipe
 from mmlabelcheck.core.sources import BoxSource, MaskSource, Source
 from mmlabelcheck.core.words import listed, plural
@@ -24,7 +25,13 @@ from mmlabelcheck.formats.common.folders import IMAGE_SUFFIXES, files_under
 from mmlabelcheck.formats.common.output import write_unless_other
 from mmlabelcheck.hosts.parsing.lists import lines_of
 from mmlabelcheck.labels.allowed_labels import ignore_values
-from mmlabelcheck.labels.conversions import list_of_samples, moved_folder, moved_list, same_path
+from mmlabelcheck.labels.conversions import (
+    list_of_samples,
+    moved_folder,
+    moved_list,
+    same_path,
+    select_cleaned,
+)
 from mmlabelcheck.labels.values import trained_value
 from mmlabelcheck.rules.files.overlap import exact_overlap
 
@@ -32,15 +39,17 @@ from mmlabelcheck.rules.files.overlap import exact_overlap
 def convert_by_contents(request: Request, recipe: ContentRecipe, options: Options) -> Converted:
     if request.project is None:
         raise CannotRun(f'{recipe.value} needs --config, which says where the images are')
-    if not can_decode():
+    if not can_decode() and recipe is not ContentRecipe.WITHOUT_MISSING:
         raise CannotRun(f'{recipe.value} needs OpenCV: pip install opencv-python-headless')
     session = Session(request.project, replace(options, max_samples=None, config_only=False))
     evidence = session.evidence(request.patch)
+    if recipe is ContentRecipe.WITHOUT_MISSING:
+        return _clean(request, evidence, recipe)
     observed = Contents(session.scanner, decodes_all=True).observe(evidence)
     evidence = replace(evidence, observed=tuple(observed))
     if recipe is ContentRecipe.REALIGN:
         return _realign(request, evidence)
-    return _clean(request, evidence)
+    return _clean(request, evidence, recipe)
 
 
 def _realign(request: Request, evidence: Evidence) -> Converted:
@@ -115,46 +124,59 @@ def _changes(changes: Mapping[str, Placement], void: int | None) -> list[str]:
     return lines
 
 
-def _clean(request: Request, evidence: Evidence) -> Converted:
-    evaluated = [source for source in evidence.setup.sources if source.split != 'train']
-    source = next((s for s in evaluated if same_path(list_of_samples(s), request.source)), None)
+def _list_unwanted(evidence: Evidence, source: Source, recipe: ContentRecipe) -> set[str]:
+    if recipe is ContentRecipe.WITHOUT_LEAKS:
+        searches = select_observations(evidence.observed, LeakSearch)
+        return {*exact_overlap(evidence), *(one.image for s in searches for one in s.leaks)}
+    if not isinstance(source, MaskSource) or not source.listing:
+        raise CannotRun(f'{recipe.value} is only for datasets of masks')
+    masks = evidence.scanned.masks(source)
+    missing = {p for p, one in masks.items() if one.error and one.error.kind is ReadError.MISSING}
+    return {i for i, mask in zip(source.listing.images, source.listing.labels) if mask in missing}
+
+
+def _clean(request: Request, evidence: Evidence, recipe: ContentRecipe) -> Converted:
+    candidates = select_cleaned(evidence.setup.sources, recipe)
+    source = next((s for s in candidates if same_path(list_of_samples(s), request.source)), None)
     if source is None:
+        which = 'val or test ' if recipe is ContentRecipe.WITHOUT_LEAKS else ''
         raise CannotRun(
             f'{request.source} is not the annotation file, the list or the image folder of a '
-            'val or test dataset of the config'
+            f'{which}dataset of the config'
         )
-    searches = select_observations(evidence.observed, LeakSearch)
-    leaked = {*exact_overlap(evidence), *(one.image for s in searches for one in s.leaks)}
+    unwanted = _list_unwanted(evidence, source, recipe)
     if isinstance(source, BoxSource) and source.format.in_document:
-        data, kept, total = _document_without(source, leaked)
+        data, kept, total = _document_without(source, unwanted)
     else:
-        data, kept, total = _list_without(source, leaked)
+        data, kept, total = _list_without(source, unwanted)
     if not kept:
-        raise CannotRun(f'every image of {request.source} is in train too; make a new split')
+        why = 'is in train too; make a new split'
+        why = why if recipe is ContentRecipe.WITHOUT_LEAKS else 'lacks its mask'
+        raise CannotRun(f'every image of {request.source} {why}')
     if not request.dry_run:
         write_unless_other(request.destination, data, request.force)
     lines = [
         f'left out {total - kept:,} of {plural(total, "image")}',
         outcome_line(request, '1 file'),
     ]
-    patch = moved_list(evidence.setup, request.source, request.destination)
+    patch = moved_list(evidence.setup, request.source, request.destination, recipe)
     return Converted(lines, f'Point ann_file at {request.destination}.', patch=patch)
 
 
-def _document_without(source: BoxSource, leaked: set[str]) -> tuple[bytes, int, int]:
+def _document_without(source: BoxSource, unwanted: set[str]) -> tuple[bytes, int, int]:
     document, folder = (
         repair.load(source.annotations.file or ''),
         source.annotations.image_folder,
     )
     every = document['images']
-    kept = [image for image in every if os.path.join(folder, image['file_name']) not in leaked]
+    kept = [image for image in every if os.path.join(folder, image['file_name']) not in unwanted]
     ids = {image['id'] for image in kept}
     rows = [row for row in document.get('annotations', []) if row['image_id'] in ids]
     cleaned = {**document, 'images': kept, 'annotations': rows}
     return json.dumps(cleaned).encode(), len(kept), len(every)
 
 
-def _list_without(source: Source, leaked: set[str]) -> tuple[bytes, int, int]:
+def _list_without(source: Source, unwanted: set[str]) -> tuple[bytes, int, int]:
     listing = source.listing
     assert listing
     if listing.partial:
@@ -166,7 +188,7 @@ def _list_without(source: Source, leaked: set[str]) -> tuple[bytes, int, int]:
         assert isinstance(source, MaskSource) and source.images.suffix
         paths = [os.path.relpath(path, source.images.folder) for path in listing.images]
         names = [path[: len(path) - len(source.images.suffix.value)] for path in paths]
-    kept = [name for name, image in zip(names, listing.images) if image not in leaked]
+    kept = [name for name, image in zip(names, listing.images) if image not in unwanted]
     return (
         ''.join(f'{name}\n' for name in kept).encode('utf-8', 'surrogateescape'),
         len(kept),

@@ -32,7 +32,7 @@ class Survey:
         self.levels = Levels()
         self.noisy = False
         self.all_plain = True  # one channel, without lossy compression
-        self.held: dict[str, tuple[Stored, ...]] = {}  # by path, without the noise
+        self.held: dict[str, dict[Stored, int]] = {}  # the pixels by path, without the noise
         self._varied = False  # some mask has more than one value
         self._photos: list[str] = []
         self._unreadable: list[str] = []
@@ -86,7 +86,7 @@ class Survey:
             self.noisy |= keyed.is_noisy
             self.all_plain &= mask.array.ndim == 2 and not mask.lossy
             solid = (key for key, one in keyed.extents.items() if one.flat or not keyed.is_noisy)
-            self.held[path] = tuple(solid)
+            self.held[path] = {key: keyed.extents[key].pixels for key in solid}
             self._varied |= len(stored.extents) > 1
             for key, extent in keyed.extents.items():
                 self.pixels[key] += extent.pixels

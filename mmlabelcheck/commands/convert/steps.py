@@ -16,13 +16,19 @@ from mmlabelcheck.core.setting import Patch
 from mmlabelcheck.core.setup import Setup
 from mmlabelcheck.core.shell import shell
 from mmlabelcheck.core.sources import MaskSource
-from mmlabelcheck.core.words import plural, share
+from mmlabelcheck.core.words import alternatives, plural, share
 from mmlabelcheck.formats.coco import repair
 from mmlabelcheck.formats.common.folders import IMAGE_SUFFIXES, files_under
-from mmlabelcheck.formats.common.output import holds, overlap, write_atomically
+from mmlabelcheck.formats.common.output import holds, overlap, write_atomically, write_unless_other
 from mmlabelcheck.formats.masks.stored import holds_ids
+from mmlabelcheck.formats.voc import rename_objects
 from mmlabelcheck.hosts.base import Project
-from mmlabelcheck.labels.conversions import moved_file, moved_masks
+from mmlabelcheck.labels.conversions import (
+    drop_merged_names,
+    moved_file,
+    moved_masks,
+    moved_voc_folder,
+)
 from mmlabelcheck.labels.encodings.levels import guessed_mapping, palette_mapping
 from mmlabelcheck.labels.patches import merge_patches
 from mmlabelcheck.scan.machine import default_workers
@@ -64,10 +70,13 @@ class Converted:
 
 
 def convert_document(request: Request, recipe: CocoRecipe) -> Converted:
+    if os.path.isdir(request.source):
+        return _rename_in_voc_files(request, recipe)
     target = request.destination
     if recipe.categories_like and overlap(recipe.categories_like, target):
         raise CannotRun(f'{target} is the file of --categories-like; choose a new place')
     patch = moved_file(request.setup, request.source, target)
+    patch.update(drop_merged_names(request.setup, recipe.renames) if patch else {})
     data, changes = repair.convert_coco(request.source, recipe)
     if os.path.exists(target) and not request.force and not holds(target, data):
         raise CannotRun(f'{target} exists with other content; --force replaces it')
@@ -75,6 +84,25 @@ def convert_document(request: Request, recipe: CocoRecipe) -> Converted:
         write_atomically(target, data)
     advice = f'Point ann_file at {target}, on the dataset and on its evaluator.'
     return Converted([*changes, outcome_line(request, '1 file')], advice, patch=patch)
+
+
+def _rename_in_voc_files(request: Request, recipe: CocoRecipe) -> Converted:
+    if recipe != CocoRecipe(rename=recipe.rename):
+        raise CannotRun('a folder of VOC files takes only --rename')
+    paths = files_under(request.source, ('.xml',))
+    count = sum(rename_objects(path, recipe.renames)[1] for path in paths)
+    if not count:
+        raise CannotRun(f'no VOC file in {request.source} has {alternatives(recipe.renames)}')
+    for path in () if request.dry_run else paths:
+        target = os.path.join(request.destination, os.path.relpath(path, request.source))
+        write_unless_other(target, rename_objects(path, recipe.renames)[0], request.force)
+    lines = [
+        f'{plural(count, "object")} renamed',
+        outcome_line(request, plural(len(paths), 'file')),
+    ]
+    patch = moved_voc_folder(request.setup, request.source, request.destination)
+    patch.update(drop_merged_names(request.setup, recipe.renames) if patch else {})
+    return Converted(lines, f'Point ann_subdir at {request.destination}.', patch=patch)
 
 
 def outcome_line(request: Request, what: str) -> str:

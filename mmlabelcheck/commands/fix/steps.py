@@ -126,7 +126,7 @@ class Repairs:
         by_contents: bool = True,
     ) -> None:
         """``folder`` is for converted labels, and None where none may be written."""
-        self.by_contents = by_contents  # whether masks may be moved, and splits be cleaned
+        self.by_contents = by_contents  # whether labels may be moved, renamed or left out
         self.session, self.choices, self.folder, self.force = session, choices, folder, force
         self.patch: Patch = {}
         self.notes: list[str] = []
@@ -164,7 +164,8 @@ class Repairs:
             identity = [(one.source, one.options) for one in conversions]
             wanted = all(one.patch and (one.automatic or chosen) for one in conversions)
             wanted &= self.by_contents or not any(
-                isinstance(one.recipe, ContentRecipe) for one in conversions
+                isinstance(one.recipe, ContentRecipe) or getattr(one.recipe, 'rename', ())
+                for one in conversions
             )
             if not conversions or not wanted or identity in self._conversions_tried:
                 continue
@@ -203,7 +204,7 @@ class Repairs:
         stem, ending = os.path.basename(os.path.abspath(source)), ''
         if os.path.isfile(source):
             stem, ending = os.path.splitext(stem)
-        elif conversion.recipe is ContentRecipe.WITHOUT_LEAKS:  # a list in the place of a folder
+        elif conversion.destination.endswith('.txt'):  # a list in the place of a folder
             ending = '.txt'
         name, number = stem + ending, 1
         while name in self._destinations:

@@ -5,33 +5,14 @@ from __future__ import annotations
 from dataclasses import replace
 
 from mmlabelcheck.commands.convert.masks import class_colour
-from mmlabelcheck.commands.init.output_folder import OutputFolder, common_folder
-from mmlabelcheck.core.errors import CannotRun, OpenChoice
-from mmlabelcheck.core.exports import VOID_NAME, Export, NamedClasses, NewData, NewDataset
-from mmlabelcheck.core.words import plural, quoted
+from mmlabelcheck.commands.init.output_folder import OutputFolder, common_folder, describe_shapes
+from mmlabelcheck.core.errors import OpenChoice
+from mmlabelcheck.core.exports import Export, NewData, NewDataset
+from mmlabelcheck.core.words import plural
 from mmlabelcheck.formats.coco.writer import write_coco
 from mmlabelcheck.formats.common.export_folder import left_out
 
 _USUAL_CROWDS = 0.05  # a share of all objects; COCO has 0.01
-
-
-def select_classes(export: Export, given: NamedClasses | None) -> Export:
-    """--classes selects among the export's names, and orders them."""
-    assert export.classes
-    if given is None:
-        return export
-    if unknown := [name for name in given.names if name not in export.classes.names]:
-        known = quoted(export.classes.names, 30)
-        raise CannotRun(f'--classes has {quoted(unknown)}, but the labels are {known}')
-    kept = {*given.names, VOID_NAME}
-    items = [
-        item._replace(shapes=[shape for shape in item.shapes if shape.name in kept])
-        for item in export.items
-    ]
-    others = [repr(name) for name in export.classes.names if name not in kept]
-    notes = [*export.notes, *left_out('class', 'that --classes does not name', others)]
-    documents = export.documents if list(given.names) == list(export.classes.names) else {}
-    return replace(export, items=items, classes=given, documents=documents, notes=notes)
 
 
 def settle_crowds(export: Export, crowds: str | None) -> Export:
@@ -59,7 +40,7 @@ def settle_crowds(export: Export, crowds: str | None) -> Export:
 def box_data(export: Export, output: OutputFolder) -> NewData:
     assert export.classes
     names = export.classes.names
-    held = {item.image: {shape.name for shape in item.shapes} for item in export.items}
+    held = {item.image: describe_shapes(item) for item in export.items}
     datasets, flat = {}, []
     splits = output.split(export.items, held)
     for split, items in splits.items():

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from collections import Counter
 from dataclasses import replace
 from typing import Mapping, NamedTuple, Sequence
 
@@ -12,7 +13,13 @@ import numpy as np
 from mmlabelcheck.commands.convert.mask_survey import Survey
 from mmlabelcheck.commands.convert.masks import class_colour, encode_png, make_mask_image
 from mmlabelcheck.commands.convert.steps import Request, convert_files
-from mmlabelcheck.commands.init.output_folder import OutputFolder, common_folder
+from mmlabelcheck.commands.init.options import Earlier
+from mmlabelcheck.commands.init.output_folder import (
+    Labels,
+    OutputFolder,
+    common_folder,
+    describe_shapes,
+)
 from mmlabelcheck.core.classes import is_background
 from mmlabelcheck.core.errors import CannotRun
 from mmlabelcheck.core.exports import VOID_NAME, Export, Item, NamedClasses, NewData, NewDataset
@@ -42,17 +49,18 @@ def mask_data(
     is_damaged = 1 < len(levels) < len(survey.pixels)
     slack = 2 * NOISE if is_damaged else 0
     meaning = meaning_of(levels if is_damaged else list(survey.pixels), classes, ignore, slack)
+    meaning = _keep_earlier_ids(meaning, output.earlier, is_named=bool(classes))
     if not classes:
         output.notes.append('the export names no classes; give their names with --classes')
     if ignore is None and meaning.ids.get(VOID) == VOID and VOID in survey.pixels:
         output.notes.append('took the value 255 as void; if it is a class, name it with --classes')
     recipe = replace(survey.recipe, mapping=meaning.ids, stray='nearest' if is_damaged else None)
     held = {
-        item.image: {recipe.id_of(key) for key in survey.held[item.mask]} - {VOID}
-        for item in export.items
+        one.image: _count_pixels(survey.held[one.mask], recipe, meaning) for one in export.items
     }
     splits = output.split(export.items, held)
-    data = NewData({}, meaning.names, _palette(meaning, survey))
+    values = {spelled(key): meaning.names[n] for key, n in meaning.ids.items() if n != VOID}
+    data = NewData({}, meaning.names, _palette(meaning, survey), values=values)
     layouts = {split: _find_layout(items) for split, items in splits.items()}
     as_stored = survey.all_plain and not is_damaged and survey.recipe == MaskRecipe()
     if as_stored and all(layouts.values()) and (usable := _reuse_masks(data, meaning, survey)):
@@ -72,9 +80,36 @@ def mask_data(
     )
 
 
+def _keep_earlier_ids(meaning: Meaning, earlier: Earlier, is_named: bool) -> Meaning:
+    """Each class keeps its id, and new classes come last."""
+    if not earlier.names:
+        return meaning
+    name_of = {key: meaning.names[label] for key, label in meaning.ids.items() if label != VOID}
+    if not is_named:  # Made-up names depend on which values occur.
+        name_of = {key: earlier.values.get(spelled(key), name) for key, name in name_of.items()}
+    unused = meaning.names if is_named else ()
+    names = list(dict.fromkeys([*earlier.names, *unused, *name_of.values()]))
+    ids = {key: names.index(name) for key, name in name_of.items()}
+    return Meaning(names, {**meaning.ids, **ids})
+
+
+def _count_pixels(held: Mapping[Stored, int], recipe: MaskRecipe, meaning: Meaning) -> Labels:
+    pixels: Counter[int] = Counter()
+    for key, count in held.items():
+        label = recipe.id_of(key)
+        pixels[VOID if label is None else label] += count
+    return {meaning.names[label]: [count] for label, count in pixels.items() if label != VOID}
+
+
 def _named(exported: NamedClasses | None, given: NamedClasses | None) -> NamedClasses | None:
     """Where the export says what the masks store, --classes reorders or renames its classes."""
-    if not given or given.values or not exported or len(given.names) != len(exported.names):
+    if (
+        not given
+        or given.values
+        or given.origin != '--classes'
+        or not exported
+        or len(given.names) != len(exported.names)
+    ):
         return given or exported
     if sorted(given.names) != sorted(exported.names):
         return exported._replace(names=given.names)
@@ -215,7 +250,7 @@ def paint_masks(export: Export, output: OutputFolder) -> NewData:
             f'{len(objects):,} classes and a background do not fit into masks of 8 bits'
         )
     ids = {VOID_NAME: VOID, **{name: label for label, name in enumerate(objects, 1)}}
-    held = {item.image: {shape.name for shape in item.shapes} for item in export.items}
+    held = {item.image: describe_shapes(item) for item in export.items}
     datasets = {}
     for split, items in output.split(export.items, held).items():
         layout = _anew(split, items, output)

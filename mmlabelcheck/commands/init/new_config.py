@@ -9,10 +9,17 @@ from mmlabelcheck.core.keys import Tree
 from mmlabelcheck.core.setting import UNSET
 
 _SECTIONS = (
-    ('Check the labels before the first step.', ('custom_imports', 'default_hooks')),
+    (
+        'Check the labels before the first step, and save checkpoints.',
+        ('custom_imports', 'default_hooks'),
+    ),
     ('The data.', ('train_dataloader', 'val_dataloader', 'test_dataloader')),
     ('The scores.', ('val_evaluator', 'test_evaluator')),
-    ('The model.', ('model',)),
+    ('The model.', ('load_from', 'model')),
+    (
+        'The schedule.',
+        ('train_cfg', 'optim_wrapper', 'param_scheduler', 'auto_scale_lr', 'custom_hooks'),
+    ),
 )
 SHARED = ('data_root', 'metainfo')  # each is written once, as a variable
 
@@ -28,7 +35,7 @@ class _Differences:
         """What to write at this place; UNSET if nothing."""
         if old == new:
             return UNSET
-        if _are_alike_lists(old, new):
+        if _are_alike_lists(old, new) and path[-1] != 'param_scheduler':
             self._change_in_place(path, old, new)
             return UNSET
         if not isinstance(new, dict):

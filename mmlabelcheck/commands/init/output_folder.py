@@ -3,27 +3,28 @@
 from __future__ import annotations
 
 import os
+import zlib
+from collections import defaultdict
 from dataclasses import dataclass, field
-from typing import Collection, Hashable, Mapping, Sequence
+from typing import Collection, Mapping, Sequence
 
+from mmlabelcheck.commands.init.options import Earlier
+from mmlabelcheck.commands.init.splitting import Splitter
 from mmlabelcheck.core.errors import CannotRun
-from mmlabelcheck.core.exports import Item
-from mmlabelcheck.core.reading import ReadAs
+from mmlabelcheck.core.exports import VOID_NAME, Item
+from mmlabelcheck.core.record import RecordedImage
 from mmlabelcheck.core.sources import SPLITS, Split
-from mmlabelcheck.core.words import plural
-from mmlabelcheck.engine.contents import can_decode
-from mmlabelcheck.formats.common.base import Job
+from mmlabelcheck.formats.common.export_folder import stem_of
 from mmlabelcheck.formats.common.output import write_unless_other
-from mmlabelcheck.labels.contents.leaks import Image, alike_pairs
-from mmlabelcheck.labels.contents.splitting import held_out
+from mmlabelcheck.formats.record import compute_checksum, name_within
 from mmlabelcheck.scan.scanner import Progress, Scanner
 
-_AS_THUMBNAIL = ReadAs('pixels', 'any color')
+Labels = Mapping[str, Sequence[int]]  # These are the labels of one image, as the record has them.
 
 
 @dataclass
 class OutputFolder:
-    """``folder`` is made only if something has to be written."""
+    """It remembers the images that it has split, for the record."""
 
     data: str
     folder: str
@@ -31,54 +32,61 @@ class OutputFolder:
     force: bool
     scanner: Scanner
     progress: Progress
+    earlier: Earlier
     notes: list[str] = field(default_factory=list)
+    images: dict[str, RecordedImage] = field(default_factory=dict)
+    masks: set[str] = field(default_factory=set)
 
     def write(self, name: str, content: bytes) -> str:
         path = os.path.join(self.folder, name)
         write_unless_other(path, content, self.force)
         return path
 
-    def split(
-        self, items: Sequence[Item], classes: Mapping[str, Collection[Hashable]]
-    ) -> dict[Split, list[Item]]:
-        """``classes`` are those of each image."""
-        splits = {split: [item for item in items if item.split == split] for split in SPLITS}
-        loose = [item for item in items if not item.split]
-        if splits['train'] and splits['val']:
-            self.notes.append('kept the split of the export')
-            if loose:
-                self.notes.append(f'left out {plural(len(loose), "image")} of no split')
-        else:
-            pool = [*splits['train'], *splits['val'], *loose]
-            if not pool:
-                pool, splits['test'] = splits['test'], []
-            if len(pool) < 2:
-                raise CannotRun('train and val need a labelled image each, and there is only one')
-            val = held_out(
-                [classes[item.image] for item in pool], self._links(pool), self.val_share
-            )
-            splits['train'] = [item for at, item in enumerate(pool) if at not in val]
-            splits['val'] = [item for at, item in enumerate(pool) if at in val]
-            self.notes.append(
-                f'the export has no val split; put {len(val):,} of its {len(pool):,} images in val'
-            )
-        return {split: own for split, own in splits.items() if own}
+    def split(self, items: Sequence[Item], labels: Mapping[str, Labels]) -> dict[Split, list[Item]]:
+        """``labels`` are those of each image."""
+        names = {item.image: name_within(self.data, item.image) for item in items}
+        old_names = match_names(list(names.values()), self.earlier.splits)
+        earlier = {
+            image: self.earlier.splits[old_names[name]]
+            for image, name in names.items()
+            if name in old_names
+        }
+        splits = Splitter(self.val_share, self.scanner, self.notes).assign(items, labels, earlier)
+        for item in items:
+            mask = compute_checksum(item.mask) if item.mask else None
+            entry = RecordedImage(splits[item.image], labels[item.image], mask)
+            self.images[names[item.image]] = entry
+        self.masks = {item.mask for item in items}
+        by_split = {s: [item for item in items if splits[item.image] == s] for s in SPLITS}
+        if not by_split['train'] or not by_split['val']:
+            raise CannotRun(f'{self.data} no longer has images for both train and val')
+        return {split: own for split, own in by_split.items() if own}
 
-    def _links(self, items: Sequence[Item]) -> list[tuple[int, int]]:
-        place = {item.image: at for at, item in enumerate(items)}
-        # Roboflow names the augmented copies of a photo after it.
-        originals: dict[str, int] = {}
-        names = ((os.path.basename(path).partition('.rf.'), at) for path, at in place.items())
-        links = [(originals.setdefault(name, at), at) for (name, mark, _), at in names if mark]
-        if not can_decode():
-            self.notes.append(
-                'OpenCV is not installed, so copies of an image may be in both splits'
-            )
-            return links
-        self.scanner.scan(Job(_AS_THUMBNAIL, path) for path in place)
-        read = self.scanner.snapshot().of(_AS_THUMBNAIL)
-        images = [Image('', p, read[p].thumbnail, lambda: None) for p in place if read[p].thumbnail]
-        return links + [(place[one], place[other]) for one, other in alike_pairs(images)]
+
+def match_names(new: Sequence[str], old: Collection[str]) -> dict[str, str]:
+    """The old name of each image that had one.
+
+    A later delivery may have other folders, or other endings. An image whose path is new is
+    matched by its bare name, if just one image has left a place of that name.
+    """
+    matches = {name: name for name in new if name in old}
+    gone: dict[str, list[str]] = defaultdict(list)
+    come: dict[str, list[str]] = defaultdict(list)
+    for names, unmatched in ((old, gone), (new, come)):
+        for name in (name for name in names if name not in matches):
+            unmatched[stem_of(name).partition('.rf.')[0]].append(name)
+    matches.update(
+        {own[0]: gone[key][0] for key, own in come.items() if len(own) == len(gone[key]) == 1}
+    )
+    return matches
+
+
+def describe_shapes(item: Item) -> Labels:
+    labels = defaultdict(list)
+    for shape in (shape for shape in item.shapes if shape.name != VOID_NAME):
+        text = repr((list(map(float, shape.box)), shape.outline, shape.crowd))
+        labels[shape.name].append(zlib.crc32(text.encode()))
+    return dict(labels)
 
 
 def common_folder(paths: Sequence[str]) -> str:

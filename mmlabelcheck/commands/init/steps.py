@@ -4,122 +4,62 @@ from __future__ import annotations
 
 import os
 import shutil
-from dataclasses import dataclass, replace
+import zlib
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
 from typing import Iterator, Sequence
 
 from mmlabelcheck.commands.fix.child_config import path_from
-from mmlabelcheck.commands.fix.steps import Repairs
-from mmlabelcheck.commands.init.boxes import box_data, select_classes, settle_crowds
-from mmlabelcheck.commands.init.masks import mask_data, paint_masks
+from mmlabelcheck.commands.init.conversion import Converted, convert_export
 from mmlabelcheck.commands.init.new_config import SHARED, new_config
-from mmlabelcheck.commands.init.output_folder import OutputFolder
-from mmlabelcheck.core.classes import is_background
-from mmlabelcheck.core.errors import CannotRun, OpenChoice
-from mmlabelcheck.core.exports import Export, NamedClasses, NewData, Task
-from mmlabelcheck.core.keys import Tree, apply_patch, lookup
-from mmlabelcheck.core.recipes import Stored
-from mmlabelcheck.core.report import Report
-from mmlabelcheck.core.setting import Patch
+from mmlabelcheck.commands.init.options import Earlier, InitOptions
+from mmlabelcheck.core.errors import CannotRun
+from mmlabelcheck.core.keys import apply_patch
+from mmlabelcheck.core.paths import make_relative
+from mmlabelcheck.core.record import RECORD_KEY, Record
+from mmlabelcheck.core.report import Report, Table
 from mmlabelcheck.core.shell import make_path_argument, shell
-from mmlabelcheck.core.words import plural
+from mmlabelcheck.core.sources import SPLITS, Source, Split
 from mmlabelcheck.engine.options import Options
 from mmlabelcheck.engine.session import Session
-from mmlabelcheck.formats.common.class_lists import rival_lists
-from mmlabelcheck.formats.common.export_folder import ExportFolder
 from mmlabelcheck.formats.common.output import overlap, write_atomically
-from mmlabelcheck.formats.common.per_image import name_shapes
-from mmlabelcheck.formats.recognition import explain_missing_export, find_export, serves
-from mmlabelcheck.hosts.openmmlab.adaptation import data_patch, plugin_patch
-from mmlabelcheck.hosts.openmmlab.bases import Base, open_base, training_script
+from mmlabelcheck.formats.record import record_files, spell_record
+from mmlabelcheck.hosts.openmmlab.adaptation import plugin_patch
+from mmlabelcheck.hosts.openmmlab.bases import training_script
 from mmlabelcheck.hosts.openmmlab.project import OpenMMLabProject
-from mmlabelcheck.hosts.openmmlab.runtime.environment import is_installed
+from mmlabelcheck.hosts.openmmlab.recipe.plan import DataProfile, plan_recipe
 from mmlabelcheck.hosts.registry import open_project
-from mmlabelcheck.labels.patches import new_classes_patch, reduce_zero_patch, void_patch
-from mmlabelcheck.scan.scanner import Scanner
-
-_SMALL_MODELS: dict[Task, str] = {
-    'masks': 'mmseg::segformer/segformer_mit-b0_8xb2-160k_ade20k-512x512.py',
-    'boxes': 'mmdet::rtmdet/rtmdet_tiny_8xb32-300e_coco.py',
-    'instances': 'mmdet::rtmdet/rtmdet-ins_tiny_8xb32-300e_coco.py',
-}
-_NEEDS = {'masks': 'masks or outlines', 'boxes': 'boxes', 'instances': 'the outline of each object'}
-
-
-@dataclass(frozen=True)
-class InitOptions:
-    """The arguments of `init`."""
-
-    data: str
-    output: str
-    base: str | None = None
-    classes: NamedClasses | None = None
-    ignore: Stored | None = None
-    val_share: float = 0.2
-    labels: str = ''
-    force: bool = False
-    imports: Sequence[str] = ()
-    crowds: str | None = None
-
-    @property
-    def folder(self) -> str:
-        return os.path.splitext(self.output)[0] + '_labels'
+from mmlabelcheck.labels.tally import tallies
+from mmlabelcheck.report.sizes import measure_sizes
 
 
 @dataclass(frozen=True)
 class Initialised:
-    """What `init` did."""
+    """What `init` or `update` did."""
 
     notes: Sequence[str]
     report: Report  # of the new config
     command: str  # starts the training
+    changes: Table | None = None  # against the earlier labels
 
 
 def init(arguments: InitOptions, options: Options) -> Initialised:
-    _check_places(arguments)
-    folder = ExportFolder(os.path.normpath(arguments.data), arguments.labels)
-    base = open_base(arguments.base, tuple(arguments.imports)) if arguments.base else None
-    export = find_export(folder, base.task if base else None)
-    if export is None:
-        raise explain_missing_export(folder)
-    if not export.items:
-        raise CannotRun(f'{folder.root} has {export.labels}, but none of their images')
-    notes = [f'found {plural(len(export.items), "image")} with {export.labels} in {folder.root}']
-    if base is None:
-        base = open_base(_SMALL_MODELS[_task_for(export)], tuple(arguments.imports))
-        notes.append(f'chose the small model {base.name}; --base gives another')
-    _check_base(base, export, arguments)
-    export = _drop_doubtful_names(export, folder, arguments)
-    scanner = Scanner(options.workers, options.use_cache, options.progress)
-    progress = options.progress or (lambda done, total: None)
-    output = OutputFolder(
-        folder.root,
-        arguments.folder,
-        arguments.val_share,
-        arguments.force,
-        scanner,
-        progress,
-        notes,
-    )
-    is_new = not os.path.lexists(arguments.folder)
-    try:
-        tree = _adapted(base, _new_data(export, base.task, arguments, output), output, options)
-        text = _text(base, tree, arguments.output)
-    except BaseException:
-        if is_new:
-            shutil.rmtree(arguments.folder, ignore_errors=True)
-        raise
+    check_places(arguments)
+    if os.path.exists(arguments.output) and not arguments.force:
+        raise CannotRun(
+            f'{arguments.output} exists. `mmlabelcheck update` gives it new labels and keeps your '
+            'edits; --force replaces it'
+        )
+    earlier = _read_split(arguments, options) if arguments.split_like else Earlier()
+    with remove_on_failure(arguments.folder):
+        converted = convert_export(arguments, arguments.folder, earlier, options)
+        text = _spell_config(arguments, converted)
+        write_data_config(arguments, converted, version=1)
     write_atomically(arguments.output, text.encode())
-    # The verdict is on the file as written, not on what we meant it to say.
-    result = Session(
-        open_project(arguments.output, imports=arguments.imports), options, scanner=scanner
-    )
-    script = training_script(tree.get('default_scope') or 'mmseg')
-    return Initialised(
-        notes, result.report(), shell(['python', script, make_path_argument(arguments.output)])
-    )
+    return check_result(arguments.output, arguments, converted, options)
 
 
-def _check_places(arguments: InitOptions) -> None:
+def check_places(arguments: InitOptions) -> None:
     output = arguments.output
     if not output.endswith('.py'):
         raise CannotRun(f'the new config has to be a .py file, not {output}')
@@ -130,99 +70,111 @@ def _check_places(arguments: InitOptions) -> None:
             f'{output} and {arguments.folder} have to lie outside {arguments.data}, '
             'which stays as it is'
         )
-    if os.path.exists(output) and not arguments.force:
-        raise CannotRun(f'{output} exists; --force replaces it')
 
 
-def _task_for(export: Export) -> Task:
-    if export.has_masks or (export.has_outlines and not is_installed('mmdet')):
-        return 'masks'
-    return 'instances' if export.has_outlines and not export.has_only_rectangles else 'boxes'
-
-
-def _check_base(base: Base, export: Export, arguments: InitOptions) -> None:
-    files = base.project.files() if os.path.exists(arguments.output) else ()
-    if any(os.path.samefile(arguments.output, file) for file in files):
-        raise CannotRun(f'{arguments.output} is the base or one of its bases; choose a new name')
-    if not serves(export, base.task):
-        bare = sum(not shape.outline for item in export.items for shape in item.shapes)
-        has = (
-            'masks of classes' if export.has_masks else f'{plural(bare, "object")} with only a box'
-        )
-        raise CannotRun(
-            f'{base.name} needs {_NEEDS[base.task]}, and the export has {has}. Without --base, a '
-            'model is chosen that suits it.'
-        )
-    if not export.has_masks and (
-        arguments.ignore is not None or (arguments.classes and arguments.classes.values)
-    ):
-        raise CannotRun(f'{export.format} labels have no stored values to ignore or to name')
-
-
-def _drop_doubtful_names(export: Export, folder: ExportFolder, arguments: InitOptions) -> Export:
-    """Masks and YOLO files hold ids, so the order of the names decides what they mean."""
-    rivals = rival_lists(folder) if export.has_masks or export.stores_ids else []
-    if rivals and not arguments.classes:
-        answers = [(['--classes', ','.join(one.names)], f'as in {one.origin}') for one in rivals]
-        raise OpenChoice('the export lists its classes in two orders', answers)
-    return replace(export, classes=None) if rivals else export
-
-
-def _new_data(export: Export, task: Task, arguments: InitOptions, output: OutputFolder) -> NewData:
-    given = arguments.classes
-    if export.has_masks:
-        output.notes += export.notes
-        return mask_data(export, given, arguments.ignore, output)
-    if export.stores_ids:
-        counts_from_0 = export.classes and 0 in (export.classes.values or [0])
-        listed = export.classes.names if export.classes and counts_from_0 else ()
-        selects = given and set(given.names) <= set(listed)
-        export = name_shapes(export, given if given and not selects else export.classes)
-        given = given if selects else None
-    if given and task == 'masks':
-        given = given._replace(names=[name for name in given.names if not is_background(name)])
-    export = select_classes(export, given)
-    if task != 'masks':
-        export = settle_crowds(export, arguments.crowds)
-    output.notes += export.notes
-    if not any(item.shapes for item in export.items):
-        raise CannotRun(f'no image in {output.data} has a labelled object')
-    return paint_masks(export, output) if task == 'masks' else box_data(export, output)
-
-
-def _adapted(base: Base, data: NewData, output: OutputFolder, options: Options) -> Tree:
-    root = base.project.root({})
+@contextmanager
+def remove_on_failure(folder: str) -> Iterator[None]:
+    """A folder that was there before stays."""
+    is_new = not os.path.lexists(folder)
     try:
-        with base.project.host():
-            tree = apply_patch(
-                root.value, {**plugin_patch(root), **data_patch(root, data, base.task, output.data)}
+        yield
+    except BaseException:
+        if is_new:
+            shutil.rmtree(folder, ignore_errors=True)
+        raise
+
+
+def _read_split(arguments: InitOptions, options: Options) -> Earlier:
+    """The classes and the split of the config that --split-like names."""
+    assert arguments.split_like
+    project = open_project(arguments.split_like, imports=arguments.imports)
+    evidence = Session(project, options).evidence()
+    listed: list[tuple[Source, Sequence[str]]]
+    listed = [(one.source, one.image_paths) for one in evidence.boxes]
+    listed += [(s, s.listing.images) for s in evidence.setup.masks if s.listing]
+    splits: dict[str, Split] = {}
+    for source, paths in sorted(listed, key=lambda pair: SPLITS.index(pair[0].split)):
+        for path in paths:
+            splits.setdefault(
+                make_relative(path, arguments.data).replace(os.sep, '/'), source.split
             )
-    except CannotRun as error:
-        raise CannotRun(f'cannot adapt {base.name}: {error}') from None
-    for patch in _label_patches(tree, data):
-        tree = apply_patch(tree, patch)
-    session = Session(OpenMMLabProject(tree, None), options, scanner=output.scanner)
-    repairs = Repairs(session, (), output.folder, output.force, by_contents=False)
-    output.notes += [f'repaired {change.comment}' for change in repairs.run()] + repairs.notes
-    return apply_patch(tree, repairs.patch)
+    if not splits:
+        raise CannotRun(f'--split-like {arguments.split_like} lists no images')
+    return Earlier(names=listed[0][0].classes.names or (), splits=splits)
 
 
-def _label_patches(tree: Tree, data: NewData) -> Iterator[Patch]:
-    setup = OpenMMLabProject(tree, None).setup({}, with_data=False)
-    yield new_classes_patch(setup, len(data.names))
-    if setup.masks:
-        yield reduce_zero_patch(setup, setup.masks, data.reduce_zero)
-        yield void_patch(setup, data.void, len(data.names))
+def compute_text_checksum(text: str) -> int:
+    """Git may change the ends of the lines."""
+    return zlib.crc32('\n'.join(text.splitlines()).encode())
 
 
-def _text(base: Base, tree: Tree, output: str) -> str:
-    dataset = tree['train_dataloader']
+def write_data_config(arguments: InitOptions, converted: Converted, version: int) -> None:
+    """The config is replaced last and at once, so that it always names a whole version."""
+    base, output = converted.base, converted.output
+    is_converted = os.path.isdir(output.folder) and bool(os.listdir(output.folder))
+    record_path = os.path.join(output.folder, 'record.json')
+    dataset = converted.tree['train_dataloader']
     while 'dataset' in dataset:
         dataset = dataset['dataset']
-    variables = {name: dataset[name] for name in SHARED if dataset[name] is not None}
-    name = base.name if base.is_shipped else path_from(output, base.name)
-    remarks = ['Written by `mmlabelcheck init`. Its paths start at the folder in which that ran.']
-    for key, unit in (('max_iters', 'iteration'), ('max_epochs', 'epoch')):
-        if isinstance(length := lookup(tree, f'train_cfg.{key}'), int):
-            remarks.append(f'The schedule is that of the base: {plural(length, unit)}.')
-    return new_config(name, base.project.tree, tree, variables, remarks)
+    text = new_config(
+        base.name if base.is_shipped else path_from(arguments.data_config, base.name),
+        base.project.tree,
+        {**converted.tree, RECORD_KEY: record_path.replace(os.sep, '/')},
+        {name: dataset[name] for name in SHARED if dataset[name] is not None},
+        [
+            'Written by mmlabelcheck. Its paths start at the folder in which that ran.',
+            f'`mmlabelcheck update` replaces this file. Make your changes in {arguments.output}.',
+        ],
+    )
+    paths = dict(data=os.path.normpath(arguments.data), output=arguments.output, base=base.name)
+    record = Record(
+        version,
+        {**asdict(arguments), **{name: path.replace(os.sep, '/') for name, path in paths.items()}},
+        compute_text_checksum(text),
+        converted.data.datasets['train'].labels.replace(os.sep, '/'),
+        is_converted,
+        converted.data.names,
+        converted.data.values,
+        output.images,
+        record_files(paths['data'], output.masks),
+    )
+    write_atomically(record_path, spell_record(record))
+    write_atomically(arguments.data_config, text.encode())
+
+
+def _spell_config(arguments: InitOptions, converted: Converted) -> str:
+    """The user's config has the hook and the recipe. It inherits all that `update` may change."""
+    tree, notes = converted.tree, converted.output.notes
+    project = OpenMMLabProject(tree, None)
+    patch = plugin_patch(project.root({}))
+    if arguments.keep_schedule:
+        notes.append('kept the schedule, the batch size and the image size of the base')
+    else:
+        with project.host():
+            recipe = plan_recipe(project.root({}), converted.base, _profile_data(converted))
+        patch.update(recipe.patch)
+        notes += recipe.notes
+    remarks = [
+        'Written by `mmlabelcheck init`. You may edit it, since `update` leaves it alone.',
+        f'The data and the classes stand in {arguments.data_config}, which inherits the base.',
+    ]
+    name = path_from(arguments.output, arguments.data_config)
+    return new_config(name, tree, apply_patch(tree, patch), {}, remarks)
+
+
+def _profile_data(converted: Converted) -> DataProfile:
+    tally = tallies(converted.evidence).get('train')
+    images = sum(one.split == 'train' for one in converted.output.images.values())
+    sizes = measure_sizes(converted.evidence, decodes_masks=True).get('train')
+    return DataProfile(max(1, images - (tally.images_dropped if tally else 0)), sizes)
+
+
+def check_result(
+    config: str, arguments: InitOptions, converted: Converted, options: Options
+) -> Initialised:
+    """The verdict is on the files as they are written, not on what we meant them to say."""
+    project = open_project(config, imports=arguments.imports)
+    report = Session(project, options, scanner=converted.output.scanner).report()
+    script = training_script(converted.tree.get('default_scope') or 'mmseg')
+    command = shell(['python', script, make_path_argument(config)])
+    return Initialised(converted.output.notes, report, command)

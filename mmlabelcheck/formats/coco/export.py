@@ -14,8 +14,7 @@ from mmlabelcheck.core.words import listed, plural
 from mmlabelcheck.formats.coco import repair
 from mmlabelcheck.formats.common.export_folder import ExportFolder, left_out, size_of, stem_of
 from mmlabelcheck.formats.common.per_image import list_unlabelled
-
-_PEEK = 2**16
+from mmlabelcheck.formats.common.text import peek_at_ends
 
 
 class _File(NamedTuple):
@@ -61,15 +60,10 @@ def read_export(folder: ExportFolder) -> Export | None:
 
 
 def is_coco(path: str) -> bool:
-    """By its start, since such a file can be very large."""
-    if not os.path.isfile(path):
-        return False
-    try:
-        with open(path, 'rb') as file:
-            start = file.read(_PEEK).replace(b'\0', b'')  # UTF-16 too
-    except OSError:
-        return False
-    return any(key in start for key in (b'"images"', b'"annotations"', b'"categories"'))
+    """By its ends, since such a file can be very large. Label Studio's own JSON is a list."""
+    ends = peek_at_ends(path)
+    has_keys = any(key in ends for key in (b'"images"', b'"annotations"', b'"categories"'))
+    return has_keys and not ends.lstrip(b'\xef\xbb\xbf\xff\xfe \t\r\n').startswith(b'[')
 
 
 def _refuse_rivals(folder: ExportFolder, files: list[_File]) -> None:

@@ -44,6 +44,8 @@ def convert_coco(path: str, recipe: CocoRecipe) -> tuple[bytes, list[str]]:
         if shift := recipe.shift_categories:
             _assign(rows, 'category_id', _each(rows, lambda row: row['category_id'] + shift))
             changes.append(f'{plural(len(rows), "category_id")} moved by {shift}')
+        if recipe.rename:
+            changes.append(_rename_categories(document, recipe.renames))
         if recipe.merge_categories:
             changes.append(_merge_categories(document))
         if recipe.categories_like:
@@ -132,6 +134,22 @@ def fix_types(document: Document) -> str:
 
 def _looked_up(rows: list[dict], key: str, ids: Mapping[str, object]) -> list[object]:
     return _each(rows, lambda row: ids.get(str(row[key]), row[key]))
+
+
+def _rename_categories(document: Document, renames: Mapping[str, str]) -> str:
+    """A category that gets the name of another joins that one, which keeps its place."""
+    categories, rows = document['categories'], document.get('annotations', [])
+    if not any(one['name'] in renames for one in categories):
+        raise CannotRun(f'it has no category {listed(map(repr, renames), joint="or")}')
+    kept = {one['name']: one for one in categories if one['name'] not in renames}
+    ids = {}
+    for one in (one for one in categories if one['name'] in renames):
+        one['name'] = renames[one['name']]
+        ids[one['id']] = kept.setdefault(one['name'], one)['id']
+    categories[:] = [one for one in categories if ids.get(one['id'], one['id']) == one['id']]
+    count = sum(row.get('category_id') in ids for row in rows)
+    _assign(rows, 'category_id', _each(rows, lambda r: ids.get(r['category_id'], r['category_id'])))
+    return f'{plural(count, "annotation")} renamed'
 
 
 def _merge_categories(document: Document) -> str:

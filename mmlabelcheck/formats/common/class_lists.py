@@ -27,7 +27,7 @@ def given_classes(text: str) -> NamedClasses:
     entries = [entry.strip() for entry in text.split(',')]
     pairs = [re.fullmatch(r'(-?\d+|#[0-9a-fA-F]{6})=(.*)', entry) for entry in entries]
     names = [pair[2].strip() if pair else entry for pair, entry in zip(pairs, entries)]
-    values = [_stored(pair[1]) for pair in pairs if pair]
+    values = [parse_stored_value(pair[1]) for pair in pairs if pair]
     if not all(names) or len(values) not in (0, len(names)) or len(set(values)) < len(values):
         raise CannotRun(f'--classes takes a,b,c or 0=a,128=b, with each value once, not {text!r}')
     if not values and len(set(names)) < len(names):
@@ -35,8 +35,9 @@ def given_classes(text: str) -> NamedClasses:
     return NamedClasses(names, values)
 
 
-def _stored(text: str) -> Stored:
-    return colour_key(tuple(bytes.fromhex(text[1:]))) if text[0] == '#' else int(text)
+def parse_stored_value(text: str) -> Stored:
+    is_colour = text[:1] == '#' and len(text) == 7
+    return colour_key(tuple(bytes.fromhex(text[1:]))) if is_colour else int(text)
 
 
 def _lines(text: str) -> list[str]:
@@ -78,12 +79,13 @@ def _parse_cvat(text: str) -> NamedClasses:
 def _parse_roboflow(text: str) -> NamedClasses:
     if 'pixel' not in text[:1000].lower():  # the name is also used for the tags of whole images
         return NamedClasses([])
-    rows = list(named_numbers(text, 'class', ['pixel value']))
+    rows = list(named_numbers(text, 'class', {'pixel value': 'pixelvalue'}))
     return NamedClasses([name for name, _ in rows], [value for _, (value,) in rows])
 
 
 def _parse_colour_table(text: str) -> NamedClasses:
-    rows = list(named_numbers(text, 'name|.*(name|class|label)s?', ['r|red', 'g|green', 'b|blue']))
+    channels = {'r': 'r|red', 'g': 'g|green', 'b': 'b|blue'}
+    rows = list(named_numbers(text, 'name or .*(name|class|label)s?', channels))
     return NamedClasses([name for name, _ in rows], [colour_key(colour) for _, colour in rows])
 
 

@@ -5,10 +5,12 @@ from __future__ import annotations
 import os
 import re
 from collections import defaultdict
-from typing import Sequence
+from functools import cached_property
+from typing import Iterable, Sequence
 from urllib.parse import unquote
 
 from mmlabelcheck.core.errors import CannotRun
+from mmlabelcheck.core.exports import Omission
 from mmlabelcheck.core.reading import AS_IMAGE
 from mmlabelcheck.core.sources import Split
 from mmlabelcheck.core.words import listed, plural
@@ -21,7 +23,10 @@ SPLIT_WORDS: dict[str, Split] = {
     **dict.fromkeys(('val', 'valid', 'validation'), 'val'),
     **dict.fromkeys(('test', 'testing'), 'test'),
 }
-_MASK_WORDS = re.compile(r'mask|label|annot|^anns?$|^gt|truth|^seg|^targets?$')
+# Tools write such pictures beside the images and the masks.
+PREVIEW = re.compile(r'(?i)visuali[sz]|_viz|overlay|preview')
+_FEW = 8
+MASK_WORDS = re.compile(r'mask|label|annot|^anns?$|^gt|truth|^seg|^targets?$')
 _PHOTO_WORDS = re.compile(r'^(jpeg)?images?$|^imgs?$|^photos?$|^frames?$')
 
 
@@ -33,19 +38,57 @@ def stem_of(path: str) -> str:
     return os.path.splitext(os.path.basename(path))[0]
 
 
-class ExportFolder:
-    """``only`` is a part of the path of every label file that is to be used."""
+def _says_a_role(folder_name: str) -> bool:
+    words = words_in(folder_name)
+    return any(w in SPLIT_WORDS or MASK_WORDS.search(w) or _PHOTO_WORDS.search(w) for w in words)
 
-    def __init__(self, root: str, only: str = '') -> None:
+
+class Namesakes:
+    """Images of one name. There can be thousands, if the frames of each video count from 0."""
+
+    def __init__(self) -> None:
+        self.paths: list[str] = []
+
+    @cached_property
+    def _by_folder(self) -> dict[str, list[str]]:
+        holders = defaultdict(list)
+        for path in self.paths:
+            for name in set(path.split(os.sep)[:-1]):
+                holders[name].append(path)
+        return holders
+
+    def narrow(self, folders: Iterable[str]) -> list[str]:
+        """Of many, only those under the most telling of these folders are worth comparing."""
+        if len(self.paths) <= _FEW:
+            return self.paths
+        under = (self._by_folder[name] for name in folders if name in self._by_folder)
+        return min(under, key=len, default=self.paths)
+
+
+class ExportFolder:
+    """``only`` is a part of the path of every label file that is to be used.
+
+    ``run_direction`` is 'rows' or 'columns', where the user has said how run lengths count pixels.
+    """
+
+    def __init__(self, root: str, only: str = '', run_direction: str | None = None) -> None:
         if not os.path.isdir(root):
             raise CannotRun(f'{root} is not a folder')
-        self.root, self.only = root, only
+        self.root, self.only, self.run_direction = root, only, run_direction
         every = files_under(root)
         self.files = [path for path in every if '__MACOSX' not in path]
         self.images = [path for path in self.files if path.lower().endswith(IMAGE_SUFFIXES)]
-        self._by_stem: dict[str, list[str]] = defaultdict(list)
+        self._by_stem: dict[str, Namesakes] = defaultdict(Namesakes)
         for path in self.images:
-            self._by_stem[stem_of(path)].append(path)
+            self._by_stem[stem_of(path)].paths.append(path)
+        # These are the names of the folders that set some photos apart, such as one for each video.
+        self._groups = {
+            name
+            for parent in set(map(os.path.dirname, self.images))
+            if not self.is_in_a_mask_folder(path := os.path.join(parent, 'image'))
+            for name in self.folders_of(path)
+            if not _says_a_role(name)
+        }
 
     def relative(self, path: str) -> str:
         return path[len(self.root) :].lstrip(os.sep)
@@ -70,7 +113,7 @@ class ExportFolder:
     def is_in_a_mask_folder(self, path: str) -> bool | None:
         """By the innermost folder whose name says so, or says the opposite."""
         for words in map(words_in, reversed(self.folders_of(path))):
-            if any(map(_MASK_WORDS.search, words)):
+            if any(map(MASK_WORDS.search, words)):
                 return True
             if any(map(_PHOTO_WORDS.search, words)):
                 return False
@@ -93,9 +136,15 @@ class ExportFolder:
         with_ending = name if name.lower().endswith(IMAGE_SUFFIXES) else ''
         return self.image_for(name + '.jpg', label_file) or self.image_for(with_ending, label_file)
 
-    def nearest(self, images: Sequence[str], label_file: str, recorded: Sequence[str] = ()) -> str:
-        if len(images) == 1:
-            return images[0]
+    def nearest(
+        self, namesakes: Namesakes, label_file: str, recorded: Sequence[str] = ()
+    ) -> str | None:
+        """None if the label file lies in the folder of one video, and the images in others."""
+        images = namesakes.narrow([*self.folders_of(label_file), *recorded[:-1]])
+        if len(recorded) < 2 and (groups := self._groups.intersection(self.folders_of(label_file))):
+            images = [path for path in images if groups.issubset(self.folders_of(path))]
+        if len(images) < 2:
+            return next(iter(images), None)
         split, folders = self.split_of(label_file, with_name=True), self.folders_of(label_file)
 
         def closeness(path: str) -> tuple[int, ...]:
@@ -126,4 +175,6 @@ def left_out(what: str, why: str, examples: Sequence[str]) -> list[str]:
     """A note, if there is anything to say."""
     if not examples:
         return []
-    return [f'left out {plural(len(examples), what)} {why}: {listed(examples, 3)}']
+    note = Omission(f'left out {plural(len(examples), what)} {why}: {listed(examples, 3)}')
+    note.files = len(examples) if what in ('image', 'mask', 'label file') else 0
+    return [note]

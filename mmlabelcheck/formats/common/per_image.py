@@ -7,29 +7,27 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Callable, Optional, Sequence
 
-import numpy as np
-
 from mmlabelcheck.core.errors import CannotRun
 from mmlabelcheck.core.exports import VOID_NAME, Export, Item, NamedClasses, Shape
 from mmlabelcheck.core.words import plural
 from mmlabelcheck.formats.common.class_lists import read_exported_classes
-from mmlabelcheck.formats.common.export_folder import ExportFolder, left_out, size_of
+from mmlabelcheck.formats.common.export_folder import (
+    PREVIEW,
+    ExportFolder,
+    left_out,
+    size_of,
+    stem_of,
+)
 
 ReadShapes = Callable[[str], Optional[Sequence[Shape]]]
-
-
-def make_outlined_shape(name: str, polygons: Sequence[np.ndarray]) -> Shape:
-    """Each polygon has a row of x and y for each corner."""
-    points = np.concatenate(polygons)
-    box = [*points.min(0).tolist(), *np.ptp(points, axis=0).tolist()]
-    return Shape(name, box, [polygon.round(2).ravel().tolist() for polygon in polygons])
 
 
 def list_unlabelled(folder: ExportFolder, items: Sequence[Item]) -> list[str]:
     """The images without a label file that lie beside labelled ones."""
     used = {item.image for item in items}
     folders = set(map(os.path.dirname, used))
-    return [p for p in folder.images if p not in used and os.path.dirname(p) in folders]
+    beside = (path for path in folder.images if os.path.dirname(path) in folders)
+    return [path for path in beside if path not in used and not PREVIEW.search(stem_of(path))]
 
 
 def collect_export(
@@ -106,3 +104,10 @@ def name_shapes(export: Export, classes: NamedClasses | None) -> Export:
     ]
     unique = classes._replace(names=list(dict.fromkeys(names)))
     return replace(export, items=items, classes=unique, notes=notes)
+
+
+def require_same_size(place: str, recorded: Sequence[int], size: tuple[int, int]) -> None:
+    """A side that the labels do not record is 0."""
+    if all(recorded) and tuple(recorded) != size:
+        sizes = '{} x {} pixels, but its image has {} x {}'.format(*recorded, *size)
+        raise CannotRun(f'{place} was drawn on {sizes}')

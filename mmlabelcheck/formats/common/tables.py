@@ -1,46 +1,83 @@
-"""A small table, as a tool or a spreadsheet saves it."""
+"""A table, as a tool or a spreadsheet saves it."""
 
 from __future__ import annotations
 
 import csv
 import re
-from typing import Iterator, Sequence
+from typing import Iterator, Mapping, NamedTuple, Sequence
 
 from mmlabelcheck.core.words import brief, listed
+from mmlabelcheck.formats.common.folders import IMAGE_SUFFIXES
 from mmlabelcheck.formats.common.text import split_lines
+
+_SEPARATORS = ',;\t|'
+_TITLE_LINES = 10  # The header has to be among so many first lines.
+_LONGEST_CELL = 2**31 - 1  # A cell may hold the run lengths of a large mask.
+
+
+class Header(NamedTuple):
+    """Where a table's columns are."""
+
+    line: int  # This is the number of lines before the first row.
+    separator: str
+    places: Mapping[str, int]  # It has only the columns that the table has.
+
+
+def find_header(
+    lines: Sequence[str], columns: Mapping[str, str], required: Sequence[str]
+) -> Header | None:
+    """``columns`` has a pattern for each title. Of its alternatives, an earlier one is preferred.
+
+    A title is compared in lower case, without its spaces, hyphens and underscores.
+    """
+    for number, line in enumerate(lines[:_TITLE_LINES], 1):
+        for separator in _SEPARATORS:
+            titles = [re.sub(r'[\s"_-]', '', title).lower() for title in line.split(separator)]
+            places = {
+                name: place
+                for name, pattern in columns.items()
+                for choice in reversed(pattern.split(' or '))
+                for place, title in reversed(list(enumerate(titles)))
+                if re.fullmatch(choice, title)
+            }
+            if all(name in places for name in required):
+                return Header(number, separator, places)
+    return None
+
+
+def read_rows(lines: Sequence[str], header: Header) -> Iterator[tuple[int, dict[str, str]]]:
+    """Each row's line and cells, without empty rows and without a row of totals."""
+    csv.field_size_limit(_LONGEST_CELL)
+    reader = csv.reader(lines[header.line :], delimiter=header.separator, skipinitialspace=True)
+    rows = [(header.line + reader.line_num, [cell.strip() for cell in row]) for row in reader]
+    rows = [(line, row) for line, row in rows if any(row)]
+    if rows and _is_total(rows[-1][1], rows[:-1]):
+        rows.pop()
+    for line, row in rows:
+        cells = {name: row[at] if at < len(row) else '' for name, at in header.places.items()}
+        if any(cells.values()):
+            yield line, cells
+
+
+def _is_total(row: Sequence[str], earlier: Sequence[tuple[int, Sequence[str]]]) -> bool:
+    """On receipts, 'total' is a class. It then occurs in other rows too, or beside a file name."""
+    words = {cell for cell in row if re.fullmatch(r'(?i)(grand )?(total|sum)s?:?', cell)}
+    names_a_file = any(cell.lower().endswith(IMAGE_SUFFIXES) for cell in row)
+    return bool(words) and not names_a_file and all(words.isdisjoint(one) for _, one in earlier)
 
 
 def named_numbers(
-    text: str, name_column: str, number_columns: Sequence[str]
+    text: str, name_title: str, number_titles: Mapping[str, str]
 ) -> Iterator[tuple[str, list[int]]]:
-    """Each row's name and whole numbers. Columns are found by their titles, which are patterns."""
-    columns = [name_column, *number_columns]
-    lines = split_lines(text)
-    start, separator, places = _header(lines, columns)
-    reader = csv.reader(lines[start:], delimiter=separator, skipinitialspace=True)
-    for row in reader:
-        cells = [row[at].strip() if at < len(row) else '' for at in places]
-        if not any(cells):
-            continue
-        name, *numbers = cells
+    """Each row's name and whole numbers."""
+    columns, lines = {'name': name_title, **number_titles}, split_lines(text)
+    header = find_header(lines, columns, list(columns))
+    if header is None:
+        raise ValueError(f'it does not start with the titles of the columns {listed(columns)}')
+    for line, cells in read_rows(lines, header):
+        name, *numbers = cells.values()
         if not name or not all(re.fullmatch(r'\d{1,9}(\.0*)?', number) for number in numbers):
             raise ValueError(
-                f'line {start + reader.line_num} has {brief(tuple(cells))}, '
-                'where a name and whole numbers belong'
+                f'line {line} has {brief((name, *numbers))}, where a name and whole numbers belong'
             )
         yield name, [int(float(number)) for number in numbers]
-
-
-def _header(lines: Sequence[str], columns: Sequence[str]) -> tuple[int, str, list[int]]:
-    """The number of its line, the separator, and the place of each column."""
-    for number, line in enumerate(lines[:10], 1):
-        for separator in ',;\t':
-            titles = [title.strip(' "\xa0').lower() for title in line.split(separator)]
-            found = [
-                [at for at, title in enumerate(titles) if re.fullmatch(column, title)]
-                for column in columns
-            ]
-            if all(found):
-                return number, separator, [places[0] for places in found]
-    wanted = listed(column.partition('|')[0] for column in columns)
-    raise ValueError(f'it does not start with the titles of the columns {wanted}')

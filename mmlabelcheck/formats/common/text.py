@@ -6,10 +6,13 @@ import json
 import locale
 import os
 import re
+from typing import Any
 
 from mmlabelcheck.core.errors import CannotRun
 
 MOST_CONFIG_BYTES = 2**26
+MOST_EXPORT_BYTES = 2**29  # A labelling tool's file may hold images too.
+_PEEK_BYTES = 2**16
 MARKED_UTF_8 = 'UTF-8 with a byte order mark (BOM)'
 
 
@@ -71,3 +74,23 @@ def read_unmarked_text(path: str, trainer: str, errors: str = 'strict') -> str:
 def split_lines(text: str) -> list[str]:
     """Split only at the line ends that trainers know, since str.splitlines knows more."""
     return re.split(r'\r\n|\r|\n', text)
+
+
+def read_json(path: str) -> Any:
+    try:
+        return json.loads(read_text(path, MOST_EXPORT_BYTES))
+    except CannotRun:
+        raise
+    except (ValueError, RecursionError) as error:
+        raise CannotRun(f'cannot read {path}: {error}') from None
+
+
+def peek_at_ends(path: str) -> bytes:
+    """The start and the end of a file, by which its format is told. UTF-16 reads as ASCII there."""
+    try:
+        with open(path, 'rb') as file:
+            start = file.read(_PEEK_BYTES)
+            file.seek(max(len(start), file.seek(0, os.SEEK_END) - _PEEK_BYTES))
+            return (start + file.read()).replace(b'\0', b'')
+    except OSError:
+        return b''

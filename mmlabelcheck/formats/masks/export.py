@@ -24,12 +24,15 @@ _MASK_WORDS = ('mask', 'label', 'gt', 'seg')
 
 
 def read_export(folder: ExportFolder) -> Export | None:
-    masks, photos = _masks_and_photos(folder)
+    masks, photos = tell_masks_from_photos(folder)
     masks = [mask for mask in masks if folder.only in folder.relative(mask)]
     pairings = pair_masks(folder, masks, photos)
     if not pairings:
         return None
-    items = [Item(one.image, folder.split_of(one.image), one.mask) for one in pairings]
+    items = [
+        Item(one.image, folder.split_of(one.image) or folder.split_of(one.mask), one.mask)
+        for one in pairings
+    ]
     used = {one.mask for one in pairings}
     kinds = set(map(_kind, used))
     lost = [mask for mask in masks if mask not in used and _kind(mask) in kinds]
@@ -61,27 +64,34 @@ def _mask_word(path: str) -> str:
     return next((word for word in words_in(stem_of(path)) if word in _MASK_WORDS), '')
 
 
-def _masks_and_photos(folder: ExportFolder) -> tuple[list[str], list[str]]:
+def tell_masks_from_photos(folder: ExportFolder) -> tuple[list[str], list[str]]:
     kinds = defaultdict(list)
     for path in folder.images:
         kinds[_kind(path)].append(path)
     masks: list[str] = []
     photos: list[str] = []
+    jpegs = {os.path.splitext(path)[0] for path in folder.images if _is_jpeg(path)}
     for paths in kinds.values():
-        (masks if _are_masks(folder, paths) else photos).extend(paths)
+        # Even in a folder of images, x.png beside x.jpg is likely to be its mask.
+        is_twin = not _is_jpeg(paths[0]) and os.path.splitext(paths[0])[0] in jpegs
+        by_folder = None if is_twin else folder.is_in_a_mask_folder(paths[0])
+        (masks if _are_masks(paths, by_folder) else photos).extend(paths)
     return masks, photos
 
 
-def _are_masks(folder: ExportFolder, paths: Sequence[str]) -> bool:
+def _is_jpeg(path: str) -> bool:
+    return path.lower().endswith(('.jpg', '.jpeg'))
+
+
+def _are_masks(paths: Sequence[str], by_folder: bool | None) -> bool:
     """Scans and X-rays are flat too, so the name of the folder counts before the pixels."""
-    by_folder = folder.is_in_a_mask_folder(paths[0])
     if by_folder is False and not _mask_word(paths[0]):
         return False
     looks = [look for path in paths[:: 1 + len(paths) // _LOOKED_AT] if (look := _look(path))]
     if not looks:
         return bool(by_folder)
     flatness, has_few_values = np.median(looks, 0)
-    if by_folder and not paths[0].lower().endswith(('.jpg', '.jpeg')) and has_few_values:
+    if by_folder and not _is_jpeg(paths[0]) and has_few_values:
         return True
     return bool(flatness >= (_SURELY_A_PHOTO if by_folder else _FLAT) and has_few_values)
 

@@ -8,12 +8,18 @@ from collections import Counter, defaultdict
 from typing import Callable, Hashable, Iterator, NamedTuple, Sequence
 
 from mmlabelcheck.core.errors import OpenChoice
-from mmlabelcheck.formats.common.export_folder import SPLIT_WORDS, ExportFolder, stem_of
+from mmlabelcheck.formats.common.export_folder import (
+    PREVIEW,
+    SPLIT_WORDS,
+    ExportFolder,
+    Namesakes,
+    stem_of,
+    words_in,
+)
 
 TOKEN = re.compile(r'[^\W\d_]+|\d+|.', re.DOTALL)
-# What tools write beside the masks of classes.
-_PREVIEW = re.compile(r'(?i)visuali[sz]|_viz|overlay|preview')
-_NOT_CLASSES = re.compile(f'{_PREVIEW.pattern}|object|instance|panoptic|depth|edge')
+_COMMON_CORE = 100  # A part that so many different names have tells nothing.
+_NOT_CLASSES = re.compile(f'{PREVIEW.pattern}|object|instance|panoptic|depth|edge')
 
 
 class Pairing(NamedTuple):
@@ -25,7 +31,7 @@ class Pairing(NamedTuple):
 
 
 def pair_masks(folder: ExportFolder, masks: Sequence[str], photos: Sequence[str]) -> list[Pairing]:
-    photos = [photo for photo in photos if not _PREVIEW.search(stem_of(photo))] or photos
+    photos = [photo for photo in photos if not PREVIEW.search(stem_of(photo))] or photos
     found = list(_pair_by_name(folder, masks, photos))
     # The weaker signs count only where no name matches.
     found = (
@@ -64,26 +70,28 @@ def _cores(path: str) -> Iterator[tuple[str, str, str]]:
 def _pair_by_name(
     folder: ExportFolder, masks: Sequence[str], photos: Sequence[str]
 ) -> Iterator[Pairing]:
-    by_core = defaultdict(list)
+    by_core: dict[str, dict[tuple[str, str], Namesakes]] = defaultdict(dict)
     for photo in photos:
         for start, core, end in _cores(photo):
-            by_core[core].append((start, end, photo))
+            by_core[core].setdefault((start, end), Namesakes()).paths.append(photo)
     # A rule says what to take off the names of both. The right one gives most masks their image.
-    matches: dict[str, dict[tuple[str, ...], list[str]]] = {}
+    matches: dict[str, dict[tuple[str, ...], Namesakes]] = {}
     for mask in masks:
-        matches[mask] = defaultdict(list)
-        for start, core, end in _cores(mask):
-            candidates = by_core.get(core, ())
-            for other_start, other_end, photo in candidates if len(candidates) < 100 else ():
-                matches[mask][start, end, other_start, other_end].append(photo)
+        matches[mask] = {
+            (start, end, *other_cuts): namesakes
+            for start, core, end in _cores(mask)
+            if len(candidates := by_core.get(core, {})) < _COMMON_CORE
+            for other_cuts, namesakes in candidates.items()
+        }
     votes = Counter(rule for own in matches.values() for rule in own)
     for mask, own in matches.items():
         rule = max(own, key=lambda rule: (votes[rule], -len(''.join(rule))), default=None)
         if rule is None or (any(rule) and not _is_trusted(rule, votes[rule])):
             continue
-        image = folder.nearest(own[rule], mask)
+        if (image := folder.nearest(own[rule], mask)) is None:
+            continue
         folders = [part for part in folder.folders_of(mask) if part not in folder.folders_of(image)]
-        folders = [part for part in folders if part.lower() not in SPLIT_WORDS]
+        folders = [part for part in folders if SPLIT_WORDS.keys().isdisjoint(words_in(part))]
         shared = os.path.commonprefix([rule[1][::-1], rule[3][::-1]])
         yield Pairing(
             mask, image, rule[1][: len(rule[1]) - len(shared)] or rule[0] or os.sep.join(folders)

@@ -38,6 +38,7 @@ _NEARBY, _WELL_PLACED = 0.15, 0.75  # Between these IoUs, a label is near its ob
 _EDGE = 0.012  # A box this near to the edge, as a share of the side, may show a cut object.
 _EDGE_WEIGHT = 0.8
 _RIVAL_WEIGHT = 0.6
+_EVEN_LABEL, _TAIL_WEIGHT = 1, 1.5  # These limit a strength by the share of labels as weak.
 _CLEAR_LOSS = 0.8
 _LEAST_SPREAD = 0.03
 _FEWEST_LABELS = 10  # A class with fewer is compared with all labels.
@@ -124,7 +125,8 @@ def _find_witnesses(one: BoxPrediction, allowed: np.ndarray) -> np.ndarray:
     witnesses, found = np.zeros(len(allowed), _WITNESS), one.found
     if allowed.size:
         support = allowed * one.overlaps * np.sqrt(found.scores.clip(0))
-        best = support.argmax(1)
+        # A mask may miss its object wholly, while its box still shows which object is meant.
+        best = (support + 1e-3 * allowed * overlap_boxes(one.given.boxes, found.boxes)).argmax(1)
         for name, values in dict(label=found.labels, box=found.boxes, score=found.scores).items():
             witnesses[name] = values[best]
         witnesses['overlap'] = (allowed * one.overlaps)[np.arange(len(best)), best]
@@ -146,7 +148,7 @@ def _weigh_labels(labels: np.ndarray, rivals: np.ndarray) -> np.ndarray:
         # A good model has a narrow spread and still misses its hardest objects. Where many labels
         # have as little support, that says little about each.
         share_as_low = np.searchsorted(ordered, support[rows], 'right') / (len(ordered) + 1)
-        most = _STRONG - _normal_quantile(share_as_low)
+        most = _EVEN_LABEL - _TAIL_WEIGHT * _normal_quantile(share_as_low)
         # Nor does a label deserve doubt if it has lost only a small part of the usual support.
         loss = (middle - support[rows]) / (np.median(own[peers]) + 1e-3)
         weight = np.sqrt(np.clip(loss / _CLEAR_LOSS, 0.01, 1))
@@ -167,6 +169,8 @@ def _describe_label(
     given, own, rival = scores.names[row['label']], row['own'], row['rival']
     least = (scores.threshold or 0) / 2
     kind: SuspectKind
+    box_overlap = overlap_boxes(row['box'][None], own['box'][None]).item()
+    is_near = own['label'] == row['label'] and max(own['overlap'], box_overlap) >= _NEARBY
     is_contested = rival['overlap'] >= _SAME_OBJECT and rival['score'] >= least
     if is_contested and rival_support > own['support']:
         kind, witness = 'wrong-class', rival
@@ -174,7 +178,7 @@ def _describe_label(
             f'The label is {given!r}, but the model sees {scores.names[rival["label"]]!r} there, '
             f'with a score of {rival["score"]:.2f}.'
         )
-    elif own['score'] >= least and _NEARBY <= own['overlap'] < _WELL_PLACED:
+    elif is_near and own['score'] >= least and own['overlap'] < _WELL_PLACED:
         kind, witness = 'misplaced', own
         reason = (
             f'The model sees this {given!r} with another outline, '

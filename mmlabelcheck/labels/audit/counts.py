@@ -114,6 +114,7 @@ class BoxCounts:
         self.samples = 0
         self.images = np.zeros(classes, np.int64)
         self.labelled = np.zeros(classes, np.int64)
+        self.with_masks = 0  # In so many images, masks were compared in the place of boxes.
         self.sides = np.zeros(classes)
         # These count all detections, those that find a label, and those that lie on no label.
         self.detections, self.hits, self.strays = np.zeros((3, classes, SCORE_BINS), int)
@@ -126,6 +127,7 @@ class BoxCounts:
         areas = measure_areas(given.boxes) * one.network_scale**2
         self.samples += 1
         self.labelled += counts
+        self.with_masks += bool(found.masks) and any(given.masks)
         self.images += counts > 0
         self.sides += np.bincount(given.labels, np.sqrt(areas), classes)
 
@@ -170,6 +172,7 @@ class BoxCounts:
             images=self.images,
             widths=_divide(self.sides, self.labelled),
             by_size=_list_sizes(objects, found),
+            of_masks=self.with_masks > 0,
             threshold=round(float(_SCORE_EDGES[least_bin]), 3),
         )
 

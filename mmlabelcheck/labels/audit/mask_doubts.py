@@ -32,29 +32,20 @@ _OFFSET = np.dtype([('position', 'i4'), ('size', 'i4', 2), ('move', 'f4', 2), ('
 _MOST_PAIRS = 16  # Each image keeps one region for so many pairs of classes.
 _PIXELS_PER_BORDER = 256  # For so many pixels of a mask's side, one pixel at borders is forgiven.
 _BORDER_WEIGHT = 0.01
-_RAREST_PRIOR = 0.01
 _LEAST_BELIEF = 0.003  # This limits the evidence of one pixel.
-_USUAL_QUANTILE = 0.97
+_USUAL_QUANTILE = 0.95
 # A mistake that a person makes in many images must not pass as usual. So the usual evidence of a
 # pair is at most this multiple of the strongest evidence in an ordinary image.
 _MOST_USUAL = 4
-_ALWAYS_USUAL = 0.4  # This share of it is usual for any pair.
+_ALWAYS_USUAL = 0.5  # This share of it is usual for any pair.
 _LEAST_EVIDENCE = 3e-4
-_LEAST_GAIN = 0.02
+_LEAST_GAIN = 0.015
 _EXPLAINING_GAIN = 0.5
 _TRUSTED_IOU = 0.6
 _LEAST_TRUST = 0.5
 _LEARNED_IOU = 0.05
-_LEAST_LIFT = 5
+_OUTLIER, _OUTLIER_QUANTILE, _FEWEST_PEERS = 5, 0.9, 20
 _UNSUPPORTED = 0.25
-
-
-def balance_classes(one: MaskPrediction, prior: np.ndarray) -> np.ndarray:
-    """A model underrates rare classes, so their probabilities are raised."""
-    assert one.probabilities is not None
-    weights = np.maximum(prior, _RAREST_PRIOR).astype(np.float32) ** -0.5
-    balanced = one.probabilities * weights[:, None, None]
-    return balanced / np.maximum(balanced.sum(0), 1e-12)
 
 
 def _pick(probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -71,19 +62,11 @@ def _average_by_region(labels: np.ndarray, values: np.ndarray) -> np.ndarray:
 class MaskJudge:
     """It looks at each image of one split once, and keeps a few numbers about it."""
 
-    def __init__(self, prior: np.ndarray) -> None:
-        """``prior`` is the mean probability of each class."""
-        self._prior = prior
+    def __init__(self, classes: int) -> None:
+        self._classes = classes
         self._regions, self._offsets = bytearray(), bytearray()
-        # These add up each class's probability on its own pixels, and on all labelled pixels.
-        self._on_own, self._on_all = np.zeros((2, len(prior)))
 
     def add(self, position: int, one: MaskPrediction) -> None:
-        assert one.probabilities is not None
-        labelled = one.given != UNLABELLED
-        own = _pick(one.probabilities, one.given)[labelled]
-        self._on_own += np.bincount(one.given[labelled], own, len(self._prior))
-        self._on_all += one.probabilities.reshape(len(self._prior), -1) @ labelled.ravel()
         offset = find_offset(one.given, one.predicted)
         move = offset.right * one.pixel_size, offset.down * one.pixel_size
         self._offsets += np.array([(position, one.size, move, offset.gain)], _OFFSET).tobytes()
@@ -93,13 +76,16 @@ class MaskJudge:
         """The strongest region for each pair of a given and a predicted class."""
         import cv2
 
-        given, balanced, classes = one.given, balance_classes(one, self._prior), len(self._prior)
-        predicted = np.where(given == UNLABELLED, UNLABELLED, balanced.argmax(0))
+        given, chances, classes = one.given, one.probabilities, self._classes
+        assert chances is not None
+        predicted = np.where(
+            (given == UNLABELLED) | (one.predicted >= classes), given, one.predicted
+        )
         differs = predicted != given
         radius = max(1, round(max(given.shape) / _PIXELS_PER_BORDER))
         inside = ~find_nearby(given, predicted, radius) & ~find_nearby(predicted, given, radius)
-        belief = _pick(balanced, given)
-        margin = np.log(balanced.max(0) / (belief + _LEAST_BELIEF) + 1e-12).clip(1e-3) / given.size
+        belief = _pick(chances, given)
+        margin = np.log(chances.max(0) / (belief + _LEAST_BELIEF) + 1e-12).clip(1e-3) / given.size
         if (differs & inside).any():
             differs &= inside
         else:
@@ -119,7 +105,8 @@ class MaskJudge:
                 for one in (label_support, prediction_support)
             ]
             # A person gets a whole region wrong, while a model mostly errs on a part of one.
-            evidence = np.bincount(numbers, margin[pixels]) * (1 - np.minimum(*supports)) ** 2
+            lack = 1 - np.array(supports)
+            evidence = np.bincount(numbers, margin[pixels]) * (lack**2).mean(0) * lack.max(0)
             best = evidence.argmax()
             left, top, width, height = boxes[best + 1, :4]
             box = np.array([left, top, left + width, top + height]) * one.pixel_size
@@ -138,9 +125,12 @@ class MaskJudge:
         """``images`` has the path for each position, and ``trust`` a weight for each class."""
         regions = np.frombuffer(self._regions, _REGION)
         offsets = np.frombuffer(self._offsets, _OFFSET)
-        regions = regions[trust[regions['given']] * trust[regions['predicted']] > 0]
-        strengths = _weigh_regions(regions, len(trust), scores.samples)
-        strengths *= trust[regions['given']] * trust[regions['predicted']]
+        weights = np.maximum(
+            trust[regions['given']], _LEAST_TRUST * _find_outliers(regions, scores)
+        )
+        weights *= trust[regions['predicted']]
+        strengths = weights * _weigh_regions(regions, len(trust), scores.samples)
+        strengths[weights == 0] = np.nan
         moved = offsets[offsets['gain'] > 0] if np.count_nonzero(trust) > 1 else offsets[:0]
         move_strengths = 1 + moved['gain'] / (np.quantile(offsets['gain'], 0.8) + _LEAST_GAIN)
         # Where a move explains most of the disagreement, it takes the place of the regions.
@@ -148,7 +138,7 @@ class MaskJudge:
             own = slice(
                 *np.searchsorted(regions['position'], moved['position'][index] + np.arange(2))
             )
-            move_strengths[index] = strengths[own].max(initial=move_strengths[index])
+            move_strengths[index] = np.nanmax([move_strengths[index], *strengths[own]])
             strengths[own] = np.nan
         return [
             Doubts(strengths, lambda n, score: _describe_region(regions[n], score, scores, images)),
@@ -159,22 +149,33 @@ class MaskJudge:
         ]
 
     def trust_classes(self, scores: SplitScores) -> np.ndarray:
-        """From 1 for a class that is learned well, to 0 for one that is not learned at all.
+        """From 1 for a class that is learned well, to 0 for one that is not learned."""
+        ious = np.nan_to_num(scores.scores)
+        return (ious >= _LEARNED_IOU) * np.clip(ious / _TRUSTED_IOU, _LEAST_TRUST, 1)
 
-        A rare class may lose against commoner ones on every pixel. It is still learned in part if
-        its probability is far higher on its own pixels than on others.
-        """
-        labelled, ious = scores.labelled, np.nan_to_num(scores.scores)
-        on_own = self._on_own / np.maximum(labelled, 1)
-        on_others = (self._on_all - self._on_own) / np.maximum(labelled.sum() - labelled, 1)
-        is_learned = (ious >= _LEARNED_IOU) | (on_own > _LEAST_LIFT * on_others)
-        return is_learned * np.clip(ious / _TRUSTED_IOU, _LEAST_TRUST, 1)
+
+def _find_outliers(regions: np.ndarray, scores: SplitScores) -> np.ndarray:
+    """The regions whose evidence is far beyond that of all other labels of their class.
+
+    A model contradicts every label of a class that it has not learned, the right ones too. But if
+    a whole road is labelled as such a class, the model's knowledge of roads shows that.
+    """
+    is_outlier = np.zeros(len(regions), bool)
+    for rows in group_rows(regions['given']):
+        own, images = regions[rows], scores.images[regions['given'][rows[0]]]
+        usual = _take_quantile(_take_strongest(own), images, _OUTLIER_QUANTILE)
+        is_outlier[rows] = (own['evidence'] > _OUTLIER * usual) & (images >= _FEWEST_PEERS)
+    return is_outlier
+
+
+def _take_strongest(regions: np.ndarray) -> np.ndarray:
+    """The highest evidence in each image."""
+    return np.array([regions['evidence'][rows].max() for rows in group_rows(regions['position'])])
 
 
 def _weigh_regions(regions: np.ndarray, classes: int, images: int) -> np.ndarray:
     evidence = regions['evidence']
-    strongest = [evidence[rows].max() for rows in group_rows(regions['position'])]
-    ordinary = max(_take_quantile(np.array(strongest), images, 0.5), _LEAST_EVIDENCE)
+    ordinary = max(_take_quantile(_take_strongest(regions), images, 0.5), _LEAST_EVIDENCE)
     usual = np.zeros(len(regions))
     for rows in group_rows(regions['given'] * classes + regions['predicted']):
         usual[rows] = _take_quantile(evidence[rows], images, _USUAL_QUANTILE)

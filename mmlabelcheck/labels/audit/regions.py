@@ -51,14 +51,18 @@ def find_offset(given: np.ndarray, predicted: np.ndarray) -> Offset:
     given, predicted = (one[::step, ::step].astype(np.int16) for one in (given, predicted))
     reach = min(_FARTHEST, min(given.shape) // 8)
     height, width = given.shape[0] - 2 * reach, given.shape[1] - 2 * reach
-    middle = predicted[reach : reach + height, reach : reach + width]
 
-    def measure_error(right: int, down: int) -> float:
-        moved = given[reach - down :, reach - right :][:height, :width]
-        labelled = np.count_nonzero(moved != UNLABELLED)
-        return 1 - np.count_nonzero(moved == middle) / labelled if labelled else 1
+    def cut(mask: np.ndarray, right: int = 0, down: int = 0) -> np.ndarray:
+        return mask[reach - down :, reach - right :][:height, :width]
 
-    errors = {move: measure_error(*move) for move in product(range(-reach, reach + 1), repeat=2)}
+    def measure_error(labels: np.ndarray, prediction: np.ndarray) -> float:
+        labelled = np.count_nonzero(labels != UNLABELLED)
+        return 1 - np.count_nonzero(labels == prediction) / labelled if labelled else 1
+
+    moves = product(range(-reach, reach + 1), repeat=2)
+    errors = {move: measure_error(cut(given, *move), cut(predicted)) for move in moves}
     right, down = min(errors, key=lambda move: (errors[move], math.hypot(*move)))
-    gain = (errors[0, 0] - errors[right, down]) / (errors[0, 0] + _LEAST_ERROR)
+    # A move can also push a mistake out of the window. The opposite move of the prediction cannot.
+    error = max(errors[right, down], measure_error(cut(given), cut(predicted, -right, -down)))
+    gain = max(0, errors[0, 0] - error) / (errors[0, 0] + _LEAST_ERROR)
     return Offset(right * step, down * step, gain if np.hypot(right, down) >= _NEAREST else 0)

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import ast
 import collections
+from contextlib import suppress
 from typing import Any, Sequence
 
 from mmlabelcheck.core.errors import CannotRun, describe
+from mmlabelcheck.core.keys import Tree
 from mmlabelcheck.core.words import agreeing, listed, plural
 from mmlabelcheck.hosts.openmmlab.config.node import Node
 from mmlabelcheck.hosts.openmmlab.runtime.environment import advise_on_import, require
@@ -16,9 +19,12 @@ _TRAINED = ('weight', 'bias', 'running_mean', 'running_var')
 _ONLY_FOR_TRAINING = 'auxiliary_head'
 
 
-def load_trained_model(root: Node, checkpoint: str, device: str | None) -> Any:
-    """Without a ``device``, it takes the one that a job would train on."""
-    weights = _read_state(checkpoint)
+def load_trained_model(root: Node, checkpoint: str, device: str | None) -> tuple[Any, Tree]:
+    """The model, and the config that the checkpoint has saved.
+
+    Without a ``device``, it takes the one that a job would train on.
+    """
+    weights, saved = _read_state(checkpoint)
     try:
         model = require('mmengine.model').revert_sync_batchnorm(construct_model(root, set()))
     except Exception as error:
@@ -31,10 +37,11 @@ def load_trained_model(root: Node, checkpoint: str, device: str | None) -> Any:
     except (RuntimeError, AssertionError) as error:
         raise CannotRun(f'the device {device!r} cannot be used: {describe(error)}') from error
     model.eval()
-    return model
+    return model, _parse_config(saved)
 
 
-def _read_state(path: str) -> Any:
+def _read_state(path: str) -> tuple[Any, str]:
+    """The weights, and the text of the config."""
     try:
         content = load_weights(path)
     except Exception as error:
@@ -47,9 +54,33 @@ def _read_state(path: str) -> Any:
     )
     if not weights:
         raise CannotRun(f'{path} holds no weights of a model')
+    if broken := [name for name, tensor in weights.items() if tensor.isnan().any()]:
+        raise CannotRun(
+            f'{path} has NaN in {broken[0]}, so its training had diverged. Take an earlier '
+            'checkpoint, or train with a lower learning rate.'
+        )
     # Some layers rename their old keys while they load, by the versions that are noted here.
     weights._metadata = getattr(stored, '_metadata', None)
-    return weights
+    meta = content.get('meta')
+    return weights, str(meta.get('cfg') or '') if isinstance(meta, dict) else ''
+
+
+def _parse_config(text: str) -> Tree:
+    """The text is never run. MMEngine saves only plain values and calls of dict."""
+
+    class CallsAsDicts(ast.NodeTransformer):
+        def visit_Call(self, call: ast.Call) -> ast.Dict:
+            keys: Any = [ast.Constant(keyword.arg) for keyword in call.keywords]
+            return ast.Dict(keys, [self.visit(keyword.value) for keyword in call.keywords])
+
+    tree: Tree = {}
+    with suppress(SyntaxError, ValueError, RecursionError):
+        for statement in ast.parse(text).body:
+            if isinstance(statement, ast.Assign) and isinstance(statement.targets[0], ast.Name):
+                with suppress(ValueError, TypeError):
+                    value = ast.literal_eval(CallsAsDicts().visit(statement.value))
+                    tree[statement.targets[0].id] = value
+    return tree
 
 
 def _load_state(model: Any, weights: Any, path: str) -> None:

@@ -14,11 +14,17 @@ import numpy as np
 
 from mmlabelcheck.core.audit import Gain, OtherPreparation, PipelineChange, StaleStatistics
 from mmlabelcheck.core.errors import describe
+from mmlabelcheck.core.keys import Tree, lookup
 from mmlabelcheck.core.observations import Observation, Unobserved
+from mmlabelcheck.core.predictions import measure_areas
 from mmlabelcheck.core.sources import Split
+from mmlabelcheck.hosts.openmmlab.config.loading import make_config_dict
 from mmlabelcheck.hosts.openmmlab.data.datasets import leaves_of_split
+from mmlabelcheck.hosts.openmmlab.runtime.environment import require
 from mmlabelcheck.hosts.openmmlab.runtime.outputs import measure_network_scale
+from mmlabelcheck.hosts.openmmlab.runtime.sample_labels import extract_labels
 from mmlabelcheck.labels.audit.counts import start_counts
+from mmlabelcheck.probe.batches import preprocessor_node
 from mmlabelcheck.probe.trained import batch_norm
 from mmlabelcheck.probe.trained.pipeline_changes import Variant, list_variants
 from mmlabelcheck.probe.trained.predictor import Predictor, list_steps
@@ -30,6 +36,7 @@ _MOST_CHANGES = 3
 _STEP_GAIN = 0.03  # A change with this gain is kept while the next one is searched for.
 _LEAST_GAIN, _LEAST_RELATIVE_GAIN = 0.06, 0.15
 _LEAST_VAL_GAIN = 0.02
+_COLOUR_KEYS = ('mean', 'std', 'bgr_to_rgb', 'rgb_to_bgr')
 _SMALL_BATCH = 2
 
 
@@ -43,8 +50,10 @@ class Trial(NamedTuple):
 class Experiments:
     """A change that is reported stays in place, so that it does not spoil the rest of the audit."""
 
-    def __init__(self, predictor: Predictor, controls: Mapping[Split, Trial]) -> None:
-        self._predictor = predictor
+    def __init__(
+        self, predictor: Predictor, controls: Mapping[Split, Trial], trained_config: Tree
+    ) -> None:
+        self._predictor, self._trained_config = predictor, trained_config
         self._positions = {split: trial.positions for split, trial in controls.items()}
         self._scores = {split: trial.score for split, trial in controls.items()}
         self._metric = ''
@@ -53,6 +62,7 @@ class Experiments:
         if not _is_large_gain(self._scores['train'], 1):
             return
         trials: dict[str, Callable[[], Iterator[Observation]]] = {
+            'the data preprocessor': self._try_preprocessor,
             'whether val prepares the images as training does': self._try_pipelines,
             "BatchNorm's statistics": self._try_statistics,
         }
@@ -99,12 +109,55 @@ class Experiments:
             if isinstance(fetched := self._training.fetch(index), Fetched):
                 yield fetched.data
 
+    def _try_preprocessor(self) -> Iterator[OtherPreparation]:
+        """The config may have been changed since the training."""
+        node, model = preprocessor_node(self._predictor.root), self._predictor.model
+        saved: Any = lookup(self._trained_config, node.key)
+        if not node or not isinstance(saved, dict):
+            return
+        changed = {
+            key: saved.get(key)
+            for key in _COLOUR_KEYS
+            if np.ravel(saved.get(key, ())).tolist() != np.ravel(node.get(key, ())).tolist()
+        }
+        if not changed:
+            return
+        own = model.data_preprocessor
+        arguments = {
+            key: value for key, value in {**node.value, **changed}.items() if value is not None
+        }
+        built = require('mmengine.registry').MODELS.build(make_config_dict(arguments))
+        model.data_preprocessor = built.to(own.device)
+        if gains := self._confirm_gain(self._score('train')):
+            changes = [
+                PipelineChange('restore', node[key].key, saved=value)
+                for key, value in changed.items()
+            ]
+            yield OtherPreparation(changes, gains)
+        else:
+            model.data_preprocessor = own
+
+    def _measure_training_scale(self) -> float:
+        """Boxes show it best, since a step such as Mosaic resizes without saying so."""
+        samples = [one['data_samples'] for one in self._draw_training_samples(SAMPLES)]
+        entries = map(self._predictor.splits['train'].get_entry, self._positions['train'])
+        stored = [one['bbox'] for entry in entries for one in entry.get('instances', ())]
+        shown = [
+            box
+            for one in samples
+            if (boxes := extract_labels(one).boxes) is not None
+            for box in boxes
+        ]
+        if stored and shown:
+            before, after = (np.median(measure_areas(np.array(one))) for one in (stored, shown))
+            return float(np.sqrt(after / max(before, 1)))
+        return float(np.median([measure_network_scale(one) for one in samples] or 1))
+
     def _try_pipelines(self) -> Iterator[OtherPreparation]:
         predictor = self._predictor
         original = predictor.steps
         training = list_steps(leaves_of_split(predictor.root, 'train')[0])
-        drawn = self._draw_training_samples(SAMPLES)
-        scale = float(np.median([measure_network_scale(one['data_samples']) for one in drawn] or 1))
+        scale = self._measure_training_scale()
         changes: list[PipelineChange] = []
         score, gains = self._scores['train'], []
         try:

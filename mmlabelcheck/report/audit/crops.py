@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Mapping, NamedTuple, Sequence
 
 import numpy as np
 
-from mmlabelcheck.core.audit import Suspect
+from mmlabelcheck.core.audit import SplitScores, Suspect
 from mmlabelcheck.core.picture import Mark, Picture
 from mmlabelcheck.core.predictions import (
     BoxPrediction,
@@ -42,13 +42,11 @@ class Crops(NamedTuple):
 class Canvas:
     """One image, from which its suspects are cut."""
 
-    def __init__(
-        self, path: str, prediction: Prediction, names: Sequence[str], threshold: float
-    ) -> None:
-        """Detections with less than ``threshold`` are not drawn."""
+    def __init__(self, path: str, prediction: Prediction, scores: SplitScores) -> None:
         from PIL import Image
 
-        self._prediction, self._names, self._threshold = prediction, names, threshold
+        self._prediction, self._names = prediction, scores.names
+        self._threshold, self._background = scores.threshold or 0, scores.background
         try:
             with own_pixel_limit():
                 self._photo = load_photo(Sample(path, image=path)).resize(prediction.size)
@@ -73,9 +71,10 @@ class Canvas:
         mark = _mark_box(suspect.box, window, photo.size)
         labels, counts = np.unique(masks, return_counts=True)
         shown = [n for n in labels[np.argsort(-counts)].tolist() if 0 <= n < len(self._names)]
-        if suspect.given:
-            shown = [n for n in shown if self._names[n] in (suspect.given, suspect.suggested)]
-        colours = dict(zip(shown, _COLOURS))
+        if suspect.given and suspect.suggested:
+            shown = [self._names.index(suspect.given), self._names.index(suspect.suggested)]
+        # A tint on the background would only hide the photo.
+        colours = {n: colour for n, colour in zip(shown, _COLOURS) if n != self._background}
         given, predicted = (encode_picture(_paint(photo, mask, colours), [mark]) for mask in masks)
         legend = [(self._names[label], colour) for label, colour in colours.items()]
         return Crops(given, predicted, legend)

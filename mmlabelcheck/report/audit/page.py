@@ -11,7 +11,7 @@ from mmlabelcheck.core.audit import SplitScores, Suspect
 from mmlabelcheck.core.report import Table
 from mmlabelcheck.core.words import share
 from mmlabelcheck.report.audit.crops import Crops
-from mmlabelcheck.report.audit.result import AuditReport, describe_scores
+from mmlabelcheck.report.audit.result import AuditReport, describe_scores, explain_no_suspects
 from mmlabelcheck.report.audit.review_table import COLUMNS, spell_row, spell_suspect
 from mmlabelcheck.report.html import Page, render_template
 
@@ -33,6 +33,10 @@ class Matrix(NamedTuple):
     left_out: int
 
 
+def is_audit_page(content: bytes) -> bool:
+    return b'<title>mmlabelcheck audit: ' in content[:1000]
+
+
 def render_audit(report: AuditReport, drawn: Sequence[tuple[Suspect, Crops]]) -> Page:
     suspects = [suspect for suspect, _ in drawn]
     rows = list(map(spell_suspect, suspects))
@@ -41,6 +45,7 @@ def render_audit(report: AuditReport, drawn: Sequence[tuple[Suspect, Crops]]) ->
         report=report,
         summary=describe_scores(report),
         cards=[(*pair, row) for pair, row in zip(drawn, rows)],
+        why_no_suspects=explain_no_suspects(report),
         csv_header=spell_row(COLUMNS),
         # The browser keeps the ticks under this name, so that another audit does not inherit them.
         audit_id=hashlib.sha256(ascii(rows).encode()).hexdigest()[:16],

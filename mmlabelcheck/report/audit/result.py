@@ -14,6 +14,7 @@ from mmlabelcheck.report.text import finding_lines, unseen
 from mmlabelcheck.report.verdict import verdict
 
 _SHOWN = 10
+_AGREEING_SCORE = 0.9
 
 
 @dataclass(frozen=True, repr=False)
@@ -49,7 +50,7 @@ def describe_scores(report: AuditReport) -> str:
 
 def lay_out_audit(report: AuditReport, notes: Sequence[str] = ()) -> Iterator[Line]:
     """``notes`` say where the other results are."""
-    yield from fit_lines(_lay_out_suspects(report.suspects))
+    yield from fit_lines(_lay_out_suspects(report))
     yield Line()
     for finding in report.findings:
         yield from finding_lines(finding, '--ignore {}')
@@ -59,9 +60,15 @@ def lay_out_audit(report: AuditReport, notes: Sequence[str] = ()) -> Iterator[Li
     yield Line(verdict(report), 'bold')
 
 
-def _lay_out_suspects(suspects: Sequence[Suspect]) -> Iterator[Line]:
-    if not suspects:
-        yield Line('No label is a suspect: the model agrees with them, or has learned no class.')
+def explain_no_suspects(report: AuditReport) -> str:
+    agrees = all(scores.mean > _AGREEING_SCORE for scores in report.scores.values())
+    why = 'agrees with all labels' if agrees else 'has not learned enough to doubt one'
+    return f'No label is a suspect, since the model {why}.'
+
+
+def _lay_out_suspects(report: AuditReport) -> Iterator[Line]:
+    if not (suspects := report.suspects):
+        yield Line(explain_no_suspects(report))
         return
     amount = f'{min(_SHOWN, len(suspects))} of {plural(len(suspects), "suspect")}'
     yield Line(f'The labels that the model doubts most ({amount}; it can be wrong too):', 'bold')

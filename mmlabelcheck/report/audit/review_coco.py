@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Any, Iterator, Sequence
+from typing import Iterator, Sequence
 
 import numpy as np
 
 from mmlabelcheck.core.audit import Suspect
 from mmlabelcheck.core.exports import Item, Shape
 from mmlabelcheck.core.predictions import UNLABELLED, MaskPrediction, Prediction
+from mmlabelcheck.formats.common.shapes import make_painted_shape
 
 DESCRIPTION = 'The suspects of mmlabelcheck audit'
 
@@ -41,19 +42,9 @@ def _list_labels(prediction: Prediction, names: Sequence[str]) -> Iterator[Shape
         mask = prediction.full_mask
         assert mask is not None
         for label in np.unique(mask[mask != UNLABELLED]):
-            yield _encode_class(mask == label, names[label])
+            # Polygons would lose the holes, and CVAT takes run lengths only from a crowd.
+            yield make_painted_shape(names[label], mask == label)._replace(crowd=True)
         return
     given = prediction.given
     for box, label, outline in zip(given.boxes.tolist(), given.labels, prediction.stored_outlines):
         yield Shape(names[label], _convert_box(box), outline)
-
-
-def _encode_class(pixels: np.ndarray, name: str) -> Shape:
-    """As run lengths, since polygons would lose the holes."""
-    by_column = pixels.ravel(order='F')
-    changes = np.flatnonzero(np.diff(by_column, prepend=False))
-    counts = np.diff([0, *changes, pixels.size]).tolist()
-    columns, rows = np.flatnonzero(pixels.any(0)), np.flatnonzero(pixels.any(1))
-    box = _convert_box([columns[0], rows[0], columns[-1] + 1, rows[-1] + 1])
-    outline: dict[str, Any] = dict(size=list(pixels.shape), counts=counts)
-    return Shape(name, box, outline, crowd=True, area=int(pixels.sum()))

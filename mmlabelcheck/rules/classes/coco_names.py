@@ -29,6 +29,7 @@ from mmlabelcheck.rules.classes.name_matching import (
     have_names,
     missing_comma,
     names_finding,
+    respell,
     suggest_spellings,
 )
 from mmlabelcheck.rules.judging import Cause, FirstCause, Results, check
@@ -267,6 +268,8 @@ def _misspelt(datasets: _Datasets) -> Cause | None:
         notes=notes,
         affected=hits.affected() if hits else None,
     )
+    pairs = [(theirs, ours) for ours, theirs in spellings.items()]
+    finding = replace(finding, conversions=respell(datasets.setup, datasets.outcomes, pairs))
     return _explain_names(finding, datasets, [*datasets.absent, *spellings])
 
 

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from itertools import chain, islice
 from typing import Iterable, Mapping, Sequence
 
 import numpy as np
 
 from mmlabelcheck.core.outcome import BoxOutcome
-from mmlabelcheck.core.report import ERROR, Finding, Fix, Severity, Table
+from mmlabelcheck.core.report import ERROR, Conversion, Finding, Fix, Severity, Table
 from mmlabelcheck.core.setup import Setup
 from mmlabelcheck.core.sources import BoxSource
 from mmlabelcheck.core.words import agreeing, plural, quoted
+from mmlabelcheck.labels.conversions import rename_conversions
 from mmlabelcheck.labels.names import run_together
 from mmlabelcheck.labels.patches import names_patch
-from mmlabelcheck.rules.boxes.hits import Hits
+from mmlabelcheck.rules.boxes.hits import Hits, distinct
 from mmlabelcheck.rules.rule import Affected, Rule
 
 # With wrong names, the boxes are dropped, and whatever counts the classes seems wrong too.
@@ -137,3 +139,23 @@ def missing_comma(
     return names_finding(
         CLASS_NAME_MISMATCH, ERROR, message, setup, sources, right=right, count=len(joined)
     )
+
+
+def count_names(outcomes: Iterable[BoxOutcome]) -> Counter[str]:
+    """The boxes that have each name in the files."""
+    counts: Counter[str] = Counter()
+    for outcome in distinct(outcomes):
+        amounts = np.bincount(outcome.data.category[outcome.data.category >= 0]).tolist()
+        for category, amount in zip(outcome.data.categories, amounts):
+            counts[category.name] += amount
+    return +counts
+
+
+def respell(
+    setup: Setup, outcomes: Sequence[BoxOutcome], pairs: Iterable[tuple[str, str]]
+) -> tuple[Conversion, ...]:
+    """Of each pair of spellings that the files both have, the rarer becomes the commoner."""
+    counts = count_names(outcomes)
+    ordered = (sorted(pair, key=counts.__getitem__) for pair in pairs)
+    renames = {rare: common for rare, common in ordered if counts[rare]}
+    return rename_conversions(setup, outcomes, renames)

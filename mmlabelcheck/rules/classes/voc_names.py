@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Callable, Sequence
-
-import numpy as np
 
 from mmlabelcheck.core.box_formats import LabelledBy
 from mmlabelcheck.core.outcome import BoxOutcome, Evidence
@@ -15,15 +13,17 @@ from mmlabelcheck.core.setup import Setup
 from mmlabelcheck.core.sources import BoxSource
 from mmlabelcheck.core.words import quoted
 from mmlabelcheck.labels.names import plain_name, resembling
-from mmlabelcheck.rules.boxes.hits import Hits, distinct, select_annotated
+from mmlabelcheck.rules.boxes.hits import Hits, select_annotated
 from mmlabelcheck.rules.classes.class_lists import CLASSES_MISSING
 from mmlabelcheck.rules.classes.name_matching import (
     CLASS_NAME_MISMATCH,
     and_others,
+    count_names,
     dropped_boxes,
     have_names,
     missing_comma,
     names_finding,
+    respell,
     suggest_spellings,
 )
 from mmlabelcheck.rules.judging import Cause, FirstCause, Results, check
@@ -73,11 +73,7 @@ def check_voc_names(evidence: Evidence) -> Results:
         ):
             by_list[source.classes.names].append(outcome)
     for wanted, outcomes in by_list.items():
-        stored: Counter[str] = Counter()
-        for outcome in distinct(outcomes):
-            amounts = np.bincount(outcome.data.category).tolist()
-            stored.update({c.name: n for c, n in zip(outcome.data.categories, amounts)})
-        names = _Names(evidence.setup, outcomes, wanted, stored)
+        names = _Names(evidence.setup, outcomes, wanted, count_names(outcomes))
         if names.spare:
             yield FirstCause(cause(names) for cause in _CAUSES)
 
@@ -126,7 +122,7 @@ def _misspelt(names: _Names) -> Finding | None:
         right, notes = [], ['Other files spell it as the config does, so rename it in these.']
     much = any(names.stored[theirs] >= names.stored[ours] for theirs, ours in meant.items())
     theirs, ours = next(iter(meant.items()))
-    return names_finding(
+    finding = names_finding(
         CLASS_NAME_MISMATCH,
         ERROR if much or names.must_all_be_listed else WARNING,
         f'the config says {ours!r}, but label files say {theirs!r}{and_others(len(meant))}, '
@@ -137,6 +133,7 @@ def _misspelt(names: _Names) -> Finding | None:
         notes=notes,
         affected=hits.affected(),
     )
+    return replace(finding, conversions=respell(names.setup, names.outcomes, meant.items()))
 
 
 def _unmatched(names: _Names) -> Finding | None:

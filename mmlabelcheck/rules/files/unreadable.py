@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from dataclasses import replace
 from typing import Iterable, Mapping, NamedTuple, Sequence
 
 from mmlabelcheck.core.outcome import Evidence
 from mmlabelcheck.core.reading import ReadError, ReadFailure
+from mmlabelcheck.core.recipes import ContentRecipe
 from mmlabelcheck.core.report import (
     ERROR,
     INFO,
     MOST_SAMPLES,
     WARNING,
+    Conversion,
     Finding,
     Fix,
     Sample,
@@ -20,6 +23,7 @@ from mmlabelcheck.core.report import (
 from mmlabelcheck.core.setting import Patch, Setting
 from mmlabelcheck.core.setup import Setup
 from mmlabelcheck.core.words import agreeing, listed, plural
+from mmlabelcheck.labels.conversions import cleaned_splits
 from mmlabelcheck.labels.patches import path_patch
 from mmlabelcheck.rules.files.file_sets import (
     OpenedFiles,
@@ -56,6 +60,7 @@ FILE_OVER_LIMIT = Rule(
     example='A mask has 40,000 x 40,000 pixels.',
     repair='Cut it into tiles.',
 )
+_FEW_MISSING = 0.2
 
 
 class _Failed(NamedTuple):
@@ -93,7 +98,8 @@ def check_unreadable_files(evidence: Evidence) -> Results:
                 'None was found, so check these paths. Relative ones start at the working folder.'
             )
         fixes = [_path_fix(evidence.setup, missing)]
-        yield _finding(MISSING_FILES, ERROR, missing, 'missing', places, note, fixes)
+        finding = _finding(MISSING_FILES, ERROR, missing, 'missing', places, note, fixes)
+        yield replace(finding, conversions=_leave_out_images(evidence.setup, missing))
     if background := [one for one in failed[ReadError.MISSING] if one.is_background]:
         yield _finding(MISSING_FILES, INFO, background, 'missing, which counts as background')
     if damaged := failed[ReadError.UNREADABLE]:
@@ -109,6 +115,17 @@ def backend_note(images: Iterable[str]) -> str | None:
     if not any(path.lower().endswith(('.tif', '.tiff')) for path in images):
         return None
     return "A sound TIFF file of floats, or of over four bands, needs imdecode_backend='tifffile'."
+
+
+def _leave_out_images(setup: Setup, missing: list[_Failed]) -> tuple[Conversion, ...]:
+    """Only where a few masks were never made. Many missing ones have another cause."""
+    for one in missing:
+        is_few = len(one.failures) <= max(1, _FEW_MISSING * len(one.files.paths))
+        is_misnamed = any(error.instead or error.near_miss for error in one.failures.values())
+        if one.files.noun != 'mask' or one.are_all or is_misnamed or not is_few:
+            return ()
+    sources = [one.files.source for one in missing]
+    return cleaned_splits(setup, sources, ContentRecipe.WITHOUT_MISSING) if setup.config else ()
 
 
 def _path_fix(setup: Setup, missing: list[_Failed]) -> Fix:

@@ -10,7 +10,7 @@ from mmlabelcheck.core.observations import select_observations
 from mmlabelcheck.core.outcome import Evidence
 from mmlabelcheck.core.place import Place, named, place_at
 from mmlabelcheck.core.report import WARNING, Table
-from mmlabelcheck.core.words import listed
+from mmlabelcheck.core.words import brief, listed
 from mmlabelcheck.rules.judging import Results, check
 from mmlabelcheck.rules.rule import Rule
 from mmlabelcheck.rules.trained.splits import spell_score
@@ -49,6 +49,10 @@ def _tabulate_gains(gains: Sequence[Gain]) -> Table:
 def _describe_change(root: Place, change: PipelineChange) -> tuple[str, str]:
     """What differs, and what to do about it."""
     step, other = place_at(root, change.val_key), place_at(root, change.train_key)
+    if change.action == 'restore':
+        name, value = step.key.rpartition('.')[2], brief(change.saved)
+        advice = f'Remove {step.key}.' if change.saved is None else f'Set {step.key} = {value}.'
+        return f'the checkpoint was trained with another {name}', advice
     if change.action == 'remove':
         return f'only val has this {step.type_name}', f'Remove {named(step)}.'
     if change.action == 'add':
@@ -82,7 +86,7 @@ def check_preparation(evidence: Evidence) -> Results:
             table=_tabulate_gains(found.gains),
             notes=[
                 *advice,
-                'Do the same in the test pipeline. The model needs no new training.',
+                'The model needs no new training. Make sure that test gets the same change.',
                 _ALREADY_APPLIED,
             ],
         )

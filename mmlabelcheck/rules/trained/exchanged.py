@@ -57,6 +57,12 @@ def _normalise(counts: np.ndarray) -> np.ndarray:
     return counts / np.maximum(counts.sum(1, keepdims=True), 1)
 
 
+def _describe_row(scores: SplitScores, label: int) -> str:
+    found = int(scores.confusion[label].argmax())
+    name = repr(scores.names[found]) if found < len(scores.names) else 'nothing'
+    return f'{name} ({share(scores.confusion[label, found], scores.labelled[label])})'
+
+
 @check('whether train and val use the same ids', emits=[IDS_EXCHANGED], observes=True)
 def check_exchanged_ids(evidence: Evidence) -> Results:
     val, root = find_scores(evidence, 'val'), evidence.setup.config
@@ -70,7 +76,7 @@ def check_exchanged_ids(evidence: Evidence) -> Results:
         (
             repr(names[label]),
             repr(names[other]),
-            share(val.confusion[label, other], val.labelled[label]),
+            _describe_row(val, label),
             f'{val.images[label]:,}',
         )
         for label, other in exchanges.items()
@@ -84,14 +90,18 @@ def check_exchanged_ids(evidence: Evidence) -> Results:
             '`mmlabelcheck convert --map`.'
         )
     else:
-        advice = 'Give that split the categories of the other, with the same ids and names.'
+        advice = (
+            'Give that split the categories of the other, in the same order and with the same ids.'
+        )
     finding = IDS_EXCHANGED.found(
         WARNING,
         f'the ids of {quoted(names[label] for label in exchanges)} seem to be exchanged between '
         'train and val',
         count=len(exchanges),
         config=places or [dataset['ann_file'].here() if dataset['ann_file'] else dataset.here()],
-        table=Table(('labelled in val', 'is like', 'predicted as that', 'images'), rows),
+        table=Table(
+            ('labelled in val', 'is like this in train', 'mostly predicted as', 'images'), rows
+        ),
         notes=[
             f'This rests on {plural(val.samples, "image")} of val. To see which split is wrong, '
             'look at the examples of each class with `mmlabelcheck check --html`.',

@@ -105,7 +105,7 @@ def _report_gap(evidence: Evidence, train: SplitScores, fit: Fit) -> Results:
             notes=[
                 'Compare the examples of both splits with `mmlabelcheck check --html`. If val has '
                 'other scenes, cameras or labelling habits, put such images into train too.',
-                f'If they look alike, then {plural(train.samples, "image")} did not suffice. Label '
+                'If they look alike, then the training images were too few. Label '
                 'more, start from pretrained weights, or add augmentations.',
             ],
         )

@@ -55,13 +55,15 @@ def check_unpredicted_classes(evidence: Evidence) -> Results:
     # The model may just miss the few objects of a class that val hardly has.
     is_lost = find_unpredicted(scores) & (scores.images >= FEWEST_IMAGES)
     if train:
-        is_lost |= find_unpredicted(train) & ~(scores.scores >= USELESS_SCORE)
+        is_common = train.images >= FEWEST_IMAGES
+        is_lost |= find_unpredicted(train) & is_common & ~(scores.scores >= USELESS_SCORE)
     exchanged = list(find_exchanges(scores, train))
     is_lost[exchanged] = False
     if train and (fit := compare_fit(train, scores, exchanged)) and fit.is_overfit:
         is_lost &= ~(train.scores >= _LEARNED_SCORE)  # Another rule reports that as a whole.
     if not (lost := np.flatnonzero(is_lost).tolist()):
         return
+    scores = train if train and not scores.labelled[lost].any() else scores
     causes = {label: dict(_find_causes(label, train or scores)) for label in lost}
     kinds = {kind for found in causes.values() for kind in found}
     rows = [(repr(scores.names[n]), '; '.join(found.values())) for n, found in causes.items()]
@@ -124,7 +126,10 @@ def _advise(kinds: set[str], scores: SplitScores, takes_weights: bool) -> Iterat
         if takes_weights:
             yield 'Give it more weight in the loss: `mmlabelcheck stats` computes class weights.'
         elif scores.unit == 'boxes':
-            yield 'Give it more weight in training: wrap the dataset in ClassBalancedDataset.'
+            yield (
+                'Give it more weight in training: put a ClassBalancedDataset directly around the '
+                'dataset that reads the files, inside any other wrapper.'
+            )
         yield 'More examples help too, and so do pretrained weights and a longer training.'
 
 

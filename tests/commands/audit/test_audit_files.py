@@ -53,6 +53,8 @@ def test_the_auxiliary_head_need_not_fit(segmentor):
     'words, message',
     [
         ('config.py nothing.pth', 'is not a file'),
+        (f'{CHECKPOINT} config.py', 'the config comes first'),
+        (f'config.py {CHECKPOINT} --html base.py', 'choose a new name'),
         ('config.py config.py', 'is no checkpoint'),
         (f'config.py {CHECKPOINT} --device toaster', "'toaster' cannot be used"),
         (f'config.py {CHECKPOINT} --coco base.py', 'choose a new name'),
@@ -67,8 +69,19 @@ def test_bad_arguments_are_refused(segmentor, words, message):
 def test_an_unreadable_image_is_a_gap_and_the_rest_is_audited(segmentor):
     write('data/images/train/3.jpg', b'nothing')
     result = segmentor.run(AUDIT)
-    assert result.status == 0 and '3.jpg' in result.out and 'no cause of' not in result.out
+    assert result.status == 1 and 'error[unreadable-files]' in result.out and '3.jpg' in result.out
     assert 'train 23 of 24' in result.out
+
+
+def test_weights_that_have_diverged_are_refused(segmentor):
+    import torch
+
+    state = trained.load_state()
+    state['backbone.conv1.weight'][0] = float('nan')
+    torch.save(dict(state_dict=state), CHECKPOINT)
+    write('work/last_checkpoint', CHECKPOINT)
+    result = segmentor.run('audit config.py work/last_checkpoint')
+    assert result.status == 2 and 'has NaN in backbone.conv1.weight' in result.err
 
 
 def test_a_sample_is_stated(segmentor):

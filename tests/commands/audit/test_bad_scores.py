@@ -78,14 +78,30 @@ def test_only_val_is_resized(segmentor):
 
 @finds('val-prepared-differently', 'training shows them', 'Multiply the size')
 def test_val_is_far_smaller_than_a_random_resize_of_training(project):
-    write_squares(values=(1,), side=4)
-    larger = "type='RandomResize', scale=(48, 32), ratio_range=(3.0, 4.0), keep_ratio=True"
+    write_squares(side=7)
+    larger = "type='RandomResize', scale=(48, 32), ratio_range=(4.0, 5.0), keep_ratio=True"
     train(
         project,
         step(2, larger),
         '_base_.train_dataloader.dataset.pipeline[3].crop_size = (80, 120)',
         '_base_.model.data_preprocessor.size = (80, 120)',
     )
+
+
+@finds('val-prepared-differently', 'trained with another bgr_to_rgb', 'Remove model.data_pre')
+def test_the_channels_were_turned_after_the_training(segmentor):
+    reconfigure(segmentor, '_base_.model.data_preprocessor.bgr_to_rgb = True')
+
+
+@finds('val-prepared-differently', 'Set model.data_preprocessor.std = [50, 50, 50]')
+def test_the_normalisation_was_changed_after_the_training(segmentor):
+    reconfigure(segmentor, '_base_.model.data_preprocessor.update(mean=[0] * 3, std=[255] * 3)')
+
+
+def test_a_fault_of_the_config_is_named_and_not_guessed_from_the_scores(segmentor):
+    reconfigure(segmentor, 'val_dataloader = dict(dataset=dict(reduce_zero_label=True))')
+    report = mmlabelcheck.audit('config.py', CHECKPOINT)
+    assert not report.ok and all('reduce-zero' in one.rule for one in report.findings)
 
 
 @finds('batch-norm-statistics', 'norm_cfg.momentum', 'The default is 0.1')

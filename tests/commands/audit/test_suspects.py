@@ -10,6 +10,7 @@ from kit import alarms, shipped_model, write
 from trained import CHECKPOINT, edit_masks, exchange
 
 import mmlabelcheck
+from mmlabelcheck.labels.audit.regions import find_offset
 
 
 def audit(**options):
@@ -50,6 +51,14 @@ def test_a_mistake_in_many_training_masks_does_not_pass_as_usual(project):
     assert sorted(list(images)[:4]) == ['1', '2', '3', '4']
 
 
+def test_a_mistake_at_the_edge_is_not_taken_for_a_move():
+    given, predicted = np.zeros((2, 96, 128), int)
+    given[70:90, 100:122], predicted[70:90, 100:122] = 1, 2
+    assert find_offset(given, predicted).gain == 0
+    moved = find_offset(np.roll(given, (-3, -4), (0, 1)), given)
+    assert moved[:2] == (4, 3) and moved.gain > 0.5
+
+
 def test_a_healthy_run_has_no_finding_and_still_a_ranking(segmentor):
     report = audit()
     assert report['findings'] == [] and report['gaps'] == []
@@ -65,8 +74,13 @@ def test_the_score_of_val_is_that_of_the_host(segmentor):
 
 
 def test_a_class_that_was_never_learned_gives_no_suspects(project):
-    invisible = np.array([[90, 90, 90], [220, 60, 60], [90, 90, 90]])
-    trained.write_squares(side=6, colours=invisible)
+    def add_a_speck(mask):
+        top, left = np.argwhere(mask == 0)[mask.argmax() % 200 * 3]
+        mask[top : top + 3, left : left + 3] = 2
+        return mask
+
+    trained.write_squares(values=(1,))
+    edit_masks('*/*', add_a_speck)
     trained.train(project)
     report = audit()
     assert report['suspects']

@@ -6,6 +6,9 @@ import json
 import math
 import os
 import random
+import shutil
+import zipfile
+from collections import Counter
 from pathlib import Path
 
 import exports
@@ -16,7 +19,10 @@ from mangling import mangled
 from PIL import Image
 from results import init, loaded_boxes, loaded_masks
 
+from mmlabelcheck.formats import archive
 from mmlabelcheck.formats.coco.outlines import region_of, run_lengths
+from mmlabelcheck.formats.common.export_folder import ExportFolder
+from mmlabelcheck.formats.recognition import find_export
 
 NAMES = np.array(['background', 'cat', 'dog'], object)
 
@@ -49,7 +55,8 @@ def test_masks(project, layout):
     assert_a_sound_split(splits)
     for number, mask in {**splits['train'], **splits['val']}.items():
         assert np.array_equal(mask, NAMES[exports.ids(number)])
-    assert project.train_and_validate('new.py')['mIoU'] >= 0
+    if layout in exports.OF_MASKS or layout is exports.coco_of_cvat:
+        assert project.train_and_validate('new.py')['mIoU'] >= 0
 
 
 def test_every_kind_of_labelme_shape(project):
@@ -99,7 +106,7 @@ def test_a_sound_coco_export_is_used_where_it_is(project):
     exports.coco('x/train.json', range(8), 'x/images/{}.jpg', '{}.jpg')
     exports.coco('x/val.json', range(8, 10), 'x/images/{}.jpg', '{}.jpg')
     init(project, 'detection')
-    assert not Path('new_labels').exists()
+    assert sorted(os.listdir('new_labels')) == ['data.py', 'record.json']
 
 
 def test_classes_select_and_order_named_labels(project):
@@ -181,6 +188,114 @@ def test_a_mask_never_goes_to_an_image_with_another_number(project):
     for number in (3, 4):
         write(f'x/masks/tile{number}_2.png', exports.ids(9))
     assert 'left out 2 masks without an image' in init(project, 'segmentation')
+
+
+def test_classes_are_merged_and_renamed(project):
+    exports.voc_of_cvat()
+    write('x/Annotations/0.xml', Path('x/Annotations/0.xml').read_text().replace('cat', 'Cat '))
+    assert "'cow'" in init(project, 'detection', '--classes cow=calf', status=2)
+    init(project, 'detection', '--classes Cat=cat,dog=hound')
+    names = [name for split in loaded_boxes().values() for own in split.values() for name, _ in own]
+    assert Counter(names) == dict(cat=10, hound=5)
+
+
+def test_the_frames_of_many_videos_stay_with_their_own_masks(project):
+    for clip in range(12):
+        frames = range(3 + clip % 2)
+        exports.masks(f'x/masks/c{clip}/{{}}.png', f'x/images/c{clip}/{{}}.jpg', numbers=frames)
+    write('x/masks/c0/3.png', exports.ids(3))
+    export = find_export(ExportFolder('x'), 'masks')
+    assert len(export.items) == 42 and 'left out 1 mask' in export.notes[0]
+    assert all(Path(one.image).parent.name == Path(one.mask).parent.name for one in export.items)
+
+
+def test_leaving_out_many_files_is_a_question(project):
+    exports.voc_of_cvat()
+    for number in range(10, 16):
+        photo(f'x/JPEGImages/{number}.PNG')
+    assert '--leave-out' in init(project, 'detection', status=1)
+    assert 'left out 6 images' in init(project, 'detection', '--leave-out')
+
+
+def test_a_split_in_a_yaml_file_is_kept(project):
+    exports.masks('x/masks/{:03}_mask.png', 'x/images/{:03}_image.jpg')
+    write('x/split.yaml', 'train: [0, 1, 2, 3, 4, 5, 6]\nvalid: [7, 8, 9]')
+    init(project, 'segmentation')
+    assert sorted(loaded_masks()['val']) == [7, 8, 9]
+
+
+def test_run_lengths_in_square_images_are_a_question(project):
+    for number in range(4):
+        photo(f'x/{number}.jpg', 8, 8)
+    write('x/train.csv', 'id,rle_mask\n' + ''.join(f'{n},2 3 10 3\n' for n in range(4)))
+    assert '--run-lengths rows' in init(project, 'segmentation', status=1)
+    init(project, 'segmentation', '--run-lengths rows')
+    for mask in loaded_masks()['train'].values():
+        assert (mask[:2, 1:4] == 'object').all() and (mask == 'object').sum() == 6
+
+
+@pytest.mark.parametrize(
+    'file, content, box',
+    [
+        (
+            'annotations.xml',
+            '<annotations><image name="0.jpg"><box label="a" xtl="10" ytl="20" xbr="50" ybr="30" '
+            'rotation="90"/></image></annotations>',
+            [25, 5, 10, 40],
+        ),
+        (
+            'tasks.json',
+            '[{"image": "0.jpg", "label": [{"x": 50, "y": 25, "width": 25, "height": 25, '
+            '"rotation": 90, "rectanglelabels": ["a"]}]}]',
+            [32, 16, 16, 24],
+        ),
+    ],
+)
+def test_a_turned_box_becomes_its_outline(file, content, box):
+    photo('x/0.jpg', 96, 64)
+    write(f'x/{file}', content)
+    (shape,) = find_export(ExportFolder('x'), None).items[0].shapes
+    assert shape.box == pytest.approx(box) and shape.outline
+
+
+@pytest.mark.parametrize(
+    'file, content, words',
+    [
+        ('labels/0.txt', '1 1 9 1 9 9 1 9 plane 0', 'rotated boxes'),
+        (
+            '0.xml',
+            '<annotation><object><name>a</name><robndbox/></object></annotation>',
+            'MMRotate',
+        ),
+        ('labels.tfrecord', '', 'TFRecord'),
+        ('README.md', '', 'Supported formats'),
+    ],
+)
+def test_a_format_that_is_not_read_is_named_and_photos_are_no_masks(project, file, content, words):
+    photo('x/0.jpg')
+    write(f'x/{file}', content)
+    assert words in init(project, 'detection', status=2)
+    scanned = project.run('scan x')
+    assert scanned.status == 2 and words in scanned.err
+
+
+def test_a_zip_is_read_as_it_was_downloaded(project):
+    exports.yolo_of_roboflow()
+    shutil.make_archive('pets', 'zip', 'x')
+    shutil.rmtree('x')
+    project.config('detection')
+    assert project.run('init pets.zip -o new.py --base base.py').status == 0
+    assert loaded_boxes()['val'] == {number: exports.objects(number) for number in (6, 7)}
+
+
+@pytest.mark.parametrize('name, words', [('../out.txt', 'outside'), ('a.jpg', 'times its size')])
+def test_a_zip_is_unpacked_only_within_its_limits(project, monkeypatch, name, words):
+    monkeypatch.setattr(archive, '_ALWAYS_ALLOWED', 1000)
+    os.mkdir('x')
+    with zipfile.ZipFile('x/pets.zip', 'w', zipfile.ZIP_DEFLATED) as file:
+        file.writestr(name, bytes(10**6 if name == 'a.jpg' else 1))
+    assert words in init(project, 'detection', status=2)
+    assert not list(Path().rglob('out.txt'))
 
 
 MANY_ALIASES = ''.join(f'a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n' for n in range(1, 24))

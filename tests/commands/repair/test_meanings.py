@@ -297,3 +297,27 @@ def test_an_unlisted_category_does_not_shift_the_others_unasked(project):
     project.change(category_id=lambda number: 4 if number == 1 else number)
     assert project.run('fix config.py -o fixed.py --convert').status == 1
     assert not list(Path().glob('fixed*'))
+
+
+@pytest.mark.parametrize('listed', ['ant', 'Ant'])
+def test_a_misspelt_name_in_voc_files_becomes_the_common_one(project, listed):
+    from mmengine.registry import DATASETS
+
+    project.voc(classes(listed, 'bee', 'fly'))
+    project.xml('train2', [('Ant', (4, 20, 24, 60))])
+    assert project.run('fix config.py -o fixed.py --convert').status == 0
+    dataset = DATASETS.build(
+        dict(project.runner('fixed.py').cfg.train_dataloader.dataset, filter_cfg=None)
+    )
+    labels = [one['bbox_label'] for one in dataset.get_data_info(2)['instances']]
+    assert dataset.metainfo['classes'][0] == 'ant' and labels == [0]
+    assert 'Ant' in Path('data/Annotations/train2.xml').read_text()
+
+
+def test_images_without_a_mask_are_left_out(project):
+    project.seg()
+    Path('data/masks/train/4.png').unlink()
+    assert project.run('fix config.py -o fixed.py --convert').status == 0
+    dataset = project.runner('fixed.py').train_dataloader.dataset
+    names = [Path(dataset.get_data_info(n)['img_path']).stem for n in range(len(dataset))]
+    assert names == ['0', '1', '2', '3', '5']

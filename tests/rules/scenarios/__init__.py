@@ -36,4 +36,4 @@ def fault(
     return register
 
 
-from . import boxes, contents, files, kinds, mask_configs, mask_values, observed, whole_job  # noqa: E402, F401
+from . import boxes, contents, files, kinds, mask_configs, mask_values, observed, slips, whole_job  # noqa: E402, F401

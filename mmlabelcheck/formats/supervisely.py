@@ -1,0 +1,81 @@
+"""Supervisely: a JSON file for each image, in a folder named ann."""
+
+from __future__ import annotations
+
+import base64
+import zlib
+from functools import partial
+from typing import Any, Iterator, Mapping
+
+import numpy as np
+
+from mmlabelcheck.core.exports import Export, Shape
+from mmlabelcheck.formats.coco.outlines import region_of
+from mmlabelcheck.formats.common import shapes
+from mmlabelcheck.formats.common.base import Format
+from mmlabelcheck.formats.common.export_folder import ExportFolder, stem_of
+from mmlabelcheck.formats.common.folders import IMAGE_SUFFIXES
+from mmlabelcheck.formats.common.limits import MOST_IMAGE_BYTES
+from mmlabelcheck.formats.common.one_file import Entry, Size, collect_entries, naming_faults
+from mmlabelcheck.formats.common.per_image import require_same_size
+from mmlabelcheck.formats.common.text import peek_at_ends, read_json
+from mmlabelcheck.formats.masks.reader import open_image
+
+_Json = Mapping[str, Any]
+
+
+def _read_export(folder: ExportFolder) -> Export | None:
+    paths = [path for path in folder.labels('.json') if folder.folders_of(path)[-1:] == ['ann']]
+    if not any(b'"classTitle"' in peek_at_ends(path) for path in paths):
+        return None
+    names = []
+    for path in folder.named('meta.json')[:1]:
+        with naming_faults(path):
+            names = [str(one['title']) for one in read_json(path)['classes']]
+    entries = [Entry(path, [_name_image(path)], partial(_read_shapes, path)) for path in paths]
+    return collect_entries(folder, SUPERVISELY.name, entries, names)
+
+
+def _name_image(path: str) -> str:
+    """Both a.jpg.json and the older a.json belong to a.jpg."""
+    name = stem_of(path)
+    return name if name.lower().endswith(IMAGE_SUFFIXES) else f'{name}.jpg'
+
+
+def _read_shapes(path: str, size: Size) -> Iterator[Shape | str]:
+    document = read_json(path)
+    require_same_size(path, (document['size']['width'], document['size']['height']), size)
+    return (_read_shape(str(one['classTitle']), one, size) for one in document['objects'])
+
+
+def _read_shape(name: str, entry: _Json, size: Size) -> Shape | str:
+    if entry.get('bitmap'):
+        left, top = entry['bitmap']['origin']
+        patch = _decode_bitmap(entry['bitmap']['data'])
+        return shapes.make_painted_shape(name, shapes.place_patch(patch, left, top, size))
+    kind = entry.get('geometryType')
+    if kind not in (None, 'rectangle', 'polygon'):
+        return str(kind)
+    points = shapes.read_points(entry['points']['exterior'])
+    if kind == 'rectangle' or len(points) == 2:  # Its second corner is the last pixel inside.
+        return shapes.make_box_shape(name, [points.min(0), points.max(0) + 1])
+    if len(points) < 3:
+        return 'point'
+    if not (holes := entry['points'].get('interior')):
+        return shapes.make_outlined_shape(name, [points])
+    inside, outside = (
+        region_of([shapes.read_points(one).ravel() for one in part], size, with_border=False)
+        for part in ([points], holes)
+    )
+    return shapes.make_painted_shape(name, inside & ~outside)
+
+
+def _decode_bitmap(text: str) -> np.ndarray:
+    """It is a PNG file that is compressed once more. Its opaque pixels are the object."""
+    image = open_image(zlib.decompressobj().decompress(base64.b64decode(text), MOST_IMAGE_BYTES))
+    if image.mode in ('LA', 'RGBA') or 'transparency' in image.info:
+        return np.asarray(image.convert('RGBA'))[..., 3] > 0
+    return np.asarray(image.convert('L')) > 0
+
+
+SUPERVISELY = Format('Supervisely', read_export=_read_export)

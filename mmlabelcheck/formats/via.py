@@ -1,0 +1,101 @@
+"""The VGG Image Annotator, versions 1 and 2: a project file or its JSON export."""
+
+from __future__ import annotations
+
+import math
+from functools import partial
+from typing import Any, Iterator, Mapping, Sequence
+
+import numpy as np
+
+from mmlabelcheck.core.errors import CannotRun
+from mmlabelcheck.core.exports import Export, Shape
+from mmlabelcheck.core.words import quoted
+from mmlabelcheck.formats.common import shapes
+from mmlabelcheck.formats.common.base import Format
+from mmlabelcheck.formats.common.export_folder import ExportFolder, stem_of
+from mmlabelcheck.formats.common.one_file import Entry, Size, collect_entries, naming_faults
+from mmlabelcheck.formats.common.text import peek_at_ends, read_json
+
+_Json = Mapping[str, Any]
+_MARKS = (b'"shape_attributes"', b'"_via_img_metadata"', b'"file_attributes"')
+_CLASS_ATTRIBUTES = ('class', 'label', 'category', 'name', 'names', 'type', 'object')
+_ONLY_CLASS = 'object'  # VIA lets people draw regions without any attribute.
+
+
+def _read_export(folder: ExportFolder) -> Export | None:
+    entries = []
+    for path in folder.labels('.json'):
+        if folder.has_image(stem_of(path)) or not any(map(peek_at_ends(path).__contains__, _MARKS)):
+            continue
+        document = read_json(path)
+        with naming_faults(path):
+            images = list(document.get('_via_img_metadata', document).values())
+            regions = [_list_regions(image) for image in images]
+            attribute = _choose_attribute(path, [region for own in regions for region in own])
+            # A project also lists the images that nobody has looked at yet.
+            entries += [
+                Entry(path, [image['filename']], partial(_read_shapes, own, attribute))
+                for image, own in zip(images, regions)
+                if own
+            ]
+    return collect_entries(folder, VIA.name, entries)
+
+
+def _list_regions(image: _Json) -> list[_Json]:
+    regions = image['regions']
+    return list(regions.values() if isinstance(regions, dict) else regions)
+
+
+def _read_choices(value: object) -> list[str]:
+    """A group of checkboxes is stored as a dict."""
+    chosen = [key for key, is_on in value.items() if is_on] if isinstance(value, dict) else [value]
+    return [str(one).strip() for one in chosen if one is not None and str(one).strip()]
+
+
+def _choose_attribute(path: str, regions: Sequence[_Json]) -> str | None:
+    """The user names the attributes, so nothing says which of them is the class."""
+    pairs = (pair for region in regions for pair in region.get('region_attributes', {}).items())
+    used = {key.lower(): key for key, value in pairs if _read_choices(value)}
+    for name in _CLASS_ATTRIBUTES:
+        if name in used:
+            return used[name]
+    if len(used) > 1:
+        raise CannotRun(
+            f'the regions in {path} have the attributes {quoted(used.values())}. '
+            "In VIA, rename the one with the class to 'class', and export again."
+        )
+    return next(iter(used.values()), None)
+
+
+def _read_shapes(
+    regions: Sequence[_Json], attribute: str | None, size: Size
+) -> Iterator[Shape | str]:
+    for region in regions:
+        names = [_ONLY_CLASS]
+        if attribute:
+            names = _read_choices(region.get('region_attributes', {}).get(attribute))
+        if not names:
+            raise ValueError(f'a region has no {attribute!r}, so its class is unknown')
+        yield from (_read_shape(name, region['shape_attributes']) for name in names)
+
+
+def _read_shape(name: str, shape: _Json) -> Shape | str:
+    kind = shape['name']
+    if kind == 'rect':
+        x, y = shape['x'], shape['y']
+        return shapes.make_box_shape(name, [x, y, x + shape['width'], y + shape['height']])
+    if kind in ('circle', 'ellipse'):
+        centre = shapes.read_points([shape['cx'], shape['cy']])
+        radii = [shape['r']] * 2 if kind == 'circle' else [shape['rx'], shape['ry']]
+        degrees = math.degrees(shape.get('theta', 0))
+        points = shapes.rotate_points(shapes.outline_ellipse(centre, radii), degrees, centre)
+    # People often close an outline with the tool for polylines.
+    elif kind in ('polygon', 'polyline') and len(shape['all_points_x']) > 2:
+        points = shapes.read_points(np.column_stack([shape['all_points_x'], shape['all_points_y']]))
+    else:
+        return str(kind)
+    return shapes.make_outlined_shape(name, [points])
+
+
+VIA = Format('VIA', read_export=_read_export)

@@ -1,0 +1,1 @@
+"""A recipe for fine-tuning a base config on a small dataset."""

@@ -1,0 +1,1 @@
+"""Mistakes of the people who label, which show without a model."""

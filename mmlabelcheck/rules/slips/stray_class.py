@@ -1,0 +1,75 @@
+"""A class of one or two objects beside a common one with a similar name."""
+
+from __future__ import annotations
+
+import re
+from typing import Mapping
+
+from mmlabelcheck.core.outcome import Evidence
+from mmlabelcheck.core.report import WARNING
+from mmlabelcheck.core.words import listed, plural
+from mmlabelcheck.labels.conversions import rename_conversions
+from mmlabelcheck.labels.names import plain_name, resembling
+from mmlabelcheck.rules.boxes.hits import Hits, select_annotated
+from mmlabelcheck.rules.classes.name_matching import and_others, count_names, have_names
+from mmlabelcheck.rules.judging import Results, check
+from mmlabelcheck.rules.rule import Rule, Stock
+
+STRAY_CLASS = Rule(
+    'stray-class',
+    """A class has only one or two objects, and a common class has nearly its name.
+    It is mostly a slip of the keyboard, or a label that was left unfinished. It cannot be learned,
+    and its score of 0 lowers the mean.""",
+    example="213 boxes are 'WBC', and one is 'wbc'.",
+    repair='Correct the label, or convert the files with --rename wbc=WBC.',
+    assumes=Stock.PIPELINE,
+)
+_MOST_OBJECTS = 2
+_COMMON = 10  # The other class has so many times as many objects.
+_SHORTEST_SLIP = 5  # Shorter names, such as 'car' and 'cat', often differ in one letter.
+_LONG_TAIL = 0.1  # A dataset in which more of the classes are so rare has them on purpose.
+
+
+def _split_words(name: str) -> set[str]:
+    return set(re.findall(r'[^\W_]+', name.casefold()))
+
+
+def _find_meant(name: str, counts: Mapping[str, int]) -> list[str]:
+    """The common names that it misspells, or of which it is only a part."""
+    common = [other for other, count in counts.items() if count >= _COMMON * counts[name]]
+    near = resembling([name], common).get(name)
+    if near and (plain_name(near) == plain_name(name) or len(name) >= _SHORTEST_SLIP):
+        return [near]
+    longer = [other for other in common if set() < _split_words(name) < _split_words(other)]
+    # 'dog' beside 'hot dog' is a class of its own, unlike 'bishop' beside a black and a white one.
+    return longer if len(longer) > 1 else []
+
+
+@check('whether a rare class is a slip', emits=[STRAY_CLASS], reads=['labels'])
+def check_stray_classes(evidence: Evidence) -> Results:
+    outcomes = select_annotated(evidence)
+    if not outcomes or any(one.checked < one.total for one in outcomes):
+        return
+    listed_names = {name for one in outcomes for name in one.source.classes.names or ()}
+    counts = {name: n for name, n in count_names(outcomes).items() if name in listed_names}
+    rare = [name for name, count in counts.items() if count <= _MOST_OBJECTS]
+    meant = {name: found for name in rare[:100] if (found := _find_meant(name, counts))}
+    if len(rare) > max(2, _LONG_TAIL * len(counts)):
+        meant = {n: found for n, found in meant.items() if plain_name(n) == plain_name(found[0])}
+    if not meant:
+        return
+    name, others = next(iter(meant.items()))
+    likeness = 'a misspelling of' if len(others) == 1 else 'an unfinished label for'
+    amounts = listed((f'{other!r} ({plural(counts[other], "box")})' for other in others), 3, 'or')
+    renames = {name: found[0] for name, found in meant.items() if len(found) == 1}
+    yield STRAY_CLASS.found(
+        WARNING,
+        f'{name!r} ({plural(counts[name], "box")}) looks like {likeness} {amounts}'
+        f'{and_others(len(meant))}',
+        affected=Hits.where(outcomes, lambda one: have_names(one, meant)).affected(),
+        config=[outcomes[0].source.classes.setting],
+        notes=[
+            "Correct it in your labelling tool. `init` merges classes with --classes 'old=new'."
+        ],
+        conversions=rename_conversions(evidence.setup, outcomes, renames),
+    )
