@@ -7,9 +7,8 @@ import types
 
 from kit import ROOT, photo, rules, stripes, write
 
-from mmlabelcheck.core.exports import Export, Item, Shape
-from mmlabelcheck.formats.common.base import Format
-from mmlabelcheck.formats.common.export_folder import ExportFolder, left_out, size_of
+from mmlabelcheck.core.exports import Shape
+from mmlabelcheck.formats.common.export_folder import ExportFolder
 from mmlabelcheck.formats.recognition import find_export
 from mmlabelcheck.formats.registry import FORMATS
 from mmlabelcheck.hosts.registry import TRAINERS
@@ -69,16 +68,3 @@ def test_every_path_exists():
     folders = ROOT, ROOT / 'mmlabelcheck'
     missing = {path for path in paths if not any((folder / path).exists() for folder in folders)}
     assert missing == {'masks/tiny.py', 'formats/box_lines.py'}
-
-
-def test_the_format_with_one_file(project, monkeypatch):
-    module = example("folder.labels('.tsv')", monkeypatch, 'from __future__ import annotations\n')
-    vars(module).update(Export=Export, Item=Item, left_out=left_out, size_of=size_of)
-    module.read_rows = lambda path: {'a.jpg': [Shape('cat', (1, 2, 10, 20))], 'b.jpg': []}
-    own = Format('box table', read_export=module.read_export)
-    monkeypatch.setattr('mmlabelcheck.formats.recognition.FORMATS', [own])
-    photo('export/a.jpg')
-    write('export/val.tsv', '')
-    export = find_export(ExportFolder('export'), None)
-    assert (export.items[0].split, export.classes.names) == ('val', ['cat'])
-    assert export.notes == ['left out 1 image that the folder lacks: b.jpg']

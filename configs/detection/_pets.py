@@ -54,7 +54,7 @@ optim_wrapper = dict(
     clip_grad=dict(max_norm=35),
 )
 param_scheduler = [
-    dict(type='LinearLR', start_factor=0.01, by_epoch=False, end=500),
+    dict(type='LinearLR', start_factor=0.01, end=3, convert_to_iter_based=True),
     dict(type='MultiStepLR', milestones=[40, 46]),
 ]
 train_cfg = dict(type='EpochBasedTrainLoop', max_epochs=50, val_interval=5)

@@ -11,7 +11,7 @@ from mmlabelcheck.core.outcome import Evidence
 from mmlabelcheck.core.scan_results import ScanResults
 from mmlabelcheck.core.setup import Setup
 from mmlabelcheck.rules.judging import Check, FirstCause, Registry, judge
-from mmlabelcheck.rules.registry import REGISTRY, RULES
+from mmlabelcheck.rules.registry import REGISTRY, RULES, TRAINED_REGISTRY
 from mmlabelcheck.rules.rule import Rule
 
 NOTHING = Evidence(Setup(), ScanResults())
@@ -35,7 +35,7 @@ def test_every_check_and_rule_in_the_package_is_registered():
     found = pkgutil.walk_packages(mmlabelcheck.rules.__path__, 'mmlabelcheck.rules.')
     things = [thing for one in found for thing in vars(importlib.import_module(one.name)).values()]
     checks = {thing.run.__name__ for thing in things if isinstance(thing, Check)}
-    assert checks == {one.run.__name__ for one in REGISTRY.checks}, (
+    assert checks == {one.run.__name__ for one in (*REGISTRY.checks, *TRAINED_REGISTRY.checks)}, (
         'list the module in rules/registry.py'
     )
     assert {thing.name for thing in things if isinstance(thing, Rule)} == set(RULES)
