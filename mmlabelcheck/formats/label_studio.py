@@ -112,7 +112,7 @@ def _decode_brush(data: Sequence[int], size: Size) -> np.ndarray:
 
     Its head has the number of values, their width, and four widths for the lengths of runs.
     """
-    bits, place = ''.join(f'{byte:08b}' for byte in bytes(data)), 0
+    bits, place = ''.join(f'{byte:08b}' for byte in bytes(map(int, data))), 0
 
     def take(count: int) -> int:
         nonlocal place

@@ -44,18 +44,23 @@ def _name_image(path: str) -> str:
 
 def _read_shapes(path: str, size: Size) -> Iterator[Shape | str]:
     document = read_json(path)
-    require_same_size(path, (document['size']['width'], document['size']['height']), size)
-    return (_read_shape(str(one['classTitle']), one, size) for one in document['objects'])
+    require_same_size(path, (int(document['size']['width']), int(document['size']['height'])), size)
+    return (_read_shape(one, size) for one in document['objects'])
 
 
-def _read_shape(name: str, entry: _Json, size: Size) -> Shape | str:
+def _read_shape(entry: _Json, size: Size) -> Shape | str:
+    name = str(entry['classTitle'] or '')
+    if not name.strip():
+        raise ValueError('an object has no classTitle, so its class is unknown')
     if entry.get('bitmap'):
-        left, top = entry['bitmap']['origin']
+        left, top = map(int, entry['bitmap']['origin'])
         patch = _decode_bitmap(entry['bitmap']['data'])
         return shapes.make_painted_shape(name, shapes.place_patch(patch, left, top, size))
-    kind = entry.get('geometryType')
-    if kind not in (None, 'rectangle', 'polygon'):
-        return str(kind)
+    kind = str(entry.get('geometryType') or 'polygon').strip().lower()
+    if kind in ('point', 'line', 'graph'):
+        return kind
+    if kind not in ('rectangle', 'polygon'):
+        raise ValueError(f'an object is a {kind!r}; only rectangles, polygons and bitmaps are read')
     points = shapes.read_points(entry['points']['exterior'])
     if kind == 'rectangle' or len(points) == 2:  # Its second corner is the last pixel inside.
         return shapes.make_box_shape(name, [points.min(0), points.max(0) + 1])

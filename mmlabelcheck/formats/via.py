@@ -81,7 +81,7 @@ def _read_shapes(
 
 
 def _read_shape(name: str, shape: _Json) -> Shape | str:
-    kind = shape['name']
+    kind = str(shape['name']).strip().lower()
     if kind == 'rect':
         x, y = shape['x'], shape['y']
         return shapes.make_box_shape(name, [x, y, x + shape['width'], y + shape['height']])
@@ -93,8 +93,10 @@ def _read_shape(name: str, shape: _Json) -> Shape | str:
     # People often close an outline with the tool for polylines.
     elif kind in ('polygon', 'polyline') and len(shape['all_points_x']) > 2:
         points = shapes.read_points(np.column_stack([shape['all_points_x'], shape['all_points_y']]))
+    elif kind in ('point', 'polygon', 'polyline'):
+        return kind
     else:
-        return str(kind)
+        raise ValueError(f'a region has the shape {kind!r}, which VIA does not have')
     return shapes.make_outlined_shape(name, [points])
 
 
