@@ -13,6 +13,7 @@ from mmlabelcheck.commands.init.class_names import name_classes, name_stored_val
 from mmlabelcheck.commands.init.masks import mask_data, paint_masks
 from mmlabelcheck.commands.init.options import Earlier, InitOptions
 from mmlabelcheck.commands.init.output_folder import OutputFolder
+from mmlabelcheck.commands.init.splitting import are_very_large
 from mmlabelcheck.core.errors import CannotRun, OpenChoice
 from mmlabelcheck.core.exports import Export, NewData, Omission, Task
 from mmlabelcheck.core.keys import Tree, apply_patch
@@ -20,12 +21,13 @@ from mmlabelcheck.core.outcome import Evidence
 from mmlabelcheck.core.setting import Patch
 from mmlabelcheck.core.words import plural
 from mmlabelcheck.engine.options import Options
-from mmlabelcheck.engine.session import Session
+from mmlabelcheck.engine.session import Depth, Session
 from mmlabelcheck.formats.archive import is_packed, unpack_export
 from mmlabelcheck.formats.common.class_lists import parse_stored_value, rival_lists
 from mmlabelcheck.formats.common.export_folder import ExportFolder, left_out
 from mmlabelcheck.formats.recognition import explain_missing_export, find_export, serves
 from mmlabelcheck.formats.record import name_within
+from mmlabelcheck.hosts.base import Project
 from mmlabelcheck.hosts.openmmlab.adaptation import data_patch
 from mmlabelcheck.hosts.openmmlab.bases import Base, open_base
 from mmlabelcheck.hosts.openmmlab.project import OpenMMLabProject
@@ -179,6 +181,15 @@ def _make_labels(
     return paint_masks(export, output) if task == 'masks' else box_data(export, output)
 
 
+def open_session(project: Project, options: Options, output: OutputFolder) -> Session:
+    session = Session(project, options, scanner=output.scanner)
+    if are_very_large(session.evidence().scanned.images.values()):
+        session.depth = Depth.FILES
+        note = 'did not decode these large images; `mmlabelcheck check` tries the pipelines on some'
+        output.notes += [note] if note not in output.notes else []
+    return session
+
+
 def _adapt_base(
     base: Base, data: NewData, output: OutputFolder, options: Options
 ) -> tuple[Tree, Evidence]:
@@ -190,7 +201,7 @@ def _adapt_base(
         raise CannotRun(f'cannot adapt {base.name}: {error}') from None
     for patch in _label_patches(tree, data):
         tree = apply_patch(tree, patch)
-    session = Session(OpenMMLabProject(tree, None), options, scanner=output.scanner)
+    session = open_session(OpenMMLabProject(tree, None), options, output)
     repairs = Repairs(session, (), output.folder, output.force, by_contents=False)
     output.notes += [f'repaired {change.comment}' for change in repairs.run()] + repairs.notes
     return apply_patch(tree, repairs.patch), session.evidence(repairs.patch)

@@ -31,7 +31,7 @@ from mmlabelcheck.core.recipes import (
     make_rgb,
     spelled,
 )
-from mmlabelcheck.core.regions import NOISE
+from mmlabelcheck.core.regions import NOISE, distance
 from mmlabelcheck.core.sources import Split
 from mmlabelcheck.core.words import listed, plural
 from mmlabelcheck.formats.coco.outlines import region_of
@@ -45,7 +45,7 @@ def mask_data(
 ) -> NewData:
     classes = _named(export.classes, given)
     survey = _surveyed([item.mask for item in export.items], classes, output)
-    levels = survey.levels.found() if survey.noisy else []
+    levels = survey.levels.found() if survey.noisy or _has_soft_edges(survey, classes) else []
     is_damaged = 1 < len(levels) < len(survey.pixels)
     slack = 2 * NOISE if is_damaged else 0
     meaning = meaning_of(levels if is_damaged else list(survey.pixels), classes, ignore, slack)
@@ -77,6 +77,19 @@ def mask_data(
     output.notes.append(f'in them, {_ids_text(meaning)}')
     return replace(
         data, datasets={split: _listed(split, one, output) for split, one in new.items()}
+    )
+
+
+def _has_soft_edges(survey: Survey, classes: NamedClasses | None) -> bool:
+    """Whether some grey values occur only on the slopes between levels that lie far apart."""
+    levels = survey.levels.found()
+    if any(map(_is_colour, survey.pixels)) or (classes and len(classes.names) > len(levels)):
+        return False
+    return len(levels) > 1 and all(
+        distance(one, level) > 2 * NOISE
+        for one in survey.pixels
+        for level in levels
+        if one != level
     )
 
 

@@ -8,6 +8,7 @@ from typing import Collection, Hashable, Mapping, Sequence
 from mmlabelcheck.core.errors import CannotRun
 from mmlabelcheck.core.exports import Item
 from mmlabelcheck.core.reading import AS_IMAGE, ReadAs
+from mmlabelcheck.core.scan_results import ImageFile
 from mmlabelcheck.core.sources import Split
 from mmlabelcheck.core.words import plural
 from mmlabelcheck.engine.contents import can_decode
@@ -20,6 +21,11 @@ from mmlabelcheck.scan.scanner import Scanner
 _AS_THUMBNAIL = ReadAs('pixels', 'any color')
 # Decoding is slow for a set of more pixels than this, whose images are this large on average.
 _MOST_PIXELS, _LARGE_IMAGE = 2**30, 2**24
+
+
+def are_very_large(images: Collection[ImageFile]) -> bool:
+    pixels = sum(image.width * image.height for image in images)
+    return pixels > max(_MOST_PIXELS, _LARGE_IMAGE * len(images))
 
 
 class Splitter:
@@ -104,9 +110,8 @@ class Splitter:
             (copies.setdefault(headers[path].fingerprint or path, at), at)
             for at, path in enumerate(images)
         ]
-        pixels = sum(headers[path].width * headers[path].height for path in images)
         why = '' if can_decode() else 'OpenCV is not installed'
-        if pixels > max(_MOST_PIXELS, _LARGE_IMAGE * len(images)):
+        if are_very_large([headers[path] for path in images]):
             why = 'the images are very large'
         if why:
             note = f'{why}, so only exact copies and related names were kept in one split'

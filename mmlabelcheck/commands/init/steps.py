@@ -10,7 +10,7 @@ from dataclasses import asdict, dataclass
 from typing import Iterator, Sequence
 
 from mmlabelcheck.commands.fix.child_config import path_from
-from mmlabelcheck.commands.init.conversion import Converted, convert_export
+from mmlabelcheck.commands.init.conversion import Converted, convert_export, open_session
 from mmlabelcheck.commands.init.new_config import SHARED, new_config
 from mmlabelcheck.commands.init.options import Earlier, InitOptions
 from mmlabelcheck.core.errors import CannotRun
@@ -174,7 +174,7 @@ def check_result(
 ) -> Initialised:
     """The verdict is on the files as they are written, not on what we meant them to say."""
     project = open_project(config, imports=arguments.imports)
-    report = Session(project, options, scanner=converted.output.scanner).report()
+    report = open_session(project, options, converted.output).report()
     script = training_script(converted.tree.get('default_scope') or 'mmseg')
     command = shell(['python', script, make_path_argument(config)])
     return Initialised(converted.output.notes, report, command)

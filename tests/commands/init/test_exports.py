@@ -190,6 +190,36 @@ def test_a_mask_never_goes_to_an_image_with_another_number(project):
     assert 'left out 2 masks without an image' in init(project, 'segmentation')
 
 
+@pytest.mark.parametrize(
+    'export, old, new, cause',
+    [
+        (exports.via, '"polygon"', '"star"', "the shape 'star'"),
+        (exports.supervisely, '"polygon"', '"cuboid"', "an object is a 'cuboid'"),
+        (exports.supervisely, '"classTitle": "cat"', '"classTitle": null', 'no classTitle'),
+    ],
+)
+def test_an_object_that_cannot_be_read_is_not_dropped(project, export, old, new, cause):
+    export()
+    for path in Path('x').rglob('*.json'):
+        write(path, path.read_text().replace(old, new))
+    project.config('detection')
+    done = project.run('init x -o new.py --base base.py')
+    assert done.status == 2
+    assert cause in done.err
+
+
+def test_a_soft_edge_is_no_class(project):
+    def soften(mask):
+        mask = (mask == 1) * np.uint8(255)
+        mask[5] = mask[6] // 4
+        return mask
+
+    exports.masks('x/masks/{}.png', 'x/images/{}.jpg', soften)
+    init(project, 'segmentation')
+    for number, mask in loaded_masks()['train'].items():
+        assert np.array_equal(mask == 'foreground', exports.ids(number) == 1)
+
+
 def test_classes_are_merged_and_renamed(project):
     exports.voc_of_cvat()
     write('x/Annotations/0.xml', Path('x/Annotations/0.xml').read_text().replace('cat', 'Cat '))
