@@ -48,3 +48,4 @@ class ExportChanges(NamedTuple):
     added: Sequence[str]
     removed: Sequence[str]
     changed: Sequence[str]
+    outdated: Sequence[str] = ()  # Train reads these labels, which are older than the last update.

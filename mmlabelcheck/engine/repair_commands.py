@@ -37,7 +37,7 @@ class Commands:
         )
 
     def _advise_update(self, finding: Finding) -> list[str]:
-        if finding.rule != EXPORT_CHANGED.name:
+        if finding.rule != EXPORT_CHANGED.name or finding.notes:
             return []
         command = shell(
             ['mmlabelcheck', 'update', make_path_argument(self.project.path or 'CONFIG')]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import defaultdict
 from functools import partial
 from typing import Any, Iterator, Mapping, Sequence
 
@@ -19,7 +20,8 @@ from mmlabelcheck.formats.common.text import peek_at_ends, read_json
 
 _Json = Mapping[str, Any]
 _MARKS = (b'"shape_attributes"', b'"_via_img_metadata"', b'"file_attributes"')
-_CLASS_ATTRIBUTES = ('class', 'label', 'category', 'name', 'names', 'type', 'object')
+_CLASS_ATTRIBUTES = ('class', 'label', 'category')
+_LIKELY_ATTRIBUTES = ('name', 'names', 'type', 'object')
 _ONLY_CLASS = 'object'  # VIA lets people draw regions without any attribute.
 
 
@@ -55,28 +57,35 @@ def _read_choices(value: object) -> list[str]:
 
 def _choose_attribute(path: str, regions: Sequence[_Json]) -> str | None:
     """The user names the attributes, so nothing says which of them is the class."""
-    pairs = (pair for region in regions for pair in region.get('region_attributes', {}).items())
-    used = {key.lower(): key for key, value in pairs if _read_choices(value)}
-    for name in _CLASS_ATTRIBUTES:
-        if name in used:
-            return used[name]
-    if len(used) > 1:
+    values: dict[str, list[str]] = defaultdict(list)
+    for region in regions:
+        for key, value in region.get('region_attributes', {}).items():
+            values[key] += _read_choices(value)
+    used = [key for key in values if values[key]]
+    # An attribute that differs for most regions is the name of one object, or a remark.
+    repeated = [key for key in used if 2 * len(set(values[key])) <= len(values[key])]
+    sure = [key for name in _CLASS_ATTRIBUTES for key in used if key.lower() == name][:1]
+    likely = [key for key in repeated or used if key.lower() in _LIKELY_ATTRIBUTES]
+    candidates = sure or likely or used
+    if len(candidates) > 1:
         raise CannotRun(
-            f'the regions in {path} have the attributes {quoted(used.values())}. '
+            f'the regions in {path} have the attributes {quoted(candidates)}. '
             "In VIA, rename the one with the class to 'class', and export again."
         )
-    return next(iter(used.values()), None)
+    return next(iter(candidates), None)
 
 
 def _read_shapes(
     regions: Sequence[_Json], attribute: str | None, size: Size
 ) -> Iterator[Shape | str]:
-    for region in regions:
+    for number, region in enumerate(regions, 1):
         names = [_ONLY_CLASS]
         if attribute:
             names = _read_choices(region.get('region_attributes', {}).get(attribute))
         if not names:
-            raise ValueError(f'a region has no {attribute!r}, so its class is unknown')
+            raise ValueError(
+                f'region {number} has no {attribute!r}; set it in VIA, and export again'
+            )
         yield from (_read_shape(name, region['shape_attributes']) for name in names)
 
 

@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from dataclasses import replace
 from typing import Mapping, Sequence
 
+from mmlabelcheck.commands.init.options import Earlier
 from mmlabelcheck.core.classes import is_background
 from mmlabelcheck.core.errors import CannotRun
 from mmlabelcheck.core.exports import VOID_NAME, Export, NamedClasses, Task
-from mmlabelcheck.core.words import quoted
+from mmlabelcheck.core.words import plural, quoted
 from mmlabelcheck.formats.common.class_lists import given_classes
 from mmlabelcheck.formats.common.export_folder import left_out
 from mmlabelcheck.formats.common.per_image import name_shapes
 
 
-def name_classes(export: Export, option: str | None, task: Task, earlier: Sequence[str]) -> Export:
+def name_classes(export: Export, option: str | None, task: Task, earlier: Earlier) -> Export:
     """``option`` is the text of --classes. The ``earlier`` names keep their places."""
     known = export.classes.names if export.classes else ()
     renames = _parse_renames(option, known) if option else {}
@@ -31,7 +33,8 @@ def name_classes(export: Export, option: str | None, task: Task, earlier: Sequen
         given = given._replace(names=[name for name in given.names if not is_background(name)])
     export = _select_classes(_rename_classes(export, renames), given)
     assert export.classes
-    names = list(dict.fromkeys([*earlier, *export.classes.names]))
+    kept_names = earlier.rename(renames, export.classes.names)
+    names = list(dict.fromkeys([*kept_names, *export.classes.names]))
     documents = export.documents if names == list(export.classes.names) else {}
     return replace(export, classes=export.classes._replace(names=names), documents=documents)
 
@@ -93,7 +96,10 @@ def _select_classes(export: Export, given: NamedClasses | None) -> Export:
         item._replace(shapes=[shape for shape in item.shapes if shape.name in kept])
         for item in export.items
     ]
-    others = [repr(name) for name in export.classes.names if name not in kept]
+    counts = Counter(shape.name for item in export.items for shape in item.shapes)
+    others = [
+        f'{n!r} ({plural(counts[n], "object")})' for n in export.classes.names if n not in kept
+    ]
     notes = [*export.notes, *left_out('class', 'that --classes does not name', others)]
     documents = export.documents if list(given.names) == list(export.classes.names) else {}
     return replace(export, items=items, classes=given, documents=documents, notes=notes)

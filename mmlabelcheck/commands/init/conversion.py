@@ -154,10 +154,14 @@ def _drop_loose_images(export: Export, folder: ExportFolder, earlier: Earlier) -
     return replace(export, items=items, notes=notes)
 
 
+def is_a_large_loss(lost: int, total: int) -> bool:
+    return lost > max(_FEW_FILES, _LARGE_SHARE * total)
+
+
 def _ask_about_omissions(export: Export) -> None:
     omissions = [note for note in export.notes if isinstance(note, Omission) and note.files]
     files = sum(note.files for note in omissions)
-    if files > max(_FEW_FILES, _LARGE_SHARE * (files + len(export.items))):
+    if is_a_large_loss(files, files + len(export.items)):
         raise OpenChoice(
             f'only {plural(len(export.items), "image")} can be used: {"; ".join(omissions)}',
             [(['--leave-out'], 'go on without those files; otherwise complete the export first')],
@@ -172,7 +176,7 @@ def _make_labels(
         given = name_stored_values(export, arguments.classes)
         ignore = None if arguments.ignore is None else parse_stored_value(arguments.ignore)
         return mask_data(export, given, ignore, output)
-    export = name_classes(export, arguments.classes, task, output.earlier.names)
+    export = name_classes(export, arguments.classes, task, output.earlier)
     if task != 'masks':
         export = settle_crowds(export, arguments.crowds)
     output.notes += export.notes

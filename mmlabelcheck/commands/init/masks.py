@@ -101,7 +101,10 @@ def _keep_earlier_ids(meaning: Meaning, earlier: Earlier, is_named: bool) -> Mea
     if not is_named:  # Made-up names depend on which values occur.
         name_of = {key: earlier.values.get(spelled(key), name) for key, name in name_of.items()}
     unused = meaning.names if is_named else ()
-    names = list(dict.fromkeys([*earlier.names, *unused, *name_of.values()]))
+    renames = {earlier.values.get(spelled(key), ''): name for key, name in name_of.items()}
+    names = list(
+        dict.fromkeys([*earlier.rename(renames, meaning.names), *unused, *name_of.values()])
+    )
     ids = {key: names.index(name) for key, name in name_of.items()}
     return Meaning(names, {**meaning.ids, **ids})
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from dataclasses import dataclass, field
-from typing import Mapping, Sequence
+from typing import Collection, Mapping, Sequence
 
 from mmlabelcheck.core.sources import Split
 
@@ -45,3 +45,12 @@ class Earlier:
     names: Sequence[str] = ()
     values: Mapping[str, str] = field(default_factory=dict)  # as in the record
     splits: Mapping[str, Split] = field(default_factory=dict)  # The keys are paths in the export.
+    may_rename: bool = False  # The user has given new names, which take the ids of the old ones.
+
+    def rename(self, renames: Mapping[str, str], present: Collection[str]) -> list[str]:
+        """The earlier names. One that is no longer ``present`` hands its id to its new name."""
+        names = list(self.names)
+        for place, old in enumerate(self.names if self.may_rename else ()):
+            if old not in present and renames.get(old, old) not in names:
+                names[place] = renames[old]
+        return names

@@ -85,7 +85,7 @@ def remove_on_failure(folder: str) -> Iterator[None]:
 
 
 def _read_split(arguments: InitOptions, options: Options) -> Earlier:
-    """The classes and the split of the config that --split-like names."""
+    """The split of the config that --split-like names, and its classes unless others are listed."""
     assert arguments.split_like
     project = open_project(arguments.split_like, imports=arguments.imports)
     evidence = Session(project, options).evidence()
@@ -100,7 +100,8 @@ def _read_split(arguments: InitOptions, options: Options) -> Earlier:
             )
     if not splits:
         raise CannotRun(f'--split-like {arguments.split_like} lists no images')
-    return Earlier(names=listed[0][0].classes.names or (), splits=splits)
+    is_listed = arguments.classes and '=' not in arguments.classes
+    return Earlier(names=() if is_listed else listed[0][0].classes.names or (), splits=splits)
 
 
 def compute_text_checksum(text: str) -> int:

@@ -7,9 +7,9 @@ import shutil
 from collections import Counter, defaultdict
 from dataclasses import replace
 from itertools import count
-from typing import Any, Mapping, Sequence
+from typing import Any, Mapping, Sequence, Tuple
 
-from mmlabelcheck.commands.init.conversion import convert_export
+from mmlabelcheck.commands.init.conversion import convert_export, is_a_large_loss
 from mmlabelcheck.commands.init.options import Earlier, InitOptions
 from mmlabelcheck.commands.init.output_folder import match_names
 from mmlabelcheck.commands.init.steps import (
@@ -20,7 +20,7 @@ from mmlabelcheck.commands.init.steps import (
     remove_on_failure,
     write_data_config,
 )
-from mmlabelcheck.core.errors import CannotRun
+from mmlabelcheck.core.errors import CannotRun, OpenChoice
 from mmlabelcheck.core.record import RECORD_KEY, Record, RecordedImage
 from mmlabelcheck.core.report import Table
 from mmlabelcheck.core.shell import make_path_argument, shell
@@ -31,6 +31,7 @@ from mmlabelcheck.formats.record import read_record
 from mmlabelcheck.hosts.registry import open_project
 
 _Images = Mapping[str, RecordedImage]
+_Pairs = Sequence[Tuple[RecordedImage, RecordedImage]]  # Each is an image before and after.
 _NO_IMAGE = RecordedImage('train', {})
 
 
@@ -49,18 +50,23 @@ def update(config: str, given: Mapping[str, Any], force: bool, options: Options)
     version, target = next(one for one in folders if not os.path.exists(f'{one[1]}/record.json'))
     shutil.rmtree(target, ignore_errors=True)  # An interrupted update has left it.
     splits = {name: image.split for name, image in record.images.items()}
-    earlier = Earlier(record.names, record.values, splits)
+    earlier = Earlier(record.names, record.values, splits, may_rename='classes' in given)
     with remove_on_failure(target):
         converted = convert_export(arguments, target, earlier, options)
         _require_same_meanings(record, converted.data.values, given)
+        names = converted.data.names
+        renames = {old: new for old, new in zip(record.names, names) if old != new}
+        pairs = _pair_images(_rename_labels(record.images, renames), converted.output.images)
+        if not given.get('leave_out'):
+            _ask_about_removals(pairs, arguments.data)
     write_data_config(arguments, converted, version)
     done = check_result(config, arguments, converted, options)
-    new, names = converted.output.images, converted.data.names
-    pairs = _pair_images(record.images, new)
     notes = [*done.notes, _summarise_images(pairs)]
-    if added := [name for name in names if name not in record.names]:
+    notes += [f'the class {old!r} is now called {new!r}' for old, new in renames.items()]
+    if added := names[len(record.names) :]:
         notes.append(f'added {plural(len(added), "class")} after the old ones: {quoted(added)}')
-    notes.append(f'{config} now reads the new labels; the old ones stay in {arguments.folder}')
+    notes += _describe_emptied_classes(pairs, config)
+    notes.append(f'{arguments.data_config} now names the new labels; no old labels were deleted')
     unit = 'masks' if converted.data.values else 'objects'
     return replace(done, notes=notes, changes=_tabulate_classes(pairs, names, unit))
 
@@ -98,15 +104,47 @@ def _require_same_meanings(
         )
 
 
-def _pair_images(old: _Images, new: _Images) -> list[tuple[RecordedImage, RecordedImage]]:
-    """Each image before and after."""
+def _pair_images(old: _Images, new: _Images) -> _Pairs:
     old_names = match_names(list(new), old)
     kept = set(old_names.values())
     pairs = [(old.get(old_names.get(name, ''), _NO_IMAGE), image) for name, image in new.items()]
     return pairs + [(image, _NO_IMAGE) for name, image in old.items() if name not in kept]
 
 
-def _summarise_images(pairs: Sequence[tuple[RecordedImage, RecordedImage]]) -> str:
+def _rename_labels(images: _Images, renames: Mapping[str, str]) -> _Images:
+    return {
+        name: image._replace(labels={renames.get(n, n): one for n, one in image.labels.items()})
+        for name, image in images.items()
+    }
+
+
+def _ask_about_removals(pairs: _Pairs, export: str) -> None:
+    """A delivery of only the new images would replace the dataset."""
+    removed = sum(new is _NO_IMAGE for _, new in pairs)
+    before = sum(old is not _NO_IMAGE for old, _ in pairs)
+    if is_a_large_loss(removed, before):
+        raise OpenChoice(
+            f'{export} lacks {removed:,} of the {before:,} images that are in use',
+            [
+                (
+                    ['--leave-out'],
+                    'go on without them; otherwise put old and new files into one export',
+                )
+            ],
+        )
+
+
+def _describe_emptied_classes(pairs: _Pairs, config: str) -> list[str]:
+    before, after = ({name for pair in pairs for name in pair[side].labels} for side in (0, 1))
+    if not (emptied := sorted(before - after)):
+        return []
+    return [
+        f'no label is left of {quoted(emptied)}, but all ids stay. To remove a class, run `init` '
+        f'with --split-like {make_path_argument(config)}, and list the others in --classes'
+    ]
+
+
+def _summarise_images(pairs: _Pairs) -> str:
     added = Counter(new.split for old, new in pairs if old is _NO_IMAGE)
     removed = sum(new is _NO_IMAGE for _, new in pairs)
     changed = sum(
@@ -125,9 +163,7 @@ def _count_labels(image: RecordedImage) -> dict[str, Counter[int]]:
     return {name: Counter(checksums) for name, checksums in image.labels.items()}
 
 
-def _tabulate_classes(
-    pairs: Sequence[tuple[RecordedImage, RecordedImage]], names: Sequence[str], unit: str
-) -> Table:
+def _tabulate_classes(pairs: _Pairs, names: Sequence[str], unit: str) -> Table:
     """A label that goes while another of its class comes counts as changed."""
     totals: dict[str, Counter[str]] = defaultdict(Counter)
     for old, new in pairs:

@@ -4,12 +4,18 @@ from __future__ import annotations
 
 import os
 from dataclasses import replace
+from typing import Iterable
 
 from mmlabelcheck.core.errors import CannotRun
 from mmlabelcheck.core.record import RECORD_KEY, ExportChanges
 from mmlabelcheck.core.setup import Setup
 from mmlabelcheck.core.sources import BoxSource, MaskSource, Source
+from mmlabelcheck.formats.common.folders import IMAGE_SUFFIXES
+from mmlabelcheck.formats.common.output import overlap
 from mmlabelcheck.formats.record import compare_export, read_record
+
+# Git gives the files of a checkout new dates, which lie about so close together.
+_SECONDS_OF_A_COPY = 2
 
 
 def add_export_changes(setup: Setup) -> Setup:
@@ -24,17 +30,44 @@ def add_export_changes(setup: Setup) -> Setup:
 
 
 def _find_changes(setup: Setup, path: str) -> ExportChanges | None:
-    record = read_record(path)
-    # A config that inherits from this one may train on other labels.
-    in_use = {os.path.abspath(_locate_labels(source)) for source in setup.sources}
-    if not record.is_converted or os.path.abspath(record.train_labels) not in in_use:
+    record, folder = read_record(path), os.path.dirname(path)
+    export = record.options['data']
+    # A config that inherits from this one may train on other data.
+    places = export, os.path.dirname(folder) if record.version > 1 else folder
+    own = [
+        source
+        for source in setup.sources
+        if source.split == 'train' and _lies_in(_locate_images(source), places)
+    ]
+    files = [file for source in own for file in _locate_labels(source)]
+    copies = [file for file in files if not _lies_in(file, (export, folder))]
+    if not own or not (record.is_converted or copies):
         return None
-    if not os.path.exists(record.options['data']):
-        raise CannotRun(f'{record.options["data"]} is gone')
-    return compare_export(record)
+    if not os.path.exists(export):
+        raise CannotRun(f'{export} is gone; if it has moved, give `mmlabelcheck update` --data')
+    changes = compare_export(record)
+    if not copies and _lies_in(record.train_labels, [export]):  # These masks are read in place.
+        changed = [one for one in changes.changed if not one.lower().endswith(IMAGE_SUFFIXES)]
+        changes = changes._replace(changed=changed)
+    updated = os.path.getmtime(path) - _SECONDS_OF_A_COPY if record.version > 1 else 0
+    outdated = [one for one in copies if os.path.exists(one) and os.path.getmtime(one) < updated]
+    return changes._replace(outdated=outdated)
 
 
-def _locate_labels(source: Source) -> str:
+def _lies_in(path: str, folders: Iterable[str]) -> bool:
+    return bool(path) and any(overlap(path, folder) for folder in folders)
+
+
+def _locate_images(source: Source) -> str:
     if isinstance(source, BoxSource):
-        return source.annotations.file or ''
-    return (source.masks.folder or '') if isinstance(source, MaskSource) else ''
+        return source.annotations.image_folder
+    return (source.images.folder or '') if isinstance(source, MaskSource) else ''
+
+
+def _locate_labels(source: Source) -> list[str]:
+    paths = [source.listing.list_file if source.listing else None]
+    if isinstance(source, BoxSource):
+        paths.append(source.annotations.file)
+    elif isinstance(source, MaskSource):
+        paths.append(source.masks.folder)
+    return [path for path in paths if path]

@@ -35,3 +35,14 @@ def check_export(evidence: Evidence) -> Results:
                 [Sample(p, kind) for p in paths[:20]] for kind, paths in kinds.items()
             ),
         )
+    elif changes.outdated:
+        yield EXPORT_CHANGED.found(
+            WARNING,
+            f'train reads {listed(changes.outdated, 2)} from before the last update, so the new '
+            'labels do not train',
+            config=[root[RECORD_KEY].here()],
+            notes=[
+                'Train the config that `init` wrote. If `fix` wrote this one, run `fix` on that '
+                'config again.'
+            ],
+        )

@@ -38,7 +38,8 @@ def _find_meant(name: str, counts: Mapping[str, int]) -> list[str]:
     """The common names that it misspells, or of which it is only a part."""
     common = [other for other, count in counts.items() if count >= _COMMON * counts[name]]
     near = resembling([name], common).get(name)
-    if near and (plain_name(near) == plain_name(name) or len(name) >= _SHORTEST_SLIP):
+    has_its_letters = sorted(plain_name(near)) == sorted(plain_name(name))
+    if near and (has_its_letters or len(name) >= _SHORTEST_SLIP):
         return [near]
     longer = [other for other in common if set() < _split_words(name) < _split_words(other)]
     # 'dog' beside 'hot dog' is a class of its own, unlike 'bishop' beside a black and a white one.

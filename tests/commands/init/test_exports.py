@@ -208,6 +208,18 @@ def test_an_object_that_cannot_be_read_is_not_dropped(project, export, old, new,
     assert cause in done.err
 
 
+def test_the_name_of_each_object_is_not_taken_for_its_class(project):
+    exports.via()
+    os.remove('x/via_project.json')
+    images = json.loads(Path('x/via_export_json.json').read_text())
+    for number, region in enumerate(one for image in images.values() for one in image['regions']):
+        region['region_attributes'] = dict(
+            name=f'Rex {number}', type=region['region_attributes']['Animal']
+        )
+    write('x/via_export_json.json', json.dumps(images))
+    assert list(find_export(ExportFolder('x'), None).classes.names) == ['cat', 'dog']
+
+
 def test_a_soft_edge_is_no_class(project):
     def soften(mask):
         mask = (mask == 1) * np.uint8(255)

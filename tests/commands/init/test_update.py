@@ -177,3 +177,53 @@ def test_a_config_without_a_record_is_told_how_to_go_on(boxes):
     after = loaded_boxes()
     assert all(set(before[split]) <= set(after[split]) for split in before)
     assert get_classes() == ('cat', 'dog', 'ant')
+
+
+def test_a_copy_that_fix_made_is_known_to_be_old(project):
+    deliver_voc(range(12))
+    rename('x/Annotations/1.xml', 'dog', 'Cat')
+    init(project, 'detection')
+    assert project.run('fix new.py -o fixed.py --convert').status == 0
+    assert 'export-changed' not in rules(project.check('fixed.py'))
+    for path in Path('fixed_labels').iterdir():
+        os.utime(path, (1e9, 1e9))
+    deliver_voc(range(12, 16))
+    assert 'export-changed' in rules(project.check('fixed.py'))
+    assert 'from before the last update' in project.run('update fixed.py').out
+    assert 'export-changed' in rules(project.check('fixed.py'))
+    assert 'export-changed' not in rules(project.check('new.py'))
+
+
+def test_a_child_with_other_data_is_not_concerned(boxes):
+    shutil.copytree('x/JPEGImages', 'other')
+    write(
+        'child.py', "_base_ = ['new.py']\n_base_.train_dataloader.dataset.data_prefix.img = 'other'"
+    )
+    deliver_voc(range(10, 12))
+    assert 'export-changed' not in rules(boxes.check('child.py'))
+
+
+def test_renamed_classes_keep_their_ids(boxes):
+    assert 'and 0 with changed labels' in update(boxes, '--classes cat=tiger')
+    assert get_classes() == ('tiger', 'dog')
+    assert "no label is left of 'dog'" in update(boxes, '--classes cat=tiger,dog=tiger')
+    command = 'init x -o less.py --base detection.py --split-like new.py --classes dog'
+    assert boxes.run(command).status == 0
+    assert Config.fromfile('less.py').train_dataloader.dataset.metainfo.classes == ('dog',)
+
+
+def test_stored_values_get_their_names_later(project):
+    exports.masks('x/masks/{}.png', 'x/images/{}.jpg', lambda mask: mask * np.uint8(100))
+    init(project, 'segmentation')
+    update(project, '--classes 0=background,100=cat,200=dog')
+    assert get_classes() == tuple(NAMES)
+    for number, mask in loaded_masks()['train'].items():
+        assert np.array_equal(mask, NAMES[exports.ids(number)])
+
+
+def test_a_delivery_without_the_old_images_needs_consent(boxes):
+    before = loaded_boxes()
+    exports.voc('y/Annotations/{}.xml', 'y/JPEGImages/{}.jpg', range(10, 20))
+    assert 'lacks 10 of the 10 images' in update(boxes, '--data y', status=1)
+    assert loaded_boxes() == before
+    assert '10 removed' in update(boxes, '--data y --leave-out')

@@ -52,7 +52,8 @@ def plan_recipe(root: Node, base: Base, data: DataProfile) -> Recipe:
         factor = (batch / total) ** (1 if optimiser.type_name == 'SGD' else 0.5)
         patch[optimiser['lr'].key] = rate = float(f'{optimiser.get("lr") * factor:.2g}')
         words += (
-            f', and a learning rate of {rate:g} (the base has {optimiser.get("lr"):g} for {total})'
+            f', and a learning rate of {rate:g} '
+            f'(the base has {optimiser.get("lr"):g} for a batch of {total})'
         )
     for node in (root['auto_scale_lr']['base_batch_size'], optimiser['batch_size_per_gpu']):
         patch.update({node.key: batch} if node else {})
