@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import argparse
+import os
 
 from mmlabelcheck.cli import options
 from mmlabelcheck.cli.terminal import show, show_json, working
 from mmlabelcheck.engine.options import Options
+from mmlabelcheck.engine.ranks import join_ranks
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -48,7 +50,11 @@ def execute(arguments: argparse.Namespace) -> int:
             max_samples=arguments.max_samples,
             progress=progress,
         )
-        report, notes = audit.run_audit(project, wanted, arguments.device, outputs)
+        # Only torchrun sets this variable, while a cluster may set RANK for a single process too.
+        ranks = join_ranks('pytorch' if 'TORCHELASTIC_RUN_ID' in os.environ else 'none')
+        report, notes = audit.run_audit(project, wanted, arguments.device, outputs, ranks)
+    if report is None:
+        return 0
     if arguments.format == 'json':
         show_json(report.to_dict())
     else:

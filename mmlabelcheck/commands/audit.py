@@ -13,6 +13,7 @@ from mmlabelcheck.core.predictions import Prediction
 from mmlabelcheck.core.sources import Split
 from mmlabelcheck.engine.audit import Audit
 from mmlabelcheck.engine.options import Options
+from mmlabelcheck.engine.ranks import Ranks
 from mmlabelcheck.formats.coco.writer import write_coco
 from mmlabelcheck.formats.common.output import write_atomically
 from mmlabelcheck.formats.common.text import read_text
@@ -64,7 +65,9 @@ def audit(
     require_free_paths(outputs)
     project = open_trained_project(config, os.fspath(checkpoint), cfg_options, imports)
     options = Options(ignore=ignore, strict=strict, max_samples=max_samples)
-    return run_audit(project, options, device, outputs)[0]
+    report, _ = run_audit(project, options, device, outputs, Ranks())
+    assert report
+    return report
 
 
 def open_trained_project(
@@ -105,12 +108,14 @@ def require_free_paths(outputs: Outputs) -> None:
 
 
 def run_audit(
-    project: OpenMMLabProject, options: Options, device: str | None, outputs: Outputs
-) -> tuple[AuditReport, list[str]]:
-    """Returns the report, and a note on each file that was written."""
+    project: OpenMMLabProject, options: Options, device: str | None, outputs: Outputs, ranks: Ranks
+) -> tuple[AuditReport | None, list[str]]:
+    """The leader gets the report, and a note on each file that was written."""
     with project.host():
         run = Audit(project, options, device)
-        report, notes = run.run(), []
+        report, notes = run.run(ranks), []
+        if report is None:
+            return None, []
         if outputs.csv:
             write_atomically(outputs.csv, render_table(report.suspects))
             notes.append(f'all suspects: {outputs.csv}')

@@ -14,10 +14,11 @@ from mmlabelcheck.core.setup import list_ignored_labels
 from mmlabelcheck.core.sources import Split
 from mmlabelcheck.core.words import plural
 from mmlabelcheck.engine.options import Options
+from mmlabelcheck.engine.ranks import Ranks
 from mmlabelcheck.engine.session import Depth, Session
 from mmlabelcheck.hosts.openmmlab.project import OpenMMLabProject
 from mmlabelcheck.labels.audit.box_doubts import BoxJudge
-from mmlabelcheck.labels.audit.counts import start_counts
+from mmlabelcheck.labels.audit.counts import merge_counts, start_counts
 from mmlabelcheck.labels.audit.doubts import rank_suspects
 from mmlabelcheck.labels.audit.mask_doubts import MaskJudge
 from mmlabelcheck.probe.trained.checkpoint import load_trained_model
@@ -43,6 +44,17 @@ class _SplitPass:
     failures: int = 0
     first_failure: str = ''
 
+    def absorb(self, other: _SplitPass) -> None:
+        """Add the pass of the next rank."""
+        if self.images and other.images:
+            self.counts = merge_counts([self.counts, other.counts])
+            self.judge.absorb(other.judge)
+        elif other.images:
+            self.counts, self.judge = other.counts, other.judge
+        self.images.update(other.images)
+        self.failures += other.failures
+        self.first_failure = self.first_failure or other.first_failure
+
     def require_images(self, split: Split) -> None:
         if not self.images:
             raise CannotRun(
@@ -64,7 +76,8 @@ class Audit:
         self._session.depth = Depth.FILES
         self.predictor = Predictor(root, model, list_ignored_labels(self._session.declare({})))
 
-    def run(self) -> AuditReport:
+    def run(self, ranks: Ranks) -> AuditReport | None:
+        """Each rank makes the same experiments, and predicts its share. The leader reports."""
         splits = self.predictor.splits
         controls = {split: self._sample_split(split) for split in splits}
         checked = self._session.report()
@@ -76,13 +89,20 @@ class Audit:
         observed: list[Observation] = []
         if 'train' in splits and not is_explained:
             observed += Experiments(self.predictor, controls, self._trained_config).run()
-        chosen = {n: one.choose_positions(self._options.max_samples) for n, one in splits.items()}
+        most = self._options.max_samples
+        chosen = {n: ranks.take_share(one.choose_positions(most)) for n, one in splits.items()}
         passes = {split: _SplitPass() for split in splits}
         work = ((split, position) for split in splits for position in chosen[split])
         for done, (split, position) in enumerate(work, 1):
             self._add_image(passes[split], split, position)
             if self._options.progress:
                 self._options.progress(done, sum(map(len, chosen.values())))
+        shares = ranks.gather(passes)
+        if not ranks.leads:
+            return None
+        for share in shares[1:]:
+            for split, gathered in passes.items():
+                gathered.absorb(share[split])
         return self._assemble_report(passes, observed, faults, is_explained)
 
     def _sample_split(self, split: Split) -> Trial:

@@ -36,6 +36,16 @@ class Ranks:
             self.dist.broadcast_object_list(values)
         return value if self.leads else values[0]
 
+    def take_share(self, values: Sequence[_Value]) -> Sequence[_Value]:
+        """The shares of all ranks, one after the other, have the order of ``values``."""
+        return values[
+            len(values) * self.rank // self.size : len(values) * (self.rank + 1) // self.size
+        ]
+
+    def gather(self, value: _Value) -> Sequence[_Value]:
+        """The leader gets the value of each rank."""
+        return self.dist.all_gather_object(value) if self.size > 1 else [value]
+
     def exchange(
         self, read: Callable[[], Share], judge: Callable[[Sequence[Share]], Report]
     ) -> Report:

@@ -72,6 +72,10 @@ class MaskJudge:
         self._offsets += np.array([(position, one.size, move, offset.gain)], _OFFSET).tobytes()
         self._regions += np.array(list(self._find_regions(position, one)), _REGION).tobytes()
 
+    def absorb(self, other: MaskJudge) -> None:
+        self._regions += other._regions
+        self._offsets += other._offsets
+
     def _find_regions(self, position: int, one: MaskPrediction) -> Iterator[tuple[object, ...]]:
         """The strongest region for each pair of a given and a predicted class."""
         import cv2

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import collections
+import os
 from contextlib import suppress
 from typing import Any, Sequence
 
@@ -22,7 +23,7 @@ _ONLY_FOR_TRAINING = 'auxiliary_head'
 def load_trained_model(root: Node, checkpoint: str, device: str | None) -> tuple[Any, Tree]:
     """The model, and the config that the checkpoint has saved.
 
-    Without a ``device``, it takes the one that a job would train on.
+    Without a ``device``, it takes the one that a job would train on. Each rank has its own.
     """
     weights, saved = _read_state(checkpoint)
     try:
@@ -31,7 +32,9 @@ def load_trained_model(root: Node, checkpoint: str, device: str | None) -> tuple
         cause = advise_on_import(error) or describe(error)
         raise CannotRun(f'the model cannot be built: {cause}') from error
     _load_state(model, weights, checkpoint)
-    device = device or require('mmengine.device').get_device()
+    device = str(device or require('mmengine.device').get_device())
+    if ':' not in device and 'LOCAL_RANK' in os.environ:
+        device += f':{os.environ["LOCAL_RANK"]}'
     try:
         model.to(device)
     except (RuntimeError, AssertionError) as error:

@@ -30,6 +30,16 @@ def one_box_with_another_case(p, bad):
     add_class(p, name, 1)
 
 
+@fault('stray-class', 'warning', "'atn' (1 box) looks like a misspelling of 'ant'")
+def one_box_with_two_letters_exchanged(p, bad):
+    name = 'atn' if bad else 'art'
+    p.coco(
+        classes('ant', 'bee', 'fly', name),
+        'model = dict(bbox_head=dict(num_classes=4), test_cfg=dict(max_per_img=20))',
+    )
+    add_class(p, name, 1)
+
+
 @fault('stray-class', 'warning', 'an unfinished label', "'red-ant'", "'black-ant'")
 def one_box_with_half_a_name(p, bad):
     names = ('red-ant', 'black-ant' if bad else 'bee', 'fly')
