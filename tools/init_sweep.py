@@ -23,7 +23,11 @@ from mmlabelcheck.demo.shapes import write_export
 from mmlabelcheck.engine.options import Options
 
 _WRONG = ('FALSE ALARM', 'known fault')  # `init` has to mend what a base ships with
-_FAULT_OF_THE_HOST = "'SSDHead' object has no attribute 'loss_cls'"  # no config repairs this
+# No config repairs these. tests/hosts/test_shipped_configs.py runs both.
+_FAULTS_OF_THE_HOST = {
+    'ssd': "'SSDHead' object has no attribute 'loss_cls'",
+    'dnlnet': 'has been modified by an inplace operation',
+}
 _TRIED = 4  # configs of a family, until one is not refused
 
 
@@ -55,7 +59,8 @@ def _init_and_check(base: Path) -> tuple[str, str]:
     kind, details = verdict(base, shrunk(config))
     if kind in _WRONG:  # some models need their own size
         kind, details = verdict(base, config)
-    if kind in _WRONG and _FAULT_OF_THE_HOST in details:
+    fault = _FAULTS_OF_THE_HOST.get(family(base))
+    if kind in _WRONG and fault and fault in details:
         return 'clean, but the host fails', details
     return 'FAULTY' if kind in _WRONG else kind, details
 
