@@ -38,9 +38,9 @@ class Ranks:
 
     def take_share(self, values: Sequence[_Value]) -> Sequence[_Value]:
         """The shares of all ranks, one after the other, have the order of ``values``."""
-        return values[
-            len(values) * self.rank // self.size : len(values) * (self.rank + 1) // self.size
-        ]
+        start = len(values) * self.rank // self.size
+        end = len(values) * (self.rank + 1) // self.size
+        return values[start:end]
 
     def gather(self, value: _Value) -> Sequence[_Value]:
         """The leader gets the value of each rank."""

@@ -37,6 +37,7 @@ class Commands:
         )
 
     def _advise_update(self, finding: Finding) -> list[str]:
+        # A finding about an outdated copy brings its own advice, since no update would help.
         if finding.rule != EXPORT_CHANGED.name or finding.notes:
             return []
         command = shell(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from dataclasses import replace
-from typing import Iterable
+from typing import Sequence
 
 from mmlabelcheck.core.errors import CannotRun
 from mmlabelcheck.core.record import RECORD_KEY, ExportChanges
@@ -31,14 +31,9 @@ def add_export_changes(setup: Setup) -> Setup:
 
 def _find_changes(setup: Setup, path: str) -> ExportChanges | None:
     record, folder = read_record(path), os.path.dirname(path)
-    export = record.options['data']
-    # A config that inherits from this one may train on other data.
-    places = export, os.path.dirname(folder) if record.version > 1 else folder
-    own = [
-        source
-        for source in setup.sources
-        if source.split == 'train' and _lies_in(_locate_images(source), places)
-    ]
+    export, was_updated = record.options['data'], record.version > 1
+    first_folder = os.path.dirname(folder) if was_updated else folder
+    own = _select_training_sources(setup, (export, first_folder))
     files = [file for source in own for file in _locate_labels(source)]
     copies = [file for file in files if not _lies_in(file, (export, folder))]
     if not own or not (record.is_converted or copies):
@@ -49,12 +44,20 @@ def _find_changes(setup: Setup, path: str) -> ExportChanges | None:
     if not copies and _lies_in(record.train_labels, [export]):  # These masks are read in place.
         changed = [one for one in changes.changed if not one.lower().endswith(IMAGE_SUFFIXES)]
         changes = changes._replace(changed=changed)
-    updated = os.path.getmtime(path) - _SECONDS_OF_A_COPY if record.version > 1 else 0
+    if not was_updated:
+        return changes
+    updated = os.path.getmtime(path) - _SECONDS_OF_A_COPY
     outdated = [one for one in copies if os.path.exists(one) and os.path.getmtime(one) < updated]
     return changes._replace(outdated=outdated)
 
 
-def _lies_in(path: str, folders: Iterable[str]) -> bool:
+def _select_training_sources(setup: Setup, folders: Sequence[str]) -> list[Source]:
+    """Those whose images lie in the folders. A child config may train on other data."""
+    training = (source for source in setup.sources if source.split == 'train')
+    return [source for source in training if _lies_in(_locate_images(source), folders)]
+
+
+def _lies_in(path: str, folders: Sequence[str]) -> bool:
     return bool(path) and any(overlap(path, folder) for folder in folders)
 
 

@@ -202,10 +202,7 @@ def test_an_object_that_cannot_be_read_is_not_dropped(project, export, old, new,
     export()
     for path in Path('x').rglob('*.json'):
         write(path, path.read_text().replace(old, new))
-    project.config('detection')
-    done = project.run('init x -o new.py --base base.py')
-    assert done.status == 2
-    assert cause in done.err
+    assert cause in init(project, 'detection', status=2)
 
 
 def test_the_name_of_each_object_is_not_taken_for_its_class(project):

@@ -18,26 +18,24 @@ def add_class(p, name, copies):
     p.change(count=copies, category_id=4)
 
 
+def write_one_box_of(p, name):
+    p.coco(
+        classes('ant', 'bee', 'fly', name),
+        'model = dict(bbox_head=dict(num_classes=4), test_cfg=dict(max_per_img=20))',
+    )
+    add_class(p, name, 1)
+
+
 @fault(
     'stray-class', 'warning', "'Ant ' (1 box) looks like a misspelling of 'ant'", repair='convert'
 )
 def one_box_with_another_case(p, bad):
-    name = 'Ant ' if bad else 'cat'
-    p.coco(
-        classes('ant', 'bee', 'fly', name),
-        'model = dict(bbox_head=dict(num_classes=4), test_cfg=dict(max_per_img=20))',
-    )
-    add_class(p, name, 1)
+    write_one_box_of(p, 'Ant ' if bad else 'cat')
 
 
 @fault('stray-class', 'warning', "'atn' (1 box) looks like a misspelling of 'ant'")
 def one_box_with_two_letters_exchanged(p, bad):
-    name = 'atn' if bad else 'art'
-    p.coco(
-        classes('ant', 'bee', 'fly', name),
-        'model = dict(bbox_head=dict(num_classes=4), test_cfg=dict(max_per_img=20))',
-    )
-    add_class(p, name, 1)
+    write_one_box_of(p, 'atn' if bad else 'art')
 
 
 @fault('stray-class', 'warning', 'an unfinished label', "'red-ant'", "'black-ant'")
