@@ -94,6 +94,6 @@ def test_small_regions_get_a_larger_scale_and_the_same_crop(project):
     assert measure_resizing(config, 'val', 'x/images/0.jpg') == 1
     assert config.model.test_cfg.mode == 'slide'
     assert config.train_dataloader.dataset.pipeline[3].crop_size == (512, 512)
-    assert (
-        config.train_cfg.max_iters == 1000 and config.default_hooks.checkpoint.save_best == 'mIoU'
-    )
+    # An epoch is one step, and 14 crops cover an image. So 100 passes take 1,406 steps.
+    assert config.train_cfg.max_iters == 1500
+    assert config.default_hooks.checkpoint.save_best == 'mIoU'

@@ -30,13 +30,14 @@ class ImageSize(NamedTuple):
     patch: Patch
     note: str = ''
     memory_factor: float = 1  # A training image then takes so many times the memory.
+    scale_factor: float = 1  # Its sides are then so many times as long, before any crop.
 
 
 def plan_image_size(root: Node, task: Task, sizes: SplitSizes | None) -> ImageSize:
     objects = sizes.objects[sizes.objects >= _SPECK] if sizes else ()
     if not sizes or not len(objects) or not sizes.images:
         return ImageSize({})
-    shrinking = _measure_resizing(root, max(sizes.images, key=sizes.images.__getitem__))
+    shrinking = _measure_resizing(root, _find_commonest_size(sizes))
     small = float(np.quantile(objects, _SMALL_SHARE)) * shrinking
     sample = f' in a sample of {plural(sizes.sampled_masks, "mask")}' if sizes.sampled_masks else ''
     subject = f'a fifth of the objects{sample}'
@@ -59,12 +60,26 @@ def plan_image_size(root: Node, task: Task, sizes: SplitSizes | None) -> ImageSi
     if wanted > 1.5 * factor:
         note += '. That is still little; cut the images into tiles'
     if not crop:
-        return ImageSize(_enlarge(root, (*_RESIZE_KEYS, *_INPUT_KEYS), factor), note, factor**2)
+        return ImageSize(_enlarge(root, (*_RESIZE_KEYS, *_INPUT_KEYS), factor), note, factor**2, factor)
     patch = _enlarge(root, _RESIZE_KEYS, factor)
     if factor > 2 and root['model']['test_cfg'].get('mode') == 'whole':  # This saves memory.
         window = dict(crop_size=crop, stride=tuple(side * 3 // 4 for side in crop))
         patch['model.test_cfg'] = dict(root['model'].get('test_cfg'), mode='slide', **window)
-    return ImageSize(patch, note)
+    return ImageSize(patch, note, scale_factor=factor)
+
+
+def count_crops(root: Node, task: Task, sizes: SplitSizes | None, size: ImageSize) -> float:
+    """How many training crops it takes to cover one image."""
+    crop = _find_crop(root) if task == 'masks' else None
+    if not crop or not sizes or not sizes.images:
+        return 1
+    image = _find_commonest_size(sizes)
+    factor = _measure_resizing(root, image) * size.scale_factor
+    return max(1, math.prod(image) * factor**2 / math.prod(crop))
+
+
+def _find_commonest_size(sizes: SplitSizes) -> tuple[int, int]:
+    return max(sizes.images, key=sizes.images.__getitem__)
 
 
 def _measure_resizing(root: Node, image: tuple[int, int]) -> float:

@@ -13,7 +13,7 @@ from mmlabelcheck.core.words import plural
 from mmlabelcheck.hosts.openmmlab.bases import Base
 from mmlabelcheck.hosts.openmmlab.config.node import Node
 from mmlabelcheck.hosts.openmmlab.config.value_kinds import is_number
-from mmlabelcheck.hosts.openmmlab.recipe.image_size import plan_image_size
+from mmlabelcheck.hosts.openmmlab.recipe.image_size import count_crops, plan_image_size
 from mmlabelcheck.hosts.openmmlab.recipe.schedule import plan_schedule
 from mmlabelcheck.hosts.openmmlab.recipe.weights import find_released_weights
 
@@ -42,7 +42,8 @@ def plan_recipe(root: Node, base: Base, data: DataProfile) -> Recipe:
     size = plan_image_size(root, base.task, data.sizes)
     own_batch = root['train_dataloader'].get('batch_size') or 1
     batch = _choose_batch(own_batch, data.images, size.memory_factor)
-    schedule = plan_schedule(root, base.task, data.images, batch)
+    crops = count_crops(root, base.task, data.sizes, size)
+    schedule = plan_schedule(root, base.task, data.images, batch, crops)
     patch = {'train_dataloader.batch_size': batch, **size.patch, **schedule.patch}
     words = f'recipe: a batch of {batch} for {plural(data.images, "training image")}'
     optimiser = root['optim_wrapper']['optimizer']

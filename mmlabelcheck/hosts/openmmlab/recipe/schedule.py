@@ -27,9 +27,10 @@ class Schedule(NamedTuple):
     note: str
 
 
-def plan_schedule(root: Node, task: Task, images: int, batch: int) -> Schedule:
+def plan_schedule(root: Node, task: Task, images: int, batch: int, crops: float) -> Schedule:
+    """A step sees only one of the ``crops`` that cover an image, so more crops need more steps."""
     loop, per_epoch = root['train_cfg'], math.ceil(images / batch)
-    steps = min(max(_EPOCHS * per_epoch, _FEWEST_STEPS), _MOST_STEPS)
+    steps = min(max(round(_EPOCHS * per_epoch * crops), _FEWEST_STEPS), _MOST_STEPS)
     steps = max(steps, _FEWEST_EPOCHS * per_epoch)
     by_epoch = bool(loop['max_epochs'])
     if by_epoch:
