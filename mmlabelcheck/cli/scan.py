@@ -3,21 +3,25 @@
 from __future__ import annotations
 
 import argparse
+import os
 from dataclasses import replace
 from functools import partial
 from typing import Callable
 
 from mmlabelcheck.cli import options
 from mmlabelcheck.cli.terminal import LISTING, working
+from mmlabelcheck.core.annotations import Annotations
 from mmlabelcheck.core.errors import CannotRun
+from mmlabelcheck.core.reading import AS_COCO
 from mmlabelcheck.core.report import Report
 from mmlabelcheck.engine.check import CheckTask
 from mmlabelcheck.engine.session import Session
+from mmlabelcheck.formats.common.base import Job
 from mmlabelcheck.hosts.base import Project
 from mmlabelcheck.hosts.trainers.coco_file import CocoFile
 from mmlabelcheck.hosts.trainers.folder import Folder
 from mmlabelcheck.labels.masks import masks_read
-from mmlabelcheck.scan.scanner import Scanner
+from mmlabelcheck.scan.scanner import Scanner, Share
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -43,8 +47,10 @@ def execute(arguments: argparse.Namespace) -> int:
     if not count and (status := _describe_an_export(arguments)) is not None:
         return status
     open_project: Callable[[], Project]
+    scanner = Scanner(arguments.workers, not arguments.no_cache)
     if path.lower().endswith('.json'):
-        open_project, describe = partial(CocoFile, path, count), _describe_boxes
+        data = _read_coco(path, scanner)
+        open_project, describe = partial(CocoFile, path, count, data), _describe_boxes
     else:
         declared = count, arguments.ignore_index, arguments.reduce_zero_label
         open_project, describe = partial(Folder, path, *declared, arguments.root), _describe_masks
@@ -53,8 +59,19 @@ def execute(arguments: argparse.Namespace) -> int:
         options.options_from(arguments),
         with_page=bool(arguments.html),
         complete=None if count else describe,
+        already_read=Share(scanner.results),
     )
     return options.report_on(check, arguments)
+
+
+def _read_coco(path: str, scanner: Scanner) -> Annotations:
+    """It is read before the check, which needs its categories as the classes."""
+    with working('reading the file'):
+        scanner.scan([Job(AS_COCO, path)])
+    data: Annotations = scanner.snapshot().of(AS_COCO)[path]
+    if data.error and not os.path.isfile(path):
+        raise CannotRun(f'cannot read {path}: {data.error.text}')
+    return data
 
 
 def _describe_an_export(arguments: argparse.Namespace) -> int | None:

@@ -33,6 +33,7 @@ class CheckTask:
     runs_real_code: bool = False  # then a worker does it, since that code may crash or hang
     with_page: bool = False
     complete: Callable[[Session, Report], Report] | None = None  # adds to the report
+    already_read: Share = Share({})
 
     @classmethod
     def from_config(
@@ -54,7 +55,7 @@ class CheckTask:
         """Yields the report, and then its page if that is wanted."""
         options = replace(self.options, progress=progress)
         session = Session(self.open_project(), options, trials=trials)
-        for share in shares:
+        for share in (self.already_read, *shares):
             session.scanner.absorb(share)
         report = session.report()
         report = self.complete(session, report) if self.complete else report

@@ -8,7 +8,7 @@ from typing import Callable, Iterable, Mapping
 from mmlabelcheck.core.errors import CannotRun
 from mmlabelcheck.core.recipes import CocoRecipe
 from mmlabelcheck.core.words import brief, listed, plural
-from mmlabelcheck.formats.coco.reader import parse
+from mmlabelcheck.formats.coco.document import parse
 from mmlabelcheck.formats.common.limits import MOST_DOCUMENT_BYTES
 from mmlabelcheck.formats.common.storage import read_bytes, read_failure
 from mmlabelcheck.formats.common.text import NotUtf8, decode_text

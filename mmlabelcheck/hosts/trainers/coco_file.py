@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import json
 from dataclasses import replace
 
+from mmlabelcheck.core.annotations import Annotations
 from mmlabelcheck.core.classes import ClassList
 from mmlabelcheck.core.errors import CannotRun
 from mmlabelcheck.core.heads import Head
@@ -13,19 +13,22 @@ from mmlabelcheck.core.setup import Setup
 from mmlabelcheck.core.shell import make_path_argument, shell
 from mmlabelcheck.core.sources import AnnotationFiles, BoxSource, Listing
 from mmlabelcheck.formats.coco import COCO_BOXES
-from mmlabelcheck.formats.common.text import decode_text, read_file
+from mmlabelcheck.formats.common.text import peek_at_ends
 from mmlabelcheck.hosts.base import number_of_classes
 from mmlabelcheck.hosts.trainers.file_project import FileProject
-
-_MOST_BYTES = 2**33
 
 
 class CocoFile(FileProject):
     """The annotations of `mmlabelcheck scan`. Nothing says where their images are."""
 
-    def __init__(self, path: str, classes: int | None) -> None:
+    def __init__(self, path: str, classes: int | None, data: Annotations) -> None:
         super().__init__(path)
-        self.file, self.names = path, _category_names(path)
+        if data.error and b'"shapes"' in peek_at_ends(path):
+            raise CannotRun(
+                f"{path} holds labelme's polygons. Export them as masks, and scan those."
+            )
+        self.file = path
+        self.names = tuple(dict.fromkeys(one.name for one in data.categories if one.name is not None))
         self.classes = classes or len(self.names) or 1
 
     def command_with(self, patch: Patch) -> str:
@@ -44,22 +47,7 @@ class CocoFile(FileProject):
             classes=ClassList(Setting('', self.names, editable=False), self.names),
             listing=Listing(),
             format=COCO_BOXES,
-            annotations=AnnotationFiles(self.file),
+            annotations=AnnotationFiles(self.file, locates_images=False),
         )
         unseen = ('the image files, since only a config says where they are',)
         return Setup((source,), heads=(Head(size, 'boxes'),), not_checked=unseen)
-
-
-def _category_names(path: str) -> tuple[str, ...]:
-    """Empty for a file that cannot be parsed, which its reader then reports."""
-    data = read_file(path, _MOST_BYTES)
-    try:
-        document = json.loads(decode_text(data))
-    except (ValueError, RecursionError):
-        return ()
-    if isinstance(document, dict) and 'shapes' in document:
-        raise CannotRun(f"{path} holds labelme's polygons. Export them as masks, and scan those.")
-    try:
-        return tuple(dict.fromkeys(category['name'] for category in document['categories']))
-    except (LookupError, TypeError):
-        return ()

@@ -53,7 +53,7 @@ def check_paired_names(evidence: Evidence) -> Results:
 def _find_crossed_pairs(source: MaskSource) -> Iterator[tuple[str, str]]:
     """Most images have a mask of their own name, and these are given another one."""
     listing = source.listing
-    if not listing or source.masks.suffix:  # A stock dataset pairs by name.
+    if not listing or not listing.images or source.masks.suffix:  # A stock dataset pairs by name.
         return
     images, masks = [list(map(_stem, paths)) for paths in (listing.images, listing.labels)]
     shared = set(images) & set(masks)

@@ -137,3 +137,10 @@ def severity_by_share(share: float, warn_from: float = 0.001) -> Severity:
     if share >= 0.5:
         return ERROR
     return WARNING if share >= warn_from else INFO
+
+
+def sort_repeated(keys: np.ndarray) -> np.ndarray:
+    """The indices of the keys that occur more than once, sorted by key and then by index."""
+    ordered = np.sort(keys)  # This is several times as quick as sorting all the indices.
+    indices = np.flatnonzero(np.isin(keys, ordered[1:][ordered[1:] == ordered[:-1]]))
+    return indices[np.argsort(keys[indices], kind='stable')]

@@ -14,7 +14,13 @@ from mmlabelcheck.core.report import ERROR, INFO, WARNING, Finding, Sample
 from mmlabelcheck.core.sources import splits_of
 from mmlabelcheck.core.words import listed, plural
 from mmlabelcheck.labels.conversions import coco_conversions
-from mmlabelcheck.rules.boxes.hits import Hits, convertible_files, file_settings, select_annotated
+from mmlabelcheck.rules.boxes.hits import (
+    Hits,
+    convertible_files,
+    file_settings,
+    select_annotated,
+    sort_repeated,
+)
 from mmlabelcheck.rules.judging import Results, check
 from mmlabelcheck.rules.rule import Rule, Stock
 
@@ -119,7 +125,7 @@ def _repeats(outcome: BoxOutcome) -> np.ndarray:
     data, rows = outcome.data, np.flatnonzero(outcome.trains)
     table = np.column_stack([data.image[rows], data.category[rows], data.numbers[rows]])
     # Sorting one number for each box is far quicker than sorting whole rows.
-    order = np.argsort(table @ np.sqrt(np.arange(2, 2 + table.shape[1]) + 0.1), kind='stable')
+    order = sort_repeated(table @ np.sqrt(np.arange(2, 2 + table.shape[1]) + 0.1))
     repeats = np.zeros(len(outcome.fate), bool)
     repeats[rows[order[1:]]] = (table[order[1:]] == table[order[:-1]]).all(1)
     return repeats

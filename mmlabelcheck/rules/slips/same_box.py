@@ -6,7 +6,7 @@ import numpy as np
 
 from mmlabelcheck.core.outcome import BoxOutcome, Evidence
 from mmlabelcheck.core.report import WARNING
-from mmlabelcheck.rules.boxes.hits import Hits, select_annotated
+from mmlabelcheck.rules.boxes.hits import Hits, select_annotated, sort_repeated
 from mmlabelcheck.rules.judging import Results, check
 from mmlabelcheck.rules.rule import Rule
 
@@ -44,7 +44,7 @@ def _find_copies(evidence: Evidence, outcome: BoxOutcome) -> np.ndarray:
     keys = (
         outcome.corners[rows] @ np.array([1, np.pi, np.e, np.sqrt(2)]) * 1e3 + outcome.label[rows]
     )
-    order = np.argsort(keys, kind='stable')
+    order = sort_repeated(keys)
     starts = np.flatnonzero(np.r_[True, np.diff(keys[order]) != 0, True])
     for group in np.flatnonzero(np.diff(starts) >= _FEWEST_PHOTOS).tolist():
         own = rows[order[starts[group] : starts[group + 1]]]

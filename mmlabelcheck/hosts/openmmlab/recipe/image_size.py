@@ -60,7 +60,9 @@ def plan_image_size(root: Node, task: Task, sizes: SplitSizes | None) -> ImageSi
     if wanted > 1.5 * factor:
         note += '. That is still little; cut the images into tiles'
     if not crop:
-        return ImageSize(_enlarge(root, (*_RESIZE_KEYS, *_INPUT_KEYS), factor), note, factor**2, factor)
+        return ImageSize(
+            _enlarge(root, (*_RESIZE_KEYS, *_INPUT_KEYS), factor), note, factor**2, factor
+        )
     patch = _enlarge(root, _RESIZE_KEYS, factor)
     if factor > 2 and root['model']['test_cfg'].get('mode') == 'whole':  # This saves memory.
         window = dict(crop_size=crop, stride=tuple(side * 3 // 4 for side in crop))

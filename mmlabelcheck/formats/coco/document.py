@@ -1,0 +1,141 @@
+"""Parse a COCO file: quickly with msgspec, or with Python's json, as pycocotools does.
+
+msgspec refuses some files that json accepts, such as those with NaN. So only json decides that a
+file is broken, and what is wrong with it.
+"""
+
+from __future__ import annotations
+
+import json
+from typing import Any, Callable, Dict, List, NamedTuple, Sequence, TypeVar, Union
+
+import msgspec
+from typing_extensions import Annotated
+
+from mmlabelcheck.core.outlines import FATAL_REACH
+from mmlabelcheck.formats.common.limits import OverLimit
+from mmlabelcheck.formats.common.text import decode_text, get_system_encoding, name_encoding_mark
+
+Result = TypeVar('Result')
+_Table = List[Dict[str, Any]]
+_RawTable = List[msgspec.Raw]
+_Coordinate = Annotated[float, msgspec.Meta(gt=-FATAL_REACH, lt=FATAL_REACH)]
+_SafeMask = Union[List[List[_Coordinate]], Dict[str, Any], None]
+
+
+class Row(msgspec.Struct, gc=False):
+    """One annotation, with its values as they are stored. A missing key is ``...``."""
+
+    id: Any = ...
+    image_id: Any = ...
+    category_id: Any = ...
+    bbox: Any = ...
+    area: Any = ...
+    iscrowd: Any = ...
+    ignore: Any = None
+    segmentation: Any = None
+    segments_info: Any = ...
+
+
+class SafeRow(Row, gc=False):
+    """An annotation whose polygons hold only numbers that pycocotools can draw."""
+
+    segmentation: _SafeMask = None
+
+
+class Document(NamedTuple):
+    """The tables of a COCO file. The annotations are large, so they are decoded part by part."""
+
+    categories: _Table
+    images: _Table
+    annotations: Sequence[Any]
+    decode_rows: Callable[[Sequence[Any]], Sequence[Row]]  # It takes a part of the annotations.
+    has_info: bool
+    encoding: str  # It is named only if pycocotools fails on it.
+
+
+class _Tables(msgspec.Struct):
+    categories: _Table
+    images: _Table
+    annotations: _RawTable = []
+    info: Any = ...
+
+
+def process_document(data: bytes, process: Callable[[Document], Result]) -> Result:
+    """``process`` is called again if msgspec refuses one of the annotations."""
+    try:
+        return process(parse_quickly(data))
+    except (msgspec.MsgspecError, RecursionError, UnicodeError):
+        pass
+    return process(parse_plainly(data))
+
+
+def parse_quickly(data: bytes) -> Document:
+    data, encoding = _convert_to_utf8(data)
+    tables = msgspec.json.decode(data, type=_Tables)
+    has_info = tables.info is not ...
+    return Document(
+        tables.categories, tables.images, tables.annotations, _decode_raw_rows, has_info, encoding
+    )
+
+
+def parse_plainly(data: bytes) -> Document:
+    text, encoding = _decode(data)
+    tables = parse(text)
+    rows = tables.get('annotations', [])
+    return Document(
+        tables['categories'], tables['images'], rows, convert_rows, 'info' in tables, encoding
+    )
+
+
+def convert_rows(rows: Sequence[dict[str, Any]]) -> list[Row]:
+    fields = set(Row.__struct_fields__)
+    return [Row(**{key: row[key] for key in fields.intersection(row)}) for row in rows]
+
+
+def _decode_raw_rows(rows: Sequence[msgspec.Raw]) -> Sequence[Row]:
+    data = b'[' + b','.join(rows) + b']'  # type: ignore[arg-type]
+    try:
+        return msgspec.json.decode(data, type=List[SafeRow])
+    except msgspec.ValidationError:
+        return msgspec.json.decode(data, type=List[Row])
+
+
+def _convert_to_utf8(data: bytes) -> tuple[bytes, str]:
+    if data.isascii():
+        return data, ''
+    text, encoding = _decode(data)
+    return text.encode(), encoding
+
+
+def _decode(data: bytes) -> tuple[str, str]:
+    """The text, and the name of its encoding if pycocotools fails on that."""
+    if mark := name_encoding_mark(data):
+        return decode_text(data), mark
+    try:
+        return data.decode(get_system_encoding()), ''  # This is how pycocotools opens it.
+    except UnicodeDecodeError:
+        return decode_text(data), 'UTF-8'
+
+
+def parse(text: str) -> dict[str, Any]:
+    """A COCO document whose three tables are lists of objects."""
+    try:
+        document = json.loads(text)
+    except json.JSONDecodeError as error:
+        if not text.strip():
+            raise ValueError('empty file') from None
+        place = f'line {error.lineno}, column {error.colno}'
+        raise ValueError(f'not valid JSON: {error.msg} ({place})') from None
+    except RecursionError:
+        raise OverLimit('JSON nested more deeply than Python parses') from None
+    if not isinstance(document, dict):
+        raise ValueError('not a COCO file: it holds no object with images and categories')
+    for key in ('images', 'categories'):
+        if key not in document:
+            raise ValueError(f'not a COCO file: the key {key!r} is missing')
+    for key in ('images', 'categories', 'annotations'):
+        rows = document.get(key, [])
+        if not isinstance(rows, list) or any(type(row) is not dict for row in rows):
+            raise ValueError(f'not a COCO file: {key!r} is not a list of objects')
+    return document
