@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Callable, Iterator, Sequence
 
 from mmlabelcheck.core.errors import CannotRun
 from mmlabelcheck.core.report import Report
+from mmlabelcheck.engine.inputs import start_recording
 from mmlabelcheck.engine.options import Options
 from mmlabelcheck.engine.ranks import Ranks
 from mmlabelcheck.engine.session import Session
@@ -33,6 +34,7 @@ class CheckTask:
     runs_real_code: bool = False  # then a worker does it, since that code may crash or hang
     with_page: bool = False
     complete: Callable[[Session, Report], Report] | None = None  # adds to the report
+    records_inputs: bool = False  # This changes the process for good, so it is not for programs.
     already_read: Share = Share({})
 
     @classmethod
@@ -53,12 +55,15 @@ class CheckTask:
 
     def judge(self, shares: Sequence[Share], progress: Progress, trials: Trials) -> Iterator[Any]:
         """Yields the report, and then its page if that is wanted."""
+        recorder = start_recording() if self.records_inputs else None
         options = replace(self.options, progress=progress)
         session = Session(self.open_project(), options, trials=trials)
         for share in (self.already_read, *shares):
             session.scanner.absorb(share)
         report = session.report()
         report = self.complete(session, report) if self.complete else report
+        if recorder and not trials.failed and not report.user_rules:
+            report = replace(report, inputs=recorder.list_inputs(session.evidence()))
         yield report
         if self.with_page:
             from mmlabelcheck.engine.pages import render_page

@@ -19,6 +19,7 @@ from mmlabelcheck.formats.common.text import get_system_encoding
 from mmlabelcheck.formats.registry import reader_for
 from mmlabelcheck.scan import cache
 from mmlabelcheck.scan.machine import default_workers
+from mmlabelcheck.scan.stamps import stamp_path
 from mmlabelcheck.scan.workers import run_batches
 
 Progress = Callable[[int, int], None]  # done, total
@@ -184,24 +185,6 @@ def _needs_this_thread(job: Job) -> bool:
 
 def _stamp(job: Job) -> str | None:
     """What changes when one of the files does. Remote backends offer nothing of the kind."""
-    parts = []
-    for path in job.paths:
-        if not is_local(path, job.storage or job.companion_storage):
-            return None
-        try:
-            status = os.stat(path)
-        except (OSError, ValueError):
-            return None
-        _let_the_clock_tick(status.st_ctime_ns)
-        # The change time catches a replacement that kept the size and the modification time, and
-        # the inode a link that leads to another file.
-        parts.append(f'{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}')
-    return ' '.join(parts)
-
-
-def _let_the_clock_tick(changed_ns: int) -> None:
-    """A file that is written again within one tick of its file system would keep its stamp."""
-    tick = 0.01 if changed_ns % 10**9 else 2
-    age = (time.time_ns() - changed_ns) / 1e9
-    if 0 <= age < tick:
-        time.sleep(tick - age)
+    storage = job.storage or job.companion_storage
+    stamps = [stamp_path(path) if is_local(path, storage) else None for path in job.paths]
+    return ' '.join(map(str, stamps)) if all(stamps) else None
