@@ -1,4 +1,4 @@
-"""python benchmarks/run.py [NAME ...]: the figures of docs/performance.md. It needs Linux."""
+"""python benchmarks/run.py [NAME ...]: the figures of docs/testing.md. It needs Linux."""
 
 from __future__ import annotations
 
@@ -16,6 +16,7 @@ from pathlib import Path
 import contents
 import data
 import numpy as np
+import startup
 import trained_model
 from PIL import Image
 
@@ -37,11 +38,6 @@ before, start = kilobytes('VmRSS'), time.perf_counter()
 exec(sys.argv[2])
 print(json.dumps([time.perf_counter() - start, kilobytes('VmHWM') - before]), file=sys.stderr)
 """
-# What the worker of `check` runs, here in the measured process itself.
-SESSION = (
-    'from mmlabelcheck.engine.session import Options, Session; '
-    'from mmlabelcheck.hosts.registry import open_project'
-)
 CLI = 'from mmlabelcheck.cli import main, scan'
 
 
@@ -124,30 +120,13 @@ def transform() -> None:
 
 def coco() -> None:
     data.write_coco(Path('coco.json'), 100_000, 800_000)
-    names = tuple(f'class {number}' for number in range(80))
-    # With a pipeline that opens no image, the images are only looked for.
-    for number in range(100_000):
-        Path(f'{number:012}.jpg').touch()
-    dataset = dict(
-        type='CocoDataset',
-        ann_file='coco.json',
-        data_prefix=dict(img=''),
-        metainfo=dict(classes=names),
-        filter_cfg=dict(filter_empty_gt=True, min_size=32),
-        pipeline=[dict(type='LoadAnnotations', with_mask=True)],
-    )
-    Path('coco.py').write_text(
-        f"default_scope = 'mmdet'\ntrain_dataloader = dict(dataset={dataset})"
-    )
-    ours = measured(
-        f"{SESSION}; Session(open_project('coco.py'), Options(config_only=True)).report()",
-        "report = Session(open_project('coco.py'), Options(use_cache=False)).report()\n"
-        "assert report.tallies['train'].stored == 800_000",
-    )
-    theirs = measured('from pycocotools.coco import COCO', "COCO('coco.json')")
+    ours = f"{CLI}; assert not main(['scan', 'coco.json', '--no-cache'])"
+    theirs = "from pycocotools.coco import COCO; COCO('coco.json')"
+    rounds = [(*measured('', ours), *measured('', theirs)) for _ in range(3)]
+    own, own_memory, peer, peer_memory = map(statistics.median, zip(*rounds))
     print(
-        f'coco: {ours[0]:.1f} s and {ours[1] / 1024:.0f} MB; pycocotools {theirs[0]:.1f} s and '
-        f'{theirs[1] / 1024:.0f} MB; ratios {ours[0] / theirs[0]:.2f} and {ours[1] / theirs[1]:.2f}'
+        f'coco: scan {own:.1f} s and {own_memory / 1024:.0f} MB, pycocotools {peer:.1f} s and '
+        f'{peer_memory / 1024:.0f} MB, {peer / own:.1f} times as fast'
     )
 
 
@@ -206,6 +185,7 @@ BENCHMARKS = {
         scaling,
         transform,
         coco,
+        startup.start,
         guard,
         contents.deep,
         contents.leaks,

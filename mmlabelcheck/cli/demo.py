@@ -8,6 +8,7 @@ import os
 
 from mmlabelcheck.cli.terminal import show, working
 from mmlabelcheck.core.errors import CannotRun
+from mmlabelcheck.report.lines import Line
 
 _FOLDER = 'mmlabelcheck-demo'
 
@@ -16,6 +17,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         'folder', nargs='?', metavar='DIR', help=f'a new folder; default: {_FOLDER}'
     )
+    parser.add_argument(
+        '--tutorial', action='store_true', help='only write the files that the tutorial starts with'
+    )
 
 
 def _is_free(folder: str) -> bool:
@@ -23,12 +27,16 @@ def _is_free(folder: str) -> bool:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    from mmlabelcheck.demo import tour
+    from mmlabelcheck.demo import tour, write_tutorial
 
     numbered = (f'{_FOLDER}-{number}' for number in itertools.count(2))
     folder = arguments.folder or next(filter(_is_free, itertools.chain([_FOLDER], numbered)))
     if not _is_free(folder):
         raise CannotRun(f'{folder} is not empty; name a new folder')
+    if arguments.tutorial:
+        write_tutorial(folder)
+        show([Line(f'wrote export, base.py and train.py to {folder}')])
+        return 0
     steps = tour(folder)
     while True:
         with working('running the next step'):

@@ -17,7 +17,7 @@ from mmlabelcheck.commands.init.steps import init
 from mmlabelcheck.core.errors import CannotRun, LabelCheckError
 from mmlabelcheck.core.report import Table
 from mmlabelcheck.core.shell import shell
-from mmlabelcheck.demo.shapes import SHAPES, write_dataset, write_export
+from mmlabelcheck.demo.shapes import SHAPES, rename_shape, write_dataset, write_export
 from mmlabelcheck.demo.training import ious, train
 from mmlabelcheck.engine.options import Options
 from mmlabelcheck.hosts.openmmlab.runtime.environment import is_installed, require
@@ -57,6 +57,18 @@ def tour(folder: str) -> Iterator[list[Line]]:
         Line('  mmlabelcheck stats config_fixed.py'),
         Line('  python train.py config_fixed.py'),
     ]
+
+
+def write_tutorial(folder: str) -> None:
+    """An export in which one name is misspelt and one label is wrong, and a base for it."""
+    try:
+        write_export(Path(folder, 'export'), 60)
+        rename_shape(Path(folder, 'export/008.json'), 'triangle', 'triangel')
+        rename_shape(Path(folder, 'export/017.json'), 'circle', 'square')
+        for name in ('base', 'train'):
+            shutil.copyfile(Path(__file__).with_name(f'{name}.py.txt'), Path(folder, f'{name}.py'))
+    except OSError as error:
+        raise CannotRun(f'cannot write {folder}: {error.strerror}') from error
 
 
 def _step(text: str) -> list[Line]:

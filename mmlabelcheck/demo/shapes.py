@@ -60,6 +60,10 @@ def write_export(root: Path, count: int) -> None:
         (root / f'{number:03}.json').write_text(json.dumps(document))
 
 
+def rename_shape(file: Path, old: str, new: str) -> None:
+    file.write_text(file.read_text().replace(f'"label": "{old}"', f'"label": "{new}"'))
+
+
 def write_dataset(root: Path) -> None:
     random = np.random.default_rng(0)
     for split, count in SPLITS.items():

@@ -54,7 +54,11 @@ class Recorder:
 
     def list_inputs(self, evidence: Evidence) -> Inputs | None:
         """None if the result may rest on more than the recorded files."""
-        if self._has_missed_reads or self._runs_own_code(evidence) or not _has_read_soundly(evidence):
+        if (
+            self._has_missed_reads
+            or self._runs_own_code(evidence)
+            or not _has_read_soundly(evidence)
+        ):
             return None
         self._note_modules()
         # In a worker, the temporary folder is a new one each time.

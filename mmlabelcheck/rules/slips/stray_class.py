@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from typing import Mapping
 
 from mmlabelcheck.core.outcome import Evidence
@@ -10,6 +11,7 @@ from mmlabelcheck.core.report import WARNING
 from mmlabelcheck.core.words import listed, plural
 from mmlabelcheck.labels.conversions import rename_conversions
 from mmlabelcheck.labels.names import plain_name, resembling
+from mmlabelcheck.labels.tally import tallies
 from mmlabelcheck.rules.boxes.hits import Hits, select_annotated
 from mmlabelcheck.rules.classes.name_matching import and_others, count_names, have_names
 from mmlabelcheck.rules.judging import Results, check
@@ -24,6 +26,7 @@ STRAY_CLASS = Rule(
     repair='Correct the label, or convert the files with --rename wbc=WBC.',
     assumes=Stock.PIPELINE,
 )
+_ADVICE = "Correct it in your labelling tool. `init` merges classes with --classes 'old=new'."
 _MOST_OBJECTS = 2
 _COMMON = 10  # The other class has so many times as many objects.
 _SHORTEST_SLIP = 5  # Shorter names, such as 'car' and 'cat', often differ in one letter.
@@ -34,12 +37,15 @@ def _split_words(name: str) -> set[str]:
     return set(re.findall(r'[^\W_]+', name.casefold()))
 
 
+def _have_same_letters(name: str, other: str) -> bool:
+    return sorted(plain_name(name)) == sorted(plain_name(other))
+
+
 def _find_meant(name: str, counts: Mapping[str, int]) -> list[str]:
     """The common names that it misspells, or of which it is only a part."""
     common = [other for other, count in counts.items() if count >= _COMMON * counts[name]]
     near = resembling([name], common).get(name)
-    has_its_letters = sorted(plain_name(near)) == sorted(plain_name(name))
-    if near and (has_its_letters or len(name) >= _SHORTEST_SLIP):
+    if near and (_have_same_letters(name, near) or len(name) >= _SHORTEST_SLIP):
         return [near]
     longer = [other for other in common if set() < _split_words(name) < _split_words(other)]
     # 'dog' beside 'hot dog' is a class of its own, unlike 'bishop' beside a black and a white one.
@@ -69,8 +75,34 @@ def check_stray_classes(evidence: Evidence) -> Results:
         f'{and_others(len(meant))}',
         affected=Hits.where(outcomes, lambda one: have_names(one, meant)).affected(),
         config=[outcomes[0].source.classes.setting],
-        notes=[
-            "Correct it in your labelling tool. `init` merges classes with --classes 'old=new'."
-        ],
+        notes=[_ADVICE],
         conversions=rename_conversions(evidence.setup, outcomes, renames),
     )
+
+
+@check('whether a rare class of the masks is a slip', emits=[STRAY_CLASS], reads=['labels'])
+def check_stray_mask_classes(evidence: Evidence) -> Results:
+    """Only the same letters count here, since a rare 'train' beside 'terrain' is usual in masks."""
+    sources = [one.source for one in evidence.masks if one.source.split != 'test']
+    if not sources or not all(one.complete for one in evidence.masks):
+        return
+    by_letters: dict[str, list[str]] = {}
+    for name in sources[0].classes.names or ():
+        by_letters.setdefault(''.join(sorted(plain_name(name))), []).append(str(name))
+    groups = [names for names in by_letters.values() if len(names) > 1]
+    counts: Counter[str] = Counter()
+    for split, tally in tallies(evidence).items() if groups else ():
+        counts.update(dict(zip(tally.classes, tally.images)) if split != 'test' else {})
+    for names in groups:
+        name, other = min(names, key=counts.__getitem__), max(names, key=counts.__getitem__)
+        is_rare = 0 < counts[name] <= min(_MOST_OBJECTS, counts[other] / _COMMON)
+        if is_rare and resembling([name], [other]):
+            yield STRAY_CLASS.found(
+                WARNING,
+                f'{name!r} (in {plural(counts[name], "mask")}) looks like a misspelling of '
+                f'{other!r} (in {plural(counts[other], "mask")})',
+                sources,
+                config=[sources[0].classes.setting],
+                notes=[_ADVICE],
+            )
+            return

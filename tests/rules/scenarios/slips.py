@@ -38,6 +38,13 @@ def one_box_with_two_letters_exchanged(p, bad):
     write_one_box_of(p, 'atn' if bad else 'art')
 
 
+@fault('stray-class', 'warning', "'Train' (in 1 mask) looks like a misspelling of 'train'")
+def one_mask_with_another_case(p, bad):
+    names = ('road', 'train' if bad else 'terrain', 'Train')
+    p.seg(classes(*names), values=(0, 1), train=12)
+    write('data/masks/train/3.png', stripes((0, 1, 2)))
+
+
 @fault('stray-class', 'warning', 'an unfinished label', "'red-ant'", "'black-ant'")
 def one_box_with_half_a_name(p, bad):
     names = ('red-ant', 'black-ant' if bad else 'bee', 'fly')
