@@ -14,7 +14,7 @@ WINE := WINEPREFIX=$(abspath $(WINDOWS))/wine WINEDEBUG=-all LC_ALL=C.UTF-8 \
   WINEDLLOVERRIDES='msvcp140,vcruntime140,vcruntime140_1,ucrtbase,concrt140,vcomp140=n,b' \
   PYTHONPATH='Z:$(CURDIR)' wine $(WINDOWS)/python/python.exe
 WINDOWS_TESTS := tests/windows tests/engine/test_worker.py tests/core/test_shell.py \
-  tests/plugin/test_jobs.py
+  tests/plugin/test_jobs.py tests/cli/test_saved_check.py
 
 SHELL := bash
 .SHELLFLAGS := -o pipefail -c
@@ -87,7 +87,7 @@ fuzz: $(VENV)/.ready
 	PYTHON=$(VENV)/bin/python sh tools/fuzz.sh
 
 docs: $(VENV)/.ready
-	$(VENV)/bin/python tools/rule_reference.py > docs/rules.md
+	$(VENV)/bin/python tools/reference.py
 
 # opencv-python needs the system's libGL. Where that is missing, its headless twin takes its place.
 define cope_without_libgl

@@ -35,7 +35,8 @@ def _write_project() -> None:
     Path('config.py').write_text(
         "_base_ = 'base.py'\n"
         'model = dict(decode_head=dict(num_classes=19))\n'
-        'dataset = dict(reduce_zero_label=False, metainfo=dict(classes=list("abcdefghijklmnopqrs")))\n'
+        'names = [str(label) for label in range(19)]\n'
+        'dataset = dict(reduce_zero_label=False, metainfo=dict(classes=names))\n'
         'train_dataloader, val_dataloader = dict(dataset=dataset), dict(dataset=dataset)\n'
     )
 

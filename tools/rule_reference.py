@@ -1,4 +1,4 @@
-"""Print docs/rules.md."""
+"""The text of docs/rules.md."""
 
 import textwrap
 
@@ -8,13 +8,14 @@ from mmlabelcheck.rules.rule import Rule
 INTRODUCTION = """# Rules
 
 `make docs` generates this page from the rules. `mmlabelcheck explain RULE` prints one entry.
-A rule's severity depends on the evidence; see [Findings](findings.md#severity).
-To "convert" is to run [`mmlabelcheck convert`](commands.md#convert). A finding prints the whole
-command for your data.
+A rule's severity depends on the evidence; see [Findings](findings.md#severity). That page also
+explains [the words](findings.md#words) that the rules use, such as "void".
+To "convert" is to run [`mmlabelcheck convert`](repair.md#repair-the-label-files).
+A finding prints the whole command for your data.
 """
 
 
-def reference() -> str:
+def describe_rules() -> str:
     return '\n'.join([INTRODUCTION, *(_section(rule) for _, rule in sorted(RULES.items()))])
 
 
@@ -26,7 +27,3 @@ def _section(rule: Rule) -> str:
 
 def _escaped(text: str) -> str:
     return text.replace('*', r'\*')
-
-
-if __name__ == '__main__':
-    print(reference(), end='')

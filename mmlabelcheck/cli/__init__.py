@@ -15,7 +15,7 @@ from mmlabelcheck.cli import run
 from mmlabelcheck.core.errors import CannotRun
 from mmlabelcheck.version import __version__
 
-_COMMANDS = (
+COMMANDS = (
     'init',
     'update',
     'check',
@@ -72,7 +72,7 @@ def main(argv: Sequence[str] | None = None, owns_process: bool = False) -> int:
         if os.path.isfile(words[1]) and run.has_torch():
             return run.execute(arguments)
     with _pause_garbage_collection():
-        parser = _parser([name for name in words[:1] if name in _COMMANDS] or _COMMANDS)
+        parser = _parser([name for name in words[:1] if name in COMMANDS] or COMMANDS)
     return _execute(parser.parse_args(words, argparse.Namespace(owns_process=owns_process)))
 
 

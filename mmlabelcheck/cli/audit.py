@@ -26,9 +26,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar='N',
         help='the number of suspects for --html and --coco; default: 100',
     )
-    parser.add_argument('--device', help='such as cpu or cuda:1; default: a GPU if there is one')
     parser.add_argument(
-        '--max-samples', type=options.positive, metavar='N', help='a seeded sample of each split'
+        '--device',
+        help='where the model runs, such as cpu or cuda:1; default: a GPU if there is one',
+    )
+    parser.add_argument(
+        '--max-samples',
+        type=options.positive,
+        metavar='N',
+        help='audit only so many images of each split',
     )
     parser.add_argument('--strict', action='store_true', help='exit with 1 on warnings too')
     options.add_ignore(parser)

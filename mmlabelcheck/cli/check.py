@@ -1,4 +1,4 @@
-"""Check configs and all their labels."""
+"""Compare one or more configs with all their labels."""
 
 from __future__ import annotations
 
@@ -16,7 +16,9 @@ from mmlabelcheck.report.text import report_lines
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_config(parser, several=True)
-    parser.add_argument('--config-only', action='store_true', help='read no data')
+    parser.add_argument(
+        '--config-only', action='store_true', help='check only the config, and read no data'
+    )
     parser.add_argument(
         '--deep', action='store_true', help='also decode every image, and run the model on the CPU'
     )

@@ -19,10 +19,10 @@ from mmlabelcheck.report.lines import Line, table_lines
 from mmlabelcheck.report.text import change_lines
 
 _PRESET_HELP = {
-    'binary': '0 and 255 to 0 and 1',
-    'dense': 'the grey levels, in order, to 0, 1, 2 and so on',
-    'cityscapes': 'label ids to train ids',
-    'palette': 'colours to ids, by the palette of --config',
+    'binary': 'turn 0 and 255 into 0 and 1',
+    'dense': 'turn the grey levels, in rising order, into 0, 1, 2 and so on',
+    'cityscapes': 'turn the label ids of Cityscapes into its train ids',
+    'palette': 'turn colours into ids, by the palette of --config',
 }
 _MASK_OPTIONS = ('map', 'preset', 'num_classes', 'stray', 'alpha', 'only_colours', 'grey', 'suffix')
 _COCO_OPTIONS = [field.name for field in dataclasses.fields(CocoRecipe)]
@@ -31,7 +31,7 @@ _COCO_OPTIONS = [field.name for field in dataclasses.fields(CocoRecipe)]
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add('source', metavar='SRC', help='a folder of masks, one mask, a COCO .json file, or a list')
-    add('destination', metavar='DST')
+    add('destination', metavar='DST', help='the new folder or file; it may not overlap SRC')
     add('--config', help='the config that reads SRC, to print its exact change')
     options.add_loading(parser)
     add('--dry-run', action='store_true', help='show the mapping and the counts, and write nothing')
@@ -40,7 +40,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
     masks = parser.add_argument_group('masks')
     mapping = masks.add_mutually_exclusive_group()
-    mapping.add_argument('--map', nargs='+', metavar='OLD=NEW', help="as 0=0,255=1 or '#ff0000=1'")
+    mapping.add_argument(
+        '--map',
+        nargs='+',
+        metavar='OLD=NEW',
+        help="give each grey level or colour an id, as in 0=0,255=1 or '#ff0000=1'",
+    )
     for name, text in _PRESET_HELP.items():
         mapping.add_argument(
             f'--{name}', dest='preset', action='store_const', const=name, help=text
@@ -49,24 +54,52 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         '--num-classes', type=options.positive, metavar='N', help='keep 0..N-1 and the ignore value'
     )
     add = masks.add_argument
-    add('--stray', choices=('nearest', 'ignore'), help='what becomes of other values')
-    add('--ignore-index', type=int, default=255, metavar='V', help='default: 255')
+    add(
+        '--stray',
+        choices=('nearest', 'ignore'),
+        help='give any other value the class beside it, or ignore it; by default it is an error',
+    )
+    add(
+        '--ignore-index',
+        type=int,
+        default=255,
+        metavar='V',
+        help='the value of pixels without a label; default: 255',
+    )
     add('--alpha', action='store_true', help='the label is in the alpha channel')
-    add('--only-colours', action='store_true', help='masks with one channel keep their values')
+    add(
+        '--only-colours',
+        action='store_true',
+        help='in a folder with both kinds, masks with one channel keep their values',
+    )
     add('--grey', action='store_true', help='write no palette, for trainers that read with OpenCV')
     add('--suffix', help='convert only the files that end in this')
 
     add = parser.add_argument_group('COCO files').add_argument
     add('--renumber', action='store_true', help='give annotations the ids 1, 2, 3 and so on')
     add('--drop-repeats', action='store_true', help='keep one of each box that occurs twice')
-    add('--recompute-areas', action='store_true', help='from the segmentation, or else the box')
+    add(
+        '--recompute-areas',
+        action='store_true',
+        help='compute each area from the outline, or else from the box',
+    )
     add('--categories-like', metavar='FILE', help="take this file's order of categories")
-    add('--rename', action='append', default=[], metavar='OLD=NEW', help='also for a VOC folder')
+    add(
+        '--rename',
+        action='append',
+        default=[],
+        metavar='OLD=NEW',
+        help='rename a class, or merge it into another; this also takes a folder of VOC files',
+    )
     add('--merge-categories', action='store_true', help='join categories of one name')
     add('--shift-categories', type=int, default=0, metavar='N', help='add N to each category_id')
-    add('--boxes-from', choices=CONVENTIONS, help='what the stored boxes are')
-    add('--fix-types', action='store_true', help='numbers stored as text; missing iscrowd and info')
-    add('--encoding', help='that of SRC, if it is not Unicode')
+    add('--boxes-from', choices=CONVENTIONS, help='what the four numbers of the stored boxes mean')
+    add(
+        '--fix-types',
+        action='store_true',
+        help='turn texts into numbers, and add a missing iscrowd or info',
+    )
+    add('--encoding', help='the encoding of SRC, such as gbk, if it is not Unicode')
 
     by_contents = parser.add_argument_group(
         'by the images of --config'

@@ -15,7 +15,9 @@ from mmlabelcheck.rules.user_rules import list_all_rules, suggest_rule
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument('rule', nargs='?')
+    parser.add_argument(
+        'rule', nargs='?', help='the name of a rule; without it, all rules are listed'
+    )
     options.add_imports(parser)
 
 

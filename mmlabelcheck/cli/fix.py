@@ -1,4 +1,4 @@
-"""Write a child config with the verified repairs."""
+"""Write a child config that repairs what `check` finds."""
 
 from __future__ import annotations
 
@@ -15,8 +15,8 @@ _WIDEST, _MOST_LINES = 156, 20
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument('config')
-    parser.add_argument('-o', '--output', required=True, metavar='NEW.py')
+    parser.add_argument('config', help='the config to repair; it is not changed')
+    parser.add_argument('-o', '--output', required=True, metavar='NEW.py', help='the new config')
     parser.add_argument(
         '--choose',
         action='append',
@@ -29,7 +29,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument('--force', action='store_true', help='replace the output if it exists')
     parser.add_argument('--deep', action='store_true', help='also repair what `check --deep` finds')
-    parser.add_argument('--config-only', action='store_true', help='read no data')
+    parser.add_argument(
+        '--config-only',
+        action='store_true',
+        help='repair only what the config shows, and read no data',
+    )
     options.add_loading(parser)
     options.add_ignore(parser)
     options.add_speed(parser)

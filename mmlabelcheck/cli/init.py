@@ -30,15 +30,19 @@ def stored_value(text: str) -> str:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add('data', metavar='DATA', help='the folder or the zip file of the export; it is not changed')
-    add('-o', '--output', required=True, metavar='NEW.py')
-    add('--base', metavar='CONFIG', help='a path, mmseg::... or mmdet::...; default: a small model')
+    add('-o', '--output', required=True, metavar='NEW.py', help='the new config')
+    add(
+        '--base',
+        metavar='CONFIG',
+        help='the config to inherit from: a path, mmseg::... or mmdet::...; default: a small model',
+    )
     add_reading(parser)
     add(
         '--val-share',
         type=float,
         default=0.2,
         metavar='S',
-        help='if there is no split; default: 0.2',
+        help='the share of val, if the export has no split; default: 0.2',
     )
     add('--split-like', metavar='CONFIG', help='keep the split and the class ids of this config')
     add(
@@ -62,14 +66,18 @@ def add_reading(parser: argparse.ArgumentParser) -> None:
         dest='ignore',
         type=stored_value,
         metavar='N',
-        help='the value or colour that is void',
+        help='the value or colour of pixels without a label',
     )
     add('--labels', default='', metavar='TEXT', help='use only label files with this in their path')
     add(
-        '--crowds', choices=('train', 'ignore'), help='what to do with crowds and difficult objects'
+        '--crowds',
+        choices=('train', 'ignore'),
+        help='whether to train on crowds and difficult objects; by default they are ignored',
     )
     add(
-        '--run-lengths', choices=('columns', 'rows'), help='how the masks in a CSV file are counted'
+        '--run-lengths',
+        choices=('columns', 'rows'),
+        help='the direction in which the masks of a CSV file count their pixels',
     )
     add('--leave-out', action='store_true', help='go on although many files cannot be used')
     options.add_imports(parser)

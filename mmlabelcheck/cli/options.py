@@ -32,7 +32,7 @@ def add_loading(parser: argparse.ArgumentParser) -> None:
         action='extend',
         default=[],
         metavar='KEY=VALUE',
-        help="override config keys, as with the hosts' own tools",
+        help='override config keys, as with tools/train.py',
     )
     add_imports(parser)
 
@@ -49,11 +49,13 @@ def add_imports(parser: argparse.ArgumentParser) -> None:
 
 
 def add_config(parser: argparse.ArgumentParser, several: bool = False) -> None:
-    text = "an MMEngine config, or another trainer's"
+    text = 'the config that you train with'
     parser.add_argument('config', nargs='+' if several else None, help=text)
     add_loading(parser)
     parser.add_argument(
-        '--trainer', choices=list(TRAINERS), help='default: recognised from the file'
+        '--trainer',
+        choices=list(TRAINERS),
+        help='whose config it is; by default, that is recognised from the file',
     )
     add_root(parser)
     parser.add_argument('--model-cfg', metavar='FILE', help="Darknet's .cfg file")
@@ -61,16 +63,28 @@ def add_config(parser: argparse.ArgumentParser, several: bool = False) -> None:
 
 def add_root(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        '--root', metavar='DIR', help="where other trainers' relative or foreign paths lie"
+        '--root',
+        metavar='DIR',
+        help="the folder at which the paths in a list or in another trainer's config start",
     )
 
 
 def add_workers(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument('--workers', type=positive, metavar='N', help='default: one per usable CPU')
+    parser.add_argument(
+        '--workers',
+        type=positive,
+        metavar='N',
+        help='the number of threads that read files; by default, one for each usable CPU',
+    )
 
 
 def add_speed(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument('--max-samples', type=positive, metavar='N', help='read a seeded sample')
+    parser.add_argument(
+        '--max-samples',
+        type=positive,
+        metavar='N',
+        help='read only so many samples; each run takes the same ones',
+    )
     add_workers(parser)
     add_no_cache(parser)
 
@@ -81,12 +95,18 @@ def add_no_cache(parser: argparse.ArgumentParser) -> None:
 
 def add_ignore(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        '--ignore', action='append', default=[], metavar='RULE', help='silence a rule'
+        '--ignore',
+        action='append',
+        default=[],
+        metavar='RULE',
+        help='silence a rule; this may be repeated',
     )
 
 
 def add_format(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument('--format', choices=('text', 'json'), default='text')
+    parser.add_argument(
+        '--format', choices=('text', 'json'), default='text', help='of the output; default: text'
+    )
 
 
 def add_reporting(parser: argparse.ArgumentParser) -> None:
@@ -97,7 +117,10 @@ def add_reporting(parser: argparse.ArgumentParser) -> None:
     add_ignore(parser)
     add_speed(parser)
     parser.add_argument(
-        '--launcher', choices=LAUNCHERS, default='none', help='share the work among ranks'
+        '--launcher',
+        choices=LAUNCHERS,
+        default='none',
+        help='share the files among the processes that torchrun or srun has started',
     )
 
 

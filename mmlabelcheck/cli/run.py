@@ -12,8 +12,10 @@ from mmlabelcheck.core.errors import CannotRun
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument('script')
-    parser.add_argument('arguments', nargs=argparse.REMAINDER, metavar='ARGS')
+    parser.add_argument('script', help='the training script')
+    parser.add_argument(
+        'arguments', nargs=argparse.REMAINDER, metavar='ARGS', help='its own arguments'
+    )
 
 
 def has_torch() -> bool:

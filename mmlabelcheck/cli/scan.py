@@ -32,11 +32,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         '--num-classes',
         type=options.positive,
         metavar='N',
-        help='without it, masks are only counted',
+        help='the number of classes; without it, masks are only counted',
     )
-    parser.add_argument('--ignore-index', type=int, default=255, metavar='V', help='default: 255')
     parser.add_argument(
-        '--reduce-zero-label', action='store_true', help='0 is void; ids start at 1'
+        '--ignore-index',
+        type=int,
+        default=255,
+        metavar='V',
+        help='the value of pixels without a label; default: 255',
+    )
+    parser.add_argument(
+        '--reduce-zero-label', action='store_true', help='0 means no label, and the ids start at 1'
     )
     options.add_root(parser)
     options.add_reporting(parser)

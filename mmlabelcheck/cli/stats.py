@@ -20,7 +20,12 @@ from mmlabelcheck.report.verdict import coverage_text
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_config(parser)
-    parser.add_argument('--weights', choices=WEIGHT_METHODS, default=WEIGHT_METHODS[0])
+    parser.add_argument(
+        '--weights',
+        choices=WEIGHT_METHODS,
+        default=WEIGHT_METHODS[0],
+        help=f'how the weights are computed; default: {WEIGHT_METHODS[0]}',
+    )
     options.add_format(parser)
     options.add_speed(parser)
 

@@ -9,7 +9,9 @@ from mmlabelcheck.cli import init
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument('config', help='it is not changed; only the file that it inherits is')
+    parser.add_argument(
+        'config', help='the config that `init` wrote; only the file that it inherits is changed'
+    )
     parser.add_argument('--data', metavar='DATA', help='the export, if it now lies elsewhere')
     init.add_reading(parser)
     parser.add_argument(

@@ -41,7 +41,8 @@ class Recorder:
     def __init__(self) -> None:
         self._files: dict[str, str | None] = {}
         self._folders: dict[str, str | None] = {}
-        self._scratch = (*_KERNEL_FOLDERS, os.path.dirname(cache.location()) + os.sep)
+        own_cache = os.path.dirname(cache.location()) + os.sep
+        self._scratch: tuple[str, ...] = (*_KERNEL_FOLDERS, own_cache)  # These are no inputs.
         self._has_missed_reads = False
 
     def start(self) -> None:

@@ -62,14 +62,17 @@ class LabelSanityHook(Hook):
     Args:
         enabled: ``False`` switches the hook off.
         fail_on: What stops the run: ``'error'``, ``'warning'`` or ``'never'``.
-        ignore: Names of rules to silence.
-        time_budget: How many seconds the job waits for the check. With ``None``, until it ends.
-        max_samples: The most samples to read, over all datasets.
-        check_batches: Also range-check every training batch.
-        workers: Threads that read files. By default, one per usable CPU.
-        cache: Remember per-file results between runs.
-        use_model: Try a new model on the CPU, and explain a failure of the job's own.
-        background: Go on with the check while the job runs. ``False`` ends it with the budget.
+        ignore: The names of the rules to silence.
+        time_budget: How many seconds training waits for the check. With ``None``, it waits until
+            the check ends.
+        max_samples: The most samples to read, over all datasets. ``None`` reads all.
+        check_batches: Also check the labels of every training batch, so that a file that the
+            check has not yet read is still named.
+        workers: The number of threads that read files. ``None`` is one for each usable CPU.
+        cache: Remember what each file holds, so that the next run starts sooner.
+        use_model: Try a new copy of the model on the CPU, and explain a training step that fails.
+        background: Go on with the check while the job runs. With ``False``, it ends when
+            ``time_budget`` is over.
         check_scores: Warn if validation shows a class that is never predicted, or exchanged ids.
     """
 

@@ -28,10 +28,12 @@ class CheckLabelRange:
     """Check each sample's mask, labels and boxes. Put it after ``LoadAnnotations``.
 
     Args:
-        num_classes: The number of classes. By default it is that of the dataset.
-        ignore_index: The ignore value. By default it is that of the model's heads.
-        on_error: ``'raise'`` a ``LabelCheckError``; ``'warn'`` once per file; or ``'ignore'``,
-            which also turns bad pixels into the ignore value and flags bad boxes as ignored.
+        num_classes: The number of classes. ``None`` takes that of the dataset, or that of a
+            smaller head. If it finds neither, it warns that labels are not checked.
+        ignore_index: The value of pixels without a label. ``None`` takes that of the main head,
+            and in validation also that of the evaluator.
+        on_error: ``'raise'`` raises a ``LabelCheckError``. ``'warn'`` warns once for each file.
+            ``'ignore'`` warns too, and makes the training ignore the bad pixels and boxes.
     """
 
     def __init__(

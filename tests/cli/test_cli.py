@@ -5,8 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from kit import ROOT, heads, photo, rules, step, stripes, write
-from rule_reference import reference
+from kit import heads, photo, rules, step, stripes, write
 
 import mmlabelcheck
 
@@ -229,10 +228,6 @@ def test_scan_takes_list_files(project, line):
 def test_explain(project):
     assert 'binary-0-255' in project.run('explain').out
     assert 'foreground has to be 1' in ' '.join(project.run('explain binary-0-255').out.split())
-
-
-def test_rule_reference_is_current():
-    assert (ROOT / 'docs' / 'rules.md').read_text() == reference(), 'run `make docs`'
 
 
 @pytest.mark.parametrize('count', [-1, 10**9])

@@ -57,6 +57,7 @@ CHANGES = {
 }
 
 
+@pytest.mark.windows
 def test_each_input_ends_the_reuse(project):
     write('names.txt', 'a b')
     write('site-packages/helper/__init__.py', 'from . import part')

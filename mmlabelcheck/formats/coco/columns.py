@@ -16,8 +16,8 @@ from mmlabelcheck.core.words import brief
 from mmlabelcheck.formats.coco.document import Document, Row, SafeRow, convert_rows
 
 ROWS_AT_ONCE = 500  # So few stay in the cache of the CPU until they are freed again.
-_NUMBER = frozenset([int, float, bool])
-_KEY = _NUMBER | {str, type(None)}
+_NUMBER: frozenset[type] = frozenset([int, float, bool])
+_KEY: frozenset[type] = _NUMBER | {str, type(None)}
 _NO_BOX = (float('nan'),) * 4
 _OUTLINES_MEASURED = 200
 
@@ -186,7 +186,7 @@ class _AnnotationTable:
         if _have_only_good_polygons(rows):
             return np.full(len(rows), Outline.POLYGON, np.uint8)
         states = np.frombuffer(bytearray(map(_judge_outline, rows)), np.uint8)
-        for index in np.flatnonzero((states == Outline.RLE) & (image >= 0)):
+        for index in np.flatnonzero((states == Outline.RLE) & (image >= 0)).tolist():
             if rows[index].segmentation['size'] != self.sizes[image[index], ::-1].tolist():
                 states[index] = Outline.MALFORMED
         return states

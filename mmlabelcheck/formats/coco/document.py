@@ -94,7 +94,7 @@ def convert_rows(rows: Sequence[dict[str, Any]]) -> list[Row]:
 
 
 def _decode_raw_rows(rows: Sequence[msgspec.Raw]) -> Sequence[Row]:
-    data = b'[' + b','.join(rows) + b']'  # type: ignore[arg-type]
+    data = b'[' + b','.join(rows) + b']'
     try:
         return msgspec.json.decode(data, type=List[SafeRow])
     except msgspec.ValidationError:

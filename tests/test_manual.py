@@ -1,4 +1,4 @@
-"""Every command, snippet and link of the README works."""
+"""The commands and snippets of the README and the tutorial work, and so does every link."""
 
 import re
 import subprocess
@@ -6,7 +6,8 @@ import sys
 from pathlib import Path
 
 import pytest
-from kit import ROOT
+from kit import ROOT, Result, write
+from reference import PAGES
 
 from mmlabelcheck import LabelCheckError
 
@@ -44,6 +45,49 @@ def test_demo_and_the_commands_in_its_folder(project, monkeypatch):
             assert result.status == ('exits with 1' in line), (line, result.err)
 
 
+def run_tutorial_line(project, monkeypatch, line):
+    program, *words = line.partition('#')[0].split()
+    if program == 'cd':
+        monkeypatch.chdir(*words)
+        return ''
+    if program == 'python':
+        done = subprocess.run([sys.executable, *words], capture_output=True, text=True)
+        result = Result(done.returncode, done.stdout, done.stderr)
+    else:
+        result = project.run(line)
+    assert result.status == line.endswith('# fails'), (line, result.err)
+    return result.out + result.err
+
+
+def hide_scores(text):
+    """They differ a little from one version of torch to the next."""
+    return re.sub(r' +\d+\.\d+ +', ' score ', text)
+
+
+def test_tutorial(project, monkeypatch):
+    page, output, outputs = (ROOT / 'docs/tutorial.md').read_text(), '', 0
+    for language, block in re.findall(r'```(\w+)\n(.*?)```', page, re.DOTALL):
+        lines = block.splitlines()
+        if language == 'sh':
+            output = ''.join(run_tutorial_line(project, monkeypatch, line) for line in lines)
+        elif language == 'python':
+            write(lines[0].lstrip('# '), block)
+        elif language == 'diff':
+            path, old, new = Path(lines[0].lstrip('- ')), lines[1][1:], lines[2][1:]
+            path.write_text(path.read_text().replace(old, new))
+        else:
+            printed = iter(hide_scores(output).splitlines())
+            for line in hide_scores(block).splitlines():
+                assert line == '...' or line in printed, (line, output)
+            outputs += 1
+    assert outputs == 8
+
+
+@pytest.mark.parametrize('name', PAGES)
+def test_generated_pages_are_current(name):
+    assert (ROOT / 'docs' / name).read_text('utf-8') == PAGES[name](), 'run `make docs`'
+
+
 def test_config_snippets(project):
     hook, transform = blocks('python')
     project.seg(hook, values=(1, 2, 3))
@@ -75,5 +119,5 @@ def test_links(page):
         if anchor:
             headings = re.findall(r'^#+ (.*)', Path(path).read_text(), re.MULTILINE)
             assert anchor in [
-                re.sub('[,"]', '', heading).lower().replace(' ', '-') for heading in headings
+                re.sub('[,".]', '', heading).lower().replace(' ', '-') for heading in headings
             ]
