@@ -38,7 +38,7 @@ class ConfigProject(Project):
 
     def files(self) -> set[str]:
         """The config and its bases."""
-        return self._provenance.trace.files
+        return set(self._provenance.trace.files)
 
     def root(self, patch: Patch) -> Node:
         provenance = replace(self._provenance, patched=tuple(patch))

@@ -63,7 +63,7 @@ class Trace:
 
     root: Origin
     unread: dict[str, Origin] = field(default_factory=dict)  # variables, at their last change
-    files: set[str] = field(default_factory=set)
+    files: list[str] = field(default_factory=list)  # Each file stands after its bases.
 
 
 def merge_origins(base: Origin | None, child: Origin) -> Origin:
@@ -106,10 +106,10 @@ def trace(path: str, find_base: Callable[[str, str], str]) -> Trace:
         root, names = trace_yaml(text, file), yaml.safe_load(text).get('_base_', [])
         inherited = _inherit(names, path, find_base)
         return Trace(
-            merge_origins(inherited.root, root), inherited.unread, {path, *inherited.files}
+            merge_origins(inherited.root, root), inherited.unread, [*inherited.files, path]
         )
     except Exception:  # a config that loads is never refused for want of line numbers
-        return Trace(Origin(file, None), files={path})
+        return Trace(Origin(file, None), files=[path])
 
 
 def _inherit(names: str | Sequence[str], path: str, find_base: Callable[[str, str], str]) -> Trace:
@@ -120,7 +120,7 @@ def _inherit(names: str | Sequence[str], path: str, find_base: Callable[[str, st
         entries.update(base.root.unshared().entries or {})
         result.root.open |= base.root.open or base.root.entries is None
         result.unread.update(base.unread)
-        result.files |= base.files
+        result.files += base.files
     return result
 
 
@@ -132,7 +132,7 @@ class _Interpreter:
         self.base = Origin(self.file, None, {})
         self.names: dict[str, Origin] = {}
         self.unread: dict[str, Origin] = {}
-        self.files = {path}
+        self.files = [path]
 
     def run(self, module: ast.Module) -> Trace:
         for statement in module.body:
@@ -147,7 +147,7 @@ class _Interpreter:
         if isinstance(node, ast.Assign) and _name(node.targets[0]) == '_base_':
             inherited = _inherit(ast.literal_eval(node.value), self.path, self.find_base)
             self.base, self.unread = inherited.root, inherited.unread
-            self.files |= inherited.files
+            self.files[-1:-1] = inherited.files
         elif isinstance(node, (ast.Assign, ast.AnnAssign)) and node.value:
             value = self.evaluate(node.value)
             for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
@@ -181,7 +181,7 @@ class _Interpreter:
         module = '.' * node.level + (node.module or '')
         inherited = _inherit('import ' + module, self.path, self.find_base)
         entries = inherited.root.entries or {}
-        self.files |= inherited.files
+        self.files[-1:-1] = inherited.files
         for alias in node.names:
             if alias.name == '*':
                 self.names.update(entries)

@@ -242,6 +242,16 @@ def dead_data_root(p, bad):
     p.seg("data_root = 'new'", '' if bad else both('data_root=data_root'))
 
 
+@fault('variable-has-no-effect', 'warning', 'data_root')
+def dead_data_root_in_a_base(p, bad):
+    p.masks(root='new')
+    p.seg("data_root = 'old'")
+    write('first.py', Path('config.py').read_text())
+    keys = '' if bad else both("data_root='new'")
+    write('second.py', f"_base_ = ['first.py']\n{keys}")
+    write('config.py', "_base_ = ['second.py']")
+
+
 @fault('variable-has-no-effect', 'warning', 'metainfo', repair='fix')
 def dead_metainfo(p, bad):
     p.seg("metainfo = dict(classes=('a', 'b', 'c'))", '' if bad else both('metainfo=metainfo'))

@@ -6,6 +6,7 @@ import os
 from typing import Iterator, Sequence
 
 from mmlabelcheck.core.heads import Head
+from mmlabelcheck.core.paths import shorten_path
 from mmlabelcheck.core.setting import Setting
 from mmlabelcheck.core.setup import DeadVariable
 from mmlabelcheck.hosts.openmmlab.config.node import Node
@@ -37,11 +38,13 @@ def dead_variables(root: Node, leaves: list[Leaf], heads: Sequence[Head]) -> Ite
 
 
 def _is_left_behind(name: str, targets: Sequence[Setting], trace: Trace) -> bool:
-    """A base's variable does not matter once the child has set the nested keys itself."""
+    """A base's variable does not matter once a later file has set the nested keys itself."""
     if name not in trace.unread:
         return False
-    child = trace.root.file
-    return trace.unread[name].file == child or any(one.file != child for one in targets)
+    files = [shorten_path(path) for path in trace.files]
+    own = trace.unread[name].file
+    later = files[files.index(own) + 1 :] if own in files else []
+    return any(one.file not in later for one in targets)
 
 
 def _has_check(pipeline: Node) -> bool:
