@@ -1,3 +1,5 @@
+from pathlib import Path
+
 from kit import ONEDL, both, classes, heads, shipped_model, step, write
 
 from . import fault
