@@ -247,6 +247,7 @@ def dead_data_root(p, bad):
 @fault('variable-has-no-effect', 'warning', 'data_root')
 def dead_data_root_in_a_base(p, bad):
     p.masks(root='new')
+    p.masks(root='old')
     p.seg("data_root = 'old'")
     write('first.py', Path('config.py').read_text())
     keys = '' if bad else both("data_root='new'")
