@@ -5,6 +5,7 @@ Give the names of families or packages, such as mmdet/yolox or mmseg, to run onl
 
 from __future__ import annotations
 
+import multiprocessing
 import os
 import shutil
 import sys
@@ -32,6 +33,8 @@ _TRIED = 4  # configs of a family, until one is not refused
 
 
 def run_family(paths: Sequence[Path]) -> tuple[str, str]:
+    # `init` runs the metric in this process of the pool, and that of V3Det starts processes itself.
+    multiprocessing.current_process().daemon = False
     reasons = []
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
