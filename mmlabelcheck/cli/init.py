@@ -119,6 +119,8 @@ def run_and_show(
         lines += [Line(), Line('What will train:', 'bold')]
         lines += table_lines(split_table(done.report.tallies))
     lines += [Line(), *report_lines(done.report), Line()]
+    if done.report.ok and not done.can_train:
+        lines.append(Line('The training script needs the full mmcv, but only mmcv-lite is here.'))
     if done.report.ok:
         lines += [
             Line('To train, run this from the same folder:', 'bold'),

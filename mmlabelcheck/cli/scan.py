@@ -76,7 +76,7 @@ def _read_coco(path: str, scanner: Scanner) -> Annotations:
         scanner.scan([Job(AS_COCO, path)])
     data: Annotations = scanner.snapshot().of(AS_COCO)[path]
     if data.error and not os.path.isfile(path):
-        raise CannotRun(f'cannot read {path}: {data.error.text}')
+        raise CannotRun(f'cannot read {path}: there is no such file')
     return data
 
 
@@ -103,4 +103,6 @@ def _describe_masks(session: Session, report: Report) -> Report:
 
 
 def _describe_boxes(session: Session, report: Report) -> Report:
-    return replace(report, about=(f'{report.subject} is a COCO file',) if report.tallies else ())
+    is_empty = not any(tally.stored for tally in report.tallies.values())
+    about = f'{report.subject} is a COCO file{" without any annotation" if is_empty else ""}'
+    return replace(report, about=(about,) if report.tallies else ())

@@ -56,7 +56,7 @@ class Fit(NamedTuple):
     best: float  # at the best offset
     offset: Sequence[float]  # that one: how far to move the mask, in shares of the image's sides
     opposite: float = 0  # the best at offsets of about that length that point away from it
-    arranged: Sequence[float] = ()  # for each Arrangement undone, unless it fits well
+    arranged: Sequence[float] = ()  # for each Arrangement undone, unless none can fit far better
 
 
 class Move(NamedTuple):

@@ -150,7 +150,10 @@ def relocate(setting: Setting, resolved: str, new: str) -> Patch:
         return setting.to(os.path.abspath(new))
     root = resolved[: len(resolved) - len(written)] or '.'
     relative = make_relative(new, root)
-    return setting.to(os.path.abspath(new) if relative.startswith('..') else relative)
+    # Where the root is a link, '..' leads to the folder that holds its target.
+    arrives = os.path.realpath(os.path.join(root, relative)) == os.path.realpath(new)
+    is_usable = not relative.startswith('..') or (arrives and os.path.isdir(root))
+    return setting.to(relative if is_usable else os.path.abspath(new))
 
 
 def coco_conversions(

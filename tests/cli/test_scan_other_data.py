@@ -48,3 +48,11 @@ def test_a_coco_file_is_read_as_one(project):
     assert scanned(project, 'data/train.json --num-classes 3') == []
     project.change(count=1, id=7)
     assert [found['rule'] for found in scanned(project, 'data/train.json')] == ['duplicate-ids']
+
+
+def test_damaged_outlines_are_reported_without_a_config(project):
+    project.coco()
+    project.change(segmentation=[])
+    assert 'no problems found' in project.run('scan data/train.json').out
+    project.change(count=1, segmentation=[[1, 2, 3, 4, 5, 1e12]])
+    assert 'warning[instance-masks-unusable]: 1 of 18' in project.run('scan data/train.json').out

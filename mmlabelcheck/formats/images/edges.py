@@ -6,12 +6,10 @@ that runs its way, and texture cancels out.
 
 from __future__ import annotations
 
-from typing import Any
-
 import cv2
 import numpy as np
 
-from mmlabelcheck.core.contents import DETAIL_SIDE, WELL_FITTING, Arrangement, Fit
+from mmlabelcheck.core.contents import DETAIL_SIDE, Arrangement, Fit
 
 SIDE = DETAIL_SIDE
 _WHITENING = 0.7  # long straight lines would otherwise match at many offsets
@@ -21,6 +19,7 @@ _FAINT_BOUNDARY = 13_500  # squared gradient; stronger boundaries all count alik
 _REACH = SIDE // 4  # of a shift
 _DOWN, _ACROSS = np.ogrid[-_REACH : _REACH + 1, -_REACH : _REACH + 1]
 _DISTANCE = np.hypot(_DOWN, _ACROSS)
+_UNBEATABLE = SIDE / 2  # No score is higher than SIDE, so none can be twice this.
 _SUM = np.ones((1, 3), np.float32)
 
 
@@ -95,18 +94,24 @@ def fit_of(edges: np.ndarray, boundaries: np.ndarray) -> Fit | None:
     if fit.best > own:
         away = (_ACROSS * x + _DOWN * y <= 0) & (1.5 * np.hypot(x, y) + 2 >= _DISTANCE)
         fit = fit._replace(opposite=(float(near[away].max()) - mean) / spread)
-    if own >= WELL_FITTING:
+    # A mask that is partly symmetric can fit well, and still far better when it is turned.
+    if own >= _UNBEATABLE:
         return fit
-    image, mask = _inverse(edges), _inverse(boundaries)
+    image, mask = (_split_parts(_inverse(one)) for one in (edges, boundaries))
     arranged = [_product(image, mask, arrangement) for arrangement in Arrangement]
     return fit._replace(arranged=[(one - mean) / spread for one in arranged])
 
 
-def _product(image: np.ndarray, mask: np.ndarray, arrangement: Arrangement) -> float:
+def _split_parts(field: np.ndarray) -> list[np.ndarray]:
+    return [np.ascontiguousarray(part) for part in (field.real, field.imag)]
+
+
+def _product(image: list[np.ndarray], mask: list[np.ndarray], arrangement: Arrangement) -> float:
     """Each of its steps also turns the direction of every boundary."""
     transposes, mirrors, flips = arrangement.steps
-    moved: Any = arrangement.undone(mask)
-    real, imaginary = (image.real * moved.real).sum(), (image.imag * moved.imag).sum()
+    real, imaginary = (
+        np.einsum('ij,ij', one, arrangement.undone(other)) for one, other in zip(image, mask)
+    )
     return float((-real if transposes else real) + (-imaginary if mirrors != flips else imaginary))
 
 

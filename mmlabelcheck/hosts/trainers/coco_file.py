@@ -28,9 +28,7 @@ class CocoFile(FileProject):
                 f"{path} holds labelme's polygons. Export them as masks, and scan those."
             )
         self.file = path
-        self.names = tuple(
-            dict.fromkeys(one.name for one in data.categories if one.name is not None)
-        )
+        self.names = tuple(dict.fromkeys(category.name for category in data.categories))
         self.classes = classes or len(self.names) or 1
 
     def command_with(self, patch: Patch) -> str:

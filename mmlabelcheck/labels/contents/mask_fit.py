@@ -107,11 +107,14 @@ def mask_fits(key: str, pairs: Sequence[Pair], decoded: DecodedPairs) -> MaskFit
     read = decoded.read
     fits = {pair[1]: fit for pair in pairs if pair in read and (fit := read[pair].fit)}
     image_of = {mask: image for image, mask in pairs}
+    own_images = set(image_of.values())
     tried: dict[str, list[Misfit]] = defaultdict(list)
     for mask, fit in fits.items():
-        for image, there in decoded.fits_by_mask[mask].items():
+        # Of two copies of an image, that of the mask's own dataset wins in every run.
+        tried_on = decoded.fits_by_mask[mask]
+        for image in sorted(tried_on, key=lambda image: (image not in own_images, image)):
             if image != image_of[mask]:
-                tried[mask].append(Misfit(fit.own, there.own, other_image=image))
+                tried[mask].append(Misfit(fit.own, tried_on[image].own, other_image=image))
     elsewhere = {mask: max(own, key=lambda one: one.better) for mask, own in tried.items()}
     mispaired, misfits = _mispaired(tried, decoded.taken), {}
     for mask, fit in fits.items():

@@ -7,7 +7,7 @@ import numpy as np
 from mmlabelcheck.core.annotations import Outline
 from mmlabelcheck.core.box_formats import Fate
 from mmlabelcheck.core.outcome import BoxOutcome, Evidence
-from mmlabelcheck.core.report import ERROR, Finding, Severity
+from mmlabelcheck.core.report import ERROR, WARNING, Finding, Severity
 from mmlabelcheck.rules.boxes.hits import Hits, file_settings, select_annotated, severity_by_share
 from mmlabelcheck.rules.judging import Results, check
 from mmlabelcheck.rules.rule import Rule, Stock
@@ -51,6 +51,21 @@ def check_instance_masks(evidence: Evidence) -> Results:
         yield _unusable(ERROR, hits, 'loading fails', note)
     elif hits := Hits.where(outcomes, lambda outcome: outcome.fate == Fate.NO_USABLE_MASK):
         yield _unusable(severity_by_share(hits.worst_share), hits, 'the whole instance is ignored')
+
+
+@check('the outlines of a file that has no config', emits=[INSTANCE_MASKS_UNUSABLE])
+def check_outlines_without_a_config(evidence: Evidence) -> Results:
+    """Whether a model will load them is not known, so only damaged ones count."""
+    outcomes = [o for o in select_annotated(evidence) if not o.source.annotations.locates_images]
+    damaged = [Outline.MALFORMED, Outline.WILD_POINT, Outline.NO_COUNTS]
+    if hits := Hits.where(outcomes, lambda outcome: np.isin(outcome.data.outline, damaged)):
+        example = _remark(hits.first, hits.indices[hits.first][0])
+        yield INSTANCE_MASKS_UNUSABLE.found(
+            WARNING,
+            f'{hits.subject} {hits.verb("has", "have")} {example}',
+            affected=hits.affected(_remark),
+            notes=['A model with a mask head cannot load that. A model for boxes does not mind.'],
+        )
 
 
 def _normalised(outcome: BoxOutcome) -> np.ndarray:

@@ -101,7 +101,7 @@ def _finding(
         config=[source.masks.folder_setting for source in sources],
         count=len(wrong),
         notes=[
-            "The score says how well a mask follows the image's edges. A wrong mask gets up to 5.",
+            "The score says how well a mask follows the image's edges. Chance gives up to 5.",
             f'For {assumed:,} of them this is assumed, since all others agree.'
             if assumed
             else None,

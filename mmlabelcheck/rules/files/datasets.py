@@ -34,7 +34,7 @@ DATASET_EMPTY = Rule(
     """A dataset has no samples.
     MMEngine reports this as "need at least one array to concatenate", or hangs.""",
     example='img_path leads to a folder without images.',
-    repair='Correct the path. Relative ones start at data_root.',
+    repair='Correct the path. A relative one is joined to data_root.',
     blocks_checks=True,
     hides=['images-dropped'],
 )

@@ -95,7 +95,7 @@ def check_unreadable_files(evidence: Evidence) -> Results:
         note = None
         if any(one.are_all for one in missing):
             note = (
-                'None was found, so check these paths. Relative ones start at the working folder.'
+                'None was found, so check these paths. As shown, they start at the working folder.'
             )
         fixes = [_path_fix(evidence.setup, missing)]
         finding = _finding(MISSING_FILES, ERROR, missing, 'missing', places, note, fixes)

@@ -7,10 +7,11 @@ import cv2
 import numpy as np
 import photos
 import pytest
-from kit import HOOK, alarms, rules, with_palette, write
+from kit import HOOK, alarms, classes, heads, rules, with_palette, write
 from PIL import Image
 
 from mmlabelcheck import LabelCheckError
+from mmlabelcheck.demo.shapes import SHAPES, write_dataset
 
 MOVES = {
     'mirrored': np.fliplr,
@@ -194,3 +195,23 @@ def test_empty_masks_move_with_their_neighbours(project):
     true = np.array([draw('train', number)[1] for number in range(24)])
     photos.segmentation(project, draw=draw, change=lambda n, ids: true[n - 1])
     assert np.array_equal(repaired(project)[:-1], true[:-1])
+
+
+def test_masks_that_are_partly_symmetric_are_turned_too(project):
+    write_dataset(Path('data'))
+    project.config('segmentation', classes('none', *SHAPES), heads('num_classes=4'))
+    paths = sorted(Path('data/masks/train').iterdir())
+    true = [np.array(Image.open(path)) for path in paths]
+    for path, mask in zip(paths, true):
+        write(path, mask.T)
+    assert np.array_equal(repaired(project), true)
+
+
+@pytest.mark.parametrize('is_linked', [False, True])
+def test_the_repaired_project_can_be_moved_unless_its_data_is_a_link(project, is_linked):
+    photos.segmentation(project, change=lambda n, ids: np.flipud(ids))
+    if is_linked:
+        Path('disk').mkdir()
+        Path('data').symlink_to(Path('data').rename('disk/data').absolute())
+    assert np.array_equal(repaired(project), TRUE)
+    assert (str(Path.cwd()) in Path('fixed.py').read_text()) == is_linked

@@ -40,22 +40,20 @@ def plan_image_size(root: Node, task: Task, sizes: SplitSizes | None) -> ImageSi
     shrinking = _measure_resizing(root, _find_commonest_size(sizes))
     small = float(np.quantile(objects, _SMALL_SHARE)) * shrinking
     sample = f' in a sample of {plural(sizes.sampled_masks, "mask")}' if sizes.sampled_masks else ''
-    subject = f'a fifth of the objects{sample}'
+    objects_are = f'a fifth of the objects{sample} are at most {small:.0f} pixels wide'
     # Enlarging an image beyond its own size adds nothing to it.
     wanted = min(_ENOUGH_PIXELS[task] / small, 1 / shrinking)
     if wanted < 1.2:
-        return ImageSize(
-            {}, f'the image size stays; after resizing, {subject} have {small:.0f} pixels or less'
-        )
+        return ImageSize({}, f'the image size stays; after resizing, {objects_are}')
     crop = _find_crop(root) if task == 'masks' else None
     if not crop and any(node[key] for node in root['model'].walk() for key in _FIXED_INPUT_KEYS):
         advice = 'choose a base whose input size is not fixed'
-        return ImageSize({}, f'after resizing, {subject} have {small:.0f} pixels or less; {advice}')
+        return ImageSize({}, f'after resizing, {objects_are}; {advice}')
     factors = _FACTORS_WITH_CROPS if crop else _FACTORS
     factor = next((one for one in factors if one >= wanted), factors[-1])
     note = (
-        f'the images are {factor:g} times as large as in the base, where {subject} have '
-        f'{small:.0f} pixels or less; they now have up to {small * factor:.0f}'
+        f'the images are {factor:g} times as large as in the base, where {objects_are}; '
+        f'they now have up to {small * factor:.0f}'
     )
     if wanted > 1.5 * factor:
         note += '. That is still little; cut the images into tiles'

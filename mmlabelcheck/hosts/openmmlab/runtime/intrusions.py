@@ -8,6 +8,7 @@ from __future__ import annotations
 import functools
 import gc
 import importlib
+import importlib.util
 import sys
 import types
 from contextlib import contextmanager
@@ -109,6 +110,12 @@ def skip_forced_collections() -> Iterator[None]:
 
 class MissingOperator(RuntimeError):
     """Something called a compiled operator that mmcv-lite lacks."""
+
+
+def has_operators() -> bool:
+    """Whether mmcv is the full one. Our stand-in for its operators has no file."""
+    spec = importlib.util.find_spec('mmcv._ext')
+    return bool(spec and spec.origin)
 
 
 def allow_missing_operators() -> None:
