@@ -14,6 +14,7 @@ import os
 import sys
 import tempfile
 import traceback
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Callable
 
@@ -105,7 +106,7 @@ class Recorder:
         if path in stamps or path.startswith(self._scratch):
             return
         if '__pycache__' in path:
-            if path.endswith('.pyc'):
+            with suppress(ValueError):  # Not every file there stands for a source file.
                 self._note(importlib.util.source_from_cache(path), stamps, stamp)
             return
         stamps[path] = None  # Taking the stamp looks at the path, and so comes back here.
