@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import os
+import sys
 from typing import Iterable, Iterator
 
 _IMAGE_ENDINGS = ('.jpg', '.jpeg', '.png')
@@ -67,9 +68,11 @@ def is_library_file(file: str) -> bool:
     """Whether this source file is Python's or an installed package's, and so not the user's."""
     file = os.path.normcase(file)  # on Windows, Python itself writes both Lib and lib
     is_installed = not {'site-packages', 'dist-packages'}.isdisjoint(file.split(os.sep))
-    python = os.path.join(os.path.normcase(os.path.dirname(os.__file__)), '')
+    # On Windows, Python's compiled modules lie in a folder of their own.
+    folders = os.path.dirname(os.__file__), os.path.join(sys.base_prefix, 'DLLs')
+    python = [os.path.join(os.path.normcase(folder), '') for folder in folders]
     # NumPy before 1.25 generates the wrappers of its functions, and gives them no real file.
-    return is_installed or file.startswith((python, '<frozen', '<__array_function__'))
+    return is_installed or file.startswith((*python, '<frozen', '<__array_function__'))
 
 
 def shorten_path(path: str) -> str:

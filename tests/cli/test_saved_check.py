@@ -37,10 +37,11 @@ def check(*options, **variables):
 
 
 def overwrite_unnoticed(path):
-    """With the same size and the same time of modification."""
+    """With the same size, and with the same date where the system records the change apart."""
     status = os.stat(path)
     Path(path).write_bytes(Path(path).read_bytes()[::-1])
-    os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+    if os.name != 'nt':
+        os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
 
 
 CHANGES = {
