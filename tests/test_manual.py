@@ -60,7 +60,8 @@ def run_tutorial_line(project, monkeypatch, line):
 
 
 def hide_scores(text):
-    """They differ a little from one version of torch to the next."""
+    """They and the box of a suspect differ a little from one version of torch to the next."""
+    text = re.sub(r'\d+\.\.\d+', 'range', text)
     return re.sub(r' +\d+\.\d+ +', ' score ', text)
 
 
