@@ -37,15 +37,15 @@ def _split_words(name: str) -> set[str]:
     return set(re.findall(r'[^\W_]+', name.casefold()))
 
 
-def _have_same_letters(name: str, other: str) -> bool:
-    return sorted(plain_name(name)) == sorted(plain_name(other))
+def _sort_letters(name: object) -> str:
+    return ''.join(sorted(plain_name(name)))
 
 
 def _find_meant(name: str, counts: Mapping[str, int]) -> list[str]:
     """The common names that it misspells, or of which it is only a part."""
     common = [other for other, count in counts.items() if count >= _COMMON * counts[name]]
     near = resembling([name], common).get(name)
-    if near and (_have_same_letters(name, near) or len(name) >= _SHORTEST_SLIP):
+    if near and (_sort_letters(name) == _sort_letters(near) or len(name) >= _SHORTEST_SLIP):
         return [near]
     longer = [other for other in common if set() < _split_words(name) < _split_words(other)]
     # 'dog' beside 'hot dog' is a class of its own, unlike 'bishop' beside a black and a white one.
@@ -88,11 +88,14 @@ def check_stray_mask_classes(evidence: Evidence) -> Results:
         return
     by_letters: dict[str, list[str]] = {}
     for name in sources[0].classes.names or ():
-        by_letters.setdefault(''.join(sorted(plain_name(name))), []).append(str(name))
+        by_letters.setdefault(_sort_letters(name), []).append(str(name))
     groups = [names for names in by_letters.values() if len(names) > 1]
+    if not groups:
+        return
     counts: Counter[str] = Counter()
-    for split, tally in tallies(evidence).items() if groups else ():
-        counts.update(dict(zip(tally.classes, tally.images)) if split != 'test' else {})
+    for split, tally in tallies(evidence).items():
+        if split != 'test':
+            counts.update(dict(zip(tally.classes, tally.images)))
     for names in groups:
         name, other = min(names, key=counts.__getitem__), max(names, key=counts.__getitem__)
         is_rare = 0 < counts[name] <= min(_MOST_OBJECTS, counts[other] / _COMMON)

@@ -30,7 +30,7 @@ class ImageSize(NamedTuple):
     patch: Patch
     note: str = ''
     memory_factor: float = 1  # A training image then takes so many times the memory.
-    scale_factor: float = 1  # Its sides are then so many times as long, before any crop.
+    scale_factor: float = 1  # The image that is cropped then has sides so many times as long.
 
 
 def plan_image_size(root: Node, task: Task, sizes: SplitSizes | None) -> ImageSize:
@@ -58,9 +58,7 @@ def plan_image_size(root: Node, task: Task, sizes: SplitSizes | None) -> ImageSi
     if wanted > 1.5 * factor:
         note += '. That is still little; cut the images into tiles'
     if not crop:
-        return ImageSize(
-            _enlarge(root, (*_RESIZE_KEYS, *_INPUT_KEYS), factor), note, factor**2, factor
-        )
+        return ImageSize(_enlarge(root, (*_RESIZE_KEYS, *_INPUT_KEYS), factor), note, factor**2)
     patch = _enlarge(root, _RESIZE_KEYS, factor)
     if factor > 2 and root['model']['test_cfg'].get('mode') == 'whole':  # This saves memory.
         window = dict(crop_size=crop, stride=tuple(side * 3 // 4 for side in crop))
