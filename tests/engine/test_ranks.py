@@ -15,8 +15,17 @@ from kit import HOOK, both, stripes, write
 
 pytestmark = pytest.mark.slow
 
+# A gloo thread that frees a tensor while Python shuts down aborts or hangs the process, also
+# without this package. So the script leaves after its last exit handler, before that shutdown.
 TRAIN = """
-import json, os, sys
+import atexit, os, sys
+
+@atexit.register
+def leave():
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(1 if hasattr(sys, 'last_value') else 0)
+
 import torch.distributed
 from mmlabelcheck.hosts.openmmlab.runtime.intrusions import allow_missing_operators
 allow_missing_operators()
