@@ -53,18 +53,21 @@ def execute(arguments: argparse.Namespace) -> int:
     if not count and (status := _describe_an_export(arguments)) is not None:
         return status
     open_project: Callable[[], Project]
+    describe: Callable[[Session, Report], Report] | None
     scanner = Scanner(arguments.workers, not arguments.no_cache)
     if path.lower().endswith('.json'):
         data = _read_coco(path, scanner)
-        open_project, describe = partial(CocoFile, path, count, data), _describe_boxes
+        open_project = partial(CocoFile, path, count, data)
+        describe = _note_missing_boxes if count else _describe_boxes
     else:
         declared = count, arguments.ignore_index, arguments.reduce_zero_label
-        open_project, describe = partial(Folder, path, *declared, arguments.root), _describe_masks
+        open_project = partial(Folder, path, *declared, arguments.root)
+        describe = None if count else _describe_masks
     check = CheckTask(
         open_project,
         options.options_from(arguments),
         with_page=bool(arguments.html),
-        complete=None if count else describe,
+        complete=describe,
         already_read=Share(scanner.results),
     )
     return options.report_on(check, arguments)
@@ -103,6 +106,12 @@ def _describe_masks(session: Session, report: Report) -> Report:
 
 
 def _describe_boxes(session: Session, report: Report) -> Report:
-    is_empty = not any(tally.stored for tally in report.tallies.values())
-    about = f'{report.subject} is a COCO file{" without any annotation" if is_empty else ""}'
-    return replace(report, about=(about,) if report.tallies else ())
+    about = (f'{report.subject} is a COCO file',) if report.tallies else ()
+    return _note_missing_boxes(session, replace(report, about=about))
+
+
+def _note_missing_boxes(session: Session, report: Report) -> Report:
+    """A file for a test server has none, so that is no fault. It is no all-clear either."""
+    if not report.tallies or any(tally.stored for tally in report.tallies.values()):
+        return report
+    return replace(report, gaps=(*report.gaps, 'the file has no annotations'))

@@ -190,7 +190,7 @@ class AnnotationFiles:
     file: str | None = None  # the document, or the list of samples
     setting: Setting | None = None
     image_folder: str = ''  # what the names of images start from
-    locates_images: bool = True  # Without a config, nothing says where the images are.
+    has_config: bool = True  # Without one, the place of the images and the model are unknown.
     reader_option: str = ''
     loaded: Annotations | None = None  # for a format that is kept in memory
     # By category id, as a subclass of CocoDataset with its own reading has matched them.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import shutil
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Iterator
 
@@ -32,13 +33,11 @@ def tour(folder: str) -> Iterator[list[Line]]:
     """Does a step, and yields what to say about it."""
     for package in ('mmengine', 'mmcv', 'mmseg'):
         require(package)
-    try:
+    with _explain_write_errors(folder):
         write_dataset(Path(folder, 'data'))
         write_export(Path(folder, 'export'), 60)
         for template, name in _FILES.items():
             shutil.copyfile(Path(__file__).with_name(f'{template}.py.txt'), Path(folder, name))
-    except OSError as error:
-        raise CannotRun(f'cannot write {folder}: {error.strerror}') from error
     before = os.getcwd()
     os.chdir(folder)
     try:
@@ -61,12 +60,18 @@ def tour(folder: str) -> Iterator[list[Line]]:
 
 def write_tutorial(folder: str) -> None:
     """An export in which one name is misspelt and one label is wrong, and a base for it."""
-    try:
+    with _explain_write_errors(folder):
         write_export(Path(folder, 'export'), 60)
         rename_shape(Path(folder, 'export/008.json'), 'triangle', 'triangel')
         rename_shape(Path(folder, 'export/017.json'), 'circle', 'square')
         for name in ('base', 'train'):
             shutil.copyfile(Path(__file__).with_name(f'{name}.py.txt'), Path(folder, f'{name}.py'))
+
+
+@contextmanager
+def _explain_write_errors(folder: str) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
         raise CannotRun(f'cannot write {folder}: {error.strerror}') from error
 

@@ -109,7 +109,7 @@ def file_jobs(
         if isinstance(source, (MaskSource, BoxSource)) and listing.labels:
             for paths in (listing.labels, *listing.further_labels.values()):
                 labels.append(queue(source.read_as, paths, source.storage))
-        elif isinstance(source, BoxSource) and source.annotations.locates_images:
+        elif isinstance(source, BoxSource) and source.annotations.has_config:
             pictures = kept_images(box_outcome(source, scanned))
         if source.image_reader:
             images.append(queue(AS_IMAGE, pictures, source.image_loading.storage))

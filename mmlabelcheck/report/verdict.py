@@ -14,7 +14,8 @@ def coverage_text(report: Report) -> str | None:
     for split, (read, total) in report.coverage.items():
         if not read:
             continue
-        part = f'{split} all {total:,}' if read == total else f'{split} {read:,} of {total:,}'
+        amount = f'all {total:,}' if read == total else f'{read:,} of {total:,}'
+        part = amount if split == 'files' else f'{split} {amount}'
         tally = report.tallies.get(split)
         if tally and tally.images_dropped:
             part += f' ({plural(tally.images_dropped, "image")} dropped)'

@@ -50,9 +50,19 @@ def test_a_coco_file_is_read_as_one(project):
     assert [found['rule'] for found in scanned(project, 'data/train.json')] == ['duplicate-ids']
 
 
-def test_damaged_outlines_are_reported_without_a_config(project):
+@pytest.mark.parametrize('outline', [[[1, 2, 3, 4, 5, 1e12]], [1, 2, 3], dict(size=[64, 96])])
+def test_damaged_outlines_are_reported_without_a_config(project, outline):
     project.coco()
     project.change(segmentation=[])
     assert 'no problems found' in project.run('scan data/train.json').out
-    project.change(count=1, segmentation=[[1, 2, 3, 4, 5, 1e12]])
+    project.change(count=1, segmentation=outline)
     assert 'warning[instance-masks-unusable]: 1 of 18' in project.run('scan data/train.json').out
+
+
+@pytest.mark.parametrize('flags', ['', '--num-classes 1'])
+def test_a_coco_file_without_annotations_gets_no_all_clear(project, flags):
+    image = dict(id=1, file_name='a.jpg', width=9, height=9)
+    write('test.json', json.dumps(dict(images=[image], categories=[dict(id=1, name='leaf')])))
+    assert project.run(f'scan test.json {flags}').out.splitlines()[-1] == (
+        'the file has no annotations; nothing found in what was checked; labels read: all 1'
+    )

@@ -94,9 +94,7 @@ def test_concurrent_runs(project):
     project.masks(train=300)
     command = [sys.executable, '-m', 'mmlabelcheck', 'scan', 'data/masks', '--num-classes', '3']
     runs = [subprocess.Popen(command, stdout=subprocess.PIPE, text=True) for _ in range(4)]
-    assert {run.communicate()[0] for run in runs} == {
-        'no problems found; labels read: files all 303\n'
-    }
+    assert {run.communicate()[0] for run in runs} == {'no problems found; labels read: all 303\n'}
 
 
 def test_interrupt_keeps_what_was_read(project, reads, monkeypatch):

@@ -47,7 +47,7 @@ class CocoFile(FileProject):
             classes=ClassList(Setting('', self.names, editable=False), self.names),
             listing=Listing(),
             format=COCO_BOXES,
-            annotations=AnnotationFiles(self.file, locates_images=False),
+            annotations=AnnotationFiles(self.file, has_config=False),
         )
         unseen = ('the image files, since only a config says where they are',)
         return Setup((source,), heads=(Head(size, 'boxes'),), not_checked=unseen)

@@ -28,7 +28,7 @@ class AuditReport(Report):
     scores: Mapping[Split, SplitScores] = field(default_factory=dict)
     suspects: Sequence[Suspect] = ()  # The most doubtful come first.
 
-    all_clear = 'no cause of a bad score found'  # The suspects may still be wrong labels.
+    all_clear = 'no cause of a bad score found, though single labels may be wrong'
 
     def to_dict(self) -> dict[str, Any]:
         return {

@@ -56,7 +56,7 @@ def check_instance_masks(evidence: Evidence) -> Results:
 @check('the outlines of a file that has no config', emits=[INSTANCE_MASKS_UNUSABLE])
 def check_outlines_without_a_config(evidence: Evidence) -> Results:
     """Whether a model will load them is not known, so only damaged ones count."""
-    outcomes = [o for o in select_annotated(evidence) if not o.source.annotations.locates_images]
+    outcomes = [o for o in select_annotated(evidence) if not o.source.annotations.has_config]
     damaged = [Outline.MALFORMED, Outline.WILD_POINT, Outline.NO_COUNTS]
     if hits := Hits.where(outcomes, lambda outcome: np.isin(outcome.data.outline, damaged)):
         example = _remark(hits.first, hits.indices[hits.first][0])
@@ -64,7 +64,10 @@ def check_outlines_without_a_config(evidence: Evidence) -> Results:
             WARNING,
             f'{hits.subject} {hits.verb("has", "have")} {example}',
             affected=hits.affected(_remark),
-            notes=['A model with a mask head cannot load that. A model for boxes does not mind.'],
+            notes=[
+                'A model with a mask head fails on such an annotation, or ignores it. '
+                'A model for boxes does not mind.'
+            ],
         )
 
 

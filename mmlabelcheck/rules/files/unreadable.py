@@ -104,7 +104,7 @@ def check_unreadable_files(evidence: Evidence) -> Results:
         yield _finding(MISSING_FILES, INFO, background, 'missing, which counts as background')
     if damaged := failed[ReadError.UNREADABLE]:
         images = [path for one in damaged if one.files.noun == 'image' for path in one.failures]
-        state = 'empty, truncated or otherwise unreadable'
+        state = 'unreadable: empty, truncated, or in another format'
         yield _finding(UNREADABLE_FILES, ERROR, damaged, state, note=backend_note(images))
     if refused := failed[ReadError.OVER_LIMIT]:
         places = places_of(one.files.source for one in refused if one.are_all)
