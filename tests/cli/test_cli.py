@@ -146,6 +146,18 @@ def test_either_host_may_be_absent(project, absent, build):
     assert result.returncode == 0, result.stderr
 
 
+def test_a_scan_of_masks_imports_no_library_that_it_does_not_need(project):
+    project.masks()
+    code = """
+import sys
+from mmlabelcheck.cli import main
+assert main(['scan', 'data/masks/train', '--num-classes', '3']) == 0
+assert not {'cv2', 'jinja2', 'mmengine', 'msgspec', 'torch'} & set(sys.modules)
+"""
+    result = python('-c', code)
+    assert result.returncode == 0, result.stderr
+
+
 def test_import_registers_and_patches_nothing():
     code = """
 import sys, mmlabelcheck

@@ -8,7 +8,6 @@ from typing import Callable, Iterable, Mapping
 from mmlabelcheck.core.errors import CannotRun
 from mmlabelcheck.core.recipes import CocoRecipe
 from mmlabelcheck.core.words import brief, listed, plural
-from mmlabelcheck.formats.coco.document import parse
 from mmlabelcheck.formats.common.limits import MOST_DOCUMENT_BYTES
 from mmlabelcheck.formats.common.storage import read_bytes, read_failure
 from mmlabelcheck.formats.common.text import NotUtf8, decode_text
@@ -19,6 +18,9 @@ CONVENTIONS = ('xyxy', 'cxcywh', 'normalised-xywh', 'normalised-xyxy', 'normalis
 
 
 def load(path: str, encoding: str | None = None) -> Document:
+    # A scan of masks starts faster without msgspec.
+    from mmlabelcheck.formats.coco.document import parse
+
     try:
         data = read_bytes(path, None, MOST_DOCUMENT_BYTES)
         return parse(data.decode(encoding).lstrip('\ufeff') if encoding else decode_text(data))
