@@ -14,6 +14,7 @@ from mmlabelcheck.core.errors import OpenChoice
 from mmlabelcheck.core.shell import shell
 from mmlabelcheck.engine.options import Options
 from mmlabelcheck.formats.common.class_lists import parse_stored_value
+from mmlabelcheck.hosts.openmmlab.runtime.intrusions import has_operators
 from mmlabelcheck.report.lines import Line, fit_lines, table_lines
 from mmlabelcheck.report.tallies import split_table
 from mmlabelcheck.report.text import report_lines
@@ -119,7 +120,7 @@ def run_and_show(
         lines += [Line(), Line('What will train:', 'bold')]
         lines += table_lines(split_table(done.report.tallies))
     lines += [Line(), *report_lines(done.report), Line()]
-    if done.report.ok and not done.can_train:
+    if done.report.ok and not has_operators():
         lines.append(Line('The training script needs the full mmcv, but only mmcv-lite is here.'))
     if done.report.ok:
         lines += [

@@ -53,21 +53,18 @@ def execute(arguments: argparse.Namespace) -> int:
     if not count and (status := _describe_an_export(arguments)) is not None:
         return status
     open_project: Callable[[], Project]
-    describe: Callable[[Session, Report], Report] | None
     scanner = Scanner(arguments.workers, not arguments.no_cache)
     if path.lower().endswith('.json'):
         data = _read_coco(path, scanner)
-        open_project = partial(CocoFile, path, count, data)
-        describe = _note_missing_boxes if count else _describe_boxes
+        open_project, describe = partial(CocoFile, path, count, data), _describe_boxes
     else:
         declared = count, arguments.ignore_index, arguments.reduce_zero_label
-        open_project = partial(Folder, path, *declared, arguments.root)
-        describe = None if count else _describe_masks
+        open_project, describe = partial(Folder, path, *declared, arguments.root), _describe_masks
     check = CheckTask(
         open_project,
         options.options_from(arguments),
         with_page=bool(arguments.html),
-        complete=describe,
+        complete=None if count else describe,
         already_read=Share(scanner.results),
     )
     return options.report_on(check, arguments)
@@ -106,12 +103,4 @@ def _describe_masks(session: Session, report: Report) -> Report:
 
 
 def _describe_boxes(session: Session, report: Report) -> Report:
-    about = (f'{report.subject} is a COCO file',) if report.tallies else ()
-    return _note_missing_boxes(session, replace(report, about=about))
-
-
-def _note_missing_boxes(session: Session, report: Report) -> Report:
-    """A file for a test server has none, so that is no fault. It is no all-clear either."""
-    if not report.tallies or any(tally.stored for tally in report.tallies.values()):
-        return report
-    return replace(report, gaps=(*report.gaps, 'the file has no annotations'))
+    return replace(report, about=(f'{report.subject} is a COCO file',) if report.tallies else ())

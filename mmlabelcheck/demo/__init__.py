@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import shutil
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Iterator
 
@@ -15,12 +14,13 @@ from mmlabelcheck.commands.audit import audit
 from mmlabelcheck.commands.fix.steps import fix
 from mmlabelcheck.commands.init.options import InitOptions
 from mmlabelcheck.commands.init.steps import init
-from mmlabelcheck.core.errors import CannotRun, LabelCheckError
+from mmlabelcheck.core.errors import LabelCheckError
 from mmlabelcheck.core.report import Table
 from mmlabelcheck.core.shell import shell
 from mmlabelcheck.demo.shapes import SHAPES, rename_shape, write_dataset, write_export
 from mmlabelcheck.demo.training import ious, train
 from mmlabelcheck.engine.options import Options
+from mmlabelcheck.formats.common.output import explain_write_errors
 from mmlabelcheck.hosts.openmmlab.runtime.environment import is_installed, require
 from mmlabelcheck.report.lines import Line, table_lines
 
@@ -33,7 +33,7 @@ def tour(folder: str) -> Iterator[list[Line]]:
     """Does a step, and yields what to say about it."""
     for package in ('mmengine', 'mmcv', 'mmseg'):
         require(package)
-    with _explain_write_errors(folder):
+    with explain_write_errors(folder):
         write_dataset(Path(folder, 'data'))
         write_export(Path(folder, 'export'), 60)
         for template, name in _FILES.items():
@@ -60,20 +60,12 @@ def tour(folder: str) -> Iterator[list[Line]]:
 
 def write_tutorial(folder: str) -> None:
     """An export in which one name is misspelt and one label is wrong, and a base for it."""
-    with _explain_write_errors(folder):
+    with explain_write_errors(folder):
         write_export(Path(folder, 'export'), 60)
         rename_shape(Path(folder, 'export/008.json'), 'triangle', 'triangel')
         rename_shape(Path(folder, 'export/017.json'), 'circle', 'square')
         for name in ('base', 'train'):
             shutil.copyfile(Path(__file__).with_name(f'{name}.py.txt'), Path(folder, f'{name}.py'))
-
-
-@contextmanager
-def _explain_write_errors(folder: str) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise CannotRun(f'cannot write {folder}: {error.strerror}') from error
 
 
 def _step(text: str) -> list[Line]:

@@ -61,7 +61,16 @@ def list_gaps(evidence: Evidence) -> list[str]:
         for key in keys:
             if gap := _gap(outcomes.get(key), evidence):
                 subjects[gap].append(key if len(keys) > 1 else split)
-    return [f'{listed(names, 3)}: {gap}' for gap, names in subjects.items()]
+    gaps = [f'{listed(names, 3)}: {gap}' for gap, names in subjects.items()]
+    if any(map(_is_file_without_annotations, evidence.boxes)):
+        gaps.append('the file has no annotations')
+    return gaps
+
+
+def _is_file_without_annotations(outcome: BoxOutcome) -> bool:
+    """Only a config says whether that is a fault, since a file for a test server has none."""
+    has_config = outcome.source.annotations.has_config
+    return not has_config and outcome.checked > 0 and len(outcome.fate) == 0
 
 
 def _gap(outcome: MaskOutcome | BoxOutcome | None, evidence: Evidence) -> str | None:

@@ -28,7 +28,6 @@ from mmlabelcheck.hosts.openmmlab.adaptation import plugin_patch
 from mmlabelcheck.hosts.openmmlab.bases import training_script
 from mmlabelcheck.hosts.openmmlab.project import OpenMMLabProject
 from mmlabelcheck.hosts.openmmlab.recipe.plan import DataProfile, plan_recipe
-from mmlabelcheck.hosts.openmmlab.runtime.intrusions import has_operators
 from mmlabelcheck.hosts.registry import open_project
 from mmlabelcheck.labels.tally import tallies
 from mmlabelcheck.report.sizes import measure_sizes
@@ -42,7 +41,6 @@ class Initialised:
     report: Report  # of the new config
     command: str  # starts the training
     changes: Table | None = None  # against the earlier labels
-    can_train: bool = True  # The hosts' script does not start with mmcv-lite.
 
 
 def init(arguments: InitOptions, options: Options) -> Initialised:
@@ -180,4 +178,4 @@ def check_result(
     report = open_session(project, options, converted.output).report()
     script = training_script(converted.tree.get('default_scope') or 'mmseg')
     command = shell(['python', script, make_path_argument(config)])
-    return Initialised(converted.output.notes, report, command, can_train=has_operators())
+    return Initialised(converted.output.notes, report, command)

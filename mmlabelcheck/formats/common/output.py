@@ -5,30 +5,38 @@ from __future__ import annotations
 import contextlib
 import os
 import uuid
+from typing import Iterator
 
 from mmlabelcheck.core.errors import CannotRun
 
 PARTIAL = '.mmlabelcheck-partial'
 
 
+@contextlib.contextmanager
+def explain_write_errors(path: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise CannotRun(f'cannot write {path}: {error.strerror}') from error
+
+
 def write_atomically(path: str, data: bytes) -> None:
     folder = os.path.dirname(path)
     # Hidden and without the real suffix, so that no dataset lists it after a kill.
     temporary = os.path.join(folder, f'.{uuid.uuid4().hex}{PARTIAL}')
-    try:
+    with explain_write_errors(path):
         if os.path.exists(path) and not os.path.isfile(path):  # such as /dev/stdout
             with open(path, 'wb') as file:
                 file.write(data)
             return
-        os.makedirs(folder or '.', exist_ok=True)
-        with open(temporary, 'wb') as file:
-            file.write(data)
-        os.replace(temporary, path)
-    except OSError as error:
-        raise CannotRun(f'cannot write {path}: {error.strerror}') from error
-    finally:
-        with contextlib.suppress(OSError):
-            os.remove(temporary)
+        try:
+            os.makedirs(folder or '.', exist_ok=True)
+            with open(temporary, 'wb') as file:
+                file.write(data)
+            os.replace(temporary, path)
+        finally:
+            with contextlib.suppress(OSError):
+                os.remove(temporary)
 
 
 def write_unless_other(path: str, data: bytes, force: bool) -> None:

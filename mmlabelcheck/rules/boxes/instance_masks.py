@@ -59,10 +59,9 @@ def check_outlines_without_a_config(evidence: Evidence) -> Results:
     outcomes = [o for o in select_annotated(evidence) if not o.source.annotations.has_config]
     damaged = [Outline.MALFORMED, Outline.WILD_POINT, Outline.NO_COUNTS]
     if hits := Hits.where(outcomes, lambda outcome: np.isin(outcome.data.outline, damaged)):
-        example = _remark(hits.first, hits.indices[hits.first][0])
         yield INSTANCE_MASKS_UNUSABLE.found(
             WARNING,
-            f'{hits.subject} {hits.verb("has", "have")} {example}',
+            _describe(hits),
             affected=hits.affected(_remark),
             notes=[
                 'A model with a mask head fails on such an annotation, or ignores it. '
@@ -88,12 +87,16 @@ def _remark(outcome: BoxOutcome, index: int) -> str:
     return _WORDS[Outline(outcome.data.outline[index])]
 
 
+def _describe(hits: Hits) -> str:
+    example = _remark(hits.first, hits.indices[hits.first][0])
+    return f'{hits.subject} {hits.verb("has", "have")} {example}'
+
+
 def _unusable(severity: Severity, hits: Hits, effect: str, note: str | None = None) -> Finding:
     flags = [source.instance_masks.flag for source in hits.sources if source.instance_masks]
-    example = _remark(hits.first, hits.indices[hits.first][0])
     return INSTANCE_MASKS_UNUSABLE.found(
         severity,
-        f'with_mask is True, but {hits.subject} {hits.verb("has", "have")} {example}, so {effect}',
+        f'with_mask is True, but {_describe(hits)}, so {effect}',
         affected=hits.affected(_remark),
         config=[*flags, *file_settings(hits.sources)],
         notes=[note],
