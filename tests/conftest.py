@@ -15,6 +15,10 @@ from mmlabelcheck.hosts.openmmlab.runtime.world import World
 
 os.environ['MMLABELCHECK_DEBUG'] = '1'  # a bug that the hook would survive has to fail a test
 os.environ.setdefault('OMP_NUM_THREADS', '1')
+# Otherwise LLVM's OpenMP, which conda's torch uses, makes a file in /dev/shm for each forked
+# process. A process that is killed at once can leave that file empty, and the next one with the
+# same id then dies of SIGBUS.
+os.environ['KMP_INIT_AT_FORK'] = 'FALSE'
 
 
 def pytest_addoption(parser):
