@@ -11,6 +11,7 @@ from mmlabelcheck.core.sources import Split
 
 THUMBNAIL_SIDE, LABELS_SIDE, DETAIL_SIDE = 32, 16, 128
 WELL_FITTING = 8  # a score that chance does not reach; see Fit
+FAR_BETTER = 1.8  # A mask belongs elsewhere only if its score there is so many times its own.
 
 
 class Arrangement(Enum):

@@ -9,7 +9,7 @@ from __future__ import annotations
 import cv2
 import numpy as np
 
-from mmlabelcheck.core.contents import DETAIL_SIDE, Arrangement, Fit
+from mmlabelcheck.core.contents import DETAIL_SIDE, FAR_BETTER, Arrangement, Fit
 
 SIDE = DETAIL_SIDE
 _WHITENING = 0.7  # long straight lines would otherwise match at many offsets
@@ -19,7 +19,7 @@ _FAINT_BOUNDARY = 13_500  # squared gradient; stronger boundaries all count alik
 _REACH = SIDE // 4  # of a shift
 _DOWN, _ACROSS = np.ogrid[-_REACH : _REACH + 1, -_REACH : _REACH + 1]
 _DISTANCE = np.hypot(_DOWN, _ACROSS)
-_UNBEATABLE = SIDE / 2  # No score is higher than SIDE, so none can be twice this.
+_UNBEATABLE = SIDE / FAR_BETTER  # No score is higher than SIDE.
 _SUM = np.ones((1, 3), np.float32)
 
 

@@ -174,4 +174,4 @@ def _load(data: bytes) -> DecodedImage:
     return DecodedImage._make([*plain, fit and Fit(*fit), *blobs])
 
 
-PIXELS_READER = Reader('pixels', version=4, read=read_pixels, dump=_dump, load=_load)
+PIXELS_READER = Reader('pixels', version=5, read=read_pixels, dump=_dump, load=_load)

@@ -10,6 +10,7 @@ import numpy as np
 
 from mmlabelcheck.core.contents import (
     DETAIL_SIDE,
+    FAR_BETTER,
     WELL_FITTING,
     Arrangement,
     Fit,
@@ -22,7 +23,7 @@ from mmlabelcheck.core.scan_results import DecodedImage
 Pair = Tuple[str, str]  # an image and a mask
 # The scores that prove it for one file. The more there is to choose from, the higher chance gets.
 _ARRANGED, _OTHER_IMAGE, _SHIFTED = 6.5, 8, 9
-_FAR_BETTER, _MARGIN = 1.8, 4  # a factor and a difference
+_MARGIN = 4  # The better score must also be this much higher.
 # Where most files show the same, far less proves it.
 _ENOUGH_FILES, _MOST, _HINT, _HINT_MARGIN = 8, 0.6, 3, 2
 _CELL = 1 / DETAIL_SIDE
@@ -86,7 +87,7 @@ def _unit_rows(rows: Sequence[bytes]) -> np.ndarray:
 
 
 def _is_far_better(score: float, own: float, least: float) -> bool:
-    return score >= max(least, _FAR_BETTER * own, own + _MARGIN)
+    return score >= max(least, FAR_BETTER * own, own + _MARGIN)
 
 
 def _judge_alone(fit: Fit | None) -> Misfit | None:
