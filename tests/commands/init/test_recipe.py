@@ -7,7 +7,7 @@ from pathlib import Path
 import exports
 import numpy as np
 import pytest
-from kit import photo, rules, shipped_config, write
+from kit import HAS_OPERATORS, photo, rules, shipped_config, write
 from mmengine import Config
 from results import init
 
@@ -59,6 +59,11 @@ def test_a_detector_on_a_small_dataset(project):
     assert config.custom_hooks[1].switch_epoch == round(epochs * 280 / 300)
     assert config.default_hooks.checkpoint.save_best == 'coco/bbox_mAP'
     assert 'rtmdet_tiny_8xb32-300e_coco' in config.load_from and config.load_from in said
+
+
+def test_it_says_so_if_this_mmcv_cannot_train(project):
+    exports.voc_of_cvat()
+    assert ('only mmcv-lite is here' in init(project, 'detection')) == (not HAS_OPERATORS)
 
 
 def test_the_schedule_of_the_base_can_be_kept_and_is_then_warned_of(project):
