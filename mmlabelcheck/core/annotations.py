@@ -61,6 +61,7 @@ class FlawKind(IntEnum):
     NO_ISCROWD = 4
     REPEATED_ANNOTATION_ID = 5
     REPEATED_IMAGE_ID = 6
+    NUMBER_IS_TEXT = 7  # Unlike WRONG_TYPE, a conversion can repair this.
 
 
 class Flaw(NamedTuple):

@@ -14,6 +14,7 @@ from mmlabelcheck.core.outlines import FATAL_REACH, reaches
 from mmlabelcheck.core.report import MOST_SAMPLES
 from mmlabelcheck.core.words import brief
 from mmlabelcheck.formats.coco.document import Document, Row, SafeRow, convert_rows
+from mmlabelcheck.formats.coco.repair import parse_numbers
 
 ROWS_AT_ONCE = 500  # So few stay in the cache of the CPU until they are freed again.
 _NUMBER: frozenset[type] = frozenset([int, float, bool])
@@ -69,11 +70,15 @@ class _Flaws:
         if self.totals[kind, key] <= MOST_SAMPLES:
             self.details.setdefault((kind, key), []).append(detail)
 
-    def note_malformed(self, table: str, index: int, key: str, value: object) -> None:
+    def note_malformed(
+        self, table: str, index: int, key: str, value: object, is_text: bool
+    ) -> None:
+        """``is_text`` says that the value is valid once its text is read as numbers."""
         if value is ...:
             kind, fault = FlawKind.MISSING_KEY, f'has no {key!r}'
         else:
-            kind, fault = FlawKind.WRONG_TYPE, f'has {key} = {brief(value)}'
+            kind = FlawKind.NUMBER_IS_TEXT if is_text else FlawKind.WRONG_TYPE
+            fault = f'has {key} = {brief(value)}'
         self.note(kind, f'{table}[{index}] {fault}', f'{table}.{key}')
 
     def note_repeats(self, kind: FlawKind, what: str, values: list[Id]) -> None:
@@ -99,7 +104,8 @@ class _Flaws:
         if not types.issuperset(map(type, values)):
             for index, value in enumerate(values):
                 if type(value) not in types:
-                    self.note_malformed(table, first_index + index, key, value)
+                    is_text = type(parse_numbers(value)) in types
+                    self.note_malformed(table, first_index + index, key, value, is_text)
                     values[index] = stand_in
         return values
 
@@ -166,8 +172,9 @@ class _AnnotationTable:
         are_fours = set(map(type, boxes)) <= {list} and set(map(len, boxes)) <= {4}
         if not are_fours or not _NUMBER.issuperset(map(type, chain.from_iterable(boxes))):
             for index, box in enumerate(boxes):
-                if type(box) is not list or len(box) != 4 or not _NUMBER.issuperset(map(type, box)):
-                    self.flaws.note_malformed('annotations', len(self.ids) + index, 'bbox', box)
+                if not _is_box(box):
+                    place, is_text = len(self.ids) + index, _is_box(parse_numbers(box))
+                    self.flaws.note_malformed('annotations', place, 'bbox', box, is_text)
                     boxes[index] = _NO_BOX
         return np.fromiter(chain.from_iterable(boxes), float, 4 * len(boxes)).reshape(-1, 4)
 
@@ -190,6 +197,10 @@ class _AnnotationTable:
             if rows[index].segmentation['size'] != self.sizes[image[index], ::-1].tolist():
                 states[index] = Outline.MALFORMED
         return states
+
+
+def _is_box(value: object) -> bool:
+    return type(value) is list and len(value) == 4 and _NUMBER.issuperset(map(type, value))
 
 
 def _list_categories(rows: list[dict[str, Any]], flaws: _Flaws) -> list[Category]:

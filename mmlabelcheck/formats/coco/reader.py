@@ -56,5 +56,5 @@ def _load(data: bytes) -> Annotations:
 
 
 COCO_READER = Reader(
-    'coco', version=2, read=read_coco, dump=_dump, load=_load, reads_documents=True
+    'coco', version=3, read=read_coco, dump=_dump, load=_load, reads_documents=True
 )

@@ -106,9 +106,10 @@ def _assign(rows: list[dict], key: str, values: Iterable[object]) -> int:
     return changed
 
 
-def _number(value: object) -> object:
+def parse_numbers(value: object) -> object:
+    """Text becomes the number that it spells, also in a list. All else stays as it is."""
     if isinstance(value, list):
-        return [_number(item) for item in value]
+        return [parse_numbers(item) for item in value]
     if not isinstance(value, str):
         return value
     try:
@@ -125,7 +126,7 @@ def fix_types(document: Document) -> str:
     ):
         for key in keys:
             holders = [row for row in table if key in row]
-            changed += _assign(holders, key, [_number(row[key]) for row in holders])
+            changed += _assign(holders, key, [parse_numbers(row[key]) for row in holders])
     for key, table in (('category_id', 'categories'), ('image_id', 'images')):
         ids = {str(entry['id']): entry['id'] for entry in document[table]}
         changed += _assign(rows, key, _looked_up(rows, key, ids))

@@ -57,7 +57,13 @@ MALFORMED_ANNOTATIONS = Rule(
 )
 
 
-_FATAL = (FlawKind.BAD_LINE, FlawKind.MISSING_KEY, FlawKind.WRONG_TYPE, FlawKind.ISCROWD_IS_TEXT)
+_FATAL = (
+    FlawKind.BAD_LINE,
+    FlawKind.MISSING_KEY,
+    FlawKind.WRONG_TYPE,
+    FlawKind.NUMBER_IS_TEXT,
+    FlawKind.ISCROWD_IS_TEXT,
+)
 
 
 def flaws_of(
@@ -115,7 +121,11 @@ def check_malformed_annotations(evidence: Evidence) -> Results:
     notes = []
     if any(flaw.kind is FlawKind.ISCROWD_IS_TEXT for flaw in flaws):
         notes.append("Any text counts as true, so iscrowd = '0' marks a crowd.")
+    if any(flaw.key == 'annotations.bbox' for flaw in flaws):
+        notes.append('A bbox is a list of four numbers: x, y, width and height.')
     recipe = _recipe(flaws)
+    if not recipe:
+        notes.append('No conversion repairs this, so correct these entries in the file.')
     yield MALFORMED_ANNOTATIONS.found(
         ERROR,
         first_of(affected.samples[0], affected.amount),
@@ -129,10 +139,10 @@ def check_malformed_annotations(evidence: Evidence) -> Results:
 
 
 def _recipe(flaws: Sequence[Flaw]) -> CocoRecipe | None:
-    """None where a key is missing that nothing else in the file can give."""
+    """None where a value is missing or wrong, and nothing else in the file can give it."""
     keys = {flaw.key for flaw in flaws}
     others = [flaw for flaw in flaws if flaw.key not in ('annotations.area', 'annotations.id')]
-    if any(flaw.kind is FlawKind.MISSING_KEY for flaw in others):
+    if any(flaw.kind in (FlawKind.MISSING_KEY, FlawKind.WRONG_TYPE) for flaw in others):
         return None
     return CocoRecipe(
         fix_types=bool(others),

@@ -173,6 +173,34 @@ def test_an_annotation_that_cannot_be_repaired_is_named(project):
     assert '4321' in result.out + result.err
 
 
+@pytest.mark.parametrize(
+    'table, key, value, is_repairable',
+    [
+        ('annotations', 'bbox', str, False),
+        ('annotations', 'bbox', lambda box: box[:3], False),
+        ('annotations', 'bbox', lambda box: None, False),
+        ('annotations', 'bbox', lambda box: [f'{side},5' for side in box], False),
+        ('annotations', 'bbox', lambda box: [f' {side} ' for side in box], True),
+        ('annotations', 'category_id', lambda number: [number], False),
+        ('images', 'width', '{}px'.format, False),
+        ('images', 'width', str, True),
+        ('images', 'file_name', lambda name: 7, False),
+    ],
+)
+def test_a_conversion_of_types_is_offered_only_if_it_repairs(
+    project, table, key, value, is_repairable
+):
+    project.coco()
+    with project.edit() as document:
+        row = document[table][0]
+        truth, row[key] = row[key], value(row[key])
+    said = project.run('scan data/train.json').out
+    project.run('convert data/train.json new.json --fix-types')
+    is_repaired = json.loads(Path('new.json').read_text())[table][0][key] == truth
+    assert 'malformed-annotations' in said
+    assert ('--fix-types' in said) == is_repaired == is_repairable
+
+
 def test_boxes_in_pixels_stay_among_normalised_ones(project):
     project.coco()
     truth = json.loads(Path('data/train.json').read_text())['annotations']
