@@ -10,7 +10,7 @@ from mmlabelcheck.core.errors import LabelCheckError
 from mmlabelcheck.version import __version__
 
 if TYPE_CHECKING:
-    from mmlabelcheck.commands.audit import audit
+    from mmlabelcheck.auditing.command import audit
     from mmlabelcheck.commands.check import check
     from mmlabelcheck.plugin.hook import LabelSanityHook
     from mmlabelcheck.plugin.loss import WeightedCrossEntropyLoss as WeightedCrossEntropyLoss
@@ -32,7 +32,7 @@ __all__ = [
     'rule',
 ]
 _LAZY = {
-    'audit': 'commands.audit',
+    'audit': 'auditing.command',
     'check': 'commands.check',
     'guard': 'probe.loss_guard',
     'Report': 'report.public',

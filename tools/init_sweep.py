@@ -17,11 +17,11 @@ from typing import Sequence
 from deep_sweep import BROKEN, shrunk, smallest_first, sweep, verdict
 from sweep import family
 
-from mmlabelcheck.commands.init.options import InitOptions
-from mmlabelcheck.commands.init.steps import init
 from mmlabelcheck.core.errors import CannotRun
 from mmlabelcheck.demo.shapes import write_export
 from mmlabelcheck.engine.options import Options
+from mmlabelcheck.init.options import InitOptions
+from mmlabelcheck.init.steps import init
 
 _WRONG = ('FALSE ALARM', 'known fault')  # `init` has to mend what a base ships with
 # No config repairs these. tests/hosts/test_shipped_configs.py runs both.

@@ -2,7 +2,7 @@
 
 import textwrap
 
-from mmlabelcheck.rules.registry import RULES
+from mmlabelcheck.auditing.rules.registry import ALL_RULES
 from mmlabelcheck.rules.rule import Rule
 
 INTRODUCTION = """# Rules
@@ -16,7 +16,7 @@ A finding prints the whole command for your data.
 
 
 def describe_rules() -> str:
-    return '\n'.join([INTRODUCTION, *(_section(rule) for _, rule in sorted(RULES.items()))])
+    return '\n'.join([INTRODUCTION, *(_section(rule) for _, rule in sorted(ALL_RULES.items()))])
 
 
 def _section(rule: Rule) -> str:

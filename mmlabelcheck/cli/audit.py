@@ -41,8 +41,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    from mmlabelcheck.commands import audit  # `--help` starts faster without it.
-    from mmlabelcheck.report.audit.result import lay_out_audit
+    from mmlabelcheck.auditing import command as audit  # `--help` starts faster without it.
+    from mmlabelcheck.auditing.report.result import lay_out_audit
 
     outputs = audit.Outputs(arguments.html, arguments.csv, arguments.coco, arguments.top)
     audit.require_free_paths(outputs)

@@ -5,13 +5,15 @@ from __future__ import annotations
 import argparse
 from typing import Iterator
 
+from mmlabelcheck.auditing.rules.registry import ALL_RULES
 from mmlabelcheck.cli import options
 from mmlabelcheck.cli.terminal import show, working
 from mmlabelcheck.core.errors import CannotRun
+from mmlabelcheck.core.user_rules import USER_RULES
 from mmlabelcheck.hosts.imports import import_modules
 from mmlabelcheck.report.lines import Line, wrap_text
 from mmlabelcheck.rules.rule import Rule
-from mmlabelcheck.rules.user_rules import list_all_rules, suggest_rule
+from mmlabelcheck.rules.user_rules import document_user_rule, suggest_rule
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(arguments: argparse.Namespace) -> int:
     with working():
         import_modules(arguments.imports)
-    rules = list_all_rules()
+    rules = {**ALL_RULES, **{name: document_user_rule(own) for name, own in USER_RULES.items()}}
     if not arguments.rule:
         width = max(map(len, rules))
         show(Line(f'{name.ljust(width)}  {rules[name].summary}') for name in sorted(rules))

@@ -9,18 +9,18 @@ from typing import TYPE_CHECKING, Any, Callable, Iterator
 
 from mmlabelcheck.cli import options
 from mmlabelcheck.cli.terminal import show, working
-from mmlabelcheck.commands.init.options import InitOptions
 from mmlabelcheck.core.errors import OpenChoice
 from mmlabelcheck.core.shell import shell
 from mmlabelcheck.engine.options import Options
 from mmlabelcheck.formats.common.class_lists import parse_stored_value
 from mmlabelcheck.hosts.openmmlab.runtime.intrusions import has_operators
+from mmlabelcheck.init.options import InitOptions
 from mmlabelcheck.report.lines import Line, fit_lines, table_lines
 from mmlabelcheck.report.tallies import split_table
 from mmlabelcheck.report.text import report_lines
 
 if TYPE_CHECKING:
-    from mmlabelcheck.commands.init.steps import Initialised
+    from mmlabelcheck.init.steps import Initialised
 
 
 def stored_value(text: str) -> str:
@@ -92,7 +92,7 @@ def select_options(arguments: argparse.Namespace) -> dict[str, Any]:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    from mmlabelcheck.commands.init.steps import init
+    from mmlabelcheck.init.steps import init
 
     return run_and_show(
         partial(init, InitOptions(**select_options(arguments))), arguments, arguments.output

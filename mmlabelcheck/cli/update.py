@@ -20,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    from mmlabelcheck.commands.init.update import update
+    from mmlabelcheck.init.update import update
 
     given = {name: value for name, value in init.select_options(arguments).items() if value}
     run = partial(update, arguments.config, given, arguments.force)

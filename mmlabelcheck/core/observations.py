@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Iterable, Literal, Mapping, NamedTuple, Sequence, TypeVar, Union
 
-from mmlabelcheck.core.audit import OtherPreparation, SplitScores, StaleStatistics
 from mmlabelcheck.core.contents import BoxMisfit, LeakSearch, MaskFits
 from mmlabelcheck.core.setting import Patch
 from mmlabelcheck.core.sources import Split
@@ -253,9 +252,6 @@ Observation = Union[
     NetworkScale,
     UnusedWeights,
     LostPrompts,
-    SplitScores,
-    OtherPreparation,
-    StaleStatistics,
     Passed,
     Unobserved,
 ]
@@ -264,5 +260,5 @@ EdgeCases = Mapping[Split, Sequence[EdgeCase]]
 Kind = TypeVar('Kind')
 
 
-def select_observations(observations: Iterable[Observation], kind: type[Kind]) -> list[Kind]:
+def select_observations(observations: Iterable[object], kind: type[Kind]) -> list[Kind]:
     return [one for one in observations if isinstance(one, kind)]

@@ -9,7 +9,6 @@ import numpy as np
 
 from mmlabelcheck.core.annotations import Annotations
 from mmlabelcheck.core.box_formats import Fate
-from mmlabelcheck.core.observations import Observation
 from mmlabelcheck.core.regions import Regions
 from mmlabelcheck.core.scan_results import MaskFile, ScanResults, entries, stored_text
 from mmlabelcheck.core.setting import Setting
@@ -116,7 +115,7 @@ class Evidence:
     scanned: ScanResults
     masks: tuple[MaskOutcome, ...] = ()
     boxes: tuple[BoxOutcome, ...] = ()
-    observed: tuple[Observation, ...] = ()
+    observed: tuple[object, ...] = ()  # `select_observations` gives those of one type.
 
     @property
     def outcomes(self) -> tuple[MaskOutcome | BoxOutcome, ...]:

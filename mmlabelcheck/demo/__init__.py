@@ -10,10 +10,8 @@ from typing import Iterator
 import numpy as np
 from PIL import Image
 
-from mmlabelcheck.commands.audit import audit
+from mmlabelcheck.auditing.command import audit
 from mmlabelcheck.commands.fix.steps import fix
-from mmlabelcheck.commands.init.options import InitOptions
-from mmlabelcheck.commands.init.steps import init
 from mmlabelcheck.core.errors import LabelCheckError
 from mmlabelcheck.core.report import Table
 from mmlabelcheck.core.shell import shell
@@ -22,6 +20,8 @@ from mmlabelcheck.demo.training import ious, train
 from mmlabelcheck.engine.options import Options
 from mmlabelcheck.formats.common.output import explain_write_errors
 from mmlabelcheck.hosts.openmmlab.runtime.environment import is_installed, require
+from mmlabelcheck.init.options import InitOptions
+from mmlabelcheck.init.steps import init
 from mmlabelcheck.report.lines import Line, table_lines
 
 _QUIET = {'log_level': 'ERROR'}

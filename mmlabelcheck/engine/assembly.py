@@ -22,7 +22,7 @@ from mmlabelcheck.engine.user_rules import UserRuleRunner
 from mmlabelcheck.hosts.base import Project
 from mmlabelcheck.labels.tally import tallies
 from mmlabelcheck.rules.judging import Judgement
-from mmlabelcheck.rules.registry import RULES
+from mmlabelcheck.rules.registry import RULE_NAMES
 from mmlabelcheck.rules.user_rules import suggest_rule
 
 
@@ -92,7 +92,7 @@ def _list_unused_ignores(
 ) -> Iterator[str]:
     used = {finding.rule for finding in judgement.silenced}
     for name in (name for name in ignored if name not in used):
-        if name in RULES or (name in user_rules.applied and user_rules.is_done):
+        if name in RULE_NAMES or (name in user_rules.applied and user_rules.is_done):
             yield name
         elif name not in USER_RULES:
             yield f'{name} (no such rule; {suggest_rule(name)})'

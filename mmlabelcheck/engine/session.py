@@ -59,7 +59,7 @@ from mmlabelcheck.rules.judging import Judgement, judge
 from mmlabelcheck.rules.masks.encodings import BLENDED_EDGES
 from mmlabelcheck.rules.masks.out_of_range import LABEL_OUT_OF_RANGE
 from mmlabelcheck.rules.masks.sizes import MASK_SIZE_DIFFERS
-from mmlabelcheck.rules.registry import REGISTRY, RULES
+from mmlabelcheck.rules.registry import REGISTRY
 from mmlabelcheck.rules.trains import ignored_share, tabulate_training
 from mmlabelcheck.scan.scanner import Scanner
 
@@ -239,7 +239,7 @@ class Session:
                 return None
             return _make_diagnosis(after.findings, evidence)
 
-        hiding = [name for name, rule in RULES.items() if rule.blocks_checks]
+        hiding = [name for name, rule in REGISTRY.rules.items() if rule.blocks_checks]
         judgement.findings = join_conversions(judgement.findings)
         if any(finding.fixes for finding in judgement.findings):
             judgement.findings = verify(

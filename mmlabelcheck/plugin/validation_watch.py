@@ -10,27 +10,27 @@ from typing import TYPE_CHECKING, Any, Collection, Sequence, Sized
 
 from mmengine import dist
 
+from mmlabelcheck.auditing.labels.counts import Counts, MaskCounts, merge_counts, start_counts
+from mmlabelcheck.auditing.outputs import read_mask_grid, read_packed_boxes
+from mmlabelcheck.auditing.predictions import Prediction
+from mmlabelcheck.auditing.rules.exchanged import find_exchanges
+from mmlabelcheck.auditing.rules.registry import TRAINED_REGISTRY
+from mmlabelcheck.auditing.rules.splits import find_unpredicted
+from mmlabelcheck.auditing.rules.unlearned import CLASS_NEVER_PREDICTED
 from mmlabelcheck.core.outcome import Evidence
-from mmlabelcheck.core.predictions import Prediction
 from mmlabelcheck.core.report import Finding
 from mmlabelcheck.core.scan_results import ScanResults
 from mmlabelcheck.core.setup import Setup, list_ignored_labels
 from mmlabelcheck.core.shell import make_path_argument, shell
 from mmlabelcheck.hosts.openmmlab.data.datasets import live_leaves
 from mmlabelcheck.hosts.openmmlab.runtime.intrusions import built_loop
-from mmlabelcheck.hosts.openmmlab.runtime.outputs import read_mask_grid, read_packed_boxes
 from mmlabelcheck.hosts.openmmlab.runtime.runner import project_of
-from mmlabelcheck.labels.audit.counts import Counts, MaskCounts, merge_counts, start_counts
 from mmlabelcheck.plugin.job_log import SILENCE, log_failure
 from mmlabelcheck.plugin.report_file import ReportFile
 from mmlabelcheck.probe.watched import class_names
 from mmlabelcheck.report.lines import plain_text
 from mmlabelcheck.report.text import finding_lines
 from mmlabelcheck.rules.judging import Judgement, judge
-from mmlabelcheck.rules.registry import TRAINED_REGISTRY
-from mmlabelcheck.rules.trained.exchanged import find_exchanges
-from mmlabelcheck.rules.trained.splits import find_unpredicted
-from mmlabelcheck.rules.trained.unlearned import CLASS_NEVER_PREDICTED
 
 if TYPE_CHECKING:
     from mmengine.runner import Runner

@@ -12,8 +12,7 @@ from mmlabelcheck.core.observations import SeenSample
 from mmlabelcheck.hosts.openmmlab.config.node import Node
 from mmlabelcheck.hosts.openmmlab.config.value_kinds import is_number
 from mmlabelcheck.hosts.openmmlab.runtime.environment import require
-from mmlabelcheck.hosts.openmmlab.runtime.outputs import encode_outline
-from mmlabelcheck.hosts.openmmlab.runtime.sample_labels import extract_labels
+from mmlabelcheck.hosts.openmmlab.runtime.sample_labels import encode_outline, extract_labels
 from mmlabelcheck.probe.frames import Frames, map_points
 from mmlabelcheck.probe.watched import Results
 

@@ -51,7 +51,7 @@ def render_report(
     """``tables`` say what each dataset's stored values are trained as."""
     pictures = [_draw_samples(finding) if with_pictures else [] for finding in report.findings]
     return render_template(
-        'report.html.jinja',
+        'report/report.html.jinja',
         report=report,
         findings=zip(report.findings, pictures),
         gallery=gallery,
@@ -69,7 +69,7 @@ def render_template(name: str, report: Report, **values: object) -> Page:
         return words.printable(value) if type(value) is str else value
 
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader('mmlabelcheck', 'report'),
+        loader=jinja2.PackageLoader('mmlabelcheck', ''),
         autoescape=True,
         finalize=visible,
         undefined=jinja2.StrictUndefined,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+from types import ModuleType
 
 from mmlabelcheck.rules.judging import Check, Registry
 
@@ -68,16 +69,23 @@ MODULES = (
     'slips.same_box',
     'slips.empty_mask',
 )
-# These judge the predictions of a trained model, for `audit` and after a job's validations.
-TRAINED_MODULES = ('trained.evaluation', 'trained.exchanged', 'trained.fit', 'trained.unlearned')
+# `audit` has these rules. The checker needs only their names, which a user may silence.
+AUDIT_RULE_NAMES = (
+    'batch-norm-statistics',
+    'class-never-predicted',
+    'ids-exchanged',
+    'model-overfits',
+    'model-underfits',
+    'training-set-memorised',
+    'val-prepared-differently',
+)
 
 
-def list_checks(module_name: str) -> list[Check]:
-    module = importlib.import_module(f'mmlabelcheck.rules.{module_name}')
+def list_checks(module: ModuleType) -> list[Check]:
     checks = [value for value in vars(module).values() if isinstance(value, Check)]
     return [one for one in checks if one.run.__module__ == module.__name__]
 
 
-REGISTRY = Registry([one for name in MODULES for one in list_checks(name)])
-TRAINED_REGISTRY = Registry([one for name in TRAINED_MODULES for one in list_checks(name)])
-RULES = Registry([*REGISTRY.checks, *TRAINED_REGISTRY.checks]).rules
+_MODULES = [importlib.import_module(f'mmlabelcheck.rules.{name}') for name in MODULES]
+REGISTRY = Registry([one for module in _MODULES for one in list_checks(module)])
+RULE_NAMES = (*REGISTRY.rules, *AUDIT_RULE_NAMES)

@@ -10,7 +10,7 @@ from typing import Any, Callable, TypeVar
 from mmlabelcheck.core.report import SEVERITIES, WARNING, Severity
 from mmlabelcheck.core.user_rules import USER_RULES, UserRule
 from mmlabelcheck.core.words import quoted
-from mmlabelcheck.rules.registry import RULES
+from mmlabelcheck.rules.registry import RULE_NAMES
 from mmlabelcheck.rules.rule import Rule
 
 Function = TypeVar('Function', bound=Callable[[Any], object])
@@ -26,7 +26,7 @@ def rule(name: str, severity: Severity = WARNING) -> Callable[[Function], Functi
         raise ValueError("a rule needs a name, as in @mmlabelcheck.rule('no-dog')")
     if not isinstance(name, str) or not re.fullmatch(r'\w[\w.-]*', name):
         raise ValueError(f"a rule's name has only letters, digits and hyphens, unlike {name!r}")
-    if name in RULES:
+    if name in RULE_NAMES:
         raise ValueError(f'mmlabelcheck has a rule named {name!r} already; choose another name')
     if severity not in SEVERITIES:
         raise ValueError(
@@ -55,11 +55,7 @@ def document_user_rule(own: UserRule) -> Rule:
     return Rule(own.name, text or '', example='', repair='')
 
 
-def list_all_rules() -> dict[str, Rule]:
-    return {**RULES, **{name: document_user_rule(own) for name, own in USER_RULES.items()}}
-
-
 def suggest_rule(name: str) -> str:
     """What to say about a name that no rule has."""
-    near = difflib.get_close_matches(name, [*RULES, *USER_RULES], 1)
+    near = difflib.get_close_matches(name, [*RULE_NAMES, *USER_RULES], 1)
     return f'did you mean {near[0]}?' if near else '`mmlabelcheck explain` lists the rules'

@@ -8,7 +8,7 @@ import trained
 from kit import HOOK, alarms, classes
 from trained import COLOURS, edit_masks, exchange, train, write_squares
 
-from mmlabelcheck.rules.registry import TRAINED_REGISTRY
+from mmlabelcheck.auditing.rules.registry import TRAINED_REGISTRY
 
 OFTEN = {'train_cfg.max_iters': 160, 'train_cfg.val_interval': 20}
 

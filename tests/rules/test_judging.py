@@ -6,12 +6,14 @@ from dataclasses import replace
 
 import pytest
 
+import mmlabelcheck.auditing.rules
 import mmlabelcheck.rules
+from mmlabelcheck.auditing.rules.registry import ALL_RULES, TRAINED_REGISTRY
 from mmlabelcheck.core.outcome import Evidence
 from mmlabelcheck.core.scan_results import ScanResults
 from mmlabelcheck.core.setup import Setup
 from mmlabelcheck.rules.judging import Check, FirstCause, Registry, judge
-from mmlabelcheck.rules.registry import REGISTRY, RULES, TRAINED_REGISTRY
+from mmlabelcheck.rules.registry import REGISTRY, RULE_NAMES
 from mmlabelcheck.rules.rule import Rule
 
 NOTHING = Evidence(Setup(), ScanResults())
@@ -32,13 +34,15 @@ def reported(registry, *silenced):
 
 
 def test_every_check_and_rule_in_the_package_is_registered():
-    found = pkgutil.walk_packages(mmlabelcheck.rules.__path__, 'mmlabelcheck.rules.')
+    packages = mmlabelcheck.rules, mmlabelcheck.auditing.rules
+    found = [one for p in packages for one in pkgutil.walk_packages(p.__path__, f'{p.__name__}.')]
     things = [thing for one in found for thing in vars(importlib.import_module(one.name)).values()]
     checks = {thing.run.__name__ for thing in things if isinstance(thing, Check)}
     assert checks == {one.run.__name__ for one in (*REGISTRY.checks, *TRAINED_REGISTRY.checks)}, (
         'list the module in rules/registry.py'
     )
-    assert {thing.name for thing in things if isinstance(thing, Rule)} == set(RULES)
+    assert {thing.name for thing in things if isinstance(thing, Rule)} == set(ALL_RULES)
+    assert set(ALL_RULES) == set(RULE_NAMES)
 
 
 def test_doubled_names_are_refused():

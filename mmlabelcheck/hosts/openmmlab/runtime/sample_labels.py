@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Sequence
 
 import numpy as np
+
+from mmlabelcheck.core.outlines import endangers
+from mmlabelcheck.hosts.openmmlab.runtime.environment import require
 
 
 class SampleLabels(NamedTuple):
@@ -60,3 +63,17 @@ def extract_labels(sample: Any) -> SampleLabels:
         sample.get('ori_shape'),
         sample.get('tokens_positive') is not None,
     )
+
+
+def encode_outline(stored: Any, size: Sequence[int]) -> Any:
+    """Polygons or an RLE as a compressed RLE of this height and width. None if there is none."""
+    coco = require('pycocotools.mask')
+    if endangers(stored):
+        return None
+    if isinstance(stored, list):
+        polygons = [one for one in stored if isinstance(one, list) and len(one) >= 6]
+        stored = coco.merge(coco.frPyObjects(polygons, *size)) if polygons else None
+    elif stored and isinstance(stored.get('counts'), list):
+        stored = coco.frPyObjects(stored, *size)
+    fits = stored and stored.get('counts') and list(stored.get('size', ())) == list(size)
+    return stored if fits else None

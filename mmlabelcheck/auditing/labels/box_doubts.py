@@ -1,0 +1,219 @@
+"""Find the labelled objects that a trained detector contradicts, and those that have no label.
+
+Detectors differ widely in their scores, and so do the classes of one detector. So each label and
+each detection is compared only with the others of its class.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from statistics import NormalDist
+from typing import Any, Mapping
+
+import numpy as np
+
+from mmlabelcheck.auditing.labels.counts import MATCH, SCORE_BINS, bin_scores
+from mmlabelcheck.auditing.labels.doubts import Doubts, group_rows, round_box
+from mmlabelcheck.auditing.predictions import (
+    BoxPrediction,
+    intersect_boxes,
+    measure_areas,
+    overlap_boxes,
+)
+from mmlabelcheck.auditing.results import SplitScores, Suspect, SuspectKind
+
+_OBJECT = [('position', 'i4'), ('label', 'i4'), ('box', 'f4', 4)]
+# This is the detection that fits a label best. Its support is the root of its score times its IoU.
+_WITNESS = np.dtype(
+    [('label', 'i4'), ('box', 'f4', 4), ('score', 'f4'), ('overlap', 'f4'), ('support', 'f4')]
+)
+# A label has one such detection of its own class, and one of another class.
+_LABEL = np.dtype([*_OBJECT, ('at_edge', '?'), ('own', _WITNESS), ('rival', _WITNESS)])
+_STRAY = np.dtype([*_OBJECT, ('score', 'f4')])  # This is a detection that lies on no label.
+_MOST_STRAYS = 10  # So many are kept for each image.
+_SAME_OBJECT = 0.3  # Two detections with this IoU show one object.
+_UNTOUCHED = 0.4  # A detection lies on no label if each has less than this IoU with it.
+_PART_OF_A_LABEL = 0.7  # A detection with so much of its area in a label shows a part of that.
+_NEARBY, _WELL_PLACED = 0.15, 0.75  # Between these IoUs, a label is near its object but off it.
+_EDGE = 0.012  # A box this near to the edge, as a share of the side, may show a cut object.
+_EDGE_WEIGHT = 0.8
+_RIVAL_WEIGHT = 0.6
+_EVEN_LABEL, _TAIL_WEIGHT = 1, 1.5  # These limit a strength by the share of labels as weak.
+_CLEAR_LOSS = 0.8
+_LEAST_SPREAD = 0.03
+_FEWEST_LABELS = 10  # A class with fewer is compared with all labels.
+_LEARNED_AP = 0.05
+_NEIGHBOUR_SHARE = 0.2  # A detection is compared with this share of the hits, above and below it.
+_FEWEST_NEIGHBOURS = 25
+_SIMILAR_SCORE = 1.5  # Their scores differ from its own by at most this factor.
+_EVEN_STRAY = 0.8  # This is its strength if half of those have a label.
+_STRONG = 2  # Further doubts above this strength add to the strongest of their image.
+_FURTHER_WEIGHT = 0.15
+_normal_quantile = np.vectorize(NormalDist().inv_cdf, [float])
+
+
+class BoxJudge:
+    """It looks at each image of one split once, and keeps a few numbers about each object."""
+
+    def __init__(self) -> None:
+        self._labels, self._strays = bytearray(), bytearray()
+        self._by_score: Counter[tuple[int, int, bool]] = Counter()  # class, bin, has a label
+
+    def add(self, position: int, one: BoxPrediction) -> None:
+        given, found = one.given, one.found
+        same_class = given.labels[:, None] == found.labels
+        labels = np.zeros(len(given.labels), _LABEL)
+        labels['position'], labels['label'], labels['box'] = position, given.labels, given.boxes
+        relative = given.boxes / (one.size * 2)
+        labels['at_edge'] = ((relative < _EDGE) | (relative > 1 - _EDGE)).any(1)
+        labels['own'] = _find_witnesses(one, same_class)
+        labels['rival'] = _find_witnesses(one, ~same_class)
+        self._labels += labels.tobytes()
+
+        repeats = np.triu(overlap_boxes(found.boxes, found.boxes) > _SAME_OBJECT, 1).any(0)
+        inside = intersect_boxes(given.boxes, found.boxes) * same_class
+        is_part = (inside > _PART_OF_A_LABEL * measure_areas(found.boxes)).any(0)
+        is_stray = ~repeats & ~is_part & (one.overlaps < _UNTOUCHED).all(0)
+        is_hit = ~repeats & (same_class & (one.overlaps >= MATCH)).any(0)
+        columns = found.labels, bin_scores(found.scores), is_hit
+        self._by_score.update(zip(*(column[is_stray | is_hit].tolist() for column in columns)))
+        kept = np.flatnonzero(is_stray & ~is_hit)[:_MOST_STRAYS]
+        rows = [(position, found.labels[n], found.boxes[n], found.scores[n]) for n in kept]
+        self._strays += np.array(rows, _STRAY).tobytes()
+
+    def absorb(self, other: BoxJudge) -> None:
+        self._labels += other._labels
+        self._strays += other._strays
+        self._by_score.update(other._by_score)
+
+    def trust_classes(self, scores: SplitScores) -> np.ndarray:
+        """1 for a class that is learned, and 0 for any other."""
+        return 1.0 * (np.nan_to_num(scores.scores) >= _LEARNED_AP)
+
+    def list_doubts(
+        self, scores: SplitScores, images: Mapping[int, str], trust: np.ndarray
+    ) -> list[Doubts]:
+        """``images`` has the path for each position, and ``trust`` a weight for each class."""
+        is_learned = trust > 0
+        labels, strays = np.frombuffer(self._labels, _LABEL), np.frombuffer(self._strays, _STRAY)
+        labels, strays = labels[is_learned[labels['label']]], strays[is_learned[strays['label']]]
+        rivals = labels['rival']['support'] * is_learned[labels['rival']['label']]
+        strengths = np.append(_weigh_labels(labels, rivals), self._weigh_strays(strays))
+        _add_further_doubts(strengths, np.append(labels['position'], strays['position']))
+
+        def describe(index: int, score: float) -> Suspect:
+            if index < len(labels):
+                return _describe_label(labels[index], rivals[index], score, scores, images)
+            return _describe_stray(strays[index - len(labels)], score, scores, images)
+
+        return [Doubts(strengths, describe)]
+
+    def _weigh_strays(self, strays: np.ndarray) -> np.ndarray:
+        """By how often a detection of this class, with about this score, has a label."""
+        strengths, bins = np.zeros(len(strays)), bin_scores(strays['score'])
+        for rows in group_rows(strays['label']):
+            label, steps = int(strays['label'][rows[0]]), range(SCORE_BINS)
+            hits, misses = ([self._by_score[label, n, hit] for n in steps] for hit in (True, False))
+            # The detections stand in a row, by their scores. These are the counts up to each bin.
+            places, hits_before = np.cumsum([0, *np.add(hits, misses)]), np.cumsum([0, *hits])
+            middle = (places[bins[rows]] + places[bins[rows] + 1]) / 2
+            reach = max(_FEWEST_NEIGHBOURS, _NEIGHBOUR_SHARE * hits_before[-1])
+            scores = strays['score'][rows]
+            low = np.maximum(middle - reach, places[bin_scores(scores / _SIMILAR_SCORE)])
+            high = np.minimum(middle + reach, places[bin_scores(scores * _SIMILAR_SCORE) + 1])
+            near = np.interp(high, places, hits_before) - np.interp(low, places, hits_before)
+            strengths[rows] = _EVEN_STRAY + _normal_quantile((near + 0.5) / (high - low + 1))
+        return strengths
+
+
+def _find_witnesses(one: BoxPrediction, allowed: np.ndarray) -> np.ndarray:
+    witnesses, found = np.zeros(len(allowed), _WITNESS), one.found
+    if allowed.size:
+        support = allowed * one.overlaps * np.sqrt(found.scores.clip(0))
+        # A mask may miss its object wholly, while its box still shows which object is meant.
+        best = (support + 1e-3 * allowed * overlap_boxes(one.given.boxes, found.boxes)).argmax(1)
+        for name, values in dict(label=found.labels, box=found.boxes, score=found.scores).items():
+            witnesses[name] = values[best]
+        witnesses['overlap'] = (allowed * one.overlaps)[np.arange(len(best)), best]
+        witnesses['support'] = support.max(1)
+    return witnesses
+
+
+def _weigh_labels(labels: np.ndarray, rivals: np.ndarray) -> np.ndarray:
+    """By how far their support lies below that of their class, as a robust z-score."""
+    own = labels['own']['support']
+    support, strengths = own - _RIVAL_WEIGHT * rivals, np.zeros(len(labels))
+    for rows in group_rows(labels['label']):
+        peers = rows if len(rows) >= _FEWEST_LABELS else slice(None)
+        ordered = np.sort(support[peers])
+        low, middle = np.quantile(ordered, (0.2, 0.5))
+        spread = (middle - low) / NormalDist().inv_cdf(0.8)
+        spread += _LEAST_SPREAD * np.median(own[peers]) + 1e-3
+        distance = (middle - support[rows]) / spread
+        # A good model has a narrow spread and still misses its hardest objects. Where many labels
+        # have as little support, that says little about each.
+        share_as_low = np.searchsorted(ordered, support[rows], 'right') / (len(ordered) + 1)
+        most = _EVEN_LABEL - _TAIL_WEIGHT * _normal_quantile(share_as_low)
+        # Nor does a label deserve doubt if it has lost only a small part of the usual support.
+        loss = (middle - support[rows]) / (np.median(own[peers]) + 1e-3)
+        weight = np.sqrt(np.clip(loss / _CLEAR_LOSS, 0.01, 1))
+        strengths[rows] = weight * np.minimum(distance, most + distance / 100)
+    return strengths * np.where(labels['at_edge'], _EDGE_WEIGHT, 1)
+
+
+def _add_further_doubts(strengths: np.ndarray, positions: np.ndarray) -> None:
+    """An image on which the labelling was left unfinished has many doubts at once."""
+    for rows in group_rows(positions):
+        first, *further = rows[np.argsort(-strengths[rows])[:6]]
+        strengths[first] += _FURTHER_WEIGHT * (strengths[further] - _STRONG).clip(0).sum()
+
+
+def _describe_label(
+    row: Any, rival_support: float, score: float, scores: SplitScores, images: Mapping[int, str]
+) -> Suspect:
+    given, own, rival = scores.names[row['label']], row['own'], row['rival']
+    least = (scores.threshold or 0) / 2
+    kind: SuspectKind
+    box_overlap = overlap_boxes(row['box'][None], own['box'][None]).item()
+    is_near = own['label'] == row['label'] and max(own['overlap'], box_overlap) >= _NEARBY
+    is_contested = rival['overlap'] >= _SAME_OBJECT and rival['score'] >= least
+    if is_contested and rival_support > own['support']:
+        kind, witness = 'wrong-class', rival
+        reason = (
+            f'The label is {given!r}, but the model sees {scores.names[rival["label"]]!r} there, '
+            f'with a score of {rival["score"]:.2f}.'
+        )
+    elif is_near and own['score'] >= least and own['overlap'] < _WELL_PLACED:
+        kind, witness = 'misplaced', own
+        reason = (
+            f'The model sees this {given!r} with another outline, '
+            f'whose IoU with the label is {own["overlap"]:.2f}.'
+        )
+    else:
+        kind, witness = 'spurious', None
+        reason = f'The label is {given!r}, but the model sees no such object there.'
+        if own['overlap'] >= MATCH:
+            reason = f'The model gives this {given!r} a score of only {own["score"]:.2f}.'
+    position = int(row['position'])
+    return Suspect(
+        images[position],
+        scores.split,
+        position,
+        kind,
+        score,
+        round_box(row['box']),
+        given,
+        None if witness is None else scores.names[witness['label']],
+        reason,
+        None if witness is None else round_box(witness['box']),
+    )
+
+
+def _describe_stray(
+    row: Any, score: float, scores: SplitScores, images: Mapping[int, str]
+) -> Suspect:
+    position, box, name = int(row['position']), round_box(row['box']), scores.names[row['label']]
+    reason = f'The model sees {name!r} with a score of {row["score"]:.2f}, where there is no label.'
+    return Suspect(
+        images[position], scores.split, position, 'missing', score, box, None, name, reason, box
+    )

@@ -1,0 +1,67 @@
+"""Choose the suspects among the doubts of all splits, and put them in order."""
+
+from __future__ import annotations
+
+from typing import Callable, Iterable, NamedTuple, Sequence
+
+import numpy as np
+
+from mmlabelcheck.auditing.results import Suspect
+
+_MOST_PER_IMAGE = 5
+_LISTED_SHARE = 0.5  # The list ends once it has this share of the images.
+_FEWEST_LISTED = 20
+_EVEN_STRENGTH = 3  # A doubt of this strength gets the score 0.5.
+
+
+class Doubts(NamedTuple):
+    """The doubts about one split. They stay in arrays, since most never become suspects."""
+
+    # Each says how unusual its disagreement is. Like a z-score, 3 is rare where labels are right.
+    strengths: np.ndarray
+    describe: Callable[[int, float], Suspect]  # It is given the doubt's index, and its score.
+
+
+def rank_suspects(splits: Sequence[Doubts], images: int) -> list[Suspect]:
+    """The most doubtful come first."""
+    wanted = max(_FEWEST_LISTED, _LISTED_SHARE * images)
+    suspects: list[Suspect] = []
+    by_image: dict[str, list[Suspect]] = {}
+    for doubts, index in _order_doubts(splits):
+        strength = float(doubts.strengths[index])
+        suspect = doubts.describe(index, _convert_to_score(strength))
+        if suspect.image not in by_image and len(by_image) >= wanted:
+            break
+        earlier = by_image.setdefault(suspect.image, [])
+        # An image may be listed twice, or in both splits.
+        is_new = all((one.kind, one.box) != (suspect.kind, suspect.box) for one in earlier)
+        if is_new and len(earlier) < _MOST_PER_IMAGE:
+            earlier.append(suspect)
+            suspects.append(suspect)
+    return suspects
+
+
+def _order_doubts(splits: Sequence[Doubts]) -> Iterable[tuple[Doubts, int]]:
+    if not splits:
+        return
+    owners = np.concatenate([np.full(len(one.strengths), n) for n, one in enumerate(splits)])
+    indices = np.concatenate([np.arange(len(one.strengths)) for one in splits])
+    strengths = np.concatenate([one.strengths for one in splits])
+    order = np.argsort(-strengths, kind='stable')
+    for place in order[np.isfinite(strengths[order])]:
+        yield splits[owners[place]], int(indices[place])
+
+
+def _convert_to_score(strength: float) -> float:
+    positive = np.logaddexp(0, 2 * strength) / 2
+    return round(float(positive / (positive + _EVEN_STRENGTH)), 4)
+
+
+def round_box(box: np.ndarray) -> tuple[float, ...]:
+    return tuple(round(corner, 1) for corner in box.tolist())
+
+
+def group_rows(keys: np.ndarray) -> list[np.ndarray]:
+    """The indices of each set of equal keys."""
+    order = np.argsort(keys, kind='stable')
+    return np.split(order, np.flatnonzero(np.diff(keys[order])) + 1) if len(keys) else []

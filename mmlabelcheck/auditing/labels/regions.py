@@ -1,0 +1,68 @@
+"""The connected regions of a mask, and how well two masks fit when one is moved."""
+
+from __future__ import annotations
+
+import math
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from mmlabelcheck.auditing.predictions import UNLABELLED
+
+_COARSE_SIDE = 128  # Masks are moved at this size.
+_FARTHEST = 6  # They are moved by up to so many pixels of that size.
+_NEAREST = 1.5  # A shorter move is within the precision of a model.
+_LEAST_ERROR = 0.01  # This keeps the gain small where nearly all pixels are right already.
+
+
+def number_regions(labels: np.ndarray) -> np.ndarray:
+    """Each connected region of one label gets a number from 1. Unlabelled pixels get 0."""
+    import cv2
+
+    regions, count = np.zeros(labels.shape, np.int64), 0
+    for label in np.flatnonzero(np.bincount(labels[labels != UNLABELLED])):
+        inside = labels == label
+        found, numbers = cv2.connectedComponents(inside.view(np.uint8))
+        regions[inside] = numbers[inside] + count
+        count += found - 1
+    return regions
+
+
+def find_nearby(labels: np.ndarray, others: np.ndarray, radius: int) -> np.ndarray:
+    """Whether each pixel's label occurs in the other mask within this distance."""
+    height, width = labels.shape
+    padded, is_near = np.pad(others, radius, mode='edge'), np.zeros(labels.shape, bool)
+    for top, left in product(range(2 * radius + 1), repeat=2):
+        is_near |= padded[top : top + height, left : left + width] == labels
+    return is_near
+
+
+class Offset(NamedTuple):
+    """The move of the labels with which they fit the prediction best."""
+
+    right: int  # Both are in the pixels of the masks.
+    down: int
+    gain: float  # It removes this share of the disagreement.
+
+
+def find_offset(given: np.ndarray, predicted: np.ndarray) -> Offset:
+    step = max(1, round(max(given.shape) / _COARSE_SIDE))
+    given, predicted = (one[::step, ::step].astype(np.int16) for one in (given, predicted))
+    reach = min(_FARTHEST, min(given.shape) // 8)
+    height, width = given.shape[0] - 2 * reach, given.shape[1] - 2 * reach
+
+    def cut(mask: np.ndarray, right: int = 0, down: int = 0) -> np.ndarray:
+        return mask[reach - down :, reach - right :][:height, :width]
+
+    def measure_error(labels: np.ndarray, prediction: np.ndarray) -> float:
+        labelled = np.count_nonzero(labels != UNLABELLED)
+        return 1 - np.count_nonzero(labels == prediction) / labelled if labelled else 1
+
+    moves = product(range(-reach, reach + 1), repeat=2)
+    errors = {move: measure_error(cut(given, *move), cut(predicted)) for move in moves}
+    right, down = min(errors, key=lambda move: (errors[move], math.hypot(*move)))
+    # A move can also push a mistake out of the window. The opposite move of the prediction cannot.
+    error = max(errors[right, down], measure_error(cut(given), cut(predicted, -right, -down)))
+    gain = max(0, errors[0, 0] - error) / (errors[0, 0] + _LEAST_ERROR)
+    return Offset(right * step, down * step, gain if np.hypot(right, down) >= _NEAREST else 0)

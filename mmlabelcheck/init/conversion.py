@@ -1,0 +1,219 @@
+"""Read an export, convert what the host cannot read, and point a base config at the result."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from dataclasses import dataclass, replace
+from typing import Iterator
+
+from mmlabelcheck.commands.fix.steps import Repairs
+from mmlabelcheck.core.errors import CannotRun, OpenChoice
+from mmlabelcheck.core.exports import Export, NewData, Omission, Task
+from mmlabelcheck.core.keys import Tree, apply_patch
+from mmlabelcheck.core.outcome import Evidence
+from mmlabelcheck.core.setting import Patch
+from mmlabelcheck.core.words import plural
+from mmlabelcheck.engine.options import Options
+from mmlabelcheck.engine.session import Depth, Session
+from mmlabelcheck.formats.archive import is_packed, unpack_export
+from mmlabelcheck.formats.common.class_lists import parse_stored_value, rival_lists
+from mmlabelcheck.formats.common.export_folder import ExportFolder, left_out
+from mmlabelcheck.formats.recognition import explain_missing_export, find_export, serves
+from mmlabelcheck.formats.record import name_within
+from mmlabelcheck.hosts.base import Project
+from mmlabelcheck.hosts.openmmlab.project import OpenMMLabProject
+from mmlabelcheck.hosts.openmmlab.runtime.environment import is_installed
+from mmlabelcheck.init.adaptation import data_patch
+from mmlabelcheck.init.bases import Base, open_base
+from mmlabelcheck.init.boxes import box_data, settle_crowds
+from mmlabelcheck.init.class_names import name_classes, name_stored_values
+from mmlabelcheck.init.masks import mask_data, paint_masks
+from mmlabelcheck.init.options import Earlier, InitOptions
+from mmlabelcheck.init.output_folder import OutputFolder
+from mmlabelcheck.init.splitting import are_very_large
+from mmlabelcheck.labels.patches import new_classes_patch, reduce_zero_patch, void_patch
+from mmlabelcheck.scan.scanner import Scanner
+
+_SMALL_MODELS: dict[Task, str] = {
+    'masks': 'mmseg::segformer/segformer_mit-b0_8xb2-160k_ade20k-512x512.py',
+    'boxes': 'mmdet::rtmdet/rtmdet_tiny_8xb32-300e_coco.py',
+    'instances': 'mmdet::rtmdet/rtmdet-ins_tiny_8xb32-300e_coco.py',
+}
+_NEEDS = {'masks': 'masks or outlines', 'boxes': 'boxes', 'instances': 'the outline of each object'}
+# To leave out more than this share of the files, and more than so many, needs the user's consent.
+_LARGE_SHARE, _FEW_FILES = 0.25, 4
+
+
+@dataclass(frozen=True)
+class Converted:
+    """An export, made ready for one base."""
+
+    base: Base
+    data: NewData
+    tree: Tree  # This is the base, with all that depends on the data.
+    evidence: Evidence  # It shows what trains under that config.
+    output: OutputFolder
+
+
+def convert_export(
+    arguments: InitOptions, target: str, earlier: Earlier, options: Options
+) -> Converted:
+    """All new files go into the folder ``target``."""
+    base = open_base(arguments.base, tuple(arguments.imports)) if arguments.base else None
+    folder, notes = _open_folder(arguments, target)
+    export = find_export(folder, base.task if base else None)
+    if export is None:
+        raise explain_missing_export(folder)
+    if not export.items:
+        raise CannotRun(f'{folder.root} has {export.labels}, but none of their images')
+    notes.append(
+        f'found {plural(len(export.items), "image")} with {export.labels} in {folder.root}'
+    )
+    if base is None:
+        base = open_base(_SMALL_MODELS[_task_for(export)], tuple(arguments.imports))
+        notes.append(f'chose the small model {base.name}; --base gives another')
+    _check_base(base, export, arguments)
+    export = _drop_loose_images(_drop_doubtful_names(export, folder, arguments), folder, earlier)
+    if not arguments.leave_out:
+        _ask_about_omissions(export)
+    output = OutputFolder(
+        folder.root,
+        target,
+        arguments.val_share,
+        arguments.force,
+        Scanner(options.workers, options.use_cache, options.progress),
+        options.progress or (lambda done, total: None),
+        earlier,
+        notes,
+    )
+    data = _make_labels(export, base.task, arguments, output)
+    return Converted(base, data, *_adapt_base(base, data, output, options), output)
+
+
+def _open_folder(arguments: InitOptions, target: str) -> tuple[ExportFolder, list[str]]:
+    root, notes = os.path.normpath(arguments.data), []
+    if is_packed(root):
+        unpacked = os.path.join(target, 'unpacked')
+        if os.path.lexists(unpacked) and not arguments.force:
+            raise CannotRun(f'{unpacked} exists; --force replaces it')
+        shutil.rmtree(unpacked, ignore_errors=True)
+        unpack_export(root, unpacked)
+        root, notes = unpacked, [f'unpacked {root} into {unpacked}']
+    return ExportFolder(root, arguments.labels, arguments.run_lengths), notes
+
+
+def _task_for(export: Export) -> Task:
+    if (
+        export.has_masks
+        or export.is_semantic
+        or (export.has_outlines and not is_installed('mmdet'))
+    ):
+        return 'masks'
+    return 'instances' if export.has_outlines and not export.has_only_rectangles else 'boxes'
+
+
+def _check_base(base: Base, export: Export, arguments: InitOptions) -> None:
+    files = base.project.files() if os.path.exists(arguments.output) else ()
+    if any(os.path.samefile(arguments.output, file) for file in files):
+        raise CannotRun(f'{arguments.output} is the base or one of its bases; choose a new name')
+    if not serves(export, base.task):
+        bare = sum(not shape.outline for item in export.items for shape in item.shapes)
+        has = (
+            'masks of classes' if export.has_masks else f'{plural(bare, "object")} with only a box'
+        )
+        raise CannotRun(
+            f'{base.name} needs {_NEEDS[base.task]}, and the export has {has}. Without --base, a '
+            'model is chosen that suits it.'
+        )
+    if not export.has_masks and arguments.ignore is not None:
+        raise CannotRun(f'{export.format} labels have no stored values to ignore')
+
+
+def _drop_doubtful_names(export: Export, folder: ExportFolder, arguments: InitOptions) -> Export:
+    """Masks and YOLO files hold ids, so the order of the names decides what they mean."""
+    rivals = rival_lists(folder) if export.has_masks or export.stores_ids else []
+    if rivals and not arguments.classes:
+        answers = [(['--classes', ','.join(one.names)], f'as in {one.origin}') for one in rivals]
+        raise OpenChoice('the export lists its classes in two orders', answers)
+    return replace(export, classes=None) if rivals else export
+
+
+def _drop_loose_images(export: Export, folder: ExportFolder, earlier: Earlier) -> Export:
+    """Where the export has train and val, nothing says what its other images are for."""
+    if not {'train', 'val'} <= {item.split for item in export.items}:
+        return export
+    loose = [
+        item.image
+        for item in export.items
+        if not item.split and name_within(folder.root, item.image) not in earlier.splits
+    ]
+    unused = set(loose)
+    items = [item for item in export.items if item.image not in unused]
+    notes = [*export.notes, *left_out('image', 'of no split', loose)]
+    return replace(export, items=items, notes=notes)
+
+
+def is_a_large_loss(lost: int, total: int) -> bool:
+    return lost > max(_FEW_FILES, _LARGE_SHARE * total)
+
+
+def _ask_about_omissions(export: Export) -> None:
+    omissions = [note for note in export.notes if isinstance(note, Omission) and note.files]
+    files = sum(note.files for note in omissions)
+    if is_a_large_loss(files, files + len(export.items)):
+        raise OpenChoice(
+            f'only {plural(len(export.items), "image")} can be used: {"; ".join(omissions)}',
+            [(['--leave-out'], 'go on without those files; otherwise complete the export first')],
+        )
+
+
+def _make_labels(
+    export: Export, task: Task, arguments: InitOptions, output: OutputFolder
+) -> NewData:
+    if export.has_masks:
+        output.notes += export.notes
+        given = name_stored_values(export, arguments.classes)
+        ignore = None if arguments.ignore is None else parse_stored_value(arguments.ignore)
+        return mask_data(export, given, ignore, output)
+    export = name_classes(export, arguments.classes, task, output.earlier)
+    if task != 'masks':
+        export = settle_crowds(export, arguments.crowds)
+    output.notes += export.notes
+    if not any(item.shapes for item in export.items):
+        raise CannotRun(f'no image in {output.data} has a labelled object')
+    return paint_masks(export, output) if task == 'masks' else box_data(export, output)
+
+
+def open_session(project: Project, options: Options, output: OutputFolder) -> Session:
+    session = Session(project, options, scanner=output.scanner)
+    if are_very_large(session.evidence().scanned.images.values()):
+        session.depth = Depth.FILES
+        note = 'did not decode these large images; `mmlabelcheck check` tries the pipelines on some'
+        output.notes += [note] if note not in output.notes else []
+    return session
+
+
+def _adapt_base(
+    base: Base, data: NewData, output: OutputFolder, options: Options
+) -> tuple[Tree, Evidence]:
+    root = base.project.root({})
+    try:
+        with base.project.host():
+            tree = apply_patch(root.value, data_patch(root, data, base.task, output.data))
+    except CannotRun as error:
+        raise CannotRun(f'cannot adapt {base.name}: {error}') from None
+    for patch in _label_patches(tree, data):
+        tree = apply_patch(tree, patch)
+    session = open_session(OpenMMLabProject(tree, None), options, output)
+    repairs = Repairs(session, (), output.folder, output.force, by_contents=False)
+    output.notes += [f'repaired {change.comment}' for change in repairs.run()] + repairs.notes
+    return apply_patch(tree, repairs.patch), session.evidence(repairs.patch)
+
+
+def _label_patches(tree: Tree, data: NewData) -> Iterator[Patch]:
+    setup = OpenMMLabProject(tree, None).setup({}, with_data=False)
+    yield new_classes_patch(setup, len(data.names))
+    if setup.masks:
+        yield reduce_zero_patch(setup, setup.masks, data.reduce_zero)
+        yield void_patch(setup, data.void, len(data.names))

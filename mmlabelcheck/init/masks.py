@@ -1,0 +1,295 @@
+"""An export's masks or polygons as masks of class ids, in a layout that the host can list."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections import Counter
+from dataclasses import replace
+from typing import Mapping, NamedTuple, Sequence
+
+import numpy as np
+
+from mmlabelcheck.commands.convert.mask_survey import Survey
+from mmlabelcheck.commands.convert.masks import class_colour, encode_png, make_mask_image
+from mmlabelcheck.commands.convert.steps import Request, convert_files
+from mmlabelcheck.core.classes import is_background
+from mmlabelcheck.core.errors import CannotRun
+from mmlabelcheck.core.exports import VOID_NAME, Export, Item, NamedClasses, NewData, NewDataset
+from mmlabelcheck.core.recipes import (
+    MaskRecipe,
+    Stored,
+    colour_key,
+    indices_are_arbitrary,
+    make_rgb,
+    spelled,
+)
+from mmlabelcheck.core.regions import NOISE, distance
+from mmlabelcheck.core.sources import Split
+from mmlabelcheck.core.words import listed, plural
+from mmlabelcheck.formats.coco.outlines import region_of
+from mmlabelcheck.formats.common.folders import files_under
+from mmlabelcheck.formats.common.limits import OverLimit, memory_for
+from mmlabelcheck.init.mask_meanings import VOID, Meaning, meaning_of
+from mmlabelcheck.init.options import Earlier
+from mmlabelcheck.init.output_folder import (
+    Labels,
+    OutputFolder,
+    common_folder,
+    describe_shapes,
+)
+
+
+def mask_data(
+    export: Export, given: NamedClasses | None, ignore: Stored | None, output: OutputFolder
+) -> NewData:
+    classes = _named(export.classes, given)
+    survey = _surveyed([item.mask for item in export.items], classes, output)
+    levels = survey.levels.found() if survey.noisy or _has_soft_edges(survey, classes) else []
+    is_damaged = 1 < len(levels) < len(survey.pixels)
+    slack = 2 * NOISE if is_damaged else 0
+    meaning = meaning_of(levels if is_damaged else list(survey.pixels), classes, ignore, slack)
+    meaning = _keep_earlier_ids(meaning, output.earlier, is_named=bool(classes))
+    if not classes:
+        output.notes.append('the export names no classes; give their names with --classes')
+    if ignore is None and meaning.ids.get(VOID) == VOID and VOID in survey.pixels:
+        output.notes.append('took the value 255 as void; if it is a class, name it with --classes')
+    recipe = replace(survey.recipe, mapping=meaning.ids, stray='nearest' if is_damaged else None)
+    held = {
+        one.image: _count_pixels(survey.held[one.mask], recipe, meaning) for one in export.items
+    }
+    splits = output.split(export.items, held)
+    values = {spelled(key): meaning.names[n] for key, n in meaning.ids.items() if n != VOID}
+    data = NewData({}, meaning.names, _palette(meaning, survey), values=values)
+    layouts = {split: _find_layout(items) for split, items in splits.items()}
+    as_stored = survey.all_plain and not is_damaged and survey.recipe == MaskRecipe()
+    if as_stored and all(layouts.values()) and (usable := _reuse_masks(data, meaning, survey)):
+        own = {split: layout for split, layout in layouts.items() if layout}
+        return replace(usable, datasets={s: _listed(s, one, output) for s, one in own.items()})
+    new = {split: _anew(split, items, output) for split, items in splits.items()}
+    targets = {
+        item.mask: path for split in splits for item, path in zip(splits[split], new[split].masks)
+    }
+    request = Request(output.data, os.path.join(output.folder, 'masks'), force=output.force)
+    output.notes += convert_files(
+        request, targets, recipe, output.scanner.workers, output.progress
+    ).lines
+    output.notes.append(f'in them, {_ids_text(meaning)}')
+    return replace(
+        data, datasets={split: _listed(split, one, output) for split, one in new.items()}
+    )
+
+
+def _has_soft_edges(survey: Survey, classes: NamedClasses | None) -> bool:
+    """Whether some grey values occur only on the slopes between levels that lie far apart."""
+    levels = survey.levels.found()
+    if any(map(_is_colour, survey.pixels)) or (classes and len(classes.names) > len(levels)):
+        return False
+    return len(levels) > 1 and all(
+        distance(one, level) > 2 * NOISE
+        for one in survey.pixels
+        for level in levels
+        if one != level
+    )
+
+
+def _keep_earlier_ids(meaning: Meaning, earlier: Earlier, is_named: bool) -> Meaning:
+    """Each class keeps its id, and new classes come last."""
+    if not earlier.names:
+        return meaning
+    name_of = {key: meaning.names[label] for key, label in meaning.ids.items() if label != VOID}
+    if not is_named:  # Made-up names depend on which values occur.
+        name_of = {key: earlier.values.get(spelled(key), name) for key, name in name_of.items()}
+    unused = meaning.names if is_named else ()
+    renames = {earlier.values.get(spelled(key), ''): name for key, name in name_of.items()}
+    names = list(
+        dict.fromkeys([*earlier.rename(renames, meaning.names), *unused, *name_of.values()])
+    )
+    ids = {key: names.index(name) for key, name in name_of.items()}
+    return Meaning(names, {**meaning.ids, **ids})
+
+
+def _count_pixels(held: Mapping[Stored, int], recipe: MaskRecipe, meaning: Meaning) -> Labels:
+    pixels: Counter[int] = Counter()
+    for key, count in held.items():
+        label = recipe.id_of(key)
+        pixels[VOID if label is None else label] += count
+    return {meaning.names[label]: [count] for label, count in pixels.items() if label != VOID}
+
+
+def _named(exported: NamedClasses | None, given: NamedClasses | None) -> NamedClasses | None:
+    """Where the export says what the masks store, --classes reorders or renames its classes."""
+    if (
+        not given
+        or given.values
+        or given.origin != '--classes'
+        or not exported
+        or len(given.names) != len(exported.names)
+    ):
+        return given or exported
+    if sorted(given.names) != sorted(exported.names):
+        return exported._replace(names=given.names)
+    if list(given.names) == list(exported.names):
+        return exported
+    if not exported.values:
+        raise CannotRun(f'{exported.origin} has the names of --classes in another order')
+    values = dict(zip(exported.names, exported.values))
+    return exported._replace(names=given.names, values=[values[name] for name in given.names])
+
+
+def _surveyed(masks: Sequence[str], classes: NamedClasses | None, output: OutputFolder) -> Survey:
+    def survey_with(recipe: MaskRecipe) -> Survey:
+        survey = Survey(recipe)
+        survey.read(masks, output.scanner.workers, output.progress)
+        return survey
+
+    try:
+        survey = survey_with(MaskRecipe())
+    except CannotRun as error:
+        if 'only their alpha differs' not in str(error):
+            raise
+        return survey_with(MaskRecipe(alpha=True))
+    # A palette file has an index and a colour. The colour counts where the index is not reliable.
+    colours = {colour_key(_make_colour(colour)) for _, colour in survey.entries}
+    are_named = classes and colours <= set(classes.values) and any(map(_is_colour, colours))
+    beside_colours = any(map(_is_colour, survey.pixels))
+    if colours and (are_named or beside_colours or indices_are_arbitrary(survey.entries)):
+        known = dict.fromkeys([*colours, *filter(_is_colour, survey.pixels)], 0)
+        return survey_with(MaskRecipe(known))
+    return survey
+
+
+def _make_colour(stored: Stored) -> list[int]:
+    return [int(part) for part in make_rgb(stored)]
+
+
+def _is_colour(stored: Stored) -> bool:
+    return isinstance(stored, tuple)
+
+
+def _palette(meaning: Meaning, survey: Survey) -> list[Sequence[int]]:
+    """The colours of the export, where it has any."""
+    shown: dict[Stored, Stored] = dict(survey.entries)
+    if any(map(_is_colour, meaning.ids)):
+        shown = {stored: stored for stored in meaning.ids}
+    own = {
+        meaning.ids[key]: _make_colour(colour)
+        for key, colour in shown.items()
+        if key in meaning.ids
+    }
+    if all(len(set(colour)) == 1 for colour in own.values()):
+        own = {}
+    first = 0 if is_background(meaning.names[0]) else 1  # only a background is black
+    return [own.get(label) or class_colour(label + first) for label in range(len(meaning.names))]
+
+
+def _reuse_masks(data: NewData, meaning: Meaning, survey: Survey) -> NewData | None:
+    """If the settings of a config are enough to give each value its label."""
+    ids = {value: meaning.ids[value] for value in survey.pixels}
+    voids = [value for value, label in ids.items() if label == VOID]
+    shifts = {make_rgb(value)[0] - label for value, label in ids.items() if label != VOID}
+    if not all(value in range(256) for value in ids):
+        return None
+    if shifts == {1} and set(voids) <= {0, VOID}:
+        return replace(data, reduce_zero=True)
+    void = int(make_rgb(voids[0])[0]) if voids else VOID
+    if shifts == {0} and len(voids) < 2 and void >= len(meaning.names):
+        return replace(data, void=void)
+    return None
+
+
+def _ids_text(meaning: Meaning) -> str:
+    names = {**dict(enumerate(map(repr, meaning.names))), VOID: 'void'}
+    return listed(
+        (f'{spelled(key)} became {names[label]}' for key, label in meaning.ids.items()), 24
+    )
+
+
+class _Layout(NamedTuple):
+    """The host finds a sample as folder, name and suffix."""
+
+    dataset: NewDataset
+    names: Sequence[str]
+
+    @property
+    def masks(self) -> list[str]:
+        return [os.path.join(self.dataset.labels, n + self.dataset.mask_suffix) for n in self.names]
+
+
+def _find_layout(items: Sequence[Item]) -> _Layout | None:
+    folders = [common_folder(paths) for paths in zip(*((one.image, one.mask) for one in items))]
+    pairs = [
+        (os.path.relpath(item.image, folders[0]), os.path.relpath(item.mask, folders[1]))
+        for item in items
+    ]
+    stems = [os.path.splitext(path)[0] for path in pairs[0]]
+    name = os.path.commonprefix(stems)
+    if name not in stems:
+        name = re.sub(r'[_.\- ][^_.\- ]*$', '', name)
+    suffixes = [path[len(name) :] for path in pairs[0]]
+    names = [image[: len(image) - len(suffixes[0])] for image, _ in pairs]
+    if pairs != [(name + suffixes[0], name + suffixes[1]) for name in names] or not all(names):
+        return None
+    return _Layout(NewDataset(*folders, *suffixes), names)
+
+
+def _anew(split: Split, items: Sequence[Item], output: OutputFolder) -> _Layout:
+    """The images stay where they are. If their endings differ, those are a part of the name."""
+    folder = common_folder([item.image for item in items])
+    endings = {os.path.splitext(item.image)[1] for item in items}
+    suffix = endings.pop() if len(endings) == 1 else ''
+    paths = [os.path.relpath(item.image, folder) for item in items]
+    masks = os.path.join(output.folder, 'masks', split)
+    return _Layout(
+        NewDataset(folder, masks, suffix, '.png'), [p[: len(p) - len(suffix)] for p in paths]
+    )
+
+
+def _listed(split: Split, layout: _Layout, output: OutputFolder) -> NewDataset:
+    """With a list of its samples, unless the folder holds just those."""
+    dataset = layout.dataset
+    found = files_under(dataset.images, (dataset.image_suffix.lower(),))
+    if len(found) == len(layout.names) and dataset.image_suffix:
+        return dataset
+    text = ''.join(f'{name}\n' for name in layout.names)
+    return dataset._replace(
+        sample_list=output.write(f'{split}.txt', text.encode('utf-8', 'surrogateescape'))
+    )
+
+
+def paint_masks(export: Export, output: OutputFolder) -> NewData:
+    """Pixels that no shape covers are the class 0."""
+    assert export.classes
+    objects = [name for name in export.classes.names if not is_background(name)]
+    if len(objects) >= VOID:
+        raise CannotRun(
+            f'{len(objects):,} classes and a background do not fit into masks of 8 bits'
+        )
+    ids = {VOID_NAME: VOID, **{name: label for label, name in enumerate(objects, 1)}}
+    held = {item.image: describe_shapes(item) for item in export.items}
+    datasets = {}
+    for split, items in output.split(export.items, held).items():
+        layout = _anew(split, items, output)
+        for done, (item, path) in enumerate(zip(items, layout.masks), 1):
+            mask = make_mask_image(_painted(item, ids, export.format == 'labelme'), MaskRecipe())
+            output.write(os.path.relpath(path, output.folder), encode_png(mask))
+            output.progress(done, len(items))
+        output.notes.append(f'wrote {plural(len(items), "mask")} to {layout.dataset.labels}')
+        datasets[split] = _listed(split, layout, output)
+    names = ['background', *objects]
+    return NewData(datasets, names, [class_colour(label) for label in range(len(names))])
+
+
+def _painted(item: Item, ids: Mapping[str, int], as_labelme: bool) -> np.ndarray:
+    """labelme paints its shapes in their order. Elsewhere the smaller of two lies on top."""
+    shapes = item.shapes if as_labelme else sorted(item.shapes, key=lambda s: -s.box[2] * s.box[3])
+    try:
+        with memory_for(item.size[0] * item.size[1]):
+            mask = np.zeros(item.size[::-1], np.uint8)
+            for shape in shapes:
+                mask[region_of(shape.outline, item.size, as_labelme)] = ids.get(shape.name, 0)
+    except CannotRun:
+        raise
+    except (LookupError, TypeError, ValueError, OverLimit) as error:
+        raise CannotRun(f'cannot paint the labels of {item.image}: {error}') from None
+    return mask

@@ -1,0 +1,178 @@
+"""`update`: convert an export again, and keep the splits, the class ids and the user's config."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from collections import Counter, defaultdict
+from dataclasses import replace
+from itertools import count
+from typing import Any, Mapping, Sequence, Tuple
+
+from mmlabelcheck.core.errors import CannotRun, OpenChoice
+from mmlabelcheck.core.record import RECORD_KEY, Record, RecordedImage
+from mmlabelcheck.core.report import Table
+from mmlabelcheck.core.shell import make_path_argument, shell
+from mmlabelcheck.core.words import listed, plural, quoted
+from mmlabelcheck.engine.options import Options
+from mmlabelcheck.formats.common.text import read_text
+from mmlabelcheck.formats.record import read_record
+from mmlabelcheck.hosts.registry import open_project
+from mmlabelcheck.init.conversion import convert_export, is_a_large_loss
+from mmlabelcheck.init.options import Earlier, InitOptions
+from mmlabelcheck.init.output_folder import match_names
+from mmlabelcheck.init.steps import (
+    Initialised,
+    check_places,
+    check_result,
+    compute_text_checksum,
+    remove_on_failure,
+    write_data_config,
+)
+
+_Images = Mapping[str, RecordedImage]
+_Pairs = Sequence[Tuple[RecordedImage, RecordedImage]]  # Each is an image before and after.
+_NO_IMAGE = RecordedImage('train', {})
+
+
+def update(config: str, given: Mapping[str, Any], force: bool, options: Options) -> Initialised:
+    """``given`` are the arguments of `init` that the user now sets anew."""
+    record = _find_record(config, given.get('imports') or ())
+    arguments = replace(InitOptions(**{**record.options, **given}), force=False, split_like=None)
+    check_places(arguments)
+    if not force and compute_text_checksum(read_text(arguments.data_config)) != record.data_config:
+        raise CannotRun(
+            f'{arguments.data_config} was edited, and an update replaces it. Move those edits into '
+            f'{config}, and add --force'
+        )
+    # A folder with a record is whole, and a saved config may still read it.
+    folders = ((n, os.path.join(arguments.folder, f'v{n}')) for n in count(record.version + 1))
+    version, target = next(one for one in folders if not os.path.exists(f'{one[1]}/record.json'))
+    shutil.rmtree(target, ignore_errors=True)  # An interrupted update has left it.
+    splits = {name: image.split for name, image in record.images.items()}
+    earlier = Earlier(record.names, record.values, splits, may_rename='classes' in given)
+    with remove_on_failure(target):
+        converted = convert_export(arguments, target, earlier, options)
+        _require_same_meanings(record, converted.data.values, given)
+        names = converted.data.names
+        renames = {old: new for old, new in zip(record.names, names) if old != new}
+        pairs = _pair_images(_rename_labels(record.images, renames), converted.output.images)
+        if not given.get('leave_out'):
+            _ask_about_removals(pairs, arguments.data)
+    write_data_config(arguments, converted, version)
+    done = check_result(config, arguments, converted, options)
+    notes = [*done.notes, _summarise_images(pairs)]
+    notes += [f'the class {old!r} is now called {new!r}' for old, new in renames.items()]
+    if added := names[len(record.names) :]:
+        notes.append(f'added {plural(len(added), "class")} after the old ones: {quoted(added)}')
+    notes += _describe_emptied_classes(pairs, config)
+    notes.append(f'{arguments.data_config} now names the new labels; no old labels were deleted')
+    unit = 'masks' if converted.data.values else 'objects'
+    return replace(done, notes=notes, changes=_tabulate_classes(pairs, names, unit))
+
+
+def _find_record(config: str, imports: Sequence[str]) -> Record:
+    project = open_project(config, imports=imports)
+    setting = project.current(RECORD_KEY)
+    if setting and isinstance(setting.value, str):
+        if not os.path.isfile(setting.value):
+            raise CannotRun(
+                f'{setting.value} is missing; run this from the folder where `init` ran'
+            )
+        return read_record(setting.value)
+    other = os.path.splitext(config)[0] + '_2.py'
+    words = ['-o', make_path_argument(other), '--split-like', make_path_argument(config)]
+    raise CannotRun(
+        f'{config} has no record of its export, since an older `init` wrote it, or a person did. '
+        f'It keeps working as it is. To give it new labels, run '
+        f'`{shell(["mmlabelcheck", "init", "EXPORT", *words])}` with your earlier options, and '
+        'copy your edits into that config. It keeps the split and the class ids'
+    )
+
+
+def _require_same_meanings(
+    record: Record, values: Mapping[str, str], given: Mapping[str, Any]
+) -> None:
+    """Names that --classes gave in the order of the values could slip when a value is added."""
+    option = record.options['classes']
+    slipped = [key for key, name in record.values.items() if values.get(key, name) != name]
+    if slipped and option and '=' not in option and 'classes' not in given:
+        proposal = ','.join(f'{key}={name}' for key, name in record.values.items())
+        raise CannotRun(
+            f'the masks now hold other values, so {listed(slipped)} would become another class. '
+            f'Name each value, starting from {shell(["--classes", proposal])}'
+        )
+
+
+def _pair_images(old: _Images, new: _Images) -> _Pairs:
+    old_names = match_names(list(new), old)
+    kept = set(old_names.values())
+    pairs = [(old.get(old_names.get(name, ''), _NO_IMAGE), image) for name, image in new.items()]
+    return pairs + [(image, _NO_IMAGE) for name, image in old.items() if name not in kept]
+
+
+def _rename_labels(images: _Images, renames: Mapping[str, str]) -> _Images:
+    return {
+        name: image._replace(labels={renames.get(n, n): one for n, one in image.labels.items()})
+        for name, image in images.items()
+    }
+
+
+def _ask_about_removals(pairs: _Pairs, export: str) -> None:
+    """A delivery of only the new images would replace the dataset."""
+    removed = sum(new is _NO_IMAGE for _, new in pairs)
+    before = sum(old is not _NO_IMAGE for old, _ in pairs)
+    if is_a_large_loss(removed, before):
+        raise OpenChoice(
+            f'{export} lacks {removed:,} of the {before:,} images that are in use',
+            [
+                (
+                    ['--leave-out'],
+                    'go on without them; otherwise put old and new files into one export',
+                )
+            ],
+        )
+
+
+def _describe_emptied_classes(pairs: _Pairs, config: str) -> list[str]:
+    before, after = ({name for pair in pairs for name in pair[side].labels} for side in (0, 1))
+    if not (emptied := sorted(before - after)):
+        return []
+    return [
+        f'no label is left of {quoted(emptied)}, but all ids stay. To remove a class, run `init` '
+        f'with --split-like {make_path_argument(config)}, and list the others in --classes'
+    ]
+
+
+def _summarise_images(pairs: _Pairs) -> str:
+    added = Counter(new.split for old, new in pairs if old is _NO_IMAGE)
+    removed = sum(new is _NO_IMAGE for _, new in pairs)
+    changed = sum(
+        (old.mask, _count_labels(old)) != (new.mask, _count_labels(new))
+        for old, new in pairs
+        if old is not _NO_IMAGE and new is not _NO_IMAGE
+    )
+    places = listed(f'{size:,} to {split}' for split, size in sorted(added.items()))
+    return (
+        f'{plural(sum(added.values()), "image")} added{f" ({places})" if places else ""}, '
+        f'{removed:,} removed, and {changed:,} with changed labels'
+    )
+
+
+def _count_labels(image: RecordedImage) -> dict[str, Counter[int]]:
+    return {name: Counter(checksums) for name, checksums in image.labels.items()}
+
+
+def _tabulate_classes(pairs: _Pairs, names: Sequence[str], unit: str) -> Table:
+    """A label that goes while another of its class comes counts as changed."""
+    totals: dict[str, Counter[str]] = defaultdict(Counter)
+    for old, new in pairs:
+        for name in {*old.labels, *new.labels}:
+            before, after = (Counter(one.labels.get(name, ())) for one in (old, new))
+            gone, come = sum((before - after).values()), sum((after - before).values())
+            changed = min(gone, come)
+            totals[name].update(added=come - changed, removed=gone - changed, changed=changed)
+            totals[name].update(before=sum(before.values()), now=sum(after.values()))
+    columns = 'before', 'added', 'removed', 'changed', 'now'
+    rows = [(n, *(f'{totals[n][column]:,}' for column in columns)) for n in names if n in totals]
+    return Table((unit, *columns), rows)

@@ -1,0 +1,229 @@
+"""A later delivery changes the labels, and nothing else."""
+
+import json
+import os
+import shutil
+from pathlib import Path
+
+import exports
+import numpy as np
+import pytest
+from kit import rules, write
+from mmengine import Config
+from results import contents, init, loaded_boxes, loaded_masks
+
+from mmlabelcheck.init import steps
+
+NAMES = np.array(['background', 'cat', 'dog'], object)
+
+
+def deliver_voc(numbers):
+    exports.voc('x/Annotations/{}.xml', 'x/JPEGImages/{}.jpg', numbers)
+
+
+def rename(path, old, new):
+    write(path, Path(path).read_text().replace(old, new))
+
+
+def update(project, options='', status=0):
+    result = project.run(f'update new.py {options}')
+    assert result.status == status, result.out + result.err
+    return result.out + result.err
+
+
+def get_classes():
+    return Config.fromfile('new.py').train_dataloader.dataset.metainfo.classes
+
+
+@pytest.fixture
+def boxes(project):
+    deliver_voc(range(10))
+    init(project, 'detection')
+    return project
+
+
+def test_splits_ids_and_edits_stay(boxes):
+    edited = write(
+        'new.py', Path('new.py').read_text() + 'randomness = dict(seed=77)\n'
+    ).read_text()
+    before = loaded_boxes()
+    deliver_voc(range(10, 20))
+    rename('x/Annotations/1.xml', 'dog', 'ant')
+    rename('x/Annotations/2.xml', '<ymin>6', '<ymin>9')
+    os.remove('x/Annotations/3.xml')
+    report = boxes.check('new.py')
+    assert rules(report) == ['export-changed'] and 'mmlabelcheck update new.py' in str(report)
+
+    said = update(boxes)
+    assert '10 images added (8 to train and 2 to val), 1 removed, and 2 with changed' in said
+    table = [line.split() for line in said.splitlines()]
+    assert ['cat', '10', '10', '1', '1', '19'] in table and [
+        'dog',
+        '5',
+        '5',
+        '2',
+        '0',
+        '8',
+    ] in table
+    assert get_classes() == ('cat', 'dog', 'ant') and Path('new.py').read_text() == edited
+    assert Config.fromfile('new.py').model.bbox_head.num_classes == 3
+    after = loaded_boxes()
+    assert all(set(before[split]) - {3} <= set(after[split]) for split in before)
+    assert {**after['train'], **after['val']}[15] == exports.objects(15)
+    assert rules(boxes.check('new.py')) == []
+
+
+def test_a_copied_export_has_not_changed_and_an_edit_of_equal_length_has(boxes):
+    for path in Path('x').rglob('*.*'):
+        os.utime(path, (1e9, 1e9))
+    assert rules(boxes.check('new.py')) == []
+    rename('x/Annotations/1.xml', 'dog', 'cat')
+    assert rules(boxes.check('new.py')) == ['export-changed']
+
+
+def test_the_hook_warns_too(project):
+    exports.masks_of_cvat()
+    init(project, 'segmentation')
+    write('x/SegmentationClass/1.png', exports.COLOURS[exports.ids(2)])
+    project.train('new.py', **{'default_hooks.label_sanity.time_budget': None})
+    assert 'export-changed' in rules(json.loads(Path('work/mmlabelcheck.json').read_text()))
+
+
+def test_a_repeat_joins_the_split_of_its_original(boxes):
+    val = sorted(loaded_boxes()['val'])
+    for number in val:
+        for pattern in ('x/Annotations/{}.xml', 'x/JPEGImages/{}.jpg'):
+            shutil.copy(pattern.format(number), pattern.format(number + 50))
+    update(boxes)
+    assert sorted(loaded_boxes()['val']) == [*val, *(number + 50 for number in val)]
+
+
+def test_a_new_grey_level_between_two_old_ones_comes_last(project):
+    exports.masks('x/masks/{}.png', 'x/images/{}.jpg', lambda mask: (mask == 1) * np.uint8(200))
+    init(project, 'segmentation')
+    levels = np.array([0, 200, 100], np.uint8)
+    exports.masks('x/masks/{}.png', 'x/images/{}.jpg', lambda mask: levels[mask], range(12))
+    update(project)
+    assert get_classes() == ('background', 'foreground', 'class_100')
+    names = np.array(get_classes(), object)
+    for number, mask in loaded_masks()['train'].items():
+        assert np.array_equal(mask, names[exports.ids(number)])
+
+
+def test_a_tool_that_reorders_its_classes_changes_no_id(project):
+    exports.masks_of_roboflow()
+    init(project, 'segmentation')
+    for path in Path('x').rglob('*_mask.png'):
+        write(path, np.array([0, 2, 1], np.uint8)[exports.ids(int(path.name[0]))])
+    for path in Path('x').rglob('_classes.csv'):
+        write(path, 'Pixel Value, Class\n0, background\n1, dog\n2, cat')
+    update(project)
+    assert get_classes() == tuple(NAMES)
+    for number, mask in loaded_masks()['train'].items():
+        assert np.array_equal(mask, NAMES[exports.ids(number)])
+
+
+def test_a_second_zip_with_another_top_folder(project):
+    deliver_voc(range(10))
+    project.config('detection')
+    shutil.make_archive('first', 'zip', '.', 'x')
+    assert project.run('init first.zip -o new.py --base base.py').status == 0
+    val = set(loaded_boxes()['val'])
+    deliver_voc(range(10, 12))
+    os.rename('x', 'later')
+    shutil.make_archive('second', 'zip', '.', 'later')
+    assert '2 images added (2 to train), 0 removed, and 0 with' in update(
+        project, '--data second.zip'
+    )
+    assert set(loaded_boxes()['val']) == val
+
+
+@pytest.mark.parametrize('writes', [0, 1])
+def test_an_interrupted_update_leaves_the_old_state(boxes, monkeypatch, writes):
+    deliver_voc(range(10, 14))
+    before, files, allowed = loaded_boxes(), contents('new_labels'), iter([True] * writes)
+    write_atomically = steps.write_atomically
+
+    def interrupt(path, data):
+        if not next(allowed, False):
+            raise KeyboardInterrupt
+        write_atomically(path, data)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(steps, 'write_atomically', interrupt)
+        update(boxes, status=130)
+    assert loaded_boxes() == before and files.items() <= contents('new_labels').items()
+    update(boxes)
+    assert sum(map(len, loaded_boxes().values())) == 14
+
+
+def test_an_edit_of_the_generated_file_is_not_lost(boxes):
+    rename('new_labels/data.py', "'dog'", "'hound'")
+    assert 'was edited' in update(boxes, status=2) and 'hound' in get_classes()
+
+
+def test_a_config_without_a_record_is_told_how_to_go_on(boxes):
+    before = loaded_boxes()
+    old = Config.fromfile('new.py')
+    old.pop('mmlabelcheck_record')
+    old.dump('old.py')
+    os.rename('new.py', 'unused.py')
+    refusal = boxes.run('update old.py')
+    assert refusal.status == 2 and '--split-like old.py' in refusal.err
+    deliver_voc(range(10, 20))
+    rename('x/Annotations/1.xml', 'dog', 'ant')
+    assert boxes.run('init x -o old_2.py --base detection.py --split-like old.py').status == 0
+    write('new.py', "_base_ = ['old_2.py']")
+    after = loaded_boxes()
+    assert all(set(before[split]) <= set(after[split]) for split in before)
+    assert get_classes() == ('cat', 'dog', 'ant')
+
+
+def test_a_copy_that_fix_made_is_known_to_be_old(project):
+    deliver_voc(range(12))
+    rename('x/Annotations/1.xml', 'dog', 'Cat')
+    init(project, 'detection')
+    assert project.run('fix new.py -o fixed.py --convert').status == 0
+    assert 'export-changed' not in rules(project.check('fixed.py'))
+    for path in Path('fixed_labels').iterdir():
+        os.utime(path, (1e9, 1e9))
+    deliver_voc(range(12, 16))
+    assert 'export-changed' in rules(project.check('fixed.py'))
+    assert 'from before the last update' in project.run('update fixed.py').out
+    assert 'export-changed' in rules(project.check('fixed.py'))
+    assert 'export-changed' not in rules(project.check('new.py'))
+
+
+def test_a_child_with_other_data_is_not_concerned(boxes):
+    shutil.copytree('x/JPEGImages', 'other')
+    write(
+        'child.py', "_base_ = ['new.py']\n_base_.train_dataloader.dataset.data_prefix.img = 'other'"
+    )
+    deliver_voc(range(10, 12))
+    assert 'export-changed' not in rules(boxes.check('child.py'))
+
+
+def test_renamed_classes_keep_their_ids(boxes):
+    assert 'and 0 with changed labels' in update(boxes, '--classes cat=tiger')
+    assert get_classes() == ('tiger', 'dog')
+    assert "no label is left of 'dog'" in update(boxes, '--classes cat=tiger,dog=tiger')
+    command = 'init x -o less.py --base detection.py --split-like new.py --classes dog'
+    assert boxes.run(command).status == 0
+    assert Config.fromfile('less.py').train_dataloader.dataset.metainfo.classes == ('dog',)
+
+
+def test_stored_values_get_their_names_later(project):
+    exports.masks('x/masks/{}.png', 'x/images/{}.jpg', lambda mask: mask * np.uint8(100))
+    init(project, 'segmentation')
+    update(project, '--classes 0=background,100=cat,200=dog')
+    assert get_classes() == tuple(NAMES)
+    for number, mask in loaded_masks()['train'].items():
+        assert np.array_equal(mask, NAMES[exports.ids(number)])
+
+
+def test_a_delivery_without_the_old_images_needs_consent(boxes):
+    before = loaded_boxes()
+    exports.voc('y/Annotations/{}.xml', 'y/JPEGImages/{}.jpg', range(10, 20))
+    assert 'lacks 10 of the 10 images' in update(boxes, '--data y', status=1)
+    assert loaded_boxes() == before
+    assert '10 removed' in update(boxes, '--data y --leave-out')
