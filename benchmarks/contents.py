@@ -14,7 +14,8 @@ import numpy as np
 
 import mmlabelcheck
 from mmlabelcheck.engine.options import Options
-from mmlabelcheck.engine.session import Session
+from mmlabelcheck.engine.run import finish_check
+from mmlabelcheck.engine.variant import Variant
 from mmlabelcheck.hosts.registry import open_project
 from mmlabelcheck.labels.contents.leaks import Image, TrainingImages
 
@@ -56,7 +57,8 @@ def _seconds(work) -> float:
 
 def _against_opencv(paths: list[str]) -> tuple[float, float, float]:
     def check(deep: bool) -> None:
-        Session(open_project('config.py'), Options(deep=deep, workers=2, use_cache=False)).report()
+        options = Options(deep=deep, workers=2, use_cache=False)
+        finish_check(Variant.open(open_project('config.py'), options)).report()
 
     def decode() -> None:
         with ThreadPoolExecutor(2) as pool:

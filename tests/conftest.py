@@ -2,6 +2,7 @@ import gc
 import multiprocessing
 import os
 import sys
+from functools import partial
 
 import pytest
 import warm
@@ -9,9 +10,10 @@ from kit import HAS_OPERATORS, Project
 from PIL import Image
 
 from mmlabelcheck.core.user_rules import USER_RULES
-from mmlabelcheck.engine import worker
+from mmlabelcheck.engine.worker import parent as worker
+from mmlabelcheck.engine.workplace import Subject
 from mmlabelcheck.hosts.openmmlab.runtime.parcels import list_registries
-from mmlabelcheck.hosts.openmmlab.runtime.world import World
+from mmlabelcheck.hosts.registry import open_project
 
 os.environ['MMLABELCHECK_DEBUG'] = '1'  # a bug that the hook would survive has to fail a test
 os.environ.setdefault('OMP_NUM_THREADS', '1')
@@ -76,8 +78,12 @@ def warm_worker(request, monkeypatch):
 
 @pytest.fixture
 def no_worker(monkeypatch):
-    """Run `check` in this process, for a test that replaces one of its parts."""
-    monkeypatch.setattr(World, 'is_whole', False)
+    """Run a command in this process, for a test that replaces one of its parts."""
+
+    def stay_here(config, **opening):
+        return Subject(partial(open_project, config, **opening))
+
+    monkeypatch.setattr(Subject, 'from_config', stay_here)
 
 
 @pytest.fixture(autouse=True)

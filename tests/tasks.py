@@ -7,38 +7,38 @@ import time
 
 from mmlabelcheck.core.errors import CannotRun
 from mmlabelcheck.core.observations import SeenSample, Stage
-from mmlabelcheck.probe.trials import Trial, TrialKey, Trying
+from mmlabelcheck.sandbox.trials import TRIALS, Trial, TrialKey, Trying
 
 KEY = TrialKey('the test')
 
 
-def describe_itself(progress, trials):
+def describe_itself(progress):
     progress(1, 2)
     print('chatter')
     yield os.getpid(), os.getcwd(), dict(os.environ), 'torch' in sys.modules
 
 
-def count_to(number, progress, trials):
+def count_to(number, progress):
     yield from range(number)
 
 
-def echo(value, progress, trials):
+def echo(value, progress):
     yield value
 
 
-def refuse(progress, trials):
+def refuse(progress):
     yield 'first'
     raise CannotRun('the cause')
 
 
-def fail_oddly(progress, trials):
+def fail_oddly(progress):
     class Local(Exception):
         pass
 
     raise Local('the cause')
 
 
-def hang(progress, trials):
+def hang(progress):
     yield os.getpid()
     time.sleep(600)
 
@@ -63,10 +63,10 @@ def devour():
         time.sleep(0.02)
 
 
-def try_out(action, stage, progress, trials):
+def try_out(action, stage, progress):
     """Yields what is known about the trial afterwards."""
-    if not trials.find_failure(KEY):
+    if not TRIALS.find_failure(KEY):
         if stage:
-            trials.announce(Trial(KEY, 'train', Trying(Stage[stage], [SeenSample('a.jpg')])))
+            TRIALS.announce(Trial(KEY, 'train', Trying(Stage[stage], [SeenSample('a.jpg')])))
         action()
-    yield trials.find_failure(KEY)
+    yield TRIALS.find_failure(KEY)

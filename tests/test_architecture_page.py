@@ -30,7 +30,7 @@ def example(words, monkeypatch, start=''):
 
 def test_the_rule(project, monkeypatch, no_worker):
     check = example('def check_tiny_masks', monkeypatch).check_tiny_masks
-    monkeypatch.setattr('mmlabelcheck.engine.session.REGISTRY', Registry([*REGISTRY.checks, check]))
+    monkeypatch.setattr('mmlabelcheck.engine.variant.REGISTRY', Registry([*REGISTRY.checks, check]))
     project.seg()
     assert rules(project.check()) == []
     photo('data/images/train/1.jpg', 15, 15)

@@ -5,7 +5,7 @@ import multiprocessing
 import os
 from unittest import mock
 
-from mmlabelcheck.engine import worker_main
+from mmlabelcheck.engine.worker import main
 
 IS_POSSIBLE = 'forkserver' in multiprocessing.get_all_start_methods()
 
@@ -22,21 +22,24 @@ def server():
     return context
 
 
-def serve(output, *arguments):
+def serve(orders, output, *arguments):
+    os.dup2(orders.fileno(), 0)
     with open(output, 'wb') as file:
         for descriptor in (1, 2):
             os.dup2(file.fileno(), descriptor)
     multiprocessing.set_start_method(None, force=True)  # as in a fresh interpreter
-    worker_main.main(*arguments)
+    main.main(*arguments)
 
 
 class WarmInterpreter:
     """It offers what a Worker uses of subprocess.Popen."""
 
-    def __init__(self, folder, memory_share, output):
-        arguments = output, folder, os.getpid(), memory_share
-        self.process = server().Process(target=serve, args=arguments)
-        self.process.start()
+    def __init__(self, folder, output):
+        reader, writer = multiprocessing.Pipe(duplex=False)
+        self.process = server().Process(target=serve, args=(reader, output, folder, os.getpid()))
+        with reader, writer:
+            self.process.start()
+            self.stdin = os.fdopen(os.dup(writer.fileno()), 'wb', 0)
         self.pid = self.process.pid
 
     def poll(self):

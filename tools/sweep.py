@@ -12,7 +12,9 @@ from collections import Counter
 from pathlib import Path
 from typing import Sequence
 
-import mmlabelcheck
+from mmlabelcheck.engine.check import Checker
+from mmlabelcheck.engine.options import Options
+from mmlabelcheck.engine.workplace import Subject, Workplace
 
 # Where upstream is really wrong, by family or file. A test runs each fault.
 KNOWN_FAULTS = {
@@ -36,10 +38,10 @@ def family(path: Path) -> str:
     return path.parts[path.parts.index('.mim') + 2]
 
 
-def verdict(path: Path) -> tuple[str, str]:
+def verdict(checker: Checker, path: Path) -> tuple[str, str]:
     """'clean', 'known fault', 'does not load' or 'FALSE ALARM', and the details."""
     try:
-        report = mmlabelcheck.check(path, config_only=True)
+        report = checker.report(Subject.from_config(path), Options(config_only=True))
     except ValueError as error:
         if not str(error).startswith('cannot load'):
             raise
@@ -55,9 +57,10 @@ def verdict(path: Path) -> tuple[str, str]:
 def main(packages: Sequence[str]) -> int:
     warnings.simplefilter('ignore')
     totals: Counter[str] = Counter()
+    checker = Checker(Workplace())  # All configs share one worker.
     for path in shipped_configs(packages):
         try:
-            kind, details = verdict(path)
+            kind, details = verdict(checker, path)
         except Exception as error:
             kind, details = 'CRASH', repr(error)
         totals[kind] += 1

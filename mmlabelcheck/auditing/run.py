@@ -17,14 +17,16 @@ from mmlabelcheck.auditing.report.result import AuditReport
 from mmlabelcheck.auditing.results import SplitScores, Suspect
 from mmlabelcheck.auditing.rules.registry import TRAINED_REGISTRY
 from mmlabelcheck.core.errors import CannotRun, describe
-from mmlabelcheck.core.observations import Observation, Unobserved, select_observations
+from mmlabelcheck.core.observations import NotChecked, select_observations
 from mmlabelcheck.core.report import ERROR, Coverage, Finding
 from mmlabelcheck.core.setup import list_ignored_labels
 from mmlabelcheck.core.sources import Split
 from mmlabelcheck.core.words import plural
 from mmlabelcheck.engine.options import Options
+from mmlabelcheck.engine.plan import Depth, Plan
 from mmlabelcheck.engine.ranks import Ranks
-from mmlabelcheck.engine.session import Depth, Session
+from mmlabelcheck.engine.run import finish_check
+from mmlabelcheck.engine.variant import Variant
 from mmlabelcheck.hosts.openmmlab.project import OpenMMLabProject
 from mmlabelcheck.rules.contents.checkpoints import CHECKPOINT_DIFFERS
 from mmlabelcheck.rules.files.unreadable import MISSING_FILES, UNREADABLE_FILES
@@ -72,21 +74,20 @@ class Audit:
         root = project.root({})
         model, self._trained_config = load_trained_model(root, project.checkpoint, device)
         project.splits = ('train', 'val')
-        self._session = Session(project, replace(options, progress=None))
-        self._session.depth = Depth.FILES
-        self.predictor = Predictor(root, model, list_ignored_labels(self._session.declare({})))
+        self._variant = Variant.open(project, replace(options, progress=None))
+        self.predictor = Predictor(root, model, list_ignored_labels(self._variant.setup))
 
     def run(self, ranks: Ranks) -> AuditReport | None:
         """Each rank makes the same experiments, and predicts its share. The leader reports."""
         splits = self.predictor.splits
         controls = {split: self._sample_split(split) for split in splits}
-        checked = self._session.report()
+        checked = finish_check(self._variant, Plan(Depth.FILES)).report()
         faults = [
             f for f in checked.alarms if f.severity == ERROR or f.rule == CHECKPOINT_DIFFERS.name
         ]
         # With labels that mean something else, every cause that the scores suggest would be wrong.
         is_explained = any(f.severity == ERROR and f.rule not in _OF_SINGLE_FILES for f in faults)
-        observed: list[Observation] = []
+        observed: list[object] = []
         if 'train' in splits and not is_explained:
             observed += Experiments(self.predictor, controls, self._trained_config).run()
         most = self._options.max_samples
@@ -145,7 +146,7 @@ class Audit:
     def _assemble_report(
         self,
         passes: Mapping[Split, _SplitPass],
-        observed: Sequence[Observation],
+        observed: Sequence[object],
         faults: Sequence[Finding],
         is_explained: bool,
     ) -> AuditReport:
@@ -153,14 +154,14 @@ class Audit:
         for split, gathered in passes.items():
             gathered.require_images(split)
         scores = {n: one.counts.summarise(n, splits[n].names) for n, one in passes.items()}
-        evidence = replace(self._session.evidence(), observed=(*observed, *scores.values()))
+        evidence = replace(self._variant.evidence, observed=(*observed, *scores.values()))
         ignored = self._options.ignored
         judgement = Judgement()
         if not is_explained:
             judgement = judge(evidence, TRAINED_REGISTRY, ignored, judgement)
-        judgement.silenced += self._session.judgement({}).silenced
-        not_checked = [one.what for one in select_observations(observed, Unobserved)]
-        not_checked += [f'{subject}; {cause}' for subject, cause in judgement.crashed.items()]
+        judgement.silenced += self._variant.file_judgement.silenced
+        notes = [*select_observations(observed, NotChecked), *judgement.not_checked]
+        not_checked = [note.text for note in notes]
         not_checked += [f'{n}, which has no images' for n in ('train', 'val') if n not in splits]
         if is_explained:
             not_checked.append('other causes of a bad score, until these errors are repaired')

@@ -63,8 +63,7 @@ def _pause_garbage_collection() -> Iterator[None]:
             gc.enable()
 
 
-def main(argv: Sequence[str] | None = None, owns_process: bool = False) -> int:
-    """``owns_process`` says that no other code has run in this process, and that none will."""
+def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     if words[:1] == ['run'] and words[1:2] and not words[1].startswith('-'):
         # argparse would take some of the script's own arguments, and its errors are its own too.
@@ -73,7 +72,7 @@ def main(argv: Sequence[str] | None = None, owns_process: bool = False) -> int:
             return run.execute(arguments)
     with _pause_garbage_collection():
         parser = _parser([name for name in words[:1] if name in COMMANDS] or COMMANDS)
-    return _execute(parser.parse_args(words, argparse.Namespace(owns_process=owns_process)))
+    return _execute(parser.parse_args(words))
 
 
 def _execute(arguments: argparse.Namespace) -> int:
@@ -100,7 +99,7 @@ def program() -> int:
     if sys.argv[1:2] == ['scan']:  # NumPy's idle threads would spin, and slow the start
         os.environ.setdefault('OPENBLAS_THREAD_TIMEOUT', '4')
     try:
-        return main(owns_process=True)
+        return main()
     finally:
         if sys.argv[1:2] != ['run']:
             gc.freeze()  # otherwise Python searches all objects for garbage while it exits

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import argparse
 import dataclasses
+from functools import partial
 
 from mmlabelcheck.cli import options
 from mmlabelcheck.cli.terminal import LISTING, show, working
-from mmlabelcheck.commands.convert import steps
-from mmlabelcheck.commands.convert.contents import convert_by_contents
+from mmlabelcheck.commands.convert.for_config import convert
 from mmlabelcheck.commands.convert.mask_keys import parse_mapping
+from mmlabelcheck.commands.convert.steps import Request
 from mmlabelcheck.core.errors import CannotRun
 from mmlabelcheck.core.recipes import CocoRecipe, ContentRecipe, MaskRecipe
-from mmlabelcheck.engine.options import Options
+from mmlabelcheck.engine.workplace import open_workplace
 from mmlabelcheck.formats.coco.repair import CONVENTIONS
-from mmlabelcheck.hosts.registry import open_project
 from mmlabelcheck.report.lines import Line, table_lines
 from mmlabelcheck.report.text import change_lines
 
@@ -34,6 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add('destination', metavar='DST', help='the new folder or file; it may not overlap SRC')
     add('--config', help='the config that reads SRC, to print its exact change')
     options.add_loading(parser)
+    options.add_writable(parser)
     add('--dry-run', action='store_true', help='show the mapping and the counts, and write nothing')
     add('--force', action='store_true', help='replace files in DST that have other content')
     options.add_workers(parser)
@@ -123,30 +124,27 @@ def execute(arguments: argparse.Namespace) -> int:
         raise CannotRun('an 8-bit mask holds only ids and an ignore value within 0..255')
     if arguments.stray and not (arguments.map or arguments.preset or arguments.num_classes):
         raise CannotRun('--stray needs to know the valid values: give --num-classes or a mapping')
-    with working(LISTING) as progress:
-        project = None
+    recipe = arguments.contents
+    if is_coco and not recipe:
+        recipe = CocoRecipe(**{name: given[name] for name in _COCO_OPTIONS})
+    elif not recipe:
+        mapping = parse_mapping(','.join(arguments.map)) if arguments.map else None
+        names = ('ignore_index', *_MASK_OPTIONS[1:])
+        recipe = MaskRecipe(mapping, **{name: given[name] for name in names})
+    paths = arguments.source, arguments.destination
+    request = Request(*paths, dry_run=arguments.dry_run, force=arguments.force)
+    work = partial(convert, request, recipe, {})
+    with working(LISTING) as progress, open_workplace() as workplace:
+        reading = options.options_from(arguments, progress)
         if arguments.config:
-            project = open_project(
-                arguments.config, arguments.cfg_options, imports=arguments.imports
-            )
-        request = steps.Request(
-            arguments.source, arguments.destination, project, arguments.dry_run, arguments.force
-        )
-        if arguments.contents:
-            reading = Options(workers=arguments.workers, progress=progress)
-            done = convert_by_contents(request, arguments.contents, reading)
-        elif is_coco:
-            done = steps.convert_document(
-                request, CocoRecipe(**{n: given[n] for n in _COCO_OPTIONS})
-            )
+            done = workplace.run(options.subject_from(arguments, arguments.config), work, reading)
         else:
-            mapping = parse_mapping(','.join(arguments.map)) if arguments.map else None
-            names = ('ignore_index', *_MASK_OPTIONS[1:])
-            recipe = MaskRecipe(mapping, **{name: given[name] for name in names})
-            done = steps.convert_folder(request, recipe, arguments.workers, progress)
-        words = project.cfg_options(done.patch) if project else None
+            done = work(None, reading)
     lines = [*(table_lines(done.table) if done.table else ()), *map(Line, done.lines)]
     if done.patch:
-        lines += [Line('To use it, set:', 'bold'), *change_lines(done.patch, words, '  ')]
+        lines += [
+            Line('To use it, set:', 'bold'),
+            *change_lines(done.patch, done.cfg_options, '  '),
+        ]
     show(lines if done.patch else [*lines, Line(done.advice, 'bold')])
     return 0

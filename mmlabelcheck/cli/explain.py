@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import argparse
-from typing import Iterator
+from functools import partial
+from typing import Any, Iterator, Sequence
 
 from mmlabelcheck.auditing.rules.registry import ALL_RULES
 from mmlabelcheck.cli import options
 from mmlabelcheck.cli.terminal import show, working
 from mmlabelcheck.core.errors import CannotRun
 from mmlabelcheck.core.user_rules import USER_RULES
-from mmlabelcheck.hosts.imports import import_modules
+from mmlabelcheck.engine.options import Options
+from mmlabelcheck.engine.workplace import Subject, open_workplace
+from mmlabelcheck.hosts.imports import import_modules, loading_user_code
 from mmlabelcheck.report.lines import Line, wrap_text
 from mmlabelcheck.rules.rule import Rule
 from mmlabelcheck.rules.user_rules import document_user_rule, suggest_rule
@@ -24,9 +27,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    with working():
-        import_modules(arguments.imports)
-    rules = {**ALL_RULES, **{name: document_user_rule(own) for name, own in USER_RULES.items()}}
+    with working(), open_workplace() as workplace:
+        modules = Subject(partial(_import_modules, arguments.imports), bool(arguments.imports))
+        rules = {**ALL_RULES, **workplace.run(modules, _document_user_rules, Options())}
     if not arguments.rule:
         width = max(map(len, rules))
         show(Line(f'{name.ljust(width)}  {rules[name].summary}') for name in sorted(rules))
@@ -34,10 +37,19 @@ def execute(arguments: argparse.Namespace) -> int:
         show(_describe_rule(rules[arguments.rule]))
     else:
         raise CannotRun(
-            f'there is no rule {arguments.rule!r}; {suggest_rule(arguments.rule)} '
+            f'there is no rule {arguments.rule!r}; {suggest_rule(arguments.rule, rules)} '
             '(a rule of your own needs --import)'
         )
     return 0
+
+
+def _import_modules(names: Sequence[str]) -> Any:
+    with loading_user_code():
+        import_modules(names)
+
+
+def _document_user_rules(project: object, options: Options) -> dict[str, Rule]:
+    return {name: document_user_rule(own) for name, own in USER_RULES.items()}
 
 
 def _describe_rule(rule: Rule) -> Iterator[Line]:

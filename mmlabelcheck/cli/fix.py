@@ -35,6 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help='repair only what the config shows, and read no data',
     )
     options.add_loading(parser)
+    options.add_writable(parser)
     options.add_ignore(parser)
     options.add_speed(parser)
 

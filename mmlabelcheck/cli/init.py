@@ -82,6 +82,7 @@ def add_reading(parser: argparse.ArgumentParser) -> None:
     )
     add('--leave-out', action='store_true', help='go on although many files cannot be used')
     options.add_imports(parser)
+    options.add_writable(parser)
     options.add_workers(parser)
     options.add_no_cache(parser)
 
@@ -104,11 +105,8 @@ def run_and_show(
 ) -> int:
     try:
         with working() as progress:
-            done = run(
-                Options(
-                    workers=arguments.workers, use_cache=not arguments.no_cache, progress=progress
-                )
-            )
+            # Here, --ignore names a stored value, and not a rule.
+            done = run(dataclasses.replace(options.options_from(arguments, progress), ignore=()))
     except OpenChoice as choice:
         show(fit_lines(_choice_lines(choice)))
         return 1

@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 import argparse
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from mmlabelcheck.cli.terminal import LISTING, LOADING, show, show_json, working
 from mmlabelcheck.core.report import Report
-from mmlabelcheck.engine.check import CheckTask, open_checker
+from mmlabelcheck.engine.check import Checker, CheckTask
 from mmlabelcheck.engine.options import Options
 from mmlabelcheck.engine.ranks import LAUNCHERS, join_ranks
-from mmlabelcheck.hosts.registry import TRAINERS, open_project
+from mmlabelcheck.engine.workplace import Subject, open_workplace
+from mmlabelcheck.hosts.registry import TRAINERS
 from mmlabelcheck.report.tallies import describe_files
 from mmlabelcheck.report.text import report_lines
 
 if TYPE_CHECKING:
-    from mmlabelcheck.hosts.base import Project
     from mmlabelcheck.scan.scanner import Progress
 
 
@@ -48,10 +48,21 @@ def add_imports(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_writable(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        '--writable',
+        action='append',
+        default=[],
+        metavar='DIR',
+        help='let your code write into this folder, as for a lock file; this may be repeated',
+    )
+
+
 def add_config(parser: argparse.ArgumentParser, several: bool = False) -> None:
     text = 'the config that you train with'
     parser.add_argument('config', nargs='+' if several else None, help=text)
     add_loading(parser)
+    add_writable(parser)
     parser.add_argument(
         '--trainer',
         choices=list(TRAINERS),
@@ -124,31 +135,23 @@ def add_reporting(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def _opening(arguments: argparse.Namespace) -> dict[str, Any]:
+def subject_from(arguments: argparse.Namespace, config: str) -> Subject:
     names = ('cfg_options', 'trainer', 'root', 'model_cfg', 'imports', 'checkpoint')
-    return {name: vars(arguments).get(name) for name in names}
-
-
-def project_from(arguments: argparse.Namespace) -> Project:
-    return open_project(arguments.config, **_opening(arguments))
-
-
-def check_from(arguments: argparse.Namespace, config: str) -> CheckTask:
-    wanted = options_from(arguments)
-    return CheckTask.from_config(config, wanted, bool(arguments.html), **_opening(arguments))
+    return Subject.from_config(config, **{name: vars(arguments).get(name) for name in names})
 
 
 def options_from(arguments: argparse.Namespace, progress: Progress | None = None) -> Options:
     given = vars(arguments)
-    names = ('config_only', 'deep', 'ignore', 'strict', 'max_samples', 'workers')
+    names = ('config_only', 'deep', 'ignore', 'strict', 'max_samples', 'workers', 'writable')
     chosen = {name: given[name] for name in names if name in given}
-    return Options(**chosen, use_cache=not arguments.no_cache, progress=progress)
+    return Options(**chosen, use_cache=not given.get('no_cache'), progress=progress)
 
 
-def report_on(check: CheckTask, arguments: argparse.Namespace) -> int:
-    with open_checker(join_ranks(arguments.launcher)) as checker:
+def report_on(subject: Subject, task: CheckTask, arguments: argparse.Namespace) -> int:
+    with open_workplace() as workplace:
+        checker = Checker(workplace, join_ranks(arguments.launcher))
         with working(LISTING if arguments.command == 'scan' else LOADING) as progress:
-            report = checker.report(check, progress)
+            report = checker.report(subject, options_from(arguments, progress), task)
         with checker.ranks.waiting_for_the_leader():
             if checker.ranks.leads:
                 give(report, arguments)

@@ -12,10 +12,11 @@ from mmlabelcheck.cli import options
 from mmlabelcheck.cli.terminal import LISTING, working
 from mmlabelcheck.core.annotations import Annotations
 from mmlabelcheck.core.errors import CannotRun
+from mmlabelcheck.core.outcome import Evidence
 from mmlabelcheck.core.reading import AS_COCO
 from mmlabelcheck.core.report import Report
 from mmlabelcheck.engine.check import CheckTask
-from mmlabelcheck.engine.session import Session
+from mmlabelcheck.engine.workplace import Subject
 from mmlabelcheck.formats.common.base import Job
 from mmlabelcheck.hosts.base import Project
 from mmlabelcheck.hosts.trainers.coco_file import CocoFile
@@ -60,14 +61,8 @@ def execute(arguments: argparse.Namespace) -> int:
     else:
         declared = count, arguments.ignore_index, arguments.reduce_zero_label
         open_project, describe = partial(Folder, path, *declared, arguments.root), _describe_masks
-    check = CheckTask(
-        open_project,
-        options.options_from(arguments),
-        with_page=bool(arguments.html),
-        complete=None if count else describe,
-        already_read=Share(scanner.results),
-    )
-    return options.report_on(check, arguments)
+    task = CheckTask(bool(arguments.html), None if count else describe, [Share(scanner.results)])
+    return options.report_on(Subject(open_project), task, arguments)
 
 
 def _read_coco(path: str, scanner: Scanner) -> Annotations:
@@ -95,12 +90,11 @@ def _describe_an_export(arguments: argparse.Namespace) -> int | None:
     return 0
 
 
-def _describe_masks(session: Session, report: Report) -> Report:
+def _describe_masks(evidence: Evidence, report: Report) -> Report:
     from mmlabelcheck.commands.scan import add_stored_values
 
-    evidence = session.evidence()
     return add_stored_values(report, masks_read(evidence.setup.masks[0], evidence.scanned))
 
 
-def _describe_boxes(session: Session, report: Report) -> Report:
+def _describe_boxes(evidence: Evidence, report: Report) -> Report:
     return replace(report, about=(f'{report.subject} is a COCO file',) if report.tallies else ())

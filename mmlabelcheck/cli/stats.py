@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+from functools import partial
 from typing import Iterator
 
 from mmlabelcheck.cli import options
@@ -10,11 +11,11 @@ from mmlabelcheck.cli.terminal import show, show_json, working
 from mmlabelcheck.commands.stats import Statistics, statistics
 from mmlabelcheck.core.report import ERROR
 from mmlabelcheck.core.words import listed
-from mmlabelcheck.engine.session import Session
+from mmlabelcheck.engine.workplace import open_workplace
 from mmlabelcheck.labels.tally import WEIGHT_METHODS
-from mmlabelcheck.report.lines import Line
+from mmlabelcheck.report.lines import Line, fit_lines
 from mmlabelcheck.report.tallies import tally_lines
-from mmlabelcheck.report.text import change_lines
+from mmlabelcheck.report.text import change_lines, summary_lines
 from mmlabelcheck.report.verdict import coverage_text
 
 
@@ -31,11 +32,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    with working() as progress:
-        session = Session(
-            options.project_from(arguments), options.options_from(arguments, progress)
-        )
-        found = statistics(session, arguments.weights)
+    with working() as progress, open_workplace() as workplace:
+        subject = options.subject_from(arguments, arguments.config)
+        work = partial(statistics, arguments.weights)
+        found = workplace.run(subject, work, options.options_from(arguments, progress))
     if arguments.format == 'json':
         show_json(found.to_dict())
     else:
@@ -59,5 +59,6 @@ def _lines(found: Statistics) -> Iterator[Line]:
         yield Line("None of this model's losses accepts class weights.")
     yield Line('; '.join(filter(None, [*found.report.gaps, coverage_text(found.report)])), 'dim')
     if errors := found.report.at(ERROR):
+        yield from fit_lines(summary_lines(errors[:3]))
         rules = listed(dict.fromkeys(error.rule for error in errors), 3)
         yield Line(f'Mend this first: `mmlabelcheck check` finds {rules}.', 'bold red')

@@ -11,7 +11,10 @@ from mmlabelcheck.core.report import ERROR, SCHEMA, Report, plain
 from mmlabelcheck.core.setting import Patch
 from mmlabelcheck.core.sources import Split
 from mmlabelcheck.core.spelling import Language
-from mmlabelcheck.engine.session import Session
+from mmlabelcheck.engine.options import Options
+from mmlabelcheck.engine.run import finish_check
+from mmlabelcheck.engine.variant import Variant
+from mmlabelcheck.hosts.base import Project
 from mmlabelcheck.labels.patches import assign
 from mmlabelcheck.labels.tally import class_weights, epoch_tally
 
@@ -49,14 +52,14 @@ class Statistics:
         }
 
 
-def statistics(session: Session, method: str) -> Statistics:
-    report = session.report()
+def statistics(method: str, project: Project, options: Options) -> Statistics:
+    standing = finish_check(Variant.open(project, options))
+    report, evidence = standing.report(), standing.evidence
     if not report.tallies:
         reasons = [finding.message for finding in report.at(ERROR)] or report.not_checked
         raise CannotRun(f'there are no labels to count: {next(iter(reasons), "no dataset is set")}')
     split = next(iter(report.tallies))
     tally = report.tallies[split]
-    evidence = session.evidence()
     as_trained = epoch_tally(evidence, split)
     weights = class_weights(as_trained, method)
     mask_weights = class_weights(as_trained, method, per_mask=True)
@@ -72,7 +75,6 @@ def statistics(session: Session, method: str) -> Statistics:
     for loss, fitted in takers:
         assert loss.weights
         patch.update({**loss.weights.to(fitted), **assign([loss.switch], True), **loss.replacement})
-    options = session.project.cfg_options(patch)
     main = takers[0][1] if takers else weights
     per_mask = bool(takers) and takers[0][0].per_mask
     return Statistics(
@@ -84,7 +86,7 @@ def statistics(session: Session, method: str) -> Statistics:
         class_weight=main,
         accepted=bool(takers),
         patch=patch,
-        cfg_options=options,
+        cfg_options=project.cfg_options(patch),
         language=takers[0][0].kind.language if takers else 'python',
     )
 

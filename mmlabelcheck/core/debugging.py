@@ -18,4 +18,6 @@ def bug_text(error: Exception) -> str:
         raise error
     frame = traceback.extract_tb(error.__traceback__)[-1]
     place = f'{os.path.basename(frame.filename)}:{frame.lineno}'
-    return f'it failed with {describe(error)} at {place} (MMLABELCHECK_DEBUG=1 shows more)'
+    return (
+        f'mmlabelcheck failed with {describe(error)} at {place} (MMLABELCHECK_DEBUG=1 shows more)'
+    )

@@ -47,3 +47,11 @@ def _set_nested(tree: Any, parts: list[str], value: Any) -> Any:
 
 def is_within(key: str, other: str) -> bool:
     return key == other or key.startswith(other + '.')
+
+
+def combine_patches(first: Patch, second: Patch) -> Patch:
+    """Both in turn. A later key replaces the earlier ones that it contains."""
+    kept = {
+        key: value for key, value in first.items() if not any(is_within(key, k) for k in second)
+    }
+    return {**kept, **second}

@@ -7,6 +7,7 @@ from enum import Enum, auto
 from typing import Iterable, Literal, Mapping, NamedTuple, Sequence, TypeVar, Union
 
 from mmlabelcheck.core.contents import BoxMisfit, LeakSearch, MaskFits
+from mmlabelcheck.core.debugging import bug_text
 from mmlabelcheck.core.setting import Patch
 from mmlabelcheck.core.sources import Split
 
@@ -34,6 +35,10 @@ class SeenSample(NamedTuple):
 class Stage(Enum):
     """The parts of a run, by their names in a message."""
 
+    IMPORT = 'loading the config and its modules'
+    LABELS = 'reading the files'
+    IMAGES = 'decoding the images'
+    USER_RULES = 'your own rules'
     DATASET = 'building the dataset'
     SAMPLER = 'the sampler'
     PIPELINE = 'the pipeline'
@@ -224,16 +229,33 @@ class LostPrompts(NamedTuple):
 
 
 class Passed(NamedTuple):
-    """A part of the job that has run on real samples. The report lists it as checked."""
+    """A stage that has run on real samples, to its end. Only this ticks it off in the plan."""
 
     stage: Stage
     split: Split
 
 
-class Unobserved(NamedTuple):
-    """Something that could not be tried. The report lists it as not checked."""
+class NotChecked(NamedTuple):
+    """Something that was not examined, or could not be decided."""
 
-    what: str
+    what: str  # It completes "not checked: ...".
+    why: str = ''  # It completes "since ...".
+    split: Split | None = None
+    stage: Stage | None = None
+    is_gap: bool = False  # It forbids "no problems found", even if the plan has all its ticks.
+
+    @classmethod
+    def of_stage(cls, stage: Stage, split: Split, why: str) -> NotChecked:
+        return cls(f'{split}: {stage.value}', why, split, stage, is_gap=True)
+
+    @classmethod
+    def through_a_bug(cls, what: str, error: Exception) -> NotChecked:
+        """Describe what an error in our own code has left out."""
+        return cls(what, bug_text(error), is_gap=True)
+
+    @property
+    def text(self) -> str:
+        return f'{self.what}, since {self.why}' if self.why else self.what
 
 
 Observation = Union[
@@ -253,7 +275,7 @@ Observation = Union[
     UnusedWeights,
     LostPrompts,
     Passed,
-    Unobserved,
+    NotChecked,
 ]
 TrainingLabels = Mapping[int, Holders]
 EdgeCases = Mapping[Split, Sequence[EdgeCase]]
@@ -262,3 +284,12 @@ Kind = TypeVar('Kind')
 
 def select_observations(observations: Iterable[object], kind: type[Kind]) -> list[Kind]:
     return [one for one in observations if isinstance(one, kind)]
+
+
+def has_passed(observations: Sequence[Observation], *stages: Stage) -> bool:
+    """Return True if one of these stages has run to its end, and nothing has crashed.
+
+    A trial that could not run proves nothing.
+    """
+    passed = {one.stage for one in select_observations(observations, Passed)}
+    return not select_observations(observations, Crash) and not passed.isdisjoint(stages)

@@ -78,8 +78,7 @@ class PipelineSample:
     """One sample, as it left a copy of the real pipeline."""
 
     path: str
-    error: str = ''
-    error_is_proof: bool = False  # a stock step cannot be built
+    has_failed: bool = False
     counts: Mapping[float, int] | None = None  # pixels by label
     value_map: Mapping[float, int] | None = None  # where each label follows from the stored value
     size: tuple[int, int] | None = None

@@ -31,6 +31,7 @@ class ReadError(Enum):
 
     MISSING = auto()
     OVER_LIMIT = auto()
+    ABANDONED = auto()  # The user's storage backend cannot run in the sandbox.
     UNREADABLE = auto()
 
 

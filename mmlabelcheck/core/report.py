@@ -229,13 +229,6 @@ class Tally:
         }
 
 
-class Inputs(NamedTuple):
-    """What a check has looked at, each with the stamp that it had then."""
-
-    files: Mapping[str, str | None]
-    folders: Mapping[str, str | None]  # These were listed.
-
-
 @dataclass(frozen=True)
 class Report:
     """The result of a check."""
@@ -253,8 +246,6 @@ class Report:
     best_scores: tuple[BestScore, ...] = ()
     about: tuple[str, ...] = ()  # what the files are, where that is the question
     checked: tuple[str, ...] = ()  # the parts of the job that were examined
-    user_rules: tuple[str, ...] = ()  # the names of those that were registered
-    inputs: Inputs | None = field(default=None, compare=False, repr=False)  # if they are all known
 
     all_clear: ClassVar[str] = 'no problems found'
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal, Mapping, NamedTuple
 
 from mmlabelcheck.core.heads import Head
+from mmlabelcheck.core.observations import NotChecked
 from mmlabelcheck.core.place import Place
 from mmlabelcheck.core.reading import Storage
 from mmlabelcheck.core.record import ExportChanges
@@ -77,10 +78,11 @@ class Setup:
     own_readers: Mapping[Split, tuple[str, ...]] = field(default_factory=dict)
     own_steps: tuple[str, ...] = ()  # those of them that come before the metric, in the model
     predicts_any_label: bool = False  # no score threshold hides an untrained class
-    not_checked: tuple[str, ...] = ()
+    not_checked: tuple[NotChecked, ...] = ()
     mistyped: tuple[Mistyped, ...] = ()
     unread: tuple[Unread, ...] = ()
-    crashed: Mapping[str, str] = field(default_factory=dict)  # what our own bug left out, and why
+    # The parts that a job's script has changed after they were built. The config is then outdated.
+    changed_in_the_job: tuple[str, ...] = ()
     checkpoint: CheckpointUse | None = None
     stock_backbones: tuple[str, ...] = ()  # their keys; they load no weights by themselves
     config: Place | None = None  # the whole of an MMEngine config

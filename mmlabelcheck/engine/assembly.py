@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Iterator, Sequence
+from collections import defaultdict
+from dataclasses import replace
+from typing import TYPE_CHECKING, Iterator, Sequence
 
 from mmlabelcheck.core.debugging import bug_text
-from mmlabelcheck.core.observations import BestScore, Passed, Stage, Unobserved, select_observations
+from mmlabelcheck.core.observations import BestScore, NotChecked, Passed, Stage, select_observations
 from mmlabelcheck.core.outcome import Evidence
 from mmlabelcheck.core.report import INFO, Report
 from mmlabelcheck.core.user_rules import USER_RULES
@@ -16,57 +18,107 @@ from mmlabelcheck.engine.coverage import (
     list_unseen_parts,
     measure_coverage,
 )
-from mmlabelcheck.engine.options import Options
+from mmlabelcheck.engine.plan import Part
 from mmlabelcheck.engine.repair_commands import Commands
 from mmlabelcheck.engine.user_rules import UserRuleRunner
-from mmlabelcheck.hosts.base import Project
 from mmlabelcheck.labels.tally import tallies
 from mmlabelcheck.rules.judging import Judgement
 from mmlabelcheck.rules.registry import RULE_NAMES
 from mmlabelcheck.rules.user_rules import suggest_rule
+from mmlabelcheck.sandbox.refusals import list_refusals
+
+if TYPE_CHECKING:
+    from mmlabelcheck.engine.run import Standing
+
+_STEPS_OF_THE_MODEL = (Stage.TRAINING, Stage.UPDATE, Stage.PREDICTION)
 
 
-def assemble_report(
-    project: Project,
-    options: Options,
-    evidence: Evidence,
-    judgement: Judgement,
-    user_rules: UserRuleRunner,
-) -> Report:
-    crashed = {**evidence.setup.crashed, **judgement.crashed}
-    not_checked = [*evidence.setup.not_checked, *judgement.undecided, *list_assumptions(evidence)]
-    not_checked += [one.what for one in select_observations(evidence.observed, Unobserved)]
-    not_checked += [f'{subject}; {cause}' for subject, cause in crashed.items()]
-    if options.config_only:
-        not_checked.append('the labels, since only the config was checked')
-        gaps = ['only the config was checked, and no labels were read']
-    else:
-        not_checked += list_unseen_parts(evidence)
-        gaps = list_gaps(evidence)
-    if crashed:
-        gaps.append(f'not checked, through a bug in mmlabelcheck: {listed(crashed, 3)}')
+def assemble_report(standing: Standing) -> Report:
+    project, options = standing.variant.project, standing.variant.options
+    evidence, judgement, user_rules = standing.evidence, standing.judgement, standing.user_rules
+    notes = list(_list_not_checked(standing))
     try:
         counts = tallies(evidence)
     except Exception as error:
         counts = {}
-        not_checked.append(f'the counts per class; {bug_text(error)}')
-    fixable = any(f.fixes for f in judgement.findings if f.severity != INFO)
+        notes.append(NotChecked('the counts per class', bug_text(error)))
+    findings = judgement.findings
+    if Part.FIXES in standing.pending:
+        findings = [replace(finding, fixes=(), conversions=()) for finding in findings]
     commands = Commands(project, options.ignored, options.config_only)
+    fixable = any(finding.fixes for finding in findings if finding.severity != INFO)
+    # Until the end, a silenced rule may still have something to say.
+    unused = (
+        () if standing.pending else _list_unused_ignores(options.ignored, judgement, user_rules)
+    )
     return Report(
-        findings=tuple(commands.spelled_out(finding) for finding in judgement.findings),
+        findings=tuple(commands.spelled_out(finding) for finding in findings),
         coverage=measure_coverage(evidence),
         checked=tuple(_list_checked(evidence, user_rules.applied)),
-        not_checked=tuple(dict.fromkeys(not_checked)),
+        not_checked=tuple(dict.fromkeys(note.text for note in notes)),
         tallies=counts,
-        unused_ignores=tuple(_list_unused_ignores(options.ignored, judgement, user_rules)),
+        unused_ignores=tuple(unused),
         silenced=len(judgement.silenced),
         subject=project.path or '',
         fix_command=commands.fix() if fixable else None,
         strict=options.strict,
-        gaps=tuple(gaps),
+        gaps=tuple(_list_gaps(standing, notes)),
         best_scores=tuple(select_observations(evidence.observed, BestScore)),
-        user_rules=tuple(user_rules.names),
     )
+
+
+def _list_not_checked(standing: Standing) -> Iterator[NotChecked]:
+    evidence = standing.evidence
+    notes = [
+        *evidence.setup.not_checked,
+        *standing.judgement.not_checked,
+        *map(NotChecked, list_assumptions(evidence)),
+        *select_observations(evidence.observed, NotChecked),
+    ]
+    yield from notes
+    for refusal in list_refusals():
+        if not any(note.why == refusal.reason for note in notes):
+            yield NotChecked(refusal.code, refusal.reason, is_gap=True)
+    for missing in _list_missing_ticks(standing):
+        if not any(note.stage and note.split in (None, missing.split) for note in notes):
+            yield NotChecked(f'{missing.split}: {missing.what}', 'it had no sample to run on')
+    has_real_code = evidence.setup.config is not None
+    if skipped := [one for one in standing.skipped if has_real_code or one is not Part.PIPELINES]:
+        why = (
+            'until the errors are repaired' if standing.judgement.has_errors else 'as the job stops'
+        )
+        yield NotChecked(f'{listed(part.value for part in skipped)}, {why}')
+    if standing.variant.options.config_only:
+        yield NotChecked('the labels', 'only the config was checked')
+    else:
+        yield from map(NotChecked, list_unseen_parts(evidence))
+
+
+def _list_missing_ticks(standing: Standing) -> list[NotChecked]:
+    """After an error, or while the real code has yet to run, the report says that instead."""
+    is_unfinished = {Part.PIPELINES, Part.MODEL} & {*standing.pending, *standing.skipped}
+    if is_unfinished or standing.judgement.has_errors:
+        return []
+    return standing.plan.list_missing_ticks(standing.evidence)
+
+
+def _list_gaps(standing: Standing, notes: Sequence[NotChecked]) -> Iterator[str]:
+    """Yield all that forbids "no problems found". This function alone decides that."""
+    if standing.variant.options.config_only:
+        yield 'only the config was checked, and no labels were read'
+    else:
+        yield from list_gaps(standing.evidence)
+    splits: dict[str, list[str]] = defaultdict(list)
+    for missing in _list_missing_ticks(standing):
+        splits[missing.what].append(str(missing.split))
+    parts = [f'{what} ({", ".join(own)})' for what, own in splits.items()]
+    # A stage that is named already needs no second mention by its cause.
+    parts += [note.what for note in notes if note.is_gap and not (splits and note.stage)]
+    if not standing.judgement.has_errors:
+        unfinished = [*standing.pending, *standing.skipped]
+        parts += [one.value for one in unfinished if one is not Part.FIXES or len(unfinished) == 1]
+    if parts:
+        yield f'not checked: {listed(dict.fromkeys(parts), 4)}'
 
 
 def _list_checked(evidence: Evidence, user_rules: Sequence[str]) -> Iterator[str]:
@@ -80,7 +132,7 @@ def _list_checked(evidence: Evidence, user_rules: Sequence[str]) -> Iterator[str
     passed = select_observations(evidence.observed, Passed)
     if splits := [one.split for one in passed if one.stage is Stage.PIPELINE]:
         yield f'the {agreeing(len(splits), "pipeline", "pipelines")} ({", ".join(splits)})'
-    if splits := [one.split for one in passed if one.stage is not Stage.PIPELINE]:
+    if splits := [one.split for one in passed if one.stage in _STEPS_OF_THE_MODEL]:
         splits = list(dict.fromkeys(splits))
         yield f'the model ({", ".join(splits)})'
     if user_rules:
@@ -95,4 +147,4 @@ def _list_unused_ignores(
         if name in RULE_NAMES or (name in user_rules.applied and user_rules.is_done):
             yield name
         elif name not in USER_RULES:
-            yield f'{name} (no such rule; {suggest_rule(name)})'
+            yield f'{name} (no such rule; {suggest_rule(name, [*RULE_NAMES, *USER_RULES])})'

@@ -2,141 +2,90 @@
 
 from __future__ import annotations
 
-from contextlib import closing
+import math
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, Callable, Iterator, Sequence
+from typing import Any, Callable, Iterator, Sequence
 
-from mmlabelcheck.core.errors import CannotRun
+from mmlabelcheck.core.outcome import Evidence
 from mmlabelcheck.core.report import Report
-from mmlabelcheck.engine.inputs import start_recording
 from mmlabelcheck.engine.options import Options
+from mmlabelcheck.engine.plan import Plan
 from mmlabelcheck.engine.ranks import Ranks
-from mmlabelcheck.engine.session import Session
+from mmlabelcheck.engine.run import finish_check
+from mmlabelcheck.engine.variant import Variant
+from mmlabelcheck.engine.workplace import Subject, Workplace
 from mmlabelcheck.hosts.base import Project
-from mmlabelcheck.hosts.registry import MMENGINE, choose_trainer, open_project
-from mmlabelcheck.probe.trials import Trials
 from mmlabelcheck.scan.machine import default_workers
-from mmlabelcheck.scan.scanner import Progress, Scanner, Share
-
-if TYPE_CHECKING:
-    from mmlabelcheck.engine.worker import Worker
-
-_MEMORY_SHARE = 0.9
+from mmlabelcheck.scan.scanner import Scanner, Share
 
 
 @dataclass(frozen=True)
 class CheckTask:
-    """What to check, and how."""
+    """What a check is to give, beside its report."""
 
-    open_project: Callable[[], Project]
-    options: Options
-    runs_real_code: bool = False  # then a worker does it, since that code may crash or hang
     with_page: bool = False
-    complete: Callable[[Session, Report], Report] | None = None  # adds to the report
-    records_inputs: bool = False  # This changes the process for good, so it is not for programs.
-    already_read: Share = Share({})
+    complete: Callable[[Evidence, Report], Report] | None = None  # adds to the report
+    already_read: Sequence[Share] = ()
+    plan: Plan | None = None  # Without one, the options say how far to go.
 
-    @classmethod
-    def from_config(
-        cls, config: Any, options: Options, with_page: bool = False, **opening: Any
-    ) -> CheckTask:
-        """``opening`` are the other arguments of ``open_project``."""
-        here = cls(partial(open_project, config, **opening), options, with_page=with_page)
-        if options.config_only or choose_trainer(config, opening.get('trainer')) is not MMENGINE:
-            return here
-        from mmlabelcheck.hosts.openmmlab.runtime.handover import PackedConfig
-
-        packed = PackedConfig.capture(config, opening)
-        # A notebook's class may hold what cannot be copied, such as a lock.
-        if not packed.is_whole:
-            return here
-        return replace(here, open_project=packed.open_project, runs_real_code=True)
-
-    def judge(self, shares: Sequence[Share], progress: Progress, trials: Trials) -> Iterator[Any]:
-        """Yields the report, and then its page if that is wanted."""
-        recorder = start_recording() if self.records_inputs else None
-        options = replace(self.options, progress=progress)
-        session = Session(self.open_project(), options, trials=trials)
-        for share in (self.already_read, *shares):
-            session.scanner.absorb(share)
-        report = session.report()
-        report = self.complete(session, report) if self.complete else report
-        if recorder and not trials.failed and not report.user_rules:
-            report = replace(report, inputs=recorder.list_inputs(session.evidence()))
+    def __call__(self, project: Project, options: Options) -> Iterator[Any]:
+        """Yield the report, and then its page if that is wanted."""
+        scanner = Scanner(options.workers, options.use_cache, options.progress)
+        for share in self.already_read:
+            scanner.absorb(share)
+        standing = finish_check(Variant.open(project, options, scanner), self.plan)
+        report = standing.report()
+        report = self.complete(standing.evidence, report) if self.complete else report
         yield report
         if self.with_page:
             from mmlabelcheck.engine.pages import render_page
 
-            yield render_page(session, report)
-
-    def read_share(
-        self, rank: int, ranks: int, neighbours: int, progress: Progress, trials: Trials
-    ) -> Iterator[Share]:
-        """``neighbours`` is the number of ranks on this machine."""
-        workers = self.options.workers or default_workers(neighbours)
-        scanner = Scanner(workers, self.options.use_cache, progress)
-        scanner.withheld_rows = []
-        Session(self.open_project(), self.options, scanner).read({}, rank, ranks)
-        yield scanner.share()
+            yield render_page(standing.variant, report)
 
 
 class Checker:
-    """Runs checks one after another. They share a worker, so its imports are paid for once."""
+    """Gives the reports of one or more projects."""
 
-    def __init__(self, ranks: Ranks | None = None) -> None:
-        self.ranks = ranks or Ranks()
-        self._worker: Worker | None = None
+    def __init__(self, workplace: Workplace, ranks: Ranks | None = None) -> None:
+        self.workplace, self.ranks = workplace, ranks or Ranks()
         self._results: Iterator[Any] = iter(())
-        self._may_hold_user_rules = False
 
-    def report(self, check: CheckTask, progress: Progress | None = None) -> Report:
+    def report(
+        self,
+        subject: Subject,
+        options: Options,
+        task: CheckTask | None = None,
+        seconds: float = math.inf,
+    ) -> Report:
         """Every rank gets the leader's report, or raises if the leader fails."""
-        ranks = self.ranks
+        ranks, wanted = self.ranks, task or CheckTask()
 
         def read() -> Share:
-            task = partial(check.read_share, ranks.rank, ranks.size, ranks.count_neighbours())
-            (share,) = self._run(check, task, progress)
-            return share
+            work = partial(_read_share, ranks.rank, ranks.size, ranks.count_neighbours())
+            return self.workplace.run(subject, work, options)
 
         def judge(shares: Sequence[Share]) -> Report:
-            self._results = self._run(check, partial(check.judge, shares), progress)
+            work = replace(wanted, already_read=(*wanted.already_read, *shares))
+            self._results = self.workplace.stream(subject, work, options, seconds)
             return next(self._results)
 
-        # The rules that an earlier config has imported into the worker are not for this one.
-        if self._may_hold_user_rules:
-            self.close()
-        self._may_hold_user_rules = True
         report = judge([]) if ranks.size == 1 else ranks.exchange(read, judge)
-        self._may_hold_user_rules = bool(report.user_rules)
-        if not check.with_page:
+        if not wanted.with_page:
             list(self._results)
         return report
 
     def write_page(self, path: str) -> None:
         """That of the last report. Only the leader has it."""
-        # A worker that was started again has given the report once more.
         list(self._results)[-1].write(path)
 
-    def close(self) -> None:
-        if self._worker:
-            self._worker.close()
-        self._worker = None
 
-    def _run(self, check: CheckTask, task: Any, progress: Progress | None) -> Iterator[Any]:
-        if not check.runs_real_code:
-            yield from task(progress, Trials())
-            return
-        from mmlabelcheck.engine import worker  # `scan` starts faster without it
-
-        self._worker = self._worker or worker.Worker(_MEMORY_SHARE, reusable=True)
-        self._worker.submit(task, progress)
-        try:
-            yield from self._worker.results()
-        except worker.WorkerEnded as ending:
-            self._worker = None
-            raise CannotRun(f'the check did not finish, since {ending}') from None
-
-
-def open_checker(ranks: Ranks | None = None) -> closing[Checker]:
-    return closing(Checker(ranks))
+def _read_share(
+    rank: int, ranks: int, neighbours: int, project: Project, options: Options
+) -> Share:
+    """``neighbours`` is the number of ranks on this machine."""
+    workers = options.workers or default_workers(neighbours)
+    scanner = Scanner(workers, options.use_cache, options.progress)
+    scanner.withheld_rows = []
+    Variant.open(project, options, scanner).read_share(rank, ranks)
+    return scanner.share()

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import random
-from itertools import chain, zip_longest
 from typing import Iterable, Iterator, Sequence
 
 from mmlabelcheck.core.scan_results import ScanResults
 from mmlabelcheck.core.setup import Setup
 from mmlabelcheck.core.sources import BoxSource, MaskSource, Source
+from mmlabelcheck.core.spread import take_turns
 from mmlabelcheck.formats.common.base import Job
 from mmlabelcheck.labels.boxes import box_outcome, kept_images
 
@@ -51,7 +51,7 @@ def _jobs_of(source: Source, scanned: ScanResults) -> Iterator[Job]:
 def decode_jobs(setup: Setup, scanned: ScanResults) -> Iterator[Job]:
     """Every image. Any first part of them is a fair sample of all datasets."""
     queues = [_jobs_of(source, scanned) for source in setup.sources]
-    return (job for job in chain.from_iterable(zip_longest(*queues)) if job)
+    return take_turns(queues)
 
 
 def first_jobs(jobs: Iterable[Job], scanned: ScanResults) -> list[Job]:

@@ -11,7 +11,7 @@ from typing import Iterator, Mapping, Sequence
 import numpy as np
 
 from mmlabelcheck.core.contents import LABELS_SIDE, LeakSearch, MaskFits
-from mmlabelcheck.core.observations import Observation, Unobserved
+from mmlabelcheck.core.observations import NotChecked, Observation, Stage
 from mmlabelcheck.core.outcome import BoxOutcome, Evidence, MaskOutcome
 from mmlabelcheck.core.reading import ReadAs
 from mmlabelcheck.core.scan_results import DecodedImage
@@ -32,16 +32,25 @@ def can_decode() -> bool:
 class Contents:
     """It decodes each image once, through the scanner: all of them, or else a sample."""
 
-    def __init__(self, scanner: Scanner, decodes_all: bool, most: int | None = None) -> None:
-        self.scanner, self.decodes_all, self.most = scanner, decodes_all, most
+    def __init__(self, scanner: Scanner, most: int | None = None) -> None:
+        self.scanner, self.most = scanner, most
         self._sampled = False
+        self._results: dict[str, list[Observation]] = {}  # Most fixes leave the files as they are.
 
-    def observe(self, evidence: Evidence) -> list[Observation]:
+    def observe(self, evidence: Evidence, decodes_all: bool) -> list[Observation]:
+        """It decodes images, into the scan results."""
+        files = [(one.places, one.read_pixels_as()) for one in evidence.setup.sources]
+        key = repr((files, decodes_all))
+        if key not in self._results:
+            self._results[key] = self._compare(evidence, decodes_all)
+        return self._results[key]
+
+    def _compare(self, evidence: Evidence, decodes_all: bool) -> list[Observation]:
         if not any(source.read_pixels_as() for source in evidence.setup.sources):
             return []
         if not can_decode():
-            return [Unobserved('the pixels of the images, since OpenCV is not installed')]
-        self._decode(evidence)
+            return [NotChecked('the pixels of the images', 'OpenCV is not installed', is_gap=True)]
+        self._decode(evidence, decodes_all)
         scanned = self.scanner.snapshot()
         decoded = {outcome: scanned.decoded(outcome.source) for outcome in evidence.outcomes}
         found: list[Observation] = []
@@ -63,15 +72,14 @@ class Contents:
             if path not in images
         }
         if unread:
-            found.append(
-                Unobserved(f'the pixels of {plural(len(unread), "image")}; --deep decodes all')
-            )
+            what = f'the pixels of {plural(len(unread), "image")}; --deep decodes all'
+            found.append(NotChecked(what, stage=Stage.IMAGES))
         return found
 
-    def _decode(self, evidence: Evidence) -> None:
+    def _decode(self, evidence: Evidence, decodes_all: bool) -> None:
         scanned = self.scanner.snapshot()
         jobs = islice(decode_jobs(evidence.setup, scanned), self.most)
-        if self.decodes_all:
+        if decodes_all:
             self.scanner.scan(jobs)
         elif not self._sampled:  # a fix is tried on the same sample
             self._sampled = True

@@ -120,7 +120,9 @@ def list_unseen_parts(evidence: Evidence) -> list[str]:
             code = listed(box.source.pipeline.custom)
             what = 'class counts and boxes' if box.relabelled else 'the boxes'
             note = f'{box.source.key}: {what} as stored, since {code} changes them'
-            if tried := sum(not sample.error for sample in evidence.scanned.samples(box.source)):
+            if tried := sum(
+                not sample.has_failed for sample in evidence.scanned.samples(box.source)
+            ):
                 note += f"; the pipeline's output was judged on {plural(tried, 'sample')}"
             notes.append(note)
     unread = {

@@ -5,7 +5,7 @@ from __future__ import annotations
 from mmlabelcheck.core.outcome import Evidence
 from mmlabelcheck.core.picture import Gallery
 from mmlabelcheck.core.report import Report, Table
-from mmlabelcheck.engine.session import Session
+from mmlabelcheck.engine.variant import Variant
 from mmlabelcheck.labels.encodings.mask_group import mask_groups
 from mmlabelcheck.report.class_pictures import draw_augmented
 from mmlabelcheck.report.gallery import MOST_EXAMPLES, draw_class_gallery
@@ -16,22 +16,22 @@ from mmlabelcheck.rules.masks.wording import value_table
 _FOR_A_STOP = 12  # examples, since a job that is stopped has little time to draw
 
 
-def render_page(session: Session, report: Report) -> Page:
-    gallery = Gallery() if report.about else _draw_gallery(session, report)
-    return render_report(report, gallery, _make_label_tables(session.evidence()))
+def render_page(variant: Variant, report: Report) -> Page:
+    gallery = Gallery() if report.about else _draw_gallery(variant, report)
+    return render_report(report, gallery, _make_label_tables(variant.evidence))
 
 
-def _draw_gallery(session: Session, report: Report) -> Gallery:
-    evidence, prober = session.evidence(), session.observations.prober
+def _draw_gallery(variant: Variant, report: Report) -> Gallery:
+    evidence, prober = variant.evidence, variant.real_code.prober
     in_a_job = bool(prober and prober.project.job)
     most = _FOR_A_STOP if in_a_job else MOST_EXAMPLES
-    gallery = draw_class_gallery(evidence, report.tallies, session.scanner.workers, most)
+    gallery = draw_class_gallery(evidence, report.tallies, variant.scanner.workers, most)
     gallery = gallery._replace(sizes=measure_sizes(evidence, decodes_masks=not in_a_job))
     # After an error in the files, running the pipeline may take long, or crash.
     if (
         in_a_job
         or not prober
-        or not session.observations.edge_cases
+        or not variant.real_code.has_tried_pipelines
         or 'train' not in report.tallies
     ):
         return gallery

@@ -5,9 +5,10 @@ from __future__ import annotations
 import os
 import random
 from dataclasses import replace
-from itertools import chain, islice, zip_longest
-from typing import Iterable, Iterator, Sequence
+from itertools import chain, islice
+from typing import Iterator, Sequence
 
+from mmlabelcheck.core.observations import NotChecked, Stage
 from mmlabelcheck.core.reading import (
     AS_CHECKPOINT,
     AS_COCO,
@@ -20,8 +21,10 @@ from mmlabelcheck.core.reading import (
 from mmlabelcheck.core.scan_results import ScanResults
 from mmlabelcheck.core.setup import Setup, Unread
 from mmlabelcheck.core.sources import BoxSource, Listing, MaskSource, Source, repeats_val
+from mmlabelcheck.core.spread import take_turns
 from mmlabelcheck.formats.coco import COCO_BOXES
 from mmlabelcheck.formats.common.base import Job
+from mmlabelcheck.formats.common.storage import is_local
 from mmlabelcheck.labels.boxes import box_outcome, kept_images
 from mmlabelcheck.labels.masks import masks_read
 from mmlabelcheck.rules.files.file_sets import select_unopened
@@ -82,10 +85,6 @@ def add_semantic_maps(setup: Setup, scanned: ScanResults) -> Setup:
     return replace(setup, sources=(*setup.sources, *maps))
 
 
-def _interleave(queues: Iterable[Iterable[Job]]) -> Iterator[Job]:
-    return (job for job in chain.from_iterable(zip_longest(*queues)) if job)
-
-
 def file_jobs(
     setup: Setup, scanned: ScanResults, most: int | None, timed: bool = False
 ) -> Iterator[Job]:
@@ -115,9 +114,28 @@ def file_jobs(
             images.append(queue(AS_IMAGE, pictures, source.image_loading.storage))
         if not source.image_loading.storage:
             images.append(queue(AS_PRESENT, select_unopened(source, pictures), None))
-    label_jobs, image_jobs = (islice(_interleave(queues), most) for queues in (labels, images))
+    label_jobs, image_jobs = (islice(take_turns(queues), most) for queues in (labels, images))
     early = (islice(jobs, _FIRST_IMAGES) for jobs in (label_jobs, image_jobs))
-    return chain(_interleave(early), label_jobs, image_jobs)
+    return chain(take_turns(early), label_jobs, image_jobs)
+
+
+def drop_abandoned(setup: Setup, why: str) -> Setup:
+    """Leave out the datasets that need the user's own storage backend, if that cannot run here."""
+    if not why:
+        return setup
+    lost = [source for source in setup.sources if not reads_local_files(source)]
+    notes = [NotChecked(one.key, why, one.split, Stage.LABELS, is_gap=True) for one in lost]
+    return replace(
+        setup,
+        sources=tuple(source for source in setup.sources if source not in lost),
+        not_checked=(*setup.not_checked, *notes),
+        unread=(*setup.unread, *(Unread(source.key, source.split) for source in lost)),
+    )
+
+
+def reads_local_files(source: Source) -> bool:
+    places = ' '.join(str(place.value) for place in source.places)
+    return all(is_local(places, one) for one in (source.storage, source.image_loading.storage))
 
 
 def drop_empty_test(setup: Setup, scanned: ScanResults) -> Setup:
@@ -137,7 +155,7 @@ def drop_empty_test(setup: Setup, scanned: ScanResults) -> Setup:
         setup,
         sources=tuple(source for source in setup.sources if source not in empty),
         unused_sources=(*setup.unused_sources, *empty),
-        not_checked=(*setup.not_checked, *notes),
+        not_checked=(*setup.not_checked, *map(NotChecked, notes)),
         unread=(*setup.unread, *passed_over),
     )
 

@@ -3,27 +3,36 @@
 from __future__ import annotations
 
 import inspect
-import math
 import time
 import traceback
 from dataclasses import dataclass, field, replace
-from itertools import chain, zip_longest
-from typing import Iterable, Iterator, Sequence
+from itertools import islice
+from typing import Collection, Iterable, Iterator
 
 from mmlabelcheck.core.errors import describe
+from mmlabelcheck.core.observations import NotChecked, Stage
+from mmlabelcheck.core.outcome import BoxOutcome, MaskOutcome
 from mmlabelcheck.core.paths import is_library_file, shorten_path
-from mmlabelcheck.core.report import ERROR, MOST_SAMPLES, WARNING, Finding, Sample
+from mmlabelcheck.core.report import MOST_SAMPLES, SEVERITIES, WARNING, Finding, Sample
 from mmlabelcheck.core.sources import MaskSource, Source
+from mmlabelcheck.core.spread import take_turns
 from mmlabelcheck.core.user_rules import UserRule
 from mmlabelcheck.core.words import agreeing, brief, listed, plural
 from mmlabelcheck.engine.user_samples import (
     DatasetEntry,
     LabelsUnavailable,
     UserSample,
+    list_entries,
     list_lacking,
+    needs_real_pipeline,
+    select_outcomes,
 )
+from mmlabelcheck.engine.variant import Variant
+from mmlabelcheck.rules.judging import Judgement
 from mmlabelcheck.rules.masks.wording import mask_sample
 from mmlabelcheck.rules.user_rules import document_user_rule
+from mmlabelcheck.sandbox.refusals import RECORD, Abandoned, explain_by_the_sandbox
+from mmlabelcheck.sandbox.trials import as_trial
 
 _LONGEST_DETAIL = 200  # characters
 _MOST_BOXES = 40  # in a picture
@@ -53,6 +62,7 @@ class _Results:
     broken: _Matches = field(default_factory=_Matches)
     raised: _Matches = field(default_factory=_Matches)
     skipped: _Matches = field(default_factory=_Matches)  # The rule could not be applied to these.
+    has_gap: bool = False  # It was meant for one of those.
 
 
 class UserRuleRunner:
@@ -61,48 +71,68 @@ class UserRuleRunner:
     def __init__(self, rules: Iterable[UserRule]) -> None:
         self._results = [_Results(rule) for rule in rules]
         self._entries: Iterator[DatasetEntry] | None = None
+        self._not_checked: list[NotChecked] = []
         self.is_done = not self._results
-
-    @property
-    def has_started(self) -> bool:
-        return self._entries is not None
-
-    @property
-    def names(self) -> list[str]:
-        return [results.rule.name for results in self._results]
 
     @property
     def applied(self) -> list[str]:
         """The names of the rules that have judged at least one sample."""
         return [one.rule.name for one in self._results if one.passed or one.broken.count]
 
-    def start(self, datasets: Sequence[Iterable[DatasetEntry]]) -> None:
-        """The datasets take turns, so that a run that is cut short has seen every split."""
-        self._entries = filter(None, chain.from_iterable(zip_longest(*datasets)))
-
-    def advance(self, seconds: float = math.inf) -> None:
+    def advance(self, variant: Variant, seconds: float) -> None:
+        """Go on for so long. The datasets take turns, so that every split is seen early."""
         deadline = time.monotonic() + seconds
-        for entry in self._entries or ():
-            for results in self._results:
-                _apply_rule(results, entry)
-            if time.monotonic() > deadline:
-                return
+        try:
+            with as_trial('your own rules', Stage.USER_RULES):
+                if self._entries is None:
+                    outcomes = select_outcomes(variant.evidence)
+                    self._entries = take_turns([self._list_entries(variant, o) for o in outcomes])
+                for entry in self._entries:
+                    for results in self._results:
+                        _apply_rule(results, entry)
+                    if time.monotonic() > deadline:
+                        return
+        except Abandoned as error:
+            self._not_checked.append(NotChecked('your own rules', str(error), is_gap=True))
         self.is_done = True
 
-    def list_findings(self) -> list[Finding]:
-        return [_make_finding(one) for one in self._results if one.broken.count or one.raised.count]
+    def _list_entries(
+        self, variant: Variant, outcome: MaskOutcome | BoxOutcome
+    ) -> Iterable[DatasetEntry]:
+        """Own code may treat a few samples apart, so it runs on each one wherever it can."""
+        source = outcome.source
+        if source.pipeline.custom and variant.real_code.prober:
+            try:
+                return islice(variant.real_code.list_entries(source), variant.options.max_samples)
+            except Exception as error:
+                if needs_real_pipeline(outcome):
+                    note = NotChecked(f'{source.key}: your rules', str(error), is_gap=True)
+                    self._not_checked.append(note)
+                    return ()
+        return list_entries(outcome, variant.evidence.scanned)
 
-    def list_unchecked(self) -> Iterator[str]:
-        """Each text completes "not checked: ..."."""
-        if not self.is_done and any(one.severity == ERROR for one in self.list_findings()):
-            yield 'your own rules on the other samples, since one of them has found an error'
+    def add_to(self, judgement: Judgement, silenced: Collection[str]) -> Judgement:
+        """Return a copy of the judgement, with what the rules have found so far."""
+        judgement = judgement.copy()
         for results in self._results:
-            rule, skipped = results.rule, results.skipped
-            if rule.function is None:
-                yield f'your rule {rule.name}, since {rule.why_missing}'
+            if results.broken.count or results.raised.count:
+                is_silenced = results.rule.name in silenced
+                findings = judgement.silenced if is_silenced else judgement.findings
+                findings.append(_make_finding(results))
+        judgement.findings.sort(key=lambda finding: SEVERITIES.index(finding.severity))
+        if self._entries is not None:
+            judgement.not_checked += self._list_skipped()
+        judgement.not_checked += self._not_checked
+        return judgement
+
+    def _list_skipped(self) -> Iterator[NotChecked]:
+        for results in self._results:
+            what, skipped = f'your rule {results.rule.name}', results.skipped
+            if results.rule.function is None:
+                yield NotChecked(what, results.rule.why_missing, is_gap=True)
             elif skipped.count:
-                amount = plural(skipped.count, 'sample')
-                yield f'your rule {rule.name} on {amount}, since {skipped.samples[0].detail}'
+                what += f' on {plural(skipped.count, "sample")}'
+                yield NotChecked(what, skipped.samples[0].detail, is_gap=results.has_gap)
 
 
 def _apply_rule(results: _Results, entry: DatasetEntry) -> None:
@@ -119,9 +149,13 @@ def _apply_rule(results: _Results, entry: DatasetEntry) -> None:
             results.passed += 1
     except LabelsUnavailable as error:
         results.skipped.add(entry, f'their labels cannot be loaded: {error}')
+        results.has_gap = True
     except (Exception, SystemExit) as error:
+        if why := explain_by_the_sandbox(error):
+            results.skipped.add(entry, why)
+            results.has_gap, RECORD.recent = True, None
         # One module may hold rules for both kinds of data.
-        if (lacking := list_lacking(sample)) and 'NoneType' in str(error):
+        elif (lacking := list_lacking(sample)) and 'NoneType' in str(error):
             results.skipped.add(entry, f'this dataset has no {listed(lacking)}')
         else:
             results.raised.add(entry, _describe_error(function, error))

@@ -81,6 +81,7 @@ class Trainer:
     open: Callable[[str, OpenOptions], Project]
     patterns: tuple[str, ...] = ()  # regular expressions that its configs all match
     options: tuple[str, ...] = ('root',)  # the fields of OpenOptions that it takes
+    runs_code: bool = False  # Its configs are programs, so only a worker may open them.
 
     def recognises(self, suffix: str, text: str) -> bool:
         matches = (re.search(pattern, text, re.MULTILINE) for pattern in self.patterns)

@@ -5,12 +5,26 @@ from __future__ import annotations
 import importlib
 import os
 import sys
-from contextlib import redirect_stdout
-from typing import Sequence
+from contextlib import contextmanager, redirect_stdout
+from typing import Iterator, Sequence
 
 from mmlabelcheck.core.errors import CannotRun, describe_with_place
+from mmlabelcheck.core.observations import Stage
 from mmlabelcheck.hosts.openmmlab.runtime.environment import advise_on_import, is_installed
 from mmlabelcheck.hosts.openmmlab.runtime.intrusions import allow_missing_operators
+from mmlabelcheck.sandbox.imports import skipping_refused_changes
+from mmlabelcheck.sandbox.refusals import Abandoned
+from mmlabelcheck.sandbox.trials import as_trial
+
+
+@contextmanager
+def loading_user_code() -> Iterator[None]:
+    """Load configs and modules in a worker. Their top level may try to write, hang or abort."""
+    try:
+        with as_trial('the config', Stage.IMPORT), skipping_refused_changes():
+            yield
+    except Abandoned as error:
+        raise CannotRun(f'the config could not be loaded, since {error}') from error
 
 
 def import_modules(names: Sequence[str]) -> None:

@@ -33,9 +33,12 @@ MMENGINE = Trainer(
     ('.py', '.yaml', '.yml', '.json'),
     _open_config,
     options=('cfg_options', 'checkpoint'),
+    runs_code=True,
 )
 # MMSegmentation 0.x and MMDetection 2.x. Only a loaded config shows it, so MMENGINE hands it over.
-MMCV1 = Trainer('mmcv1', (), partial(_open_config, as_legacy=True), options=('cfg_options',))
+MMCV1 = Trainer(
+    'mmcv1', (), partial(_open_config, as_legacy=True), options=('cfg_options',), runs_code=True
+)
 
 
 # The first that recognises a file gets it. Ultralytics takes any YAML file with a key names, nc or

@@ -5,19 +5,21 @@ from __future__ import annotations
 import importlib.util
 import os
 from contextlib import suppress
-from typing import NamedTuple
+from functools import partial
+from typing import Collection, NamedTuple, Sequence
 
 from mmlabelcheck.core.errors import CannotRun
 from mmlabelcheck.core.exports import Task
-from mmlabelcheck.hosts.base import OpenOptions
-from mmlabelcheck.hosts.imports import import_modules
+from mmlabelcheck.core.paths import shorten_path
+from mmlabelcheck.engine.options import Options
+from mmlabelcheck.engine.workplace import Subject, Workplace
+from mmlabelcheck.hosts.base import Project
 from mmlabelcheck.hosts.openmmlab.code.classes import derives_from_package, lineage
 from mmlabelcheck.hosts.openmmlab.config import loading
 from mmlabelcheck.hosts.openmmlab.config.node import Node
 from mmlabelcheck.hosts.openmmlab.data.datasets import Leaf, leaves_of_split
 from mmlabelcheck.hosts.openmmlab.data.pipeline import PipelineConfig
 from mmlabelcheck.hosts.openmmlab.data.segmentation import explain_uncheckable
-from mmlabelcheck.hosts.openmmlab.opening import open_config
 from mmlabelcheck.hosts.openmmlab.project import OpenMMLabProject
 
 _HOSTS = ('mmseg', 'mmdet', 'mmyolo')
@@ -35,8 +37,10 @@ class Base(NamedTuple):
     """A config to inherit from."""
 
     name: str  # as `_base_` takes it, or a path from the working folder
-    project: OpenMMLabProject
+    path: str
+    subject: Subject
     task: Task
+    files: Collection[str]  # These are the config and its own bases.
 
     @property
     def is_shipped(self) -> bool:
@@ -48,12 +52,18 @@ def package_folder(package: str) -> str | None:
     return os.path.join(os.path.dirname(spec.origin), '.mim') if spec and spec.origin else None
 
 
-def open_base(given: str, imports: tuple[str, ...]) -> Base:
+def open_base(given: str, imports: Sequence[str], workplace: Workplace, options: Options) -> Base:
     path = _path_of(given)
     if not path.endswith('.py') or not os.path.isfile(path):
         raise CannotRun(f'--base {given} is no .py file')
-    import_modules(imports)
-    project = open_config(path, OpenOptions(imports=imports))
+    subject = Subject.from_config(path, trainer='mmengine', imports=imports)
+    name, task, files = workplace.run(subject, partial(_describe_base, given, path), options)
+    return Base(name, shorten_path(path), subject, task, files)
+
+
+def _describe_base(
+    given: str, path: str, project: Project, options: Options
+) -> tuple[str, Task, set[str]]:
     if not isinstance(project, OpenMMLabProject):
         raise CannotRun(f'{given} is for MMSegmentation 0.x or MMDetection 2.x')
     if loading.is_lazy(path):
@@ -63,7 +73,7 @@ def open_base(given: str, imports: tuple[str, ...]) -> Base:
             task = _task_of(project.root({}))
     except CannotRun as error:
         raise CannotRun(f'cannot adapt {given}: {error}') from None
-    return Base(_short_name(path) or path, project, task)
+    return _short_name(path) or path, task, project.files()
 
 
 def _path_of(given: str) -> str:

@@ -5,35 +5,27 @@ from __future__ import annotations
 import os
 import shutil
 from dataclasses import dataclass, replace
-from typing import Iterator
+from functools import partial
 
-from mmlabelcheck.commands.fix.steps import Repairs
 from mmlabelcheck.core.errors import CannotRun, OpenChoice
 from mmlabelcheck.core.exports import Export, NewData, Omission, Task
-from mmlabelcheck.core.keys import Tree, apply_patch
-from mmlabelcheck.core.outcome import Evidence
-from mmlabelcheck.core.setting import Patch
 from mmlabelcheck.core.words import plural
 from mmlabelcheck.engine.options import Options
-from mmlabelcheck.engine.session import Depth, Session
+from mmlabelcheck.engine.workplace import Workplace
 from mmlabelcheck.formats.archive import is_packed, unpack_export
 from mmlabelcheck.formats.common.class_lists import parse_stored_value, rival_lists
 from mmlabelcheck.formats.common.export_folder import ExportFolder, left_out
 from mmlabelcheck.formats.recognition import explain_missing_export, find_export, serves
 from mmlabelcheck.formats.record import name_within
-from mmlabelcheck.hosts.base import Project
-from mmlabelcheck.hosts.openmmlab.project import OpenMMLabProject
 from mmlabelcheck.hosts.openmmlab.runtime.environment import is_installed
-from mmlabelcheck.init.adaptation import data_patch
 from mmlabelcheck.init.bases import Base, open_base
 from mmlabelcheck.init.boxes import box_data, settle_crowds
 from mmlabelcheck.init.class_names import name_classes, name_stored_values
+from mmlabelcheck.init.configs import Configs, WriteConfigs
 from mmlabelcheck.init.masks import mask_data, paint_masks
 from mmlabelcheck.init.options import Earlier, InitOptions
 from mmlabelcheck.init.output_folder import OutputFolder
-from mmlabelcheck.init.splitting import are_very_large
-from mmlabelcheck.labels.patches import new_classes_patch, reduce_zero_patch, void_patch
-from mmlabelcheck.scan.scanner import Scanner
+from mmlabelcheck.scan.scanner import Scanner, Share
 
 _SMALL_MODELS: dict[Task, str] = {
     'masks': 'mmseg::segformer/segformer_mit-b0_8xb2-160k_ade20k-512x512.py',
@@ -51,16 +43,16 @@ class Converted:
 
     base: Base
     data: NewData
-    tree: Tree  # This is the base, with all that depends on the data.
-    evidence: Evidence  # It shows what trains under that config.
+    configs: Configs
     output: OutputFolder
 
 
 def convert_export(
-    arguments: InitOptions, target: str, earlier: Earlier, options: Options
+    arguments: InitOptions, target: str, earlier: Earlier, workplace: Workplace, options: Options
 ) -> Converted:
     """All new files go into the folder ``target``."""
-    base = open_base(arguments.base, tuple(arguments.imports)) if arguments.base else None
+    load = partial(open_base, imports=arguments.imports, workplace=workplace, options=options)
+    base = load(arguments.base) if arguments.base else None
     folder, notes = _open_folder(arguments, target)
     export = find_export(folder, base.task if base else None)
     if export is None:
@@ -71,7 +63,7 @@ def convert_export(
         f'found {plural(len(export.items), "image")} with {export.labels} in {folder.root}'
     )
     if base is None:
-        base = open_base(_SMALL_MODELS[_task_for(export)], tuple(arguments.imports))
+        base = load(_SMALL_MODELS[_task_for(export)])
         notes.append(f'chose the small model {base.name}; --base gives another')
     _check_base(base, export, arguments)
     export = _drop_loose_images(_drop_doubtful_names(export, folder, arguments), folder, earlier)
@@ -88,7 +80,12 @@ def convert_export(
         notes,
     )
     data = _make_labels(export, base.task, arguments, output)
-    return Converted(base, data, *_adapt_base(base, data, output, options), output)
+    trained = sum(one.split == 'train' for one in output.images.values())
+    already_read = Share(dict(output.scanner.results))
+    task = WriteConfigs(arguments, base, data, output.data, target, trained, already_read)
+    configs = workplace.run(base.subject, task, options)
+    output.notes += configs.notes
+    return Converted(base, data, configs, output)
 
 
 def _open_folder(arguments: InitOptions, target: str) -> tuple[ExportFolder, list[str]]:
@@ -114,7 +111,7 @@ def _task_for(export: Export) -> Task:
 
 
 def _check_base(base: Base, export: Export, arguments: InitOptions) -> None:
-    files = base.project.files() if os.path.exists(arguments.output) else ()
+    files = base.files if os.path.exists(arguments.output) else ()
     if any(os.path.samefile(arguments.output, file) for file in files):
         raise CannotRun(f'{arguments.output} is the base or one of its bases; choose a new name')
     if not serves(export, base.task):
@@ -183,37 +180,3 @@ def _make_labels(
     if not any(item.shapes for item in export.items):
         raise CannotRun(f'no image in {output.data} has a labelled object')
     return paint_masks(export, output) if task == 'masks' else box_data(export, output)
-
-
-def open_session(project: Project, options: Options, output: OutputFolder) -> Session:
-    session = Session(project, options, scanner=output.scanner)
-    if are_very_large(session.evidence().scanned.images.values()):
-        session.depth = Depth.FILES
-        note = 'did not decode these large images; `mmlabelcheck check` tries the pipelines on some'
-        output.notes += [note] if note not in output.notes else []
-    return session
-
-
-def _adapt_base(
-    base: Base, data: NewData, output: OutputFolder, options: Options
-) -> tuple[Tree, Evidence]:
-    root = base.project.root({})
-    try:
-        with base.project.host():
-            tree = apply_patch(root.value, data_patch(root, data, base.task, output.data))
-    except CannotRun as error:
-        raise CannotRun(f'cannot adapt {base.name}: {error}') from None
-    for patch in _label_patches(tree, data):
-        tree = apply_patch(tree, patch)
-    session = open_session(OpenMMLabProject(tree, None), options, output)
-    repairs = Repairs(session, (), output.folder, output.force, by_contents=False)
-    output.notes += [f'repaired {change.comment}' for change in repairs.run()] + repairs.notes
-    return apply_patch(tree, repairs.patch), session.evidence(repairs.patch)
-
-
-def _label_patches(tree: Tree, data: NewData) -> Iterator[Patch]:
-    setup = OpenMMLabProject(tree, None).setup({}, with_data=False)
-    yield new_classes_patch(setup, len(data.names))
-    if setup.masks:
-        yield reduce_zero_patch(setup, setup.masks, data.reduce_zero)
-        yield void_patch(setup, data.void, len(data.names))

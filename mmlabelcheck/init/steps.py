@@ -7,30 +7,27 @@ import shutil
 import zlib
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
+from functools import partial
 from typing import Iterator, Sequence
 
-from mmlabelcheck.commands.fix.child_config import path_from
 from mmlabelcheck.core.errors import CannotRun
-from mmlabelcheck.core.keys import apply_patch
 from mmlabelcheck.core.paths import make_relative
-from mmlabelcheck.core.record import RECORD_KEY, Record
+from mmlabelcheck.core.record import Record
 from mmlabelcheck.core.report import Report, Table
 from mmlabelcheck.core.shell import make_path_argument, shell
 from mmlabelcheck.core.sources import SPLITS, Source, Split
+from mmlabelcheck.engine.check import Checker, CheckTask
 from mmlabelcheck.engine.options import Options
-from mmlabelcheck.engine.session import Session
+from mmlabelcheck.engine.variant import Variant
+from mmlabelcheck.engine.workplace import Subject, Workplace, open_workplace
 from mmlabelcheck.formats.common.output import overlap, write_atomically
 from mmlabelcheck.formats.record import record_files, spell_record
-from mmlabelcheck.hosts.openmmlab.project import OpenMMLabProject
-from mmlabelcheck.hosts.registry import open_project
-from mmlabelcheck.init.adaptation import plugin_patch
+from mmlabelcheck.hosts.base import Project
 from mmlabelcheck.init.bases import training_script
-from mmlabelcheck.init.conversion import Converted, convert_export, open_session
-from mmlabelcheck.init.new_config import SHARED, new_config
+from mmlabelcheck.init.configs import locate_record
+from mmlabelcheck.init.conversion import Converted, convert_export
 from mmlabelcheck.init.options import Earlier, InitOptions
-from mmlabelcheck.init.recipe.plan import DataProfile, plan_recipe
-from mmlabelcheck.labels.tally import tallies
-from mmlabelcheck.report.sizes import measure_sizes
+from mmlabelcheck.scan.scanner import Share
 
 
 @dataclass(frozen=True)
@@ -50,13 +47,16 @@ def init(arguments: InitOptions, options: Options) -> Initialised:
             f'{arguments.output} exists. `mmlabelcheck update` gives it new labels and keeps your '
             'edits; --force replaces it'
         )
-    earlier = _read_split(arguments, options) if arguments.split_like else Earlier()
-    with remove_on_failure(arguments.folder):
-        converted = convert_export(arguments, arguments.folder, earlier, options)
-        text = _spell_config(arguments, converted)
-        write_data_config(arguments, converted, version=1)
-    write_atomically(arguments.output, text.encode())
-    return check_result(arguments.output, arguments, converted, options)
+    with open_workplace() as workplace:
+        earlier = Earlier()
+        if arguments.split_like:
+            subject = Subject.from_config(arguments.split_like, imports=arguments.imports)
+            earlier = workplace.run(subject, partial(_read_split, arguments), options)
+        with remove_on_failure(arguments.folder):
+            converted = convert_export(arguments, arguments.folder, earlier, workplace, options)
+            write_data_config(arguments, converted, version=1)
+        write_atomically(arguments.output, converted.configs.own_config.encode())
+        return check_result(arguments.output, arguments, converted, workplace, options)
 
 
 def check_places(arguments: InitOptions) -> None:
@@ -84,11 +84,9 @@ def remove_on_failure(folder: str) -> Iterator[None]:
         raise
 
 
-def _read_split(arguments: InitOptions, options: Options) -> Earlier:
+def _read_split(arguments: InitOptions, project: Project, options: Options) -> Earlier:
     """The split of the config that --split-like names, and its classes unless others are listed."""
-    assert arguments.split_like
-    project = open_project(arguments.split_like, imports=arguments.imports)
-    evidence = Session(project, options).evidence()
+    evidence = Variant.open(project, options).evidence
     listed: list[tuple[Source, Sequence[str]]]
     listed = [(one.source, one.image_paths) for one in evidence.boxes]
     listed += [(s, s.listing.images) for s in evidence.setup.masks if s.listing]
@@ -113,20 +111,7 @@ def write_data_config(arguments: InitOptions, converted: Converted, version: int
     """The config is replaced last and at once, so that it always names a whole version."""
     base, output = converted.base, converted.output
     is_converted = os.path.isdir(output.folder) and bool(os.listdir(output.folder))
-    record_path = os.path.join(output.folder, 'record.json')
-    dataset = converted.tree['train_dataloader']
-    while 'dataset' in dataset:
-        dataset = dataset['dataset']
-    text = new_config(
-        base.name if base.is_shipped else path_from(arguments.data_config, base.name),
-        base.project.tree,
-        {**converted.tree, RECORD_KEY: record_path.replace(os.sep, '/')},
-        {name: dataset[name] for name in SHARED if dataset[name] is not None},
-        [
-            'Written by mmlabelcheck. Its paths start at the folder in which that ran.',
-            f'`mmlabelcheck update` replaces this file. Make your changes in {arguments.output}.',
-        ],
-    )
+    text = converted.configs.data_config
     paths = dict(data=os.path.normpath(arguments.data), output=arguments.output, base=base.name)
     record = Record(
         version,
@@ -139,43 +124,22 @@ def write_data_config(arguments: InitOptions, converted: Converted, version: int
         output.images,
         record_files(paths['data'], output.masks),
     )
-    write_atomically(record_path, spell_record(record))
+    write_atomically(locate_record(output.folder), spell_record(record))
     write_atomically(arguments.data_config, text.encode())
 
 
-def _spell_config(arguments: InitOptions, converted: Converted) -> str:
-    """The user's config has the hook and the recipe. It inherits all that `update` may change."""
-    tree, notes = converted.tree, converted.output.notes
-    project = OpenMMLabProject(tree, None)
-    patch = plugin_patch(project.root({}))
-    if arguments.keep_schedule:
-        notes.append('kept the schedule, the batch size and the image size of the base')
-    else:
-        with project.host():
-            recipe = plan_recipe(project.root({}), converted.base, _profile_data(converted))
-        patch.update(recipe.patch)
-        notes += recipe.notes
-    remarks = [
-        'Written by `mmlabelcheck init`. You may edit it, since `update` leaves it alone.',
-        f'The data and the classes stand in {arguments.data_config}, which inherits the base.',
-    ]
-    name = path_from(arguments.output, arguments.data_config)
-    return new_config(name, tree, apply_patch(tree, patch), {}, remarks)
-
-
-def _profile_data(converted: Converted) -> DataProfile:
-    tally = tallies(converted.evidence).get('train')
-    images = sum(one.split == 'train' for one in converted.output.images.values())
-    sizes = measure_sizes(converted.evidence, decodes_masks=True).get('train')
-    return DataProfile(max(1, images - (tally.images_dropped if tally else 0)), sizes)
-
-
 def check_result(
-    config: str, arguments: InitOptions, converted: Converted, options: Options
+    config: str,
+    arguments: InitOptions,
+    converted: Converted,
+    workplace: Workplace,
+    options: Options,
 ) -> Initialised:
     """The verdict is on the files as they are written, not on what we meant them to say."""
-    project = open_project(config, imports=arguments.imports)
-    report = open_session(project, options, converted.output).report()
-    script = training_script(converted.tree.get('default_scope') or 'mmseg')
+    subject = Subject.from_config(config, imports=arguments.imports)
+    already_read = [Share(dict(converted.output.scanner.results))]
+    task = CheckTask(already_read=already_read, plan=converted.configs.plan)
+    report = Checker(workplace).report(subject, options, task)
+    script = training_script(converted.configs.scope)
     command = shell(['python', script, make_path_argument(config)])
     return Initialised(converted.output.notes, report, command)

@@ -15,9 +15,10 @@ from mmlabelcheck.core.report import Table
 from mmlabelcheck.core.shell import make_path_argument, shell
 from mmlabelcheck.core.words import listed, plural, quoted
 from mmlabelcheck.engine.options import Options
+from mmlabelcheck.engine.workplace import Subject, Workplace, open_workplace
 from mmlabelcheck.formats.common.text import read_text
 from mmlabelcheck.formats.record import read_record
-from mmlabelcheck.hosts.registry import open_project
+from mmlabelcheck.hosts.base import Project
 from mmlabelcheck.init.conversion import convert_export, is_a_large_loss
 from mmlabelcheck.init.options import Earlier, InitOptions
 from mmlabelcheck.init.output_folder import match_names
@@ -37,7 +38,15 @@ _NO_IMAGE = RecordedImage('train', {})
 
 def update(config: str, given: Mapping[str, Any], force: bool, options: Options) -> Initialised:
     """``given`` are the arguments of `init` that the user now sets anew."""
-    record = _find_record(config, given.get('imports') or ())
+    with open_workplace() as workplace:
+        return _update(config, given, force, workplace, options)
+
+
+def _update(
+    config: str, given: Mapping[str, Any], force: bool, workplace: Workplace, options: Options
+) -> Initialised:
+    subject = Subject.from_config(config, imports=given.get('imports') or ())
+    record = _read_record(config, workplace.run(subject, _find_record, options))
     arguments = replace(InitOptions(**{**record.options, **given}), force=False, split_like=None)
     check_places(arguments)
     if not force and compute_text_checksum(read_text(arguments.data_config)) != record.data_config:
@@ -52,7 +61,7 @@ def update(config: str, given: Mapping[str, Any], force: bool, options: Options)
     splits = {name: image.split for name, image in record.images.items()}
     earlier = Earlier(record.names, record.values, splits, may_rename='classes' in given)
     with remove_on_failure(target):
-        converted = convert_export(arguments, target, earlier, options)
+        converted = convert_export(arguments, target, earlier, workplace, options)
         _require_same_meanings(record, converted.data.values, given)
         names = converted.data.names
         renames = {old: new for old, new in zip(record.names, names) if old != new}
@@ -60,7 +69,7 @@ def update(config: str, given: Mapping[str, Any], force: bool, options: Options)
         if not given.get('leave_out'):
             _ask_about_removals(pairs, arguments.data)
     write_data_config(arguments, converted, version)
-    done = check_result(config, arguments, converted, options)
+    done = check_result(config, arguments, converted, workplace, options)
     notes = [*done.notes, _summarise_images(pairs)]
     notes += [f'the class {old!r} is now called {new!r}' for old, new in renames.items()]
     if added := names[len(record.names) :]:
@@ -71,15 +80,16 @@ def update(config: str, given: Mapping[str, Any], force: bool, options: Options)
     return replace(done, notes=notes, changes=_tabulate_classes(pairs, names, unit))
 
 
-def _find_record(config: str, imports: Sequence[str]) -> Record:
-    project = open_project(config, imports=imports)
+def _find_record(project: Project, options: Options) -> str | None:
     setting = project.current(RECORD_KEY)
-    if setting and isinstance(setting.value, str):
-        if not os.path.isfile(setting.value):
-            raise CannotRun(
-                f'{setting.value} is missing; run this from the folder where `init` ran'
-            )
-        return read_record(setting.value)
+    return setting.value if setting and isinstance(setting.value, str) else None
+
+
+def _read_record(config: str, path: str | None) -> Record:
+    if path is not None:
+        if not os.path.isfile(path):
+            raise CannotRun(f'{path} is missing; run this from the folder where `init` ran')
+        return read_record(path)
     other = os.path.splitext(config)[0] + '_2.py'
     words = ['-o', make_path_argument(other), '--split-like', make_path_argument(config)]
     raise CannotRun(

@@ -41,7 +41,7 @@ def box_outcome(source: BoxSource, scanned: ScanResults) -> BoxOutcome:
         read = scanned.box_files(source)
         checked = sum(path in read for path in source.listing.labels)
         total = len(source.listing.labels)
-    samples = [sample for sample in scanned.samples(source) if not sample.error]
+    samples = [sample for sample in scanned.samples(source) if not sample.has_failed]
     return BoxOutcome(
         source=source,
         data=data,

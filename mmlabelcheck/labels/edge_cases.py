@@ -105,7 +105,7 @@ def _pick_by_failure(
     source: Source, images: Sequence[str], evidence: Evidence
 ) -> Iterator[_Candidate]:
     """One on which the user's own code has failed, when its labels were tried."""
-    failed = {sample.path for sample in evidence.scanned.samples(source) if sample.error}
+    failed = {sample.path for sample in evidence.scanned.samples(source) if sample.has_failed}
     for paths in (images, source.listing.labels) if failed and source.listing else ():
         if (position := next((i for i, p in enumerate(paths) if p in failed), None)) is not None:
             yield 1, position, 'a sample that is unlike the others for your own code'

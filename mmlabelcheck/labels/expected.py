@@ -34,6 +34,8 @@ class Expected:
 
 def expect_of_batches(setup: Setup) -> Expected:
     """Only what is certain. The user's own code may give boxes other labels than the named ones."""
+    if setup.changed_in_the_job:
+        return Expected()
     if any(source.pipeline.on_batches for source in setup.sources if source.split == 'train'):
         return Expected()
     certain = replace(setup, heads=setup.certain_heads)

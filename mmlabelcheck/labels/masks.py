@@ -29,7 +29,7 @@ def mask_outcome(source: MaskSource, scanned: ScanResults) -> MaskOutcome:
 def _apply_pipeline(source: MaskSource, scanned: ScanResults) -> MaskOutcome:
     """Where the real loader and our model of it differ, the real one wins."""
     read = masks_read(source, scanned)
-    samples = [sample for sample in scanned.samples(source) if not sample.error]
+    samples = [sample for sample in scanned.samples(source) if not sample.has_failed]
     table = _value_map(samples)
     if table and any(_predicted(key, source) != label for key, label in table.items()):
         return _learned(source, read, table)

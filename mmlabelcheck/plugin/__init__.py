@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib
 from typing import Any, Callable
 
-from mmlabelcheck.plugin.after_import import call_after_import
+from wrapt import register_post_import_hook
 
 # Name -> MMEngine's registry, and our module.
 CLASSES = {
@@ -33,11 +33,11 @@ def register() -> None:
     What is registered are factories, because the classes import torch, and that takes seconds.
     MMEngine is not imported for it either: scan, convert and the loss guard do without.
     """
-    call_after_import('mmengine', _register_now)
-    call_after_import('mmengine.runner', _watch_model_building)
+    register_post_import_hook(_register_now, 'mmengine')
+    register_post_import_hook(_watch_model_building, 'mmengine.runner')
 
 
-def _watch_model_building() -> None:
+def _watch_model_building(module: object) -> None:
     from mmlabelcheck.hosts.openmmlab.runtime.intrusions import extend_build_model
 
     def explain(runner: Any, error: Exception) -> None:
@@ -48,7 +48,7 @@ def _watch_model_building() -> None:
     extend_build_model(explain)
 
 
-def _register_now() -> None:
+def _register_now(module: object) -> None:
     try:
         from mmengine import registry
     except ImportError:  # a folder of that name, or a broken installation

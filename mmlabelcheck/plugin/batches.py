@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from mmlabelcheck.hosts.openmmlab.config.own_code import own_code_on_batches
+from mmlabelcheck.hosts.openmmlab.runtime.changes import list_changed_heads
 from mmlabelcheck.hosts.openmmlab.runtime.runner import project_of
 from mmlabelcheck.hosts.openmmlab.runtime.sample_labels import extract_labels
 from mmlabelcheck.labels.expected import Expected, expect_of_batches
@@ -21,6 +22,8 @@ def expect_from_the_heads(runner: Runner, trusts_own_code: bool = False) -> Expe
     With ``trusts_own_code``, the user's heads are taken to use the labels as stock ones do.
     """
     project = project_of(runner, (), traced=False)
+    if list_changed_heads(runner.model, project):
+        return Expected()
     setup = project.model_only()
     if trusts_own_code:
         heads = tuple(replace(head, observed=True) for head in setup.heads)

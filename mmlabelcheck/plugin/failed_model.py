@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 from mmlabelcheck.core.keys import is_within
 from mmlabelcheck.core.observations import Crash, Stage
 from mmlabelcheck.core.report import ERROR
-from mmlabelcheck.engine.check import CheckTask, open_checker
+from mmlabelcheck.engine.check import Checker
 from mmlabelcheck.engine.options import Options
+from mmlabelcheck.engine.workplace import Subject, open_workplace
 from mmlabelcheck.plugin.job_log import log_failure, make_stop_error
 from mmlabelcheck.plugin.report_file import ReportFile
 from mmlabelcheck.probe.crashes import describe_crash
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from mmengine.runner import Runner
 
 _MOST_SAMPLES = 200  # The model is at fault, so a few samples are enough.
+_MOST_SECONDS = 120  # The experiment may take 90.
 
 
 def explain_model(runner: Runner, error: Exception) -> None:
@@ -35,9 +37,11 @@ def explain_model(runner: Runner, error: Exception) -> None:
             max_samples=_MOST_SAMPLES,
             use_cache=given.get('cache', True),
             deep=True,
+            writable=given.get('writable', ()),
         )
-        with open_checker() as checker:
-            report = checker.report(CheckTask.from_config(runner.cfg, options))
+        with open_workplace() as workplace:
+            subject = Subject.from_config(runner.cfg)
+            report = Checker(workplace).report(subject, options, seconds=_MOST_SECONDS)
         keys = [setting.key for finding in report.at(ERROR) for setting in finding.config]
         if any(is_within(key, 'model') for key in keys):
             ReportFile(runner.work_dir).clear()

@@ -15,7 +15,8 @@ from mmengine.hooks import Hook
 from mmlabelcheck.core.errors import CannotRun, LabelCheckError, describe
 from mmlabelcheck.core.report import ERROR, MOST_SAMPLES, WARNING, Report, Severity
 from mmlabelcheck.core.sources import SPLITS, Split
-from mmlabelcheck.engine.options import Options, parse_rule_names
+from mmlabelcheck.engine.options import FolderNames, Options, parse_rule_names
+from mmlabelcheck.engine.plan import Depth, Plan
 from mmlabelcheck.engine.ranks import Ranks
 from mmlabelcheck.hosts.openmmlab.runtime.environment import keep_random_state
 from mmlabelcheck.hosts.openmmlab.runtime.intrusions import (
@@ -74,6 +75,8 @@ class LabelSanityHook(Hook):
         background: Go on with the check while the job runs. With ``False``, it ends when
             ``time_budget`` is over.
         check_scores: Warn if validation shows a class that is never predicted, or exchanged ids.
+        writable: The folders into which your code may write while it is checked, as for a lock
+            file or a cache. The check can change no other file.
     """
 
     priority = 'HIGH'
@@ -91,6 +94,7 @@ class LabelSanityHook(Hook):
         use_model: bool = True,
         background: bool = True,
         check_scores: bool = True,
+        writable: FolderNames = (),
     ) -> None:
         if fail_on not in _STOPS_ON:
             raise ValueError(
@@ -100,12 +104,18 @@ class LabelSanityHook(Hook):
             raise CannotRun(f'time_budget must be a number of at least 0, not {time_budget!r}')
         self.enabled, self.fail_on, self.use_model = enabled, fail_on, use_model
         self.options = Options(
-            ignore=ignore, max_samples=max_samples, workers=workers, use_cache=cache
+            ignore=ignore,
+            max_samples=max_samples,
+            workers=workers,
+            use_cache=cache,
+            writable=writable,
         )
         self.check_batches = check_batches and LABEL_OUT_OF_RANGE.name not in parse_rule_names(
             ignore
         )
-        self._policy = Policy(self.options, _STOPS_ON[fail_on], time_budget, background, use_model)
+        depth = Depth.MODEL if use_model else Depth.PIPELINES
+        plan = Plan(depth, decodes_all=True, is_for_a_job=True, stops_on=_STOPS_ON[fail_on])
+        self._policy = Policy(self.options, plan, time_budget, background)
         self.check_scores = check_scores
         self._supervisor: Supervisor | None = None
         self._validations: ValidationWatch | None = None
@@ -282,7 +292,7 @@ class LabelSanityHook(Hook):
         options = replace(self.options, use_cache=self.options.use_cache and leads)
         with log_failure(runner, 'the cause of this failure'), closing(worker):
             with keep_random_state():
-                worker.start(options, [ERROR], use_model=False, decodes_all=False)
+                worker.start(options, Plan(is_for_a_job=True, stops_on=[ERROR]))
             report = self._await_report(worker)
             if crash and not report.at(ERROR):
                 note = f'a data loader or an evaluator could not be built: {describe(crash)}'

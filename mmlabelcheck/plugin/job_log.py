@@ -60,6 +60,12 @@ def log_progress(runner: Runner, report: Report, written: Sequence[str]) -> None
     runner.logger.info('; '.join(filter(None, parts)))
 
 
+def log_early_errors(runner: Runner, errors: Sequence[Finding]) -> None:
+    """For a run that waits for the repairs, and then stops."""
+    text = plain_text(summary_lines(errors))
+    runner.logger.error(f'mmlabelcheck: the run will stop, once the repairs are tried:\n{text}')
+
+
 def log_report(
     runner: Runner, report: Report, written: Sequence[str], with_findings: bool = True
 ) -> None:

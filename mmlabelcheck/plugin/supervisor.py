@@ -9,14 +9,14 @@ from functools import partial
 from typing import TYPE_CHECKING, NamedTuple, Sequence
 
 from mmlabelcheck.core.errors import LabelCheckError
-from mmlabelcheck.core.report import ERROR, Finding, Report, Severity
+from mmlabelcheck.core.report import ERROR, Finding, Report
 from mmlabelcheck.core.sources import Split
-from mmlabelcheck.engine.job_check import CAUSE
-from mmlabelcheck.engine.observations import EXPERIMENT_SECONDS
 from mmlabelcheck.engine.options import Options
+from mmlabelcheck.engine.plan import EXPERIMENT_SECONDS, Part, Plan
 from mmlabelcheck.engine.ranks import Ranks
 from mmlabelcheck.labels.expected import Expected
 from mmlabelcheck.plugin.job_log import (
+    log_early_errors,
     log_failure,
     log_progress,
     log_report,
@@ -24,15 +24,15 @@ from mmlabelcheck.plugin.job_log import (
     make_stop_error,
     write_report,
 )
-from mmlabelcheck.plugin.job_worker import JobWorker
+from mmlabelcheck.plugin.job_worker import SECONDS_FOR_THE_PAGE, JobWorker
 
 if TYPE_CHECKING:
     from mmengine.runner import Runner
 
 _SECONDS_IN_A_COLLECTIVE = 1
-# How long a job that has to stop waits for the fixes: past its budget, and once it has started.
-_GRACE_SECONDS = 2
-_GRACE_SECONDS_LATER = 15
+# After an error, the job waits so long for the tested fix. With the page, that is 20 seconds.
+_SECONDS_FOR_THE_FIX = 20 - SECONDS_FOR_THE_PAGE
+_GRACE_SECONDS = 2  # It waits only so long past its budget where no repair is likely to come.
 
 
 @dataclass(frozen=True)
@@ -40,10 +40,9 @@ class Policy:
     """The hook's options for one check."""
 
     options: Options
-    stops_on: Sequence[Severity]
+    plan: Plan
     time_budget: float | None
     background: bool
-    use_model: bool
 
 
 class _Verdict(NamedTuple):
@@ -66,12 +65,12 @@ class Supervisor:
         self.expected: Expected | None = None  # of the training batches
         self.worker = JobWorker(runner, splits, ranks.size)
         budget = math.inf if policy.time_budget is None else policy.time_budget
-        self._wait_until = time.monotonic() + budget
+        self._wait_until = self._end_of_budget = time.monotonic() + budget
         self._job_has_started = self._has_error = False
         self._written: Report | None = None
         self._logged_findings: Sequence[Finding] = ()
         if ranks.leads:
-            self.worker.start(policy.options, policy.stops_on, policy.use_model, decodes_all=True)
+            self.worker.start(policy.options, policy.plan)
 
     def follow(self) -> None:
         """Wait for the budget, or look for news once that is over. Every rank has to call it."""
@@ -127,23 +126,28 @@ class Supervisor:
 
     def _find_stoppers(self, is_over: bool) -> Sequence[Finding]:
         latest = self.worker.latest
-        if latest is None:
+        if latest is None or not latest.can_stop:
             return ()
-        found = latest.report.at(*self.policy.stops_on)
+        found = latest.report.at(*self.policy.plan.stops_on)
         if is_over or latest.is_settled:
             return found
         return [finding for finding in found if finding.severity == ERROR]
 
     def _allow_time_for_fixes(self) -> None:
-        """An error is reported before its fixes have been tried."""
-        had_error, self._has_error = self._has_error, bool(self._find_stoppers(is_over=False))
-        if self._has_error and not had_error:
-            grace = _GRACE_SECONDS_LATER if self._job_has_started else _GRACE_SECONDS
-            if self.worker.latest and CAUSE in self.worker.latest.pending:
-                grace += EXPERIMENT_SECONDS
-            self._wait_until = max(self._wait_until, time.monotonic()) + grace
-        elif had_error and not self._has_error and self._job_has_started:
-            self._wait_until = 0  # The error is gone, so the job need not wait any longer.
+        """An error is logged at once. The job then trains no step, and waits for the tested fix."""
+        latest, errors = self.worker.latest, self._find_stoppers(is_over=False)
+        had_error, self._has_error = self._has_error, bool(errors)
+        if had_error and not errors:  # The real code has cleared it.
+            self._wait_until = self._end_of_budget
+        if had_error or not errors or not latest or latest.is_settled:
+            return
+        log_early_errors(self.runner, errors)
+        now = time.monotonic()
+        self._wait_until = now + _SECONDS_FOR_THE_FIX
+        if Part.CAUSE in latest.pending:
+            self._wait_until += EXPERIMENT_SECONDS
+        elif not latest.promises_repairs and not self._job_has_started:
+            self._wait_until = min(self._wait_until, max(self._end_of_budget, now) + _GRACE_SECONDS)
 
     def _publish(self, why_incomplete: str, is_last: bool) -> None:
         """Each report goes into the file. The log gets the first, the last, and settled alarms."""

@@ -8,6 +8,7 @@ from typing import NamedTuple, Sequence
 from mmlabelcheck.core.heads import Head
 from mmlabelcheck.core.reading import Storage
 from mmlabelcheck.hosts.openmmlab.code.classes import derives_from_package, lineage
+from mmlabelcheck.hosts.openmmlab.runtime.changes import list_changed_heads
 from mmlabelcheck.hosts.openmmlab.runtime.intrusions import callers, calling
 from mmlabelcheck.hosts.openmmlab.runtime.runner import project_of
 from mmlabelcheck.labels.allowed_labels import AllowedLabels, allowed_labels, sample_ignores
@@ -48,8 +49,9 @@ class TransformContext:
         runner = calling('build_dataloader')
         if runner is None or not hasattr(runner, 'model'):
             return self
-        setup = project_of(runner, (), traced=False).model_only()
-        certain = replace(setup, heads=setup.certain_heads)
+        project = project_of(runner, (), traced=False)
+        setup, changed = project.model_only(), list_changed_heads(runner.model, project)
+        certain = replace(setup, heads=() if changed else setup.certain_heads)
         evaluates = any({'ValLoop', 'TestLoop'} & set(lineage(type(c))) for c in callers())
         hooked = any(isinstance(hook, LabelSanityHook) and hook.enabled for hook in runner.hooks)
         return replace(

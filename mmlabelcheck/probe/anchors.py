@@ -8,6 +8,7 @@ from typing import Iterator
 import numpy as np
 
 from mmlabelcheck.core.observations import AnchorMatches
+from mmlabelcheck.core.spread import spread_evenly
 from mmlabelcheck.hosts.openmmlab.config.loading import make_config_dict
 from mmlabelcheck.hosts.openmmlab.config.node import Node
 from mmlabelcheck.hosts.openmmlab.runtime.environment import require
@@ -39,7 +40,7 @@ def anchor_matches(watched: WatchedSplit) -> Iterator[AnchorMatches]:
     registry = require('mmdet.registry').TASK_UTILS
     generator, assigner = (registry.build(make_config_dict(node.value)) for node in nodes)
     total, sides, paths = 0, [], []
-    spread = np.unique(np.linspace(0, len(watched.dataset) - 1, _SAMPLES).astype(int)).tolist()
+    spread = spread_evenly(len(watched.dataset), _SAMPLES)
     for fetched in map(watched.fetch, filter(watched.is_safe, spread)):
         boxes = extract_labels(fetched.data).boxes if isinstance(fetched, Fetched) else None
         if boxes is None or not isinstance(fetched, Fetched) or len(fetched.seen.shape) != 3:

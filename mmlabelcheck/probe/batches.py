@@ -23,8 +23,8 @@ from mmlabelcheck.hosts.openmmlab.config.node import Node
 from mmlabelcheck.hosts.openmmlab.runtime.environment import keep_random_state, require
 from mmlabelcheck.hosts.openmmlab.runtime.sample_labels import extract_labels
 from mmlabelcheck.probe.crashes import describe_crash
-from mmlabelcheck.probe.trials import Trying
 from mmlabelcheck.probe.watched import Fetched, WatchedSplit
+from mmlabelcheck.sandbox.trials import Trying
 
 # These may put any samples together. Others give pairs of indices, or mix datasets by a rule.
 _PLAIN_SAMPLERS = ('', 'DefaultSampler', 'InfiniteSampler', 'ClassAwareSampler')

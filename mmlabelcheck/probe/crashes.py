@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import re
 import traceback
@@ -11,23 +12,28 @@ from typing import Any, Sequence
 from mmlabelcheck.core.debugging import bug_text
 from mmlabelcheck.core.errors import describe
 from mmlabelcheck.core.keys import is_within
-from mmlabelcheck.core.observations import Crash, SeenSample, Stage, Unobserved
+from mmlabelcheck.core.observations import Crash, NotChecked, SeenSample, Stage
 from mmlabelcheck.core.paths import is_library_file
 from mmlabelcheck.core.sources import Split
 from mmlabelcheck.hosts.openmmlab.code.classes import STOCK_PACKAGES, name_own_code, overrides
 from mmlabelcheck.hosts.openmmlab.code.released import RELEASES, is_a_misspelling
 from mmlabelcheck.hosts.openmmlab.config.node import UNREGISTERED, Node
 from mmlabelcheck.hosts.openmmlab.runtime.intrusions import MissingOperator
-from mmlabelcheck.probe.sandbox import Offline, Refused
+from mmlabelcheck.sandbox.refusals import explain_by_the_sandbox
 
+# The parts of torch, and the libraries under it, that fail for the machine's sake.
+_MACHINE_CODE = ('torch.cuda', 'torch.distributed', 'torch._dynamo', 'torch._inductor', 'triton')
+_MACHINE_NUMBERS = (errno.EMFILE, errno.ENOMEM, errno.ENOSPC)
+# torch's compiled code has only RuntimeError for these, so its own phrases have to tell them.
 _FAULT_OF_THE_MACHINE = re.compile(
-    r'(?i)out of memory|allocate memory|not enough memory|\b(cuda|hip|musa) (\w+ )?error'
-    r'|nccl|gloo|cudnn|cublas|cusolver|cufft|nvidia|nvrtc|\bdriver\b|kernel image|triton|inductor'
-    r'|implementation for device|not compiled with|connection (reset|closed)|no space left'
+    r'\b(CUDA|HIP|MUSA|NCCL|cuDNN|cuFFT|cusolver|nvrtc):? (\w+ )?(error|out of memory)'
+    r"|\bCU(BLAS|DNN)_STATUS_|NVIDIA driver|DefaultCPUAllocator|can't allocate memory"
+    r'|implementation for device|not compiled with|Connection (reset|closed) by peer'
 )
 # What a trial on the CPU, and without the job's other ranks, cannot offer.
 _NEEDS_MORE = re.compile(
-    r"(?i)\binstall|\bcuda\b|\bgpus?\b|process group|on (the )?cpu|not implemented for 'half'"
+    r'(?i)\b(not |please |pip |mim )install|\bcuda\b|\bgpus?\b|process group|\bon (the )?cpu\b'
+    r"|not implemented for 'half'"
 )
 _NOT_REGISTERED = re.compile(r'([\w.]+) is not in the .* registry')
 _RUNNING_SECTIONS = ('model', 'optim_wrapper', 'param_scheduler', 'train_cfg', 'visualizer')
@@ -42,24 +48,11 @@ def describe_crash(
     within: Node | None = None,
     model: Any = None,
     in_the_job: bool = False,
-) -> Crash | Unobserved:
+) -> Crash | NotChecked:
     """``within`` is the part of the config that ran, and ``model`` what was built from it."""
-    if isinstance(error, (Offline, Refused)) or not isinstance(error, Exception):
-        return Unobserved(f'{split}: {stage.value}, since {str(error) or "it needs the network"}')
     frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
-    if all(frame.f_code.co_filename.startswith(_OUR_FOLDER) for frame in frames):
-        return Unobserved(f'{split}: {stage.value}; {bug_text(error)}')
-    if _is_of_this_machine(error, frames, in_the_job):
-        return Unobserved(
-            f'{split}: {stage.value}, which needs more than is here: {describe(error)}'
-        )
-    unknown = _NOT_REGISTERED.search(str(error))
-    if unknown and not in_the_job and not is_a_misspelling(unknown[1].rpartition('.')[2]):
-        return Unobserved(
-            f'{split}: {stage.value}, since {unknown[1]} is not registered. {UNREGISTERED}'
-        )
-    if stage is Stage.PREDICTION and _is_of_random_weights(frames):
-        return Unobserved(f'{split}: {stage.value}, which needs trained weights: {describe(error)}')
+    if why := explain_by_the_sandbox(error) or _find_excuse(error, frames, stage, in_the_job):
+        return NotChecked.of_stage(stage, split, why)
     parts = _running_parts(frames, within, model) if within else {}
     return Crash(
         stage,
@@ -76,15 +69,46 @@ def describe_crash(
     )
 
 
-def _is_of_this_machine(error: Exception, frames: Sequence[FrameType], in_the_job: bool) -> bool:
-    if isinstance(error, (ImportError, MemoryError, MissingOperator)):
+def _find_excuse(
+    error: BaseException, frames: Sequence[FrameType], stage: Stage, in_the_job: bool
+) -> str | None:
+    """Return why this error says nothing about the job, if it does not. It completes "since"."""
+    if isinstance(error, Exception) and all(map(_is_ours, frames)):
+        return bug_text(error)
+    if _is_of_this_machine(error, frames) or (not in_the_job and _needs_the_job(error, frames)):
+        return f'it needs more than is here: {describe(error)}'
+    unknown = _NOT_REGISTERED.search(str(error))
+    if unknown and not in_the_job and not is_a_misspelling(unknown[1].rpartition('.')[2]):
+        return f'{unknown[1]} is not registered. {UNREGISTERED}'
+    if stage is Stage.PREDICTION and _is_of_random_weights(frames):
+        return f'it needs trained weights: {describe(error)}'
+    return None
+
+
+def _is_ours(frame: FrameType) -> bool:
+    return frame.f_code.co_filename.startswith(_OUR_FOLDER)
+
+
+def _is_of_this_machine(error: BaseException, frames: Sequence[FrameType]) -> bool:
+    """Decide by the error's type, and by where it was raised."""
+    if isinstance(error, (ConnectionError, ImportError, MemoryError, MissingOperator)):
+        return True
+    if isinstance(error, OSError):
+        return error.errno in _MACHINE_NUMBERS
+    raiser = frames[-1].f_globals.get('__name__') if frames else ''
+    if any(
+        is_within(str(m), one) for m in (raiser, type(error).__module__) for one in _MACHINE_CODE
+    ):
+        return True
+    return isinstance(error, RuntimeError) and bool(_FAULT_OF_THE_MACHINE.search(str(error)))
+
+
+def _needs_the_job(error: BaseException, frames: Sequence[FrameType]) -> bool:
+    """Code that needs a GPU, the other ranks or a package says so with one of these types."""
+    if any(map(_is_focal_loss_on_the_cpu, frames)):
         return True
     text = re.sub(r'\S*[/\\]\S*', '', describe(error))  # a path may hold any word
-    if _FAULT_OF_THE_MACHINE.search(text):
-        return True
-    if in_the_job:
-        return False
-    return any(map(_is_focal_loss_on_the_cpu, frames)) or bool(_NEEDS_MORE.search(text))
+    return isinstance(error, (AssertionError, RuntimeError)) and bool(_NEEDS_MORE.search(text))
 
 
 def _is_of_random_weights(frames: Sequence[FrameType]) -> bool:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any, Mapping, Sequence
 
+from mmlabelcheck.core.observations import NotChecked, Stage
+from mmlabelcheck.core.sources import Split
 from mmlabelcheck.hosts.openmmlab.code.classes import is_stock
 from mmlabelcheck.hosts.openmmlab.config.evaluators import metrics
 from mmlabelcheck.hosts.openmmlab.config.loading import make_config_dict
@@ -22,6 +24,18 @@ def metric_nodes(root: Node, split: str) -> list[Node]:
         return []
     stock = [metric for metric in metrics(node) if is_stock(metric.resolve('METRICS'))]
     return [metric for metric in stock if not metric.get('format_only')]
+
+
+def list_unscored(root: Node, split: Split) -> list[NotChecked]:
+    """Return a note for each metric of the split that cannot be tried."""
+    tried = [node.key for node in metric_nodes(root, split) if node.type_name in SCORED]
+    notes = []
+    for node in metrics(root[f'{split}_evaluator']):
+        if node.key not in tried and not node.get('format_only'):
+            is_own = not is_stock(node.resolve('METRICS'))
+            why = 'it is your own code' if is_own else 'it cannot score a few samples'
+            notes.append(NotChecked(f'{split}: {node.type_name}', why, split, Stage.METRIC))
+    return notes
 
 
 class Metric:

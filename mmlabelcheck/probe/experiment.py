@@ -10,8 +10,8 @@ from mmlabelcheck.core.observations import (
     Crash,
     Cure,
     Observation,
-    Passed,
     Stage,
+    has_passed,
     select_observations,
 )
 from mmlabelcheck.core.setting import Patch
@@ -91,12 +91,11 @@ def _join(cures: Sequence[Cure]) -> Cure:
 
 
 def _has_passed(crash: Crash, found: Sequence[Observation]) -> bool:
-    """A trial that could not run proves nothing."""
-    if select_observations(found, Crash):
-        return False
-    stages = {one.stage for one in select_observations(found, Passed)}
+    """Return True if the stage that has crashed has now run to its end."""
+    if crash.after_hook:
+        return has_passed(found, Stage.HOOK)
     if crash.stage is Stage.UPDATE:
-        return Stage.UPDATE in stages
+        return has_passed(found, crash.stage)
     if crash.needs_model:
-        return bool(stages & {Stage.TRAINING, Stage.PREDICTION})
-    return Stage.PIPELINE in stages
+        return has_passed(found, Stage.TRAINING, Stage.PREDICTION)
+    return has_passed(found, Stage.PIPELINE)

@@ -5,109 +5,225 @@ from __future__ import annotations
 import copy
 import pickle
 import random
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, Callable, Generator, Sequence, TypeVar
+from typing import Any, Callable, Iterator, NamedTuple, Sequence
 
 import numpy as np
 
-from mmlabelcheck.core.errors import describe
-from mmlabelcheck.core.observations import EdgeCase
-from mmlabelcheck.core.outlines import endangers
+from mmlabelcheck.core.errors import CannotRun
+from mmlabelcheck.core.observations import Crash, EdgeCase, SeenSample, Stage
 from mmlabelcheck.core.pipeline import PipelineSample
-from mmlabelcheck.core.sources import Listing, MaskSource, Source
-from mmlabelcheck.hosts.openmmlab.code.classes import definer, is_stock, package_of
-from mmlabelcheck.hosts.openmmlab.config.loading import make_config_dict
+from mmlabelcheck.core.sources import Listing, MaskSource, Source, Split
+from mmlabelcheck.core.spread import spread_evenly
 from mmlabelcheck.hosts.openmmlab.config.node import Node
+from mmlabelcheck.hosts.openmmlab.data.builder import Builder
 from mmlabelcheck.hosts.openmmlab.data.datasets import Leaf, data_infos
-from mmlabelcheck.hosts.openmmlab.data.pipeline import CHECK, transforms_of
-from mmlabelcheck.hosts.openmmlab.runtime.environment import keep_random_state, require
-from mmlabelcheck.hosts.openmmlab.runtime.intrusions import MissingOperator
+from mmlabelcheck.hosts.openmmlab.data.pipeline import CHECK
+from mmlabelcheck.hosts.openmmlab.runtime.environment import require
 from mmlabelcheck.hosts.openmmlab.runtime.sample_labels import SampleLabels, extract_labels
 from mmlabelcheck.probe.isolation import rehearsal_mode
 from mmlabelcheck.probe.sample_trace import SampleTrace
 from mmlabelcheck.probe.watched import Fetched, Results, Step, WatchedSplit
-
-if TYPE_CHECKING:
-    from mmengine.dataset import BaseDataset
-
+from mmlabelcheck.sandbox.trials import TRIALS, Trial, TrialKey, Trying
 
 _SAMPLES = 32
 _SAMPLES_FOR_A_MAP = 8  # beside the files that show each value
-_Result = TypeVar('_Result')
-_Announce = Callable[[Results], None]  # it is told which sample is loaded next
-_Samples = Generator[PipelineSample, None, None]
+_TRIED_ALIKE = 8  # Of many datasets with one stock pipeline, so many show all that it does.
 
 
-class _StepFailed(Exception):
-    """A transform raised. ``proof`` says that it will in the real run too."""
+class LabelSamples(NamedTuple):
+    """What the real code has made of some samples of one dataset."""
 
-    def __init__(self, text: str, proof: bool) -> None:
-        super().__init__(text)
-        self.text, self.proof = text, proof
-
-
-def _is_own(node: Node) -> bool:
-    return callable(node.value) or any(step.custom for step in transforms_of(node, strict=False))
+    samples: Sequence[PipelineSample] = ()
+    crash: Crash | None = None  # This is the first. It is certain if another sample has passed.
 
 
-def _is_essential(node: Node) -> bool:
-    """Stock augmentations are left out, lest a rare label be cropped away."""
-    return _is_own(node) or node.type_name.startswith(('Load', 'Pack', 'Convert'))
+class _Dropped(BaseException):
+    """A step has refused the sample. The dataset must not draw another in its place."""
 
 
-def _steps_of(leaf: Leaf) -> list[Node]:
-    steps = [pipeline[at] for pipeline in leaf.pipelines for at in range(len(pipeline.value))]
-    return [step for step in steps if step.type_name != CHECK]
+class LabelSampler:
+    """It runs each config of a dataset once, however many patches are tried."""
 
+    def __init__(self, builder: Builder) -> None:
+        self._builder = builder
+        self._known: dict[str, LabelSamples] = {}
+        self._first_users: dict[str, set[str]] = defaultdict(set)  # the datasets of each pipeline
 
-class _Pipeline:
-    """Like Compose, but it names the step that fails."""
-
-    def __init__(self, nodes: list[Node], augment: bool) -> None:
-        self.transforms: list[Callable[[Any], object]] = []
-        self.augment = augment
-        self.trace: SampleTrace | _WithoutRandomSteps | None = None
-        registry = require('mmengine.registry').TRANSFORMS
-        for node in (node for node in nodes if augment or _is_essential(node)):
-            built = node.value
-            if not callable(built):
-                config = {**make_config_dict(node.value), '_scope_': node.scope}
-                built = self._attempt(node, _is_own(node), registry.build, config)
-            self.transforms.append(partial(self._step, node, built, _is_own(node)))
-
-    def __call__(self, results: Any) -> object:
-        for transform in self.transforms:
-            results = transform(results)
-            if results is None:
-                break
-        return results
-
-    def _step(self, node: Node, step: Callable[..., Any], own: bool, results: Any) -> object:
-        assert self.trace
-        return self._attempt(node, own, self.trace.step, node.key, step, results, own)
-
-    def _attempt(
-        self, node: Node, own: bool, call: Callable[..., _Result], *values: Any
-    ) -> _Result:
+    def sample(
+        self, root: Node, leaf: Leaf, source: Source, first_paths: Sequence[str], key: TrialKey
+    ) -> LabelSamples:
+        """``first_paths`` are the masks or images to begin with, and ``key`` names the trial."""
+        identity = repr([leaf.node.value, _choose_top(leaf, source).value])
+        if identity in self._known:
+            return self._known[identity]
+        if not source.pipeline.custom:
+            users = self._first_users[repr([leaf.node.type_name, *_list_steps(leaf)])]
+            if not first_paths or (len(users) >= _TRIED_ALIKE and source.key not in users):
+                return LabelSamples()
+            users.add(source.key)
+        if TRIALS.find_failure(key):
+            return LabelSamples()
         try:
-            return call(*values)
-        except Exception as error:
-            # The user's code may rely on the runner, and this machine may lack a package.
-            doubtful = own or isinstance(error, (ImportError, MissingOperator, MemoryError))
-            doubtful = doubtful or 'install' in str(error)
-            text = f'{node.key} ({node.type_name or "a function"}) fails with {describe(error)}'
-            raise _StepFailed(text, self.augment and not doubtful) from error
+            with rehearsal_mode():
+                TRIALS.announce(Trial(key, leaf.split, Trying(Stage.DATASET)))
+                self._known[identity] = self._run(root, leaf, source, first_paths, key)
+        finally:
+            TRIALS.announce(None)
+        return self._known[identity]
+
+    def _run(
+        self, root: Node, leaf: Leaf, source: Source, first_paths: Sequence[str], key: TrialKey
+    ) -> LabelSamples:
+        try:
+            watched = WatchedSplit(root, leaf.split, self._builder, _choose_top(leaf, source))
+        except Exception:  # The rehearsal reports why.
+            return LabelSamples()
+        return _SampleRun(watched, leaf, source, key).run(first_paths)
+
+    def list_entries(
+        self, root: Node, leaf: Leaf, source: Source
+    ) -> Iterator[tuple[Results, Callable[[], SampleLabels]]]:
+        """Each entry, with a function that sends it through the loaders and the user's steps."""
+        if leaf.custom_wrappers or leaf.edits_pipeline:
+            raise CannotRun('your own dataset class decides which steps run')
+        watched = WatchedSplit(root, leaf.split, self._builder, _choose_top(leaf, source))
+        entries = enumerate(data_infos(watched.get_source(source.key)))
+        return ((info, partial(_load, watched, source, at)) for at, info in entries)
 
 
-class _WithoutRandomSteps:
+class _SampleRun:
+    """Sends samples of one dataset through its steps, and follows their labels."""
+
+    def __init__(self, watched: WatchedSplit, leaf: Leaf, source: Source, key: TrialKey) -> None:
+        self.watched, self.source, self.key = watched, source, key
+        self.dataset = watched.get_source(source.key)
+        # Otherwise only the first step's input says which sample the user's code has chosen.
+        self.knows_entries = self.dataset is not None and watched.has_steps
+        self.knows_entries &= not leaf.custom_wrappers
+        self.moves_only: dict[str, set[float]] = {}
+        self.crash: Crash | None = None
+
+    def run(self, first_paths: Sequence[str]) -> LabelSamples:
+        first = _find_positions(self.source, self.dataset, first_paths)
+        if not self.source.pipeline.custom:
+            # A loader that looks stock is held against our model of it. Its faults are our own.
+            tried = (self._try(position, _is_loader) for position in first)
+            return LabelSamples([one for one in tried if one and not one.has_failed])
+        samples = list(self._try_enough(first))
+        has_passed = any(not one.has_failed for one in samples)
+        return LabelSamples(samples, self.crash and replace(self.crash, certain=has_passed))
+
+    def _try_enough(self, first: Sequence[int]) -> Iterator[PipelineSample]:
+        """Fewer samples do where they agree on one table from stored values to labels."""
+        length = len(self.watched.dataset if self.dataset is None else self.dataset)
+        spread = spread_evenly(length, _SAMPLES)
+        early = dict.fromkeys([*first, *spread[:: _SAMPLES // _SAMPLES_FOR_A_MAP]])
+        table: dict[float, int] | None = {}
+        for position in dict.fromkeys([*early, *spread]):
+            if table and position not in early and length > _SAMPLES:
+                return
+            one = self._try(position, _is_essential)
+            if one and one.has_failed:  # It may need the other steps.
+                one = self._try(position, _is_not_our_check)
+            if not one:
+                continue
+            yield one
+            own = one.value_map
+            if table is None or not own or any(table.get(k, own[k]) != own[k] for k in own):
+                table = None
+            else:
+                table.update(own)
+
+    def _try(self, position: int, keeps: Callable[[Step], bool]) -> PipelineSample | None:
+        """Return None for a sample that must not be loaded, or that a step drops."""
+        watched, source = self.watched, self.source
+        index = watched.index_of(EdgeCase(source.key, position, ''))
+        if index is None or not watched.is_safe(index):
+            return None
+        info = watched.info(index)
+        step = Trying(Stage.PIPELINE, [SeenSample(str(info.get('img_path') or ''))])
+        TRIALS.announce(Trial(self.key, watched.split, step))
+        traces = []
+        if self.knows_entries:
+            traces.append(SampleTrace(source, info, self.moves_only, unnamed=str(position)))
+
+        def inspect(step: Step, results: Results) -> Results | None:
+            if not traces and step.source_key == source.key:
+                traces.append(SampleTrace(source, results, self.moves_only))
+            if not traces or not traces[0].is_about(results):
+                return step.run(results)
+            return _require_kept(traces[0].step(step.node.key, step.run, results, step.own_code))
+
+        try:
+            result = watched.fetch(index, inspector=inspect, keeps=keeps)
+        except _Dropped:
+            return None
+        is_whole = keeps is _is_not_our_check
+        if not isinstance(result, Fetched):
+            if is_whole and isinstance(result, Crash):
+                self.crash = self.crash or result
+            return PipelineSample(traces[0].path if traces else str(position), has_failed=True)
+        if traces:
+            return traces[0].sample(result.data, augmented=is_whole)
+        return SampleTrace.from_output(source, result.data).sample(result.data, augmented=True)
+
+
+def name_pipeline_trial(split: Split, patch: object) -> TrialKey:
+    return TrialKey(f'{split}: its pipeline on the oddest samples', repr(patch))
+
+
+def _choose_top(leaf: Leaf, source: Source) -> Node:
+    """Return the outermost dataset that may do something to the labels."""
+    has_steps = any(wrapper['pipeline'] for wrapper in leaf.wrappers)
+    if leaf.custom_wrappers or (has_steps and source.pipeline.custom):
+        return leaf.wrappers[-1]
+    return leaf.node
+
+
+def _list_steps(leaf: Leaf) -> list[object]:
+    return [node.value for node in leaf.pipelines]
+
+
+def _is_loader(step: Step) -> bool:
+    return step.loads_labels
+
+
+def _is_essential(step: Step) -> bool:
+    """Stock augmentations are left out, lest a rare label be cropped away."""
+    return step.own_code or step.node.type_name.startswith(('Load', 'Pack', 'Convert'))
+
+
+def _is_not_our_check(step: Step) -> bool:
+    return step.node.type_name != CHECK
+
+
+def _require_kept(output: Results | None) -> Results:
+    if output is None:
+        raise _Dropped
+    return output
+
+
+def _load(watched: WatchedSplit, source: Source, position: int) -> SampleLabels:
     """It takes back each own step that draws a random number, since that is an augmentation."""
 
-    def step(self, key: str, run: Callable[..., Any], results: Results, own_code: bool) -> Any:
-        if not own_code:
-            return run(results)
+    def inspect(step: Step, results: Results) -> Results:
+        if not step.own_code:
+            return _require_kept(step.run(results))
         before, state = copy.deepcopy(results), _read_random_state()
-        after = run(results)
-        return after if _read_random_state() == state else before
+        after = step.run(results)
+        return _require_kept(after if _read_random_state() == state else before)
+
+    index = watched.index_of(EdgeCase(source.key, position, '')) or 0
+    with suppress(_Dropped), rehearsal_mode():
+        result = watched.fetch(index, inspector=inspect, keeps=_is_essential)
+        if not isinstance(result, Fetched):
+            raise CannotRun(result.error if isinstance(result, Crash) else result.why)
+        return extract_labels(result.data)
+    return extract_labels(None)
 
 
 def _read_random_state() -> bytes:
@@ -115,143 +231,10 @@ def _read_random_state() -> bytes:
     return pickle.dumps([random.getstate(), np.random.get_state(), torch_state])
 
 
-def make_label_loader(leaf: Leaf, dataset: BaseDataset) -> Callable[[int], SampleLabels]:
-    """It gives a sample's labels after the loaders and the user's own steps."""
-    pipeline = _Pipeline(_steps_of(leaf), augment=False)
-    pipeline.trace = _WithoutRandomSteps()
-
-    def load(index: int) -> SampleLabels:
-        with rehearsal_mode():
-            return extract_labels(_run(leaf, dataset, index, _info(leaf, dataset, index), pipeline))
-
-    return load
-
-
-def run_pipeline(
-    leaf: Leaf,
-    source: Source,
-    dataset: BaseDataset,
-    first_paths: Sequence[str],
-    announce: _Announce,
-) -> _Samples:
-    """In a pipeline that is built afresh."""
-    pipelines: dict[bool, _Pipeline] = {}
-    moves_only: dict[str, set[float]] = {}
-
-    def attempt(index: int, augment: bool) -> PipelineSample | None:
-        info = _info(leaf, dataset, index)
-        if any(endangers(instance.get('mask')) for instance in info.get('instances') or ()):
-            return None
-        announce(info)
-        trace = SampleTrace(source, info, moves_only, unnamed=str(index))
-        try:
-            if augment not in pipelines:
-                pipelines[augment] = _Pipeline(_steps_of(leaf), augment)
-            pipelines[augment].trace = trace
-            results = _run(leaf, dataset, index, info, pipelines[augment])
-        except _StepFailed as failure:
-            return PipelineSample(trace.path, failure.text)
-        except Exception as error:
-            return PipelineSample(trace.path, f'{leaf.node.type_name} fails with {describe(error)}')
-        return None if results is None else trace.sample(results, augment)
-
-    def sample(index: int) -> PipelineSample | None:
-        plain = attempt(index, augment=False)
-        return attempt(index, augment=True) if plain and plain.error else plain
-
-    yield from _sampled(sample, _positions(source, dataset, first_paths), len(dataset))
-
-
-def run_wrapper(
-    watched: WatchedSplit,
-    source: Source,
-    inner: BaseDataset,
-    first_paths: Sequence[str],
-    announce: _Announce,
-) -> _Samples:
-    """Through the whole dataset of the split, where the config does not show all that it does."""
-    moves_only: dict[str, set[float]] = {}
-
-    def sample(position: int) -> PipelineSample | None:
-        index = watched.index_of(EdgeCase(source.key, position, ''))
-        if index is None or not watched.is_safe(index):
-            return None
-        announce(watched.info(index))
-        traces: list[SampleTrace] = []
-
-        def inspect(step: Step, results: Results) -> Results | None:
-            if not traces and step.source_key == source.key:
-                traces.append(SampleTrace(source, results, moves_only))
-            if step.node.type_name == CHECK or not _is_essential(step.node):
-                return results
-            if traces and traces[0].is_about(results):
-                return traces[0].step(step.node.key, step.run, results, step.own_code)
-            return step.run(results)
-
-        result, augmented = watched.fetch(index, inspector=inspect), False
-        if not isinstance(result, Fetched) or not traces:  # it needs its other steps, or hides them
-            result, augmented = watched.fetch(index), True
-        if not isinstance(result, Fetched):
-            cause = getattr(result, 'error', None) or getattr(result, 'what', '')
-            path = traces[0].path if traces else str(index)
-            return PipelineSample(path, f'{watched.loader["dataset"].key} fails with {cause}')
-        if augmented:
-            traces = [SampleTrace.from_output(source, result.data)]
-        return traces[0].sample(result.data, augmented)
-
-    positions = [] if inner is None else _positions(source, inner, first_paths)
-    yield from _sampled(sample, positions, len(watched.dataset if inner is None else inner))
-
-
-def run_loader(
-    leaf: Leaf, source: MaskSource, dataset: BaseDataset, paths: Sequence[str]
-) -> _Samples:
-    """A loader that looks stock is held against our model of it too. Its faults are our own."""
-    loaders = [step for step in _steps_of(leaf) if transforms_of(step, False)[0].loads_labels]
-    try:
-        with keep_random_state():
-            pipeline = _Pipeline(loaders[:1], augment=False)
-            for index in _positions(source, dataset, paths):
-                info = _info(leaf, dataset, index)
-                trace = pipeline.trace = SampleTrace(source, info, {})
-                yield trace.sample(pipeline(info), augmented=False)
-    except _StepFailed:
-        return
-
-
-def _sampled(
-    sample: Callable[[int], PipelineSample | None], first: Sequence[int], length: int
-) -> _Samples:
-    spread = np.linspace(0, length - 1, min(_SAMPLES, length)).astype(int).tolist()
-    early = dict.fromkeys([*first, *spread[:: _SAMPLES // _SAMPLES_FOR_A_MAP]])
-    table: dict[float, int] | None = {}
-    with keep_random_state(seed=0), rehearsal_mode():
-        for index in dict.fromkeys([*early, *spread]):
-            if table and index not in early and length > _SAMPLES:
-                return
-            if one := sample(index):
-                yield one
-                own = one.value_map
-                if table is None or not own or any(table.get(k, own[k]) != own[k] for k in own):
-                    table = None
-                else:
-                    table.update(own)
-
-
-def unbuildable_transforms(leaf: Leaf) -> list[PipelineSample]:
-    """The first stock transform whose constructor fails. This needs no dataset."""
-    try:
-        _Pipeline([step for step in _steps_of(leaf) if not _is_own(step)], augment=True)
-    except _StepFailed as failure:
-        if failure.proof:
-            return [PipelineSample(leaf.node.key, failure.text, error_is_proof=True)]
-    return []
-
-
-def _positions(source: Source, dataset: BaseDataset, paths: Sequence[str]) -> list[int]:
+def _find_positions(source: Source, dataset: Any, paths: Sequence[str]) -> list[int]:
     """Of the samples with these masks or images."""
     wanted = set(paths)
-    if not wanted:
+    if not wanted or dataset is None:
         return []
     if isinstance(source, MaskSource) and source.listing:
         every: Any = source.listing.labels
@@ -259,23 +242,3 @@ def _positions(source: Source, dataset: BaseDataset, paths: Sequence[str]) -> li
         every = (str(info.get('img_path')) for info in data_infos(dataset))
     found = {path: index for index, path in enumerate(every) if path in wanted}
     return [(source.listing or Listing()).position(found[path]) for path in paths if path in found]
-
-
-def _info(leaf: Leaf, dataset: BaseDataset, index: int) -> dict[str, Any]:
-    info = dataset.get_data_info(index) if hasattr(dataset, 'get_data_info') else {}
-    if leaf.lists_as_stock:
-        # One listing serves every patch, so these two may be out of date.
-        for name in ('label_map', 'reduce_zero_label'):
-            info[name] = leaf.attribute(name, info.get(name))
-    return info
-
-
-def _run(
-    leaf: Leaf, dataset: BaseDataset, index: int, info: dict[str, Any], pipeline: _Pipeline
-) -> object:
-    owners = [definer(leaf.cls, method) for method in ('__getitem__', 'prepare_data')]
-    if any(package_of(owner) != 'mmengine' for owner in owners):
-        twin = copy.copy(dataset)
-        twin.pipeline = pipeline
-        return twin.prepare_data(index) if is_stock(owners[0]) else twin[index]
-    return pipeline(info)

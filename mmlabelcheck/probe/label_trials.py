@@ -25,8 +25,8 @@ from mmlabelcheck.probe.batches import Batch
 from mmlabelcheck.probe.crashes import describe_crash
 from mmlabelcheck.probe.losses import compute_loss
 from mmlabelcheck.probe.model_steps import predict
-from mmlabelcheck.probe.trials import Trying
 from mmlabelcheck.probe.value_map import noise_of, pairs
+from mmlabelcheck.sandbox.trials import Trying
 
 _VOID = 255  # padding brings it, whatever the files hold
 _MOST_TRIED_ALONE = 4

@@ -12,14 +12,15 @@ from typing import Any, Iterator, Mapping
 from unittest.mock import patch
 
 from mmlabelcheck.core.errors import describe
-from mmlabelcheck.core.observations import Unobserved
+from mmlabelcheck.core.observations import NotChecked
 from mmlabelcheck.core.sources import Split
 from mmlabelcheck.hosts.openmmlab.code.classes import accepts, is_stock, lineage
 from mmlabelcheck.hosts.openmmlab.config.loading import make_config_dict
 from mmlabelcheck.hosts.openmmlab.config.node import Node
 from mmlabelcheck.hosts.openmmlab.runtime.environment import require
 from mmlabelcheck.probe.batches import Batch
-from mmlabelcheck.probe.sandbox import Offline, Refused, sandbox
+from mmlabelcheck.sandbox.network import offline
+from mmlabelcheck.sandbox.refusals import RECORD, Offline, explain_by_the_sandbox
 
 # These save, log or measure, and change nothing that a step does.
 _LEFT_OUT = {
@@ -77,14 +78,14 @@ def _make_runner_class() -> Any:
 
 
 class MiniJob:
-    """Its hooks can write only into ``folder``. ``datasets`` are those of the splits in use."""
+    """``folder`` is its work_dir, and ``datasets`` are those of the splits in use."""
 
     def __init__(
         self, root: Node, model: Any, datasets: Mapping[Split, Any], folder: str, draws: bool = True
     ) -> None:
         self.root, self.folder = root, folder
         self.trains = 'train' in datasets and bool(root['optim_wrapper'] and root['train_cfg'])
-        self.left_out: list[Unobserved] = []  # the user's hooks that cannot run here
+        self.left_out: list[NotChecked] = []  # the user's hooks that cannot run here
         self._hooks: list[tuple[Node, Any]] = []
         parts: dict[str, Any] = {}
         for split, dataset in datasets.items():
@@ -167,17 +168,16 @@ class MiniJob:
     @contextmanager
     def _watch_hook(self, node: Node) -> Iterator[None]:
         """A hook of the user's may need a GPU, a server or their files, so it is only left out."""
-        is_own = not is_stock(node.resolve('HOOKS'))
         try:
-            with sandbox(self.folder, allows_programs=not is_own):
+            with offline():
                 yield
         except (Exception, SystemExit, Offline) as error:
-            if not is_own and not isinstance(error, (Refused, Offline)):
+            why = explain_by_the_sandbox(error)
+            if not why and is_stock(node.resolve('HOOKS')):
                 raise HookFailed(node) from error
-            why = f'it fails outside the job: {describe(error)}'
-            if isinstance(error, (Refused, Offline)):
-                why = str(error) or 'it needs the network'
-            self.left_out.append(Unobserved(f'the hook {node.type_name}, since {why}'))
+            why = why or f'it fails outside the job: {describe(error)}'
+            self.left_out.append(NotChecked(f'the hook {node.type_name}', why, is_gap=True))
+            RECORD.recent = None  # What fails later in this step has another cause.
             self._hooks = [pair for pair in self._hooks if pair[0] is not node]
 
     def start_evaluation(self, split: Split) -> None:

@@ -15,7 +15,7 @@ from mmlabelcheck.hosts.openmmlab.config.node import Node
 from mmlabelcheck.hosts.openmmlab.runtime.environment import require
 from mmlabelcheck.hosts.openmmlab.runtime.weights import load_weights
 from mmlabelcheck.probe.batches import preprocessor_node
-from mmlabelcheck.probe.sandbox import Offline
+from mmlabelcheck.sandbox.refusals import Offline
 
 _WEIGHT_FILES = ('pretrained', 'teacher_ckpt')
 _FEWEST_TENSORS = 4  # A smaller file may hold only a head, which is meant to be replaced.

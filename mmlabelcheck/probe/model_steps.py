@@ -12,11 +12,11 @@ from mmlabelcheck.core.observations import (
     HIGHEST_LABEL,
     Crash,
     LostPrompts,
+    NotChecked,
     Observation,
     Passed,
     SeenSample,
     Stage,
-    Unobserved,
 )
 from mmlabelcheck.core.place import place_at
 from mmlabelcheck.core.sources import Split
@@ -25,13 +25,14 @@ from mmlabelcheck.hosts.openmmlab.config.node import Node
 from mmlabelcheck.hosts.openmmlab.runtime.environment import keep_random_state, require
 from mmlabelcheck.probe.batches import Batch
 from mmlabelcheck.probe.crashes import describe_crash
-from mmlabelcheck.probe.evaluator import SCORED, Metric, metric_nodes
+from mmlabelcheck.probe.evaluator import SCORED, Metric, list_unscored, metric_nodes
 from mmlabelcheck.probe.losses import BadResult, require_useful_loss
 from mmlabelcheck.probe.mini_job import HookFailed, MiniJob
 from mmlabelcheck.probe.model_building import BuiltModel
-from mmlabelcheck.probe.sandbox import Offline, offline
-from mmlabelcheck.probe.trials import Trying
 from mmlabelcheck.probe.watched import class_names
+from mmlabelcheck.sandbox.network import offline
+from mmlabelcheck.sandbox.refusals import Offline
+from mmlabelcheck.sandbox.trials import Trying
 
 _MOST_BATCHES = 3
 
@@ -73,7 +74,7 @@ def try_training(
                 error, Stage.TRAINING, 'train', batch.samples, job.root, job.runner.model
             )
         # A failure is certain once another batch has shown that our own set-up is sound.
-        if isinstance(failure, Unobserved) or (failure and losses):
+        if isinstance(failure, NotChecked) or (failure and losses):
             break
     if not failure and len(losses) > 1 and not any(losses):
         zero = BadResult('the loss is 0 for every batch, so nothing is learned')
@@ -105,7 +106,7 @@ def describe_failure(
     samples: Sequence[SeenSample],
     root: Node,
     model: Any,
-) -> Crash | Unobserved:
+) -> Crash | NotChecked:
     if isinstance(error, HookFailed):
         crash = describe_crash(error.__cause__ or error, Stage.HOOK, split, samples, error.node)
         return replace(crash, keys=[error.node.key]) if isinstance(crash, Crash) else crash
@@ -183,15 +184,24 @@ def try_evaluation(
             outputs.append(output)
         samples += batch.samples
     yield Passed(Stage.PREDICTION, split)
-    for node in metric_nodes(root, split) if outputs else ():
-        if node.type_name not in SCORED:
-            yield Unobserved(f'{split}: {node.type_name}, which cannot score a few samples')
-            continue
-        yield Trying(Stage.METRIC, samples)
-        try:
-            Metric(node, metainfo).score(outputs)
-        except Exception as error:
-            yield describe_crash(error, Stage.METRIC, split, samples, node)
+    if outputs:
+        yield from _try_metrics(root, split, outputs, samples, metainfo)
+
+
+def _try_metrics(
+    root: Node, split: Split, outputs: Sequence[Any], samples: Sequence[SeenSample], metainfo: Any
+) -> Iterator[Observation | Trying]:
+    nodes, failures = metric_nodes(root, split), []
+    for node in nodes:
+        if node.type_name in SCORED:
+            yield Trying(Stage.METRIC, samples)
+            try:
+                Metric(node, metainfo).score(outputs)
+            except Exception as error:
+                failures.append(describe_crash(error, Stage.METRIC, split, samples, node))
+    yield from failures
+    if nodes and not failures and not list_unscored(root, split):
+        yield Passed(Stage.METRIC, split)
 
 
 def _require_image_size(outputs: Any, root: Node, split: Split) -> None:

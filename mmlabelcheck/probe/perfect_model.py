@@ -11,11 +11,12 @@ from mmlabelcheck.core.errors import describe
 from mmlabelcheck.core.observations import (
     BestScore,
     Crash,
+    NotChecked,
     Observation,
+    Passed,
     ResizedTruth,
     ScoreNames,
     Stage,
-    Unobserved,
 )
 from mmlabelcheck.hosts.openmmlab.code.classes import is_stock, name_own_code, overrides
 from mmlabelcheck.hosts.openmmlab.config.evaluators import metrics
@@ -23,11 +24,11 @@ from mmlabelcheck.hosts.openmmlab.config.node import Node
 from mmlabelcheck.hosts.openmmlab.runtime.sample_labels import extract_labels
 from mmlabelcheck.probe.batches import Batches, build_preprocessor, preprocessor_node
 from mmlabelcheck.probe.crashes import describe_crash
-from mmlabelcheck.probe.evaluator import SCORED, Metric, metric_nodes
+from mmlabelcheck.probe.evaluator import SCORED, Metric, list_unscored, metric_nodes
 from mmlabelcheck.probe.frames import Frames
 from mmlabelcheck.probe.perfect_predictions import Followed, detection, segmentation
-from mmlabelcheck.probe.trials import Trying
 from mmlabelcheck.probe.watched import Fetched, class_names
+from mmlabelcheck.sandbox.trials import Trying
 
 _MOST_PIXELS = 2**22  # of all samples together; the first is always taken
 _ENOUGH_PIXELS = 200
@@ -50,21 +51,29 @@ _POST_PROCESSING = (
 def best_scores(batches: Batches) -> Iterator[Observation | Trying]:
     root, split = batches.watched.root, batches.watched.split
     nodes = [node for node in metric_nodes(root, split) if node.type_name in SCORED]
+    unscored = list_unscored(root, split)
+    yield from unscored
     if not nodes or not batches.fetched:
         return
     followed, own_code = _follow(batches), _own_post_processing(root['model'])
     subject = f'{split}: the best score that can be reached'
     if lost := next((one.frames.lost_at for one in followed if one.frames.lost_at), None):
-        yield Unobserved(f'{subject}, since we cannot follow how {lost} moves the image')
+        yield NotChecked(
+            subject, f'we cannot follow how {lost} moves the image', split, Stage.METRIC
+        )
     elif own_code and any(one.frames.by_own_code for one in followed):
-        yield Unobserved(f'{subject}, since {own_code} may undo what your own step does')
+        yield NotChecked(
+            subject, f'{own_code} may undo what your own step does', split, Stage.METRIC
+        )
     elif followed:
         names = []
         for node in nodes:
             yield Trying(Stage.METRIC, [one.seen for one in followed])
             names.append((yield from _scored(node, batches, followed, own_code)))
+        if None not in names and not unscored:
+            yield Passed(Stage.METRIC, split)
         if split == 'val' and all(names) and _has_no_other_scores(root, nodes):
-            yield ScoreNames(sum(names, []))
+            yield ScoreNames([name for own in names for name in own or ()])
 
 
 def _own_post_processing(model: Node) -> str:
@@ -108,25 +117,25 @@ def _follow(batches: Batches) -> list[Followed]:
 
 def _scored(
     node: Node, batches: Batches, followed: Sequence[Followed], own_code: str
-) -> Generator[Observation, None, list[str]]:
-    """Returns the names under which the metric reports its scores."""
+) -> Generator[Observation, None, list[str] | None]:
+    """Returns the names under which the metric reports its scores, or None if it has not run."""
     split, test_cfg = batches.watched.split, batches.watched.root['model']['test_cfg']
     if node.type_name == 'IoUMetric':
         if resized := [one for one in followed if _truth_is_resized(one.sample)]:
             height, width = resized[0].sample.gt_sem_seg.shape
             path, steps = resized[0].seen.mask_path, resized[0].frames.moves_truth
             yield ResizedTruth(split, path, (width, height), steps, own_code)
-            return []
+            return None
         try:
             predicted = [segmentation(one) for one in followed]
         except ValueError as error:  # A step may leave a shape that the host cannot resize to.
-            yield Unobserved(f'{split}: the best score that can be reached: {describe(error)}')
-            return []
+            yield NotChecked(f'{split}: the best score that can be reached: {describe(error)}')
+            return None
     else:
         predicted = [detection(one, node, test_cfg) for one in followed]
     usable = [one for one in predicted if one]
     if len(usable) < len(predicted):
-        return []
+        return None
     worst = max(range(len(usable)), key=lambda position: usable[position].displacement)
     try:
         metric = Metric(node, batches.watched.dataset.metainfo)
@@ -137,7 +146,7 @@ def _scored(
     except Exception as error:
         crash = describe_crash(error, Stage.METRIC, split, [one.seen for one in followed], node)
         yield replace(crash, without_model=True) if isinstance(crash, Crash) else crash
-        return []
+        return None
     if not scores and any(one.removed_by for one in usable):  # CocoMetric was given no object
         scores = in_place = {'bbox_mAP': 0}
     unit, frames = 1 if node.type_name == 'IoUMetric' else 100, followed[worst].frames

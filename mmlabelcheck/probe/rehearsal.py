@@ -9,17 +9,17 @@ import math
 import tempfile
 from contextlib import ExitStack, suppress
 from dataclasses import replace
-from typing import Any, Iterable, Iterator, NamedTuple, Sequence, Union
+from typing import Any, Iterable, Iterator, NamedTuple, Sequence, Sized, Union
 
 from mmlabelcheck.core.classes import MANY_CLASSES
 from mmlabelcheck.core.observations import (
     Crash,
     EdgeCases,
+    NotChecked,
     Observation,
     Passed,
     Stage,
     TrainingLabels,
-    Unobserved,
 )
 from mmlabelcheck.core.sources import Split
 from mmlabelcheck.hosts.openmmlab.code.classes import is_stock
@@ -28,6 +28,7 @@ from mmlabelcheck.hosts.openmmlab.config.own_code import (
     own_code_before_metrics,
     own_code_on_batches,
 )
+from mmlabelcheck.hosts.openmmlab.data.builder import Builder
 from mmlabelcheck.hosts.openmmlab.data.datasets import leaves_of_split
 from mmlabelcheck.hosts.openmmlab.runtime.environment import keep_random_state
 from mmlabelcheck.probe import model_steps
@@ -39,11 +40,12 @@ from mmlabelcheck.probe.mini_job import HookFailed, MiniJob, keep_global_instanc
 from mmlabelcheck.probe.model_building import build_model
 from mmlabelcheck.probe.perfect_model import best_scores
 from mmlabelcheck.probe.sampler import try_sampler
-from mmlabelcheck.probe.sandbox import Offline, offline, sandbox
 from mmlabelcheck.probe.scales import measure_scale
 from mmlabelcheck.probe.tracer import trace_steps
-from mmlabelcheck.probe.trials import Trying
 from mmlabelcheck.probe.watched import WatchedSplit, class_names
+from mmlabelcheck.sandbox.network import offline
+from mmlabelcheck.sandbox.refusals import Offline, explain_by_the_sandbox
+from mmlabelcheck.sandbox.trials import Trying
 
 Event = Union[Observation, Trying]
 
@@ -63,8 +65,9 @@ class Rehearsal:
     """``thorough`` is False for an experiment, which only asks whether the job still fails."""
 
     def __init__(
-        self, root: Node, edge_cases: EdgeCases, ranks: int, thorough: bool = True
+        self, root: Node, builder: Builder, edge_cases: EdgeCases, ranks: int, thorough: bool
     ) -> None:
+        self._builder = builder
         self.root, self.edge_cases, self.ranks, self.thorough = root, edge_cases, ranks, thorough
         self.data: dict[Split, _SplitData] = {}
         self._job: MiniJob | None = None
@@ -79,17 +82,20 @@ class Rehearsal:
         """All that needs no model."""
         yield Trying(Stage.DATASET, split=split)
         try:
-            watched = WatchedSplit(self.root, split)
+            watched = WatchedSplit(self.root, split, self._builder)
         except Exception as error:
             yield describe_crash(
                 error, Stage.DATASET, split, within=self.root[f'{split}_dataloader']
             )
             return
+        if failure := watched.unbuilt or _find_emptied(watched):
+            yield failure
+            return
         yield Trying(Stage.SAMPLER)
         yield from try_sampler(self.root, split, watched.dataset, self.ranks)
         if not has_plain_batches(watched.loader):
-            why = 'since its sampler forms batches in a way of its own'
-            yield Unobserved(f'{split}: its pipeline on real samples, {why}')
+            why = 'its sampler forms batches in a way of its own'
+            yield NotChecked.of_stage(Stage.PIPELINE, split, why)
             return
         yield from self._try_pipeline(watched)
         if split not in self.data:
@@ -102,7 +108,7 @@ class Rehearsal:
         elif scores_all or len(class_names(data.metainfo)) <= MANY_CLASSES:
             yield from best_scores(data.source)
         else:
-            yield Unobserved(f'{split}: the metric, which is slow on so many classes')
+            yield NotChecked.of_stage(Stage.METRIC, split, 'it is slow on so many classes')
 
     def _try_pipeline(self, watched: WatchedSplit) -> Iterator[Event]:
         split = watched.split
@@ -131,13 +137,14 @@ class Rehearsal:
         usable = []
         for split in splits:
             if why := self._find_obstacle(split):
-                yield Unobserved(f'{split}: the model, since {why}')
+                yield NotChecked(f'{split}: the model', why, split, Stage.MODEL)
             else:
                 usable.append(split)
         yield from self._start_job(usable, splits[0])
         job = self._job
-        for split in usable if job else ():
-            assert job
+        if job is None:
+            return  # The model could not be built.
+        for split in usable:
             data = self.data[split]
             yield Trying(Stage.TRAINING if split == 'train' else Stage.PREDICTION, split=split)
             if split == 'train':
@@ -149,7 +156,7 @@ class Rehearsal:
                 yield from model_steps.try_training(job, self._built, data.batches)
             else:
                 yield from self._try_evaluation(job, split, data)
-        yield from job.left_out if job else ()
+        yield from job.left_out
 
     def _find_obstacle(self, split: Split) -> str | None:
         loop = self.root[f'{split}_cfg']
@@ -168,14 +175,8 @@ class Rehearsal:
         try:
             with offline(), keep_random_state(seed=0):
                 self._built = build_model(self.root, self.ranks)
-        except Offline:
-            yield Unobserved('the model, since building it needs a download')
-            return
-        except OSError as error:
-            yield Unobserved(f'the model, since building it needs a file that is not here: {error}')
-            return
-        except Exception as error:
-            yield describe_crash(error, Stage.MODEL, first, within=self.root['model'])
+        except (Exception, Offline) as error:
+            yield _describe_unbuilt_model(error, first, self.root)
             return
         yield from self._built.observations
         if not splits:
@@ -186,13 +187,13 @@ class Rehearsal:
         yield Trying(Stage.SETUP)
         datasets = {split: self.data[split].source.watched.dataset for split in splits}
         try:
-            with sandbox(folder):
+            with offline():
                 self._job = MiniJob(self.root, model, datasets, folder)
                 self._job.start()
         except (Exception, Offline) as error:
             yield model_steps.describe_failure(error, Stage.SETUP, first, (), self.root, model)
             # The steps can still be tried, without the hooks and the optimiser.
-            with sandbox(folder):
+            with offline():
                 self._job = MiniJob(self.root, model, {}, folder, draws=False)
 
     def _try_evaluation(self, job: MiniJob, split: Split, data: _SplitData) -> Iterator[Event]:
@@ -220,6 +221,7 @@ class Rehearsal:
             return
         yield from job.left_out[known:]
         if hook is None:
+            yield Passed(Stage.HOOK, 'train')
             return
         if getattr(watched.dataset, 'pipeline', None) is not pipeline:
             given = next(
@@ -241,6 +243,7 @@ class Rehearsal:
             yield from measure_scale(watched, after_hook=hook) if self.thorough else ()
             yield from self._trace(data.source)
             yield from _drop_passed(model_steps.try_training(job, self._built, data.batches[:1]))
+            yield Passed(Stage.HOOK, 'train')
 
     def try_update(self) -> Iterator[Event]:
         """The backward pass and the optimiser, on the smallest batch, to save memory."""
@@ -273,6 +276,25 @@ class Rehearsal:
             yield from self.try_update()
         elif crash.after_hook or crash.stage is Stage.HOOK:
             yield from self.try_later_stage()
+
+
+def _find_emptied(watched: WatchedSplit) -> Crash | None:
+    """Only a dataset with samples is rehearsed, so a wrapper has lost them."""
+    node = watched.loader['dataset']
+    if not isinstance(watched.dataset, Sized) or len(watched.dataset):
+        return None
+    error = 'it gives no samples, although its datasets have some'
+    own_code = '' if is_stock(node.resolve('DATASETS')) else node.type_name
+    return Crash(Stage.DATASET, watched.split, error, keys=[node.key], own_code=own_code)
+
+
+def _describe_unbuilt_model(error: BaseException, split: Split, root: Node) -> Observation:
+    if isinstance(error, Offline):
+        return NotChecked('the model', 'building it needs a download', stage=Stage.MODEL)
+    if isinstance(error, OSError) and not explain_by_the_sandbox(error):
+        why = f'building it needs a file that is not here: {error}'
+        return NotChecked('the model', why, stage=Stage.MODEL)
+    return describe_crash(error, Stage.MODEL, split, within=root['model'])
 
 
 def _drop_passed(events: Iterable[Event]) -> Iterator[Event]:

@@ -7,6 +7,7 @@ from typing import Any, Iterator
 import numpy as np
 
 from mmlabelcheck.core.observations import NetworkScale
+from mmlabelcheck.core.spread import spread_evenly
 from mmlabelcheck.hosts.openmmlab.runtime.sample_labels import extract_labels
 from mmlabelcheck.probe.watched import Fetched, Results, Step, WatchedSplit
 
@@ -37,7 +38,7 @@ def measure_scale(watched: WatchedSplit, after_hook: str = '') -> Iterator[Netwo
             steps[step.node.key] = None
         return output
 
-    spread = np.linspace(0, len(watched.dataset) - 1, _SAMPLES).astype(int).tolist()
+    spread = spread_evenly(len(watched.dataset), _SAMPLES)
     for index in filter(watched.is_safe, spread):
         factors.append(1.0)
         fetched = watched.fetch(index, inspector=inspect)

@@ -5,13 +5,15 @@ from __future__ import annotations
 import re
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any, Callable, Iterator, Optional, Sequence
 
 import numpy as np
 
-from mmlabelcheck.core.observations import Harm, LabelKind, Observation, StepHarm, Unobserved
+from mmlabelcheck.core.observations import Harm, LabelKind, NotChecked, Observation, StepHarm
 from mmlabelcheck.hosts.openmmlab.runtime.environment import keep_random_state
 from mmlabelcheck.hosts.openmmlab.runtime.sample_labels import extract_labels
+from mmlabelcheck.probe.made_up import run_on_made_up
 from mmlabelcheck.probe.tracer_samples import (
     BoxTracer,
     box_tracer,
@@ -73,7 +75,7 @@ class _Tracer:
     def _trace(self, step: Step, results: Results) -> None:
         if step.own_code and _ignores_its_image(step, results):
             what = f'whether {step.node.type_name} moves image and labels together'
-            self.found.append(Unobserved(f'{what}, since it takes its image from elsewhere'))
+            self.found.append(NotChecked(what, 'it takes its image from elsewhere'))
             return
         trials: list[_Trial] = []
         before_loader = bool(step.later_loader and not step.later_loader.own_code)
@@ -98,7 +100,7 @@ class _Tracer:
                     return
             if refusals == len(turns) and step.own_code:
                 what = f'whether {step.node.type_name} moves image and labels together'
-                self.found.append(Unobserved(f'{what}, since it does not take our test sample'))
+                self.found.append(NotChecked(what, 'it does not take our test sample'))
 
     def _blamed(self, harm: StepHarm, step: Step, results: Results) -> StepHarm:
         """A crop cuts different parts from an image and a mask of different sizes."""
@@ -128,7 +130,7 @@ def _run(step: Step, results: Results, changes: Results, turn: int | None) -> Re
     if 'mix_results' in results:
         sample['mix_results'] = [copy_of(sample) for _ in results['mix_results']]
     try:
-        output = step.run(sample, turn)
+        output = run_on_made_up(partial(step.run, turn=turn), sample)
     except Exception as error:
         raise _NoVerdict from error
     return output if isinstance(output, dict) and _is_image(output.get('img')) else None

@@ -13,6 +13,7 @@ from mmlabelcheck.formats.common.storage import read_bytes
 from mmlabelcheck.formats.masks.reader import decode, pack_channels
 from mmlabelcheck.hosts.openmmlab.runtime.environment import keep_random_state
 from mmlabelcheck.hosts.openmmlab.runtime.sample_labels import extract_labels
+from mmlabelcheck.probe.made_up import run_on_made_up
 from mmlabelcheck.probe.watched import Results, copy_of
 
 Table = Dict[float, float]
@@ -127,6 +128,6 @@ class ValueTrace:
 def _run_on_another_mask(run: Run, given: Results, mask: np.ndarray) -> np.ndarray | None:
     try:
         with keep_random_state():
-            return _plane(run({**given, 'gt_seg_map': mask}))
+            return _plane(run_on_made_up(run, {**given, 'gt_seg_map': mask}))
     except Exception:  # it need not be able to take noise
         return None

@@ -5,15 +5,22 @@ from __future__ import annotations
 import copy
 from contextlib import nullcontext
 from dataclasses import replace
-from typing import Any, Callable, Dict, Iterable, NamedTuple, Optional, Sequence, Sized
+from functools import partial
+from typing import Any, Callable, Dict, Iterable, NamedTuple, NoReturn, Optional, Sequence, Sized
 
-from mmlabelcheck.core.observations import Crash, EdgeCase, SeenSample, Stage, Unobserved
+from mmlabelcheck.core.observations import Crash, EdgeCase, NotChecked, SeenSample, Stage
 from mmlabelcheck.core.outlines import endangers
 from mmlabelcheck.core.sources import Split
 from mmlabelcheck.core.words import listed, plural
 from mmlabelcheck.hosts.openmmlab.config.loading import make_config_dict
 from mmlabelcheck.hosts.openmmlab.config.node import Node
-from mmlabelcheck.hosts.openmmlab.data.datasets import inner_datasets, live_children
+from mmlabelcheck.hosts.openmmlab.data.builder import Builder, Built, copy_dataset
+from mmlabelcheck.hosts.openmmlab.data.datasets import (
+    Leaf,
+    inner_datasets,
+    leaves_of,
+    live_children,
+)
 from mmlabelcheck.hosts.openmmlab.data.pipeline import transforms_of
 from mmlabelcheck.hosts.openmmlab.runtime.environment import keep_random_state, require
 from mmlabelcheck.hosts.openmmlab.runtime.intrusions import skip_forced_collections
@@ -45,12 +52,18 @@ class Step:
 
     def __getattr__(self, name: str) -> Any:
         """Wrappers look for get_indices."""
-        if name.startswith('__'):
+        if name.startswith('__') or self.is_left_out:
             raise AttributeError(name)
         return getattr(self.transform, name)
 
+    @property
+    def is_left_out(self) -> bool:
+        return self._owner.keeps is not None and not self._owner.keeps(self)
+
     def __call__(self, results: Results) -> Results | None:
         owner = self._owner
+        if self.is_left_out:
+            return results
         if isinstance(results, dict):
             owner.last_input = _describe_input(results)
         owner.running.append(self)
@@ -96,17 +109,19 @@ def copy_of(results: Results) -> Results:
 
 
 class WatchedSplit:
-    """It builds a dataset of its own, since it replaces the steps of that one."""
+    """It works on copies of the builder's datasets, since it replaces their steps.
 
-    def __init__(self, root: Node, split: Split) -> None:
-        self.root, self.split = root, split
+    With ``top``, it holds only that dataset of the split, with all that is inside it.
+    """
+
+    def __init__(self, root: Node, split: Split, builder: Builder, top: Node | None = None) -> None:
+        self.root, self.split, self._builder = root, split, builder
         self.loader = root[f'{split}_dataloader']
-        node = self.loader['dataset']
-        with skip_forced_collections():
-            dataset = require('mmengine.registry').DATASETS.build(make_config_dict(node.value))
-            if hasattr(dataset, 'full_init'):
-                dataset.full_init()
-        self.dataset = dataset
+        # This is the first step that cannot be built. The other steps can still be tried.
+        self.unbuilt: Crash | NotChecked | None = None
+        node = top or self.loader['dataset']
+        self.dataset = dataset = self._assemble(node)
+        self.keeps: Callable[[Step], bool] | None = None
         self.inspector: Inspector | None = None
         self.turn: int | None = None
         self.running: list[Step] = []
@@ -115,6 +130,45 @@ class WatchedSplit:
         self.uneven: tuple[Step, str] | None = None  # It left objects with a part of their labels.
         self._chains: dict[str, Sequence[Any]] = {}  # by source: its dataset, then the wrappers
         self._watch(node, dataset, ())
+
+    def _assemble(self, node: Node) -> Any:
+        if any(leaf.custom_wrappers for leaf in leaves_of(node, self.split)):
+            return copy_dataset(_require_built(self._builder.build_whole(node)))
+        with skip_forced_collections():
+            config = make_config_dict(self._configure(node))
+            dataset = require('mmengine.registry').DATASETS.build(config)
+            if hasattr(dataset, 'full_init'):
+                dataset.full_init()
+        return dataset
+
+    def _configure(self, node: Node) -> dict[str, Any]:
+        """Return the config of the stock wrappers, around datasets that are built already."""
+        if inner := [self._configure(one) for one in inner_datasets(node)]:
+            name = 'datasets' if node['datasets'].each() else 'dataset'
+            return {**node.value, name: inner[0] if isinstance(node.get(name), dict) else inner}
+        built = self._builder.copy(Leaf(node, self.split, ()))
+        dataset, steps = _require_built(built), node['pipeline']
+        if steps and not built.has_pipeline and hasattr(dataset.pipeline, 'transforms'):
+            dataset.pipeline.transforms += [
+                self._build_step(steps[at]) for at in range(len(steps.value))
+            ]
+        return dict(type=lambda: dataset)
+
+    def _build_step(self, node: Node) -> Any:
+        if callable(node.value):
+            return node.value
+        try:
+            config = make_config_dict(node.value)
+            if node.scope != self.root.scope:
+                config['_scope_'] = node.scope
+            return require('mmengine.registry').TRANSFORMS.build(config)
+        except Exception as error:
+            crash = describe_crash(error, Stage.DATASET, self.split, within=node)
+            if isinstance(crash, Crash):
+                own = [one.name for one in transforms_of(node, strict=False) if one.custom]
+                crash = replace(crash, keys=crash.keys or [node.key], own_code=''.join(own[:1]))
+            self.unbuilt = self.unbuilt or crash
+            return partial(_raise, error)
 
     def _watch(self, node: Node, dataset: Any, wrappers: Sequence[Any]) -> str:
         """Returns the key of the first source inside."""
@@ -160,6 +214,10 @@ class WatchedSplit:
                 index = wrapper.repeat_indices.index(index)
         return index if index < len(self.dataset) else None
 
+    def get_source(self, key: str) -> Any:
+        """Return the dataset that reads the files of this source, if the wrappers show it."""
+        return self._chains[key][0] if key in self._chains else None
+
     def info(self, index: int) -> Results:
         return self.dataset.get_data_info(index) if hasattr(self.dataset, 'get_data_info') else {}
 
@@ -168,10 +226,18 @@ class WatchedSplit:
         return not any(endangers(instance.get('mask')) for instance in instances)
 
     def fetch(
-        self, index: int, why: str = '', turn: int | None = None, inspector: Inspector | None = None
-    ) -> Fetched | Crash | Unobserved:
-        """With a ``turn``, the random steps are forced on."""
-        self.turn, self.inspector, self.running = turn, inspector, []
+        self,
+        index: int,
+        why: str = '',
+        turn: int | None = None,
+        inspector: Inspector | None = None,
+        keeps: Callable[[Step], bool] | None = None,
+    ) -> Fetched | Crash | NotChecked:
+        """Send a sample through the dataset.
+
+        With a ``turn``, the random steps are forced on. ``keeps`` chooses the steps that run.
+        """
+        self.turn, self.inspector, self.keeps, self.running = turn, inspector, keeps, []
         self.last_input, self.uneven = SeenSample(''), None
         try:
             with keep_random_state(seed=index + (turn or 0)):
@@ -183,7 +249,7 @@ class WatchedSplit:
         seen = self.last_input._replace(shape=tuple(getattr(inputs, 'shape', ())), why=why)
         return Fetched(data, seen._replace(path=seen.path or labels.path))
 
-    def _crash(self, error: Exception, sample: SeenSample) -> Crash | Unobserved:
+    def _crash(self, error: Exception, sample: SeenSample) -> Crash | NotChecked:
         crash = describe_crash(error, Stage.PIPELINE, self.split, [sample] if sample.path else [])
         if not isinstance(crash, Crash):
             return crash
@@ -204,6 +270,16 @@ class WatchedSplit:
             own_code=crash.own_code or (step.node.type_name if step.own_code else ''),
             mixes_samples=mixes and 'mix_results' in crash.error,
         )
+
+
+def _require_built(built: Built) -> Any:
+    if built.error:
+        raise built.error
+    return built.dataset
+
+
+def _raise(error: Exception, results: Results) -> NoReturn:
+    raise error
 
 
 def class_names(metainfo: object) -> list[object]:

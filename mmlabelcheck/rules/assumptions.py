@@ -16,6 +16,8 @@ def add_assumption(finding: Finding, evidence: Evidence, stock: Stock) -> Findin
     """One split or head that is known to fail is enough to keep it certain."""
     if finding.severity == INFO:
         return finding
+    if changed := evidence.setup.changed_in_the_job:
+        return replace(finding, assumes=f'the config still describes {listed(changed, 2)}')
     code = _find_own_heads(finding, evidence) if Stock.HEAD in stock else []
     by_split = [_find_own_code(split, evidence, stock) for split in finding.splits]
     if all(by_split):

@@ -8,10 +8,10 @@ from __future__ import annotations
 
 import copy
 from dataclasses import dataclass, field, replace
-from typing import Callable, Collection, Iterable, Iterator, NamedTuple, Sequence, Union
+from typing import Callable, Collection, Iterable, Iterator, Sequence, Union
 
-from mmlabelcheck.core.debugging import bug_text
 from mmlabelcheck.core.named import index_by_name
+from mmlabelcheck.core.observations import NotChecked
 from mmlabelcheck.core.outcome import Evidence
 from mmlabelcheck.core.report import ERROR, SEVERITIES, Finding
 from mmlabelcheck.core.words import listed
@@ -20,12 +20,6 @@ from mmlabelcheck.rules.doubts import add_doubts
 from mmlabelcheck.rules.rule import Rule
 from mmlabelcheck.rules.sampling import FileKind, add_sample_size
 from mmlabelcheck.rules.symptoms import hide_symptoms, join_findings
-
-
-class Undecided(NamedTuple):
-    """Something that a check could not decide. The report lists it as not checked."""
-
-    what: str
 
 
 @dataclass(frozen=True)
@@ -50,7 +44,7 @@ class FirstCause:
     otherwise: Callable[[], Results] | None = None  # asked for where none fits
 
 
-Results = Iterator[Union[Finding, FirstCause, Undecided]]
+Results = Iterator[Union[Finding, FirstCause, NotChecked]]
 
 
 @dataclass(frozen=True)
@@ -99,8 +93,7 @@ class Judgement:
 
     findings: list[Finding] = field(default_factory=list)  # one per cause, the gravest first
     silenced: list[Finding] = field(default_factory=list)
-    undecided: list[str] = field(default_factory=list)
-    crashed: dict[str, str] = field(default_factory=dict)  # a check's subject, and the cause
+    not_checked: list[NotChecked] = field(default_factory=list)
 
     @property
     def has_errors(self) -> bool:
@@ -125,7 +118,7 @@ def judge(
         try:
             _run(one, evidence, silenced, judgement)
         except Exception as error:
-            judgement.crashed[one.subject] = bug_text(error)
+            judgement.not_checked.append(NotChecked.through_a_bug(one.subject, error))
     findings = [
         add_assumption(finding, evidence, registry.rules[finding.rule].assumes)
         for finding in judgement.findings
@@ -138,8 +131,8 @@ def judge(
 
 def _run(one: Check, evidence: Evidence, silenced: Collection[str], judgement: Judgement) -> None:
     for result in _resolve(one.run(evidence), silenced):
-        if isinstance(result, Undecided):
-            judgement.undecided.append(result.what)
+        if isinstance(result, NotChecked):
+            judgement.not_checked.append(result)
         elif result.rule not in [rule.name for rule in one.emits]:
             raise ValueError(f'{one.run.__name__} emits {result.rule}, which it does not declare')
         elif result.rule in silenced:
@@ -149,7 +142,7 @@ def _run(one: Check, evidence: Evidence, silenced: Collection[str], judgement: J
             judgement.findings.append(add_sample_size(finding, evidence, one.reads))
 
 
-def _resolve(results: Results, silenced: Collection[str]) -> Iterator[Finding | Undecided]:
+def _resolve(results: Results, silenced: Collection[str]) -> Iterator[Finding | NotChecked]:
     for result in results:
         if isinstance(result, FirstCause):
             yield from _pick_first_cause(result, silenced)
@@ -159,7 +152,7 @@ def _resolve(results: Results, silenced: Collection[str]) -> Iterator[Finding | 
 
 def _pick_first_cause(
     causes: FirstCause, silenced: Collection[str]
-) -> Iterator[Finding | Undecided]:
+) -> Iterator[Finding | NotChecked]:
     for candidate in filter(None, causes.candidates):
         cause = candidate if isinstance(candidate, Cause) else Cause(candidate)
         if cause.finding:
@@ -175,6 +168,6 @@ def _pick_first_cause(
         yield from _resolve(causes.otherwise(), silenced)
 
 
-def _drop_repairs(result: Finding | Undecided) -> Finding | Undecided:
+def _drop_repairs(result: Finding | NotChecked) -> Finding | NotChecked:
     """A repair that knows only a part of the evidence could damage what the user has silenced."""
     return replace(result, fixes=(), conversions=()) if isinstance(result, Finding) else result

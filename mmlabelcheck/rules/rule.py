@@ -5,7 +5,6 @@ from __future__ import annotations
 import inspect
 from dataclasses import dataclass, field, replace
 from enum import Flag, auto
-from itertools import chain, zip_longest
 from typing import Callable, Iterable, Mapping, NamedTuple, Sequence, TypeVar
 
 from mmlabelcheck.core.report import (
@@ -21,6 +20,7 @@ from mmlabelcheck.core.report import (
 )
 from mmlabelcheck.core.setting import Setting
 from mmlabelcheck.core.sources import Source, splits_of
+from mmlabelcheck.core.spread import take_turns
 
 Item = TypeVar('Item')
 
@@ -115,8 +115,7 @@ class Rule:
 
 def interleave(groups: Iterable[Sequence[Item]]) -> list[Item]:
     """Examples from each group in turn, so that every split is among the first few."""
-    rounds = zip_longest(*(group[:MOST_SAMPLES] for group in groups))
-    return [item for item in chain.from_iterable(rounds) if item is not None]
+    return list(take_turns(group[:MOST_SAMPLES] for group in groups))
 
 
 def proven(complete: bool) -> Severity:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import difflib
 import inspect
 import re
-from typing import Any, Callable, TypeVar
+from typing import Any, Callable, Iterable, TypeVar
 
 from mmlabelcheck.core.report import SEVERITIES, WARNING, Severity
 from mmlabelcheck.core.user_rules import USER_RULES, UserRule
@@ -55,7 +55,7 @@ def document_user_rule(own: UserRule) -> Rule:
     return Rule(own.name, text or '', example='', repair='')
 
 
-def suggest_rule(name: str) -> str:
+def suggest_rule(name: str, names: Iterable[str]) -> str:
     """What to say about a name that no rule has."""
-    near = difflib.get_close_matches(name, [*RULE_NAMES, *USER_RULES], 1)
+    near = difflib.get_close_matches(name, list(names), 1)
     return f'did you mean {near[0]}?' if near else '`mmlabelcheck explain` lists the rules'

@@ -26,11 +26,14 @@ class Row(NamedTuple):
     data: bytes
 
 
-def location() -> str:
+def find_folder() -> str:
     from platformdirs import user_cache_dir
 
-    folder = os.environ.get('MMLABELCHECK_CACHE_DIR') or user_cache_dir('mmlabelcheck')
-    return os.path.join(folder, f'files-{VERSION}.sqlite')
+    return os.environ.get('MMLABELCHECK_CACHE_DIR') or user_cache_dir('mmlabelcheck')
+
+
+def location() -> str:
+    return os.path.join(find_folder(), f'files-{VERSION}.sqlite')
 
 
 def most_bytes() -> int:

@@ -10,7 +10,7 @@ from collections import defaultdict, deque
 from contextlib import closing
 from typing import Callable, Dict, Iterable, NamedTuple, Sequence
 
-from mmlabelcheck.core.reading import FileKey, FileResult, ReadAs
+from mmlabelcheck.core.reading import FileKey, FileResult, ReadAs, ReadError
 from mmlabelcheck.core.scan_results import ScanResults
 from mmlabelcheck.formats.common.base import Job
 from mmlabelcheck.formats.common.limits import own_pixel_limit
@@ -49,6 +49,7 @@ class Scanner:
         self.use_cache = use_cache
         self.progress = progress
         self.results: Results = defaultdict(dict)
+        self.why_abandoned = ''  # It is set if the user's storage backend cannot run here.
         # Where this is a list, new rows for the cache go here, and another process writes them.
         self.withheld_rows: list[cache.Row] | None = None
 
@@ -144,6 +145,8 @@ class _Scan:
             job, result, row = self.finished.popleft()
             self.scanner.results[job.read_as][job.key] = result
             self.done += 1
+            if result.error and result.error.kind is ReadError.ABANDONED:
+                self.scanner.why_abandoned = str(result.error)
             if row:
                 self.unsaved.append(row)
         if time.monotonic() - self.saved_at > _SAVE_SECONDS:

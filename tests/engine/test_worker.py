@@ -15,9 +15,10 @@ import tasks
 from kit import ROOT, is_gone, wait_until
 
 from mmlabelcheck.core.errors import CannotRun
-from mmlabelcheck.core.observations import Crash, Stage, Unobserved
-from mmlabelcheck.engine import worker
-from mmlabelcheck.engine.mailbox import Mailbox
+from mmlabelcheck.core.observations import Crash, Stage
+from mmlabelcheck.engine.worker import parent as worker
+from mmlabelcheck.engine.worker.mailbox import Mailbox
+from mmlabelcheck.engine.worker.protocol import Limits
 from mmlabelcheck.scan.machine import free_memory
 
 pytestmark = [pytest.mark.fresh_worker, pytest.mark.windows]
@@ -32,7 +33,7 @@ def temporary_folder(tmp_path, monkeypatch):
 
 
 def run(task, memory_share=0.9, progress=None):
-    with closing(worker.Worker(memory_share)) as own:
+    with closing(worker.Worker(Limits(memory_share))) as own:
         own.submit(task, progress)
         return list(own.results())
 
@@ -51,7 +52,7 @@ def test_it_is_a_fresh_interpreter_without_gpus_and_ranks(monkeypatch, capfd):
 
 
 def test_results_come_in_order_and_a_reusable_worker_takes_more_tasks():
-    with closing(worker.Worker(0.9, reusable=True)) as own:
+    with closing(worker.Worker(Limits(0.9), reusable=True)) as own:
         for count in (3, 500):
             own.submit(partial(tasks.count_to, count))
             assert list(own.results()) == list(range(count))
@@ -86,7 +87,7 @@ def test_errors_of_the_task_are_raised():
 
 
 def test_the_deadline_holds_and_closing_ends_the_process():
-    with closing(worker.Worker(0.9)) as own:
+    with closing(worker.Worker(Limits(0.9))) as own:
         own.submit(tasks.hang)
         pid = next(own.results())
         assert list(own.results(until=time.monotonic() + 0.1)) == [] and own.is_busy
@@ -104,12 +105,12 @@ def test_a_crash_in_the_pipeline_becomes_an_observation():
 def test_a_stalled_trial_is_left_out(monkeypatch):
     monkeypatch.setitem(worker._PATIENCE, Stage.PIPELINE, 0.2)
     found = run(partial(tasks.try_out, tasks.stall, 'PIPELINE'))
-    assert found == [Unobserved('the test, since the time ran out in the pipeline')]
+    assert [one.text for one in found] == ['the test, since the time ran out in the pipeline']
 
 
 def test_a_trial_that_takes_too_much_memory_is_left_out():
     found = run(partial(tasks.try_out, tasks.devour, 'MODEL'), memory_share=2**29 / free_memory())
-    assert found == [Unobserved('the test, since the free memory ran short in building the model')]
+    assert found[0].text == 'the test, since the free memory ran short in building the model'
 
 
 def test_nobody_waits_for_a_dead_worker():
@@ -119,9 +120,10 @@ def test_nobody_waits_for_a_dead_worker():
 
 PARENT = """
 import pathlib, time, tasks
-from mmlabelcheck.engine.worker import Worker
+from mmlabelcheck.engine.worker.parent import Worker
+from mmlabelcheck.engine.worker.protocol import Limits
 
-own = Worker(0.9)
+own = Worker(Limits(0.9))
 own.submit(tasks.hang)
 pathlib.Path('pid.txt').write_text(f'{next(own.results())} ')
 time.sleep(600)

@@ -11,7 +11,7 @@ from PIL import Image
 
 from mmlabelcheck.core.sources import ValueMap
 from mmlabelcheck.engine.options import Options
-from mmlabelcheck.engine.session import Session
+from mmlabelcheck.engine.variant import Variant
 from mmlabelcheck.formats.masks.reader import read_mask
 from mmlabelcheck.hosts.registry import open_project
 from mmlabelcheck.labels.padding import fills
@@ -70,7 +70,7 @@ def compare_with_the_dataset(project):
     instances = [
         i for index in range(len(dataset)) for i in dataset.get_data_info(index)['instances']
     ]
-    outcome = Session(open_project('config.py'), Options()).evidence().boxes[0]
+    outcome = Variant.open(open_project('config.py'), Options()).evidence.boxes[0]
     assert outcome.image_kept.sum() == len(dataset)
     tally = project.check()['labels']['train']
     trained = Counter(i['bbox_label'] for i in instances if not i['ignore_flag'])
@@ -153,7 +153,7 @@ def test_padding_is_predicted(project, resize):
     for size in ((48, 32), (64, 40), (120, 40), (40, 64), (61, 41)):
         photo('data/images/train/0.jpg', *size)
         write('data/masks/train/0.png', np.zeros(size[::-1], np.uint8))
-        evidence = Session(open_project('config.py'), Options()).evidence()
+        evidence = Variant.open(open_project('config.py'), Options()).evidence
         real = project.runner().train_dataloader.dataset[0]['data_samples'].gt_sem_seg
         (fill,) = fills(evidence.setup.masks[0].pipeline.steps, [size])
         assert fill.happens == (real.shape != (32, 48))

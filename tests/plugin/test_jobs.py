@@ -16,7 +16,8 @@ from kit import HOOK, alarms, both, heads, rules, step, stripes, unformatted_con
 
 from mmlabelcheck import LabelCheckError, LabelSanityHook
 from mmlabelcheck.core.observations import Stage
-from mmlabelcheck.engine import worker
+from mmlabelcheck.engine.plan import Depth, Plan
+from mmlabelcheck.engine.worker import parent as worker
 
 WHOLE = 'time_budget=None'
 # Like a job on a GPU, it leaves the CPUs to the worker for most of each step.
@@ -90,7 +91,7 @@ def run_script(source='', command=('job.py',), **variables):
 def workers():
     children = psutil.Process().children(recursive=True)
     commands = [one.as_dict(['cmdline'])['cmdline'] or () for one in children if one.is_running()]
-    return [words for words in commands if 'mmlabelcheck.engine.worker_main' in words]
+    return [words for words in commands if 'mmlabelcheck.engine.worker.main' in words]
 
 
 NOTEBOOK = """
@@ -447,7 +448,7 @@ def test_a_last_batch_of_one_is_valid_only_under_syncbn_on_several_ranks(
         train=5,
     )
     own = JobWorker(project.runner(), ['train'], ranks)
-    own.start(Options(), ['error'], use_model=True, decodes_all=False)
+    own.start(Options(), Plan(Depth.MODEL, is_for_a_job=True, stops_on=['error']))
     while own.receive(until=float('inf')):
         pass
     own.close()
@@ -466,7 +467,7 @@ def test_val_is_read_before_a_large_annotation_file(project):
     runner = project.runner()
     assert runner.train_loop and runner.val_loop
     own = JobWorker(runner, ['train', 'val'], 1)
-    own.start(Options(), ['error'], use_model=False, decodes_all=False)
+    own.start(Options(), Plan(is_for_a_job=True, stops_on=['error']))
     coverages = []
     while own.receive(until=float('inf')):
         coverages.append(dict(own.latest.report.coverage))

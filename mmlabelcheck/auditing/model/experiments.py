@@ -21,9 +21,10 @@ from mmlabelcheck.auditing.predictions import measure_areas
 from mmlabelcheck.auditing.results import Gain, OtherPreparation, PipelineChange, StaleStatistics
 from mmlabelcheck.core.errors import describe
 from mmlabelcheck.core.keys import Tree, lookup
-from mmlabelcheck.core.observations import Observation, Unobserved
+from mmlabelcheck.core.observations import NotChecked
 from mmlabelcheck.core.sources import Split
 from mmlabelcheck.hosts.openmmlab.config.loading import make_config_dict
+from mmlabelcheck.hosts.openmmlab.data.builder import Builder
 from mmlabelcheck.hosts.openmmlab.data.datasets import leaves_of_split
 from mmlabelcheck.hosts.openmmlab.runtime.environment import require
 from mmlabelcheck.hosts.openmmlab.runtime.sample_labels import extract_labels
@@ -58,10 +59,10 @@ class Experiments:
         self._scores = {split: trial.score for split, trial in controls.items()}
         self._metric = ''
 
-    def run(self) -> Iterator[Observation]:
+    def run(self) -> Iterator[object]:
         if not _is_large_gain(self._scores['train'], 1):
             return
-        trials: dict[str, Callable[[], Iterator[Observation]]] = {
+        trials: dict[str, Callable[[], Iterator[object]]] = {
             'the data preprocessor': self._try_preprocessor,
             'whether val prepares the images as training does': self._try_pipelines,
             "BatchNorm's statistics": self._try_statistics,
@@ -70,7 +71,7 @@ class Experiments:
             try:
                 yield from trial()
             except Exception as error:
-                yield Unobserved(f'{subject}, since training fails here with {describe(error)}')
+                yield NotChecked(subject, f'training fails here with {describe(error)}')
 
     def _score(self, split: Split) -> float:
         names, counts = self._predictor.splits[split].names, None
@@ -100,7 +101,7 @@ class Experiments:
 
     @cached_property
     def _training(self) -> WatchedSplit:
-        return WatchedSplit(self._predictor.root, 'train')
+        return WatchedSplit(self._predictor.root, 'train', Builder())
 
     def _draw_training_samples(self, count: int) -> Iterator[Any]:
         """As the job gets them, with all their augmentations."""

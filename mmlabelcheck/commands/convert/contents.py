@@ -17,9 +17,8 @@ from mmlabelcheck.core.reading import ReadError
 from mmlabelcheck.core.recipes import ContentRecipe
 from mmlabelcheck.core.sources import BoxSource, MaskSource, Source
 from mmlabelcheck.core.words import listed, plural
-from mmlabelcheck.engine.contents import Contents, can_decode
-from mmlabelcheck.engine.options import Options
-from mmlabelcheck.engine.session import Session
+from mmlabelcheck.engine.contents import can_decode
+from mmlabelcheck.engine.variant import Variant
 from mmlabelcheck.formats.coco import repair
 from mmlabelcheck.formats.common.folders import IMAGE_SUFFIXES, files_under
 from mmlabelcheck.formats.common.output import write_unless_other
@@ -34,18 +33,16 @@ from mmlabelcheck.labels.conversions import (
 )
 from mmlabelcheck.labels.values import trained_value
 from mmlabelcheck.rules.files.overlap import exact_overlap
+from mmlabelcheck.sandbox.outside import run_outside
 
 
-def convert_by_contents(request: Request, recipe: ContentRecipe, options: Options) -> Converted:
-    if request.project is None:
-        raise CannotRun(f'{recipe.value} needs --config, which says where the images are')
+def convert_by_contents(request: Request, recipe: ContentRecipe, variant: Variant) -> Converted:
     if not can_decode() and recipe is not ContentRecipe.WITHOUT_MISSING:
         raise CannotRun(f'{recipe.value} needs OpenCV: pip install opencv-python-headless')
-    session = Session(request.project, replace(options, max_samples=None, config_only=False))
-    evidence = session.evidence(request.patch)
+    evidence = variant.evidence
     if recipe is ContentRecipe.WITHOUT_MISSING:
         return _clean(request, evidence, recipe)
-    observed = Contents(session.scanner, decodes_all=True).observe(evidence)
+    observed = variant.contents.observe(evidence, decodes_all=True)
     evidence = replace(evidence, observed=tuple(observed))
     if recipe is ContentRecipe.REALIGN:
         return _realign(request, evidence)
@@ -68,12 +65,18 @@ def _realign(request: Request, evidence: Evidence) -> Converted:
         raise CannotRun(f'no mask in {request.source} fits far better in another place')
     masks.update({os.path.normpath(path): placement for path, placement in changes.items()})
     void = _stored_void(evidence, sources[0])
-    for path, target in targets_in(folder, request.destination, masks).items():
-        if not request.dry_run:
-            write_unless_other(target, realign_mask(masks[path], void), request.force)
+    targets = targets_in(folder, request.destination, masks)
+    if not request.dry_run:
+        placements = {target: masks[path] for path, target in targets.items()}
+        run_outside(_write_masks, placements, void, request.force)
     lines = [outcome_line(request, plural(len(masks), 'mask')), *_changes(changes, void)]
     patch = moved_folder(evidence.setup, request.source, request.destination)
     return Converted(lines, f'Point the mask folder at {request.destination}.', patch=patch)
+
+
+def _write_masks(placements: Mapping[str, Placement], void: int | None, force: bool) -> None:
+    for target, placement in placements.items():
+        write_unless_other(target, realign_mask(placement, void), force)
 
 
 def _placements(
@@ -154,7 +157,7 @@ def _clean(request: Request, evidence: Evidence, recipe: ContentRecipe) -> Conve
         why = why if recipe is ContentRecipe.WITHOUT_LEAKS else 'lacks its mask'
         raise CannotRun(f'every image of {request.source} {why}')
     if not request.dry_run:
-        write_unless_other(request.destination, data, request.force)
+        run_outside(write_unless_other, request.destination, data, request.force)
     lines = [
         f'left out {total - kept:,} of {plural(total, "image")}',
         outcome_line(request, '1 file'),

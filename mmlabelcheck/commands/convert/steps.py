@@ -22,7 +22,6 @@ from mmlabelcheck.formats.common.folders import IMAGE_SUFFIXES, files_under
 from mmlabelcheck.formats.common.output import holds, overlap, write_atomically, write_unless_other
 from mmlabelcheck.formats.masks.stored import holds_ids
 from mmlabelcheck.formats.voc import rename_objects
-from mmlabelcheck.hosts.base import Project
 from mmlabelcheck.labels.conversions import (
     drop_merged_names,
     moved_file,
@@ -43,20 +42,15 @@ class Request:
 
     source: str
     destination: str
-    project: Project | None = None
+    setup: Setup = Setup()  # This is what the config declares, without its data.
     dry_run: bool = False
     force: bool = False
-    patch: Patch = field(default_factory=dict)  # the repairs that the config has had so far
 
     def __post_init__(self) -> None:
         if not os.path.exists(self.source):
             raise CannotRun(f'{self.source} does not exist')
         if overlap(self.source, self.destination):
             raise CannotRun(f'{self.destination} overlaps {self.source}; choose a new place')
-
-    @property
-    def setup(self) -> Setup:
-        return self.project.setup(self.patch, with_data=False) if self.project else Setup()
 
 
 @dataclass(frozen=True)
@@ -67,6 +61,7 @@ class Converted:
     advice: str  # the config change in words, for when no config names the source
     table: Table | None = None
     patch: Patch = field(default_factory=dict)
+    cfg_options: str | None = None  # This is the patch, as --cfg-options.
 
 
 def convert_document(request: Request, recipe: CocoRecipe) -> Converted:

@@ -5,13 +5,17 @@ from __future__ import annotations
 import io
 import os
 import stat
+from contextlib import nullcontext
 from typing import BinaryIO
 
 from mmlabelcheck.core.errors import describe
+from mmlabelcheck.core.observations import Stage
 from mmlabelcheck.core.paths import similar_paths
 from mmlabelcheck.core.reading import ReadError, ReadFailure, Storage
 from mmlabelcheck.formats.common.limits import OverLimit
 from mmlabelcheck.formats.common.text import NotUtf8
+from mmlabelcheck.sandbox.refusals import Abandoned
+from mmlabelcheck.sandbox.trials import as_trial
 
 
 def is_local(path: str, storage: Storage) -> bool:
@@ -49,7 +53,9 @@ def open_file(
     else:
         from mmengine import fileio
 
-        data = fileio.get(path, backend_args=dict(storage) if storage else None)
+        is_own = uses_own_backend(path, storage)
+        with as_trial('your storage backend', Stage.LABELS) if is_own else nullcontext():
+            data = fileio.get(path, backend_args=dict(storage) if storage else None)
         if data is None:
             raise FileNotFoundError(path)
         file, size = io.BytesIO(data), len(data)
@@ -79,6 +85,8 @@ def read_failure(error: Exception, path: str) -> ReadFailure:
     """Why a file could not be read."""
     if isinstance(error, (FileNotFoundError, NotADirectoryError)):
         return _missing(path)
+    if isinstance(error, Abandoned):
+        return ReadFailure(str(error), ReadError.ABANDONED)
     if isinstance(error, MemoryError):
         error = OverLimit('it does not fit into memory')
     if isinstance(error, OverLimit):

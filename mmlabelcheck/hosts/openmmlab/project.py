@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Iterator, Mapping, NamedTuple, Sequence
 
 from mmlabelcheck.core.errors import CannotRun
 from mmlabelcheck.core.keys import Tree
+from mmlabelcheck.core.observations import NotChecked
 from mmlabelcheck.core.setting import Patch
 from mmlabelcheck.core.setup import Setup
 from mmlabelcheck.core.sources import SPLITS, Split
@@ -23,7 +24,8 @@ from mmlabelcheck.hosts.openmmlab.config.evaluators import read_evaluators
 from mmlabelcheck.hosts.openmmlab.config.heads import read_model
 from mmlabelcheck.hosts.openmmlab.config.node import Node
 from mmlabelcheck.hosts.openmmlab.config_project import ConfigProject
-from mmlabelcheck.hosts.openmmlab.data.datasets import Builder, Leaf, leaves_of_split, live_leaves
+from mmlabelcheck.hosts.openmmlab.data.builder import Builder
+from mmlabelcheck.hosts.openmmlab.data.datasets import Leaf, leaves_of_split, live_leaves
 from mmlabelcheck.hosts.openmmlab.runtime.environment import (
     is_installed,
     keep_random_state,
@@ -42,6 +44,7 @@ class RunningJob(NamedTuple):
 
     built: Sequence[Split]  # the splits whose datasets it has
     ranks: int = 1
+    changed: Sequence[str] = ()  # These are the keys of parts that differ from their config.
 
 
 class OpenMMLabProject(ConfigProject):
@@ -121,6 +124,11 @@ class OpenMMLabProject(ConfigProject):
             raise CannotRun(self._explain_no_data(root))
         with self.host():
             setup = SetupReader(root, self.splits, self.builder, with_data).setup()
+        if self.job and self.job.changed:
+            why = 'the job has changed it after it was built; make that change in the config'
+            notes = [NotChecked(key, why, is_gap=True) for key in self.job.changed]
+            setup = replace(setup, not_checked=(*setup.not_checked, *notes))
+            setup = replace(setup, changed_in_the_job=tuple(self.job.changed))
         if self.checkpoint:
             return replace(setup, checkpoint=declare_tested_checkpoint(self.checkpoint))
         return replace(setup, checkpoint=checkpoint_of(root, self.splits) if with_data else None)

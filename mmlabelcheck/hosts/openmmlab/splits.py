@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import os
-from collections import defaultdict
 from dataclasses import replace
-from typing import Mapping, Sequence, Sized
+from typing import Sequence
 
 from mmlabelcheck.core.classes import MANY_CLASSES, NO_NAMES
 from mmlabelcheck.core.debugging import bug_text
 from mmlabelcheck.core.errors import CannotRun
+from mmlabelcheck.core.observations import NotChecked, Stage
 from mmlabelcheck.core.setup import Evaluator, Mistyped, Setup, Unread
 from mmlabelcheck.core.sources import SPLITS, BoxSource, BuildFailure, Source, Split
 from mmlabelcheck.core.words import listed
+from mmlabelcheck.formats.common.output import overlap
 from mmlabelcheck.hosts.openmmlab.code.classes import is_stock, overrides
 from mmlabelcheck.hosts.openmmlab.config.evaluators import (
     is_format_only,
@@ -28,23 +29,21 @@ from mmlabelcheck.hosts.openmmlab.config.own_code import (
 )
 from mmlabelcheck.hosts.openmmlab.config.value_kinds import mistyped_in_dataset
 from mmlabelcheck.hosts.openmmlab.config.variables import dead_variables
+from mmlabelcheck.hosts.openmmlab.data.builder import QUICK_DOCUMENT_BYTES, Builder
 from mmlabelcheck.hosts.openmmlab.data.class_lists import paths_on_wrappers
-from mmlabelcheck.hosts.openmmlab.data.datasets import Builder, Leaf, detect_task, leaves_of_split
+from mmlabelcheck.hosts.openmmlab.data.datasets import Leaf, leaves_of_split
 from mmlabelcheck.hosts.openmmlab.data.detection import box_source
 from mmlabelcheck.hosts.openmmlab.data.pipeline import PipelineConfig
 from mmlabelcheck.hosts.openmmlab.data.segmentation import explain_uncheckable, mask_source
 from mmlabelcheck.hosts.openmmlab.data.wrappers import (
-    QUICK_DOCUMENT_BYTES,
-    build_through_wrappers,
     concat_conflict,
     refused_wrapper_arguments,
     untyped_datasets,
-    wrapper_failure,
 )
+from mmlabelcheck.sandbox.refusals import RECORD, Abandoned
 
 # The real dataset is built where that takes no more than a moment.
 _QUICK_LABEL_FILES = 1000
-_QUICK_TO_WRAP = 20_000  # samples
 
 
 def _is_quick_to_build(source: BoxSource) -> bool:
@@ -71,7 +70,7 @@ class SetupReader:
     ) -> None:
         self.root, self.in_use, self.builder, self.with_data = root, in_use, builder, with_data
         self.model = read_model(root['model'])
-        self.not_checked = list(self.model.not_checked)
+        self.not_checked = list(map(NotChecked, self.model.not_checked))
         self.mistyped = list(self.model.mistyped)
         self.leaves: list[Leaf] = []
         self.sources: list[Source] = []
@@ -80,11 +79,13 @@ class SetupReader:
         self.evaluators: list[Evaluator] = []
         self.own_readers: dict[Split, tuple[str, ...]] = {}
         self.own_steps = own_code_before_metrics(root['model'])
-        self.crashed: dict[str, str] = {}
 
     def setup(self) -> Setup:
         for split in SPLITS:
             self._add_split(split)
+        if self.with_data and 'train' not in self.in_use and self.root['train_dataloader']:
+            what = f'{listed(self.in_use)}: whether its images are also in train'
+            self._note(what, 'this job does not use train; `mmlabelcheck check` compares them')
         return Setup(
             sources=tuple(self.sources),
             unused_sources=tuple(self.unused_sources),
@@ -99,7 +100,6 @@ class SetupReader:
             not_checked=tuple(self.not_checked),
             mistyped=tuple(self.mistyped),
             unread=tuple(self.unread),
-            crashed=self.crashed,
             stock_backbones=tuple(
                 node.key
                 for node in self.root['model'].walk()
@@ -107,6 +107,9 @@ class SetupReader:
             ),
             config=self.root,
         )
+
+    def _note(self, what: str, why: str = '') -> None:
+        self.not_checked.append(NotChecked(what, why))
 
     def _add_split(self, split: Split) -> None:
         leaves, evaluator = leaves_of_split(self.root, split), self.root[f'{split}_evaluator']
@@ -120,17 +123,12 @@ class SetupReader:
         if split in self.in_use:
             self.mistyped += mistyped_in_metrics(evaluator)
         if split in self.in_use and is_format_only(evaluator):
-            self.not_checked.append(f'{split}: it has no labels to score, since format_only is set')
+            self._note(f'{split}: it has no labels to score', 'format_only is set')
         if split not in self.in_use or is_format_only(evaluator):
             self.unused_sources += filter(None, (self._unused(leaf, leaves) for leaf in leaves))
             return
         self._add_undescribed(split, leaves)
-        if self.with_data:
-            leaves = build_through_wrappers(leaves, self.builder)
-        found = {
-            leaf.node.key: source for leaf in leaves if (source := self._read_source(leaf, leaves))
-        }
-        self.sources += self._add_wrapper_failures(leaves, found)
+        self.sources += filter(None, (self._read_source(leaf, leaves) for leaf in leaves))
 
     def _may_be_a_leftover(self, split: Split) -> bool:
         """Configs often keep a test split of their base that nobody runs."""
@@ -148,13 +146,16 @@ class SetupReader:
         if untyped and self.with_data and not in_doubt:
             self.sources += [_unbuildable(place, split) for place in untyped]
         elif loaders and not leaves:
-            self.not_checked.append(f'{split}: the config does not describe its dataset')
+            self._note(f'{split}: the config does not describe its dataset')
             if not self._may_be_a_leftover(split):
                 self.unread.append(Unread(loaders.key, split))
 
     def _read_source(self, leaf: Leaf, siblings: list[Leaf]) -> Source | None:
         key, source, notes = leaf.node.key, None, []
         try:
+            if self.with_data and leaf.node.resolve('DATASETS'):
+                self._require_no_skipped_write(leaf)
+                leaf = self.builder.attach_own_datasets(leaf, siblings)
             odd, proven = self._mistyped(leaf, self.with_data)
             if proven:
                 self.mistyped += odd
@@ -162,17 +163,35 @@ class SetupReader:
                 notes = [f'{odd[0].setting.key} is not {odd[0].wanted}']
             else:
                 source, notes = self._source(leaf, siblings, self.with_data)
+        except Abandoned as error:
+            self.not_checked.append(NotChecked(key, str(error), leaf.split, Stage.DATASET, True))
         except CannotRun as error:
             if not self._may_be_a_leftover(leaf.split):
                 raise
-            self.not_checked.append(f'{key}: {error}')
+            self._note(f'{key}: {error}')
             return None
         except Exception as error:
-            self.crashed[key] = bug_text(error)
-        self.not_checked += [f'{key}: {note}' for note in notes]
+            self.not_checked.append(NotChecked.through_a_bug(key, error))
+        self.not_checked += [NotChecked(f'{key}: {note}') for note in notes]
         if source is None:
             self.unread.append(Unread(key, leaf.split))
         return source
+
+    def _require_no_skipped_write(self, leaf: Leaf) -> None:
+        """A module may prepare the data while it is imported. Only a job has really done that."""
+        if self.builder.built_by_the_job:
+            return
+        root, file = leaf.node.get('data_root') or '', leaf.node.get('ann_file') or ''
+        prefixes = leaf.node.get('data_prefix')
+        names = [file, *(prefixes.values() if isinstance(prefixes, dict) else ())]
+        paths = [os.path.join(str(root), name) for name in names if name and isinstance(name, str)]
+        for refusal in RECORD.on_import:
+            if refusal.path:
+                is_affected = any(overlap(refusal.path, path) for path in paths)
+            else:
+                is_affected = not all(map(os.path.exists, paths))
+            if is_affected:
+                raise Abandoned(f'{refusal.code} may prepare it: {refusal.reason}')
 
     def _unused(self, leaf: Leaf, siblings: list[Leaf]) -> Source | None:
         """It serves only to complete fixes, so nothing about it may stop the check."""
@@ -185,13 +204,13 @@ class SetupReader:
         except CannotRun:
             return None
         except Exception as error:
-            self.not_checked.append(f'{leaf.node.key}, which fixes leave out; {bug_text(error)}')
+            self._note(f'{leaf.node.key}, which fixes leave out', bug_text(error))
             return None
 
     def _mistyped(self, leaf: Leaf, with_data: bool) -> tuple[list[Mistyped], bool]:
         """Values that we cannot read, and whether the dataset cannot either."""
         odd = mistyped_in_dataset(leaf) if leaf.node.resolve('DATASETS') else []
-        if not odd or is_stock(leaf.cls) or (with_data and self.builder.build(leaf)[1]):
+        if not odd or is_stock(leaf.cls) or (with_data and self.builder.build(leaf).error):
             return odd, True
         if overrides(leaf.cls, 'load_data_list'):  # then we never open its ann_file
             odd = [wrong for wrong in odd if wrong.setting.key != leaf.node['ann_file'].key]
@@ -204,7 +223,7 @@ class SetupReader:
         if '.' in str(leaf.node.get('type')) and not leaf.node.resolve('DATASETS'):
             return None, [f'the package of {leaf.node.get("type")} is not installed']
         if with_data:
-            leaf = detect_task(leaf, self.builder)
+            leaf = self.builder.detect_task(leaf)
         builder, pipeline = self.builder if with_data else None, PipelineConfig(leaf)
         source: Source
         if not leaf.is_segmentation:
@@ -228,7 +247,7 @@ class SetupReader:
         )
         if failure is None:
             return source
-        if self.builder.is_vouched_for(leaf):
+        if self.builder.was_built_by_job(leaf):
             notes.append(f'its labels, since only the job itself can build it: {failure.cause}')
             return replace(source, listing=None, failure=None)
         if leaf.custom_wrappers:
@@ -247,41 +266,8 @@ class SetupReader:
             return BuildFailure(f'{source.annotations.file} does not exist')
         if leaf.split in self.builder.built_by_the_job or not _is_quick_to_build(source):
             return None
-        _, error = self.builder.build(leaf)
+        error = self.builder.build(leaf).error
         return None if isinstance(error, ImportError) else leaf.failure(error)
-
-    def _add_wrapper_failures(self, leaves: list[Leaf], sources: dict[str, Source]) -> list[Source]:
-        by_wrapper: dict[str, list[Leaf]] = defaultdict(list)
-        for leaf in leaves:
-            if leaf.wrappers and leaf.split not in self.builder.built_by_the_job:
-                by_wrapper[leaf.wrappers[-1].key].append(leaf)
-        for inside in by_wrapper.values():
-            if self._is_worth_wrapping(inside, sources) and (
-                failure := self._wrapper_failure(inside[0])
-            ):
-                for key in (leaf.node.key for leaf in inside):
-                    sources[key] = replace(sources[key], failure=failure)
-        return list(sources.values())
-
-    def _is_worth_wrapping(self, leaves: list[Leaf], sources: Mapping[str, Source]) -> bool:
-        """Not where it takes long, a wrapper is the user's own, or a part has a fault."""
-        samples = 0
-        for leaf in leaves:
-            source = sources.get(leaf.node.key)
-            if not source or source.failure or leaf.custom_wrappers or not self.builder.has(leaf):
-                return False
-            dataset, _ = self.builder.build(leaf)
-            if not isinstance(dataset, Sized) or not len(dataset):
-                return False
-            samples += len(dataset)
-        return self.with_data and samples <= _QUICK_TO_WRAP
-
-    def _wrapper_failure(self, leaf: Leaf) -> BuildFailure | None:
-        outermost, known = leaf.wrappers[-1], self.builder.wrapper_failures
-        identity = repr((outermost.key, outermost.value))
-        if identity not in known:
-            known[identity] = wrapper_failure(outermost)
-        return known[identity]
 
 
 def _unbuildable(place: Node, split: Split) -> Source:

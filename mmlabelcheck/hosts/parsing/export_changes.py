@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Sequence
 
 from mmlabelcheck.core.errors import CannotRun
+from mmlabelcheck.core.observations import NotChecked
 from mmlabelcheck.core.record import RECORD_KEY, ExportChanges
 from mmlabelcheck.core.setup import Setup
 from mmlabelcheck.core.sources import BoxSource, MaskSource, Source
@@ -26,7 +27,7 @@ def add_export_changes(setup: Setup) -> Setup:
         return replace(setup, export_changes=_find_changes(setup, path))
     except (CannotRun, OSError) as error:
         note = f'whether the export has changed: {error}'
-        return replace(setup, not_checked=(*setup.not_checked, note))
+        return replace(setup, not_checked=(*setup.not_checked, NotChecked(note)))
 
 
 def _find_changes(setup: Setup, path: str) -> ExportChanges | None:

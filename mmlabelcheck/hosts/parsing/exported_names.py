@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from mmlabelcheck.core.box_formats import LabelledBy
 from mmlabelcheck.core.errors import CannotRun
+from mmlabelcheck.core.observations import NotChecked
 from mmlabelcheck.core.setup import Setup
 from mmlabelcheck.core.sources import BoxSource, ExportedNames, Source
 from mmlabelcheck.formats.common.class_lists import read_class_list
@@ -22,7 +23,7 @@ def add_exported_names(setup: Setup) -> Setup:
             sources.append(replace(source, exported=_find_names(source)))
         except CannotRun as error:
             sources.append(source)
-            not_checked.append(f"the export's own list of classes: {error}")
+            not_checked.append(NotChecked(f"the export's own list of classes: {error}"))
     return replace(setup, sources=tuple(sources), not_checked=tuple(not_checked))
 
 

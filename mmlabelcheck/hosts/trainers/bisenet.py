@@ -11,6 +11,7 @@ from mmlabelcheck.core.cityscapes import train_ids
 from mmlabelcheck.core.classes import NO_NAMES
 from mmlabelcheck.core.errors import CannotRun, describe
 from mmlabelcheck.core.heads import Head
+from mmlabelcheck.core.observations import NotChecked
 from mmlabelcheck.core.setting import Setting
 from mmlabelcheck.core.setup import Setup
 from mmlabelcheck.core.sources import MaskDecoding, MaskSource, Split, ValueMap
@@ -86,7 +87,7 @@ class BiSeNet(FileProject):
         ignore = make_fixed_setting('lb_ignore', 255, f'the class {dataset}')
         head = Head(number_of_classes(self._get('n_cats')), 'pixels', ignores=(ignore,))
         note = stock_note('BiSeNet', dataset, known=str(dataset) in _MAPS)
-        return Setup(tuple(sources), heads=(head,), not_checked=(note,))
+        return Setup(tuple(sources), heads=(head,), not_checked=(NotChecked(note),))
 
 
 BISENET_TRAINER = Trainer(
@@ -94,4 +95,5 @@ BISENET_TRAINER = Trainer(
     suffixes=('.py',),
     open=lambda path, options: BiSeNet(path, options.root),
     patterns=(r'^cfg\s*=', r'\btrain_im_anns\b'),
+    runs_code=True,
 )

@@ -8,6 +8,7 @@ from mmlabelcheck.core.annotations import Annotations
 from mmlabelcheck.core.classes import ClassList
 from mmlabelcheck.core.errors import CannotRun
 from mmlabelcheck.core.heads import Head
+from mmlabelcheck.core.observations import NotChecked
 from mmlabelcheck.core.setting import Patch, Setting
 from mmlabelcheck.core.setup import Setup
 from mmlabelcheck.core.shell import make_path_argument, shell
@@ -49,5 +50,5 @@ class CocoFile(FileProject):
             format=COCO_BOXES,
             annotations=AnnotationFiles(self.file, has_config=False),
         )
-        unseen = ('the image files, since only a config says where they are',)
+        unseen = (NotChecked('the image files', 'only a config says where they are'),)
         return Setup((source,), heads=(Head(size, 'boxes'),), not_checked=unseen)

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from mmlabelcheck.core.classes import NO_NAMES, ClassList
 from mmlabelcheck.core.errors import CannotRun
 from mmlabelcheck.core.heads import Head, Loss, Tied
+from mmlabelcheck.core.observations import NotChecked
 from mmlabelcheck.core.paths import shorten_path
 from mmlabelcheck.core.setting import Setting
 from mmlabelcheck.core.setup import Setup, Unread
@@ -185,7 +186,7 @@ class Darknet(FileProject):
     def declare(self, with_data: bool) -> Setup:
         if self._is_a_classifier():
             note = 'the labels, since this is a classifier, which has no boxes'
-            return Setup(unread=(Unread('train', 'train'),), not_checked=(note,))
+            return Setup(unread=(Unread('train', 'train'),), not_checked=(NotChecked(note),))
         heads, self._notes = self._heads(), []
         classes = self._classes(heads)
         sources = [self._source('train', 'train', classes, with_data)]
@@ -194,7 +195,7 @@ class Darknet(FileProject):
         unseen = [stock_note('Darknet', 'detector', known=True), *self._notes]
         if not self.model:
             unseen.append("the model's classes and filters; give its .cfg as --model-cfg")
-        return Setup(tuple(sources), heads=tuple(heads), not_checked=tuple(unseen))
+        return Setup(tuple(sources), heads=tuple(heads), not_checked=tuple(map(NotChecked, unseen)))
 
 
 DARKNET_TRAINER = Trainer(

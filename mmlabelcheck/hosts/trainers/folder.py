@@ -8,6 +8,7 @@ from dataclasses import replace
 from mmlabelcheck.core.classes import NO_NAMES
 from mmlabelcheck.core.errors import CannotRun
 from mmlabelcheck.core.heads import Head
+from mmlabelcheck.core.observations import NotChecked
 from mmlabelcheck.core.setting import Patch, Setting
 from mmlabelcheck.core.setup import Setup
 from mmlabelcheck.core.shell import make_path_argument, shell
@@ -124,4 +125,4 @@ class Folder(FileProject):
             mapping=MaskMapping(values, reduce_zero),
             labels_nearby=tuple(self.labels_nearby),
         )
-        return Setup((source,), heads=heads, not_checked=tuple(self.not_checked))
+        return Setup((source,), heads=heads, not_checked=tuple(map(NotChecked, self.not_checked)))

@@ -9,6 +9,7 @@ from functools import partial
 from mmlabelcheck.core.cityscapes import train_ids
 from mmlabelcheck.core.classes import NO_NAMES
 from mmlabelcheck.core.heads import Head, Loss
+from mmlabelcheck.core.observations import NotChecked
 from mmlabelcheck.core.setting import Setting
 from mmlabelcheck.core.setup import Setup, Unread
 from mmlabelcheck.core.sources import (
@@ -103,7 +104,12 @@ class HRNet(YamlProject):
         weights = make_fixed_setting('class_weights', '19 weights', 'lib/datasets/cityscapes.py')
         losses = (Loss(dataset, 'softmax', weights, weight_count=19),) if cityscapes else ()
         head = Head(size, 'pixels', ignores=(ignore,), losses=losses)
-        return Setup(tuple(sources), heads=(head,), not_checked=tuple(unseen), unread=tuple(unread))
+        return Setup(
+            tuple(sources),
+            heads=(head,),
+            not_checked=tuple(map(NotChecked, unseen)),
+            unread=tuple(unread),
+        )
 
 
 HRNET_TRAINER = Trainer(

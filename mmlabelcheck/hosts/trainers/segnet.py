@@ -7,6 +7,7 @@ from functools import partial
 from mmlabelcheck.core.classes import NO_NAMES
 from mmlabelcheck.core.errors import CannotRun
 from mmlabelcheck.core.heads import Head, Loss
+from mmlabelcheck.core.observations import NotChecked
 from mmlabelcheck.core.setting import Setting
 from mmlabelcheck.core.setup import Setup
 from mmlabelcheck.core.sources import MaskDecoding, MaskSource, Split
@@ -117,7 +118,7 @@ class SegNet(FileProject):
         heads = map(self._head, self._find_layers('SoftmaxWithLoss', 'SOFTMAX_LOSS'))
         sources = (self._source(layer, with_data) for layer in self._find_layers('DenseImageData'))
         note = stock_note('SegNet', 'DenseImageData', known=True)
-        return Setup(tuple(sources), heads=tuple(heads), not_checked=(note,))
+        return Setup(tuple(sources), heads=tuple(heads), not_checked=(NotChecked(note),))
 
 
 SEGNET_TRAINER = Trainer(

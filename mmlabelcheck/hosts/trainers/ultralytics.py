@@ -10,6 +10,7 @@ from functools import partial
 from mmlabelcheck.core.classes import ClassList
 from mmlabelcheck.core.errors import CannotRun
 from mmlabelcheck.core.heads import Head
+from mmlabelcheck.core.observations import NotChecked
 from mmlabelcheck.core.setting import Setting
 from mmlabelcheck.core.setup import Setup, Unread
 from mmlabelcheck.core.sources import (
@@ -136,7 +137,7 @@ class Ultralytics(YamlProject):
     def _unread(self, task: str) -> Setup:
         splits = [split for split in SPLITS if self._place(split).value]
         unread = tuple(Unread(split, split) for split in splits)
-        return Setup(unread=unread, not_checked=(_OTHER_TASKS[task],))
+        return Setup(unread=unread, not_checked=(NotChecked(_OTHER_TASKS[task]),))
 
     def declare(self, with_data: bool) -> Setup:
         if self.get('masks_dir').value:
@@ -154,7 +155,7 @@ class Ultralytics(YamlProject):
             () if count.value is None else (Head(whole_number(count), 'boxes', must_be='equal'),)
         )
         note = stock_note('Ultralytics', 'YOLODataset', known=True)
-        return Setup(tuple(sources), heads=heads, not_checked=(note,))
+        return Setup(tuple(sources), heads=heads, not_checked=(NotChecked(note),))
 
 
 def _pillow_opens(listing: Listing | None) -> bool:

@@ -58,7 +58,7 @@ def plan_recipe(root: Node, base: Base, data: DataProfile) -> Recipe:
         )
     for node in (root['auto_scale_lr']['base_batch_size'], optimiser['batch_size_per_gpu']):
         patch.update({node.key: batch} if node else {})
-    weights = root.get('load_from') or find_released_weights(base.project.path or '')
+    weights = root.get('load_from') or find_released_weights(base.path)
     if weights:
         patch['load_from'] = weights
         start = f'it starts from the weights {weights}'

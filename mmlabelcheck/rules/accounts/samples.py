@@ -7,14 +7,14 @@ from collections import Counter
 from typing import Iterator
 
 from mmlabelcheck.core.contents import MaskFits
-from mmlabelcheck.core.observations import select_observations
+from mmlabelcheck.core.observations import NotChecked, select_observations
 from mmlabelcheck.core.outcome import Evidence
 from mmlabelcheck.core.report import WARNING, Sample
 from mmlabelcheck.core.sources import MaskSource
 from mmlabelcheck.core.words import agreeing, plural, spans
 from mmlabelcheck.labels.allowed_labels import ignore_values
 from mmlabelcheck.rules.contents.masks import MASKS_MISPAIRED
-from mmlabelcheck.rules.judging import Results, Undecided, check
+from mmlabelcheck.rules.judging import Results, check
 from mmlabelcheck.rules.masks.out_of_range import LABEL_OUT_OF_RANGE
 from mmlabelcheck.rules.masks.wording import mask_sample
 from mmlabelcheck.rules.rule import interleave
@@ -75,7 +75,7 @@ def check_further_masks(evidence: Evidence) -> Results:
             holders = Counter(value for file in plain.values() for value in file.counts)
             odd = [value for value in holders if value > max(sizes) and value not in voids]
             if not odd or any(2 * holders[value] > len(plain) for value in odd):
-                yield Undecided(f'{source.key}: what the values of the masks in {field} mean')
+                yield NotChecked(f'{source.key}: what the values of the masks in {field} mean')
                 continue
             bad = [path for path, file in plain.items() if not set(odd).isdisjoint(file.counts)]
             yield LABEL_OUT_OF_RANGE.found(

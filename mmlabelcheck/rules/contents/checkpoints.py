@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Sequence
 
 from mmlabelcheck.core.heads import CLASS_LAYERS, Head
+from mmlabelcheck.core.observations import NotChecked
 from mmlabelcheck.core.outcome import Evidence
 from mmlabelcheck.core.reading import AS_CHECKPOINT
 from mmlabelcheck.core.report import ERROR, WARNING, Finding, Sample, Table
@@ -14,7 +15,7 @@ from mmlabelcheck.core.sources import Source
 from mmlabelcheck.core.words import plural, quoted
 from mmlabelcheck.labels.names import plain_name
 from mmlabelcheck.rules.files.unreadable import UNREADABLE_FILES
-from mmlabelcheck.rules.judging import FirstCause, Results, Undecided, check
+from mmlabelcheck.rules.judging import FirstCause, Results, check
 from mmlabelcheck.rules.rule import Rule
 
 CHECKPOINT_DIFFERS = Rule(
@@ -44,7 +45,7 @@ def check_checkpoint_classes(evidence: Evidence) -> Results:
         return
     if file is None or file.error:
         why = f'it cannot be read: {file.error}' if file else 'a URL is not fetched'
-        yield Undecided(f'the classes of {use.path}, since {why}')
+        yield NotChecked(f'the classes of {use.path}, since {why}')
         return
     evaluated = [source for source in setup.sources if source.split != 'train']
     sources = evaluated if use.purpose == 'testing' and evaluated else setup.sources
@@ -52,7 +53,7 @@ def check_checkpoint_classes(evidence: Evidence) -> Results:
         s for s in sources if s.classes.names and not (s.classes.broken or s.classes.may_differ)
     ]
     if not file.classes:
-        yield Undecided(f'the class names of {use.path}, since it records none')
+        yield NotChecked(f'the class names of {use.path}, since it records none')
     yield FirstCause(
         [
             _other_order(use, file, named),

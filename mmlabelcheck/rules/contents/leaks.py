@@ -5,13 +5,13 @@ from __future__ import annotations
 from dataclasses import replace
 
 from mmlabelcheck.core.contents import Leak, LeakSearch
-from mmlabelcheck.core.observations import select_observations
+from mmlabelcheck.core.observations import NotChecked, select_observations
 from mmlabelcheck.core.outcome import Evidence
 from mmlabelcheck.core.report import MOST_FILES, WARNING, Sample
 from mmlabelcheck.core.words import agreeing, listed, plural, share
 from mmlabelcheck.labels.conversions import cleaned_splits
 from mmlabelcheck.rules.files.overlap import exact_overlap
-from mmlabelcheck.rules.judging import Results, Undecided, check
+from mmlabelcheck.rules.judging import Results, check
 from mmlabelcheck.rules.rule import Rule
 
 NEAR_DUPLICATES = Rule(
@@ -40,7 +40,7 @@ def check_near_duplicates(evidence: Evidence) -> Results:
             leaks += own
             leftover.append(len(search.leaks) < search.compared)
         if search.undecided:
-            yield Undecided(
+            yield NotChecked(
                 f'{plural(search.undecided, f"{search.split} image")} could not be compared with '
                 'train, because the training images all look alike'
             )

@@ -7,13 +7,13 @@ from dataclasses import replace
 from typing import NamedTuple, Sequence
 
 from mmlabelcheck.core.contents import MaskFits, Misfit, Move
-from mmlabelcheck.core.observations import select_observations
+from mmlabelcheck.core.observations import NotChecked, select_observations
 from mmlabelcheck.core.outcome import Evidence
 from mmlabelcheck.core.report import ERROR, MOST_FILES, WARNING, Finding, Sample
 from mmlabelcheck.core.sources import MaskSource, splits_of
 from mmlabelcheck.core.words import agreeing, listed, plural
 from mmlabelcheck.labels.conversions import realignments
-from mmlabelcheck.rules.judging import Results, Undecided, check
+from mmlabelcheck.rules.judging import Results, check
 from mmlabelcheck.rules.masks.wording import mask_sample
 from mmlabelcheck.rules.rule import Rule
 
@@ -74,7 +74,7 @@ def check_masks_fit_their_images(evidence: Evidence) -> Results:
     unclear = [sources[f.source_key] for f in every if f.typical < _FOLLOWS_EDGES and not f.misfits]
     if unclear:
         splits = listed(splits_of(unclear))
-        yield Undecided(f'{splits}: whether the masks fit their images, as they follow no edges')
+        yield NotChecked(f'{splits}: whether the masks fit their images, as they follow no edges')
 
 
 def _describe_move(move: Move | None) -> str:

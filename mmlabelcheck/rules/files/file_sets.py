@@ -64,7 +64,7 @@ def _loader_may_cope(outcome: MaskOutcome, scanned: ScanResults) -> bool:
     if not outcome.source.pipeline.own_loader:
         return False
     read = scanned.masks(outcome.source)
-    loaded = [sample for sample in scanned.samples(outcome.source) if not sample.error]
+    loaded = [sample for sample in scanned.samples(outcome.source) if not sample.has_failed]
     copes = any(sample.path in read and read[sample.path].error for sample in loaded)
     return copes or not any(sample.value_map for sample in loaded)
 
@@ -76,9 +76,11 @@ def label_files(evidence: Evidence) -> Iterator[OpenedFiles]:
             paths = listing.labels
             if _loader_may_cope(outcome, scanned):  # then only its failures count
                 tried = scanned.samples(outcome.source)
-                works = any(not sample.error for sample in tried)
+                works = any(not sample.has_failed for sample in tried)
                 read = scanned.masks(outcome.source)
-                paths = [s.path for s in tried if s.error and (works or _is_missing(read, s.path))]
+                paths = [
+                    s.path for s in tried if s.has_failed and (works or _is_missing(read, s.path))
+                ]
             noun = 'semantic map' if outcome.source.is_semantic_map else 'mask'
             yield OpenedFiles(outcome.source, noun, paths, scanned.masks(outcome.source))
     for source in evidence.setup.boxes:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple, Sequence
 
 from mmlabelcheck.core.heads import Head, Loss
+from mmlabelcheck.core.observations import NotChecked
 from mmlabelcheck.core.outcome import Evidence
 from mmlabelcheck.core.report import ERROR, Finding, Fix
 from mmlabelcheck.core.setting import Patch, Setting
@@ -13,7 +14,7 @@ from mmlabelcheck.core.words import plural
 from mmlabelcheck.labels.class_counts import find_miscounted
 from mmlabelcheck.labels.padding import fills_of
 from mmlabelcheck.labels.patches import assign, merge_patches, weights_patch
-from mmlabelcheck.rules.judging import Results, Undecided, check
+from mmlabelcheck.rules.judging import Results, check
 from mmlabelcheck.rules.rule import Rule, Stock
 
 CLASS_WEIGHT_LENGTH = Rule(
@@ -161,7 +162,7 @@ def check_weights_meet_ignore(evidence: Evidence) -> Results:
         )
 
 
-def _trigger(evidence: Evidence, head: Head, loss: Loss) -> _Trigger | Undecided | None:
+def _trigger(evidence: Evidence, head: Head, loss: Loss) -> _Trigger | NotChecked | None:
     """None where the loss is sure not to fail."""
     assert loss.weights
     if loss.weight_defect == 'always':
@@ -188,4 +189,6 @@ def _trigger(evidence: Evidence, head: Head, loss: Loss) -> _Trigger | Undecided
             certain = False
     if certain:
         return None
-    return Undecided(f'whether {loss.weights.key} meets an ignored pixel, on which this loss fails')
+    return NotChecked(
+        f'whether {loss.weights.key} meets an ignored pixel, on which this loss fails'
+    )

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Iterable, Mapping, NamedTuple, Sequence
 
 from mmlabelcheck.core.classes import is_background
+from mmlabelcheck.core.observations import NotChecked
 from mmlabelcheck.core.outcome import Evidence, MaskOutcome
 from mmlabelcheck.core.report import ERROR, WARNING, Finding, Fix, Sample, Severity
 from mmlabelcheck.core.setting import Setting
@@ -17,7 +18,7 @@ from mmlabelcheck.labels.allowed_labels import class_count, void_settings
 from mmlabelcheck.labels.encodings.mask_group import MaskGroup
 from mmlabelcheck.labels.padding import Fill, fills_of
 from mmlabelcheck.labels.patches import assign, void_patch
-from mmlabelcheck.rules.judging import FirstCause, Results, Undecided, check
+from mmlabelcheck.rules.judging import FirstCause, Results, check
 from mmlabelcheck.rules.masks.wording import samples_with
 from mmlabelcheck.rules.rule import Rule, Stock
 
@@ -91,7 +92,7 @@ def _mismatch(evidence: Evidence, counts: Mapping[MaskOutcome, int], size: int) 
             if others and fill.happens:
                 clashes += _painted_void(setup, outcome.source, fill, others, count)
             elif others and fill.happens is None and not 0 <= setting.value < count:
-                yield Undecided(
+                yield NotChecked(
                     f'whether {setting.key} = {setting.value}, which is not ignored, reaches a mask'
                 )
     if not clashes:

@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from itertools import chain, takewhile
+from itertools import takewhile
 
 from mmlabelcheck.core.outcome import Evidence
 from mmlabelcheck.core.pipeline import Role
-from mmlabelcheck.core.report import ERROR, Fix, Sample
+from mmlabelcheck.core.report import ERROR, Fix
 from mmlabelcheck.core.setting import Patch, Setting
 from mmlabelcheck.core.setup import Setup
 from mmlabelcheck.core.sources import MaskSource, Source, is_semantic_map, splits_of
 from mmlabelcheck.core.words import listed
 from mmlabelcheck.labels.patches import assign, merge_patches
-from mmlabelcheck.rules.judging import Results, Undecided, check
+from mmlabelcheck.rules.judging import Results, check
 from mmlabelcheck.rules.rule import Rule, places_of
 
 LABELS_NOT_LOADED = Rule(
@@ -131,24 +130,4 @@ def check_place_of_our_transform(evidence: Evidence) -> Results:
             early,
             config=early.values(),
             fixes=[Fix('move it after LoadAnnotations', patch)],
-        )
-
-
-@check('whether the transforms can be built', emits=[PIPELINE_FAILS])
-def check_unbuildable_pipelines(evidence: Evidence) -> Results:
-    failed: dict[Source, list[Sample]] = defaultdict(list)
-    for source in evidence.setup.sources:
-        for sample in evidence.scanned.samples(source):
-            if sample.error_is_proof:
-                failed[source].append(Sample(sample.path, sample.error))
-            elif sample.error:
-                yield Undecided(f'{source.key}: a sample could not be tried, as {sample.error}')
-    if failed:
-        samples = list(chain(*failed.values()))
-        yield PIPELINE_FAILS.found(
-            ERROR,
-            samples[0].detail,
-            failed,
-            config=[source.pipeline.setting for source in failed],
-            samples=samples,
         )

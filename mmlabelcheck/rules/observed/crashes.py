@@ -6,14 +6,21 @@ import re
 from collections import Counter
 from dataclasses import replace
 
-from mmlabelcheck.core.observations import Crash, Cure, SeenSample, Stage, select_observations
+from mmlabelcheck.core.observations import (
+    Crash,
+    Cure,
+    NotChecked,
+    SeenSample,
+    Stage,
+    select_observations,
+)
 from mmlabelcheck.core.outcome import Evidence
 from mmlabelcheck.core.place import Place, named, place_at
 from mmlabelcheck.core.report import ERROR, WARNING, Finding, Fix, Sample, Severity
 from mmlabelcheck.core.setting import UNSET, Setting
 from mmlabelcheck.core.words import brief, listed, plural
 from mmlabelcheck.rules.files.datasets import DATASET_BUILD_FAILED
-from mmlabelcheck.rules.judging import Results, Undecided, check
+from mmlabelcheck.rules.judging import Results, check
 from mmlabelcheck.rules.mmengine.pipelines import PIPELINE_FAILS
 from mmlabelcheck.rules.observed.causes import CAUSES, CrashContext, Explanation
 from mmlabelcheck.rules.rule import Rule
@@ -72,17 +79,13 @@ def check_crashes(evidence: Evidence) -> Results:
     root = evidence.setup.config
     findings: dict[str, Finding] = {}
     cause_of_cure: dict[str, str] = {}
-    samples = (one for s in evidence.setup.sources for one in evidence.scanned.samples(s))
-    listed_already = {sample.error for sample in samples}
     for crash in select_observations(evidence.observed, Crash):
         assert root is not None
         context = CrashContext(crash, evidence.setup, root)
         excused = crash.own_code and not crash.certain
         if excused and crash.stage in (Stage.DATASET, Stage.PIPELINE, Stage.BATCH):
-            if not any(crash.error in error for error in listed_already):
-                yield Undecided(
-                    f'{crash.split}: a sample could not be tried, as {_plainly(context)}'
-                )
+            what = f'{crash.split}: a sample could not be tried, as {_plainly(context)}'
+            yield NotChecked(what, '', crash.split, crash.stage, is_gap=True)
             continue
         finding = _finding(context, evidence)
         # Train and val often fail for one cause.
@@ -142,6 +145,12 @@ def _offer_cure(crash: Crash) -> list[Fix]:
     return [Fix(f'change {names}', cure.patch, doubt=doubt, needs_model=crash.needs_model)]
 
 
+def _choose_rule(crash: Crash) -> Rule:
+    if crash.stage is Stage.DATASET and any('.pipeline.' in key for key in crash.keys):
+        return PIPELINE_FAILS
+    return _RULES.get(crash.stage, MODEL_FAILS)
+
+
 def _choose_severity(crash: Crash, evidence: Evidence) -> Severity:
     if not crash.bad_result:
         return ERROR
@@ -167,7 +176,7 @@ def _finding(context: CrashContext, evidence: Evidence) -> Finding:
             f'If {crash.own_code} needs something that only the job sets up, this is not a fault.'
         )
     hook = place_at(root, crash.after_hook) if crash.after_hook else None
-    finding = _RULES.get(crash.stage, MODEL_FAILS).found(
+    finding = _choose_rule(crash).found(
         WARNING if excuse else _choose_severity(crash, evidence),
         f'once {named(hook)} has changed the job, {cause.headline}' if hook else cause.headline,
         config=[

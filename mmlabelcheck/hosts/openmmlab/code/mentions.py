@@ -59,3 +59,10 @@ def _list_names(value: object) -> Iterator[str]:
     elif isinstance(value, tuple):
         for item in value:
             yield from _list_names(item)
+
+
+def constructors_mention(cls: type, name: str) -> bool:
+    """Return True if a constructor of this class spells the name, as a keyword or in a text."""
+    constructors = [inspect.unwrap(vars(base).get('__init__', len)) for base in cls.__mro__]
+    codes = [one.__code__ for one in constructors if inspect.isfunction(one)]
+    return any(name in _list_names(code.co_consts) for code in codes)

@@ -17,7 +17,7 @@ from mmlabelcheck.core.setting import UNSET, Patch
 from mmlabelcheck.formats.common.text import read_unmarked_text
 from mmlabelcheck.hosts.imports import explain_import_failure
 from mmlabelcheck.hosts.openmmlab.runtime.environment import advise_on_import, is_installed, require
-from mmlabelcheck.hosts.openmmlab.runtime.replay import replaying_imports
+from mmlabelcheck.sandbox.imports import skipping_refused_changes
 
 if TYPE_CHECKING:
     from mmengine import Config
@@ -37,8 +37,7 @@ def load(path: str) -> Config:
 def load_ancestors(path: str | None, with_itself: bool) -> list[Tree]:
     """The bases of a config together, then theirs, and so on up to a shipped config."""
     trees, files = [], [path] if path else []
-    # These files have been loaded once, so their side effects are not repeated.
-    with suppress(Exception), replaying_imports():
+    with suppress(Exception), skipping_refused_changes():
         while files:
             with suppress(CannotRun):
                 if with_itself or files != [path]:

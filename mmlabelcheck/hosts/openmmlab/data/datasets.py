@@ -1,16 +1,17 @@
-"""Take the wrappers off a dataset config, and build the dataset without its pipeline."""
+"""The config of a dataset without its wrappers, and what its constructor makes of it."""
 
 from __future__ import annotations
 
 import math
 import os
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Iterable, Iterator
+from typing import TYPE_CHECKING, Any, Callable, Iterable, Iterator
 from weakref import WeakSet
 
 from mmlabelcheck.core.errors import describe
 from mmlabelcheck.core.keys import is_within
+from mmlabelcheck.core.observations import Stage
 from mmlabelcheck.core.paths import similar_paths
 from mmlabelcheck.core.setting import UNSET, Setting
 from mmlabelcheck.core.sources import BuildFailure, Split
@@ -23,16 +24,24 @@ from mmlabelcheck.hosts.openmmlab.code.classes import (
     overrides,
     package_of,
 )
-from mmlabelcheck.hosts.openmmlab.code.released import RELEASES
+from mmlabelcheck.hosts.openmmlab.code.mentions import constructors_mention
 from mmlabelcheck.hosts.openmmlab.config.loading import make_config_dict
 from mmlabelcheck.hosts.openmmlab.config.node import Node
-from mmlabelcheck.hosts.openmmlab.data.sampling import Sampling
+from mmlabelcheck.hosts.openmmlab.runtime.intrusions import skip_forced_collections
+from mmlabelcheck.sandbox.refusals import Abandoned
+from mmlabelcheck.sandbox.trials import as_trial
 
 if TYPE_CHECKING:
     from mmengine.dataset import BaseDataset
 
 LISTING_METHODS = ('load_data_list', 'parse_data_info', 'filter_data', 'full_init', 'get_data_info')
+MAPPING_NAMES = ('label_map', 'reduce_zero_label')  # A dataset writes these into each entry.
 _MEANING_ONLY = ('metainfo', 'reduce_zero_label', 'ignore_index')
+CHILDREN = (
+    '_dataset',
+    'datasets',
+    'dataset',
+)  # A built wrapper keeps its datasets in one of these.
 # Classes that look stock, and whose entries were seen to carry another mapping than they declare.
 _seen_to_differ: WeakSet[type] = WeakSet()
 
@@ -44,7 +53,7 @@ class Leaf:
     node: Node
     split: Split
     wrappers: tuple[Node, ...]  # innermost first
-    live: Any = None  # the dataset, as a wrapper of the user's own has built it
+    live: Any = None  # the dataset, as the job or the user's own code has built it
     lists_masks: bool | None = None  # None until its entries have been seen
 
     @cached_property
@@ -70,13 +79,17 @@ class Leaf:
         return [w.type_name for w in self.wrappers if not is_stock(w.must_resolve('DATASETS'))]
 
     @property
+    def has_own_constructor(self) -> bool:
+        return overrides(self.cls, '__init__')
+
+    @property
     def own_loading(self) -> bool:
         return overrides(self.cls, '__getitem__', 'prepare_data')
 
     @property
     def edits_pipeline(self) -> bool:
         """Whether its constructor adds or removes steps."""
-        if not overrides(self.cls, '__init__') or self.live is not None:
+        if not self.has_own_constructor or (self.custom_wrappers and self.live is not None):
             return False
         steps = getattr(getattr(self.sketch, 'pipeline', None), 'transforms', None)
         given = self.node.get('pipeline') if self.already_built is not None else ()
@@ -116,11 +129,7 @@ class Leaf:
         if not accepts(self.cls, 'lazy_init'):
             return None, None
         dataset = self.cls.__new__(self.cls)
-        try:
-            dataset.__init__(**self.arguments(lazy_init=True))
-        except Exception as error:
-            return dataset, error
-        return dataset, None
+        return dataset, try_constructor(self.cls, dataset.__init__, self.arguments(lazy_init=True))
 
     @property
     def sketch(self) -> BaseDataset | None:
@@ -200,20 +209,44 @@ class Leaf:
         )
 
     def _takes(self, name: str, value: object) -> bool:
-        if self.sketch is None or self.already_built is not None:
+        """Return False if the constructor refuses this argument, because it sets it itself."""
+        is_of_the_job = self.node.key in self.node.provenance.built
+        if self.sketch is None or is_of_the_job or self.custom_wrappers:
             return accepts(self.cls, name)
-        try:
-            self.cls(**{**self.arguments(lazy_init=True), name: value})
-        except Exception as error:
-            return not (isinstance(error, TypeError) and name in str(error))
-        return True
+        if self.live is not None and not constructors_mention(self.cls, name):
+            return accepts(self.cls, name)
+        arguments = {**self.arguments(lazy_init=True), name: value}
+        error = try_constructor(self.cls, self.cls, arguments)
+        return not (isinstance(error, TypeError) and name in str(error))
+
+    def compare_first_entry(self, dataset: BaseDataset) -> None:
+        """Not every edit of a clone can be told from its code. What the entries say then wins."""
+        if self.lists_as_stock and len(dataset):
+            entry = dataset.get_data_info(0)
+            if any((entry.get(n) or None) != (self.attribute(n) or None) for n in MAPPING_NAMES):
+                _seen_to_differ.add(self.cls)
 
     def identity(self) -> str:
         """Equal for leaves that list the same samples."""
-        left_out: tuple[str, ...] = ('pipeline', *(_MEANING_ONLY if self.lists_as_stock else ()))
+        left_out: tuple[str, ...] = _MEANING_ONLY if self.lists_as_stock else ()
+        left_out += () if self.has_own_constructor else ('pipeline',)
         nodes = [self.node, *(self.wrappers if self.custom_wrappers else ())]
         left_out += ('dataset', 'datasets') if self.custom_wrappers else ()
         return repr([{k: v for k, v in n.value.items() if k not in left_out} for n in nodes])
+
+
+def try_constructor(
+    cls: type, construct: Callable[..., object], arguments: dict[str, Any]
+) -> Exception | None:
+    """Run a dataset's constructor as a trial, and return its error. It may raise Abandoned."""
+    try:
+        with as_trial(f'the dataset {cls.__name__}', Stage.DATASET), skip_forced_collections():
+            construct(**arguments)
+    except Abandoned:
+        raise
+    except Exception as error:
+        return error
+    return None
 
 
 def inner_datasets(node: Node) -> list[Node]:
@@ -241,7 +274,7 @@ def leaves_of_split(root: Node, split: Split) -> list[Leaf]:
 
 def live_children(dataset: BaseDataset) -> list[BaseDataset]:
     """The datasets that a built wrapper holds."""
-    for name in ('_dataset', 'datasets', 'dataset'):
+    for name in CHILDREN:
         inner = vars(dataset).get(name)
         children = list(inner) if isinstance(inner, (list, tuple)) else [inner]
         if children and all(hasattr(child, 'get_data_info') for child in children):
@@ -251,85 +284,6 @@ def live_children(dataset: BaseDataset) -> list[BaseDataset]:
 
 def live_leaves(dataset: BaseDataset) -> list[BaseDataset]:
     return [leaf for child in live_children(dataset) for leaf in live_leaves(child)] or [dataset]
-
-
-class Builder:
-    """Builds each dataset once, however many patches are tried."""
-
-    def __init__(self) -> None:
-        self._built: dict[str, tuple[BaseDataset | None, Exception | None]] = {}
-        self.derived: dict[str, Any] = {}  # listings, by the same identity
-        self.wrapper_failures: dict[str, BuildFailure | None] = {}  # by the wrapper's config
-        self.inside_wrappers: dict[str, list[BaseDataset]] = {}  # likewise
-        self.sampling: Sampling | None = None  # for the first look at a very large dataset
-        self.describes_unused_splits = True  # this runs their constructors, and only fixes need it
-        self.built_by_the_job: set[Split] = set()
-        self._configs_of_the_job: set[str] = set()
-
-    def adopt(self, leaf: Leaf, dataset: BaseDataset) -> None:
-        """Use the runner's dataset."""
-        self._built[leaf.identity()] = dataset, None
-
-    def vouch_for(self, split: Split, leaves: Iterable[Leaf]) -> None:
-        """A running job has built this split, so these configs are sound."""
-        self.built_by_the_job.add(split)
-        self._configs_of_the_job.update(repr(leaf.node.value) for leaf in leaves)
-
-    def is_vouched_for(self, leaf: Leaf) -> bool:
-        """Not once a patch has changed it."""
-        return (
-            leaf.split in self.built_by_the_job
-            and repr(leaf.node.value) in self._configs_of_the_job
-        )
-
-    def has(self, leaf: Leaf) -> bool:
-        return leaf.identity() in self._built
-
-    def build(self, leaf: Leaf) -> tuple[BaseDataset | None, Exception | None]:
-        identity = leaf.identity()
-        if identity not in self._built:
-            built = _build(leaf, leaf.arguments(serialize_data=False))
-            if built[1] and not is_stock(leaf.cls):  # our changes to its arguments may be to blame
-                built = _build(leaf, leaf.node.arguments())
-            if built[1] and leaf.constructor_error(with_data=True):
-                return built  # it may depend on an argument outside the identity
-            _compare_first_entry(leaf, built[0])
-            identity = leaf.identity()  # That comparison may have changed it.
-            self._built[identity] = built
-        return self._built[identity]
-
-
-def _compare_first_entry(leaf: Leaf, dataset: BaseDataset | None) -> None:
-    """Not every edit of a clone can be told from its code. What the entries say then wins."""
-    if dataset is None or not leaf.lists_as_stock or not len(dataset):
-        return
-    entry = dataset.get_data_info(0)
-    names = 'label_map', 'reduce_zero_label'
-    if any((entry.get(name) or None) != (leaf.attribute(name) or None) for name in names):
-        _seen_to_differ.add(leaf.cls)
-
-
-def _build(leaf: Leaf, arguments: dict[str, Any]) -> tuple[BaseDataset | None, Exception | None]:
-    try:
-        dataset = leaf.cls(**make_config_dict(arguments))
-        if hasattr(dataset, 'full_init'):
-            dataset.full_init()
-    except Exception as error:
-        return None, error
-    return dataset, None
-
-
-def detect_task(leaf: Leaf, builder: Builder) -> Leaf:
-    """For a class that derives from neither host, such as those of Open-CD."""
-    if any(derives_from_package(leaf.cls, host) for host in RELEASES):
-        return leaf
-    dataset, _ = builder.build(leaf)
-    if dataset is None or not hasattr(dataset, 'get_data_info') or not len(dataset):
-        return leaf
-    entry = dataset.get_data_info(0)
-    if 'instances' not in entry and 'seg_map_path' not in entry:
-        return leaf
-    return replace(leaf, lists_masks='instances' not in entry)
 
 
 def data_infos(

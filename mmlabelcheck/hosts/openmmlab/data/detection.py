@@ -29,10 +29,12 @@ from mmlabelcheck.core.sources import (
 from mmlabelcheck.formats.coco import COCO_BOXES, PANOPTIC_BOXES
 from mmlabelcheck.formats.dota import DOTA_BOXES
 from mmlabelcheck.formats.voc import VOC_BOXES
-from mmlabelcheck.hosts.openmmlab.code.classes import definer, is_stock, lineage, overrides
+from mmlabelcheck.hosts.openmmlab.code.classes import definer, lineage, overrides
 from mmlabelcheck.hosts.openmmlab.config.value_kinds import is_number
+from mmlabelcheck.hosts.openmmlab.data.builder import Builder, Built
 from mmlabelcheck.hosts.openmmlab.data.class_lists import class_list
-from mmlabelcheck.hosts.openmmlab.data.datasets import Builder, Leaf, data_infos, places
+from mmlabelcheck.hosts.openmmlab.data.datasets import Leaf, data_infos, places
+from mmlabelcheck.hosts.openmmlab.data.detection_formats import raw_format
 from mmlabelcheck.hosts.openmmlab.data.pipeline import PipelineConfig
 from mmlabelcheck.hosts.openmmlab.runtime.environment import require
 from mmlabelcheck.hosts.parsing.lists import add_list_faults
@@ -41,25 +43,7 @@ if TYPE_CHECKING:
     from mmengine.dataset import BaseDataset
 
 
-# By the class that defines each of load_data_list and parse_data_info.
-_RAW_FORMATS = {
-    ('CocoDataset', 'CocoDataset'): COCO_BOXES,
-    ('CocoDataset', 'CocoPanopticDataset'): PANOPTIC_BOXES,
-    ('XMLDataset', 'XMLDataset'): VOC_BOXES,
-    ('DOTADataset', 'BaseDataset'): DOTA_BOXES,
-    ('DOTADataset', 'BaseDetDataset'): DOTA_BOXES,
-}
 _MODELLED_FILTERS = ('CocoDataset', 'CocoPanopticDataset', 'XMLDataset', 'DOTADataset')
-
-
-def raw_format(leaf: Leaf) -> BoxFormat | None:
-    parsers = ('load_data_list', 'parse_data_info')
-    owners = [definer(leaf.cls, method) for method in parsers]
-    helpers = ('_parse_instance_info', 'get_data_info', 'full_init', 'COCOAPI')
-    if not all(map(is_stock, owners)) or overrides(leaf.cls, *parsers, *helpers):
-        return None
-    raw = _RAW_FORMATS.get((owners[0].__name__, owners[1].__name__))
-    return None if raw is DOTA_BOXES and not leaf.node.get('ann_file') else raw  # it has no labels
 
 
 def box_source(
@@ -68,7 +52,7 @@ def box_source(
     """The source, and what it leaves unseen. ``builder`` is None where no data is looked at."""
     raw = raw_format(leaf)
     must_build = not raw or leaf.constructor_error(with_data=True)
-    built, error = builder.build(leaf) if builder and must_build else (None, None)
+    built, error, _ = builder.build(leaf) if builder and must_build else Built(None)
     tracks = 'BaseVideoDataset' in lineage(leaf.cls)
     classes = class_list(leaf, built, required=raw is VOC_BOXES)
     pipeline = config.summary()

@@ -24,10 +24,10 @@ from mmlabelcheck.hosts.openmmlab.code.classes import accepts, definer, is_stock
 from mmlabelcheck.hosts.openmmlab.config import loading
 from mmlabelcheck.hosts.openmmlab.config.node import Node
 from mmlabelcheck.hosts.openmmlab.config.value_kinds import is_number
+from mmlabelcheck.hosts.openmmlab.data.builder import Builder, Built
 from mmlabelcheck.hosts.openmmlab.data.class_lists import class_list
 from mmlabelcheck.hosts.openmmlab.data.datasets import (
     LISTING_METHODS,
-    Builder,
     Leaf,
     data_infos,
     places,
@@ -64,7 +64,7 @@ def mask_source(
     leaf: Leaf, config: PipelineConfig, root: Node, builder: Builder | None
 ) -> MaskSource:
     """``builder`` is None where no data is looked at."""
-    built, error = builder.build(leaf) if builder else (None, None)
+    built, error, _ = builder.build(leaf) if builder else Built(None)
     own_listing = overrides(leaf.cls, *LISTING_METHODS)
     listing, per_sample = _listing(leaf, built, builder) if builder else (None, [])
     pipeline = _pipeline(leaf, config, root)

@@ -3,22 +3,14 @@
 from __future__ import annotations
 
 import inspect
-import os
-from collections import defaultdict
-from dataclasses import replace
-from typing import Any, Iterator
+from typing import Iterator
 
-from mmlabelcheck.core.errors import describe
 from mmlabelcheck.core.keys import lookup
 from mmlabelcheck.core.sources import BuildFailure
 from mmlabelcheck.core.words import quoted
-from mmlabelcheck.hosts.openmmlab.code.classes import accepts, definer, is_stock, package_of
-from mmlabelcheck.hosts.openmmlab.config.loading import make_tree
+from mmlabelcheck.hosts.openmmlab.code.classes import definer, is_stock, package_of
 from mmlabelcheck.hosts.openmmlab.config.node import Node
-from mmlabelcheck.hosts.openmmlab.data.datasets import Builder, Leaf, inner_datasets, live_leaves
-from mmlabelcheck.hosts.openmmlab.runtime.environment import require
-
-QUICK_DOCUMENT_BYTES = 2**22  # a dataset with a larger annotation file is slow to build
+from mmlabelcheck.hosts.openmmlab.data.datasets import Leaf, inner_datasets
 
 
 def concat_conflict(leaf: Leaf, others: list[Leaf]) -> BuildFailure | None:
@@ -81,65 +73,3 @@ def refused_wrapper_arguments(leaf: Leaf) -> BuildFailure | None:
 def _is_required(parameter: inspect.Parameter) -> bool:
     named = parameter.kind in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY)
     return named and parameter.default is parameter.empty
-
-
-def wrapper_failure(outermost: Node) -> BuildFailure | None:
-    """Build a stock wrapper with all that it holds, though without pipelines."""
-    try:
-        if len(_built(outermost)):
-            return None
-        cause = f'{outermost.type_name} gives no samples, although its datasets have some'
-    except ImportError:  # this machine may lack a package that the job's has
-        return None
-    except Exception as error:
-        cause = describe(error)
-    return BuildFailure(cause, key=outermost.key, settings=(outermost.setting('type'),))
-
-
-def build_through_wrappers(leaves: list[Leaf], builder: Builder) -> list[Leaf]:
-    """A wrapper of the user's own may change the config of the dataset that it holds."""
-    by_wrapper: dict[str, list[Leaf]] = defaultdict(list)
-    for leaf in leaves:
-        if leaf.wrappers and leaf.node.resolve('DATASETS'):
-            by_wrapper[leaf.wrappers[-1].key].append(leaf)
-    built = {}
-    for inside in by_wrapper.values():
-        if any(leaf.custom_wrappers and leaf.already_built is None for leaf in inside):
-            for leaf, dataset in _pair_with_datasets(inside, builder):
-                built[leaf.node.key] = replace(leaf, live=dataset)
-                builder.adopt(leaf, dataset)
-    return [built.get(leaf.node.key, leaf) for leaf in leaves]
-
-
-def _pair_with_datasets(inside: list[Leaf], builder: Builder) -> list[tuple[Leaf, Any]]:
-    files = [leaf.attribute('ann_file') for leaf in inside]
-    sizes = [os.path.getsize(f) for f in files if isinstance(f, str) and os.path.isfile(f)]
-    if sum(sizes) >= QUICK_DOCUMENT_BYTES:
-        return []
-    outermost = inside[0].wrappers[-1]
-    identity = repr(_strip_pipelines(outermost))
-    if identity not in builder.inside_wrappers:
-        try:
-            builder.inside_wrappers[identity] = live_leaves(_built(outermost))
-        except Exception:  # it may need the running job; its datasets are then read alone
-            builder.inside_wrappers[identity] = []
-    datasets = builder.inside_wrappers[identity]
-    are_theirs = [type(dataset) for dataset in datasets] == [leaf.cls for leaf in inside]
-    return list(zip(inside, datasets)) if are_theirs else []
-
-
-def _built(wrapper: Node) -> Any:
-    config = require('mmengine.config').ConfigDict(_strip_pipelines(wrapper))
-    return require('mmengine.registry').DATASETS.build({**config, '_scope_': wrapper.scope})
-
-
-def _strip_pipelines(node: Node) -> dict[str, object]:
-    config = dict(make_tree(node.value))
-    if 'pipeline' in config:
-        config['pipeline'] = []
-    if is_stock(cls := node.resolve('DATASETS')) and accepts(cls, 'serialize_data'):
-        config['serialize_data'] = False  # or MMEngine collects garbage for each dataset
-    for name in ('dataset', 'datasets'):
-        if inner := [_strip_pipelines(one) for one in node[name].each()]:
-            config[name] = inner[0] if isinstance(node.get(name), dict) else inner
-    return config

@@ -9,6 +9,7 @@ from typing import Mapping, Sequence
 
 from mmlabelcheck.core.errors import CannotRun
 from mmlabelcheck.core.keys import Tree, lookup
+from mmlabelcheck.core.observations import NotChecked
 from mmlabelcheck.core.setting import UNSET, Patch
 from mmlabelcheck.core.setup import Setup, Unread
 from mmlabelcheck.core.sources import SPLITS, BoxSource, Source
@@ -76,7 +77,7 @@ class LegacyProject(ConfigProject):
             heads=tuple(model.heads),
             evaluators=tuple(map(evaluator, scored)),
             own_readers={'train': model.own_readers},
-            not_checked=(*notes, *model.not_checked),
+            not_checked=tuple(map(NotChecked, (*notes, *model.not_checked))),
             unread=tuple(unread),
         )
 

@@ -1,4 +1,4 @@
-"""A config that a program or the command line gives to `check`, packed for the worker."""
+"""A config that a program or the command line gives to a command, packed for the worker."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from mmlabelcheck.hosts.base import Project
+from mmlabelcheck.hosts.imports import loading_user_code
 from mmlabelcheck.hosts.openmmlab.config.loading import make_tree
 from mmlabelcheck.hosts.openmmlab.runtime.parcels import Parcel, pack
 from mmlabelcheck.hosts.openmmlab.runtime.world import World
@@ -35,13 +36,10 @@ class PackedConfig:
         parcels = pack({'arguments': ('the config', dict(opening, config=config))}, ())
         return cls(World.capture(), parcels['arguments'])
 
-    @property
-    def is_whole(self) -> bool:
-        return self.world.is_whole and not self.arguments.failure
-
     def open_project(self) -> Project:
         self.world.restore_storage()
         self.world.restore_code()
-        project = open_project(**self.arguments.open())
+        with loading_user_code():
+            project = open_project(**self.arguments.open())
         self.world.restore_module_states()  # the config may have imported more of the modules
         return project

@@ -13,15 +13,15 @@ from mmlabelcheck.core.setup import Setup
 from mmlabelcheck.core.sources import Split
 from mmlabelcheck.hosts.openmmlab.config import loading
 from mmlabelcheck.hosts.openmmlab.data.datasets import Leaf
-from mmlabelcheck.hosts.openmmlab.data.detection import raw_format
+from mmlabelcheck.hosts.openmmlab.data.detection_formats import raw_format
 from mmlabelcheck.hosts.openmmlab.data.sampling import Sampling
 from mmlabelcheck.hosts.openmmlab.project import OpenMMLabProject, RunningJob
+from mmlabelcheck.hosts.openmmlab.runtime.changes import list_changed_heads, list_changed_pipelines
 from mmlabelcheck.hosts.openmmlab.runtime.environment import require
 from mmlabelcheck.hosts.openmmlab.runtime.intrusions import allow_missing_operators
 from mmlabelcheck.hosts.openmmlab.runtime.parcels import Parcel, pack
-from mmlabelcheck.hosts.openmmlab.runtime.replay import replaying_imports
 from mmlabelcheck.hosts.openmmlab.runtime.runner import SET_BY_THE_JOB, datasets_of, project_of
-from mmlabelcheck.hosts.openmmlab.runtime.world import World
+from mmlabelcheck.hosts.openmmlab.runtime.world import World, replaying_imports
 
 if TYPE_CHECKING:
     from mmengine.runner import Runner
@@ -70,11 +70,9 @@ class PackedJob:
                     loading.load(self.path)
             with suppress(CannotRun, KeyError):
                 loading.import_custom_modules('the config', self.sections['custom_imports'].open())
-        lost = self.world.restore_code()
-        tree = self._open_sections()
-        for name, reason in lost.items():
-            if any(repr(name) in repr(tree[key]) for key in tree if key.endswith('_dataloader')):
-                raise CannotRun(reason)
+        self.world.restore_code()
+        with replaying_imports():
+            tree = self._open_sections()
         options = {key: lookup(tree, key) for key in self.options}
         project = OpenMMLabProject(tree, self.path, options, SET_BY_THE_JOB, self.splits)
         project.assign_job(self.facts)
@@ -104,7 +102,9 @@ def _name_built_parts(value: Any) -> Any:
 
 def open_job(runner: Runner, splits: Sequence[Split], ranks: int) -> OpenMMLabProject:
     project = project_of(runner, splits)
-    project.assign_job(RunningJob(list(datasets_of(runner, splits)), ranks))
+    datasets = datasets_of(runner, splits)
+    changed = list_changed_heads(runner.model, project) + list_changed_pipelines(datasets, project)
+    project.assign_job(RunningJob(list(datasets), ranks, changed))
     return project
 
 

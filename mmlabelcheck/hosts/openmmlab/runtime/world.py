@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import functools
+import os
 import sys
 import types
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, Iterator, Mapping, NamedTuple
 
 from mmlabelcheck.core.errors import CannotRun
 from mmlabelcheck.core.paths import is_library_file
 from mmlabelcheck.core.user_rules import USER_RULES, UserRule
+from mmlabelcheck.hosts.imports import loading_user_code
 from mmlabelcheck.hosts.openmmlab.code.classes import STOCK_PACKAGES, package_of
 from mmlabelcheck.hosts.openmmlab.code.released import RELEASES
 from mmlabelcheck.hosts.openmmlab.runtime.environment import is_installed, require
@@ -27,7 +29,7 @@ from mmlabelcheck.hosts.openmmlab.runtime.parcels import (
     list_registries,
     pack,
 )
-from mmlabelcheck.hosts.openmmlab.runtime.replay import replaying_imports
+from mmlabelcheck.sandbox.refusals import Abandoned
 
 _BACKENDS = 'mmengine.fileio.backends'
 _PATCHED_PACKAGES = ('mmcv', 'mmengine.dataset', 'mmengine.fileio', 'mmengine.model', *RELEASES)
@@ -90,23 +92,17 @@ class World:
         rules = pack({name: ('it', rule) for name, rule in USER_RULES.items()}, refused)
         return cls(parcels, together, dict(capture_module_states()), rules)
 
-    @property
-    def is_whole(self) -> bool:
-        return not any(one.failure for one in (*self.parcels.values(), *self.user_rules.values()))
-
     def restore_storage(self) -> None:
         """All that reading the label files needs."""
         with replaying_imports():
             self._restore_storage()
         self.restore_module_states()
 
-    def restore_code(self) -> dict[str, str]:
-        """Returns the registered names that could not be restored, each with the reason."""
+    def restore_code(self) -> None:
         with replaying_imports():
-            lost = self._restore_code()
+            self._restore_code()
             self._restore_user_rules()
         self.restore_module_states()
-        return lost
 
     def restore_module_states(self) -> None:
         """Of those modules that this process has imported by now."""
@@ -118,8 +114,11 @@ class World:
             _prepare_the_hosts()
         for place, parcel in self.parcels.items():
             if isinstance(place, _Backend):
-                with suppress(CannotRun):  # a job that uses it finds no such backend
-                    getattr(require(_BACKENDS), place.table)[place.name] = parcel.open()
+                try:
+                    backend = parcel.open()
+                except CannotRun as error:
+                    backend = _make_stand_in(place.name, str(error))
+                getattr(require(_BACKENDS), place.table)[place.name] = backend
             elif isinstance(place, _Attribute) and place in _READING_SETTINGS:
                 _set_attribute(place, parcel.open())
 
@@ -130,30 +129,41 @@ class World:
             except CannotRun as error:
                 USER_RULES.setdefault(name, UserRule(name, 'warning', None, str(error)))
 
-    def _restore_code(self) -> dict[str, str]:
+    def _restore_code(self) -> None:
         if len(self.parcels) > len(_READING_SETTINGS) or self.user_rules:
             _prepare_the_hosts()
         values = {}
         with suppress(CannotRun):
             values = self.together.open()
         # Every import comes first, since a module fails if a name that it registers is taken.
-        classes, lost = {}, {}
+        classes = {}
         for place, parcel in self.parcels.items():
             if isinstance(place, _Registered):
                 try:
                     classes[place] = values[place] if place in values else parcel.open()
                     find_registry(place.registry).import_from_location()
                 except (CannotRun, KeyError) as error:
-                    classes[place], lost[place.name] = None, str(error)
+                    classes[place] = _make_stand_in(place.name, str(error))
         for place, cls in classes.items():
             with suppress(CannotRun, KeyError):
-                _register(place, cls)
+                find_registry(place.registry).module_dict[place.name] = cls
         for place, parcel in self.parcels.items():
             if place == _IMAGE_BACKEND:
                 require('mmcv').use_backend(parcel.open())
             elif isinstance(place, _Attribute):
                 _set_attribute(place, values[place] if place in values else parcel.open())
-        return lost
+
+
+@contextmanager
+def replaying_imports() -> Iterator[None]:
+    """Load modules that the program has loaded already. What it has set since then stays."""
+    variables, folder = dict(os.environ), os.getcwd()
+    try:
+        with loading_user_code():
+            yield
+    finally:
+        os.chdir(folder)
+        os.environ.update(variables)
 
 
 def _prepare_the_hosts() -> None:
@@ -161,13 +171,13 @@ def _prepare_the_hosts() -> None:
         allow_missing_operators()
 
 
-def _register(place: _Registered, cls: Any) -> None:
-    """A lost class may have replaced a stock one, which must not be taken for it."""
-    table = find_registry(place.registry).module_dict
-    if cls is None:
-        table.pop(place.name, None)
-    else:
-        table[place.name] = cls
+def _make_stand_in(name: str, why: str) -> type:
+    """Return a class in the place of one that could not be handed over. Nothing can build it."""
+
+    def refuse(self: object, *arguments: object, **keywords: object) -> None:
+        raise Abandoned(why)
+
+    return type(name, (), {'__init__': refuse, '__module__': '__main__'})
 
 
 def _set_attribute(place: _Attribute, value: object) -> None:

@@ -1,7 +1,7 @@
-"""Messages from one process to another, through a file.
+"""Messages from a worker to its parent, through a file.
 
-A pipe would block its writer when it is full, and the job's data loaders would inherit it when they
-fork. A file that is only appended to needs no thread and no open handle, on any system.
+A full pipe would block the worker, and a job reads only once in each step. A file that is
+only appended to needs no thread and no open handle, on any system.
 """
 
 from __future__ import annotations

@@ -1,11 +1,11 @@
-"""Try each fix on the config, and keep the ones that work."""
+"""Decide from the findings before and after a fix whether it works, and what else it entails."""
 
 from __future__ import annotations
 
 from dataclasses import replace
 from typing import Callable, Collection, Mapping, NamedTuple, Optional, Sequence
 
-from mmlabelcheck.core.keys import is_within
+from mmlabelcheck.core.keys import combine_patches
 from mmlabelcheck.core.report import ERROR, INFO, Finding, Fix, Table
 from mmlabelcheck.core.setting import Patch
 from mmlabelcheck.core.sources import Split
@@ -21,14 +21,6 @@ class Diagnosis(NamedTuple):
 
 Diagnose = Callable[[Patch], Optional[Diagnosis]]  # None where it cannot be judged
 _MOST_FOLLOW_UPS = 4
-
-
-def combine_patches(first: Patch, second: Patch) -> Patch:
-    """Both in turn. A later key replaces the earlier ones that it contains."""
-    kept = {
-        key: value for key, value in first.items() if not any(is_within(key, k) for k in second)
-    }
-    return {**kept, **second}
 
 
 def verify(before: Diagnosis, diagnose: Diagnose, hiding: Collection[str]) -> list[Finding]:

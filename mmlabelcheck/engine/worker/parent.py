@@ -1,37 +1,43 @@
-"""Start a worker, and read its results. The worker's own side is in worker_main.py.
-
-A worker is a fresh interpreter. It shares no file offset, lock, random generator or CUDA context
-with this process, and it sees no GPU and no process group.
-"""
+"""Start a worker, and read its results. The worker's own side is in main.py."""
 
 from __future__ import annotations
 
 import math
 import os
+import pickle
 import shutil
 import signal
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 import weakref
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Iterator
+from typing import IO, Any, Iterator, Sequence
 
 import cloudpickle
 import psutil
 
 from mmlabelcheck.core.errors import CannotRun
-from mmlabelcheck.core.observations import Observation, Stage
-from mmlabelcheck.engine import protocol
-from mmlabelcheck.probe.trials import Trial, TrialKey
+from mmlabelcheck.core.observations import Crash, NotChecked, Stage
+from mmlabelcheck.engine.worker import protocol
+from mmlabelcheck.sandbox.trials import Trial, TrialKey
 from mmlabelcheck.scan.scanner import Progress
 
 _POLL_SECONDS = 0.005
-_MOST_RESTARTS = 4
+_MOST_RESTARTS = 6
 # After so many seconds in one step, a trial counts as stalled.
-_PATIENCE = {Stage.PIPELINE: 120, Stage.BATCH: 120, Stage.UPDATE: 120, Stage.METRIC: 300}
+_PATIENCE = {
+    Stage.IMPORT: 600,
+    Stage.LABELS: 300,
+    Stage.USER_RULES: 120,
+    Stage.PIPELINE: 120,
+    Stage.BATCH: 120,
+    Stage.UPDATE: 120,
+    Stage.METRIC: 300,
+}
 _PATIENCE_OTHERWISE = 1800
 # The exit statuses of a process whose own code has crashed it.
 _CRASHES = {
@@ -47,20 +53,19 @@ class WorkerEnded(CannotRun):
 
 
 class Worker:
-    """Runs one task at a time. It takes at most ``memory_share`` of the free memory.
+    """Runs one task at a time. With ``reusable``, it waits for another until it is closed."""
 
-    With ``reusable``, it waits for another task until it is closed.
-    """
-
-    def __init__(self, memory_share: float, reusable: bool = False) -> None:
-        self._memory_share, self._reusable = memory_share, reusable
-        self._process = _Process(memory_share)
-        self._in_background = False
+    def __init__(self, limits: protocol.Limits, reusable: bool = False) -> None:
+        self._limits, self._reusable = limits, reusable
+        self._process = _Process(limits)
+        self._in_background = self._is_spent = False
         self.is_busy = False
 
     def submit(self, task: protocol.Task, progress: Progress | None = None) -> None:
         self._task, self._progress = cloudpickle.dumps(task), progress
-        self._failed_trials: dict[TrialKey, Observation] = {}
+        self._failed_trials: dict[TrialKey, Crash | NotChecked] = {}
+        if self._is_spent or self.is_busy:
+            self._replace_process()
         self._send_order()
 
     def results(self, until: float = math.inf) -> Iterator[Any]:
@@ -91,13 +96,13 @@ class Worker:
         self._process.lower_priority()
 
     def close(self) -> None:
-        self.is_busy = False
+        self.is_busy, self._is_spent = False, True
         self._process.stop()
 
     def _send_order(self) -> None:
         self._trial: Trial | None = None
         self.is_busy = True
-        self._process.orders.put(
+        self._process.send(
             protocol.Order(
                 self._task,
                 os.getcwd(),
@@ -116,10 +121,12 @@ class Worker:
             self._trial = None
         elif isinstance(message, protocol.FilesRead) and self._progress:
             self._progress(*message)
+        elif isinstance(message, protocol.Call):
+            self._process.send(_answer(message, self._progress))
         elif isinstance(message, protocol.ShortOfMemory):
             self._restart('the free memory ran short')
         elif isinstance(message, protocol.Finished):
-            self.is_busy = False
+            self.is_busy, self._is_spent = False, message.is_spent
             if message.error:
                 raise message.error from RuntimeError(f'in the worker:\n{message.trace}')
 
@@ -136,21 +143,45 @@ class Worker:
         if trial is None or len(self._failed_trials) >= _MOST_RESTARTS:
             raise WorkerEnded(cause)
         self._failed_trials[trial.key] = trial.describe_failure(cause, crashed)
-        self._process = _Process(self._memory_share)
+        self._replace_process()
+        self._send_order()
+
+    def _replace_process(self) -> None:
+        self._process.stop()
+        self._process, self._is_spent = _Process(self._limits), False
         if self._in_background:
             self._process.lower_priority()
-        self._send_order()
+
+
+def _answer(call: protocol.Call, progress: Progress | None) -> protocol.Answer:
+    arguments = [
+        progress if progress and isinstance(one, protocol.ProgressOfTheParent) else one
+        for one in call.arguments
+    ]
+    try:
+        return protocol.Answer(call.function(*arguments))
+    except CannotRun as error:
+        return protocol.Answer(error=error)
 
 
 class _Process:
-    """The interpreter, and the temporary folder that holds its mailboxes and its output."""
+    """The interpreter, and the temporary folder that holds its mailbox and its output."""
 
-    def __init__(self, memory_share: float) -> None:
+    def __init__(self, limits: protocol.Limits) -> None:
         folder = tempfile.mkdtemp(prefix='mmlabelcheck-')
-        self.orders, self.messages = protocol.open_mailboxes(folder)
+        made = _make_folders([*filter(None, [limits.cache]), *limits.writable])
+        self.messages = protocol.open_mailbox(folder)
         self._output = Path(folder, 'output')
-        self.popen = start_interpreter(folder, memory_share, self._output)
-        self.stop = weakref.finalize(self, _stop, self.popen, folder, os.getpid())
+        self.popen = start_interpreter(folder, self._output)
+        self.stop = weakref.finalize(self, _stop, self.popen, folder, made, os.getpid())
+        self._writer: threading.Thread | None = None
+        self.send(limits)
+
+    def send(self, message: object) -> None:
+        """A thread writes it, since a pipe blocks until the worker reads."""
+        arguments = self._writer, self.popen.stdin, pickle.dumps(message)
+        self._writer = threading.Thread(target=_write_after, args=arguments, daemon=True)
+        self._writer.start()
 
     def describe_exit(self) -> str:
         status = self.popen.returncode
@@ -172,16 +203,35 @@ class _Process:
                     os.setpriority(os.PRIO_PROCESS, thread.id, 10)
 
 
-def start_interpreter(folder: str, memory_share: float, output: Path) -> subprocess.Popen[bytes]:
+def _write_after(earlier: threading.Thread | None, pipe: IO[bytes], data: bytes) -> None:
+    if earlier:
+        earlier.join()
+    rest = memoryview(data)
+    with suppress(OSError, ValueError):  # The worker has ended, which `results` reports.
+        while rest:
+            rest = rest[pipe.write(rest) :]
+
+
+def _make_folders(folders: Sequence[str]) -> list[str]:
+    """Return those that were missing. Landlock can open only a folder that exists."""
+    made = []
+    for folder in folders:
+        with suppress(OSError):
+            os.makedirs(folder)
+            made.append(folder)
+    return made
+
+
+def start_interpreter(folder: str, output: Path) -> subprocess.Popen[bytes]:
     # The encoding in which the hosts open text files has to be that of the job.
     interpreter = [sys.executable, '-X', f'utf8={sys.flags.utf8_mode}']
-    arguments = [folder, str(os.getpid()), str(memory_share)]
     with output.open('wb') as file:
         return subprocess.Popen(
-            [*interpreter, '-m', 'mmlabelcheck.engine.worker_main', *arguments],
+            [*interpreter, '-m', 'mmlabelcheck.engine.worker.main', folder, str(os.getpid())],
+            bufsize=0,
             cwd=folder,
             env={**_environment(), 'PYTHONPATH': os.pathsep.join(_import_path())},
-            stdin=subprocess.DEVNULL,
+            stdin=subprocess.PIPE,
             stdout=file,
             stderr=file,
         )
@@ -195,7 +245,7 @@ def _family(popen: subprocess.Popen[bytes]) -> list[psutil.Process]:
     return [process, *process.children(recursive=True)]
 
 
-def _stop(popen: subprocess.Popen[bytes], folder: str, owner: int) -> None:
+def _stop(popen: subprocess.Popen[bytes], folder: str, made: Sequence[str], owner: int) -> None:
     if os.getpid() != owner:  # a forked data loader has inherited this finalizer
         return
     with suppress(psutil.Error):
@@ -205,7 +255,12 @@ def _stop(popen: subprocess.Popen[bytes], folder: str, owner: int) -> None:
     # A worker that hangs in the kernel's storage code cannot die yet, and is left behind.
     with suppress(subprocess.TimeoutExpired):
         popen.wait(1)
+    if popen.stdin:
+        popen.stdin.close()
     shutil.rmtree(folder, ignore_errors=True)
+    for unused in made:
+        with suppress(OSError):  # Only an empty folder can be removed in this way.
+            os.rmdir(unused)
 
 
 def _import_path() -> list[str]:

@@ -1,7 +1,8 @@
-"""The observations of one check, which are made once the files and the config show no error."""
+"""The real code of one variant: which samples it is given, and what it was seen to do."""
 
 from __future__ import annotations
 
+import copy
 from dataclasses import replace
 from functools import partial
 from itertools import islice
@@ -10,9 +11,9 @@ from typing import TYPE_CHECKING, Callable, Iterator, Sequence, cast
 from mmlabelcheck.core.observations import (
     Crash,
     EdgeCases,
+    NotChecked,
     Observation,
     Stage,
-    Unobserved,
     select_observations,
 )
 from mmlabelcheck.core.outcome import Evidence
@@ -20,7 +21,7 @@ from mmlabelcheck.core.pipeline import PipelineSample
 from mmlabelcheck.core.scan_results import ScanResults
 from mmlabelcheck.core.setting import Patch
 from mmlabelcheck.core.sources import BoxSource, Listing, MaskSource, Source
-from mmlabelcheck.engine.contents import Contents
+from mmlabelcheck.engine.plan import list_rehearsed_splits
 from mmlabelcheck.engine.user_samples import DatasetEntry, TrainedLabels
 from mmlabelcheck.hosts.base import Project
 from mmlabelcheck.hosts.openmmlab.runtime.sample_labels import SampleLabels
@@ -28,52 +29,44 @@ from mmlabelcheck.labels.boxes import box_outcome, images_with_each_label
 from mmlabelcheck.labels.edge_cases import pick_edge_cases
 from mmlabelcheck.labels.masks import files_with_each_value, masks_read
 from mmlabelcheck.labels.observed_losses import has_own_loss_code, training_labels
-from mmlabelcheck.probe.trials import Trials
-from mmlabelcheck.scan.scanner import Scanner
 
 if TYPE_CHECKING:
     from mmlabelcheck.hosts.openmmlab.project import OpenMMLabProject
     from mmlabelcheck.probe.prober import Prober
 
-# After so many seconds, an experiment starts no further trial.
-EXPERIMENT_SECONDS = 20
-_EXPERIMENT_SECONDS_DEEP = 90
 _MOST_EXPERIMENTS = 2
 _FEW = 4
 _QUICK_PIXELS = 2**22
 
 
-class Observations:
-    """Only an MMEngine config has real code that can be run, but any has images."""
+class RealCode:
+    """Each trial runs once. Only an MMEngine config has code that can be run."""
 
-    def __init__(
-        self, project: Project, scanner: Scanner, trials: Trials, deep: bool, most: int | None
-    ) -> None:
-        self.contents = Contents(scanner, decodes_all=deep, most=most)
-        self._content_results: dict[str, list[Observation]] = {}
+    def __init__(self, project: Project, deep: bool) -> None:
         self.prober: Prober | None = None
         if project.can_be_observed:
             from mmlabelcheck.probe.prober import Prober  # `scan` starts faster without it
 
-            self.prober = Prober(cast('OpenMMLabProject', project), deep, trials)
-        self.edge_cases: EdgeCases = {}  # of the unpatched config
-        self.model_results: list[Observation] | None = None
-        self._pipeline_results: dict[str, list[Observation]] = {}
-        self._cured: dict[str, Crash] = {}
-        self._fix_trials: dict[str, list[Observation]] = {}
+            self.prober = Prober.open(cast('OpenMMLabProject', project), deep)
+        self._brief_trials: dict[str, list[Observation]] = {}  # All variants share these.
+        self._forget_trials()
+
+    def _forget_trials(self) -> None:
+        self._pipelines: list[Observation] | None = None
+        self._model: list[Observation] | None = None
+        self._cured: list[tuple[Crash, Crash]] = []  # Each is a crash, and the same with its cure.
+
+    def patched(self, patch: Patch) -> RealCode:
+        other = copy.copy(self)
+        other.prober = self.prober.patched(patch) if self.prober else None
+        other._forget_trials()
+        return other
 
     @property
-    def has_seen_a_crash(self) -> bool:
-        found = [*self._pipeline_results.get(repr({}), ()), *(self.model_results or ())]
-        return bool(select_observations(found, Crash))
+    def has_tried_pipelines(self) -> bool:
+        return self._pipelines is not None
 
-    def widen_to_every_image(self) -> None:
-        self.contents.decodes_all = True
-        self._content_results.clear()
-
-    def label_samples(
-        self, patch: Patch, source: Source, scanned: ScanResults
-    ) -> Sequence[PipelineSample]:
+    def sample_labels(self, source: Source, scanned: ScanResults) -> Sequence[PipelineSample]:
         if not self.prober or not source.listing or not source.pipeline.loads_labels:
             return ()
         first_paths: list[str] = []
@@ -81,9 +74,9 @@ class Observations:
             first_paths = _choose_masks(source, scanned)
         elif source.pipeline.custom and isinstance(source, BoxSource):
             first_paths = images_with_each_label(box_outcome(source, scanned))
-        return self.prober.label_samples(patch, source, first_paths)
+        return self.prober.label_samples(source, first_paths)
 
-    def list_real_entries(self, source: Source) -> Iterator[DatasetEntry]:
+    def list_entries(self, source: Source) -> Iterator[DatasetEntry]:
         """For users' rules, where only the real pipeline knows the labels."""
         assert self.prober
         return (
@@ -93,59 +86,53 @@ class Observations:
             for info, load in self.prober.list_real_samples(source)
         )
 
-    def observe_contents(self, evidence: Evidence) -> list[Observation]:
-        """It decodes images, into the scan results."""
-        files = repr([(s.places, s.read_pixels_as()) for s in evidence.setup.sources])
-        if files not in self._content_results:
-            self._content_results[files] = self.contents.observe(evidence)
-        return self._content_results[files]
+    def try_pipelines(self, evidence: Evidence) -> list[Observation]:
+        if self._pipelines is None and self.prober:
+            self._pipelines = self.prober.probe_pipelines(_choose_samples(evidence))
+        return self._pipelines or []
 
-    def observe_pipelines(self, patch: Patch, evidence: Evidence) -> list[Observation]:
-        if repr(patch) not in self._pipeline_results:
-            self._pipeline_results[repr(patch)] = self._observe(patch, evidence)
-        return self._pipeline_results[repr(patch)]
-
-    def _observe(self, patch: Patch, evidence: Evidence) -> list[Observation]:
+    def try_model(self, evidence: Evidence) -> list[Observation]:
+        """It trains on the batches that ``try_pipelines`` has formed."""
         if not self.prober:
-            return []
-        edge_cases = pick_edge_cases(evidence)
-        if not patch:
-            self.edge_cases = edge_cases
-        return self.prober.probe_pipelines(patch, edge_cases)
-
-    def observe_model(self, evidence: Evidence) -> list[Observation]:
-        if self.model_results is None and self.prober:
+            return [NotChecked('the model', 'only that of an MMEngine config can be built')]
+        if self._model is None:
             labels = training_labels(evidence) if has_own_loss_code(evidence.setup) else {}
-            self.model_results = self.prober.probe_model(labels)
-        return self.model_results or []
+            self._model = self.prober.probe_model(labels)
+        return self._model
 
-    def try_fix(self, patch: Patch, evidence: Evidence, with_model: bool) -> list[Observation]:
-        """``evidence`` is that of the patched config."""
+    def try_briefly(self, evidence: Evidence, with_model: bool) -> list[Observation]:
+        """Rehearse only so far as to tell whether this variant runs."""
         assert self.prober
-        key = repr((patch, with_model))
-        if key not in self._fix_trials:
-            edge_cases = pick_edge_cases(evidence)
-            self._fix_trials[key] = self.prober.try_fix(patch, edge_cases, with_model)
-        return self._fix_trials[key]
+        key = repr((self.prober.patch, with_model))
+        if key not in self._brief_trials:
+            samples = _choose_samples(evidence)
+            self._brief_trials[key] = self.prober.probe_briefly(samples, with_model)
+        return self._brief_trials[key]
 
-    def weigh_crashes(self, found: Sequence[Observation], experiments: bool) -> list[Observation]:
-        """With ``experiments``, the causes of the first crashes are searched for."""
-        crashes = select_observations(found, Crash)[:_MOST_EXPERIMENTS] if experiments else []
+    def weigh_crashes(self, found: Sequence[Observation], seconds: float) -> list[Observation]:
+        """Search for the causes of the first crashes, for so many seconds each."""
+        crashes = select_observations(found, Crash)[:_MOST_EXPERIMENTS] if seconds else []
         weighed = [
-            self._find_cure(one) if isinstance(one, Crash) and one in crashes else one
+            self._find_cure(one, seconds) if isinstance(one, Crash) and one in crashes else one
             for one in found
         ]
         in_a_job = self.prober and self.prober.project.job
         return _leave_to_the_first_step(weighed) if in_a_job else weighed
 
-    def _find_cure(self, crash: Crash) -> Crash:
+    def _find_cure(self, crash: Crash, seconds: float) -> Crash:
         assert self.prober
-        if repr(crash) not in self._cured:
-            has_time = self.prober.deep and not self.prober.project.job
-            seconds = _EXPERIMENT_SECONDS_DEEP if has_time else EXPERIMENT_SECONDS
+        cured = next((after for before, after in self._cured if before is crash), None)
+        if cured is None:
             cured = self.prober.find_cure(crash, seconds)
-            self._cured[repr(crash)] = replace(cured, certain=cured.certain or _is_control(cured))
-        return self._cured[repr(crash)]
+            cured = replace(cured, certain=cured.certain or _is_control(cured))
+            self._cured.append((crash, cured))
+        return cured
+
+
+def _choose_samples(evidence: Evidence) -> EdgeCases:
+    edge_cases = pick_edge_cases(evidence)
+    splits = list_rehearsed_splits(evidence.setup)
+    return {split: edge_cases[split] for split in splits if edge_cases.get(split)}
 
 
 def _is_control(crash: Crash) -> bool:
@@ -174,8 +161,9 @@ def _leave_to_the_first_step(found: list[Observation]) -> list[Observation]:
     failure = next((one for one in doubtful if one.stage in (Stage.TRAINING, Stage.UPDATE)), None)
     if failure is None:
         return found
-    note = f'the model, since {failure.own_code or "it"} fails outside the job: {failure.error}'
-    return [*(one for one in found if one not in doubtful), Unobserved(note)]
+    why = f'{failure.own_code or "it"} fails outside the job: {failure.error}'
+    note = NotChecked('the model', why, stage=Stage.MODEL)
+    return [*(one for one in found if one not in doubtful), note]
 
 
 def _select(load: Callable[[], SampleLabels]) -> TrainedLabels:
