@@ -6,7 +6,7 @@ import argparse
 
 from mmlabelcheck.cli import options
 from mmlabelcheck.cli.terminal import show, working
-from mmlabelcheck.core.report import Conversion, Fix, Report
+from mmlabelcheck.core.report import Report
 from mmlabelcheck.core.setting import Patch
 from mmlabelcheck.report.lines import Line, table_lines
 from mmlabelcheck.report.text import change_lines, report_lines
@@ -88,8 +88,7 @@ def _explain_what_is_needed(report: Report, converts: bool) -> str:
     findings = report.alarms
     fixes = [fix for finding in findings for fix in finding.fixes]
     conversions = [one for finding in findings for one in finding.conversions if one.patch]
-    repairs: list[Fix | Conversion] = [*fixes, *conversions]
-    if any(repair.from_sample and not repair.doubt for repair in repairs):
+    if any(repair.from_sample and not repair.doubt for repair in (*fixes, *conversions)):
         return 'the repair rests on a sample, so run fix without --max-samples'
     if fixes:
         return 'choose an option with --choose'

@@ -6,6 +6,7 @@ import traceback
 from typing import Sequence
 
 from mmlabelcheck.core.paths import shorten_path
+from mmlabelcheck.core.secrets import hide_in_text
 
 
 class LabelCheckError(ValueError):
@@ -21,7 +22,7 @@ class CannotRun(ValueError):
 
 def describe(error: BaseException) -> str:
     """An exception as one line."""
-    text = ' '.join(str(error).split())
+    text = ' '.join(hide_in_text(str(error)).split())
     if not text and error.__traceback__:  # a bare assert says nothing but its condition
         text = traceback.extract_tb(error.__traceback__)[-1].line or ''
     text = text if len(text) <= 400 else text[:400] + '...'

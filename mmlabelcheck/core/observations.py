@@ -87,6 +87,10 @@ class Crash:
     cure: Cure | None = None
 
     @property
+    def is_of_an_unbuilt_step(self) -> bool:
+        return self.stage is Stage.DATASET and any('.pipeline.' in key for key in self.keys)
+
+    @property
     def needs_model(self) -> bool:
         is_of_the_data = self.stage in (Stage.DATASET, Stage.SAMPLER, Stage.PIPELINE, Stage.BATCH)
         return bool(self.after_hook) or not (is_of_the_data or self.without_model)

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field
-from typing import Any, ClassVar, Final, Literal, Mapping, NamedTuple, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Callable, ClassVar, Final, Literal, Mapping, NamedTuple, Sequence, Union
 
 from mmlabelcheck.core.contents import Move
+from mmlabelcheck.core.edits import Edit, is_list_of_parts, list_edits, name_parts
 from mmlabelcheck.core.observations import BestScore
 from mmlabelcheck.core.reading import Decoder, Storage
 from mmlabelcheck.core.recipes import CocoRecipe, ContentRecipe, MaskRecipe
+from mmlabelcheck.core.secrets import hide_secrets
 from mmlabelcheck.core.setting import UNSET, Patch, Setting
 from mmlabelcheck.core.sources import Split
 
@@ -19,16 +21,21 @@ ERROR: Final = 'error'
 WARNING: Final = 'warning'
 INFO: Final = 'info'
 SEVERITIES: tuple[Severity, ...] = (ERROR, WARNING, INFO)  # the gravest first
+Recipe = Union[MaskRecipe, CocoRecipe, ContentRecipe]
 MOST_SAMPLES = 20
 MOST_FILES = 500  # for a finding whose files the user has to look at one by one
 
 
-def plain(value: object) -> object:
-    """A config value as JSON data."""
+def plain(value: object, key: str = '') -> object:
+    """Return the config value at this key as JSON data, without its secrets."""
+    return _make_plain(hide_secrets(value, key))
+
+
+def _make_plain(value: object) -> object:
     if isinstance(value, Mapping):
-        return {str(key): plain(item) for key, item in value.items()}
+        return {str(key): _make_plain(item) for key, item in value.items()}
     if isinstance(value, (list, tuple)):
-        return [plain(item) for item in value]
+        return [_make_plain(item) for item in value]
     if isinstance(value, float) and not math.isfinite(value):
         return str(value)
     return value if value is None or isinstance(value, (str, int, float)) else str(value)
@@ -64,24 +71,16 @@ class Sample:
 
 
 @dataclass(frozen=True)
-class Fix:
-    """A change of the config. Several fixes on one finding are competing options."""
+class Repair:
+    """What a fix of the config and a conversion of the files have in common."""
 
     summary: str
     patch: Patch
-    name: str = ''  # what `fix --choose` takes
-    cost: str = ''
-    verified: bool = False
-    reveals: tuple[str, ...] = ()  # faults that this one was hiding
-    before: tuple[Setting, ...] = ()
-    cfg_options: str | None = None
     doubt: str = ''  # why only the user can choose it
     from_sample: bool = False
     trains: Table | None = None  # afterwards
     command: str | None = None
-    untried: str = ''  # It changes this real code, as in "the model", which has not passed with it.
-    then_fails: str = ''  # That code was tried, and has failed in this way.
-    needs_model: bool = False  # Only a check that runs the model finds what it repairs.
+    cfg_options: str | None = None
 
     @property
     def automatic(self) -> bool:
@@ -90,13 +89,7 @@ class Fix:
     def to_dict(self) -> dict[str, Any]:
         return {
             'summary': self.summary,
-            'set': plain({key: new for key, new in self.patch.items() if new is not UNSET}),
-            'unset': [key for key, new in self.patch.items() if new is UNSET],
-            'verified': self.verified and not self.then_fails,
-            'tested': self.verified and not self.untried,
-            'name': self.name,
-            'cost': self.cost,
-            'reveals': list(self.reveals),
+            'set': plain(self.patch),
             'cfg_options': self.cfg_options,
             'automatic': self.automatic,
             'doubt': self.doubt,
@@ -106,39 +99,63 @@ class Fix:
 
 
 @dataclass(frozen=True)
-class Conversion:
-    """A run of `mmlabelcheck convert` that repairs the data."""
+class Fix(Repair):
+    """A change of the config. Several fixes on one finding are competing options."""
 
-    source: str
-    destination: str
-    recipe: MaskRecipe | CocoRecipe | ContentRecipe
-    command: str = ''
-    patch: Patch = field(default_factory=dict)  # makes the config read the new files
-    cfg_options: str | None = None
-    doubt: str = ''  # as on a Fix, like the next two
-    from_sample: bool = False
-    trains: Table | None = None
+    name: str = ''  # what `fix --choose` takes
+    cost: str = ''
+    verified: bool = False
+    reveals: tuple[str, ...] = ()  # faults that this one was hiding
+    before: tuple[Setting, ...] = ()
+    untried: str = ''  # It changes this real code, as in "the model", which has not passed with it.
+    then_fails: str = ''  # That code was tried, and has failed in this way.
+    needs_model: bool = False  # Only a check that runs the model finds what it repairs.
+
+    def to_dict(self) -> dict[str, Any]:
+        whole = dict(self.patch)
+        edits: list[Edit] = []
+        for old in self.before:
+            if is_list_of_parts(old.value) and is_list_of_parts(whole[old.key]):
+                edits += list_edits(old.key, old.value, whole.pop(old.key))
+        return {
+            **super().to_dict(),
+            'set': plain({key: new for key, new in whole.items() if new is not UNSET}),
+            'unset': [key for key, new in whole.items() if new is UNSET],
+            'edits': [dict(one._asdict(), value=plain(one.value, one.key)) for one in edits],
+            'verified': self.verified and not self.then_fails,
+            'tested': self.verified and not self.untried,
+            'name': self.name,
+            'cost': self.cost,
+            'reveals': list(self.reveals),
+        }
+
+
+@dataclass(frozen=True)
+class Conversion(Repair):
+    """A run of `mmlabelcheck convert`. Its patch makes the config read the new files."""
+
+    source: str = ''
+    destination: str = ''
+    recipe: Recipe = MaskRecipe()
     fix_command: str | None = None  # makes this conversion, and writes the config that reads it
 
-    @property
-    def automatic(self) -> bool:
-        return not self.doubt and not self.from_sample
+    @classmethod
+    def of(cls, source: str, destination: str, recipe: Recipe, patch: Patch) -> Conversion:
+        return cls(recipe.summary, patch, source=source, destination=destination, recipe=recipe)
 
     @property
     def options(self) -> tuple[str, ...]:
         return tuple(self.recipe.options())
 
     def to_dict(self) -> dict[str, Any]:
-        return {
-            'command': self.command,
-            'set': plain(self.patch),
-            'cfg_options': self.cfg_options,
-            'summary': self.recipe.summary,
-            'automatic': self.automatic,
-            'doubt': self.doubt,
-            'trains': _table_as_data(self.trains),
-            'fix_command': self.fix_command,
-        }
+        return dict(super().to_dict(), summary=self.recipe.summary, fix_command=self.fix_command)
+
+
+def _show_setting(setting: Setting) -> object:
+    """Of a list of parts only the types are given, since the finding is about the list."""
+    if names := name_parts(setting.value):
+        return [{'type': name} for name in names]
+    return plain(setting.value, setting.key)
 
 
 @dataclass(frozen=True)
@@ -158,6 +175,11 @@ class Finding:
     table: Table | None = None
     assumes: str = ''  # something about the user's code, which makes it a warning
 
+    def change_repairs(self, change: Callable[[Any], Any]) -> Finding:
+        """Return this finding with each fix and each conversion changed in the same way."""
+        fixes, conversions = map(change, self.fixes), map(change, self.conversions)
+        return replace(self, fixes=tuple(fixes), conversions=tuple(conversions))
+
     def to_dict(self) -> dict[str, Any]:
         return {
             'rule': self.rule,
@@ -169,7 +191,7 @@ class Finding:
             'config': [
                 {
                     'key': setting.key,
-                    'value': plain(setting.value),
+                    'value': _show_setting(setting),
                     'file': setting.file,
                     'line': setting.line,
                     'origin': setting.origin,

@@ -4,10 +4,14 @@ from __future__ import annotations
 
 from typing import Literal
 
+from mmlabelcheck.core.secrets import hide_secrets
+
 Language = Literal['python', 'yaml', 'prototxt', 'darknet']
 
 
 def spelled(value: object, language: Language) -> str:
+    """Return a value as its file writes it, without its secrets."""
+    value = hide_secrets(value)
     many = isinstance(value, (list, tuple))
     items = list(value) if isinstance(value, (list, tuple)) else [value]
     if language == 'yaml':

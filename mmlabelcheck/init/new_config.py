@@ -4,7 +4,13 @@ from __future__ import annotations
 
 from typing import Any, Mapping, Sequence
 
-from mmlabelcheck.commands.fix.child_config import Expression, comment, expression, literal
+from mmlabelcheck.commands.fix.child_config import (
+    Expression,
+    comment,
+    expression,
+    literal,
+    refer_to_secrets,
+)
 from mmlabelcheck.core.keys import Tree
 from mmlabelcheck.core.setting import UNSET
 
@@ -74,6 +80,7 @@ class _Differences:
                 self._change_in_place([*path, name], old.get(name, UNSET), value)
         else:
             target = expression(self.base, '_base_', path)
+            new = refer_to_secrets(new, self.base, '_base_', '.'.join(path))
             self.statements.append(f'{target} = {literal(new, len(target) + 3)}')
 
     def _remove(self, path: Sequence[str], names: Sequence[str]) -> None:
@@ -103,6 +110,7 @@ def new_config(
             if name != twin and value is not UNSET and value == values.get(twin):
                 value = Expression(twin)
             if value is not UNSET:
+                value = refer_to_secrets(value, base, '_base_', name)
                 section.append(f'{name} = {literal(value, len(name) + 3)}')
         if section or differences.statements:
             lines += ['', comment(title), *section, *differences.statements]

@@ -40,7 +40,7 @@ def mask_conversions(
         suffix = source.masks.suffix.value if source.masks.suffix else None
         own = replace(recipe, grey=grey, suffix=suffix)
         patch = conversions[root].patch if root in conversions else {}
-        conversions[root] = Conversion(
+        conversions[root] = Conversion.of(
             root, target, own, patch={**patch, **moved_masks(source, root, target)}
         )
     return tuple(conversions.values())
@@ -53,7 +53,7 @@ def realignments(setup: Setup, sources: Sequence[MaskSource]) -> tuple[Conversio
     for folder in (os.path.normpath(folder) for folder in folders if folder):
         patch = moved_folder(setup, folder, f'{folder}_aligned')
         conversions.append(
-            Conversion(folder, f'{folder}_aligned', ContentRecipe.REALIGN, patch=patch)
+            Conversion.of(folder, f'{folder}_aligned', ContentRecipe.REALIGN, patch=patch)
         )
     return tuple(conversions)
 
@@ -86,7 +86,7 @@ def cleaned_splits(
         stem, ending = os.path.splitext(os.path.normpath(old))
         new = f'{stem}_clean.json' if ending == '.json' else f'{stem}_clean.txt'
         if patch := moved_list(setup, old, new, recipe):
-            conversions.append(Conversion(old, new, recipe, patch=patch))
+            conversions.append(Conversion.of(old, new, recipe, patch=patch))
     return tuple(conversions)
 
 
@@ -162,7 +162,9 @@ def coco_conversions(
     conversions = []
     for file in dict.fromkeys(filter(None, files)):
         target = os.path.splitext(file)[0] + '_fixed.json'
-        conversions.append(Conversion(file, target, recipe, patch=moved_file(setup, file, target)))
+        conversions.append(
+            Conversion.of(file, target, recipe, patch=moved_file(setup, file, target))
+        )
     return tuple(conversions)
 
 
@@ -178,7 +180,7 @@ def rename_conversions(
     conversions = list(coco_conversions(setup, files, recipe))
     for folder in dict.fromkeys(filter(None, (_locate_voc_folder(setup, one) for one in sources))):
         patch = moved_voc_folder(setup, folder, f'{folder}_fixed')
-        conversions.append(Conversion(folder, f'{folder}_fixed', recipe, patch=patch))
+        conversions.append(Conversion.of(folder, f'{folder}_fixed', recipe, patch=patch))
     is_sure = all(plain_name(old) == plain_name(new) for old, new in renames.items())
     doubt = '' if is_sure else 'the two names may be two classes'
     names = drop_merged_names(setup, renames)

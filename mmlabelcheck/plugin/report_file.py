@@ -7,9 +7,11 @@ from __future__ import annotations
 
 import json
 import os
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
-from typing import Any, Dict, Iterator
+from typing import Any, Dict
+
+from filelock import FileLock
 
 from mmlabelcheck.core.report import SEVERITIES, Finding, Report
 from mmlabelcheck.formats.common.output import write_atomically
@@ -40,7 +42,9 @@ class ReportFile:
 
     def add(self, report: Report, outdated: Report | None = None) -> None:
         """``outdated`` is an earlier report of the same check, which this one replaces."""
-        with _lock(self.work_dir):
+        with ExitStack() as stack:
+            with suppress(NotImplementedError, OSError):  # Not every storage offers locks.
+                stack.enter_context(FileLock(os.path.join(self.work_dir, '.mmlabelcheck.lock'), 10))
             document = report.to_dict()
             with suppress(FileNotFoundError), open(self.json_path, 'rb') as file:
                 known = _subtract(json.load(file), (outdated or Report()).to_dict())
@@ -74,16 +78,3 @@ def _merge(old: _Json, new: _Json) -> _Json:
         before = old['unused_ignores'] if old['coverage'] else new['unused_ignores']
         merged['unused_ignores'] = [name for name in new['unused_ignores'] if name in before]
     return merged
-
-
-@contextmanager
-def _lock(folder: str) -> Iterator[None]:
-    """Against the job's other processes, where the system and the storage offer that."""
-    with ExitStack() as stack:
-        with suppress(ImportError, OSError):
-            import fcntl
-
-            descriptor = os.open(folder, os.O_RDONLY)
-            stack.callback(os.close, descriptor)
-            fcntl.flock(descriptor, fcntl.LOCK_EX)
-        yield

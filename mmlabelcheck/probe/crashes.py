@@ -37,6 +37,7 @@ _NEEDS_MORE = re.compile(
 )
 _NOT_REGISTERED = re.compile(r'([\w.]+) is not in the .* registry')
 _RUNNING_SECTIONS = ('model', 'optim_wrapper', 'param_scheduler', 'train_cfg', 'visualizer')
+_CONSTRUCTORS = ('build_from_cfg', '__init__', 'full_init')
 _OUR_FOLDER = os.path.dirname(__file__)
 
 
@@ -53,7 +54,10 @@ def describe_crash(
     frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
     if why := explain_by_the_sandbox(error) or _find_excuse(error, frames, stage, in_the_job):
         return NotChecked.of_stage(stage, split, why)
-    parts = _running_parts(frames, within, model) if within else {}
+    running = frames
+    if stage is Stage.DATASET:  # A wrapper's constructor calls methods of a dataset that is sound.
+        running = [frame for frame in frames if frame.f_code.co_name in _CONSTRUCTORS]
+    parts = _running_parts(running, within, model) if within else {}
     return Crash(
         stage,
         split,

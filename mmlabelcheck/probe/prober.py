@@ -152,7 +152,7 @@ class Prober:
     def find_cure(self, crash: Crash, seconds: float) -> Crash:
         """The crash, with the smallest change of the config that lets its trial pass."""
         original = self._rehearsal
-        if not original or crash.killed or crash.label is not None:
+        if not original or crash.killed or crash.label is not None or crash.is_of_an_unbuilt_step:
             return crash
 
         def repeat(patch: Patch) -> list[Observation]:

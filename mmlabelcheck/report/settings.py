@@ -6,7 +6,9 @@ import re
 from collections import defaultdict
 from typing import Iterable, NamedTuple
 
+from mmlabelcheck.core.edits import name_parts
 from mmlabelcheck.core.report import Fix
+from mmlabelcheck.core.secrets import hide_secrets
 from mmlabelcheck.core.setting import UNSET, Setting
 from mmlabelcheck.core.spelling import Language, separator
 from mmlabelcheck.core.words import brief, listed
@@ -51,17 +53,15 @@ def merge_split_rows(rows: Iterable[Row]) -> list[Row]:
     return merged
 
 
-def _summarise(value: object, width: int, language: Language) -> str:
-    """A pipeline is shown as the names of its steps."""
-    steps = value if isinstance(value, (list, tuple)) else ()
-    if steps and all(isinstance(step, dict) and 'type' in step for step in steps):
-        names = (getattr(step['type'], '__name__', step['type']) for step in steps)
-        return f'[{", ".join(map(str, names))}]'
-    return brief(value, width, language)
+def summarise(key: str, value: object, width: int, language: Language) -> str:
+    """Spell the value at this key on one line. A pipeline is shown as the names of its steps."""
+    if names := name_parts(value):
+        return f'[{", ".join(names)}]'
+    return brief(hide_secrets(value, key), width, language)
 
 
 def _assignment(key: str, value: object, language: Language) -> str:
-    return f'{key}{separator(language)}{_summarise(value, 70, language)}'
+    return f'{key}{separator(language)}{summarise(key, value, 70, language)}'
 
 
 def _is_left_out(value: object, language: Language) -> bool:
@@ -94,7 +94,10 @@ def edit_rows(fix: Fix) -> list[Row]:
         elif old.value == new:
             change = f'repeat {_assignment(key, new, language)} in your own config'
         else:
-            was, becomes = _summarise(old.value, 40, language), _summarise(new, 70, language)
+            was, becomes = (
+                summarise(key, old.value, 40, language),
+                summarise(key, new, 70, language),
+            )
             change = f'{key}: {was} -> {becomes}'
         rows.append(Row(_place_to_edit(old) if old else '', change))
     return merge_split_rows(rows)

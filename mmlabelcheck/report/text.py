@@ -2,14 +2,25 @@
 
 from __future__ import annotations
 
+import sys
 from typing import Iterable, Iterator, NamedTuple, Sequence
 
-from mmlabelcheck.core.report import ERROR, INFO, WARNING, Conversion, Finding, Fix, Report, Table
+from mmlabelcheck.core.report import (
+    ERROR,
+    INFO,
+    WARNING,
+    Conversion,
+    Finding,
+    Fix,
+    Repair,
+    Report,
+    Table,
+)
 from mmlabelcheck.core.setting import UNSET
-from mmlabelcheck.core.spelling import Language, separator, spelled
+from mmlabelcheck.core.spelling import Language, separator
 from mmlabelcheck.core.words import listed, plural, printable
 from mmlabelcheck.report.lines import LONGEST_LINE, Line, fit_lines, table_lines, wrap_text
-from mmlabelcheck.report.settings import Row, edit_rows, merge_split_rows, setting_rows
+from mmlabelcheck.report.settings import Row, edit_rows, merge_split_rows, setting_rows, summarise
 from mmlabelcheck.report.verdict import verdict
 
 _SCREEN_LINES = 36
@@ -46,7 +57,7 @@ def fix_title(finding: Finding, number: int) -> str:
     return 'fix' if finding.fixes[0].automatic else 'possible fix'
 
 
-def caution(repair: Fix | Conversion, competes: bool = False) -> str | None:
+def caution(repair: Repair, competes: bool = False) -> str | None:
     """What the user has to know before following it."""
     sentences = []
     if repair.doubt and not competes:
@@ -115,7 +126,7 @@ def change_lines(
     for key, value in patch.items():
         change = f'remove {key}'
         if value is not UNSET:
-            change = f'{key}{separator(language)}{spelled(value, language)}'
+            change = f'{key}{separator(language)}{summarise(key, value, sys.maxsize, language)}'
         yield Line(indent + change, 'green')
     if cfg_options:
         yield Line(f'{indent}or add: {cfg_options}', is_command=True)

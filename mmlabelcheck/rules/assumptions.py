@@ -55,10 +55,5 @@ def soften_if_assumed(finding: Finding) -> Finding:
     if not finding.assumes or note in finding.notes:
         return finding
     doubt = f'it assumes that {finding.assumes}'
-    return replace(
-        finding,
-        severity=WARNING,
-        notes=(*finding.notes, note),
-        fixes=tuple(replace(fix, doubt=fix.doubt or doubt) for fix in finding.fixes),
-        conversions=tuple(replace(one, doubt=one.doubt or doubt) for one in finding.conversions),
-    )
+    finding = finding.change_repairs(lambda repair: replace(repair, doubt=repair.doubt or doubt))
+    return replace(finding, severity=WARNING, notes=(*finding.notes, note))

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Iterable, Sequence
 
 from mmlabelcheck.core.outcome import BoxOutcome, Evidence, MaskOutcome
-from mmlabelcheck.core.report import Finding, Fix
+from mmlabelcheck.core.report import Finding, Fix, Repair
 from mmlabelcheck.core.setup import Setup
 from mmlabelcheck.core.sources import MaskSource, Source
 from mmlabelcheck.core.words import listed
@@ -21,19 +21,12 @@ def add_doubts(finding: Finding, evidence: Evidence, reads_labels: bool) -> Find
     doubt = ''
     if reads_labels:
         doubt = own_code_doubt(evidence, [o.source for o in outcomes]) or _subset_doubt(outcomes)
-    fixes = tuple(
-        replace(
-            fix,
-            from_sample=fix.from_sample or from_sample,
-            doubt=fix.doubt or doubt or _own_head_doubt(evidence.setup, fix),
-        )
-        for fix in finding.fixes
-    )
-    conversions = tuple(
-        replace(one, from_sample=from_sample, doubt=one.doubt or doubt)
-        for one in finding.conversions
-    )
-    return replace(finding, fixes=fixes, conversions=conversions)
+
+    def add_doubt(repair: Repair) -> Repair:
+        own = repair.doubt or doubt or _own_head_doubt(evidence.setup, repair)
+        return replace(repair, from_sample=repair.from_sample or from_sample, doubt=own)
+
+    return finding.change_repairs(add_doubt)
 
 
 def is_sampled(outcomes: Iterable[MaskOutcome | BoxOutcome]) -> bool:
@@ -61,9 +54,13 @@ def _subset_doubt(outcomes: Iterable[MaskOutcome | BoxOutcome]) -> str:
     return ''
 
 
-def _own_head_doubt(setup: Setup, fix: Fix) -> str:
+def _own_head_doubt(setup: Setup, repair: Repair) -> str:
+    if not isinstance(
+        repair, Fix
+    ):  # A conversion only gives the heads the values of its new files.
+        return ''
     for head in setup.heads:
-        for key in fix.patch:
+        for key in repair.patch:
             parent, _, name = key.rpartition('.')
             if parent == head.key and name == 'ignore_index' and head.own_code:
                 return f'{listed(head.own_code)} may not read {name}'

@@ -5,6 +5,9 @@ import torch
 from kit import ONEDL
 from sweep import family, shipped_configs, verdict
 
+from mmlabelcheck.engine.check import Checker
+from mmlabelcheck.engine.workplace import open_workplace
+
 ONE_PER_FAMILY = {
     (path.parts[path.parts.index('.mim') - 1], family(path)): path for path in shipped_configs()
 }
@@ -23,20 +26,27 @@ def build(loss):
     return MODELS.build({**loss, '_scope_': 'mmseg'})
 
 
+@pytest.fixture
+def checker():
+    with open_workplace() as workplace:
+        yield Checker(workplace)
+
+
 @pytest.mark.parametrize('key', ONE_PER_FAMILY, ids='/'.join)
-def test_no_false_alarm(key):
-    kind, details = verdict(ONE_PER_FAMILY[key])
+def test_no_false_alarm(checker, key):
+    kind, details = verdict(checker, ONE_PER_FAMILY[key])
     assert kind != 'FALSE ALARM', details
     assert kind != 'does not load' or 'mmpretrain' in details or 'No such file' in details
 
 
 @pytest.mark.parametrize('name', ['cgnet_fcn_4xb4-60k_cityscapes-680', 'pidnet-s'])
-def test_weighted_losses_fail_where_we_say_so(name):
+def test_weighted_losses_fail_where_we_say_so(checker, name):
     config = shipped(name)
     losses = config.model.decode_head.loss_decode
     loss = build(losses[0] if isinstance(losses, list) else losses)
     arguments = torch.zeros(1, 19, 2, 2), torch.full((1, 2, 2), 255)
-    assert bool(verdict(next(p for p in shipped_configs() if p.name.startswith(name)))[1]) != ONEDL
+    path = next(p for p in shipped_configs() if p.name.startswith(name))
+    assert bool(verdict(checker, path)[1]) != ONEDL
     if ONEDL:
         assert loss(*arguments, ignore_index=255) == 0
     else:

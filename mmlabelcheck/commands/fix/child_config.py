@@ -8,9 +8,11 @@ import os
 import re
 from typing import Any, NamedTuple, Sequence
 
+from mmlabelcheck.core.edits import is_list_of_parts, list_edits
 from mmlabelcheck.core.errors import CannotRun
 from mmlabelcheck.core.keys import Tree, apply_patch, child, lookup
 from mmlabelcheck.core.paths import make_relative
+from mmlabelcheck.core.secrets import has_secrets, is_storage_key
 from mmlabelcheck.core.setting import UNSET, Patch
 from mmlabelcheck.core.words import printable
 
@@ -48,7 +50,7 @@ def child_config(tree: Tree, base: str, output: str, changes: Sequence[Change], 
     for change in changes:
         lines += ['', comment(change.comment)]
         for key, value in change.patch.items():
-            lines += _statements(tree, root, key, value)
+            lines += _spell_change(tree, root, key, value)
             tree = apply_patch(tree, {key: value})
     return '\n'.join(lines) + '\n'
 
@@ -64,6 +66,11 @@ def _copy(tree: Tree, base: str, changes: Sequence[Change]) -> str:
     for change in changes:
         lines.append(comment(change.comment))
         tree = apply_patch(tree, change.patch)
+    if has_secrets(tree):
+        raise CannotRun(
+            f'{base} cannot be imported by its path, and a copy of it would hold its secrets. '
+            'Give it a path of plain names, with no hyphen or dot'
+        )
     lines += [f'{name} = {literal(value, len(name) + 3)}' for name, value in tree.items()]
     return '\n'.join(lines) + '\n'
 
@@ -80,6 +87,57 @@ def comment(text: str) -> str:
     return '# ' + printable(text).replace('{{', '{ {')
 
 
+def _spell_change(tree: Tree, root: str, key: str, value: Any) -> list[str]:
+    """A list of parts is edited item by item, so that no value of the other items is copied."""
+    old = lookup(tree, key)
+    if not is_list_of_parts(old) or not is_list_of_parts(value):
+        return _statements(tree, root, key, value)
+    target = expression(tree, root, key.split('.'))
+    if variable := next((name for name, item in tree.items() if item == value), None):
+        return [f'{target} = {expression(tree, root, [variable])}']
+    lines = [f'{target} = list({target})'] if isinstance(old, tuple) else []
+    tree = apply_patch(tree, {key: list(old)})
+    for action, place, given in list_edits(key, old, value):
+        items, position = list(lookup(tree, key)), place.rpartition('.')[2]
+        if action == 'move':
+            lines.append(f'{target}.insert({position}, {target}.pop({given}))')
+            items.insert(int(position), items.pop(given))
+        elif action == 'insert':
+            start = f'{target}.insert({position}, '
+            lines.append(f'{start}{literal(refer_to_secrets(given, tree, root), len(start) + 1)})')
+            items.insert(int(position), given)
+        else:
+            new = given if action == 'set' else UNSET
+            lines += _statements(tree, root, place, new)
+            items = lookup(apply_patch(tree, {place: new}), key)
+        tree = apply_patch(tree, {key: items})
+    return lines
+
+
+def refer_to_secrets(value: Any, tree: Tree, root: str, key: str = '') -> Any:
+    """Return the value with a reference into the inherited config in the place of each secret."""
+    if not has_secrets(value, key):
+        return value
+    if is_storage_key(key) or isinstance(value, str):
+        parts = _find_value(tree, value)
+        # Only a value of --cfg-options is not there. The user has asked for it to be written.
+        return Expression(expression(tree, root, parts)) if parts else value
+    if isinstance(value, dict):
+        return {n: refer_to_secrets(item, tree, root, f'{key}.{n}') for n, item in value.items()}
+    return type(value)(refer_to_secrets(item, tree, root, key) for item in value)
+
+
+def _find_value(tree: Any, value: object) -> list[str]:
+    """Return the parts of a key that has this value, or none."""
+    entries = tree.items() if isinstance(tree, dict) else enumerate(tree)
+    for name, item in entries:
+        if type(item) is type(value) and item == value:
+            return [str(name)]
+        if isinstance(item, (dict, list, tuple)) and (inner := _find_value(item, value)):
+            return [str(name), *inner]
+    return []
+
+
 def _statements(tree: Tree, root: str, key: str, value: object) -> list[str]:
     parts = key.split('.')
     # Assign at the deepest place that exists and can be assigned to.
@@ -89,9 +147,13 @@ def _statements(tree: Tree, root: str, key: str, value: object) -> list[str]:
             break
         depth, node = depth + 1, child(node, parts[depth])
     parts = parts[:depth]
+    owner = lookup(tree, '.'.join(parts[:-1]))
+    if value is UNSET and isinstance(owner, list) and node is not UNSET and '.'.join(parts) == key:
+        return [f'del {expression(tree, root, parts)}']
     new = lookup(apply_patch(tree, {key: value}), '.'.join(parts))
     if new is not UNSET:
         target = expression(tree, root, parts)
+        new = refer_to_secrets(new, tree, root, '.'.join(parts))
         return [f'{target} = {literal(new, len(target) + 3)}']
     if node is UNSET:
         return []

@@ -8,6 +8,7 @@ from typing import Mapping
 
 from mmlabelcheck.core.keys import Tree, apply_patch
 from mmlabelcheck.core.paths import shorten_path
+from mmlabelcheck.core.secrets import has_secrets, remember_secrets
 from mmlabelcheck.core.setting import Patch, Setting
 from mmlabelcheck.core.shell import shell
 from mmlabelcheck.hosts.base import Project
@@ -30,6 +31,7 @@ class ConfigProject(Project):
     ) -> None:
         super().__init__(shorten_path(path) if path else None)
         self.tree, self.options = tree, dict(options or {})
+        remember_secrets(tree)
         traced = trace(path, loading.find_base) if path else Trace(Origin('', None))
         list_ancestors = lru_cache(None)(partial(loading.load_ancestors, path, bool(options)))
         self._provenance = Provenance(
@@ -51,5 +53,5 @@ class ConfigProject(Project):
         return node.here()
 
     def cfg_options(self, patch: Patch) -> str | None:
-        words = loading.make_cfg_options(self.tree, patch)
+        words = None if has_secrets(patch) else loading.make_cfg_options(self.tree, patch)
         return shell(['--cfg-options', *words]) if words else None

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Iterator, Mapping, NamedTuple, Sequence
 from mmlabelcheck.core.errors import CannotRun
 from mmlabelcheck.core.keys import Tree
 from mmlabelcheck.core.observations import NotChecked
+from mmlabelcheck.core.secrets import hide_secrets
 from mmlabelcheck.core.setting import Patch
 from mmlabelcheck.core.setup import Setup
 from mmlabelcheck.core.sources import SPLITS, Split
@@ -148,7 +149,7 @@ class OpenMMLabProject(ConfigProject):
     def command_line(self) -> list[str] | None:
         if not self.path or not os.path.isfile(self.path):
             return None
-        words = loading.spell_options(self.options)
+        words = loading.spell_options(hide_secrets(self.options))
         modules = self._imported_by_the_script if self.imports is None else self.imports
         imports = [word for module in modules for word in ('--import', module)]
         return [self.path, *imports, *(['--cfg-options', *words] if words else [])]

@@ -9,28 +9,21 @@ from typing import Callable, Iterable, Iterator, Sequence, Union
 
 from mmlabelcheck.core.annotations import Id
 from mmlabelcheck.core.classes import is_background
-from mmlabelcheck.core.outcome import BoxOutcome, Evidence
+from mmlabelcheck.core.outcome import Evidence
 from mmlabelcheck.core.pipeline import Role
 from mmlabelcheck.core.recipes import CocoRecipe
 from mmlabelcheck.core.report import ERROR, WARNING, Finding, Table
 from mmlabelcheck.core.setup import Setup
-from mmlabelcheck.core.sources import BoxSource
 from mmlabelcheck.core.words import agreeing, alternatives, listed, plural, quoted
 from mmlabelcheck.labels.coco_names import Naming, naming_of
 from mmlabelcheck.labels.conversions import coco_conversions
 from mmlabelcheck.labels.names import plain_name, resembling
-from mmlabelcheck.rules.boxes.hits import Hits, file_settings, select_documents
+from mmlabelcheck.rules.boxes.hits import file_settings, select_documents
 from mmlabelcheck.rules.classes.class_lists import CLASSES_MISSING
 from mmlabelcheck.rules.classes.name_matching import (
     CLASS_NAME_MISMATCH,
     SYMPTOMS_OF_WRONG_NAMES,
-    and_others,
-    dropped_boxes,
-    have_names,
-    missing_comma,
-    names_finding,
-    respell,
-    suggest_spellings,
+    NameTable,
 )
 from mmlabelcheck.rules.judging import Cause, FirstCause, Results, check
 from mmlabelcheck.rules.rule import Rule, Stock
@@ -75,20 +68,8 @@ class _Datasets:
     namings: Sequence[Naming]
 
     @property
-    def setup(self) -> Setup:
-        return self.evidence.setup
-
-    @property
     def first(self) -> Naming:
         return self.namings[0]
-
-    @property
-    def sources(self) -> list[BoxSource]:
-        return [naming.source for naming in self.namings]
-
-    @property
-    def outcomes(self) -> list[BoxOutcome]:
-        return [outcome for outcome in self.evidence.boxes if outcome.source in self.sources]
 
     @cached_property
     def reference(self) -> Naming | None:
@@ -96,10 +77,12 @@ class _Datasets:
         return next((naming for naming in self.namings if naming.matched == naming.wanted), None)
 
     @cached_property
-    def absent(self) -> list[str]:
-        """The config's names that no file has. Only these can be typos."""
+    def table(self) -> NameTable:
+        first, sources = self.first, [naming.source for naming in self.namings]
+        outcomes = [outcome for outcome in self.evidence.boxes if outcome.source in sources]
         known = {name for naming in self.namings for name in naming.names}
-        return [name for name in self.first.wanted if name not in known]
+        absent = [name for name in first.wanted if name not in known]
+        return NameTable(self.evidence.setup, outcomes, first.wanted, absent, first.unlisted)
 
 
 @check(
@@ -189,28 +172,15 @@ def _default_names(datasets: _Datasets) -> Cause | None:
     matched = first.matched
     if matched and matched == first.wanted[: len(matched)] and not first.unlisted:
         return Cause(None)  # the first few of the public dataset's classes
-    message = (
-        f"no classes are given, so {first.source.kind.value}'s own {len(first.wanted)} names "
-        f'apply, but {first.file} has {quoted(first.names, 5)}'
-    )
     right = first.among(first.names)
-    finding = names_finding(
-        CLASSES_MISSING,
-        ERROR,
-        message,
-        datasets.setup,
-        datasets.sources,
-        right=right,
-        count=len(right),
-    )
+    consequence = f'but {first.file} has {quoted(first.names, 5)}'
+    finding = datasets.table.report_defaults(consequence, right, count=len(right))
     return _accepting(finding, datasets, right)
 
 
 def _missing_comma(datasets: _Datasets) -> Cause | None:
-    finding = missing_comma(
-        datasets.setup, datasets.outcomes, datasets.absent, datasets.first.unlisted
-    )
-    return _explain_names(finding, datasets, datasets.absent) if finding else None
+    finding = datasets.table.find_missing_comma()
+    return _explain_names(finding, datasets, datasets.table.absent) if finding else None
 
 
 def _find_near_misses(naming: Naming, absent: Sequence[str]) -> dict[str, str]:
@@ -231,7 +201,7 @@ def _respelt(datasets: _Datasets, spellings: dict[str, str]) -> tuple[str, ...]:
     first = datasets.first
     meant = {spellings.get(name, name) for name in first.wanted}
     merged = len(set(first.wanted)) - len(meant)
-    unexplained = sum(name in meant and not is_background(name) for name in datasets.absent)
+    unexplained = sum(name in meant and not is_background(name) for name in datasets.table.absent)
     left_over = [name for name in first.unlisted if name not in meant]
     if not left_over or not merged + unexplained:
         return first.among(meant)
@@ -242,46 +212,33 @@ def _misspelt(datasets: _Datasets) -> Cause | None:
     spellings: dict[str, str] = {}
     sources = []
     for naming in datasets.namings:
-        if found := _find_near_misses(naming, datasets.absent):
+        if found := _find_near_misses(naming, datasets.table.absent):
             spellings = {**found, **spellings}
             sources.append(naming.source)
-    unexplained = [name for name in datasets.absent if name not in spellings]
+    unexplained = [name for name in datasets.table.absent if name not in spellings]
     if not spellings or len(unexplained) > 10 * len(spellings):  # they are alike by chance
         return None
-    outcomes = [outcome for outcome in datasets.outcomes if outcome.source in sources]
-    hits = Hits.where(outcomes, lambda outcome: have_names(outcome, spellings.values()))
-    notes, right = suggest_spellings(spellings, datasets.outcomes), _respelt(datasets, spellings)
+    notes, right = datasets.table.suggest_spellings(spellings), _respelt(datasets, spellings)
     if unexplained:
         notes.append(f'No file has {quoted(unexplained, 5)} either.')
     if not spellings.keys().isdisjoint(datasets.first.names):
         notes.append('The files spell this class in more than one way, so rename it there.')
         right = ()
-    ours, theirs = next(iter(spellings.items()))
-    finding = names_finding(
-        CLASS_NAME_MISMATCH,
-        ERROR,
-        f'the config says {ours!r}, but the files say {theirs!r}{and_others(len(spellings))}, '
-        f'so {dropped_boxes(outcomes, spellings.values())}',
-        datasets.setup,
-        sources,
-        right=right,
-        notes=notes,
-        affected=hits.affected() if hits else None,
-    )
-    pairs = [(theirs, ours) for ours, theirs in spellings.items()]
-    finding = replace(finding, conversions=respell(datasets.setup, datasets.outcomes, pairs))
-    return _explain_names(finding, datasets, [*datasets.absent, *spellings])
+    pairs = list(spellings.items())
+    finding = datasets.table.only(sources).report_misspelt(pairs, 'the files', right, notes)
+    finding = replace(finding, conversions=datasets.table.respell(pairs))
+    return _explain_names(finding, datasets, [*datasets.table.absent, *spellings])
 
 
 def _unmatched(datasets: _Datasets) -> Cause | None:
-    first, absent = datasets.first, datasets.absent
+    first, absent = datasets.first, datasets.table.absent
     if not absent:
         return None
     matched, unlisted = first.matched, first.unlisted
     shifted = matched != first.wanted[: len(matched)]
     scored = any(naming.scored for naming in datasets.namings)
     if not matched:
-        effect = f'so {dropped_boxes(datasets.outcomes, unlisted)}, and no box trains'
+        effect = f'so {datasets.table.describe_loss(unlisted)}, and no box trains'
     elif shifted:
         effect = 'so later labels close the gap and get the wrong names'
     else:
@@ -293,16 +250,13 @@ def _unmatched(datasets: _Datasets) -> Cause | None:
         right = first.among([*matched, *unlisted])
     elif background or not unlisted:
         right = matched
-        fails = shifted or (scored and datasets.setup.predicts_any_label)
+        fails = shifted or (scored and datasets.evidence.setup.predicts_any_label)
     else:
         right = ()  # dropping a name is no repair if it may stand for one of the other categories
-    finding = names_finding(
-        CLASS_NAME_MISMATCH,
-        ERROR if fails else WARNING,
+    finding = datasets.table.found(
         f'{first.file} has no category {alternatives(absent, 5)}, {effect}',
-        datasets.setup,
-        datasets.sources,
-        right=right,
+        right,
+        ERROR if fails else WARNING,
         notes=[f'Its categories are {quoted(first.names)}.'],
         count=len(absent),
     )
@@ -313,18 +267,15 @@ def _other_order(datasets: _Datasets) -> Cause | None:
     first = datasets.first
     if datasets.reference or len(first.matched) != len(first.wanted):
         return None
-    if any(outcome.relabelled for outcome in datasets.outcomes):
+    if any(outcome.relabelled for outcome in datasets.table.outcomes):
         return Cause(None)  # the user's own code may put them into the config's order
     pairs = enumerate(zip(first.matched, first.wanted))
     wrong = [(str(label), repr(real), repr(name)) for label, (real, name) in pairs if real != name]
-    finding = names_finding(
-        CLASS_ORDER,
-        ERROR,
+    finding = datasets.table.found(
         f'the classes are in another order than in {first.file}, so {len(wrong)} of '
         f'{len(first.wanted)} labels get the wrong name',
-        datasets.setup,
-        datasets.sources,
-        right=first.matched,
+        first.matched,
+        rule=CLASS_ORDER,
         count=len(wrong),
         table=Table(('label', 'in the file', 'in the config'), wrong[:10]),
     )
@@ -340,7 +291,7 @@ def _files_differ(datasets: _Datasets) -> Finding | None:
     others = [naming for naming in datasets.namings if not harmless(naming)]
     if not others:
         return None
-    other, reference, setup = others[0], datasets.reference, datasets.setup
+    other, reference, setup = others[0], datasets.reference, datasets.evidence.setup
     its_names = set(other.names)
     lacking = [name for name in other.wanted if name not in its_names]
     how = f'lacks {quoted(lacking, 5)}' if lacking else 'lists its categories in another order'
@@ -369,10 +320,7 @@ def _unlisted_in_panoptic(datasets: _Datasets) -> Finding | None:
     for naming in datasets.namings:
         if naming.source.format.has_stuff and naming.unlisted:
             message = f'a panoptic dataset fails on unlisted categories: {quoted(naming.unlisted)}'
-            right = naming.among(naming.names)
-            return names_finding(
-                CLASS_NAME_MISMATCH, ERROR, message, datasets.setup, [naming.source], right=right
-            )
+            return datasets.table.only([naming.source]).found(message, naming.among(naming.names))
     return None
 
 

@@ -2,59 +2,23 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
-from dataclasses import dataclass, replace
-from typing import Callable, Sequence
+from collections import defaultdict
+from dataclasses import replace
+from typing import Callable
 
 from mmlabelcheck.core.box_formats import LabelledBy
 from mmlabelcheck.core.outcome import BoxOutcome, Evidence
-from mmlabelcheck.core.report import ERROR, WARNING, Finding
-from mmlabelcheck.core.setup import Setup
-from mmlabelcheck.core.sources import BoxSource
+from mmlabelcheck.core.report import ERROR, WARNING, Finding, Severity
 from mmlabelcheck.core.words import quoted
 from mmlabelcheck.labels.names import plain_name, resembling
-from mmlabelcheck.rules.boxes.hits import Hits, select_annotated
+from mmlabelcheck.rules.boxes.hits import select_annotated
 from mmlabelcheck.rules.classes.class_lists import CLASSES_MISSING
 from mmlabelcheck.rules.classes.name_matching import (
     CLASS_NAME_MISMATCH,
-    and_others,
+    NameTable,
     count_names,
-    dropped_boxes,
-    have_names,
-    missing_comma,
-    names_finding,
-    respell,
-    suggest_spellings,
 )
 from mmlabelcheck.rules.judging import Cause, FirstCause, Results, check
-
-
-@dataclass(frozen=True)
-class _Names:
-    """One class list, beside the names in the files of the datasets that have it."""
-
-    setup: Setup
-    outcomes: Sequence[BoxOutcome]
-    wanted: tuple[str, ...]
-    stored: Counter[str]  # boxes by name
-
-    @property
-    def sources(self) -> list[BoxSource]:
-        return [outcome.source for outcome in self.outcomes]
-
-    @property
-    def must_all_be_listed(self) -> bool:
-        return self.sources[0].format.fails_on_unknown_names
-
-    @property
-    def spare(self) -> list[str]:
-        """Only in the files."""
-        return sorted(set(self.stored) - set(self.wanted))
-
-    @property
-    def absent(self) -> list[str]:
-        """Only in the config."""
-        return [name for name in self.wanted if name not in self.stored]
 
 
 @check(
@@ -73,30 +37,26 @@ def check_voc_names(evidence: Evidence) -> Results:
         ):
             by_list[source.classes.names].append(outcome)
     for wanted, outcomes in by_list.items():
-        names = _Names(evidence.setup, outcomes, wanted, count_names(outcomes))
-        if names.spare:
+        stored = count_names(outcomes)
+        absent = [name for name in wanted if name not in stored]
+        if spare := sorted(set(stored) - set(wanted)):
+            names = NameTable(evidence.setup, outcomes, wanted, absent, spare)
             yield FirstCause(cause(names) for cause in _CAUSES)
 
 
-def _default_names(names: _Names) -> Cause | None:
-    first = names.sources[0]
-    if not first.classes.stock_default or 2 * len(names.absent) <= len(names.wanted):
+def _must_all_be_listed(names: NameTable) -> bool:
+    return names.sources[0].format.fails_on_unknown_names
+
+
+def _default_names(names: NameTable) -> Cause | None:
+    if not names.sources[0].classes.stock_default or 2 * len(names.absent) <= len(names.wanted):
         return None
-    message = (
-        f"no classes are given, so {first.kind.value}'s own {len(names.wanted)} names apply, "
-        f'and {dropped_boxes(names.outcomes, names.spare)}: those of {quoted(names.spare, 5)}'
-    )
-    finding = names_finding(
-        CLASSES_MISSING, ERROR, message, names.setup, names.sources, right=sorted(names.stored)
-    )
+    loss = f'and {names.describe_loss(names.spare)}: those of {quoted(names.spare, 5)}'
+    finding = names.report_defaults(loss, right=sorted(names.stored))
     return Cause(finding, rest=lambda: iter(()))  # it accounts for every name
 
 
-def _missing_comma(names: _Names) -> Finding | None:
-    return missing_comma(names.setup, names.outcomes, names.absent, names.spare)
-
-
-def _find_near_misses(names: _Names) -> dict[str, str]:
+def _find_near_misses(names: NameTable) -> dict[str, str]:
     """From the files' spelling to the config's."""
     spare = names.spare
     meant = {near: name for name, near in resembling(names.absent, spare).items()}
@@ -109,73 +69,50 @@ def _find_near_misses(names: _Names) -> dict[str, str]:
     return meant
 
 
-def _misspelt(names: _Names) -> Finding | None:
-    meant = _find_near_misses(names)
-    if not meant:
+def _misspelt(names: NameTable) -> Finding | None:
+    pairs = [(ours, theirs) for theirs, ours in _find_near_misses(names).items()]
+    if not pairs:
         return None
-    hits = Hits.where(names.outcomes, lambda outcome: have_names(outcome, meant))
-    renames = {ours: theirs for theirs, ours in meant.items() if ours not in names.stored}
-    if renames:
+    right, notes = [], ['Other files spell it as the config does, so rename it in these.']
+    if renames := {ours: theirs for ours, theirs in pairs if ours not in names.stored}:
         right = [renames.get(name, name) for name in names.wanted]
-        notes = suggest_spellings(renames, names.outcomes)
-    else:
-        right, notes = [], ['Other files spell it as the config does, so rename it in these.']
-    much = any(names.stored[theirs] >= names.stored[ours] for theirs, ours in meant.items())
-    theirs, ours = next(iter(meant.items()))
-    finding = names_finding(
-        CLASS_NAME_MISMATCH,
-        ERROR if much or names.must_all_be_listed else WARNING,
-        f'the config says {ours!r}, but label files say {theirs!r}{and_others(len(meant))}, '
-        f'so {dropped_boxes(names.outcomes, meant)}',
-        names.setup,
-        names.sources,
-        right=right,
-        notes=notes,
-        affected=hits.affected(),
-    )
-    return replace(finding, conversions=respell(names.setup, names.outcomes, meant.items()))
+        notes = names.suggest_spellings(renames)
+    much = any(names.stored[theirs] >= names.stored[ours] for ours, theirs in pairs)
+    severity: Severity = ERROR if much or _must_all_be_listed(names) else WARNING
+    finding = names.report_misspelt(pairs, 'label files', right, notes, severity)
+    return replace(finding, conversions=names.respell(pairs))
 
 
-def _unmatched(names: _Names) -> Finding | None:
+def _unmatched(names: NameTable) -> Finding | None:
     absent, spare = names.absent, names.spare
     complete = all(outcome.data.complete for outcome in names.outcomes)
     none_matches = len(absent) == len(names.wanted)
-    if names.must_all_be_listed or (not none_matches and not (absent and complete)):
+    if _must_all_be_listed(names) or (not none_matches and not (absent and complete)):
         return None
-    return names_finding(
-        CLASS_NAME_MISMATCH,
-        ERROR if none_matches and complete else WARNING,
-        f'no file has {quoted(absent, 5)}, while {dropped_boxes(names.outcomes, spare)}: '
+    return names.found(
+        f'no file has {quoted(absent, 5)}, while {names.describe_loss(spare)}: '
         f'those of {quoted(spare, 5)}',
-        names.setup,
-        names.sources,
-        right=[*(name for name in names.wanted if name in names.stored), *spare],
+        [*(name for name in names.wanted if name in names.stored), *spare],
+        ERROR if none_matches and complete else WARNING,
         count=len(absent),
     )
 
 
-def _unlisted(names: _Names) -> Finding | None:
-    if not names.must_all_be_listed:
+def _unlisted(names: NameTable) -> Finding | None:
+    if not _must_all_be_listed(names):
         return None
     spare, complete = names.spare, all(outcome.data.complete for outcome in names.outcomes)
     # With as many names left over in the config, the list was meant to name those of the files.
     replaces = complete and len(names.absent) == len(spare)
     kept = [name for name in names.wanted if name in names.stored or not replaces]
-    return names_finding(
-        CLASS_NAME_MISMATCH,
-        ERROR,
-        f'the config does not list {quoted(spare, 5)}, so {dropped_boxes(names.outcomes, spare)}',
-        names.setup,
-        names.sources,
-        right=[*kept, *spare],
-        affected=Hits.where(names.outcomes, lambda outcome: have_names(outcome, spare)).affected(),
-    )
+    message = f'the config does not list {quoted(spare, 5)}, so {names.describe_loss(spare)}'
+    return names.found(message, [*kept, *spare], affected=names.select_boxes(spare).affected())
 
 
 # The most specific cause first.
-_CAUSES: tuple[Callable[[_Names], Finding | Cause | None], ...] = (
+_CAUSES: tuple[Callable[[NameTable], Finding | Cause | None], ...] = (
     _default_names,
-    _missing_comma,
+    NameTable.find_missing_comma,
     _misspelt,
     _unmatched,
     _unlisted,

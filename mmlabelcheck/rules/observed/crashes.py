@@ -145,12 +145,6 @@ def _offer_cure(crash: Crash) -> list[Fix]:
     return [Fix(f'change {names}', cure.patch, doubt=doubt, needs_model=crash.needs_model)]
 
 
-def _choose_rule(crash: Crash) -> Rule:
-    if crash.stage is Stage.DATASET and any('.pipeline.' in key for key in crash.keys):
-        return PIPELINE_FAILS
-    return _RULES.get(crash.stage, MODEL_FAILS)
-
-
 def _choose_severity(crash: Crash, evidence: Evidence) -> Severity:
     if not crash.bad_result:
         return ERROR
@@ -176,7 +170,8 @@ def _finding(context: CrashContext, evidence: Evidence) -> Finding:
             f'If {crash.own_code} needs something that only the job sets up, this is not a fault.'
         )
     hook = place_at(root, crash.after_hook) if crash.after_hook else None
-    finding = _choose_rule(crash).found(
+    rule = PIPELINE_FAILS if crash.is_of_an_unbuilt_step else _RULES.get(crash.stage, MODEL_FAILS)
+    finding = rule.found(
         WARNING if excuse else _choose_severity(crash, evidence),
         f'once {named(hook)} has changed the job, {cause.headline}' if hook else cause.headline,
         config=[

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import base64
+import csv
 import difflib
 import hashlib
 import inspect
@@ -93,6 +94,6 @@ def _recorded_hashes(package: str) -> dict[str, str]:
     hashes = {}
     for record in site.glob(f'*{package}*.dist-info/RECORD'):
         if not record.with_name('direct_url.json').exists():  # that of somebody's own folder
-            rows = (line.split(',') for line in record.read_text(encoding='utf-8').splitlines())
+            rows = csv.reader(record.read_text(encoding='utf-8').splitlines())
             hashes.update({str(site / row[0]): row[1] for row in rows if row[0].endswith('.py')})
     return hashes
