@@ -11,8 +11,6 @@ from pathlib import Path
 import pytest
 from kit import ONEDL, both, heads, rules, write
 
-from mmlabelcheck.hosts.openmmlab.runtime.world import World
-
 EDGE_HEAD = """
 from mmseg.registry import MODELS
 from .fcn_head import FCNHead
@@ -91,7 +89,9 @@ def test_an_edited_class_is_called_edited_with_its_method(project, monkeypatch):
     assert 'your edited IoUMetric.process' in str(project.check()['findings'])
 
 
-def test_the_mapping_in_the_entries_wins_over_an_edit_that_is_not_noticed(project, monkeypatch):
+def test_the_mapping_in_the_entries_wins_over_an_edit_that_is_not_noticed(
+    project, monkeypatch, no_worker
+):
     from mmseg.datasets import BaseSegDataset
 
     from mmlabelcheck.hosts.openmmlab.data import datasets
@@ -105,7 +105,6 @@ def test_the_mapping_in_the_entries_wins_over_an_edit_that_is_not_noticed(projec
     with_a_map.__wrapped__ = listed
     monkeypatch.setattr(BaseSegDataset, 'load_data_list', with_a_map)
     monkeypatch.setattr(datasets, '_seen_to_differ', set())
-    monkeypatch.setattr(World, 'is_whole', False)
     project.seg(values=(0, 100, 200))
     assert rules(project.check()) == []
     assert project.train_and_validate()

@@ -9,21 +9,11 @@ from mmlabelcheck.core.setup import Setup
 from mmlabelcheck.core.sources import BoxSource, MaskSource, Source, splits_of
 from mmlabelcheck.core.words import listed, plural, quoted
 from mmlabelcheck.labels.patches import add_twins, background_patch, merge_patches, names_patch
-from mmlabelcheck.rules.classes.name_matching import SYMPTOMS_OF_WRONG_NAMES
+from mmlabelcheck.rules.classes.name_matching import CLASSES_MISSING, SYMPTOMS_OF_WRONG_NAMES
 from mmlabelcheck.rules.doubts import is_sampled
 from mmlabelcheck.rules.judging import Results, check
 from mmlabelcheck.rules.rule import Rule, Stock
 
-CLASSES_MISSING = Rule(
-    'classes-missing',
-    """The dataset has no class names of its own.
-    Without metainfo=dict(classes=...) a general dataset class has none, and one for a public
-    dataset uses that dataset's names, which drops or misnames your classes.""",
-    example='A CocoDataset reads your file, and has no metainfo.',
-    repair='Add metainfo=dict(classes=...) to every dataset.',
-    blocks_checks=True,
-    hides=SYMPTOMS_OF_WRONG_NAMES,
-)
 CLASSES_IS_STRING = Rule(
     'classes-is-string',
     """The class list is a string.

@@ -19,9 +19,9 @@ from mmlabelcheck.labels.coco_names import Naming, naming_of
 from mmlabelcheck.labels.conversions import coco_conversions
 from mmlabelcheck.labels.names import plain_name, resembling
 from mmlabelcheck.rules.boxes.hits import file_settings, select_documents
-from mmlabelcheck.rules.classes.class_lists import CLASSES_MISSING
 from mmlabelcheck.rules.classes.name_matching import (
     CLASS_NAME_MISMATCH,
+    CLASSES_MISSING,
     SYMPTOMS_OF_WRONG_NAMES,
     NameTable,
 )

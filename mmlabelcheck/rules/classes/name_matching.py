@@ -19,7 +19,6 @@ from mmlabelcheck.labels.conversions import rename_conversions
 from mmlabelcheck.labels.names import run_together
 from mmlabelcheck.labels.patches import names_patch
 from mmlabelcheck.rules.boxes.hits import Hits, distinct
-from mmlabelcheck.rules.classes.class_lists import CLASSES_MISSING
 from mmlabelcheck.rules.rule import Rule
 
 # With wrong names, the boxes are dropped, and whatever counts the classes seems wrong too.
@@ -45,6 +44,16 @@ CLASS_NAME_MISMATCH = Rule(
     repair='Spell the names as the file does.',
     blocks_checks=True,
     hides=[*SYMPTOMS_OF_WRONG_NAMES, 'class-lost'],
+)
+CLASSES_MISSING = Rule(
+    'classes-missing',
+    """The dataset has no class names of its own.
+    Without metainfo=dict(classes=...) a general dataset class has none, and one for a public
+    dataset uses that dataset's names, which drops or misnames your classes.""",
+    example='A CocoDataset reads your file, and has no metainfo.',
+    repair='Add metainfo=dict(classes=...) to every dataset.',
+    blocks_checks=True,
+    hides=SYMPTOMS_OF_WRONG_NAMES,
 )
 _LONGEST_LIST = 3000  # characters; nobody pastes a longer one from a terminal
 _MOST_SUGGESTIONS = 8

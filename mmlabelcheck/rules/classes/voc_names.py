@@ -12,9 +12,9 @@ from mmlabelcheck.core.report import ERROR, WARNING, Finding, Severity
 from mmlabelcheck.core.words import quoted
 from mmlabelcheck.labels.names import plain_name, resembling
 from mmlabelcheck.rules.boxes.hits import select_annotated
-from mmlabelcheck.rules.classes.class_lists import CLASSES_MISSING
 from mmlabelcheck.rules.classes.name_matching import (
     CLASS_NAME_MISMATCH,
+    CLASSES_MISSING,
     NameTable,
     count_names,
 )
