@@ -50,6 +50,12 @@ def write(path, content):
     return Path(path)
 
 
+def read_files(folder):
+    """The bytes of each file, and None for each folder. Python's own caches are left out."""
+    paths = [path for path in Path(folder).rglob('*') if '__pycache__' not in path.parts]
+    return {path.as_posix(): path.read_bytes() if path.is_file() else None for path in paths}
+
+
 def photo(path, width=WIDTH, height=HEIGHT, turned=False):
     noise = np.random.default_rng(zlib.crc32(str(path).encode()))
     image = Image.fromarray(noise.integers(0, 256, (height, width, 3), np.uint8))

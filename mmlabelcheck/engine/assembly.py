@@ -80,8 +80,8 @@ def _list_not_checked(standing: Standing) -> Iterator[NotChecked]:
         if not any(note.why == refusal.reason for note in notes):
             yield NotChecked(refusal.code, refusal.reason, is_gap=True)
     for missing in _list_missing_ticks(standing):
-        if not any(note.stage and note.split in (None, missing.split) for note in notes):
-            yield NotChecked(f'{missing.split}: {missing.what}', 'it had no sample to run on')
+        if not any(note.is_gap or note.stage in (Stage.MODEL, Stage.METRIC) for note in notes):
+            yield NotChecked(f'{missing.split}: {missing.what}', 'it did not run to its end')
     has_real_code = evidence.setup.config is not None
     if skipped := [one for one in standing.skipped if has_real_code or one is not Part.PIPELINES]:
         why = (
@@ -99,7 +99,9 @@ def _list_missing_ticks(standing: Standing) -> list[NotChecked]:
     is_unfinished = {Part.PIPELINES, Part.MODEL} & {*standing.pending, *standing.skipped}
     if is_unfinished or standing.judgement.has_errors:
         return []
-    return standing.plan.list_missing_ticks(standing.evidence)
+    # A split without any label is a gap already.
+    read = [split for split, one in measure_coverage(standing.evidence).items() if one.checked]
+    return [one for one in standing.plan.list_missing_ticks(standing.evidence) if one.split in read]
 
 
 def _list_gaps(standing: Standing, notes: Sequence[NotChecked]) -> Iterator[str]:

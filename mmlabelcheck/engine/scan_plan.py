@@ -73,7 +73,7 @@ def add_semantic_maps(setup: Setup, scanned: ScanResults) -> Setup:
             semantic
             and not semantic.listing
             and semantic.masks.suffix
-            and source.format is COCO_BOXES
+            and source.format == COCO_BOXES
         ):
             outcome = box_outcome(source, scanned)
             names = [n for n, kept in zip(outcome.data.image_names, outcome.image_kept) if kept]

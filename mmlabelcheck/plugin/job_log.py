@@ -10,10 +10,16 @@ from mmlabelcheck.core.debugging import bug_text
 from mmlabelcheck.core.errors import CannotRun, LabelCheckError
 from mmlabelcheck.core.report import Finding, Report
 from mmlabelcheck.core.shell import make_path_argument, shell
-from mmlabelcheck.core.words import plural
+from mmlabelcheck.core.words import printable
 from mmlabelcheck.plugin.report_file import ReportFile
 from mmlabelcheck.report.lines import plain_text
-from mmlabelcheck.report.text import describe_checked, report_lines, summary_lines
+from mmlabelcheck.report.text import (
+    describe_checked,
+    report_lines,
+    shorten_notes,
+    summary_lines,
+    unseen,
+)
 from mmlabelcheck.report.verdict import coverage_text, verdict
 
 if TYPE_CHECKING:
@@ -22,6 +28,7 @@ if TYPE_CHECKING:
     from mmlabelcheck.report.html import Page
 
 SILENCE = "dict(type='LabelSanityHook', ignore=['{}'])"
+_MOST_LINES_OF_NOTES = 2
 _HEADLINE = 'mmlabelcheck has stopped the run'
 
 
@@ -70,20 +77,15 @@ def log_report(
     runner: Runner, report: Report, written: Sequence[str], with_findings: bool = True
 ) -> None:
     """For a run that goes on. A clean one gets a few lines."""
-    if (report.alarms and with_findings) or report.gaps:
-        runner.logger.warning(f'mmlabelcheck:\n{_format_report(report, written)}')
-        return
-    notes = [f'nothing to silence for {name}' for name in report.unused_ignores]
-    if report.not_checked:
-        notes.append(
-            f'not checked: {plural(len(report.not_checked), "part")}, which the report lists'
-        )
     config = getattr(runner.cfg, 'filename', None) or 'CONFIG'
-    page = shell(
-        ['mmlabelcheck', 'check', make_path_argument(str(config)), '--html', 'report.html']
-    )
-    lines = [f'mmlabelcheck: {verdict(report)}', *describe_checked(report), '; '.join(notes)]
-    runner.logger.info('\n  '.join(filter(None, [*lines, *written, f'to see the data: {page}'])))
+    page = ['mmlabelcheck', 'check', make_path_argument(str(config)), '--html', 'report.html']
+    ending = [*written, f'to see the data: {shell(page)}']
+    if report.gaps or (report.alarms and with_findings):
+        runner.logger.warning(f'mmlabelcheck:\n{_format_report(report, ending)}')
+        return
+    notes = shorten_notes(unseen(report), _MOST_LINES_OF_NOTES, 'the report')
+    lines = [f'mmlabelcheck: {verdict(report)}', *describe_checked(report), *notes, *ending]
+    runner.logger.info('\n  '.join(map(printable, lines)))
 
 
 def log_stop(runner: Runner, text: str) -> None:

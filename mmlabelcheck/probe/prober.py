@@ -154,6 +154,8 @@ class Prober:
         original = self._rehearsal
         if not original or crash.killed or crash.label is not None or crash.is_of_an_unbuilt_step:
             return crash
+        if crash.stage is Stage.DATASET and self._leaves.keys().isdisjoint(crash.keys):
+            return crash  # A wrapper's own error says more than a value that happens to pass.
 
         def repeat(patch: Patch) -> list[Observation]:
             patched = self.patched(patch)

@@ -238,7 +238,7 @@ def report_lines(
     ran = _dim([*(best_scores(report) if show_info else ()), *describe_checked(report)])
     notes = unseen(report)
     if has_info_flag and not (show_info or report.alarms or report.gaps):
-        notes = _shorten(notes, _CLEAN_LINES - len(ran) - len(last))
+        notes = shorten_notes(notes, _CLEAN_LINES - len(ran) - len(last), '--info')
     yield from (*ran, *_dim(notes), *last)
 
 
@@ -246,14 +246,14 @@ def _dim(texts: Iterable[str]) -> list[Line]:
     return list(fit_lines(Line(text, 'dim') for text in texts))
 
 
-def _shorten(notes: Sequence[str], most_lines: int) -> list[str]:
-    """The first notes, and then one that counts the others."""
+def shorten_notes(notes: Sequence[str], most_lines: int, lister: str) -> list[str]:
+    """The first notes, and then one that counts the others and names what lists them."""
     shortened = list(notes)
     for kept in reversed(range(len(notes))):
         if len(_dim(shortened)) <= most_lines:
             break
         rest = plural(len(notes) - kept, 'more part' if kept else 'part')
-        shortened = [*notes[:kept], f'not checked: {rest}, which --info lists']
+        shortened = [*notes[:kept], f'not checked: {rest}, which {lister} lists']
     return shortened
 
 

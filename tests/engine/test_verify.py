@@ -1,5 +1,5 @@
 from mmlabelcheck.core.report import Finding, Fix
-from mmlabelcheck.engine.verify import Diagnosis, verify
+from mmlabelcheck.engine.fix_verdicts import Diagnosis, verify
 
 
 def test_a_step_that_two_findings_share_is_named_once():

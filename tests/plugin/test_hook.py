@@ -35,7 +35,7 @@ def test_stops_before_the_first_step_and_writes_both_reports(project):
     assert 'config.py:4' in str(stop.value)
     assert "ignore=['reduce-zero-drops-class']" in str(stop.value)
     assert report()['findings'] == project.check()['findings']
-    assert log().count('error[reduce-zero-drops-class]') == 1
+    assert log().count('error[reduce-zero-drops-class]') == 2  # at once, and then with its fix
     assert 'reduce-zero-drops-class' in Path('work/mmlabelcheck.html').read_text()
 
 
@@ -120,7 +120,7 @@ def test_a_crash_with_another_cause_is_left_alone(project):
     project.seg(HOOK.format(''), "train_dataloader = dict(sampler=dict(type='Nonsense'))")
     with pytest.raises(KeyError, match='Nonsense'):
         project.train()
-    assert 'Nonsense' in report()['gaps'][0]
+    assert 'Nonsense' in report()['gaps'][-1]
 
 
 @pytest.mark.parametrize(
@@ -180,7 +180,7 @@ def test_own_bug_does_not_kill_the_job(project, monkeypatch):
         project.train()
     monkeypatch.delenv('MMLABELCHECK_DEBUG')
     assert len(project.train()) == 6
-    assert 'the labels of train and val, since it failed with TypeError' in log()
+    assert 'the labels of train and val, since mmlabelcheck failed with TypeError' in log()
     assert report()['gaps'] == ['train and val: no labels were read']
 
 

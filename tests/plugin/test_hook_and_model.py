@@ -16,7 +16,7 @@ COUNTING_BACKBONE = """
     @MODELS.register_module(force=True)
     class Counting(ResNet):
         def forward(self, x):
-            with open('calls', 'a') as file:
+            with open('log/calls', 'a') as file:
                 file.write('.')
             return super().forward(x)
 """
@@ -108,10 +108,12 @@ def test_a_lack_of_memory_is_not_called_a_fault(project):
 
 @pytest.mark.parametrize('use_model', [True, False])
 def test_one_option_switches_off_every_use_of_the_model(project, use_model):
-    project.seg(project.module(COUNTING_BACKBONE), hook(f'use_model={use_model}, time_budget=None'))
+    options = f"use_model={use_model}, time_budget=None, writable='log'"
+    project.seg(project.module(COUNTING_BACKBONE), hook(options))
+    Path('log').mkdir()
     project.train(**{'model.backbone.type': 'Counting'})
     steps = 6 + 3  # of training and of validation
-    assert (len(Path('calls').read_text()) > steps) == use_model
+    assert (len(Path('log/calls').read_text()) > steps) == use_model
 
 
 def test_without_the_model_its_failure_is_left_alone(project):
@@ -123,8 +125,8 @@ def test_without_the_model_its_failure_is_left_alone(project):
 @pytest.mark.parametrize('deep', [True, False])
 def test_only_a_deep_check_builds_the_model(project, deep):
     project.seg(project.module(COUNTING_BACKBONE), "_base_.model.backbone.type = 'Counting'")
-    assert project.run(f'check config.py {"--deep" if deep else ""}').status == 0
-    assert Path('calls').exists() == deep
+    assert project.run(f'check config.py --writable log {"--deep" if deep else ""}').status == 0
+    assert Path('log/calls').exists() == deep
 
 
 def test_a_deep_check_fetches_no_weights(project):

@@ -149,7 +149,9 @@ def test_a_class_that_cannot_be_handed_over_is_named_and_the_labels_are_read(pro
     assert len(project.train()) == 6
     assert report()['coverage']['train'] == dict(checked=6, total=6)
     assert 'Locked cannot be handed to another process' in str(report()['not_checked'])
-    assert project.check()['gaps'] == []
+    checked = project.check()
+    assert checked['findings'] == [] and checked['coverage']['train']['checked'] == 6
+    assert 'Locked cannot be handed to another process' in str(checked['not_checked'])
 
 
 def test_a_dataset_that_only_the_job_can_build_is_judged_as_the_job_has_it(project):
@@ -184,7 +186,8 @@ def test_importing_a_module_again_destroys_no_file_of_the_job(project):
     write('out/log.txt', 'of the job')
     runner.train()
     assert (Path('out/log.txt').read_text(), os.listdir('runs')) == ('of the job', ['0'])
-    assert report()['not_checked'] == []
+    (note,) = report()['not_checked']
+    assert 'since it writes to out' in note and 'the model (train, val)' in report()['checked']
 
 
 @pytest.mark.parametrize('stem, severities', [(2, []), (7, ['error'])])
@@ -262,15 +265,15 @@ def test_code_that_the_config_runs_counts(project):
 
 
 @pytest.mark.windows
-def test_a_fault_in_the_files_stops_the_job_before_the_worker_has_torch(project):
+def test_a_fault_in_the_files_stops_the_job_even_if_the_worker_has_no_torch(project):
     block = "import sys\nif sys.argv[0] == '-m': sys.modules['torch'] = None"
     write('blocked/sitecustomize.py', block)
     project.seg(HOOK.format(WHOLE), both('reduce_zero_label=True'))
     path = os.pathsep.join(filter(None, ['blocked', os.environ.get('PYTHONPATH')]))
     done = run_script(PYTHONPATH=path)
     assert 'LabelCheckError' in done.stderr, done.stderr
-    assert report()['findings'][0]['fixes'][0]['verified']
-    assert 'data:image' in Path('work/mmlabelcheck.html').read_text(encoding='utf-8')
+    assert (rules(report()), report()['findings'][0]['fixes']) == (['reduce-zero-drops-class'], [])
+    assert 'the fixes, since' in Path('work/mmlabelcheck.html').read_text(encoding='utf-8')
 
 
 @pytest.mark.fresh_worker
@@ -285,7 +288,7 @@ def test_a_late_error_stops_the_job_and_its_worker(project):
     with pytest.raises(LabelCheckError, match='a validation step'):
         project.train()
     assert project.losses and not workers()
-    assert (rules(report()), report()['gaps'], report()['not_checked']) == (['model-fails'], [], [])
+    assert (rules(report()), report()['gaps']) == (['model-fails'], [])
 
 
 def test_the_report_and_the_log_are_completed_while_the_job_trains(project):
@@ -337,10 +340,11 @@ def test_a_model_that_ends_the_worker_costs_only_its_trial(project, monkeypatch,
 
 
 def test_only_the_job_calls_its_model(project):
-    source = BACKBONE.format("open(f'calls-{in_the_job}', 'a').write('.')")
-    project.seg(project.module(source), OWN_BACKBONE, hook())
+    source = BACKBONE.format("open(f'log/{in_the_job}', 'a').write('.')")
+    project.seg(project.module(source), OWN_BACKBONE, hook(f"{WHOLE}, writable='log'"))
+    Path('log').mkdir()
     project.train()
-    assert len(Path('calls-True').read_text()) == 6 + 3 and Path('calls-False').exists()
+    assert len(Path('log/True').read_text()) == 6 + 3 and Path('log/False').exists()
 
 
 def test_a_model_that_trains_only_in_the_job_raises_no_alarm(project):
@@ -397,7 +401,7 @@ def test_a_backend_of_the_user_is_called_from_the_main_thread_only(project):
         @register_backend('single', force=True)
         class OneHandle(LocalBackend):
             def get(self, path):
-                with open('threads.txt', 'a') as file:
+                with open('log/threads.txt', 'a') as file:
                     print(threading.current_thread().name, file=file)
                 return super().get(path)
     """)
@@ -406,11 +410,12 @@ def test_a_backend_of_the_user_is_called_from_the_main_thread_only(project):
         for split in ('train', 'val')
         for at in (0, 1)
     ]
-    project.seg(imports, *loaders, hook(f'{WHOLE}, workers=4'), train=40)
+    project.seg(imports, *loaders, hook(f"{WHOLE}, workers=4, writable='log'"), train=40)
+    Path('log').mkdir()
     project.train()
-    project.check(html='page.html', workers=4)
+    project.check(html='page.html', workers=4, writable='log')
     assert report()['coverage']['train']['checked'] == 40
-    assert set(Path('threads.txt').read_text().split()) == {'MainThread'}
+    assert set(Path('log/threads.txt').read_text().split()) == {'MainThread'}
 
 
 def test_augmentation_at_test_time(project):

@@ -96,14 +96,14 @@ def crash(*arguments):
     'function, lost',
     [
         ('rules.masks.sizes._mismatches', 'the sizes of the masks'),
-        ('probe.prober.unbuildable_transforms', 'samples of the pipeline of train_dataloader'),
+        ('engine.real_code._choose_masks', 'samples of the pipeline of train_dataloader'),
     ],
 )
 def test_a_crash_costs_only_its_own_part(project, monkeypatch, no_worker, function, lost):
     project.seg()
     monkeypatch.delenv('MMLABELCHECK_DEBUG')
     monkeypatch.setattr(f'mmlabelcheck.{function}', crash)
-    assert last_line(project).startswith(f'not checked, through a bug in mmlabelcheck: {lost}')
+    assert last_line(project).startswith(f'not checked: {lost}')
     write('data/masks/val/1.png', stripes((0, 77)))
     report = project.check()
     assert rules(report) == ['label-out-of-range']

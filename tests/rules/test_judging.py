@@ -91,4 +91,5 @@ def test_a_check_that_crashes_costs_only_itself(monkeypatch):
     broken = Check(lambda evidence: 1 / 0, 'the chimney', [SMOKE])
     judgement = judge(NOTHING, Registry([broken, giving(finding(FIRE))]))
     assert [one.rule for one in judgement.findings] == ['fire']
-    assert 'ZeroDivisionError' in judgement.crashed['the chimney']
+    (note,) = judgement.not_checked
+    assert (note.what, note.is_gap) == ('the chimney', True) and 'ZeroDivisionError' in note.why

@@ -10,7 +10,7 @@ from kit import HOOK, alarms, both, photo, rules, step, stripes, write
 
 import mmlabelcheck
 from mmlabelcheck import LabelCheckError
-from mmlabelcheck.engine import job_check
+from mmlabelcheck.engine import run
 
 NO_STEM = """
     import mmlabelcheck
@@ -89,7 +89,7 @@ def test_the_hook_stops_before_the_first_step(project):
 
 
 def test_the_hook_applies_a_slow_rule_of_a_script_to_every_sample(project):
-    seconds = job_check._FIRST_ROUND_SECONDS / 4
+    seconds = run._FIRST_ROUND_SECONDS / 4
 
     @mmlabelcheck.rule('slow')
     def slow(sample):

@@ -1,4 +1,4 @@
-"""Carry out a conversion. Its config may be open in a worker, which cannot write itself."""
+"""Carry out a conversion of any kind, with what its config says about the labels."""
 
 from __future__ import annotations
 
@@ -12,7 +12,6 @@ from mmlabelcheck.core.setting import Patch
 from mmlabelcheck.engine.options import Options
 from mmlabelcheck.engine.variant import Variant
 from mmlabelcheck.hosts.base import Project
-from mmlabelcheck.sandbox.outside import run_outside
 
 
 def convert(
@@ -30,10 +29,10 @@ def convert(
         done = convert_by_contents(request, recipe, variant.patched(patch) if patch else variant)
     else:
         if project:
-            request = replace(request, setup=replace(project.setup(patch, False), config=None))
+            request = replace(request, setup=project.setup(patch, with_data=False))
         if isinstance(recipe, CocoRecipe):
-            done = run_outside(convert_document, request, recipe)
+            done = convert_document(request, recipe)
         else:
             progress = options.progress or (lambda done, total: None)
-            done = run_outside(convert_folder, request, recipe, options.workers, progress)
+            done = convert_folder(request, recipe, options.workers, progress)
     return replace(done, cfg_options=project.cfg_options(done.patch) if project else None)

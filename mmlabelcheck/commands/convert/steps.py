@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from dataclasses import dataclass, field, replace
-from typing import Mapping, NamedTuple
+from typing import Mapping, NamedTuple, Sequence
 
 from mmlabelcheck.commands.convert.mask_survey import Survey
 from mmlabelcheck.commands.convert.masks import destinations, write_masks
@@ -30,6 +30,7 @@ from mmlabelcheck.labels.conversions import (
 )
 from mmlabelcheck.labels.encodings.levels import guessed_mapping, palette_mapping
 from mmlabelcheck.labels.patches import merge_patches
+from mmlabelcheck.sandbox.outside import run_outside
 from mmlabelcheck.scan.machine import default_workers
 from mmlabelcheck.scan.scanner import Progress
 
@@ -76,7 +77,7 @@ def convert_document(request: Request, recipe: CocoRecipe) -> Converted:
     if os.path.exists(target) and not request.force and not holds(target, data):
         raise CannotRun(f'{target} exists with other content; --force replaces it')
     if not request.dry_run:
-        write_atomically(target, data)
+        run_outside(write_atomically, target, data)
     advice = f'Point ann_file at {target}, on the dataset and on its evaluator.'
     return Converted([*changes, outcome_line(request, '1 file')], advice, patch=patch)
 
@@ -88,9 +89,8 @@ def _rename_in_voc_files(request: Request, recipe: CocoRecipe) -> Converted:
     count = sum(rename_objects(path, recipe.renames)[1] for path in paths)
     if not count:
         raise CannotRun(f'no VOC file in {request.source} has {alternatives(recipe.renames)}')
-    for path in () if request.dry_run else paths:
-        target = os.path.join(request.destination, os.path.relpath(path, request.source))
-        write_unless_other(target, rename_objects(path, recipe.renames)[0], request.force)
+    if not request.dry_run:
+        run_outside(_write_voc_files, replace(request, setup=Setup()), paths, recipe)
     lines = [
         f'{plural(count, "object")} renamed',
         outcome_line(request, plural(len(paths), 'file')),
@@ -98,6 +98,12 @@ def _rename_in_voc_files(request: Request, recipe: CocoRecipe) -> Converted:
     patch = moved_voc_folder(request.setup, request.source, request.destination)
     patch.update(drop_merged_names(request.setup, recipe.renames) if patch else {})
     return Converted(lines, f'Point ann_subdir at {request.destination}.', patch=patch)
+
+
+def _write_voc_files(request: Request, paths: Sequence[str], recipe: CocoRecipe) -> None:
+    for path in paths:
+        target = os.path.join(request.destination, os.path.relpath(path, request.source))
+        write_unless_other(target, rename_objects(path, recipe.renames)[0], request.force)
 
 
 def outcome_line(request: Request, what: str) -> str:
@@ -110,7 +116,8 @@ def convert_folder(
     setup, workers = request.setup, workers or default_workers()
     readers = _readers(setup, request.source)
     recipe = _suited(recipe, readers or list(setup.masks))
-    done = convert_files(request, _targets(request, recipe.suffix), recipe, workers, progress)
+    targets, without_config = _targets(request, recipe.suffix), replace(request, setup=Setup())
+    done = run_outside(convert_files, without_config, targets, recipe, workers, progress)
     patch = merge_patches(moved_masks(one, request.source, request.destination) for one in readers)
     return replace(done, patch=patch)
 

@@ -91,9 +91,7 @@ class _FixTask:
                 return unchanged
         trial = try_patch(original, plan, repairs.patch)
         # The verdict is on the file as written, not on what we meant it to say.
-        written = Variant.open(
-            self._write(project, changes), replace(options, deep=False), original.scanner
-        )
+        written = Variant.open(self._write(project, changes), options, original.scanner)
         trains = next(iter(tabulate_training(written.evidence).values()), None)
         notes = [*repairs.notes, *_describe_trial(trial, repairs.patch)]
         return Fixed(

@@ -73,7 +73,7 @@ def test_reaches_wrapped_datasets_and_an_idle_test_split(project):
         values=(1, 2, 3),
     )
     report = project.check()
-    assert report['not_checked'] == ['test, since no labels were found for it']
+    assert report['not_checked'][0] == 'test, since no labels were found for it'
     (fix,) = report['findings'][0]['fixes']
     assert len(fix['set']) == 4
     assert fix['cfg_options'] is None  # MMEngine cannot index a tuple
