@@ -114,8 +114,10 @@ def _list_gaps(standing: Standing, notes: Sequence[NotChecked]) -> Iterator[str]
     for missing in _list_missing_ticks(standing):
         splits[missing.what].append(str(missing.split))
     parts = [f'{what} ({", ".join(own)})' for what, own in splits.items()]
-    # A stage that is named already needs no second mention by its cause.
-    parts += [note.what for note in notes if note.is_gap and not (splits and note.stage)]
+    # A stage or a dataset that is named already needs no second mention by its cause.
+    unread = {one.key for one in standing.evidence.setup.unread}
+    causes = [one for one in notes if one.what not in unread and not (splits and one.stage)]
+    parts += [note.what for note in causes if note.is_gap]
     if not standing.judgement.has_errors:
         unfinished = [*standing.pending, *standing.skipped]
         parts += [one.value for one in unfinished if one is not Part.FIXES or len(unfinished) == 1]

@@ -24,6 +24,7 @@ _CHANGE_CONTENTS = {
     'os.setxattr': (0,),
     'os.truncate': (0,),
     'os.utime': (0,),
+    'shutil.copytree': (1,),
     '_winapi.CopyFile2': (1,),
 }
 # These change an entry of a folder, and do not follow a link that stands there.

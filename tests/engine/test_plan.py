@@ -114,7 +114,7 @@ def test_each_dataset_is_built_once(project):
 
 
 def add_a_flip(runner):
-    from mmseg.datasets import RandomFlip
+    from mmcv.transforms import RandomFlip
 
     runner.train_dataloader.dataset.pipeline.transforms.insert(1, RandomFlip(prob=1.0))
 

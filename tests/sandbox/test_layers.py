@@ -50,7 +50,7 @@ IN_PYTHON = [
     "own = sqlite3.connect(base); own.execute('CREATE TABLE more (a)'); own.commit()",
 ]
 WITH_LINKS = [
-    "os.symlink(os.path.abspath(old), f'allowed/{folder}-soft'); open(f'allowed/{folder}-soft', 'w')",
+    "os.symlink(os.path.abspath(old), link := f'allowed/{folder}-soft'); open(link, 'w')",
     "os.link(old, f'allowed/{folder}-hard'); open(f'allowed/{folder}-hard', 'w')",
 ]
 PROGRAMS = [

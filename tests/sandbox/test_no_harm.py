@@ -259,7 +259,7 @@ def test_a_module_that_logs_hides_no_fault(project):
         commit = subprocess.check_output(['git', 'rev-parse', 'HEAD'], text=True).strip()
     """)
     project.seg(imports, values=(0, 1, 7))
-    assert rules(project.check()) == ['label-out-of-range']
+    assert rules(project.check()) == ['grey-levels']
     assert not Path('import.log').exists()
 
 

@@ -161,10 +161,13 @@ def _statements(tree: Tree, root: str, key: str, value: object) -> list[str]:
 
 
 def expression(tree: Any, text: str, parts: Sequence[str]) -> str:
+    """Return the source for a place. An item of a list may be a plain dict that was inserted."""
+    is_in_a_list = False
     for part in parts:
+        is_name = part.isidentifier() and not keyword.iskeyword(part) and not hasattr(dict, part)
         if not isinstance(tree, dict):
-            text += f'[{int(part)}]'
-        elif part.isidentifier() and not keyword.iskeyword(part) and not hasattr(dict, part):
+            text, is_in_a_list = f'{text}[{int(part)}]', True
+        elif is_name and not is_in_a_list:
             text += f'.{part}' if text else part
         else:
             text += f'[{literal(part)}]'

@@ -62,7 +62,11 @@ def _list_names(value: object) -> Iterator[str]:
 
 
 def constructors_mention(cls: type, name: str) -> bool:
-    """Return True if a constructor of this class spells the name, as a keyword or in a text."""
+    """Return True if a constructor spells the name before one takes it as an argument."""
     constructors = [inspect.unwrap(vars(base).get('__init__', len)) for base in cls.__mro__]
-    codes = [one.__code__ for one in constructors if inspect.isfunction(one)]
-    return any(name in _list_names(code.co_consts) for code in codes)
+    for constructor in filter(inspect.isfunction, constructors):
+        if name in inspect.signature(constructor).parameters:
+            break
+        if name in _list_names(constructor.__code__.co_consts):
+            return True
+    return False
