@@ -11,7 +11,7 @@ from mmlabelcheck.core.edits import Edit, is_list_of_parts, list_edits, name_par
 from mmlabelcheck.core.observations import BestScore
 from mmlabelcheck.core.reading import Decoder, Storage
 from mmlabelcheck.core.recipes import CocoRecipe, ContentRecipe, MaskRecipe
-from mmlabelcheck.core.secrets import hide_secrets
+from mmlabelcheck.core.secrets import has_secrets, hide_secrets
 from mmlabelcheck.core.setting import UNSET, Patch, Setting
 from mmlabelcheck.core.sources import Split
 
@@ -115,7 +115,8 @@ class Fix(Repair):
         whole = dict(self.patch)
         edits: list[Edit] = []
         for old in self.before:
-            if is_list_of_parts(old.value) and is_list_of_parts(whole[old.key]):
+            may_be_secret = not old.is_literal or has_secrets(whole[old.key])
+            if may_be_secret and is_list_of_parts(old.value) and is_list_of_parts(whole[old.key]):
                 edits += list_edits(old.key, old.value, whole.pop(old.key))
         return {
             **super().to_dict(),

@@ -32,6 +32,7 @@ class Setting:
     editable: bool = True
     along: Patch = field(default_factory=dict)  # keys that must be written with this one
     language: Language = 'python'  # of its file
+    is_literal: bool = False  # It is known to hold no text from the environment or from a file.
 
     @property
     def name(self) -> str:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
-from typing import Literal, Mapping, NamedTuple
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
 
 from mmlabelcheck.core.heads import Head
 from mmlabelcheck.core.observations import NotChecked
@@ -56,6 +56,14 @@ class CheckpointUse:
     purpose: Literal['fine-tuning', 'resuming', 'testing']
 
 
+class OwnCode(NamedTuple):
+    """Code of the user's that takes a split's masks, where nothing else is known to read them."""
+
+    name: str
+    split: Split
+    touches: Literal['loss', 'prediction', 'metric']
+
+
 class Unread(NamedTuple):
     """A dataset in use that we cannot turn into a Source. ``not_checked`` says why."""
 
@@ -74,9 +82,7 @@ class Setup:
     dead_variables: tuple[DeadVariable, ...] = ()
     untyped_heads: tuple[Setting, ...] = ()  # overrides that met no inherited head
     refused: tuple[Setting, ...] = ()  # label arguments that a stock loss fails on
-    # By split: the user's own losses or metrics, where nothing else is known to read its masks.
-    own_readers: Mapping[Split, tuple[str, ...]] = field(default_factory=dict)
-    own_steps: tuple[str, ...] = ()  # those of them that come before the metric, in the model
+    own_code: tuple[OwnCode, ...] = ()  # What it does with the masks has not been seen.
     predicts_any_label: bool = False  # no score threshold hides an untrained class
     not_checked: tuple[NotChecked, ...] = ()
     mistyped: tuple[Mistyped, ...] = ()
@@ -87,6 +93,9 @@ class Setup:
     stock_backbones: tuple[str, ...] = ()  # their keys; they load no weights by themselves
     config: Place | None = None  # the whole of an MMEngine config
     export_changes: ExportChanges | None = None
+
+    def name_own_code(self, split: Split) -> list[str]:
+        return [code.name for code in self.own_code if code.split == split]
 
     @property
     def masks(self) -> tuple[MaskSource, ...]:

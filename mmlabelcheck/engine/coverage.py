@@ -92,9 +92,9 @@ def _gap(outcome: MaskOutcome | BoxOutcome | None, evidence: Evidence) -> str | 
 def list_assumptions(evidence: Evidence) -> list[str]:
     """What the user's own losses and metrics were taken to do."""
     setup = evidence.setup
-    unseen = {head.key: head.own_code for head in setup.heads if head.is_assumed}
-    for split, code in setup.own_readers.items():
-        if split != 'train' and split in splits_of(setup.masks):
+    unseen = {head.key: list(head.own_code) for head in setup.heads if head.is_assumed}
+    for split in splits_of(setup.masks):
+        if split != 'train' and (code := setup.name_own_code(split)):
             unseen[split] = code
     return [
         f'{place}: how {listed(code)} {agreeing(len(code), "uses", "use")} the labels; '

@@ -44,7 +44,7 @@ class SeenLosses(NamedTuple):
 
 
 def has_own_loss_code(setup: Setup) -> bool:
-    return bool(setup.own_readers.get('train')) or any(head.is_assumed for head in setup.heads)
+    return bool(setup.name_own_code('train')) or any(head.is_assumed for head in setup.heads)
 
 
 def training_labels(evidence: Evidence) -> dict[int, Holders]:
@@ -123,13 +123,12 @@ def apply_observed_losses(evidence: Evidence, seen: SeenLosses) -> Evidence:
         for key, (size, ignore) in seen.heads.items()
         if key not in known and size and ignore
     ]
-    readers = dict(setup.own_readers)
-    readers.pop('train', None)
+    unseen = tuple(code for code in setup.own_code if code.touches != 'loss')
     masks = [
         map_again(outcome, seen.table) if outcome.source.split == 'train' else outcome
         for outcome in evidence.masks
     ]
-    setup = replace(setup, heads=tuple(heads), own_readers=readers)
+    setup = replace(setup, heads=tuple(heads), own_code=unseen)
     return replace(evidence, setup=setup, masks=tuple(masks))
 
 
@@ -146,10 +145,7 @@ def apply_scored_labels(evidence: Evidence, seen: Sequence[ScoredLabels]) -> Evi
     setup, tables = evidence.setup, {one.split: one.table for one in seen}
     if 'val' in tables:
         tables.setdefault('test', tables['val'])
-    readers = {
-        split: tuple(name for name in names if split not in tables or name not in setup.own_steps)
-        for split, names in setup.own_readers.items()
-    }
+    unseen = [c for c in setup.own_code if c.touches != 'prediction' or c.split not in tables]
     masks = [map_again(one, tables.get(one.source.split, {})) for one in evidence.masks]
-    setup = replace(setup, own_readers={split: names for split, names in readers.items() if names})
+    setup = replace(setup, own_code=tuple(unseen))
     return replace(evidence, setup=setup, masks=tuple(masks))

@@ -18,6 +18,7 @@ from mmlabelcheck.core.observations import (
     Stage,
     StepHarm,
 )
+from mmlabelcheck.core.place import find_preprocessor
 from mmlabelcheck.hosts.openmmlab.config.loading import make_config_dict
 from mmlabelcheck.hosts.openmmlab.config.node import Node
 from mmlabelcheck.hosts.openmmlab.runtime.environment import keep_random_state, require
@@ -155,15 +156,11 @@ class Batches:
         return lambda samples: function(samples, **arguments)
 
 
-def preprocessor_node(root: Node) -> Node:
-    return root['model']['data_preprocessor'] or root['data_preprocessor']
-
-
 def preprocess_batches(
     batches: Batches,
 ) -> Generator[Observation | Trying, None, list[Batch] | None]:
     """Send a copy of each batch through a preprocessor. Returns the batches, unless that fails."""
-    node, split = preprocessor_node(batches.watched.root), batches.watched.split
+    node, split = find_preprocessor(batches.watched.root), batches.watched.split
     seen: Sequence[SeenSample] = ()
     formed = []
     try:

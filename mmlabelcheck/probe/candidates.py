@@ -147,7 +147,7 @@ def _list_sizes(value: object, numbers: list[int]) -> list[Any]:
 
 def _list_suspects(crash: Crash, root: Node) -> list[Node]:
     """The parts that were running, the settings inside the innermost, and the earlier steps."""
-    nodes: list[Any] = [place_at(root, key) for key in crash.keys]
+    nodes = [place_at(root, key) for key in crash.keys]
     nodes += list(nodes[-1].walk())[1:] if nodes and nodes[-1].key != 'model' else ()
     if crash.stage in (Stage.PIPELINE, Stage.BATCH):
         nodes += _list_steps(crash, root)
@@ -160,7 +160,7 @@ def _list_steps(crash: Crash, root: Node) -> list[Node]:
     owners = list(root[f'{crash.split}_dataloader'].walk())
     pipelines = [owner['pipeline'] for owner in owners]
     if crash.after_hook:
-        hook: Any = place_at(root, crash.after_hook)
+        hook = place_at(root, crash.after_hook)
         pipelines = [hook[name] for name in hook.value if 'pipeline' in name] or pipelines
     return [step for pipeline in pipelines for step in pipeline.each()]
 
@@ -186,7 +186,7 @@ def spell_out_defaults(root: Node, patch: Patch) -> Patch:
     spelled = dict(patch)
     for key in (key for key, value in patch.items() if value is UNSET and '.' in key):
         parent, _, name = key.rpartition('.')
-        owner: Any = place_at(root, parent)
+        owner = place_at(root, parent)
         default = default_of(_find_class(owner), name, UNSET)
         if isinstance(default, (int, float, str, tuple, list, dict)):
             spelled[key] = make_tree(default)
@@ -196,7 +196,7 @@ def spell_out_defaults(root: Node, patch: Patch) -> Patch:
 def quote_documentation(root: Node, patch: Patch) -> str:
     """What the docstring of a part says about the one argument that this patch sets."""
     parent, _, name = next(iter(patch)).rpartition('.')
-    node: Any = place_at(root, parent) if parent else None
+    node = place_at(root, parent) if parent else None
     cls = _find_class(node) if node and len(patch) == 1 else None
     for base in getattr(cls, '__mro__', ()):
         entry = rf'^( +){re.escape(name)}(?: ?\(.*?\))?:(.*(?:\n\1 .*)*)'

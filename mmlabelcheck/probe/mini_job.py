@@ -100,7 +100,7 @@ class MiniJob:
             **parts,
         )
         self.runner.cfg = make_config_dict({**root.value, 'work_dir': folder})
-        self._set_progress(epoch=0, iteration=0)
+        set_progress(self.runner.message_hub)
 
     def _configure_split(self, split: Split, dataset: Any) -> dict[str, Any]:
         size = self.root[f'{split}_dataloader'].get('batch_size') or 1
@@ -135,7 +135,7 @@ class MiniJob:
         for node in (*named, *self.root['custom_hooks'].each()):
             self._add_hook(node)
         if self.trains:
-            self._set_progress(epoch=0, iteration=0, loop=runner.train_loop)
+            set_progress(runner.message_hub, runner.train_loop)
             runner.optim_wrapper = runner.build_optim_wrapper(runner.optim_wrapper)
             if runner.param_schedulers is not None:
                 runner.param_schedulers = runner.build_param_scheduler(runner.param_schedulers)
@@ -195,19 +195,19 @@ class MiniJob:
 
     def run_to_the_end(self, batch: Batch) -> Node | None:
         """Tell the hooks that time passes. Returns the first one that changes the job for it."""
-        loop, changer = self.runner.train_loop, None
+        loop, hub, changer = self.runner.train_loop, self.runner.message_hub, None
         deadline = time.monotonic() + _SECONDS_FOR_THE_EPOCHS
         for node, hook in [pair for pair in self._hooks if pair[0].key.startswith('custom_hooks')]:
             before = self._describe_state()
             with self._watch_hook(node):
                 for epoch in range(1, loop.max_epochs):
                     if time.monotonic() < deadline or epoch == loop.max_epochs - 1:
-                        self._set_progress(epoch, epoch * len(loop.dataloader), loop)
+                        set_progress(hub, loop, epoch, epoch * len(loop.dataloader))
                         hook.before_train_epoch(self.runner)
                 # A hook that acts at a certain iteration has that number among its arguments.
                 given = [n for n in node.value.values() if type(n) is int and n < loop.max_iters]
                 for iteration in sorted({*given, loop.max_iters - 1}):
-                    self._set_progress(loop.max_epochs - 1, iteration, loop)
+                    set_progress(hub, loop, loop.max_epochs - 1, iteration)
                     hook.before_train_iter(self.runner, batch_idx=0, data_batch=batch.fresh())
             if self._describe_state() != before:
                 changer = changer or node
@@ -226,10 +226,11 @@ class MiniJob:
             state += [v for v in vars(part).values() if isinstance(v, (bool, int, float, str))]
         return state
 
-    def _set_progress(self, epoch: int, iteration: int, loop: Any = None) -> None:
-        """Some preprocessors and heads look at the progress of the run."""
-        progress = dict(epoch=epoch, iter=iteration, max_epochs=1, max_iters=1000)
-        if loop:
-            loop._epoch, loop._iter = epoch, iteration
-            progress.update(max_epochs=loop.max_epochs, max_iters=loop.max_iters)
-        self.runner.message_hub.update_info_dict(progress)
+
+def set_progress(hub: Any, loop: Any = None, epoch: int = 0, iteration: int = 0) -> None:
+    """Tell the message hub how far the run is, since some preprocessors and heads look there."""
+    progress = dict(epoch=epoch, iter=iteration, max_epochs=1, max_iters=1000)
+    if loop:
+        loop._epoch, loop._iter = epoch, iteration
+        progress.update(max_epochs=loop.max_epochs, max_iters=loop.max_iters)
+    hub.update_info_dict(progress)

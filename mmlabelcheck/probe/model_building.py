@@ -10,11 +10,11 @@ from unittest.mock import patch
 
 from mmlabelcheck.core.keys import is_within
 from mmlabelcheck.core.observations import Observation, UnusedWeights
+from mmlabelcheck.core.place import find_preprocessor
 from mmlabelcheck.hosts.openmmlab.config.loading import make_config_dict, make_tree
 from mmlabelcheck.hosts.openmmlab.config.node import Node
 from mmlabelcheck.hosts.openmmlab.runtime.environment import require
 from mmlabelcheck.hosts.openmmlab.runtime.weights import load_weights
-from mmlabelcheck.probe.batches import preprocessor_node
 from mmlabelcheck.sandbox.refusals import Offline
 
 _WEIGHT_FILES = ('pretrained', 'teacher_ckpt')
@@ -62,8 +62,8 @@ def build_model(root: Node, ranks: int) -> BuiltModel:
 def construct_model(root: Node, weight_files: set[str]) -> Any:
     """The config's other files of weights are left out, so that none is downloaded."""
     config = _strip_weights(make_tree(root['model'].value), weight_files)
-    if preprocessor_node(root):
-        config.setdefault('data_preprocessor', preprocessor_node(root).value)
+    if find_preprocessor(root):
+        config.setdefault('data_preprocessor', find_preprocessor(root).value)
     return require('mmengine.registry').MODELS.build(make_config_dict(config))
 
 

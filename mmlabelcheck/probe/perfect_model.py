@@ -18,11 +18,12 @@ from mmlabelcheck.core.observations import (
     ScoreNames,
     Stage,
 )
+from mmlabelcheck.core.place import find_preprocessor
 from mmlabelcheck.hosts.openmmlab.code.classes import is_stock, name_own_code, overrides
 from mmlabelcheck.hosts.openmmlab.config.evaluators import metrics
 from mmlabelcheck.hosts.openmmlab.config.node import Node
 from mmlabelcheck.hosts.openmmlab.runtime.sample_labels import extract_labels
-from mmlabelcheck.probe.batches import Batches, build_preprocessor, preprocessor_node
+from mmlabelcheck.probe.batches import Batches, build_preprocessor
 from mmlabelcheck.probe.crashes import describe_crash
 from mmlabelcheck.probe.evaluator import SCORED, Metric, list_unscored, metric_nodes
 from mmlabelcheck.probe.frames import Frames
@@ -96,7 +97,7 @@ def _has_no_other_scores(root: Node, scored: Sequence[Node]) -> bool:
 
 def _follow(batches: Batches) -> list[Followed]:
     watched, followed, pixels = batches.watched, [], 0
-    preprocessor = build_preprocessor(preprocessor_node(watched.root))
+    preprocessor = build_preprocessor(find_preprocessor(watched.root))
     for turn, index in enumerate(batches.reasons):
         frames = Frames(turn)
         fetched = watched.fetch(index, batches.reasons[index], inspector=frames.inspect)

@@ -32,6 +32,7 @@ from mmlabelcheck.probe.augmented import fetch_augmented_samples
 from mmlabelcheck.probe.experiment import Experiment
 from mmlabelcheck.probe.isolation import rehearsal_mode
 from mmlabelcheck.probe.label_samples import LabelSampler, name_pipeline_trial
+from mmlabelcheck.probe.mini_job import set_progress
 from mmlabelcheck.probe.rehearsal import Event, Rehearsal
 from mmlabelcheck.probe.sampler import try_sampler
 from mmlabelcheck.probe.watched import Results, WatchedSplit
@@ -198,7 +199,7 @@ class Prober:
         found: list[Observation] = []
         with self.project.host(), rehearsal_mode():
             try:
-                _set_first_step()
+                set_progress(require('mmengine').MessageHub.get_current_instance())
                 for event in events:
                     if isinstance(event, Trying):
                         split = event.split or split
@@ -234,11 +235,3 @@ def _try_without_dataset(root: Node, split: Split) -> Iterator[Event]:
     for event in try_sampler(root, split, range(_STAND_IN_SAMPLES), ranks=1):
         if isinstance(event, BadEpoch) and event.fault == 'endless':
             yield event
-
-
-def _set_first_step() -> None:
-    """Some preprocessors and heads look at the progress of the run."""
-    hub = require('mmengine.logging').MessageHub.get_current_instance()
-    for name, value in dict(iter=0, epoch=0, max_iters=1000, max_epochs=1).items():
-        if hub.get_info(name) is None:
-            hub.update_info(name, value)

@@ -9,12 +9,12 @@ import re
 from typing import Iterator
 
 from mmlabelcheck.core.observations import Crash, Cure, Stage
+from mmlabelcheck.core.place import find_preprocessor
 from mmlabelcheck.core.setting import Patch
 from mmlabelcheck.hosts.openmmlab.code.classes import accepts
 from mmlabelcheck.hosts.openmmlab.config.evaluators import pack_instances
 from mmlabelcheck.hosts.openmmlab.config.node import Node
 from mmlabelcheck.hosts.openmmlab.data.datasets import leaves_of_split
-from mmlabelcheck.probe.batches import preprocessor_node
 
 _LARGEST_STRIDE = 32
 _NUMBER = re.compile(r'-?\d*\.?\d+([eE][-+]?\d+)?')
@@ -58,7 +58,7 @@ def _close_gaps(crash: Crash, root: Node) -> Iterator[Cure]:
 
 
 def _keep_one_channel(crash: Crash, root: Node) -> Iterator[Cure]:
-    node = preprocessor_node(root)
+    node = find_preprocessor(root)
     lists = {name: node.get(name) for name in ('mean', 'std')}
     is_grey = bool(crash.samples) and all(one.shape[:1] == (1,) for one in crash.samples)
     if is_grey and all(isinstance(one, (list, tuple)) and len(one) == 3 for one in lists.values()):
@@ -70,7 +70,7 @@ def _keep_one_channel(crash: Crash, root: Node) -> Iterator[Cure]:
 
 def _pad_images(crash: Crash, root: Node) -> Iterator[Cure]:
     """The two hosts have different keys for this."""
-    node = preprocessor_node(root)
+    node = find_preprocessor(root)
     sides = [side for sample in crash.samples for side in sample.shape[1:]]
     if crash.stage not in (Stage.TRAINING, Stage.PREDICTION) or not sides or crash.bad_result:
         return

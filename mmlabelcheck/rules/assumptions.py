@@ -45,7 +45,7 @@ def _find_own_code(split: Split, evidence: Evidence, stock: Stock) -> list[str]:
         outcomes = [outcome for outcome in evidence.outcomes if outcome.source.split == split]
         code += [name for outcome in outcomes for name in outcome.assumes]
     if Stock.LOSS_AND_METRIC in stock and evidence.masks:
-        code += evidence.setup.own_readers.get(split, ())
+        code += evidence.setup.name_own_code(split)
     return code
 
 

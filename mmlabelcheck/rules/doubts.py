@@ -43,7 +43,7 @@ def own_code_doubt(evidence: Evidence, sources: Sequence[Source]) -> str:
             return f'{listed(source.pipeline.custom)} may change the labels on purpose'
         if isinstance(source, MaskSource) and source.mapping.unseen:
             return f'{source.kind.value} may map the values on purpose'
-        if source.split == 'train' and (code := evidence.setup.own_readers.get('train')):
+        if source.split == 'train' and (code := evidence.setup.name_own_code('train')):
             return f'{listed(code)} may read the labels in another way'
     return ''
 
@@ -55,9 +55,7 @@ def _subset_doubt(outcomes: Iterable[MaskOutcome | BoxOutcome]) -> str:
 
 
 def _own_head_doubt(setup: Setup, repair: Repair) -> str:
-    if not isinstance(
-        repair, Fix
-    ):  # A conversion only gives the heads the values of its new files.
+    if not isinstance(repair, Fix):  # A conversion only gives the heads the values of its files.
         return ''
     for head in setup.heads:
         for key in repair.patch:

@@ -22,13 +22,13 @@ from mmlabelcheck.auditing.results import Gain, OtherPreparation, PipelineChange
 from mmlabelcheck.core.errors import describe
 from mmlabelcheck.core.keys import Tree, lookup
 from mmlabelcheck.core.observations import NotChecked
+from mmlabelcheck.core.place import find_preprocessor
 from mmlabelcheck.core.sources import Split
 from mmlabelcheck.hosts.openmmlab.config.loading import make_config_dict
 from mmlabelcheck.hosts.openmmlab.data.builder import Builder
 from mmlabelcheck.hosts.openmmlab.data.datasets import leaves_of_split
 from mmlabelcheck.hosts.openmmlab.runtime.environment import require
 from mmlabelcheck.hosts.openmmlab.runtime.sample_labels import extract_labels
-from mmlabelcheck.probe.batches import preprocessor_node
 from mmlabelcheck.probe.watched import Fetched, WatchedSplit
 
 SAMPLES = 24  # Each trial scores so many images.
@@ -112,7 +112,7 @@ class Experiments:
 
     def _try_preprocessor(self) -> Iterator[OtherPreparation]:
         """The config may have been changed since the training."""
-        node, model = preprocessor_node(self._predictor.root), self._predictor.model
+        node, model = find_preprocessor(self._predictor.root), self._predictor.model
         saved: Any = lookup(self._trained_config, node.key)
         if not node or not isinstance(saved, dict):
             return

@@ -8,6 +8,7 @@ from typing import Mapping
 
 from mmlabelcheck.core.keys import Tree, apply_patch
 from mmlabelcheck.core.paths import shorten_path
+from mmlabelcheck.core.place import place_at
 from mmlabelcheck.core.secrets import has_secrets, remember_secrets
 from mmlabelcheck.core.setting import Patch, Setting
 from mmlabelcheck.core.shell import shell
@@ -47,10 +48,17 @@ class ConfigProject(Project):
         return Node(provenance, '', apply_patch(self.tree, patch), self._scope)
 
     def current(self, key: str) -> Setting:
-        node = self.root({})
-        for part in key.split('.'):
-            node = node[part]
-        return node.here()
+        node = place_at(self.root({}), key)
+        return replace(node.here(), is_literal=self._is_literal(node))
+
+    def _is_literal(self, node: Node) -> bool:
+        """Return True if the config's files spell out each text in this value."""
+        if isinstance(node.value, dict):
+            return all(self._is_literal(node[name]) for name in node.value if name != 'type')
+        if isinstance(node.value, (list, tuple)):
+            return all(self._is_literal(node[at]) for at in range(len(node.value)))
+        origin, _ = self._provenance.trace.root.find(node.key)
+        return not isinstance(node.value, (bytes, str)) or origin.literal == node.value
 
     def cfg_options(self, patch: Patch) -> str | None:
         words = None if has_secrets(patch) else loading.make_cfg_options(self.tree, patch)

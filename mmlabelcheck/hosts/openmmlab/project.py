@@ -103,8 +103,8 @@ class OpenMMLabProject(ConfigProject):
             root = self.root({})
             model = read_model(root['model'])
             metrics = [e for s in SPLITS for e in read_evaluators(root[f'{s}_evaluator'], s, [])]
-        readers: dict[Split, tuple[str, ...]] = {'train': model.own_readers}
-        return Setup(heads=tuple(model.heads), evaluators=tuple(metrics), own_readers=readers)
+        heads = tuple(model.heads)
+        return Setup(heads=heads, evaluators=tuple(metrics), own_code=model.unknown_losses)
 
     @contextmanager
     def host(self) -> Iterator[None]:

@@ -10,7 +10,7 @@ from mmlabelcheck.core.classes import MANY_CLASSES, NO_NAMES
 from mmlabelcheck.core.debugging import bug_text
 from mmlabelcheck.core.errors import CannotRun
 from mmlabelcheck.core.observations import NotChecked, Stage
-from mmlabelcheck.core.setup import Evaluator, Mistyped, Setup, Unread
+from mmlabelcheck.core.setup import Evaluator, Mistyped, OwnCode, Setup, Unread
 from mmlabelcheck.core.sources import SPLITS, BoxSource, BuildFailure, Source, Split
 from mmlabelcheck.core.words import listed
 from mmlabelcheck.formats.common.output import overlap
@@ -77,8 +77,7 @@ class SetupReader:
         self.unused_sources: list[Source] = []
         self.unread: list[Unread] = []
         self.evaluators: list[Evaluator] = []
-        self.own_readers: dict[Split, tuple[str, ...]] = {}
-        self.own_steps = own_code_before_metrics(root['model'])
+        self.own_code = list(self.model.unknown_losses)
 
     def setup(self) -> Setup:
         for split in SPLITS:
@@ -94,8 +93,7 @@ class SetupReader:
             dead_variables=tuple(dead_variables(self.root, self.leaves, self.model.heads)),
             untyped_heads=tuple(self.model.untyped),
             refused=tuple(self.model.refused),
-            own_readers=self.own_readers,
-            own_steps=self.own_steps,
+            own_code=tuple(self.own_code),
             predicts_any_label=self.model.predicts_any_label,
             not_checked=tuple(self.not_checked),
             mistyped=tuple(self.mistyped),
@@ -115,11 +113,10 @@ class SetupReader:
         leaves, evaluator = leaves_of_split(self.root, split), self.root[f'{split}_evaluator']
         self.leaves += leaves
         self.evaluators += read_evaluators(evaluator, split, leaves)
-        readers = self.model.own_readers
         if split != 'train':
-            readers = (*self.own_steps, *own_metrics(evaluator))
-        if readers:
-            self.own_readers[split] = readers
+            in_the_model = own_code_before_metrics(self.root['model'])
+            self.own_code += [OwnCode(name, split, 'prediction') for name in in_the_model]
+            self.own_code += [OwnCode(name, split, 'metric') for name in own_metrics(evaluator)]
         if split in self.in_use:
             self.mistyped += mistyped_in_metrics(evaluator)
         if split in self.in_use and is_format_only(evaluator):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from mmlabelcheck.core.outcome import Evidence
-from mmlabelcheck.core.place import Place
+from mmlabelcheck.core.place import Place, find_preprocessor
 from mmlabelcheck.core.report import WARNING, Fix
 from mmlabelcheck.core.sources import splits_of
 from mmlabelcheck.labels.patches import assign
@@ -36,7 +36,7 @@ def check_normalisation(evidence: Evidence) -> Results:
     root, sources = evidence.setup.config, evidence.setup.sources
     if root is None or any(source.pipeline.custom for source in sources):
         return
-    preprocessor = root['model']['data_preprocessor'] or root['data_preprocessor']
+    preprocessor = find_preprocessor(root)
     mean, std = _numbers(preprocessor['mean']), _numbers(preprocessor['std'])
     loaders = [root[f'{split}_dataloader'] for split in splits_of(sources)]
     rescaled = any(node.type_name in _RESCALING for loader in loaders for node in loader.walk())

@@ -6,7 +6,7 @@ import re
 from typing import Callable, Iterator, NamedTuple, Sequence
 
 from mmlabelcheck.core.observations import Crash, Stage
-from mmlabelcheck.core.place import Place, named, place_at
+from mmlabelcheck.core.place import Place, find_preprocessor, named, place_at
 from mmlabelcheck.core.setting import Setting
 from mmlabelcheck.core.setup import Setup
 from mmlabelcheck.core.words import listed, plural
@@ -55,7 +55,7 @@ class CrashContext(NamedTuple):
 
     @property
     def preprocessor(self) -> Place:
-        return self.root['model']['data_preprocessor'] or self.root['data_preprocessor']
+        return find_preprocessor(self.root)
 
     def steps(self, *types: str) -> list[Place]:
         return [node for node in self.loader.walk() if node.type_name in types]

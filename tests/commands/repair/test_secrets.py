@@ -66,6 +66,14 @@ def test_no_command_shows_or_writes_it(project, monkeypatch, fault):
     assert SECRET not in str([report, said]) and find_secret() == []
 
 
+@pytest.mark.parametrize('login, is_whole', [('guest', True), ('{{$STORE:none}}', False)])
+def test_the_json_gives_a_whole_list_only_if_the_config_spells_it_out(project, login, is_whole):
+    project.seg(project.module(STORE), step(2, f"type='Remote', login='{login}'"), TOO_EARLY)
+    (fix,) = project.check()['findings'][0]['fixes']
+    assert list(fix['set']) == (['train_dataloader.dataset.pipeline'] if is_whole else [])
+    assert [edit['action'] for edit in fix['edits']] == ([] if is_whole else ['move'])
+
+
 def test_the_fixed_config_still_has_it(project):
     project.seg(project.module(STORE), IN_THE_LOADER, TOO_EARLY)
     assert project.run('fix config.py -o new.py').status == 0

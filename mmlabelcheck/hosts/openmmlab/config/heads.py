@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
+from typing import Iterable
 
 from mmlabelcheck.core.heads import Head, Loss, Tied
 from mmlabelcheck.core.setting import Setting
-from mmlabelcheck.core.setup import Mistyped
+from mmlabelcheck.core.setup import Mistyped, OwnCode
 from mmlabelcheck.core.words import listed
 from mmlabelcheck.hosts.base import number_of_classes
 from mmlabelcheck.hosts.openmmlab.code.classes import (
@@ -49,8 +50,11 @@ class ModelConfig:
     untyped: list[Setting] = field(default_factory=list)
     refused: list[Setting] = field(default_factory=list)
     mistyped: list[Mistyped] = field(default_factory=list)
-    own_readers: tuple[str, ...] = ()  # where no head is known to take the masks as they are
     predicts_any_label: bool = False
+    unknown_losses: tuple[OwnCode, ...] = ()  # No head is known to take the masks as they are.
+
+    def note_own_losses(self, names: Iterable[str]) -> None:
+        self.unknown_losses = tuple(OwnCode(name, 'train', 'loss') for name in dict.fromkeys(names))
 
     def skip(self, head: Head) -> None:
         self.not_checked.append(
@@ -87,7 +91,7 @@ def read_model(model: Node) -> ModelConfig:
         _add_det_heads(found, nodes)
     elif all(head.own_code for head in found.heads):
         code = [head.own_code for head in found.heads] or [own_code_around(seg_heads[0], model)]
-        found.own_readers = tuple(dict.fromkeys(name for names in code for name in names))
+        found.note_own_losses(name for names in code for name in names)
     found.refused = [setting for head in seg_heads for setting in refused_arguments(head)]
     return found
 

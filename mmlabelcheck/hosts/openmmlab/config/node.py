@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Any, Callable, Collection, Iterator, Mapping, Sequence
+from typing import Any, Callable, Collection, Mapping, Sequence
 
 from mmlabelcheck.core.errors import CannotRun, describe_with_place
-from mmlabelcheck.core.keys import Tree, child, is_within, lookup
+from mmlabelcheck.core.keys import Tree, is_within
+from mmlabelcheck.core.place import Place
 from mmlabelcheck.core.setting import UNSET, Patch, Setting
 from mmlabelcheck.hosts.openmmlab.runtime.environment import is_installed, require
 from mmlabelcheck.hosts.parsing.origins import Trace
@@ -40,66 +41,10 @@ class Provenance:
 
 
 @dataclass(frozen=True)
-class Node:
-    """A place in a config, which need not exist. It is false where it has no value."""
+class Node(Place):
+    """A place in a config, with the class that its `type` names."""
 
     provenance: Provenance
-    key: str
-    value: Any
-    scope: str
-
-    def __getitem__(self, part: str | int) -> Node:
-        value = child(self.value, str(part))
-        scope = value.get('_scope_') if isinstance(value, dict) else None
-        key = f'{self.key}.{part}' if self.key else str(part)
-        return Node(self.provenance, key, value, scope or self.scope)
-
-    def __bool__(self) -> bool:
-        return self.value is not UNSET and self.value is not None
-
-    def get(self, part: str, default: object = None) -> Any:
-        value = child(self.value, part)
-        return default if value is UNSET else value
-
-    def each(self) -> list[Node]:
-        """The dicts of a list, or the one dict."""
-        many = isinstance(self.value, (list, tuple))
-        nodes = [self[index] for index in range(len(self.value))] if many else [self]
-        return [node for node in nodes if isinstance(node.value, dict)]
-
-    def walk(self) -> Iterator[Node]:
-        """Every dict at or below this place."""
-        if isinstance(self.value, dict):
-            yield self
-            parts: Any = self.value
-        else:
-            parts = range(len(self.value)) if isinstance(self.value, (list, tuple)) else ()
-        for part in parts:
-            if isinstance(child(self.value, str(part)), (dict, list, tuple)):
-                yield from self[part].walk()
-
-    @property
-    def name(self) -> str:
-        return self.key.rpartition('.')[2]
-
-    @property
-    def type_name(self) -> str:
-        kind = self.get('type', '')
-        return str(getattr(kind, '__name__', kind)).rpartition('.')[2]
-
-    def find_inherited(self) -> Any:
-        """The last other value that a base config had at this place, or UNSET."""
-        values = (lookup(tree, self.key) for tree in self.provenance.list_ancestors())
-        return next((value for value in values if value != self.value), UNSET)
-
-    def here(self, default: object = None, owner: str = '', along: Patch | None = None) -> Setting:
-        """This place as a setting. ``owner`` is the class whose default applies."""
-        absent = self.value is UNSET
-        value = default if absent else self.value
-        return self.provenance.setting(self.key, value, owner if absent else None, along or {})
-
-    def setting(self, part: str, default: object = None) -> Setting:
-        return self[part].here(default, self.type_name)
 
     def resolve(self, registry: str) -> Any:
         """The registered class, or None."""

@@ -37,11 +37,7 @@ if TYPE_CHECKING:
 LISTING_METHODS = ('load_data_list', 'parse_data_info', 'filter_data', 'full_init', 'get_data_info')
 MAPPING_NAMES = ('label_map', 'reduce_zero_label')  # A dataset writes these into each entry.
 _MEANING_ONLY = ('metainfo', 'reduce_zero_label', 'ignore_index')
-CHILDREN = (
-    '_dataset',
-    'datasets',
-    'dataset',
-)  # A built wrapper keeps its datasets in one of these.
+CHILDREN = ('_dataset', 'datasets', 'dataset')  # A built wrapper keeps its datasets in one of them.
 # Classes that look stock, and whose entries were seen to carry another mapping than they declare.
 _seen_to_differ: WeakSet[type] = WeakSet()
 

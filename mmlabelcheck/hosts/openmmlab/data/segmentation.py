@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Mapping, NamedTuple, Sized
 
 from mmlabelcheck.core.paths import shorten_path
 from mmlabelcheck.core.pipeline import Pipeline
+from mmlabelcheck.core.place import find_preprocessor
 from mmlabelcheck.core.reading import Decoder
 from mmlabelcheck.core.setting import Patch, Setting
 from mmlabelcheck.core.sources import (
@@ -123,7 +124,7 @@ def _find_other_labels(folder: str | None, listing: Listing | None) -> tuple[Lab
 def _pipeline(leaf: Leaf, config: PipelineConfig, root: Node) -> Pipeline:
     steps = [step for transform in config.list_from_loader() for step in steps_of(transform)]
     if leaf.split == 'train':
-        steps += batch_padding(root['model']['data_preprocessor'] or root['data_preprocessor'])
+        steps += batch_padding(find_preprocessor(root))
     return replace(config.summary(), steps=tuple(steps), ignores=_other_ignores(config))
 
 

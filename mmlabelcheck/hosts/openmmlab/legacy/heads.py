@@ -41,7 +41,7 @@ def segmentation_heads(model: Node) -> ModelConfig:
     if all(head.own_code for head in found.heads):
         code = [name for head in found.heads for name in head.own_code]
         code = code or list(_own_code(model['decode_head'], model, SEGMENTATION))
-        found.own_readers = tuple(dict.fromkeys(code))
+        found.note_own_losses(code)
     return found
 
 

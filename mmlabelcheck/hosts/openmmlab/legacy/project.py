@@ -76,7 +76,7 @@ class LegacyProject(ConfigProject):
             sources=tuple(sources),
             heads=tuple(model.heads),
             evaluators=tuple(map(evaluator, scored)),
-            own_readers={'train': model.own_readers},
+            own_code=model.unknown_losses,
             not_checked=tuple(map(NotChecked, (*notes, *model.not_checked))),
             unread=tuple(unread),
         )

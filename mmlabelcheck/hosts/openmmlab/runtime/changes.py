@@ -7,7 +7,7 @@ compared, because the user's own may differ from their config by design.
 from __future__ import annotations
 
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, Iterator, Mapping, cast
+from typing import TYPE_CHECKING, Any, Iterator, Mapping
 
 from mmlabelcheck.core.place import place_at
 from mmlabelcheck.core.setting import UNSET
@@ -30,7 +30,7 @@ def list_changed_heads(model: Any, project: OpenMMLabProject) -> list[str]:
     for head in project.model_only().heads:
         with project.host():
             built = _find_built(model, root, head.key)
-            cls = cast(Node, place_at(root, head.key)).resolve('MODELS')
+            cls = place_at(root, head.key).resolve('MODELS')
         if built is UNSET or cls is None:
             continue
         values = [(getattr(built, one.name, None), one) for one in (head.size, *head.ignores[:1])]
