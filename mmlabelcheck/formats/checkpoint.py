@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import io
-import json
 import pickle
 import pickletools
 import zipfile
@@ -12,7 +11,7 @@ from typing import Any, BinaryIO, NamedTuple
 from mmlabelcheck.core.heads import CLASS_LAYERS
 from mmlabelcheck.core.reading import ReadFailure
 from mmlabelcheck.core.scan_results import DAMAGED, CheckpointFile
-from mmlabelcheck.formats.common.base import Format, Job, Reader
+from mmlabelcheck.formats.common.base import Format, Job, make_tuple_reader
 from mmlabelcheck.formats.common.limits import MOST_PICKLE_BYTES, OverLimit
 from mmlabelcheck.formats.common.storage import open_file, read_failure
 
@@ -131,14 +130,5 @@ def read_checkpoint(job: Job) -> CheckpointFile:
     return CheckpointFile(None, list(names) if is_text else None, outputs)
 
 
-_READER = Reader(
-    'checkpoint',
-    version=1,
-    read=read_checkpoint,
-    dump=lambda file: json.dumps(file).encode(),
-    load=lambda data: CheckpointFile(*json.loads(data)),
-    reads_documents=True,
-)
-
-
+_READER = make_tuple_reader('checkpoint', 1, read_checkpoint, CheckpointFile, reads_documents=True)
 CHECKPOINT = Format('checkpoint', readers=[_READER])

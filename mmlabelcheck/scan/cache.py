@@ -10,8 +10,8 @@ import threading
 import zlib
 from typing import NamedTuple, Sequence
 
-# Of the table and its keys; each reader has a version of its own for its results.
-VERSION = 2
+# Of the table, its keys and rows; each reader has a version of its own for its results.
+VERSION = 3
 _WAIT_SECONDS = 0.5
 _MEGABYTES = 1024
 _TABLE = """CREATE TABLE IF NOT EXISTS results (

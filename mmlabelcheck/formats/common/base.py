@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import json
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Callable, Generic, NamedTuple, Sequence, TypeVar
@@ -66,20 +67,36 @@ class Format:
     read_shapes: Callable[[str], Sequence[Shape] | None] | None = None
 
 
+def make_tuple_reader(
+    name: str,
+    version: int,
+    read: Callable[[Job], Result],
+    restore: Callable[..., Result],
+    reads_documents: bool = False,
+) -> Reader[Result]:
+    """Make a reader whose result is a NamedTuple, with any fields of bytes at its end.
+
+    ``restore`` makes the result from its cached fields. There, each inner tuple is a list.
+    """
+
+    def dump(result: Any) -> bytes:
+        blobs = [field for field in result if isinstance(field, bytes)]
+        plain = result[: len(result) - len(blobs)]
+        return json.dumps([plain, list(map(len, blobs))]).encode() + b'\n' + b''.join(blobs)
+
+    def load(data: bytes) -> Result:
+        row = io.BytesIO(data)
+        plain, sizes = json.loads(row.readline().decode())
+        return restore(*plain, *map(row.read, sizes))
+
+    return Reader(name, version, read, dump, load, reads_documents)
+
+
 def make_box_reader(name: str, version: int, read: Callable[[Job], BoxFile]) -> Reader[BoxFile]:
     """The reader of a format that has one file of boxes for each image."""
-    return Reader(name, version, read, _dump_box_file, _load_box_file)
+    return make_tuple_reader(name, version, read, _restore_box_file)
 
 
-def _dump_box_file(file: BoxFile) -> bytes:
-    return json.dumps([file.width, file.height, file.boxes, file.faults]).encode()
-
-
-def _load_box_file(data: bytes) -> BoxFile:
-    width, height, boxes, faults = json.loads(data)
-    return BoxFile(
-        width=width,
-        height=height,
-        boxes=[StoredBox(*box) for box in boxes],
-        faults=[LineFault(*fault) for fault in faults],
-    )
+def _restore_box_file(error: None, width: float, height: float, boxes: Any, faults: Any) -> BoxFile:
+    stored = [StoredBox(*box) for box in boxes]
+    return BoxFile(error, width, height, stored, [LineFault(*fault) for fault in faults])

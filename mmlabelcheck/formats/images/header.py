@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import hashlib
-import json
 from typing import BinaryIO
 
 from mmlabelcheck.core.reading import ReadFailure
 from mmlabelcheck.core.scan_results import ImageFile
-from mmlabelcheck.formats.common.base import Job, Reader
+from mmlabelcheck.formats.common.base import Job, make_tuple_reader
 from mmlabelcheck.formats.common.limits import MOST_IMAGE_BYTES, OverLimit, pillow, wait_for_turn
 from mmlabelcheck.formats.common.storage import open_file, read_failure
 from mmlabelcheck.formats.masks.reader import decode
@@ -62,10 +61,4 @@ def _fingerprint(file: BinaryIO, size: int) -> str:
     return digest.hexdigest()
 
 
-IMAGE_READER = Reader(
-    'image',
-    version=1,
-    read=read_image,
-    dump=lambda file: json.dumps(file).encode(),
-    load=lambda data: ImageFile(*json.loads(data)),
-)
+IMAGE_READER = make_tuple_reader('image', version=1, read=read_image, restore=ImageFile)

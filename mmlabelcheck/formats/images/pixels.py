@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 import io
-import json
 from contextlib import suppress
-from itertools import accumulate
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
 from mmlabelcheck.core.contents import Fit
 from mmlabelcheck.core.reading import Decoder, ReadFailure
 from mmlabelcheck.core.scan_results import DecodedImage
-from mmlabelcheck.formats.common.base import Job, Reader
+from mmlabelcheck.formats.common.base import Job, make_tuple_reader
 from mmlabelcheck.formats.common.limits import MOST_IMAGE_BYTES, OverLimit, memory_for
 from mmlabelcheck.formats.common.storage import read_bytes, read_failure
 from mmlabelcheck.formats.masks import png
@@ -25,7 +23,6 @@ if TYPE_CHECKING:
 
 _BACKENDS = ('cv2', 'pillow', 'tifffile')
 _ENOUGH = 256  # pixels on a side, for all that is kept of an image
-_BLOBS = ('thumbnail', 'edges', 'boundaries', 'labels', 'detail')
 
 
 def read_pixels(job: Job) -> DecodedImage:
@@ -160,18 +157,9 @@ def _mask(job: Job, decoder: str) -> np.ndarray | None:
         return None
 
 
-def _dump(image: DecodedImage) -> bytes:
-    blobs = [getattr(image, name) for name in _BLOBS]
-    return json.dumps([*image[: -len(blobs)], *map(len, blobs)]).encode() + b'\n' + b''.join(blobs)
+def _restore(*fields: Any) -> DecodedImage:
+    image = DecodedImage(*fields)
+    return image._replace(fit=Fit(*image.fit)) if image.fit else image
 
 
-def _load(data: bytes) -> DecodedImage:
-    text, _, rest = data.partition(b'\n')
-    fields = json.loads(text)
-    *plain, fit = fields[: -len(_BLOBS)]
-    ends = list(accumulate(fields[-len(_BLOBS) :]))
-    blobs = [rest[start:end] for start, end in zip([0, *ends], ends)]
-    return DecodedImage._make([*plain, fit and Fit(*fit), *blobs])
-
-
-PIXELS_READER = Reader('pixels', version=5, read=read_pixels, dump=_dump, load=_load)
+PIXELS_READER = make_tuple_reader('pixels', version=5, read=read_pixels, restore=_restore)

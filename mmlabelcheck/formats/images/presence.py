@@ -6,7 +6,7 @@ import os
 from typing import NamedTuple
 
 from mmlabelcheck.core.reading import ReadFailure
-from mmlabelcheck.formats.common.base import Job, Reader
+from mmlabelcheck.formats.common.base import Job, make_tuple_reader
 from mmlabelcheck.formats.common.storage import is_local, read_failure
 
 
@@ -22,6 +22,4 @@ def _read(job: Job) -> Presence:
     return Presence(read_failure(FileNotFoundError(), job.path))
 
 
-PRESENCE_READER = Reader(
-    'present', version=1, read=_read, dump=lambda result: b'', load=lambda data: Presence()
-)
+PRESENCE_READER = make_tuple_reader('present', version=1, read=_read, restore=Presence)

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import io
-import json
 from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
 from mmlabelcheck.core.reading import Decoder, ReadFailure, Storage
 from mmlabelcheck.core.scan_results import MaskFile, used_colours
-from mmlabelcheck.formats.common.base import Job, Reader
+from mmlabelcheck.formats.common.base import Job, make_tuple_reader
 from mmlabelcheck.formats.common.limits import (
     MOST_IMAGE_BYTES,
     OverLimit,
@@ -150,14 +149,4 @@ def _read(job: Job) -> MaskFile:
     return read_mask(job.path, cast(Decoder, job.read_as.option), job.storage)
 
 
-def _dump(file: MaskFile) -> bytes:
-    return json.dumps([*file[:-2], file.colours.hex()]).encode() + b'\n' + file.packed
-
-
-def _load(data: bytes) -> MaskFile:
-    text, _, packed = data.partition(b'\n')
-    *fields, colours = json.loads(text)
-    return MaskFile._make([*fields, packed, bytes.fromhex(colours)])
-
-
-MASK_READER = Reader('mask', version=2, read=_read, dump=_dump, load=_load)
+MASK_READER = make_tuple_reader('mask', version=2, read=_read, restore=MaskFile)
