@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import replace
-from typing import Callable, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -51,34 +51,12 @@ class _Keypoints(NamedTuple):
     fields: int
 
 
-_NO_KEYPOINTS = _Keypoints(0, 2)
-
-
-def read_darknet(job: Job) -> BoxFile:
-    return _read(job, _scanned_id, knows_polygons=False)
-
-
-def read_ultralytics(job: Job) -> BoxFile:
-    """The job's option is the kpt_shape, as in '17x3'."""
+def read_yolo(job: Job) -> BoxFile:
+    """Read a file as Darknet or Ultralytics does. The job's option is the kpt_shape: '17x3'."""
+    is_ultralytics = job.read_as.reader == ULTRALYTICS_BOXES.reader
     keypoints = _Keypoints(*map(int, (job.read_as.option or '0x2').split('x')))
-    return _read(
-        job,
-        _class_id,
-        not keypoints.amount,
-        keypoints,
-        accepted_mark=MARKED_UTF_8,
-        drops_repeats=True,
-    )
-
-
-def _read(
-    job: Job,
-    class_id: Callable[[str], int],
-    knows_polygons: bool,
-    keypoints: _Keypoints = _NO_KEYPOINTS,
-    accepted_mark: str = '',
-    drops_repeats: bool = False,
-) -> BoxFile:
+    class_id = _class_id if is_ultralytics else _scanned_id
+    accepted_mark = MARKED_UTF_8 if is_ultralytics else ''
     try:
         data = read_bytes(job.path, job.storage, MOST_LABEL_TEXT_BYTES)
         lines = split_lines(decode_text(data))
@@ -90,13 +68,14 @@ def _read(
         faults.append(LineFault(1, f'saved as {mark}, so this line is unreadable'))
     rows = [(n, line.split()) for n, line in enumerate(lines, 1)]
     rows = [(line, fields) for line, fields in rows if fields]
+    knows_polygons = is_ultralytics and not keypoints.amount
     polygons = knows_polygons and any(len(fields) > 6 for _, fields in rows)
     seen = set()
     for line, fields in rows:
         try:
             label, numbers = class_id(fields[0]), [number(field) for field in fields[1:]]
             box = _box(numbers, polygons, keypoints)
-            if not (drops_repeats and (label, *numbers) in seen):
+            if not (is_ultralytics and (label, *numbers) in seen):  # It drops repeated lines.
                 boxes.append(StoredBox(label, box, difficult=False, line=line))
             seen.add((label, *numbers))
         except ValueError as error:
@@ -206,8 +185,8 @@ def _shape(fields: list[str], size: tuple[int, int]) -> Shape:
 YOLO = Format(
     'YOLO',
     readers=[
-        make_box_reader('darknet', version=2, read=read_darknet),
-        make_box_reader('ultralytics', version=3, read=read_ultralytics),
+        make_box_reader('darknet', version=2, read=read_yolo),
+        make_box_reader('ultralytics', version=3, read=read_yolo),
     ],
     read_export=_read_export,
     suffix='.txt',
