@@ -11,6 +11,7 @@ from typing import Iterator, Mapping, NamedTuple, Sequence
 
 import numpy as np
 
+from mmlabelcheck.core.box_formats import BoxLayout
 from mmlabelcheck.core.errors import CannotRun
 from mmlabelcheck.core.exports import Export, Shape
 from mmlabelcheck.core.words import brief
@@ -33,24 +34,21 @@ class _Layout(NamedTuple):
     """One way to write a box."""
 
     titles: Sequence[str]
-    first_is_centre: bool = False
-    second_is_size: bool = False
+    numbers: BoxLayout
     assumption: str = ''
 
 
 _WIDTH, _HEIGHT = '(b?box)(w|width) or w or width', '(b?box)(h|height) or h or height'
-_CORNER = 'took x and y for the top left corner of each box, and the next two for its size'
+_ASSUMPTION = 'took x and y for the top left corner of each box, and the next two for its size'
+_CORNERS = 'xmin|x1|left|xtl', 'ymin|y1|top|ytl', 'xmax|x2|right|xbr', 'ymax|y2|bottom|ybr'
+_CENTRE = 'xcent(er|re)|cent(er|re)x|cx|xc', 'ycent(er|re)|cent(er|re)y|cy|yc'
 # A table with two corners often has the width and the height of the image too, so it comes first.
 _LAYOUTS = (
-    _Layout(('xmin|x1|left|xtl', 'ymin|y1|top|ytl', 'xmax|x2|right|xbr', 'ymax|y2|bottom|ybr')),
-    _Layout(
-        ('xcent(er|re)|cent(er|re)x|cx|xc', 'ycent(er|re)|cent(er|re)y|cy|yc', _WIDTH, _HEIGHT),
-        True,
-        True,
-    ),
-    _Layout(('xmin|x1|left', 'ymin|y1|top', _WIDTH, _HEIGHT), second_is_size=True),
-    _Layout(('(b?box)?x', '(b?box)?y', _WIDTH, _HEIGHT), False, True, _CORNER),
-    _Layout(('b?box',), False, True, _CORNER),
+    _Layout(_CORNERS, BoxLayout.XYXY),
+    _Layout((*_CENTRE, _WIDTH, _HEIGHT), BoxLayout.CXCYWH),
+    _Layout(('xmin|x1|left', 'ymin|y1|top', _WIDTH, _HEIGHT), BoxLayout.XYWH),
+    _Layout(('(b?box)?x', '(b?box)?y', _WIDTH, _HEIGHT), BoxLayout.XYWH, _ASSUMPTION),
+    _Layout(('b?box',), BoxLayout.XYWH, _ASSUMPTION),
 )
 # Keras-RetinaNet's table has no header.
 _BARE_ROW = re.compile(r'[^,]+\.\w{3,4}(,\s*[\d.]*){4},[^,]*')
@@ -83,7 +81,7 @@ def _list_entries(path: str, header: Header, layout: _Layout) -> Iterator[Entry]
         if numbers := _read_numbers(f'{path}:{line}', cells, layout, header.separator):
             if not (name := cells.get('class', ONLY_CLASS)):
                 raise CannotRun(f'{path}:{line}: the box has no class')
-            boxes.append((name, _find_corners(numbers, layout)))
+            boxes.append((name, layout.numbers.corners(np.array([numbers])).reshape(2, 2)))
     # Some tables have fractions of the image, which may stray a little past its edge.
     are_fractions = all(corners.max() < 1.5 for own in by_image.values() for _, corners in own)
     for image, boxes in by_image.items():
@@ -106,13 +104,6 @@ def _read_numbers(
         if len(numbers) == 4 and np.isfinite(numbers).all():
             return numbers
     raise CannotRun(f'{place}: {brief(tuple(texts))} are not the four numbers of a box')
-
-
-def _find_corners(numbers: Sequence[float], layout: _Layout) -> np.ndarray:
-    first, second = np.reshape(numbers, (2, 2))
-    if layout.first_is_centre:
-        first = first - second / 2
-    return np.array([first, first + second if layout.second_is_size else second])
 
 
 def _make_shapes(
