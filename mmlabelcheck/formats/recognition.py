@@ -10,7 +10,7 @@ from mmlabelcheck.core.errors import CannotRun, OpenChoice
 from mmlabelcheck.core.exports import Export, Item, Task
 from mmlabelcheck.core.words import listed, plural
 from mmlabelcheck.formats.common.export_folder import ExportFolder
-from mmlabelcheck.formats.common.per_image import list_unlabelled, order_names
+from mmlabelcheck.formats.common.per_image import list_unlabelled
 from mmlabelcheck.formats.registry import FORMATS, MASKS
 from mmlabelcheck.formats.split_lists import apply_split_lists
 from mmlabelcheck.formats.unread import name_unread_format
@@ -25,7 +25,7 @@ def find_export(folder: ExportFolder, task: Task | None) -> Export | None:
     first = None
     for at, read in enumerate(readers):
         try:
-            export = _name_classes(read(folder))
+            export = read(folder)
         except OpenChoice:
             raise
         except CannotRun as error:  # Rotated boxes, for one, look like damaged upright ones.
@@ -35,13 +35,6 @@ def find_export(folder: ExportFolder, task: Task | None) -> Export | None:
         if export and export.items and serves(export, task):
             return apply_split_lists(folder, _fullest(folder, export, readers[at + 1 :], task))
     return first
-
-
-def _name_classes(export: Export | None) -> Export | None:
-    """A format that has no list of classes gets the names that its shapes use."""
-    if not export or export.classes or export.has_masks or export.stores_ids:
-        return export
-    return replace(export, classes=order_names(export.items, None))
 
 
 def read_single_file(path: str) -> Export | None:
@@ -60,7 +53,7 @@ def _fullest(
     """An old file in one format may cover only a part of the images."""
     for read in others if list_unlabelled(folder, export.items) else ():
         with suppress(CannotRun):
-            other = _name_classes(read(folder))
+            other = read(folder)
             if other and serves(other, task) and _labelled(other) > len(export.items):
                 note = (
                     f'did not use the {export.labels}, which cover only '
