@@ -14,7 +14,7 @@ from mmlabelcheck.formats.coco.outlines import region_of
 from mmlabelcheck.formats.common import shapes
 from mmlabelcheck.formats.common.base import Format
 from mmlabelcheck.formats.common.export_folder import ExportFolder, stem_of
-from mmlabelcheck.formats.common.folders import IMAGE_SUFFIXES
+from mmlabelcheck.formats.common.label_tables import list_image_names
 from mmlabelcheck.formats.common.limits import MOST_IMAGE_BYTES
 from mmlabelcheck.formats.common.one_file import Entry, Size, collect_entries, naming_faults
 from mmlabelcheck.formats.common.per_image import require_same_size
@@ -32,14 +32,9 @@ def _read_export(folder: ExportFolder) -> Export | None:
     for path in folder.named('meta.json')[:1]:
         with naming_faults(path):
             names = [str(one['title']) for one in read_json(path)['classes']]
-    entries = [Entry(path, [_name_image(path)], partial(_read_shapes, path)) for path in paths]
+    # Both a.jpg.json and the older a.json belong to a.jpg.
+    entries = [Entry(p, list_image_names(stem_of(p)), partial(_read_shapes, p)) for p in paths]
     return collect_entries(folder, SUPERVISELY.name, entries, names)
-
-
-def _name_image(path: str) -> str:
-    """Both a.jpg.json and the older a.json belong to a.jpg."""
-    name = stem_of(path)
-    return name if name.lower().endswith(IMAGE_SUFFIXES) else f'{name}.jpg'
 
 
 def _read_shapes(path: str, size: Size) -> Iterator[Shape | str]:
