@@ -28,17 +28,13 @@ _STRIP = 2**22  # pixels counted at once, which bounds the temporary arrays
 
 
 def read_mask(path: str, decoder: Decoder, storage: Storage = None) -> MaskFile:
-    if decoder == 'pillow-8bit':
-        mask = read_mask(path, 'pillow', storage)
-        widened = np.frombuffer(mask.packed).reshape(-1, 2) * [255 if mask.mode == '1' else 1, 1]
-        return mask._replace(packed=widened.tobytes())
     try:
         file, size = open_file(path, storage, MOST_IMAGE_BYTES, buffering=0)
         with file, wait_for_turn(size):
             data = read_all(file, size)
             if not data:
                 return MaskFile(ReadFailure('empty file'))
-            known = decoder != 'tifffile' and png.read_png(data, decoder == 'pillow')
+            known = decoder != 'tifffile' and png.read_png(data, decoder.startswith('pillow'))
             return known or _count(data, decoder)
     except Exception as error:  # decoders raise all kinds, and one file never ends a scan
         return MaskFile(read_failure(error, path))
@@ -55,13 +51,12 @@ def open_image(data: bytes) -> Image:
 
 def decode(data: bytes, decoder: Decoder) -> np.ndarray:
     """The pixels, with channels in RGB order."""
-    if decoder == 'pillow-8bit':
-        pixels = decode(data, 'pillow')
-        return np.where(pixels, 255, 0).astype(np.uint8) if pixels.dtype == bool else pixels
-    if decoder == 'pillow':
+    if decoder.startswith('pillow'):
         image = open_image(data)
         with memory_for(image.width * image.height):
-            return np.asarray(_loaded(image))
+            image.load()  # NumPy would swallow the decoder's error
+            is_widened = decoder == 'pillow-8bit' and image.mode == '1'
+            return np.asarray(image.convert('L') if is_widened else image)
     if decoder == 'tifffile':
         import tifffile
 
@@ -77,22 +72,17 @@ def decode(data: bytes, decoder: Decoder) -> np.ndarray:
     return array[..., [2, 1, 0, 3][: array.shape[2]]] if array.ndim == 3 else array
 
 
-def _loaded(image: Image) -> Image:
-    image.load()  # NumPy would swallow the decoder's error
-    return image
-
-
 def _count(data: bytes, decoder: Decoder) -> MaskFile:
     try:
         header = open_image(data)
     except OSError:
-        if decoder == 'pillow':
+        if decoder.startswith('pillow'):
             raise
         header = None
     mode, lossy = (header.mode, header.format in ('JPEG', 'MPO')) if header else ('', False)
     with memory_for(header.width * header.height if header else 0):
-        if header and decoder == 'pillow' and mode in ('L', 'P'):
-            counts = np.array(_loaded(header).histogram())
+        if header and decoder.startswith('pillow') and mode in ('L', 'P'):
+            counts = np.array(header.histogram())
             values = np.flatnonzero(counts)
             (width, height), packed = header.size, _pack(values, counts[values])
             colours = used_colours(bytes(header.getpalette() or ()), packed) if mode == 'P' else b''
