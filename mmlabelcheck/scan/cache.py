@@ -69,15 +69,14 @@ class Cache:
         marks = ','.join('?' * len(keys))
         with self._lock:
             try:
-                if not self._open():
+                if not self.enabled:
                     return {}
-                assert self._connection
                 query = f'SELECT * FROM results WHERE key IN ({marks})'
-                rows = self._connection.execute(query, keys).fetchall()
+                rows = self._open().execute(query, keys).fetchall()
                 return {
                     key: Row(key, stamp, data)
                     for key, stamp, crc, data in rows
-                    if _intact(data, crc)
+                    if isinstance(data, bytes) and zlib.crc32(data) == crc
                 }
             except (sqlite3.Error, OSError) as error:
                 self._give_up(error)
@@ -86,14 +85,13 @@ class Cache:
     def put(self, rows: Sequence[Row]) -> None:
         with self._lock:
             try:
-                if rows and self._writable and self._open():
-                    assert self._connection
-                    with self._connection:
-                        self._connection.executemany(
+                if rows and self._writable and self.enabled:
+                    with self._open() as connection:
+                        connection.executemany(
                             'REPLACE INTO results VALUES (?, ?, ?, ?)',
                             [(key, stamp, zlib.crc32(data), data) for key, stamp, data in rows],
                         )
-                        _make_room(self._connection)
+                        _make_room(connection)
             except (sqlite3.OperationalError, sqlite3.DataError, OverflowError):
                 self._writable = False  # locked, read-only or full: reading may still work
             except (sqlite3.Error, OSError) as error:
@@ -103,8 +101,8 @@ class Cache:
         with self._lock:
             self._close()
 
-    def _open(self) -> bool:
-        if self.enabled and not self._connection:
+    def _open(self) -> sqlite3.Connection:
+        if not self._connection:
             path = location()
             os.makedirs(os.path.dirname(path), exist_ok=True)
             self._connection = sqlite3.connect(path, _WAIT_SECONDS, check_same_thread=False)
@@ -112,7 +110,7 @@ class Cache:
             if not self._connection.execute('PRAGMA page_count').fetchone()[0]:
                 self._connection.execute('PRAGMA auto_vacuum = FULL')  # so that the file shrinks
             self._connection.execute(_TABLE)
-        return self.enabled
+        return self._connection
 
     def _close(self) -> None:
         if self._connection:
@@ -124,7 +122,3 @@ class Cache:
         if type(error) is sqlite3.DatabaseError:  # corrupt: let the next run start afresh
             with contextlib.suppress(OSError):
                 os.remove(location())
-
-
-def _intact(data: object, checksum: object) -> bool:
-    return isinstance(data, bytes) and zlib.crc32(data) == checksum
