@@ -6,10 +6,8 @@ from mmlabelcheck.core.annotations import BoxFile, LineFault, StoredBox
 from mmlabelcheck.core.box_formats import BoxFormat, BoxLayout, Fate, KeptIn, LabelledBy
 from mmlabelcheck.core.words import plural
 from mmlabelcheck.formats.common.base import Format, Job, make_box_reader
-from mmlabelcheck.formats.common.fields import number
-from mmlabelcheck.formats.common.limits import MOST_LABEL_TEXT_BYTES
-from mmlabelcheck.formats.common.storage import read_bytes, read_failure
-from mmlabelcheck.formats.common.text import decode_text, name_encoding_mark, split_lines
+from mmlabelcheck.formats.common.fields import number, read_lines
+from mmlabelcheck.formats.common.storage import read_failure
 
 DOTA_BOXES = BoxFormat(
     reader='dota',
@@ -26,14 +24,10 @@ _WANTED = 'x1 y1 x2 y2 x3 y3 x4 y4 name difficulty'
 def read_dota(job: Job) -> BoxFile:
     """The job's option is the difficulty above which a box is ignored."""
     try:
-        data = read_bytes(job.path, job.storage, MOST_LABEL_TEXT_BYTES)
-        lines = split_lines(decode_text(data))
+        lines, faults = read_lines(job)
     except Exception as error:
         return BoxFile(read_failure(error, job.path))
     boxes: list[StoredBox] = []
-    faults: list[LineFault] = []
-    if mark := name_encoding_mark(data):
-        faults.append(LineFault(1, f'saved as {mark}, so this line is unreadable'))
     if not lines[-1]:
         lines.pop()
     for line, content in enumerate(lines, 1):

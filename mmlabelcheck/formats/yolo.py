@@ -16,18 +16,11 @@ from mmlabelcheck.core.words import plural
 from mmlabelcheck.formats.common.base import Format, Job, make_box_reader
 from mmlabelcheck.formats.common.class_lists import read_exported_classes, yolo_settings
 from mmlabelcheck.formats.common.export_folder import ExportFolder, left_out, size_of
-from mmlabelcheck.formats.common.fields import number
-from mmlabelcheck.formats.common.limits import MOST_LABEL_TEXT_BYTES
+from mmlabelcheck.formats.common.fields import number, read_lines
 from mmlabelcheck.formats.common.per_image import list_unlabelled, refuse_twins
 from mmlabelcheck.formats.common.shapes import make_outlined_shape
-from mmlabelcheck.formats.common.storage import read_bytes, read_failure
-from mmlabelcheck.formats.common.text import (
-    MARKED_UTF_8,
-    decode_text,
-    name_encoding_mark,
-    read_text,
-    split_lines,
-)
+from mmlabelcheck.formats.common.storage import read_failure
+from mmlabelcheck.formats.common.text import MARKED_UTF_8, read_text, split_lines
 
 DARKNET_BOXES = BoxFormat(
     reader='darknet',
@@ -56,16 +49,11 @@ def read_yolo(job: Job) -> BoxFile:
     is_ultralytics = job.read_as.reader == ULTRALYTICS_BOXES.reader
     keypoints = _Keypoints(*map(int, (job.read_as.option or '0x2').split('x')))
     class_id = _class_id if is_ultralytics else _scanned_id
-    accepted_mark = MARKED_UTF_8 if is_ultralytics else ''
     try:
-        data = read_bytes(job.path, job.storage, MOST_LABEL_TEXT_BYTES)
-        lines = split_lines(decode_text(data))
+        lines, faults = read_lines(job, accepted_mark=MARKED_UTF_8 if is_ultralytics else '')
     except Exception as error:
         return BoxFile(read_failure(error, job.path))
     boxes: list[StoredBox] = []
-    faults: list[LineFault] = []
-    if (mark := name_encoding_mark(data)) not in ('', accepted_mark):
-        faults.append(LineFault(1, f'saved as {mark}, so this line is unreadable'))
     rows = [(n, line.split()) for n, line in enumerate(lines, 1)]
     rows = [(line, fields) for line, fields in rows if fields]
     knows_polygons = is_ultralytics and not keypoints.amount
