@@ -9,6 +9,7 @@ import zipfile
 from typing import Any, BinaryIO, NamedTuple
 
 from mmlabelcheck.core.heads import CLASS_LAYERS
+from mmlabelcheck.core.keys import lookup
 from mmlabelcheck.core.reading import ReadFailure
 from mmlabelcheck.core.scan_results import DAMAGED, CheckpointFile
 from mmlabelcheck.formats.common.base import Format, Job, make_tuple_reader
@@ -100,12 +101,6 @@ def _content(file: BinaryIO) -> object:
     return [_next_pickle(file) for _ in ('version', 'system', 'content')][-1]
 
 
-def _entry(tree: object, *names: str) -> Any:
-    for name in names:
-        tree = tree.get(name) if isinstance(tree, dict) else None
-    return tree
-
-
 def read_checkpoint(job: Job) -> CheckpointFile:
     try:
         file, _ = open_file(job.path, job.storage)
@@ -115,10 +110,10 @@ def read_checkpoint(job: Job) -> CheckpointFile:
         return CheckpointFile(ReadFailure(DAMAGED))
     except Exception as error:
         return CheckpointFile(read_failure(error, job.path))
-    places = (('dataset_meta', 'classes'), ('dataset_meta', 'CLASSES'), ('CLASSES',))
-    lists = [_entry(content, 'meta', *place) for place in places]
+    places = 'meta.dataset_meta.classes', 'meta.dataset_meta.CLASSES', 'meta.CLASSES'
+    lists = [lookup(content, place) for place in places]
     names = next((one for one in lists if isinstance(one, (list, tuple)) and one), ())
-    weights = _entry(content, 'state_dict') or content
+    weights = (content.get('state_dict') or content) if isinstance(content, dict) else {}
     outputs = {}
     for key, tensor in weights.items() if isinstance(weights, dict) else ():
         layer, _, kind = str(key).rpartition('.')
