@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 from dataclasses import dataclass, field, replace
 from enum import Flag, auto
+from types import ModuleType
 from typing import Callable, Iterable, Mapping, NamedTuple, Sequence, TypeVar
 
 from mmlabelcheck.core.report import (
@@ -111,6 +112,11 @@ class Rule:
             conversions=tuple(conversions),
             table=table,
         )
+
+
+def list_rules(*modules: ModuleType) -> list[Rule]:
+    """Return the rules that these modules define or import."""
+    return [one for module in modules for one in vars(module).values() if isinstance(one, Rule)]
 
 
 def interleave(groups: Iterable[Sequence[Item]]) -> list[Item]:

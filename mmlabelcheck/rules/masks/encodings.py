@@ -34,6 +34,7 @@ from mmlabelcheck.rules.masks.wording import (
     masks_that,
     masks_with,
     order_doubt,
+    report_encoding,
     samples_with,
     value_table,
 )
@@ -103,6 +104,7 @@ CITYSCAPES_LABEL_IDS = Rule(
 )
 
 
+@report_encoding.register
 def uint8_wrap(found: Wrapped) -> Finding:
     group = found.group
     changes = (f'{v} becomes {cast_value(v, group.first.mapping.values)}' for v in found.values)
@@ -120,6 +122,7 @@ def uint8_wrap(found: Wrapped) -> Finding:
     )
 
 
+@report_encoding.register
 def lossy_masks(found: Lossy) -> Finding:
     group, files = found.group, found.files
     if found.values:
@@ -145,6 +148,7 @@ def lossy_masks(found: Lossy) -> Finding:
     )
 
 
+@report_encoding.register
 def blended_edges(found: BlendedEdges) -> Finding:
     group, between = found.group, found.between
     sound = group.pixel_count - sum(group.pixels[value] for value in between)
@@ -172,12 +176,14 @@ def _explain_no_repair(found: Lossy | BlendedEdges) -> str | None:
     return 'A conversion could not bring back every class, so export the masks again.'
 
 
+@report_encoding.register
 def white_foreground(found: WhiteForeground) -> Finding:
     subject = masks_that(found.group, found.values, 'stores', 'store')
     message = f'{subject} {_describe_255(found.group)}, so it is never learned'
     return _binary(proven(found.proven), message, found)
 
 
+@report_encoding.register
 def partly_white_foreground(found: PartlyWhiteForeground) -> Finding:
     subject = count_masks(found.group, found.values)
     if found.whole_datasets:
@@ -209,6 +215,7 @@ def _binary(severity: Severity, message: str, found: Encoding) -> Finding:
     )
 
 
+@report_encoding.register
 def palette_read_as_grey(found: Brightness) -> Finding:
     group, kind = found.group, 'palette' if found.from_palette else 'colour'
     return PALETTE_READ_AS_GREY.found(
@@ -234,6 +241,7 @@ def _scan_of_the_colours(group: MaskGroup) -> str:
     return f'`{command}` lists the colours, and shows the conversion.'
 
 
+@report_encoding.register
 def cityscapes_label_ids(found: CityscapesIds) -> Finding:
     group = found.group
     return CITYSCAPES_LABEL_IDS.found(
@@ -250,6 +258,7 @@ def cityscapes_label_ids(found: CityscapesIds) -> Finding:
     )
 
 
+@report_encoding.register
 def grey_levels(found: GreyLevels) -> Finding:
     group = found.group
     ids = found.recipe.known if found.recipe else {}

@@ -20,6 +20,7 @@ from mmlabelcheck.rules.masks.wording import (
     count_masks,
     count_settings,
     describe_coverage,
+    report_encoding,
     samples_with,
     value_table,
 )
@@ -166,6 +167,7 @@ def reduce_zero_differs(group: MaskGroup) -> Finding | None:
     )
 
 
+@report_encoding.register
 def reduce_zero_drops_class(found: ZeroIsAClass) -> Finding:
     group = found.group
     mappings = [source.mapping for source in group.sources]
@@ -194,6 +196,7 @@ def reduce_zero_drops_class(found: ZeroIsAClass) -> Finding:
     )
 
 
+@report_encoding.register
 def reduce_zero_inherited(found: ZeroUndecided) -> Finding:
     group = found.group
     return REDUCE_ZERO_INHERITED.found(
@@ -210,6 +213,7 @@ def reduce_zero_inherited(found: ZeroUndecided) -> Finding:
     )
 
 
+@report_encoding.register
 def label_map_discards(found: FinalIds) -> Finding:
     group = found.group
     mapping, fit = group.first.mapping, group.fit()

@@ -21,6 +21,7 @@ from mmlabelcheck.rules.masks.wording import (
     describe_coverage,
     masks_that,
     masks_with,
+    report_encoding,
     value_table,
 )
 from mmlabelcheck.rules.rule import Rule, Stock, places_of
@@ -56,6 +57,7 @@ VOID_NOT_IGNORED = Rule(
 )
 
 
+@report_encoding.register
 def other_settings(found: OtherSettings) -> Finding:
     group, bad = found.group, found.values
     names = [one.name for one in found.interpretations]
@@ -91,6 +93,7 @@ def other_settings(found: OtherSettings) -> Finding:
     )
 
 
+@report_encoding.register
 def unnamed_classes(found: UnnamedClasses) -> Finding:
     group = found.group
     names = group.first.classes.names or ()
@@ -115,6 +118,7 @@ def unnamed_classes(found: UnnamedClasses) -> Finding:
     )
 
 
+@report_encoding.register
 def stray_values(found: Strays) -> Finding:
     group, bad = found.group, found.values
     offenders = group.offenders(bad)

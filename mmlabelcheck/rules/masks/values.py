@@ -4,123 +4,29 @@ from __future__ import annotations
 
 from dataclasses import replace
 from functools import partial
-from typing import Any, Callable, Collection, Iterator
+from typing import Collection, Iterator
 
 from mmlabelcheck.core.outcome import Evidence
 from mmlabelcheck.core.pipeline import Role
 from mmlabelcheck.core.report import ERROR, INFO, WARNING, Finding
-from mmlabelcheck.labels.encodings.kinds import (
-    BlendedEdges,
-    Brightness,
-    CityscapesIds,
-    Encoding,
-    FinalIds,
-    GreyLevels,
-    Lossy,
-    OtherSettings,
-    OutOfRange,
-    PartlyWhiteForeground,
-    Strays,
-    UnnamedClasses,
-    WhiteForeground,
-    Wrapped,
-    ZeroIsAClass,
-    ZeroUndecided,
-)
+from mmlabelcheck.labels.encodings.kinds import Encoding, Lossy, OutOfRange, Strays
 from mmlabelcheck.labels.encodings.mask_group import MaskGroup, mask_groups
 from mmlabelcheck.labels.encodings.recognition import encodings_of, fault_beside_specks
 from mmlabelcheck.labels.encodings.strays import strays
-from mmlabelcheck.rules.classes.class_lists import CLASS_LIST_TOO_SHORT
 from mmlabelcheck.rules.judging import Cause, FirstCause, Results, check
-from mmlabelcheck.rules.masks.balance import (
-    ALL_IGNORED,
-    CLASS_ABSENT,
-    CLASS_IMBALANCE,
-    SINGLE_CLASS_LEFT,
-    judge_remaining_classes,
-)
-from mmlabelcheck.rules.masks.encodings import (
-    BINARY_0_255,
-    BLENDED_EDGES,
-    CITYSCAPES_LABEL_IDS,
-    GREY_LEVELS,
-    LOSSY_MASKS,
-    PALETTE_READ_AS_GREY,
-    UINT8_WRAP,
-    blended_edges,
-    cityscapes_label_ids,
-    grey_levels,
-    lossy_masks,
-    palette_read_as_grey,
-    partly_white_foreground,
-    uint8_wrap,
-    white_foreground,
-)
+from mmlabelcheck.rules.masks import balance, encodings, mapping, out_of_range
+from mmlabelcheck.rules.masks.balance import judge_remaining_classes
+from mmlabelcheck.rules.masks.encodings import BLENDED_EDGES
 from mmlabelcheck.rules.masks.learned import add_value_map, zero_is_discarded
-from mmlabelcheck.rules.masks.mapping import (
-    LABEL_MAP_DISCARDS,
-    REDUCE_ZERO_CONFLICT,
-    REDUCE_ZERO_DIFFERS,
-    REDUCE_ZERO_DROPS_CLASS,
-    REDUCE_ZERO_INHERITED,
-    label_map_discards,
-    reduce_zero_conflict,
-    reduce_zero_differs,
-    reduce_zero_drops_class,
-    reduce_zero_inherited,
-)
-from mmlabelcheck.rules.masks.out_of_range import (
-    LABEL_OUT_OF_RANGE,
-    ONE_BASED_IDS,
-    VOID_NOT_IGNORED,
-    other_settings,
-    stray_values,
-    unnamed_classes,
-)
-
-# The finding for each type of Encoding. Their order is in labels/encodings/recognition.py.
-_FINDINGS: dict[type[Encoding], Callable[[Any], Finding]] = {
-    Wrapped: uint8_wrap,
-    Lossy: lossy_masks,
-    WhiteForeground: white_foreground,
-    PartlyWhiteForeground: partly_white_foreground,
-    FinalIds: label_map_discards,
-    ZeroIsAClass: reduce_zero_drops_class,
-    ZeroUndecided: reduce_zero_inherited,
-    Brightness: palette_read_as_grey,
-    CityscapesIds: cityscapes_label_ids,
-    UnnamedClasses: unnamed_classes,
-    OtherSettings: other_settings,
-    GreyLevels: grey_levels,
-    BlendedEdges: blended_edges,
-    Strays: stray_values,
-}
+from mmlabelcheck.rules.masks.mapping import reduce_zero_conflict, reduce_zero_differs
+from mmlabelcheck.rules.masks.out_of_range import LABEL_OUT_OF_RANGE
+from mmlabelcheck.rules.masks.wording import report_encoding
+from mmlabelcheck.rules.rule import list_rules
 
 
 @check(
     'the values of the masks',
-    emits=[
-        REDUCE_ZERO_CONFLICT,
-        REDUCE_ZERO_DIFFERS,
-        REDUCE_ZERO_DROPS_CLASS,
-        REDUCE_ZERO_INHERITED,
-        LABEL_MAP_DISCARDS,
-        UINT8_WRAP,
-        LOSSY_MASKS,
-        BINARY_0_255,
-        PALETTE_READ_AS_GREY,
-        CITYSCAPES_LABEL_IDS,
-        GREY_LEVELS,
-        BLENDED_EDGES,
-        CLASS_LIST_TOO_SHORT,
-        VOID_NOT_IGNORED,
-        ONE_BASED_IDS,
-        LABEL_OUT_OF_RANGE,
-        ALL_IGNORED,
-        SINGLE_CLASS_LEFT,
-        CLASS_ABSENT,
-        CLASS_IMBALANCE,
-    ],
+    emits=list_rules(mapping, encodings, out_of_range, balance),
     reads=['labels'],
 )
 def check_mask_values(evidence: Evidence) -> Results:
@@ -147,14 +53,14 @@ def _values(whole: MaskGroup) -> Results:
         if not group.outcomes:
             continue
         if both := fault_beside_specks(group):
-            yield from (_softened(_FINDINGS[type(one)](one), group) for one in both)
+            yield from (_softened(report_encoding(one), group) for one in both)
         else:
             causes = map(partial(_cause, group), encodings_of(group))
             yield FirstCause(causes, otherwise=partial(_balance, group))
 
 
 def _cause(group: MaskGroup, encoding: Encoding) -> Cause:
-    finding = _FINDINGS[type(encoding)](encoding)
+    finding = report_encoding(encoding)
     # A mere suspicion does not account for values that are out of range.
     settles = finding.severity == ERROR or not group.fit().bad
     if isinstance(encoding, OutOfRange):
@@ -190,7 +96,7 @@ def _accidents(group: MaskGroup, encoding: Encoding) -> Collection[float]:
 
 def _judge_strays(group: MaskGroup) -> Results:
     if group.outcomes and (bad := group.fit().bad):
-        yield _softened(stray_values(strays(group, bad)), group)
+        yield _softened(report_encoding(strays(group, bad)), group)
 
 
 def _balance(group: MaskGroup) -> Results:

@@ -3,21 +3,29 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import singledispatch
 from typing import Collection, Iterable, Sequence
 
 from mmlabelcheck.core.outcome import MaskOutcome
 from mmlabelcheck.core.recipes import MaskRecipe, Stored
-from mmlabelcheck.core.report import MOST_SAMPLES, Conversion, Sample, Table
+from mmlabelcheck.core.report import MOST_SAMPLES, Conversion, Finding, Sample, Table
 from mmlabelcheck.core.setting import Setting
 from mmlabelcheck.core.sources import MaskSource
 from mmlabelcheck.core.words import agreeing, label_range, listed, plural, share
 from mmlabelcheck.labels.allowed_labels import ignore_values
 from mmlabelcheck.labels.conversions import mask_conversions
+from mmlabelcheck.labels.encodings.kinds import Encoding
 from mmlabelcheck.labels.encodings.mask_group import MaskGroup
 from mmlabelcheck.rules.rule import Affected, interleave
 from mmlabelcheck.rules.trains import conversion_doubt, converted_table
 
 _TABLE_ROWS = 24
+
+
+@singledispatch
+def report_encoding(found: Encoding) -> Finding:
+    """Return the finding about an encoding. Each type of Encoding has a registered function."""
+    raise NotImplementedError(type(found))
 
 
 def class_name(group: MaskGroup, label: int) -> str:
