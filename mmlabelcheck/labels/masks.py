@@ -142,17 +142,9 @@ def _observed(source: MaskSource, samples: Sequence[PipelineSample]) -> MaskOutc
             files[sample.path] = _mask_file(*sample.size, sample.counts)
     listing = source.listing or Listing()
     total = len(listing.images) + listing.unlisted or listing.unnamed
-    pixels = pixels_by_value(files)
-    return MaskOutcome(
-        source=source,
-        files=files,
-        pixels=pixels,
-        table={value: int(value) for value in pixels},
-        checked=len(files),
-        total=total,
-        complete=0 < total == len(files) and not any(sample.augmented for sample in samples),
-        observed=True,
-    )
+    complete = 0 < total == len(files) and not any(sample.augmented for sample in samples)
+    outcome = _sum_up(source, files, int, checked=len(files))
+    return replace(outcome, total=total, complete=complete, observed=True)
 
 
 def files_with_each_value(files: Mapping[str, MaskFile]) -> list[str]:
