@@ -6,7 +6,7 @@ import re
 from bisect import bisect
 from difflib import SequenceMatcher
 from functools import partial
-from typing import Iterable
+from typing import Iterable, Mapping, Sequence
 
 _ALIKE = 0.8
 _MOST_COMPARISONS = 10_000
@@ -14,6 +14,16 @@ _MOST_COMPARISONS = 10_000
 
 def plain_name(name: object) -> str:
     return re.sub(r'[\s_\-\u200b\ufeff]+', '', str(name)).casefold()
+
+
+def find_moved(names: Sequence[str] | None, other: Mapping[int, str]) -> list[int]:
+    """Return the labels whose name stands at another label in ``other``."""
+    known = set(map(plain_name, other.values()))
+    return [
+        label
+        for label, name in enumerate(map(plain_name, names or ()))
+        if name in known and name != plain_name(other.get(label, ''))
+    ]
 
 
 def resembling(names: Iterable[str], candidates: Iterable[str]) -> dict[str, str]:

@@ -13,7 +13,7 @@ from mmlabelcheck.core.scan_results import DAMAGED, CheckpointFile
 from mmlabelcheck.core.setup import CheckpointUse
 from mmlabelcheck.core.sources import Source
 from mmlabelcheck.core.words import plural, quoted
-from mmlabelcheck.labels.names import plain_name
+from mmlabelcheck.labels.names import find_moved, plain_name
 from mmlabelcheck.rules.files.unreadable import UNREADABLE_FILES
 from mmlabelcheck.rules.judging import FirstCause, Results, check
 from mmlabelcheck.rules.rule import Rule
@@ -68,16 +68,13 @@ def _plain(names: Sequence[str] | None) -> list[str]:
 
 
 def _other_order(use: CheckpointUse, file: CheckpointFile, named: list[Source]) -> Finding | None:
-    theirs = _plain(file.classes)
+    theirs, stored = _plain(file.classes), dict(enumerate(file.classes or ()))
     for source in named:
         ours, names = _plain(source.classes.names), source.classes.names or ()
-        moved = [
-            at for at, name in enumerate(ours) if name in theirs and theirs[at : at + 1] != [name]
-        ]
+        moved = find_moved(names, stored)
         if not moved or (use.purpose == 'fine-tuning' and sorted(ours) != sorted(theirs)):
             continue
         alike = [one for one in named if one.classes.names == names]
-        stored = dict(enumerate(file.classes or ()))
         rows = [(str(at), repr(stored.get(at, '')), repr(names[at])) for at in moved[:10]]
         effects = {
             'testing': 'so their predictions are scored as other classes',

@@ -10,7 +10,7 @@ from mmlabelcheck.core.report import WARNING, Finding, Fix, Sample, Table
 from mmlabelcheck.core.setup import Setup
 from mmlabelcheck.core.sources import MaskSource, Source, ValueMap
 from mmlabelcheck.core.words import plural
-from mmlabelcheck.labels.names import plain_name
+from mmlabelcheck.labels.names import find_moved, plain_name
 from mmlabelcheck.labels.patches import names_patch
 from mmlabelcheck.labels.values import trained_value
 from mmlabelcheck.rules.judging import Results, check
@@ -36,7 +36,7 @@ def check_exported_names(evidence: Evidence) -> Results:
     for source in evidence.setup.sources:
         if source.exported and not source.classes.broken and source not in mapped:
             readings = _readings(source)
-            if all(_wrong(source, names) for names in readings):
+            if all(find_moved(source.classes.names, names) for names in readings):
                 by_file.setdefault(source.exported.path, []).append(source)
     for path, sources in by_file.items():
         yield _finding(evidence.setup, path, sources)
@@ -52,23 +52,13 @@ def _readings(source: Source) -> list[dict[int, str]]:
         {trained_value(stored, values): name for stored, name in enumerate(names, first)}
         for first in firsts
     ]
-    return sorted(readings, key=lambda names: len(_wrong(source, names)))
-
-
-def _wrong(source: Source, exported: dict[int, str]) -> list[int]:
-    """The labels whose name in the config belongs to another one."""
-    known = {plain_name(name) for name in exported.values()}
-    return [
-        label
-        for label, name in enumerate(map(plain_name, map(str, source.classes.names or ())))
-        if name in known and name != plain_name(exported.get(label, ''))
-    ]
+    return sorted(readings, key=lambda names: len(find_moved(source.classes.names, names)))
 
 
 def _finding(setup: Setup, path: str, sources: Sequence[Source]) -> Finding:
     first = sources[0]
     names, exported = first.classes.names or (), _readings(first)[0]
-    wrong = _wrong(first, exported)
+    wrong = find_moved(names, exported)
     shown = [at for at, name in enumerate(names) if name != exported.get(at)]
     rows = [(str(at), repr(exported.get(at, '')), repr(names[at])) for at in shown[:10]]
     spelling = {plain_name(str(name)): name for name in names}
