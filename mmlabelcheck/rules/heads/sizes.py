@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple, Sequence
 
@@ -87,11 +88,6 @@ def _may_merge(head: Head, want: Wanted) -> bool:
     return unseen and want.labels is not None and max(want.labels) < head.capacity
 
 
-def _settings(heads: Sequence[Head], want: Wanted) -> list[Setting]:
-    sizes = [h.channels if h.channels and h.channels.value == 1 else h.size for h in heads]
-    return [*sizes, *(source.classes.setting for source in want.sources)]
-
-
 def _subject(heads: Sequence[Head]) -> str:
     sizes = listed(sorted({head.capacity for head in heads}))
     if all(head.one_channel for head in heads):
@@ -101,13 +97,24 @@ def _subject(heads: Sequence[Head]) -> str:
     return f'{heads[0].size.key} is {sizes}'
 
 
-def _classes(target: Target, count: int) -> str:
-    return plural(count, {'things': 'thing class', 'stuff': 'stuff class'}.get(target, 'class'))
-
-
-def _resize(evidence: Evidence, heads: Sequence[Head], want: Wanted) -> Fix:
+def _report(
+    rule: Rule, fails: bool, evidence: Evidence, heads: list[Head], want: Wanted, notes: list[str]
+) -> Finding:
+    """Return the finding about heads whose number of classes is not the dataset's."""
     count, doubt = len(want.names), own_code_doubt(evidence, want.sources)
-    return Fix(f'give the model {plural(count, "class")}', resize_patch(heads, count), doubt=doubt)
+    noun = {'things': 'thing class', 'stuff': 'stuff class'}.get(heads[0].target, 'class')
+    has = 'has only' if rule is HEAD_TOO_LARGE else 'has'
+    sizes = [h.channels if h.channels and h.channels.value == 1 else h.size for h in heads]
+    fix = Fix(f'give the model {plural(count, "class")}', resize_patch(heads, count), doubt=doubt)
+    return rule.found(
+        ERROR if fails else WARNING,
+        f'{_subject(heads)}, but the dataset {has} {plural(count, noun)}',
+        want.sources,
+        config=[*sizes, *(source.classes.setting for source in want.sources)],
+        count=len(heads),
+        notes=notes,
+        fixes=[fix],
+    )
 
 
 def _too_small(evidence: Evidence, heads: list[Head], want: Wanted) -> Finding:
@@ -121,8 +128,7 @@ def _too_small(evidence: Evidence, heads: list[Head], want: Wanted) -> Finding:
         want.labels is not None and heads[0].target != 'stuff' and (all_read or inherited)
     )
     labels_fit = labels_known and not beyond
-    lost, fixes = quoted(want.names[size:], 5), [_resize(evidence, heads, want)]
-    fails = not labels_fit
+    lost, fails = quoted(want.names[size:], 5), not labels_fit
     if any(head.must_be == 'equal' for head in heads):
         fails, note = True, _MUST_BE_EQUAL
     elif all(head.must_be == 'anything' for head in heads):
@@ -134,20 +140,12 @@ def _too_small(evidence: Evidence, heads: list[Head], want: Wanted) -> Finding:
             f'The labels fit the head. The names came with {want.sources[0].kind.value}, so '
             "the scores will appear under that dataset's names; give yours as classes."
         )
-        fixes = []
+        return replace(_report(HEAD_TOO_SMALL, fails, evidence, heads, want, [note]), fixes=())
     elif labels_fit:
         note = f'No label of {lost} was seen, so training runs, but cannot predict them.'
     else:
         note = f'There is no output for {lost}.'
-    return HEAD_TOO_SMALL.found(
-        ERROR if fails else WARNING,
-        f'{_subject(heads)}, but the dataset has {_classes(heads[0].target, count)}',
-        want.sources,
-        config=_settings(heads, want),
-        count=len(heads),
-        notes=[note],
-        fixes=fixes,
-    )
+    return _report(HEAD_TOO_SMALL, fails, evidence, heads, want, [note])
 
 
 def _too_large(evidence: Evidence, heads: list[Head], want: Wanted) -> Finding:
@@ -182,15 +180,7 @@ def _too_large(evidence: Evidence, heads: list[Head], want: Wanted) -> Finding:
     else:
         fails = False
         notes.append('Training runs, but the model can predict classes that do not exist.')
-    return HEAD_TOO_LARGE.found(
-        ERROR if fails else WARNING,
-        f'{_subject(heads)}, but the dataset has only {_classes(heads[0].target, count)}',
-        want.sources,
-        config=_settings(heads, want),
-        count=len(heads),
-        notes=notes,
-        fixes=[_resize(evidence, heads, want)],
-    )
+    return _report(HEAD_TOO_LARGE, fails, evidence, heads, want, notes)
 
 
 @check('the values that follow from the number of classes', emits=[HEAD_CHANNELS])
