@@ -8,6 +8,10 @@ from typing import Mapping, Sequence
 from mmlabelcheck.core.report import ERROR, WARNING, Finding
 from mmlabelcheck.rules.rule import Rule
 
+# These rules fire where the labels cannot be read, and where the dataset drops boxes.
+LOADING_FAILS = ('pipeline-fails', 'dataset-empty', 'dataset-build-failed')
+BOXES_ARE_LOST = ('dataset-empty', 'images-dropped', 'class-lost')
+
 
 def hide_symptoms(findings: Sequence[Finding], rules: Mapping[str, Rule]) -> list[Finding]:
     """A warning that hides an error becomes an error, so that the run still stops."""

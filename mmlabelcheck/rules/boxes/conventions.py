@@ -22,7 +22,7 @@ from mmlabelcheck.labels.conversions import coco_conversions
 from mmlabelcheck.rules.boxes.hits import Hits, convertible_files, file_settings, select_annotated
 from mmlabelcheck.rules.judging import Results, check
 from mmlabelcheck.rules.rule import Rule, Stock
-from mmlabelcheck.rules.symptoms import has_no_other_cause
+from mmlabelcheck.rules.symptoms import BOXES_ARE_LOST, has_no_other_cause
 
 BOX_CONVENTION = Rule(
     'box-convention',
@@ -32,11 +32,9 @@ BOX_CONVENTION = Rule(
     example='A COCO file has [x1, y1, x2, y2] as bbox.',
     repair='Convert the file with --boxes-from xyxy.',
     hides=[
+        *BOXES_ARE_LOST,
         'boxes-repeated',
         'pipeline-fails',
-        'dataset-empty',
-        'images-dropped',
-        'class-lost',
         'boxes-invalid',
         'boxes-under-one-pixel',
         'area-not-positive',

@@ -18,7 +18,7 @@ from mmlabelcheck.rules.boxes.hits import (
 )
 from mmlabelcheck.rules.judging import Results, check
 from mmlabelcheck.rules.rule import Rule
-from mmlabelcheck.rules.symptoms import has_no_other_cause
+from mmlabelcheck.rules.symptoms import BOXES_ARE_LOST, has_no_other_cause
 
 AREA_NOT_POSITIVE = Rule(
     'area-not-positive',
@@ -26,7 +26,7 @@ AREA_NOT_POSITIVE = Rule(
     The dataset drops them whatever their box says. Some exporters write 0 for all.""",
     example='Every annotation has "area": 0.',
     repair='Convert the file with --recompute-areas.',
-    hides=['dataset-empty', 'images-dropped', 'class-lost'],
+    hides=BOXES_ARE_LOST,
     hides_if={'best-score-low': has_no_other_cause},
 )
 BOXES_UNDER_ONE_PIXEL = Rule(
@@ -35,7 +35,7 @@ BOXES_UNDER_ONE_PIXEL = Rule(
     A few are normal.""",
     example='A stray click has left a box that is 0.4 pixels wide.',
     repair='Remove such boxes. If they are real objects, use larger images.',
-    hides=['dataset-empty', 'images-dropped', 'class-lost'],
+    hides=BOXES_ARE_LOST,
     hides_if={'best-score-low': has_no_other_cause},
 )
 

@@ -22,7 +22,7 @@ from mmlabelcheck.labels.box_faults import (
 from mmlabelcheck.rules.boxes.hits import Hits, are_selected, file_settings, select_annotated
 from mmlabelcheck.rules.judging import Results, check
 from mmlabelcheck.rules.rule import Rule, Stock
-from mmlabelcheck.rules.symptoms import has_no_other_cause
+from mmlabelcheck.rules.symptoms import BOXES_ARE_LOST, has_no_other_cause
 
 BOXES_INVALID = Rule(
     'boxes-invalid',
@@ -31,7 +31,7 @@ BOXES_INVALID = Rule(
     Other datasets keep them, and the loss may then become NaN or fail.""",
     example='A box that was dragged to the left has a negative width.',
     repair='Correct or remove the boxes that the finding lists.',
-    hides=['pipeline-fails', 'dataset-empty', 'images-dropped', 'class-lost'],
+    hides=[*BOXES_ARE_LOST, 'pipeline-fails'],
     hides_if={'best-score-low': has_no_other_cause},
     assumes=Stock.PIPELINE,
 )

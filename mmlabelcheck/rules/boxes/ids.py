@@ -18,7 +18,7 @@ from mmlabelcheck.rules.boxes.hits import Hits, distinct, file_settings, select_
 from mmlabelcheck.rules.boxes.malformed import flawed_entries, flaws_of
 from mmlabelcheck.rules.judging import Results, check
 from mmlabelcheck.rules.rule import Rule
-from mmlabelcheck.rules.symptoms import has_no_other_cause
+from mmlabelcheck.rules.symptoms import BOXES_ARE_LOST, LOADING_FAILS, has_no_other_cause
 from mmlabelcheck.rules.trains import shifted_table
 
 DUPLICATE_IDS = Rule(
@@ -28,7 +28,7 @@ DUPLICATE_IDS = Rule(
     and it gets the boxes of all.""",
     example='Two files were joined, and both count their annotations from 1.',
     repair='Convert the file with --renumber. Give doubled images new ids yourself.',
-    hides=['boxes-repeated', 'pipeline-fails', 'dataset-empty', 'dataset-build-failed'],
+    hides=[*LOADING_FAILS, 'boxes-repeated'],
 )
 UNKNOWN_IDS = Rule(
     'unknown-ids',
@@ -37,13 +37,7 @@ UNKNOWN_IDS = Rule(
     1 in the other, which also misnames the rest, and ids written as text in one of them.""",
     example='The categories have the ids 1 to 3, and the annotations 0 to 2.',
     repair='Convert the file with --shift-categories 1.',
-    hides=[
-        'pipeline-fails',
-        'dataset-empty',
-        'dataset-build-failed',
-        'images-dropped',
-        'class-lost',
-    ],
+    hides=[*LOADING_FAILS, *BOXES_ARE_LOST],
     hides_if={'best-score-low': has_no_other_cause},
 )
 

@@ -18,7 +18,7 @@ from mmlabelcheck.rules.boxes.hits import Hits, file_settings, select_annotated
 from mmlabelcheck.rules.judging import Results, check
 from mmlabelcheck.rules.masks.balance import CLASS_ABSENT
 from mmlabelcheck.rules.rule import Rule, places_of
-from mmlabelcheck.rules.symptoms import has_no_other_cause
+from mmlabelcheck.rules.symptoms import BOXES_ARE_LOST, has_no_other_cause
 
 CLASS_SUBSET = Rule(
     'class-subset',
@@ -34,7 +34,7 @@ FILTER_REMOVES_CLASS = Rule(
     warning from 15% of a class's boxes, and an error when none is left.""",
     example='bbox_min_size=32 is inherited, and a fifth of the platelets are smaller.',
     repair='Lower that value in filter_cfg.',
-    hides=['dataset-empty', 'images-dropped', 'class-lost'],
+    hides=BOXES_ARE_LOST,
     hides_if={'best-score-low': has_no_other_cause},
 )
 CLASS_LOST = Rule(

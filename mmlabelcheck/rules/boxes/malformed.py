@@ -18,6 +18,7 @@ from mmlabelcheck.rules.boxes.hits import (
 )
 from mmlabelcheck.rules.judging import Results, check
 from mmlabelcheck.rules.rule import Affected, Rule, first_of, interleave
+from mmlabelcheck.rules.symptoms import LOADING_FAILS
 
 ANNOTATION_ENCODING = Rule(
     'annotation-encoding',
@@ -27,9 +28,7 @@ ANNOTATION_ENCODING = Rule(
     example='Notepad has saved train.json as "UTF-8 with BOM".',
     repair='Run `mmlabelcheck convert train.json new.json`.',
     hides=[
-        'pipeline-fails',
-        'dataset-empty',
-        'dataset-build-failed',
+        *LOADING_FAILS,
         'class-name-mismatch',
         'missing-files',
         'classes-missing',
@@ -44,9 +43,7 @@ MALFORMED_ANNOTATIONS = Rule(
     example='A COCO file has "bbox": ["10", "20", "30", "40"].',
     repair='Convert the file with --fix-types, or correct the entries that are listed.',
     hides=[
-        'pipeline-fails',
-        'dataset-empty',
-        'dataset-build-failed',
+        *LOADING_FAILS,
         'class-lost',
         'boxes-invalid',
         'unknown-ids',

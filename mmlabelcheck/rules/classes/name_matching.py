@@ -20,14 +20,13 @@ from mmlabelcheck.labels.names import run_together
 from mmlabelcheck.labels.patches import names_patch
 from mmlabelcheck.rules.boxes.hits import Hits, distinct
 from mmlabelcheck.rules.rule import Rule
+from mmlabelcheck.rules.symptoms import LOADING_FAILS
 
 # With wrong names, the boxes are dropped, and whatever counts the classes seems wrong too.
 SYMPTOMS_OF_WRONG_NAMES = [
+    *LOADING_FAILS,
     'checkpoint-differs',
     'export-names-differ',
-    'pipeline-fails',
-    'dataset-empty',
-    'dataset-build-failed',
     'images-dropped',
     'head-too-small',
     'head-too-large',

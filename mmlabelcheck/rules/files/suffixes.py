@@ -18,6 +18,7 @@ from mmlabelcheck.core.words import plural, quoted
 from mmlabelcheck.labels.patches import add_twins
 from mmlabelcheck.rules.judging import Results, check
 from mmlabelcheck.rules.rule import Rule, interleave
+from mmlabelcheck.rules.symptoms import LOADING_FAILS
 
 SUFFIX_MISMATCH = Rule(
     'suffix-mismatch',
@@ -27,7 +28,7 @@ SUFFIX_MISMATCH = Rule(
     example="The images end in .png, and img_suffix has its default '.jpg'.",
     repair="Set img_suffix='.png'.",
     blocks_checks=True,
-    hides=['pipeline-fails', 'dataset-empty', 'dataset-build-failed', 'missing-files'],
+    hides=[*LOADING_FAILS, 'missing-files'],
 )
 SUFFIX_SKIPS_IMAGES = Rule(
     'suffix-skips-images',

@@ -33,6 +33,7 @@ from mmlabelcheck.rules.files.file_sets import (
 )
 from mmlabelcheck.rules.judging import Results, check
 from mmlabelcheck.rules.rule import Rule, interleave, places_of
+from mmlabelcheck.rules.symptoms import LOADING_FAILS
 
 MISSING_FILES = Rule(
     'missing-files',
@@ -42,7 +43,7 @@ MISSING_FILES = Rule(
     example='train.txt names 017, and there is no masks/017.png.',
     repair='Add the file, or remove the sample from the list.',
     blocks_checks=True,
-    hides=['pipeline-fails', 'dataset-empty', 'dataset-build-failed', 'class-lost'],
+    hides=[*LOADING_FAILS, 'class-lost'],
 )
 UNREADABLE_FILES = Rule(
     'unreadable-files',
@@ -51,7 +52,7 @@ UNREADABLE_FILES = Rule(
     read and a sample is decoded; `check --deep` decodes them all.""",
     example='A download was cut short, and left half of a PNG file.',
     repair='Copy the file again, or remove the sample.',
-    hides=['pipeline-fails', 'dataset-empty', 'dataset-build-failed'],
+    hides=LOADING_FAILS,
 )
 FILE_OVER_LIMIT = Rule(
     'file-over-limit',
