@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Callable, Iterable, Iterator, Sequence, Union
+from typing import Callable, Iterable, Sequence, Union
 
 from mmlabelcheck.core.annotations import Id
 from mmlabelcheck.core.classes import is_background
@@ -111,11 +111,7 @@ def check_coco_names(evidence: Evidence) -> Results:
 def _each_list(evidence: Evidence, every: Sequence[Naming]) -> Results:
     for wanted in dict.fromkeys(naming.wanted for naming in every):
         datasets = _Datasets(evidence, [naming for naming in every if naming.wanted == wanted])
-        yield FirstCause(_causes(datasets, _CAUSES))
-
-
-def _causes(datasets: _Datasets, causes: Sequence[_Cause]) -> Iterator[Finding | Cause | None]:
-    return (cause(datasets) for cause in causes)
+        yield FirstCause(cause(datasets) for cause in _CAUSES)
 
 
 def _accepting(finding: Finding, datasets: _Datasets, names: Iterable[str]) -> Cause:
@@ -124,7 +120,8 @@ def _accepting(finding: Finding, datasets: _Datasets, names: Iterable[str]) -> C
     def rest() -> Results:
         if wanted := tuple(names):
             namings = [replace(naming, wanted=wanted) for naming in datasets.namings]
-            yield FirstCause(_causes(_Datasets(datasets.evidence, namings), _CAUSES_OF_ORDER))
+            accepted = _Datasets(datasets.evidence, namings)
+            yield FirstCause(cause(accepted) for cause in _CAUSES_OF_ORDER)
 
     return Cause(finding, rest)
 

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from dataclasses import replace
-from typing import Iterable, Mapping, NamedTuple, Sequence
+from typing import Any, Iterable, Mapping, NamedTuple
 
 from mmlabelcheck.core.outcome import Evidence
 from mmlabelcheck.core.reading import ReadError, ReadFailure
@@ -20,7 +19,7 @@ from mmlabelcheck.core.report import (
     Sample,
     Severity,
 )
-from mmlabelcheck.core.setting import Patch, Setting
+from mmlabelcheck.core.setting import Patch
 from mmlabelcheck.core.setup import Setup
 from mmlabelcheck.core.words import agreeing, listed, plural
 from mmlabelcheck.labels.conversions import cleaned_splits
@@ -92,24 +91,27 @@ def check_unreadable_files(evidence: Evidence) -> Results:
             if own := {path: error for path, error in failures.items() if error.kind is kind}:
                 failed[kind].append(_Failed(files, own, are_all=len(own) == len(read)))
     if missing := [one for one in failed[ReadError.MISSING] if not one.is_background]:
-        places = places_of(one.files.source for one in missing if one.are_all)
-        note = None
-        if any(one.are_all for one in missing):
-            note = (
-                'None was found, so check these paths. As shown, they start at the working folder.'
-            )
-        fixes = [_path_fix(evidence.setup, missing)]
-        finding = _finding(MISSING_FILES, ERROR, missing, 'missing', places, note, fixes)
-        yield replace(finding, conversions=_leave_out_images(evidence.setup, missing))
+        not_found = [one.files.source for one in missing if one.are_all]
+        note = 'None was found, so check these paths. As shown, they start at the working folder.'
+        yield _finding(
+            MISSING_FILES,
+            ERROR,
+            missing,
+            'missing',
+            config=places_of(not_found),
+            notes=[note] if not_found else [],
+            fixes=[_path_fix(evidence.setup, missing)],
+            conversions=_leave_out_images(evidence.setup, missing),
+        )
     if background := [one for one in failed[ReadError.MISSING] if one.is_background]:
         yield _finding(MISSING_FILES, INFO, background, 'missing, which counts as background')
     if damaged := failed[ReadError.UNREADABLE]:
         images = [path for one in damaged if one.files.noun == 'image' for path in one.failures]
         state = 'unreadable: empty, truncated, or in another format'
-        yield _finding(UNREADABLE_FILES, ERROR, damaged, state, note=backend_note(images))
+        yield _finding(UNREADABLE_FILES, ERROR, damaged, state, notes=[backend_note(images)])
     if refused := failed[ReadError.OVER_LIMIT]:
         places = places_of(one.files.source for one in refused if one.are_all)
-        yield _finding(FILE_OVER_LIMIT, WARNING, refused, 'not checked', places)
+        yield _finding(FILE_OVER_LIMIT, WARNING, refused, 'not checked', config=places)
 
 
 def backend_note(images: Iterable[str]) -> str | None:
@@ -140,13 +142,7 @@ def _path_fix(setup: Setup, missing: list[_Failed]) -> Fix:
 
 
 def _finding(
-    rule: Rule,
-    severity: Severity,
-    failed: list[_Failed],
-    state: str,
-    config: Sequence[Setting] = (),
-    note: str | None = None,
-    fixes: Sequence[Fix] = (),
+    rule: Rule, severity: Severity, failed: list[_Failed], state: str, **details: Any
 ) -> Finding:
     by_noun: dict[str, set[str]] = defaultdict(set)
     for one in failed:
@@ -157,12 +153,10 @@ def _finding(
         severity,
         f'{what} {agreeing(count, "is", "are")} {state}',
         [one.files.source for one in failed],
-        config=config,
         count=count,
         samples=interleave(
             [Sample(path, one.failures[path].text) for path in sorted(one.failures)[:MOST_SAMPLES]]
             for one in failed
         ),
-        notes=[note],
-        fixes=fixes,
+        **details,
     )
