@@ -45,7 +45,7 @@ def assemble_report(standing: Standing) -> Report:
     findings = judgement.findings
     if Part.FIXES in standing.pending:
         findings = [replace(finding, fixes=(), conversions=()) for finding in findings]
-    commands = Commands(project, options.ignored, options.config_only)
+    commands = Commands(project, options.ignored, options.config_only, options.writable_folders)
     fixable = any(finding.fixes for finding in findings if finding.severity != INFO)
     # Until the end, a silenced rule may still have something to say.
     unused = (

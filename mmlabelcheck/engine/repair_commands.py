@@ -6,6 +6,7 @@ import re
 from dataclasses import dataclass, replace
 from typing import Sequence
 
+from mmlabelcheck.core.paths import shorten_path
 from mmlabelcheck.core.report import Conversion, Finding, Fix
 from mmlabelcheck.core.shell import make_path_argument, shell
 from mmlabelcheck.core.words import listed
@@ -22,6 +23,7 @@ class Commands:
     project: Project
     ignored: Sequence[str] = ()
     config_only: bool = False
+    writable: Sequence[str] = ()
 
     def spelled_out(self, finding: Finding) -> Finding:
         # The conversions of a finding are carried out together, or not at all.
@@ -61,6 +63,8 @@ class Commands:
         ]
         for name in self.ignored:
             words += ['--ignore', name]
+        for folder in self.writable:
+            words += ['--writable', make_path_argument(shorten_path(folder))]
         if self.config_only:
             words.append('--config-only')
         return shell([*words, *options, *cfg_options])

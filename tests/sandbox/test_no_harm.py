@@ -5,7 +5,7 @@ import random
 from pathlib import Path
 
 import pytest
-from kit import read_files, rules, step, write
+from kit import heads, read_files, rules, step, write
 
 from mmlabelcheck import LabelCheckError
 from mmlabelcheck.engine.worker import parent
@@ -196,6 +196,13 @@ def test_a_dataset_with_a_cache_is_checked_once_its_folder_is_named(project):
     assert 'it writes to cache, outside the `writable` folders' in refused['not_checked'][0]
     assert not Path('cache').exists()
     assert project.check(writable='cache')['gaps'] == [] and Path('cache/list.pkl').exists()
+
+
+def test_the_printed_fix_names_the_folder_too(project):
+    caching = "train_dataloader = dict(dataset=dict(type='Caching'))"
+    project.seg(project.module(CACHING), caching, heads('num_classes=2'))
+    (fix,) = project.check(writable='cache')['findings'][0]['fixes']
+    assert fix['command'].endswith('--writable cache') and project.run(fix['command']).status == 0
 
 
 def test_a_named_folder_that_nobody_has_used_is_not_left_behind(project):
