@@ -5,7 +5,7 @@ from __future__ import annotations
 import base64
 import colorsys
 import io
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, NamedTuple, Sequence
 
 import numpy as np
 
@@ -24,6 +24,41 @@ _RINGED_BELOW = 0.01  # of the picture; larger faults are seen without help
 _MOST_RINGS = 12
 
 
+class View(NamedTuple):
+    """A window of an image, and the size at which it is shown."""
+
+    window: np.ndarray  # It has x1, y1, x2 and y2, in the pixels of the image.
+    size: tuple[int, int]
+
+    @classmethod
+    def fit(cls, window: Any, side: int = _SIDE) -> View:
+        """Return the view of this window whose longer side has so many pixels."""
+        width, height = np.subtract(window[2:], window[:2]).tolist()
+        scale = side / max(width, height)
+        return cls(np.array(window), (max(1, round(width * scale)), max(1, round(height * scale))))
+
+    def cut_image(self, image: Image) -> Image:
+        return image.crop(tuple(self.window.tolist())).resize(self.size)
+
+    def cut_mask(self, mask: np.ndarray, pixel_size: float = 1) -> np.ndarray:
+        """Return the value at each pixel's centre. The image is ``pixel_size`` times as large."""
+        left, top, right, bottom = self.window / pixel_size
+        columns = left + (np.arange(self.size[0]) + 0.5) * (right - left) / self.size[0]
+        rows = top + (np.arange(self.size[1]) + 0.5) * (bottom - top) / self.size[1]
+        rows, columns = rows.clip(0, mask.shape[0] - 1), columns.clip(0, mask.shape[1] - 1)
+        return mask[rows.astype(int)[:, None], columns.astype(int)]
+
+    def mark_box(self, corners: Any, text: str = '') -> Mark:
+        """Return the mark of a box that has two corners, or four if it is rotated."""
+        start, end = self.window[:2], self.window[2:]
+        points = (np.nan_to_num(corners).reshape(-1, 2) - start) * self.size / (end - start)
+        # A box beyond the picture is drawn at its nearest edge.
+        inside = np.clip(points, 0, self.size).round(1)
+        (left, top), (right, bottom) = inside.min(0).tolist(), inside.max(0).tolist()
+        outline = np.clip(points, -10 * _SIDE, 10 * _SIDE).round(1).ravel().tolist()
+        return Mark('box', left, top, right, bottom, text, outline if len(points) > 2 else ())
+
+
 def draw_thumbnail(sample: Sample) -> Picture | None:
     try:
         with own_pixel_limit():
@@ -32,9 +67,9 @@ def draw_thumbnail(sample: Sample) -> Picture | None:
         return None
 
 
-def fit_size(width: int, height: int, side: int = _SIDE) -> tuple[int, int]:
-    scale = side / max(width, height)
-    return max(1, round(width * scale)), max(1, round(height * scale))
+def load_mask(sample: Sample) -> np.ndarray:
+    data = read_bytes(sample.path, sample.storage, MOST_IMAGE_BYTES)
+    return decode(data, sample.decoder or 'pillow')
 
 
 def load_photo(sample: Sample) -> Image:
@@ -52,8 +87,15 @@ def load_photo(sample: Sample) -> Image:
         return fromarray(grey.astype(np.uint8)).convert('RGB')
 
 
-def encode_picture(image: Image, marks: list[Mark], quality: int = 85) -> Picture:
-    file = io.BytesIO()
+def paint(pixels: np.ndarray, region: np.ndarray, colour: Any, opacity: float = 0.4) -> None:
+    """Lay a colour over a region of these pixels (height x width x 3, as floats)."""
+    pixels[region] = (1 - opacity) * pixels[region] + opacity * np.array(colour)
+
+
+def encode_picture(pixels: np.ndarray | Image, marks: Sequence[Mark], quality: int = 85) -> Picture:
+    from PIL.Image import fromarray
+
+    image, file = fromarray(np.asarray(pixels).astype(np.uint8)), io.BytesIO()
     image.save(file, 'JPEG', quality=quality, optimize=True)
     uri = 'data:image/jpeg;base64,' + base64.b64encode(file.getvalue()).decode()
     return Picture(uri, image.width, image.height, marks)
@@ -61,37 +103,28 @@ def encode_picture(image: Image, marks: list[Mark], quality: int = 85) -> Pictur
 
 def _box_picture(sample: Sample) -> Picture:
     photo = load_photo(sample)
-    size = fit_size(*photo.size)
-    scale = size if sample.relative else np.divide(size, photo.size)
+    view = View.fit((0, 0, *photo.size))
     marks, names = [], list(dict.fromkeys(name for name, _ in sample.boxes))
     for name, corners in sample.boxes:
-        points = np.nan_to_num(corners).reshape(-1, 2) * scale
-        # A box beyond the picture is drawn at its nearest edge.
-        inside = np.clip(points, 0, size)
-        (left, top), (right, bottom) = inside.min(0).tolist(), inside.max(0).tolist()
-        tiny = min(right - left, bottom - top) < 3
-        outline = np.clip(points, -10 * _SIDE, 10 * _SIDE).round(1).ravel().tolist()
-        mark = Mark('ring' if tiny else 'box', left, top, right, bottom, name)
+        scale = photo.size if sample.relative else 1
+        mark = view.mark_box(np.reshape(corners, (-1, 2)) * scale, name)
+        if min(mark.right - mark.left, mark.bottom - mark.top) < 3:
+            mark = mark._replace(shape='ring')
         if len(names) > 1:
             mark = mark._replace(colour=spell_tint(names.index(name)))
-        marks.append(mark._replace(outline=outline) if len(points) > 2 else mark)
-    return encode_picture(photo.resize(size), marks)
+        marks.append(mark)
+    return encode_picture(photo.resize(view.size), marks)
 
 
 def _mask_picture(sample: Sample) -> Picture:
-    from PIL import Image
-
-    stored = decode(
-        read_bytes(sample.path, sample.storage, MOST_IMAGE_BYTES), sample.decoder or 'pillow'
-    )
+    stored = load_mask(sample)
     if sample.move:
         stored = sample.move.applied(stored)
     height, width = stored.shape[:2]
-    size = fit_size(width, height)
-    rows, columns = np.arange(size[1]) * height // size[1], np.arange(size[0]) * width // size[0]
-    small = stored[rows][:, columns]
+    view = View.fit((0, 0, width, height))
+    small, size = view.cut_mask(stored), view.size
     if small.ndim == 3 and small.shape[2] >= 3:
-        return encode_picture(Image.fromarray(small[..., :3].astype(np.uint8)), [])
+        return encode_picture(small[..., :3], [])
     values, index = np.unique(pack_channels(small), return_inverse=True)
     index = index.reshape(small.shape[:2])
     colours = np.array([tint(value) for value in values])[index]
@@ -110,9 +143,9 @@ def _mask_picture(sample: Sample) -> Picture:
                 x, y = (xs[0] + 0.5) * size[0] / width, (ys[0] + row + 0.5) * size[1] / height
                 marks.append(Mark('ring', x, y, x, y, f'x={xs[0]}, y={ys[0] + row}'))
         faulty |= np.isin(small, sample.values)
-        colours[faulty] = 0.25 * colours[faulty] + 0.75 * np.array(_FAULT)
+        paint(colours, faulty, _FAULT, opacity=0.75)
         marks = _rings(faulty, marks) if faulty.mean() < _RINGED_BELOW else []
-    return encode_picture(Image.fromarray(colours.astype(np.uint8)), marks)
+    return encode_picture(colours, marks)
 
 
 def tint(value: float) -> tuple[float, float, float]:

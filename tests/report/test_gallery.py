@@ -25,7 +25,7 @@ def pictures_of(page, name):
     card = (
         page.split('Examples of each class')[1].split(f'<h3>{name}</h3>')[1].split('</section>')[0]
     )
-    found = re.findall(r'<figure class="(\w+)">\s*<img src="[^,]*,([^"]*)"', card)
+    found = re.findall(r'<figure class="(\w+)".*?<img src="[^,]*,([^"]*)"', card, re.DOTALL)
     return [
         (split, np.asarray(Image.open(io.BytesIO(base64.b64decode(data))))) for split, data in found
     ]

@@ -2,25 +2,24 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Mapping, NamedTuple, Sequence
+from typing import Mapping, NamedTuple, Sequence
 
 import numpy as np
+from PIL import Image
+from PIL.ImageColor import getrgb
 
 from mmlabelcheck.auditing.predictions import (
-    BoxPrediction,
     MaskPrediction,
     Objects,
     Prediction,
     intersect_boxes,
 )
 from mmlabelcheck.auditing.results import SplitScores, Suspect
-from mmlabelcheck.core.picture import Mark, Picture
+from mmlabelcheck.core.picture import Picture
 from mmlabelcheck.core.report import Sample
+from mmlabelcheck.formats.coco.outlines import region_of
 from mmlabelcheck.formats.common.limits import own_pixel_limit
-from mmlabelcheck.report.pictures import encode_picture, fit_size, load_photo
-
-if TYPE_CHECKING:
-    from PIL.Image import Image
+from mmlabelcheck.report.pictures import View, encode_picture, load_photo, paint
 
 _SIDE = 260
 _CONTEXT = 2.2  # A crop is so many times as large as its suspect.
@@ -43,8 +42,6 @@ class Canvas:
     """One image, from which its suspects are cut."""
 
     def __init__(self, path: str, prediction: Prediction, scores: SplitScores) -> None:
-        from PIL import Image
-
         self._prediction, self._names = prediction, scores.names
         self._threshold, self._background = scores.threshold or 0, scores.background
         try:
@@ -55,70 +52,51 @@ class Canvas:
 
     def draw(self, suspect: Suspect) -> Crops:
         window = _choose_window(np.array(suspect.box), np.array(self._prediction.size))
-        width, height = (window[2:] - window[:2]).tolist()
-        size = fit_size(width, height, _SIDE)
-        photo = self._photo.crop(tuple(window.tolist())).resize(size)
-        if isinstance(self._prediction, MaskPrediction):
-            return self._draw_masks(self._prediction, suspect, photo, window)
-        return self._draw_objects(self._prediction, suspect, photo, window)
+        view, one = View.fit(window, _SIDE), self._prediction
+        if isinstance(one, MaskPrediction):
+            return self._draw_masks(one, suspect, view)
+        labelled = suspect.box if suspect.given is not None else None
+        return Crops(
+            self._draw_boxes(one.given, labelled, suspect.given, view),
+            self._draw_boxes(one.found, suspect.suggested_box, suspect.suggested, view),
+        )
 
-    def _draw_masks(
-        self, one: MaskPrediction, suspect: Suspect, photo: Image, window: np.ndarray
-    ) -> Crops:
-        masks = [
-            _cut(mask, window / one.pixel_size, photo.size) for mask in (one.given, one.predicted)
-        ]
-        mark = _mark_box(suspect.box, window, photo.size)
+    def _draw_masks(self, one: MaskPrediction, suspect: Suspect, view: View) -> Crops:
+        masks = [view.cut_mask(mask, one.pixel_size) for mask in (one.given, one.predicted)]
+        photo, mark = view.cut_image(self._photo), view.mark_box(suspect.box)
         labels, counts = np.unique(masks, return_counts=True)
         shown = [n for n in labels[np.argsort(-counts)].tolist() if 0 <= n < len(self._names)]
         if suspect.given and suspect.suggested:
             shown = [self._names.index(suspect.given), self._names.index(suspect.suggested)]
         # A tint on the background would only hide the photo.
         colours = {n: colour for n, colour in zip(shown, _COLOURS) if n != self._background}
-        given, predicted = (encode_picture(_paint(photo, mask, colours), [mark]) for mask in masks)
+        given, predicted = (
+            encode_picture(_paint_classes(photo, mask, colours), [mark]) for mask in masks
+        )
         legend = [(self._names[label], colour) for label, colour in colours.items()]
         return Crops(given, predicted, legend)
 
-    def _draw_objects(
-        self, one: BoxPrediction, suspect: Suspect, photo: Image, window: np.ndarray
-    ) -> Crops:
-        labelled = suspect.box if suspect.given is not None else None
-        return Crops(
-            self._draw_boxes(one.given, labelled, suspect.given, photo, window),
-            self._draw_boxes(one.found, suspect.suggested_box, suspect.suggested, photo, window),
-        )
-
     def _draw_boxes(
-        self,
-        objects: Objects,
-        box: Sequence[float] | None,
-        name: str | None,
-        photo: Image,
-        window: np.ndarray,
+        self, objects: Objects, box: Sequence[float] | None, name: str | None, view: View
     ) -> Picture:
         """The object with this box and name is drawn in red, and the others around it in white."""
         is_meant = np.zeros(len(objects.labels), bool)
         if box is not None:
             is_meant = abs(objects.boxes - box).max(1) < 1
-        is_inside = intersect_boxes(window[None], objects.boxes)[0] > 0
+        is_inside = intersect_boxes(view.window[None], objects.boxes)[0] > 0
         others = np.flatnonzero(is_inside & ~is_meant & (objects.scores >= self._threshold))
         marks = [
-            _mark_box(objects.boxes[index], window, photo.size)._replace(colour=_OTHERS)
-            for index in others[:_MOST_BOXES]
+            view.mark_box(corners)._replace(colour=_OTHERS)
+            for corners in objects.boxes[others[:_MOST_BOXES]]
         ]
         if box is not None:
-            marks.append(_mark_box(box, window, photo.size)._replace(text=name or ''))
+            marks.append(view.mark_box(box, name or ''))
+        pixels = np.array(view.cut_image(self._photo), float)
         for index in np.flatnonzero(is_meant)[:1]:
-            if objects.masks and objects.masks[index]:
-                inside = _cut(_decode_outline(objects.masks[index]), window, photo.size)
-                photo = _paint(photo, inside, {1: _COLOURS[0]})
-        return encode_picture(photo, marks)
-
-
-def _decode_outline(outline: Any) -> np.ndarray:
-    from pycocotools import mask
-
-    return np.asarray(mask.decode(outline))
+            if objects.masks and (outline := objects.masks[index]):
+                region = region_of(outline, tuple(outline['size'][::-1]), with_border=False)
+                paint(pixels, view.cut_mask(region), getrgb(_COLOURS[0]))
+        return encode_picture(pixels, marks)
 
 
 def _choose_window(box: np.ndarray, size: np.ndarray) -> np.ndarray:
@@ -128,24 +106,10 @@ def _choose_window(box: np.ndarray, size: np.ndarray) -> np.ndarray:
     return np.concatenate([start, start + sides])
 
 
-def _cut(mask: np.ndarray, window: np.ndarray, size: Sequence[int]) -> np.ndarray:
-    columns, rows = (
-        (start + (np.arange(count) + 0.5) * (end - start) / count).astype(int).clip(0, side - 1)
-        for start, end, count, side in zip(window[:2], window[2:], size, mask.shape[::-1])
-    )
-    return mask[rows[:, None], columns]
-
-
-def _paint(photo: Image, labels: np.ndarray, colours: Mapping[int, str]) -> Image:
-    from PIL import Image, ImageColor
-
+def _paint_classes(
+    photo: Image.Image, labels: np.ndarray, colours: Mapping[int, str]
+) -> np.ndarray:
     pixels = np.array(photo, float)
     for label, colour in colours.items():
-        inside = labels == label
-        pixels[inside] = 0.6 * pixels[inside] + 0.4 * np.array(ImageColor.getrgb(colour))
-    return Image.fromarray(pixels.astype(np.uint8))
-
-
-def _mark_box(box: Any, window: np.ndarray, size: Sequence[int]) -> Mark:
-    corners = (np.reshape(box, (2, 2)) - window[:2]) * size / (window[2:] - window[:2])
-    return Mark('box', *np.clip(corners, 0, size).round(1).ravel().tolist())
+        paint(pixels, labels == label, getrgb(colour))
+    return pixels
