@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from typing import Iterator, Mapping, NamedTuple, Sequence
 
 import numpy as np
@@ -13,10 +12,11 @@ from mmlabelcheck.core.outcome import BoxOutcome, Evidence, MaskOutcome
 from mmlabelcheck.core.picture import ClassExamples, Example, Gallery
 from mmlabelcheck.core.report import Sample, Tally
 from mmlabelcheck.core.scan_results import entries
-from mmlabelcheck.core.sources import Split
+from mmlabelcheck.core.sources import Split, repeats_val
 from mmlabelcheck.formats.common.limits import own_pixel_limit
 from mmlabelcheck.formats.common.storage import uses_own_backend
 from mmlabelcheck.report.class_pictures import draw_class_example
+from mmlabelcheck.rules.boxes.hits import box_sample
 from mmlabelcheck.rules.masks.wording import mask_sample
 
 MOST_EXAMPLES = 600
@@ -66,14 +66,11 @@ def _uses_own_backend(sample: Sample) -> bool:
 def _one_for_each_split(evidence: Evidence) -> dict[Split, list[MaskOutcome | BoxOutcome]]:
     """Without a test split that repeats val, and without labels that own code has changed."""
     found: dict[Split, list[MaskOutcome | BoxOutcome]] = defaultdict(list)
-    seen = set()
     for outcome in evidence.boxes or evidence.masks:
         source = outcome.source
-        files = repr([place.value for place in source.places])
         is_changed = outcome.relabelled if isinstance(outcome, BoxOutcome) else outcome.observed
-        if not is_changed and (source.split != 'test' or files not in seen):
+        if not is_changed and not repeats_val(source, evidence.setup.sources):
             found[source.split].append(outcome)
-        seen.add(files)
     return found
 
 
@@ -110,23 +107,13 @@ def _choose_masks(outcome: MaskOutcome, wanted: Mapping[int, int]) -> Iterator[t
             paths += [part.paths[owner] for owner in part.owner[rows].tolist()]
             shares += (part.amount[rows] / part.areas[part.owner[rows]]).tolist()
         for at in _spread(np.array(shares), count):
-            yield label, replace(mask_sample(outcome.source, paths[at], ''), values=values)
+            yield label, mask_sample(outcome.source, paths[at], '', values)
 
 
 def _choose_boxes(outcome: BoxOutcome, wanted: Mapping[int, int]) -> Iterator[tuple[int, Sample]]:
-    source, trains = outcome.source, outcome.trains
+    trains = outcome.trains
     areas = np.prod(outcome.corners[:, 2:] - outcome.corners[:, :2], 1)
     for label, count in wanted.items():
         rows = np.flatnonzero(trains & (outcome.label == label))
         for row in rows[_spread(areas[rows], count)].tolist():
-            path = outcome.image_paths[outcome.data.image[row]]
-            yield (
-                label,
-                Sample(
-                    path,
-                    image=path,
-                    boxes=(('', outcome.shape(row)),),
-                    relative=source.format.relative,
-                    image_storage=source.image_loading.storage,
-                ),
-            )
+            yield label, box_sample(outcome, row)

@@ -57,7 +57,6 @@ def render_report(
         gallery=gallery,
         chart=share_chart(report.tallies),
         tables=tables,
-        banner=make_banner(report),
         size_plots=plot_sizes(gallery.sizes),
     )
 
@@ -87,4 +86,5 @@ def render_template(name: str, report: Report, **values: object) -> Page:
         reason_texts=reason_texts,
     )
     template = environment.get_template(name)
-    return Page(template.render(report=report, verdict=verdict(report), **values))
+    banner = make_banner(report)
+    return Page(template.render(report=report, verdict=verdict(report), banner=banner, **values))
