@@ -7,7 +7,7 @@ import os
 from dataclasses import replace
 from typing import Mapping, Sequence
 
-from mmlabelcheck.commands.convert.realign import Placement, realign_mask, targets_in
+from mmlabelcheck.commands.convert.realign import Placement, realign_mask
 from mmlabelcheck.commands.convert.steps import Converted, Request, outcome_line
 from mmlabelcheck.core.contents import LeakSearch, MaskFits
 from mmlabelcheck.core.errors import CannotRun
@@ -65,18 +65,16 @@ def _realign(request: Request, evidence: Evidence) -> Converted:
         raise CannotRun(f'no mask in {request.source} fits far better in another place')
     masks.update({os.path.normpath(path): placement for path, placement in changes.items()})
     void = _stored_void(evidence, sources[0])
-    targets = targets_in(folder, request.destination, masks)
     if not request.dry_run:
-        placements = {target: masks[path] for path, target in targets.items()}
-        run_outside(_write_masks, placements, void, request.force)
+        run_outside(_write_masks, request, masks, void)
     lines = [outcome_line(request, plural(len(masks), 'mask')), *_changes(changes, void)]
     patch = moved_folder(evidence.setup, request.source, request.destination)
     return Converted(lines, f'Point the mask folder at {request.destination}.', patch=patch)
 
 
-def _write_masks(placements: Mapping[str, Placement], void: int | None, force: bool) -> None:
-    for target, placement in placements.items():
-        write_unless_other(target, realign_mask(placement, void), force)
+def _write_masks(request: Request, masks: Mapping[str, Placement], void: int | None) -> None:
+    for path, placement in masks.items():
+        write_unless_other(request.locate(path), realign_mask(placement, void), request.force)
 
 
 def _placements(

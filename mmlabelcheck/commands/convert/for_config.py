@@ -9,6 +9,7 @@ from mmlabelcheck.commands.convert.steps import Converted, Request, convert_docu
 from mmlabelcheck.core.errors import CannotRun
 from mmlabelcheck.core.recipes import CocoRecipe, ContentRecipe, MaskRecipe
 from mmlabelcheck.core.setting import Patch
+from mmlabelcheck.core.setup import Setup
 from mmlabelcheck.engine.options import Options
 from mmlabelcheck.engine.variant import Variant
 from mmlabelcheck.hosts.base import Project
@@ -28,11 +29,10 @@ def convert(
         variant = Variant.open(project, replace(options, max_samples=None, config_only=False))
         done = convert_by_contents(request, recipe, variant.patched(patch) if patch else variant)
     else:
-        if project:
-            request = replace(request, setup=project.setup(patch, with_data=False))
+        setup = project.setup(patch, with_data=False) if project else Setup()
         if isinstance(recipe, CocoRecipe):
-            done = convert_document(request, recipe)
+            done = convert_document(request, recipe, setup)
         else:
             progress = options.progress or (lambda done, total: None)
-            done = convert_folder(request, recipe, options.workers, progress)
+            done = convert_folder(request, recipe, setup, options.workers, progress)
     return replace(done, cfg_options=project.cfg_options(done.patch) if project else None)

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import io
-import os
-from typing import Mapping, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -69,7 +68,3 @@ def _refine_move(move: Move, mask: np.ndarray, image: str) -> Move:
     near = round(move.offset[0] * width), round(move.offset[1] * height)
     x, y = exact_offset(cv2.resize(photo, (width, height)), shrink_mask(mask), near)
     return Move(offset=(x / width, y / height))
-
-
-def targets_in(folder: str, destination: str, masks: Mapping[str, Placement]) -> dict[str, str]:
-    return {path: os.path.join(destination, os.path.relpath(path, folder)) for path in masks}

@@ -39,11 +39,10 @@ _TABLE_ROWS = 40
 
 @dataclass(frozen=True)
 class Request:
-    """What to convert, where to, and for which config."""
+    """What to convert, and where to."""
 
     source: str
     destination: str
-    setup: Setup = Setup()  # This is what the config declares, without its data.
     dry_run: bool = False
     force: bool = False
 
@@ -52,6 +51,10 @@ class Request:
             raise CannotRun(f'{self.source} does not exist')
         if overlap(self.source, self.destination):
             raise CannotRun(f'{self.destination} overlaps {self.source}; choose a new place')
+
+    def locate(self, path: str) -> str:
+        """Return the new place of a file of the source folder."""
+        return os.path.join(self.destination, os.path.relpath(path, self.source))
 
 
 @dataclass(frozen=True)
@@ -65,14 +68,14 @@ class Converted:
     cfg_options: str | None = None  # This is the patch, as --cfg-options.
 
 
-def convert_document(request: Request, recipe: CocoRecipe) -> Converted:
+def convert_document(request: Request, recipe: CocoRecipe, setup: Setup) -> Converted:
     if os.path.isdir(request.source):
-        return _rename_in_voc_files(request, recipe)
+        return _rename_in_voc_files(request, recipe, setup)
     target = request.destination
     if recipe.categories_like and overlap(recipe.categories_like, target):
         raise CannotRun(f'{target} is the file of --categories-like; choose a new place')
-    patch = moved_file(request.setup, request.source, target)
-    patch.update(drop_merged_names(request.setup, recipe.renames) if patch else {})
+    patch = moved_file(setup, request.source, target)
+    patch.update(drop_merged_names(setup, recipe.renames) if patch else {})
     data, changes = repair.convert_coco(request.source, recipe)
     if os.path.exists(target) and not request.force and not holds(target, data):
         raise CannotRun(f'{target} exists with other content; --force replaces it')
@@ -82,7 +85,7 @@ def convert_document(request: Request, recipe: CocoRecipe) -> Converted:
     return Converted([*changes, outcome_line(request, '1 file')], advice, patch=patch)
 
 
-def _rename_in_voc_files(request: Request, recipe: CocoRecipe) -> Converted:
+def _rename_in_voc_files(request: Request, recipe: CocoRecipe, setup: Setup) -> Converted:
     if recipe != CocoRecipe(rename=recipe.rename):
         raise CannotRun('a folder of VOC files takes only --rename')
     paths = files_under(request.source, ('.xml',))
@@ -90,20 +93,21 @@ def _rename_in_voc_files(request: Request, recipe: CocoRecipe) -> Converted:
     if not count:
         raise CannotRun(f'no VOC file in {request.source} has {alternatives(recipe.renames)}')
     if not request.dry_run:
-        run_outside(_write_voc_files, replace(request, setup=Setup()), paths, recipe)
+        run_outside(_write_voc_files, request, paths, recipe)
     lines = [
         f'{plural(count, "object")} renamed',
         outcome_line(request, plural(len(paths), 'file')),
     ]
-    patch = moved_voc_folder(request.setup, request.source, request.destination)
-    patch.update(drop_merged_names(request.setup, recipe.renames) if patch else {})
+    patch = moved_voc_folder(setup, request.source, request.destination)
+    patch.update(drop_merged_names(setup, recipe.renames) if patch else {})
     return Converted(lines, f'Point ann_subdir at {request.destination}.', patch=patch)
 
 
 def _write_voc_files(request: Request, paths: Sequence[str], recipe: CocoRecipe) -> None:
     for path in paths:
-        target = os.path.join(request.destination, os.path.relpath(path, request.source))
-        write_unless_other(target, rename_objects(path, recipe.renames)[0], request.force)
+        write_unless_other(
+            request.locate(path), rename_objects(path, recipe.renames)[0], request.force
+        )
 
 
 def outcome_line(request: Request, what: str) -> str:
@@ -111,13 +115,12 @@ def outcome_line(request: Request, what: str) -> str:
 
 
 def convert_folder(
-    request: Request, recipe: MaskRecipe, workers: int | None, progress: Progress
+    request: Request, recipe: MaskRecipe, setup: Setup, workers: int | None, progress: Progress
 ) -> Converted:
-    setup, workers = request.setup, workers or default_workers()
     readers = _readers(setup, request.source)
     recipe = _suited(recipe, readers or list(setup.masks))
-    targets, without_config = _targets(request, recipe.suffix), replace(request, setup=Setup())
-    done = run_outside(convert_files, without_config, targets, recipe, workers, progress)
+    targets, workers = _targets(request, recipe.suffix), workers or default_workers()
+    done = run_outside(convert_files, request, targets, recipe, workers, progress)
     patch = merge_patches(moved_masks(one, request.source, request.destination) for one in readers)
     return replace(done, patch=patch)
 
