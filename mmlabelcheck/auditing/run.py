@@ -50,7 +50,7 @@ class _SplitPass:
         """Add the pass of the next rank."""
         if self.images and other.images:
             self.counts = merge_counts([self.counts, other.counts])
-            self.judge.absorb(other.judge)
+            self.judge = merge_counts([self.judge, other.judge])
         elif other.images:
             self.counts, self.judge = other.counts, other.judge
         self.images.update(other.images)
@@ -138,7 +138,7 @@ class Audit:
         prediction = self._predict(gathered, split, position)
         if isinstance(prediction, MaskPrediction):
             gathered.counts.add_sizes(prediction)
-            gathered.judge = gathered.judge or MaskJudge(len(gathered.counts.images))
+            gathered.judge = gathered.judge or MaskJudge()
         if prediction:
             gathered.judge = gathered.judge or BoxJudge()
             gathered.judge.add(position, prediction)

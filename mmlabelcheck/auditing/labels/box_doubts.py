@@ -81,11 +81,6 @@ class BoxJudge:
         rows = [(position, found.labels[n], found.boxes[n], found.scores[n]) for n in kept]
         self._strays += np.array(rows, _STRAY).tobytes()
 
-    def absorb(self, other: BoxJudge) -> None:
-        self._labels += other._labels
-        self._strays += other._strays
-        self._by_score.update(other._by_score)
-
     def trust_classes(self, scores: SplitScores) -> np.ndarray:
         """1 for a class that is learned, and 0 for any other."""
         return 1.0 * (np.nan_to_num(scores.scores) >= _LEARNED_AP)

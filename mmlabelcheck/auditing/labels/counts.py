@@ -208,7 +208,8 @@ def start_counts(first: MaskPrediction | BoxPrediction, classes: int) -> Any:
     return MaskCounts(classes) if isinstance(first, MaskPrediction) else BoxCounts(classes)
 
 
-def merge_counts(parts: Sequence[Counts]) -> Counts:
+def merge_counts(parts: Sequence[Any]) -> Any:
+    """Return the counts or the judges of several ranks as one, by adding up their attributes."""
     merged = copy.copy(parts[0])
     for part in parts[1:]:
         for name, value in vars(part).items():

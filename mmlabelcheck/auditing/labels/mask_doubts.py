@@ -62,8 +62,7 @@ def _average_by_region(labels: np.ndarray, values: np.ndarray) -> np.ndarray:
 class MaskJudge:
     """It looks at each image of one split once, and keeps a few numbers about it."""
 
-    def __init__(self, classes: int) -> None:
-        self._classes = classes
+    def __init__(self) -> None:
         self._regions, self._offsets = bytearray(), bytearray()
 
     def add(self, position: int, one: MaskPrediction) -> None:
@@ -72,16 +71,12 @@ class MaskJudge:
         self._offsets += np.array([(position, one.size, move, offset.gain)], _OFFSET).tobytes()
         self._regions += np.array(list(self._find_regions(position, one)), _REGION).tobytes()
 
-    def absorb(self, other: MaskJudge) -> None:
-        self._regions += other._regions
-        self._offsets += other._offsets
-
     def _find_regions(self, position: int, one: MaskPrediction) -> Iterator[tuple[object, ...]]:
         """The strongest region for each pair of a given and a predicted class."""
         import cv2
 
-        given, chances, classes = one.given, one.probabilities, self._classes
-        assert chances is not None
+        assert one.probabilities is not None
+        given, chances, classes = one.given, one.probabilities, len(one.probabilities)
         predicted = np.where(
             (given == UNLABELLED) | (one.predicted >= classes), given, one.predicted
         )
