@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Iterator, Mapping, NamedTuple, Sequence
+from typing import TYPE_CHECKING, Iterator, Mapping, Sequence
 
 from mmlabelcheck.auditing.predictions import Prediction
 from mmlabelcheck.auditing.report import review_coco
@@ -31,13 +32,29 @@ if TYPE_CHECKING:
 _ONLY_MMENGINE = 'only configs of MMSegmentation 1.x and MMDetection 3.x can be audited'
 
 
-class Outputs(NamedTuple):
+@dataclass(frozen=True)
+class Outputs:
     """The files to write."""
 
     html: str | None
     csv: str | None
     coco: str | None
     top: int  # The page and the COCO file hold so many suspects.
+
+    def __post_init__(self) -> None:
+        """Refuse any file but what an audit wrote, so that no labels and no review are lost."""
+        if type(self.top) is not int or self.top < 1:
+            raise CannotRun(f'top must be a number of at least 1, not {self.top!r}')
+        paths = [os.path.abspath(path) for path in (self.html, self.csv, self.coco) if path]
+        if len(set(paths)) < len(paths) or any(map(os.path.isdir, paths)):
+            raise CannotRun('--html, --csv and --coco each need a file name of their own')
+        for path, is_ours in (
+            (self.html, is_audit_page),
+            (self.csv, is_unreviewed_table),
+            (self.coco, review_coco.is_review_file),
+        ):
+            if path and os.path.isfile(path) and not is_ours(Path(path).read_bytes()):
+                raise CannotRun(f'{path} exists, and is not as an audit left it; choose a new name')
 
 
 def audit(
@@ -62,7 +79,6 @@ def audit(
     """
     html, csv, coco = (os.fspath(path) if path else None for path in (html, csv, coco))
     outputs = Outputs(html, csv, coco, top)
-    require_free_paths(outputs)
     project = open_trained_project(config, os.fspath(checkpoint), cfg_options, imports)
     options = Options(ignore=ignore, strict=strict, max_samples=max_samples)
     report, _ = run_audit(project, options, device, outputs, Ranks())
@@ -89,22 +105,6 @@ def open_trained_project(
         raise CannotRun(_ONLY_MMENGINE)
     project.checkpoint = checkpoint
     return project
-
-
-def require_free_paths(outputs: Outputs) -> None:
-    """Only what an earlier audit wrote is replaced, so that no labels and no review are lost."""
-    if type(outputs.top) is not int or outputs.top < 1:
-        raise CannotRun(f'top must be a number of at least 1, not {outputs.top!r}')
-    paths = [os.path.abspath(path) for path in (outputs.html, outputs.csv, outputs.coco) if path]
-    if len(set(paths)) < len(paths) or any(map(os.path.isdir, paths)):
-        raise CannotRun('--html, --csv and --coco each need a file name of their own')
-    for path, is_ours in (
-        (outputs.html, is_audit_page),
-        (outputs.csv, is_unreviewed_table),
-        (outputs.coco, review_coco.is_review_file),
-    ):
-        if path and os.path.isfile(path) and not is_ours(Path(path).read_bytes()):
-            raise CannotRun(f'{path} exists, and is not as an audit left it; choose a new name')
 
 
 def run_audit(

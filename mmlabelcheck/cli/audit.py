@@ -7,7 +7,6 @@ import os
 
 from mmlabelcheck.cli import options
 from mmlabelcheck.cli.terminal import show, show_json, working
-from mmlabelcheck.engine.options import Options
 from mmlabelcheck.engine.ranks import join_ranks
 
 
@@ -45,17 +44,11 @@ def execute(arguments: argparse.Namespace) -> int:
     from mmlabelcheck.auditing.report.result import lay_out_audit
 
     outputs = audit.Outputs(arguments.html, arguments.csv, arguments.coco, arguments.top)
-    audit.require_free_paths(outputs)
     with working('loading the model, and trying it on a few images') as progress:
         project = audit.open_trained_project(
             arguments.config, arguments.checkpoint, arguments.cfg_options, arguments.imports
         )
-        wanted = Options(
-            ignore=arguments.ignore,
-            strict=arguments.strict,
-            max_samples=arguments.max_samples,
-            progress=progress,
-        )
+        wanted = options.options_from(arguments, progress)
         # Only torchrun sets this variable, while a cluster may set RANK for a single process too.
         ranks = join_ranks('pytorch' if 'TORCHELASTIC_RUN_ID' in os.environ else 'none')
         report, notes = audit.run_audit(project, wanted, arguments.device, outputs, ranks)

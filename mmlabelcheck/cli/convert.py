@@ -60,13 +60,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         choices=('nearest', 'ignore'),
         help='give any other value the class beside it, or ignore it; by default it is an error',
     )
-    add(
-        '--ignore-index',
-        type=int,
-        default=255,
-        metavar='V',
-        help='the value of pixels without a label; default: 255',
-    )
+    options.add_ignore_index(masks)
     add('--alpha', action='store_true', help='the label is in the alpha channel')
     add(
         '--only-colours',

@@ -114,6 +114,16 @@ def add_ignore(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_ignore_index(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument(
+        '--ignore-index',
+        type=int,
+        default=255,
+        metavar='V',
+        help='the value of pixels without a label; default: 255',
+    )
+
+
 def add_format(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         '--format', choices=('text', 'json'), default='text', help='of the output; default: text'

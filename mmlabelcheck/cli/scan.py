@@ -35,13 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar='N',
         help='the number of classes; without it, masks are only counted',
     )
-    parser.add_argument(
-        '--ignore-index',
-        type=int,
-        default=255,
-        metavar='V',
-        help='the value of pixels without a label; default: 255',
-    )
+    options.add_ignore_index(parser)
     parser.add_argument(
         '--reduce-zero-label', action='store_true', help='0 means no label, and the ids start at 1'
     )
