@@ -23,7 +23,7 @@ from mmlabelcheck.init.adaptation import data_patch, plugin_patch
 from mmlabelcheck.init.bases import Base
 from mmlabelcheck.init.new_config import SHARED, new_config
 from mmlabelcheck.init.options import InitOptions
-from mmlabelcheck.init.recipe.plan import DataProfile, plan_recipe
+from mmlabelcheck.init.recipe.plan import plan_recipe
 from mmlabelcheck.init.splitting import are_very_large
 from mmlabelcheck.labels.patches import new_classes_patch, reduce_zero_patch, void_patch
 from mmlabelcheck.labels.tally import tallies
@@ -109,21 +109,19 @@ class WriteConfigs:
         if arguments.keep_schedule:
             notes.append('kept the schedule, the batch size and the image size of the base')
         else:
+            tally = tallies(evidence).get('train')
+            images = max(1, self.training_images - (tally.images_dropped if tally else 0))
+            sizes = measure_sizes(evidence, decodes_masks=True).get('train')
             with project.host():
-                recipe = plan_recipe(project.root({}), self.base, self._profile_data(evidence))
-            patch.update(recipe.patch)
-            notes += recipe.notes
+                recipe, recipe_notes = plan_recipe(project.root({}), self.base, images, sizes)
+            patch.update(recipe)
+            notes += recipe_notes
         remarks = [
             'Written by `mmlabelcheck init`. You may edit it, since `update` leaves it alone.',
             f'The data and the classes stand in {arguments.data_config}, which inherits the base.',
         ]
         name = path_from(arguments.output, arguments.data_config)
         return new_config(name, tree, apply_patch(tree, patch), {}, remarks)
-
-    def _profile_data(self, evidence: Evidence) -> DataProfile:
-        tally = tallies(evidence).get('train')
-        images = self.training_images - (tally.images_dropped if tally else 0)
-        return DataProfile(max(1, images), measure_sizes(evidence, decodes_masks=True).get('train'))
 
 
 def locate_record(folder: str) -> str:

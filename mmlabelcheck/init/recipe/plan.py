@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 import os
 import re
-from typing import NamedTuple, Sequence
 
 from mmlabelcheck.core.picture import SplitSizes
 from mmlabelcheck.core.setting import Patch
@@ -23,29 +22,20 @@ _GPUS_AND_BATCH = re.compile(r'(?<![\d.])(\d+)xb(\d+)')  # as in rtmdet_tiny_8xb
 _SHIPPED_BATCH = 16  # A shipped config whose name gives no batch has 8 GPUs with 2 images each.
 
 
-class DataProfile(NamedTuple):
-    """What a recipe has to know about the training split."""
+def plan_recipe(
+    root: Node, base: Base, images: int, sizes: SplitSizes | None
+) -> tuple[Patch, list[str]]:
+    """Return a change of the config, and what to tell the user about it.
 
-    images: int
-    sizes: SplitSizes | None
-
-
-class Recipe(NamedTuple):
-    """A change of the config, and what to tell the user about it."""
-
-    patch: Patch
-    notes: Sequence[str]
-
-
-def plan_recipe(root: Node, base: Base, data: DataProfile) -> Recipe:
-    """``root`` is the base, pointed at the new data."""
-    size = plan_image_size(root, base.task, data.sizes)
+    ``root`` is the base, pointed at the new data. ``images`` and ``sizes`` are those of train.
+    """
+    size = plan_image_size(root, base.task, sizes)
     own_batch = root['train_dataloader'].get('batch_size') or 1
-    batch = _choose_batch(own_batch, data.images, size.memory_factor)
-    crops = count_crops(root, base.task, data.sizes, size)
-    schedule = plan_schedule(root, base.task, data.images, batch, crops)
+    batch = _choose_batch(own_batch, images, size.memory_factor)
+    crops = count_crops(root, base.task, sizes, size)
+    schedule = plan_schedule(root, base.task, images, batch, crops)
     patch = {'train_dataloader.batch_size': batch, **size.patch, **schedule.patch}
-    words = f'recipe: a batch of {batch} for {plural(data.images, "training image")}'
+    words = f'recipe: a batch of {batch} for {plural(images, "training image")}'
     optimiser = root['optim_wrapper']['optimizer']
     if is_number(optimiser.get('lr')):
         total = _find_total_batch(root, base, own_batch)
@@ -64,7 +54,7 @@ def plan_recipe(root: Node, base: Base, data: DataProfile) -> Recipe:
         start = f'it starts from the weights {weights}'
     else:
         start = 'no released weights are known for this base; set load_from if you have some'
-    return Recipe(patch, [words, *(f'  {n}' for n in (schedule.note, size.note, start) if n)])
+    return patch, [words, *(f'  {n}' for n in (schedule.note, size.note, start) if n)]
 
 
 def _choose_batch(own: int, images: int, memory_factor: float) -> int:
