@@ -6,6 +6,7 @@ import os
 import re
 from collections import Counter
 from dataclasses import replace
+from functools import partial
 from typing import Mapping, NamedTuple, Sequence
 
 import numpy as np
@@ -138,11 +139,7 @@ def _named(exported: NamedClasses | None, given: NamedClasses | None) -> NamedCl
 
 
 def _surveyed(masks: Sequence[str], classes: NamedClasses | None, output: OutputFolder) -> Survey:
-    def survey_with(recipe: MaskRecipe) -> Survey:
-        survey = Survey(recipe)
-        survey.read(masks, output.scanner.workers, output.progress)
-        return survey
-
+    survey_with = partial(Survey, masks, workers=output.scanner.workers, progress=output.progress)
     try:
         survey = survey_with(MaskRecipe())
     except CannotRun as error:

@@ -24,8 +24,10 @@ _HOW_TO_MERGE = 'To merge them on purpose, give both the same id in --map.'
 class Survey:
     """What some masks hold, in the terms of a recipe."""
 
-    def __init__(self, recipe: MaskRecipe) -> None:
-        self.recipe = recipe
+    def __init__(
+        self, paths: Sequence[str], recipe: MaskRecipe, workers: int, progress: Progress
+    ) -> None:
+        self.paths, self.recipe = paths, recipe
         self.pixels: Counter[Stored] = Counter()
         self.areas: dict[str, int] = {}  # by path
         self.first_holder: dict[Stored, str] = {}
@@ -39,12 +41,13 @@ class Survey:
         self._clashes: list[str] = []
         self.entries: set[tuple[Stored, Stored]] = set()  # index and colour, where indices count
         self._lock = threading.Lock()
+        self._read(workers, progress)
 
     @property
     def area(self) -> int:
         return sum(self.areas.values())
 
-    def read(self, paths: Sequence[str], workers: int, progress: Progress) -> None:
+    def _read(self, workers: int, progress: Progress) -> None:
         done: list[str] = []
 
         def work(path: str, stop: threading.Event) -> None:
@@ -52,7 +55,7 @@ class Survey:
             done.append(path)
 
         with own_pixel_limit():
-            run_batches(paths, work, workers, lambda: progress(len(done), len(paths)))
+            run_batches(self.paths, work, workers, lambda: progress(len(done), len(self.paths)))
         if broken := sorted(self._unreadable):
             raise CannotRun(f'{plural(len(broken), "file")} cannot be read: {listed(broken, 5)}')
         if photos := sorted(self._photos):

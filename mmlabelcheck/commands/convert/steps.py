@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from dataclasses import dataclass, field, replace
-from typing import Mapping, NamedTuple, Sequence
+from typing import Mapping, Sequence
 
 from mmlabelcheck.commands.convert.mask_survey import Survey
 from mmlabelcheck.commands.convert.masks import destinations, write_masks
@@ -129,43 +129,33 @@ def convert_files(
     request: Request, targets: dict[str, str], recipe: MaskRecipe, workers: int, progress: Progress
 ) -> Converted:
     """``targets`` has the new path of each mask."""
-    parts = [_surveyed(*part, workers, progress) for part in _parts(targets, recipe)]
+    parts = []
+    for paths, own_recipe in _parts(list(targets), recipe):
+        survey = Survey(paths, own_recipe, workers, progress)
+        completed = _completed(own_recipe, survey)
+        survey.refuse_losses(completed)
+        parts.append((survey, completed))
     lines = [outcome_line(request, plural(len(targets), 'mask'))]
-    for own, survey, completed in () if request.dry_run else parts:
-        guessed = write_masks(own, survey, completed, workers, request.force, progress)
-        lines += _guesses(request, guessed, survey, completed)
+    if not request.dry_run:
+        for survey, completed in parts:
+            own = {path: targets[path] for path in survey.paths}
+            guessed = write_masks(own, survey, completed, workers, request.force, progress)
+            lines += _guesses(request, guessed, survey, completed)
     advice = (
         f'Point the mask folder of your config, or your list of samples, at {request.destination}. '
         'The masks there end in .png.'
     )
-    return Converted(lines, advice, _table(parts[0].survey, parts[0].recipe))
+    return Converted(lines, advice, _table(*parts[0]))
 
 
-class _Part(NamedTuple):
-    """Masks that one recipe converts without a loss."""
-
-    targets: dict[str, str]
-    survey: Survey
-    recipe: MaskRecipe
-
-
-def _parts(targets: dict[str, str], recipe: MaskRecipe) -> list[tuple[dict[str, str], MaskRecipe]]:
+def _parts(paths: list[str], recipe: MaskRecipe) -> list[tuple[list[str], MaskRecipe]]:
+    """Return the groups of masks that each need a recipe of their own."""
     if not recipe.only_colours:
-        return [(targets, recipe)]
-    plain = {path: target for path, target in targets.items() if holds_ids(path, recipe.known)}
-    coloured = {path: target for path, target in targets.items() if path not in plain}
-    parts = [(coloured, recipe), (plain, MaskRecipe(grey=True))]
+        return [(paths, recipe)]
+    plain = {path for path in paths if holds_ids(path, recipe.known)}
+    coloured = [path for path in paths if path not in plain]
+    parts = [(coloured, recipe), (sorted(plain), MaskRecipe(grey=True))]
     return [part for part in parts if part[0]]
-
-
-def _surveyed(
-    targets: dict[str, str], recipe: MaskRecipe, workers: int, progress: Progress
-) -> _Part:
-    survey = Survey(recipe)
-    survey.read(list(targets), workers, progress)
-    recipe = _completed(recipe, survey)
-    survey.refuse_losses(recipe)
-    return _Part(targets, survey, recipe)
 
 
 def _readers(setup: Setup, source: str) -> list[MaskSource]:
