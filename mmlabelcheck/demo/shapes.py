@@ -8,6 +8,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw
 
+from mmlabelcheck.core.exports import Item, Shape
+from mmlabelcheck.formats.coco.writer import write_coco
+
 SHAPES = ('circle', 'square', 'triangle')
 SIDE = 96
 SPLITS = {'train': 48, 'val': 12}
@@ -67,18 +70,13 @@ def rename_shape(file: Path, old: str, new: str) -> None:
 def write_dataset(root: Path) -> None:
     random = np.random.default_rng(0)
     for split, count in SPLITS.items():
-        images: list[dict[str, object]] = []
-        annotations: list[dict[str, object]] = []
+        items, folder = [], root / 'images' / split
         for kind in ('images', 'masks'):
             (root / kind / split).mkdir(parents=True)
         for number in range(1, count + 1):
             photo, mask, boxes = _draw(random)
-            photo.save(root / 'images' / split / f'{number:03}.jpg', quality=92)
+            image = str(folder / f'{number:03}.jpg')
+            photo.save(image, quality=92)
             mask.save(root / 'masks' / split / f'{number:03}.png')
-            images.append(dict(id=number, file_name=f'{number:03}.jpg', width=SIDE, height=SIDE))
-            for category, box in enumerate(boxes, 1):
-                entry = dict(image_id=number, category_id=category, bbox=box, iscrowd=0)
-                annotations.append(dict(entry, id=len(annotations) + 1, area=box[2] * box[3]))
-        categories = [dict(id=number, name=name) for number, name in enumerate(SHAPES, 1)]
-        document = dict(info={}, images=images, annotations=annotations, categories=categories)
-        (root / f'{split}.json').write_text(json.dumps(document))
+            items.append(Item(image, shapes=list(map(Shape, SHAPES, boxes)), size=photo.size))
+        (root / f'{split}.json').write_bytes(write_coco(items, SHAPES, str(folder)))

@@ -12,7 +12,7 @@ from typing import Mapping, NamedTuple, Sequence
 import numpy as np
 
 from mmlabelcheck.commands.convert.mask_survey import Survey
-from mmlabelcheck.commands.convert.masks import class_colour, encode_png, make_mask_image
+from mmlabelcheck.commands.convert.masks import class_colour, encode_image, make_mask_image
 from mmlabelcheck.commands.convert.steps import Request, convert_files
 from mmlabelcheck.core.classes import is_background
 from mmlabelcheck.core.errors import CannotRun
@@ -269,7 +269,7 @@ def paint_masks(export: Export, output: OutputFolder) -> NewData:
         layout = _anew(split, items, output)
         for done, (item, path) in enumerate(zip(items, layout.masks), 1):
             mask = make_mask_image(_painted(item, ids, export.format == 'labelme'), MaskRecipe())
-            output.write(os.path.relpath(path, output.folder), encode_png(mask))
+            output.write(os.path.relpath(path, output.folder), encode_image(mask))
             output.progress(done, len(items))
         output.notes.append(f'wrote {plural(len(items), "mask")} to {layout.dataset.labels}')
         datasets[split] = _listed(split, layout, output)

@@ -9,7 +9,7 @@ import numpy as np
 from mmlabelcheck.auditing.predictions import UNLABELLED, MaskPrediction, Prediction
 from mmlabelcheck.auditing.results import Suspect
 from mmlabelcheck.core.exports import Item, Shape
-from mmlabelcheck.formats.common.shapes import make_painted_shape
+from mmlabelcheck.formats.common.shapes import make_box_shape, make_painted_shape
 
 DESCRIPTION = 'The suspects of mmlabelcheck audit'
 
@@ -29,12 +29,7 @@ def make_review_item(
 def _mark_suspect(suspect: Suspect) -> Shape:
     """Labelling tools drop the fields that they do not know, so the category says it all."""
     name = f'suggested: {suspect.suggested}' if suspect.suggested else f'suspect: {suspect.kind}'
-    return Shape(name, _convert_box(suspect.suggested_box or suspect.box))
-
-
-def _convert_box(corners: Sequence[float]) -> list[float]:
-    left, top, right, bottom = map(float, corners)
-    return [round(value, 2) for value in (left, top, right - left, bottom - top)]
+    return make_box_shape(name, suspect.suggested_box or suspect.box)
 
 
 def _list_labels(prediction: Prediction, names: Sequence[str]) -> Iterator[Shape]:
@@ -47,4 +42,4 @@ def _list_labels(prediction: Prediction, names: Sequence[str]) -> Iterator[Shape
         return
     given = prediction.given
     for box, label, outline in zip(given.boxes.tolist(), given.labels, prediction.stored_outlines):
-        yield Shape(names[label], _convert_box(box), outline)
+        yield make_box_shape(names[label], box)._replace(outline=outline)

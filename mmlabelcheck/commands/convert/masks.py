@@ -103,9 +103,9 @@ def make_mask_image(ids: np.ndarray, recipe: MaskRecipe) -> Image:
     return image
 
 
-def encode_png(image: Image) -> bytes:
+def encode_image(image: Image, file_format: str = 'PNG') -> bytes:
     file = io.BytesIO()
-    image.save(file, 'PNG')
+    image.save(file, file_format)
     return file.getvalue()
 
 
@@ -123,7 +123,7 @@ def write_masks(
     def work(path: str, stop: threading.Event) -> None:
         with memory_for(survey.areas[path]):
             mask, target = convert_mask(path, recipe), targets[path]
-            data = encode_png(make_mask_image(mask.ids, recipe))
+            data = encode_image(make_mask_image(mask.ids, recipe))
         write_unless_other(target, data, force)
         guessed[path] = int(np.count_nonzero(mask.guessed))
 

@@ -11,7 +11,7 @@ import numpy as np
 from mmlabelcheck.commands.convert.masks import (
     ConvertedMask,
     convert_mask,
-    encode_png,
+    encode_image,
     make_mask_image,
 )
 from mmlabelcheck.core.recipes import MaskRecipe
@@ -37,7 +37,7 @@ def write_previews(
     written = []
     for number, path in enumerate(filter(guessed.__getitem__, worst), 1):
         with own_pixel_limit():
-            data = encode_png(_side_by_side(convert_mask(path, recipe), recipe))
+            data = encode_image(_side_by_side(convert_mask(path, recipe), recipe))
         stem = os.path.splitext(os.path.basename(path))[0]
         target = os.path.join(folder, f'{number}_{stem[:200]}.png')
         if force or not os.path.exists(target):

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import io
 from typing import NamedTuple
 
 import numpy as np
 
+from mmlabelcheck.commands.convert.masks import encode_image
 from mmlabelcheck.core.contents import Move
 from mmlabelcheck.core.errors import CannotRun
 from mmlabelcheck.formats.common.limits import MOST_IMAGE_BYTES, own_pixel_limit
@@ -51,9 +51,7 @@ def _changed(data: bytes, placement: Placement, void: int | None) -> bytes:
     result = Image.fromarray(np.ascontiguousarray(pixels))
     if stored.mode == 'P':  # a short palette would make the file too narrow for void
         result.putpalette([*(stored.getpalette() or ()), *[255] * 768][:768])
-    file = io.BytesIO()
-    result.save(file, stored.format if stored.format in ('TIFF', 'BMP') else 'PNG')
-    return file.getvalue()
+    return encode_image(result, stored.format if stored.format in ('TIFF', 'BMP') else 'PNG')
 
 
 def _refine_move(move: Move, mask: np.ndarray, image: str) -> Move:
