@@ -12,7 +12,9 @@ from typing import Any, Iterator
 
 HIDDEN = '<hidden>'
 _STORAGE_KEYS = ('backend_args', 'file_client_args')
-_SECRET_NAME = re.compile(r'(?i)(^|_)(API)?(KEY|SECRET|TOKEN|PASSWORD|PASSWD|CREDENTIALS?)($|_)')
+_SECRET_NAME = re.compile(
+    r'(?i)((^|_)(API)?KEY|(^|_)PASS|SECRET|TOKEN|PASSWORD|PASSWD|CREDENTIALS?)($|_)'
+)
 _SHORTEST = 8  # A shorter text could be a part of anything.
 _known: set[str] = set()
 

@@ -10,6 +10,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, Callable, Iterator, NamedTuple, TypeVar
 
 from mmlabelcheck.core.errors import CannotRun
+from mmlabelcheck.core.secrets import remember_secrets
 from mmlabelcheck.core.user_rules import USER_RULES
 from mmlabelcheck.engine.options import Options
 from mmlabelcheck.hosts.base import Project
@@ -65,6 +66,7 @@ class Workplace:
             return
         from mmlabelcheck.engine.worker import parent, protocol  # `scan` starts faster without it
 
+        remember_secrets({})  # This process prints the values of the config.
         limits = protocol.Limits.from_options(options, _MEMORY_SHARE)
         worker = self._worker = self._worker or parent.Worker(limits, reusable=True)
         task = partial(_work_on, subject, work, replace(options, progress=None))

@@ -18,6 +18,7 @@ from mmlabelcheck.core.sources import SPLITS, Split
 from mmlabelcheck.engine.options import FolderNames, Options, parse_rule_names
 from mmlabelcheck.engine.plan import Depth, Plan
 from mmlabelcheck.engine.ranks import Ranks
+from mmlabelcheck.hosts.openmmlab.runtime.as_built import remember_model, remember_steps
 from mmlabelcheck.hosts.openmmlab.runtime.environment import keep_random_state
 from mmlabelcheck.hosts.openmmlab.runtime.intrusions import (
     built_loop,
@@ -126,6 +127,8 @@ class LabelSanityHook(Hook):
         self._reported: set[str] = set()
         if enabled and (runner := calling('build_dataloader')):
             wrap_builders(runner, partial(self._build, runner))
+            with log_failure(runner, 'whether a script changes the heads'):
+                remember_model(getattr(runner, 'model', None))
 
     def before_run(self, runner: Runner) -> None:
         """This comes before weights are downloaded or loaded."""
@@ -283,6 +286,8 @@ class LabelSanityHook(Hook):
         dataset = getattr(built, 'dataset', ())
         if hasattr(dataset, 'get_data_info') and not len(dataset):  # InfiniteSampler would hang
             self._explain_building(runner, None)
+        with log_failure(runner, 'whether a script changes the steps'):
+            remember_steps(dataset)
         return built
 
     def _explain_building(self, runner: Runner, crash: Exception | None) -> None:

@@ -78,7 +78,8 @@ def explain_by_the_sandbox(error: BaseException) -> str | None:
         seen.append(cause)
         cause = cause.__cause__ or cause.__context__
     if RECORD.recent:
-        return f'{RECORD.recent.reason}, and then fails with {describe(error)}'
+        failure = error if isinstance(error, CannotRun) else f'it fails with {describe(error)}'
+        return f'{RECORD.recent.reason}, and then {failure}'
     if RECORD.is_active and any(map(_is_denied_by_the_kernel, seen)):
         return f'compiled code was refused a write: {error}'
     return None

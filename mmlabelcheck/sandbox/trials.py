@@ -35,11 +35,14 @@ class Trial(NamedTuple):
     key: TrialKey
     split: Split | None
     step: Trying
+    refusal: str = ''  # The user's code was refused this in that step, which may explain its end.
 
     def describe_failure(self, cause: str, crashed: bool) -> Crash | NotChecked:
         """``crashed`` says that the code has ended the process, as a segmentation fault does."""
         stage, samples, _ = self.step
-        if crashed and stage is Stage.PIPELINE and self.split:
+        if self.refusal:
+            cause = f'{self.refusal}, and then {cause}'
+        elif crashed and stage is Stage.PIPELINE and self.split:
             return Crash(stage, self.split, cause, samples, killed=True)
         why = f'{cause} in {stage.value}'
         return NotChecked(self.key.subject, why, self.split, stage, is_gap=True)
@@ -57,6 +60,12 @@ class _Trials:
         """None follows the last step."""
         self.current, RECORD.recent = trial, None
         self.tell_the_parent(trial)
+
+    def note_refusal(self, reason: str) -> None:
+        """Tell the parent of the first one in a step, since the code may now abort or wait."""
+        if self.current and not self.current.refusal:
+            self.current = self.current._replace(refusal=reason)
+            self.tell_the_parent(self.current)
 
     def find_failure(self, key: TrialKey) -> Crash | NotChecked | None:
         """What has ended a worker with the user's config is not tried with a patched one."""

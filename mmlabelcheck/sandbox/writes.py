@@ -15,6 +15,7 @@ from wrapt import register_post_import_hook
 from mmlabelcheck.core.paths import shorten_path
 from mmlabelcheck.sandbox.imports import skip_on_import
 from mmlabelcheck.sandbox.refusals import RECORD, Refused, find_own_caller, note_refusal
+from mmlabelcheck.sandbox.trials import TRIALS
 
 # Python's audit events that change a file, with the places of the paths among their arguments.
 _CHANGE_CONTENTS = {
@@ -159,6 +160,7 @@ def _refuse(reason: str, path: str | None) -> NoReturn:
     caller = find_own_caller()
     if caller and not _RULES.has_made_up_sample:
         note_refusal(caller, reason, path)
+        TRIALS.note_refusal(reason)
     raise Refused(reason)
 
 

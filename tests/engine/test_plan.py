@@ -123,6 +123,24 @@ def change_an_argument(runner):
     runner.val_dataloader.dataset.pipeline.transforms[0].to_float32 = True
 
 
+def reduce_in_the_loader(runner):
+    runner.val_dataloader.dataset.pipeline.transforms[-2].reduce_zero_label = True
+    runner.val_loop.run = lambda: None  # The host would refuse this loader.
+
+
+def replace_the_last_layer(runner):
+    import torch
+
+    head = runner.model.decode_head
+    head.conv_seg = torch.nn.Conv2d(head.channels, 5, 1)
+
+
+def replace_the_loss(runner):
+    from mmseg.models.losses import DiceLoss
+
+    runner.model.auxiliary_head.loss_decode = DiceLoss()
+
+
 def replace_the_head(runner):
     from mmseg.registry import MODELS
 
@@ -134,7 +152,10 @@ def replace_the_head(runner):
     [
         (add_a_flip, 'train_dataloader.dataset.pipeline'),
         (change_an_argument, 'val_dataloader.dataset.pipeline'),
+        (reduce_in_the_loader, 'val_dataloader.dataset.pipeline'),
         (replace_the_head, 'model.decode_head'),
+        (replace_the_last_layer, 'model.decode_head'),
+        (replace_the_loss, 'model.auxiliary_head'),
     ],
 )
 def test_what_a_script_changes_after_building_is_a_gap(project, change, key):
@@ -143,6 +164,36 @@ def test_what_a_script_changes_after_building_is_a_gap(project, change, key):
     change(runner)
     runner.train()
     assert report()['gaps'] == [f'not checked: {key}']
+
+
+def test_a_script_may_look_at_samples_and_convert_norms(project):
+    from mmengine.model import convert_sync_batchnorm, revert_sync_batchnorm
+
+    project.seg(WHOLE, heads("norm_cfg=dict(type='BN')"))
+    runner = project.runner()
+    assert runner.train_dataloader.dataset[0]
+    revert_sync_batchnorm(convert_sync_batchnorm(runner.model))
+    runner.train()
+    assert report()['gaps'] == []
+
+
+def test_a_new_argument_of_an_own_step_stops_no_job(project):
+    imports = project.module("""
+        @TRANSFORMS.register_module(force=True)
+        class Hide:
+            def __init__(self, value):
+                self.value = value
+
+            def __call__(self, results):
+                results['gt_seg_map'][results['gt_seg_map'] == self.value] = 255
+                return results
+    """)
+    hook = "default_hooks = dict(check=dict(type='LabelSanityHook', time_budget=None))"
+    project.seg(imports, hook, step(2, "type='Hide', value=9"), values=(0, 1, 2, 7))
+    runner = project.runner(val_cfg=None, val_dataloader=None, val_evaluator=None)
+    runner.train_dataloader.dataset.pipeline.transforms[2].value = 7
+    runner.train()
+    assert 'train_dataloader.dataset.pipeline' in report()['gaps'][-1]
 
 
 def test_an_outdated_config_stops_no_job(project):

@@ -5,9 +5,10 @@ import random
 from pathlib import Path
 
 import pytest
-from kit import heads, read_files, rules, step, write
+from kit import alarms, heads, read_files, rules, step, write
 
 from mmlabelcheck import LabelCheckError
+from mmlabelcheck.core.observations import Stage
 from mmlabelcheck.engine.worker import parent
 
 SEED = 2027
@@ -196,6 +197,29 @@ def test_a_dataset_with_a_cache_is_checked_once_its_folder_is_named(project):
     assert 'it writes to cache, outside the `writable` folders' in refused['not_checked'][0]
     assert not Path('cache').exists()
     assert project.check(writable='cache')['gaps'] == [] and Path('cache/list.pkl').exists()
+
+
+@pytest.mark.parametrize('reaction', ['os.abort()', 'time.sleep(0.05)'])
+def test_what_a_step_does_after_a_refusal_is_no_finding(project, monkeypatch, reaction):
+    monkeypatch.setitem(parent._PATIENCE_AFTER_A_REFUSAL, Stage.PIPELINE, 1)
+    imports = project.module(f"""
+        import os
+        import time
+
+        @TRANSFORMS.register_module(force=True)
+        class Locking:
+            def __call__(self, results):
+                while True:
+                    try:
+                        os.mkdir('lock')
+                        return results
+                    except OSError:
+                        {reaction}
+    """)
+    project.seg(imports, step(2, "type='Locking'"))
+    result = project.check()
+    assert alarms(result) == [] and result['gaps']
+    assert 'it writes to lock' in str(result['not_checked'])
 
 
 def test_the_printed_fix_names_the_folder_too(project):

@@ -19,6 +19,7 @@ from typing import Any, BinaryIO, Callable, NoReturn, Sequence
 import psutil
 
 from mmlabelcheck.core.errors import describe
+from mmlabelcheck.core.secrets import remember_secrets
 from mmlabelcheck.core.user_rules import USER_RULES
 from mmlabelcheck.engine.worker import protocol
 from mmlabelcheck.engine.worker.mailbox import Mailbox, dump_plain
@@ -103,6 +104,7 @@ def _run(order: protocol.Order, messages: Mailbox, show_progress: Progress) -> p
         os.environ.clear()
         os.environ.update(order.environment)
         os.environ.update(dict.fromkeys(_TEMPORARY_FOLDERS, tempfile.gettempdir()))
+        remember_secrets({})  # Loading the config may already fail with one in its message.
         for result in pickle.loads(order.task)(show_progress):
             messages.put(protocol.Result(result))
     except Exception as error:

@@ -39,6 +39,8 @@ _PATIENCE = {
     Stage.METRIC: 300,
 }
 _PATIENCE_OTHERWISE = 1800
+# Code that was refused a lock file may ask for it again for ever.
+_PATIENCE_AFTER_A_REFUSAL = {Stage.PIPELINE: 8, Stage.DATASET: 60, Stage.IMPORT: 60}
 # The exit statuses of a process whose own code has crashed it.
 _CRASHES = {
     **{-number: number.name for number in (signal.SIGSEGV, signal.SIGABRT, signal.SIGFPE)},
@@ -133,7 +135,10 @@ class Worker:
     def _has_stalled(self) -> bool:
         if self._trial is None:
             return False
-        patience = _PATIENCE.get(self._trial.step.stage, _PATIENCE_OTHERWISE)
+        stage = self._trial.step.stage
+        patience = _PATIENCE.get(stage, _PATIENCE_OTHERWISE)
+        if self._trial.refusal:
+            patience = _PATIENCE_AFTER_A_REFUSAL.get(stage, patience)
         return time.monotonic() - self._trial_start > patience
 
     def _restart(self, cause: str, crashed: bool = False) -> None:

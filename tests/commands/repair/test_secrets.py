@@ -74,6 +74,23 @@ def test_the_json_gives_a_whole_list_only_if_the_config_spells_it_out(project, l
     assert [edit['action'] for edit in fix['edits']] == ([] if is_whole else ['move'])
 
 
+@pytest.mark.parametrize('name', ['MY_TOKEN', 'PGPASSWORD', 'DB_PASS'])
+@pytest.mark.parametrize(
+    'line',
+    [
+        "train_dataloader = dict(dataset=dict(data_root='data/{{$NAME:none}}'))",
+        "assert 0, 'bad key {{$NAME:none}}'",
+        "storage = dict(key='VALUE' a=1)",
+    ],
+)
+def test_no_path_and_no_load_error_shows_it(project, monkeypatch, name, line):
+    value = f'value-of-{name}-{len(line)}'  # No other test has taught it to this process.
+    monkeypatch.setenv(name, value)
+    project.seg(line.replace('NAME', name).replace('VALUE', value))
+    said = project.run('check config.py')
+    assert said.status and value not in said.out + said.err
+
+
 def test_the_fixed_config_still_has_it(project):
     project.seg(project.module(STORE), IN_THE_LOADER, TOO_EARLY)
     assert project.run('fix config.py -o new.py').status == 0

@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import importlib.util
 import os
+import re
 import traceback
 from contextlib import contextmanager, suppress
 from types import FrameType
@@ -86,7 +87,9 @@ def _explain(error: BaseException) -> str:
         files = [
             shorten_path(name) for name in names if isinstance(name, str) and os.path.isfile(name)
         ]
-        file, line = files[-1] if files else 'it or a base', (error.text or '').strip()[:80]
+        # Any text in that line could be a secret.
+        line = re.sub(r'([\'"]).*?(\1|$)', r'\1...\2', (error.text or '').strip())[:80]
+        file = files[-1] if files else 'it or a base'
         return f'syntax error in {file}, line {error.lineno}: {error.msg}: {line}'
     if isinstance(error, TypeError) and (text := _explain_dict_over_list(frames)):
         return text

@@ -1,23 +1,21 @@
 """The heads and steps that a job's script has changed after the runner had built them.
 
-The worker builds its own from the config, so it would check another job. Only released classes are
-compared, because the user's own may differ from their config by design.
+The worker builds its own from the config, so it would check another job. They are compared with
+their config, and with what the hook has seen when they were built.
 """
 
 from __future__ import annotations
 
-from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Iterator, Mapping
 
 from mmlabelcheck.core.place import place_at
 from mmlabelcheck.core.setting import UNSET
 from mmlabelcheck.core.sources import Split
 from mmlabelcheck.hosts.openmmlab.code.classes import is_stock, overrides
-from mmlabelcheck.hosts.openmmlab.config.loading import make_config_dict
 from mmlabelcheck.hosts.openmmlab.config.node import Node
 from mmlabelcheck.hosts.openmmlab.data.datasets import inner_datasets, live_children
-from mmlabelcheck.hosts.openmmlab.data.pipeline import CHECK, transforms_of
 from mmlabelcheck.hosts.openmmlab.project import OpenMMLabProject
+from mmlabelcheck.hosts.openmmlab.runtime.as_built import has_edited_steps, list_edited_heads
 from mmlabelcheck.hosts.openmmlab.runtime.environment import require
 
 if TYPE_CHECKING:
@@ -26,7 +24,8 @@ if TYPE_CHECKING:
 
 def list_changed_heads(model: Any, project: OpenMMLabProject) -> list[str]:
     """Return the keys of the heads that have another class, size or ignore value."""
-    model, root, changed = getattr(model, 'module', model), project.root({}), []
+    model, root = getattr(model, 'module', model), project.root({})
+    changed = list_edited_heads(model)
     for head in project.model_only().heads:
         with project.host():
             built = _find_built(model, root, head.key)
@@ -56,45 +55,19 @@ def list_changed_pipelines(
     datasets: Mapping[Split, BaseDataset], project: OpenMMLabProject
 ) -> list[str]:
     """Return the keys of the pipelines whose steps are not those of the config."""
-    root, new_steps = project.root({}), _NewSteps()
+    root = project.root({})
     with project.host():
         return [
             key
             for split, dataset in datasets.items()
-            for key in _compare_dataset(root[f'{split}_dataloader']['dataset'], dataset, new_steps)
+            for key in _compare_dataset(root[f'{split}_dataloader']['dataset'], dataset)
         ]
 
 
-class _NewSteps:
-    """Builds each released step afresh, once."""
-
-    def __init__(self) -> None:
-        self._known: dict[str, dict[str, object]] = {}
-
-    def describe(self, node: Node) -> dict[str, object]:
-        """Return the plain attributes of the new step."""
-        key = repr(node.value)
-        if key not in self._known:
-            self._known[key] = {}
-            inside = transforms_of(node, strict=False)
-            if not any(one.custom or one.name == CHECK for one in inside):
-                with suppress(Exception):
-                    config = {**make_config_dict(node.value), '_scope_': node.scope}
-                    step = require('mmengine.registry').TRANSFORMS.build(config)
-                    self._known[key] = {
-                        name: one for name, one in vars(step).items() if _is_plain(one)
-                    }
-        return self._known[key]
-
-
-def _is_plain(value: object) -> bool:
-    """A step may fill a list or replace None while it runs, so those do not count."""
-    if isinstance(value, tuple):
-        return all(map(_is_plain, value))
-    return isinstance(value, (bool, float, int, str)) and value == value
-
-
-def _compare_dataset(node: Node, dataset: Any, new_steps: _NewSteps) -> Iterator[str]:
+def _compare_dataset(node: Node, dataset: Any) -> Iterator[str]:
+    if has_edited_steps(dataset):
+        yield node['pipeline'].key
+        return
     cls = node.resolve('DATASETS') if isinstance(node.value, dict) else None
     if cls is None or overrides(cls, '__init__'):
         return  # The worker compares what its own copy of such a dataset does.
@@ -103,21 +76,18 @@ def _compare_dataset(node: Node, dataset: Any, new_steps: _NewSteps) -> Iterator
         return
     pipeline = vars(dataset).get('pipeline')
     steps, declared = getattr(pipeline, 'transforms', pipeline), node['pipeline']
-    if isinstance(steps, list) and not _are_as_declared(steps, declared, new_steps):
+    if isinstance(steps, list) and not _are_as_declared(steps, declared):
         yield declared.key
     for inner, child in zip(inner_datasets(node), live_children(dataset)):
-        yield from _compare_dataset(inner, child, new_steps)
+        yield from _compare_dataset(inner, child)
 
 
-def _are_as_declared(steps: list[Any], declared: Node, new_steps: _NewSteps) -> bool:
+def _are_as_declared(steps: list[Any], declared: Node) -> bool:
     if len(steps) != len(declared.value if declared else ()):
         return False
     for position, step in enumerate(steps):
         node = declared[position]
         cls = node.resolve('TRANSFORMS') if isinstance(node.value, dict) else None
-        if not isinstance(cls, type):  # A function may give any object.
-            continue
-        attributes = new_steps.describe(node).items()
-        if type(step) is not cls or any(vars(step).get(k) != value for k, value in attributes):
+        if isinstance(cls, type) and type(step) is not cls:  # A function may give any object.
             return False
     return True
