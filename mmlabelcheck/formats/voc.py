@@ -61,7 +61,7 @@ def read_voc(job: Job) -> BoxFile:
         if (size := root.find('size')) is not None:
             width, height = (float(_number(size, tag, whole=True)) for tag in ('width', 'height'))
     except _Fault as fault:
-        faults.append(LineFault(lines[fault.element], fault.text))
+        faults.append(LineFault(lines[fault.element], fault.text, is_in_the_size=True))
     for item in root.findall('object'):
         name = None
         try:
@@ -104,7 +104,7 @@ def _read_shapes(path: str) -> list[Shape]:
         raise CannotRun(f'cannot read {path}: {file.error}')
     for fault in file.faults:
         # A wrong size does no harm here, since the image is measured.
-        if '<width>' not in fault.cause and '<height>' not in fault.cause:
+        if not fault.is_in_the_size:
             raise CannotRun(f'{path}:{fault.line}: {fault.cause}')
     shapes = []
     for box in file.boxes:

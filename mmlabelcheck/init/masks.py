@@ -11,7 +11,7 @@ from typing import Mapping, NamedTuple, Sequence
 
 import numpy as np
 
-from mmlabelcheck.commands.convert.mask_survey import Survey
+from mmlabelcheck.commands.convert.mask_survey import OnlyAlphaDiffers, Survey
 from mmlabelcheck.commands.convert.masks import class_colour, encode_image, make_mask_image
 from mmlabelcheck.commands.convert.steps import Request, convert_files
 from mmlabelcheck.core.classes import is_background
@@ -142,9 +142,7 @@ def _surveyed(masks: Sequence[str], classes: NamedClasses | None, output: Output
     survey_with = partial(Survey, masks, workers=output.scanner.workers, progress=output.progress)
     try:
         survey = survey_with(MaskRecipe())
-    except CannotRun as error:
-        if 'only their alpha differs' not in str(error):
-            raise
+    except OnlyAlphaDiffers:
         return survey_with(MaskRecipe(alpha=True))
     # A palette file has an index and a colour. The colour counts where the index is not reliable.
     colours = {colour_key(_make_colour(colour)) for _, colour in survey.entries}

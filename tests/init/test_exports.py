@@ -109,6 +109,17 @@ def test_a_sound_coco_export_is_used_where_it_is(project):
     assert sorted(os.listdir('new_labels')) == ['data.py', 'record.json']
 
 
+@pytest.mark.parametrize('old, new', [('"iscrowd": 0', '"iscrowd": "0"'), ('"iscrowd"', '"crowd"')])
+def test_a_coco_export_with_wrong_types_is_copied(project, old, new):
+    exports.coco('x/train.json', range(8), 'x/images/{}.jpg', '{}.jpg')
+    exports.coco('x/val.json', range(8, 10), 'x/images/{}.jpg', '{}.jpg')
+    for path in Path('x').glob('*.json'):
+        write(path, path.read_text().replace(old, new))
+    init(project, 'detection')
+    copy = json.loads(Path('new_labels/val.json').read_text())
+    assert {row['iscrowd'] for row in copy['annotations']} == {0}
+
+
 def test_classes_select_and_order_named_labels(project):
     exports.voc_of_cvat()
     assert "'cat' and 'dog'" in init(project, 'detection', '--classes cow', status=2)

@@ -21,6 +21,10 @@ from mmlabelcheck.scan.workers import run_batches
 _HOW_TO_MERGE = 'To merge them on purpose, give both the same id in --map.'
 
 
+class OnlyAlphaDiffers(CannotRun):
+    """Two colours of a mask would be merged, unless the alpha channel is taken as the label."""
+
+
 class Survey:
     """What some masks hold, in the terms of a recipe."""
 
@@ -38,7 +42,7 @@ class Survey:
         self._varied = False  # some mask has more than one value
         self._photos: list[str] = []
         self._unreadable: list[str] = []
-        self._clashes: list[str] = []
+        self._clashes: list[CannotRun] = []
         self.entries: set[tuple[Stored, Stored]] = set()  # index and colour, where indices count
         self._lock = threading.Lock()
         self._read(workers, progress)
@@ -64,7 +68,7 @@ class Survey:
                 f', not masks: {listed(photos, 3)}. Give the mask folder, or a --suffix.'
             )
         if self._clashes:
-            raise CannotRun(min(self._clashes))
+            raise min(self._clashes, key=str)
 
     def _add(self, path: str) -> None:
         try:
@@ -79,8 +83,8 @@ class Survey:
         has_strays = any(key not in self.recipe.known for key in keyed.extents)
         if keyed.is_photo and (has_strays or self.recipe.preset == 'dense'):
             self._photos.append(path)
-        elif clash := _clash(stored, keys, self.recipe):
-            self._clashes.append(f'in {path}, {clash}')
+        elif clash := _find_clash(path, stored, keys, self.recipe):
+            self._clashes.append(clash)
         with self._lock:
             if mask.palette and all(key == value for value, key in keys.items()):
                 self.entries.update((index, mask.palette[index]) for index in keys)
@@ -164,8 +168,10 @@ class Survey:
         return f'{spelled(key)} in {self.first_holder[key]}'
 
 
-def _clash(stored: Regions, keys: Mapping[Stored, Stored], recipe: MaskRecipe) -> str | None:
-    """Two values of one file that the recipe cannot tell apart."""
+def _find_clash(
+    path: str, stored: Regions, keys: Mapping[Stored, Stored], recipe: MaskRecipe
+) -> CannotRun | None:
+    """Return the error for two values of one file that the recipe cannot tell apart."""
     if len(set(keys.values())) == len(keys) or (recipe.alpha and stored.is_noisy):
         return None
     classes = Levels([stored]).found() if recipe.stray and stored.is_noisy else list(keys)
@@ -176,12 +182,14 @@ def _clash(stored: Regions, keys: Mapping[Stored, Stored], recipe: MaskRecipe) -
             continue
         both = f'{spelled(other)} and {spelled(value)} would be merged'
         if not isinstance(value, tuple):
-            return f'the indices {both}, since they have one colour. Map indices, not colours.'
+            why = 'they have one colour. Map indices, not colours.'
+            return CannotRun(f'in {path}, the indices {both}, since {why}')
         if recipe.alpha:
-            return f'{both}, since they have one alpha. Without --alpha, the colours count.'
-        return (
-            f'{both}, since only their alpha differs. Use --alpha if that is the label, or give '
-            'each an id in --map, as #rrggbbaa.'
+            why = 'they have one alpha. Without --alpha, the colours count.'
+            return CannotRun(f'in {path}, {both}, since {why}')
+        return OnlyAlphaDiffers(
+            f'in {path}, {both}, since only their alpha differs. Use --alpha if that is the label, '
+            'or give each an id in --map, as #rrggbbaa.'
         )
     return None
 

@@ -13,6 +13,7 @@ import msgspec
 from typing_extensions import Annotated
 
 from mmlabelcheck.core.outlines import FATAL_REACH
+from mmlabelcheck.formats.coco.repair import NotCoco
 from mmlabelcheck.formats.common.limits import OverLimit
 from mmlabelcheck.formats.common.text import decode_text, get_system_encoding, name_encoding_mark
 
@@ -130,12 +131,12 @@ def parse(text: str) -> dict[str, Any]:
     except RecursionError:
         raise OverLimit('JSON nested more deeply than Python parses') from None
     if not isinstance(document, dict):
-        raise ValueError('not a COCO file: it holds no object with images and categories')
+        raise NotCoco('not a COCO file: it holds no object with images and categories')
     for key in ('images', 'categories'):
         if key not in document:
-            raise ValueError(f'not a COCO file: the key {key!r} is missing')
+            raise NotCoco(f'not a COCO file: the key {key!r} is missing')
     for key in ('images', 'categories', 'annotations'):
         rows = document.get(key, [])
         if not isinstance(rows, list) or any(type(row) is not dict for row in rows):
-            raise ValueError(f'not a COCO file: {key!r} is not a list of objects')
+            raise NotCoco(f'not a COCO file: {key!r} is not a list of objects')
     return document

@@ -89,10 +89,8 @@ def _own_part(folder: ExportFolder, file: _File, files: list[_File]) -> str:
 def _read(folder: ExportFolder, path: str) -> _File | None:
     try:
         document = repair.load(path)
-    except CannotRun as error:
-        if 'not a COCO file' in str(error):
-            return None  # captions, or another tool's JSON
-        raise
+    except repair.NotCoco:
+        return None  # captions, or another tool's JSON
     rows = document.get('annotations', [])
     if not rows or 'category_id' not in rows[0] or 'segments_info' in rows[0]:
         return None
@@ -106,7 +104,7 @@ def _read(folder: ExportFolder, path: str) -> _File | None:
 
 
 def _file_of(folder: ExportFolder, path: str, document: dict[str, Any]) -> _File:
-    repair.fix_types(document)
+    had_wrong_types = repair.fix_types(document) > 0
     rows, images = document['annotations'], document['images']
     names = _names(document)
     shapes = _shapes(path, document, names)
@@ -123,7 +121,8 @@ def _file_of(folder: ExportFolder, path: str, document: dict[str, Any]) -> _File
         else:
             missing.append(name)
     is_sound = (
-        len(set(names.values())) == len(document['categories'])
+        not had_wrong_types
+        and len(set(names.values())) == len(document['categories'])
         and len({row.get('id') or 0 for row in rows} - {0}) == len(rows)
         and all('area' in row and row.get('bbox') for row in rows)
         and all(entry.get('width') and entry.get('height') for entry in images)

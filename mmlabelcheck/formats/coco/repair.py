@@ -17,6 +17,10 @@ _REPAIRED_KEYS = ('category_id', 'bbox', 'segmentation')
 CONVENTIONS = ('xyxy', 'cxcywh', 'normalised-xywh', 'normalised-xyxy', 'normalised-cxcywh')
 
 
+class NotCoco(CannotRun):
+    """The file holds valid JSON of another kind."""
+
+
 def load(path: str, encoding: str | None = None) -> Document:
     # A scan of masks starts faster without msgspec.
     from mmlabelcheck.formats.coco.document import parse
@@ -28,7 +32,8 @@ def load(path: str, encoding: str | None = None) -> Document:
         hint = 'or let `mmlabelcheck convert` do that, with its encoding as --encoding'
         raise CannotRun(f'cannot read {path}: {error}, {hint}') from None
     except (ValueError, LookupError) as error:
-        raise CannotRun(f'cannot read {path}: {error}') from None
+        kind = NotCoco if isinstance(error, NotCoco) else CannotRun
+        raise kind(f'cannot read {path}: {error}') from None
     except Exception as error:
         raise CannotRun(f'cannot read {path}: {read_failure(error, path)}') from None
 
@@ -42,7 +47,8 @@ def convert_coco(path: str, recipe: CocoRecipe) -> tuple[bytes, list[str]]:
     changes = []
     try:
         if recipe.fix_types:
-            changes.append(fix_types(document))
+            count = fix_types(document)
+            changes.append(f'{plural(count, "value")} given the right type, or filled in')
         if shift := recipe.shift_categories:
             _assign(rows, 'category_id', _each(rows, lambda row: row['category_id'] + shift))
             changes.append(f'{plural(len(rows), "category_id")} moved by {shift}')
@@ -118,7 +124,8 @@ def parse_numbers(value: object) -> object:
         return value
 
 
-def fix_types(document: Document) -> str:
+def fix_types(document: Document) -> int:
+    """Turn text into numbers and fill in iscrowd. Return how many values have changed."""
     rows, changed = document.get('annotations', []), 0
     for table, keys in (
         (rows, ('bbox', 'area', 'iscrowd')),
@@ -132,7 +139,7 @@ def fix_types(document: Document) -> str:
         changed += _assign(rows, key, _looked_up(rows, key, ids))
     changed += _assign(rows, 'iscrowd', [row.get('iscrowd', 0) for row in rows])
     document.setdefault('info', {})
-    return f'{plural(changed, "value")} given the right type, or filled in'
+    return changed
 
 
 def _looked_up(rows: list[dict], key: str, ids: Mapping[str, object]) -> list[object]:

@@ -158,7 +158,7 @@ def check_one_image_size(evidence: Evidence) -> Results:
 
 @check("the masks against Pillow's size limit", emits=[MASK_TOO_LARGE_FOR_PILLOW], reads=['labels'])
 def check_pillow_limit(evidence: Evidence) -> Results:
-    sources, samples = [], []
+    sources, samples = [], {}  # Val and test often share their masks, so each path counts once.
     for outcome in evidence.masks:
         decoding = outcome.source.decoding
         if decoding.decoder != 'pillow' or not decoding.pixel_limit or outcome.observed:
@@ -166,7 +166,7 @@ def check_pillow_limit(evidence: Evidence) -> Results:
         for path, file in outcome.files.items():
             if file.width * file.height > decoding.pixel_limit:
                 sources.append(outcome.source)
-                samples.append(Sample(path, f'{file.width} x {file.height}'))
+                samples[path] = Sample(path, f'{file.width} x {file.height}')
     if samples:
         yield MASK_TOO_LARGE_FOR_PILLOW.found(
             ERROR,
@@ -174,6 +174,6 @@ def check_pillow_limit(evidence: Evidence) -> Results:
             f'{sources[0].decoding.pixel_limit:,} pixels as a decompression bomb',
             sources,
             config=[source.decoding.setting for source in sources],
-            samples=samples,
+            samples=samples.values(),
             notes=[MASK_TOO_LARGE_FOR_PILLOW.details],
         )
