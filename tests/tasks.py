@@ -56,6 +56,10 @@ def stall():
     time.sleep(600)
 
 
+def dawdle():
+    time.sleep(1)
+
+
 def devour():
     blocks = []
     while len(blocks) < 100:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import NamedTuple, Sequence
+from typing import Callable, NamedTuple, Sequence
 
 from mmlabelcheck.core.errors import CannotRun
 from mmlabelcheck.core.observations import (
@@ -37,10 +37,10 @@ class FixTrial(NamedTuple):
     does_harm: bool = False  # The job passes without the patch, and fails with it.
 
 
-def check_fixes(
+def verify_fixes(
     variant: Variant, plan: Plan, evidence: Evidence, judgement: Judgement
 ) -> Judgement:
-    """Return the judgement with only the fixes that work, each with what it was tried on."""
+    """Return the judgement with only the fixes that pass the rules. No model has run with them."""
     result = judgement.copy()
     result.findings = join_conversions(judgement.findings)
     if not any(finding.fixes for finding in result.findings):
@@ -67,11 +67,23 @@ def check_fixes(
         return _make_diagnosis(new_judgement.findings, new_evidence)
 
     hiding = [name for name, rule in REGISTRY.rules.items() if rule.blocks_checks]
-    verified = verify(_make_diagnosis(result.findings, evidence), diagnose, hiding)
-    result.findings = []
-    for finding in verified:
-        tried = (_add_trial(fix, try_patch(variant, plan, fix.patch)) for fix in finding.fixes)
-        result.findings.append(replace(finding, fixes=tuple(filter(None, tried))))
+    result.findings = verify(_make_diagnosis(result.findings, evidence), diagnose, hiding)
+    return _change_fixes(result, lambda fix: replace(fix, untried=name_changed_code(fix.patch)))
+
+
+def try_fixes(variant: Variant, plan: Plan, judgement: Judgement) -> Judgement:
+    """Run the real code with each verified fix, and leave out those that do harm."""
+    return _change_fixes(
+        judgement, lambda fix: _add_trial(fix, try_patch(variant, plan, fix.patch))
+    )
+
+
+def _change_fixes(judgement: Judgement, change: Callable[[Fix], Fix | None]) -> Judgement:
+    result = judgement.copy()
+    result.findings = [
+        replace(finding, fixes=tuple(filter(None, map(change, finding.fixes))))
+        for finding in judgement.findings
+    ]
     return result
 
 

@@ -34,6 +34,7 @@ class Part(Enum):
     MODEL = 'the model'
     CAUSE = 'the cause of the crash'
     FIXES = 'the fixes'
+    TRIALS_OF_FIXES = 'the fixes on the real code'
     USER_RULES = 'your own rules'
     IMAGES = 'the pixels of the other images'
 

@@ -12,7 +12,7 @@ from mmlabelcheck.core.outcome import Evidence
 from mmlabelcheck.core.report import ERROR, Report
 from mmlabelcheck.core.user_rules import USER_RULES
 from mmlabelcheck.engine.assembly import assemble_report
-from mmlabelcheck.engine.fixes import check_fixes
+from mmlabelcheck.engine.fixes import try_fixes, verify_fixes
 from mmlabelcheck.engine.plan import Depth, Part, Plan
 from mmlabelcheck.engine.user_rules import UserRuleRunner
 from mmlabelcheck.engine.variant import Variant
@@ -126,8 +126,8 @@ class _Check:
 
     def conclude(self) -> Iterator[Standing]:
         """Try the fixes, and then do what takes long and seldom finds a fault."""
-        self._check_fixes()
         self.todo.remove(Part.FIXES)
+        yield from self._check_fixes()
         seconds = _FIRST_ROUND_SECONDS
         # A command shows all samples that break a rule, where a job stops at the first.
         while Part.USER_RULES in self.todo and not self._is_over(self.plan.is_for_a_job):
@@ -138,16 +138,21 @@ class _Check:
             yield self._stand()
             self.images = self.variant.compare_images(decodes_all=True)
             self._judge()
-            self._check_fixes()
             self.todo.remove(Part.IMAGES)
+            yield from self._check_fixes()
         yield replace(self._stand(), pending=(), skipped=tuple(self.todo))
 
     def _judge(self) -> None:
         observed = None if self.images is None else [*self.images, *self.rehearsed]
         self.evidence, self.judgement = self.variant.judge(observed)
 
-    def _check_fixes(self) -> None:
-        self.judgement = check_fixes(self.variant, self.plan, self.evidence, self.judgement)
+    def _check_fixes(self) -> Iterator[Standing]:
+        """A job gets them before their trial too, since a large model may outlast its patience."""
+        self.judgement = verify_fixes(self.variant, self.plan, self.evidence, self.judgement)
+        fixes = [fix for finding in self.judgement.findings for fix in finding.fixes]
+        if self.plan.is_for_a_job and any(fix.untried for fix in fixes):
+            yield self._stand(Part.TRIALS_OF_FIXES)
+        self.judgement = try_fixes(self.variant, self.plan, self.judgement)
 
     def _apply_user_rules(self, seconds: float) -> None:
         self.user_rules.advance(self.variant, seconds)

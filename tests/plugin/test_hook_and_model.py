@@ -20,6 +20,14 @@ COUNTING_BACKBONE = """
                 file.write('.')
             return super().forward(x)
 """
+TOO_LARGE_BACKBONE = """
+    from mmseg.models import ResNet
+
+    @MODELS.register_module(force=True)
+    class TooLarge(ResNet):
+        def forward(self, x):
+            raise RuntimeError('CUDA out of memory')
+"""
 WITH_STATE = """
     import torch
     from mmseg.models import ResNet
@@ -99,10 +107,9 @@ def test_a_failure_of_the_first_step_is_explained(project):
 
 
 def test_a_lack_of_memory_is_not_called_a_fault(project):
-    source = COUNTING_BACKBONE.replace('return', 'raise RuntimeError("CUDA out of memory") from')
-    project.seg(project.module(source.replace('from super().forward(x)', '')), hook())
+    project.seg(project.module(TOO_LARGE_BACKBONE), hook())
     with pytest.raises(RuntimeError, match='out of memory'):
-        project.train(**{'model.backbone.type': 'Counting'})
+        project.train(**{'model.backbone.type': 'TooLarge'})
     assert rules(report()) == []
 
 

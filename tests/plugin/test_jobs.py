@@ -18,6 +18,7 @@ from mmlabelcheck import LabelCheckError, LabelSanityHook
 from mmlabelcheck.core.observations import Stage
 from mmlabelcheck.engine.plan import Depth, Plan
 from mmlabelcheck.engine.worker import parent as worker
+from mmlabelcheck.plugin import supervisor
 
 WHOLE = 'time_budget=None'
 # Like a job on a GPU, it leaves the CPUs to the worker for most of each step.
@@ -337,6 +338,16 @@ def test_a_model_that_ends_the_worker_costs_only_its_trial(project, monkeypatch,
     assert len(project.train()) == 6
     (note,) = report()['not_checked']
     assert note.startswith('the model, since') and cause in note and report()['best_scores']
+
+
+def test_a_model_that_is_too_slow_to_try_does_not_cost_the_fix(project, monkeypatch):
+    monkeypatch.setattr(supervisor, '_SECONDS_FOR_THE_FIX', 8)
+    source = BACKBONE.format('in_the_job or time.sleep(600)')
+    project.seg(project.module(source), OWN_BACKBONE, heads('num_classes=2'), hook())
+    with pytest.raises(LabelCheckError, match='not tried on the model'):
+        project.train()
+    (finding,) = report()['findings']
+    assert [(fix['verified'], fix['tested']) for fix in finding['fixes']] == [(True, False)]
 
 
 def test_only_the_job_calls_its_model(project):

@@ -41,6 +41,8 @@ _PATIENCE = {
 _PATIENCE_OTHERWISE = 1800
 # Code that was refused a lock file may ask for it again for ever.
 _PATIENCE_AFTER_A_REFUSAL = {Stage.PIPELINE: 8, Stage.DATASET: 60, Stage.IMPORT: 60}
+# Beside a job that uses every CPU, a worker of low priority gets about a tenth of its speed.
+_SLOWER_IN_THE_BACKGROUND = 10
 # The exit statuses of a process whose own code has crashed it.
 _CRASHES = {
     **{-number: number.name for number in (signal.SIGSEGV, signal.SIGABRT, signal.SIGFPE)},
@@ -137,6 +139,8 @@ class Worker:
             return False
         stage = self._trial.step.stage
         patience = _PATIENCE.get(stage, _PATIENCE_OTHERWISE)
+        if self._in_background:
+            patience *= _SLOWER_IN_THE_BACKGROUND
         if self._trial.refusal:
             patience = _PATIENCE_AFTER_A_REFUSAL.get(stage, patience)
         return time.monotonic() - self._trial_start > patience
