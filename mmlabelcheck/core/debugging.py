@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import os
 import traceback
+from contextlib import contextmanager
+from typing import Iterator
 
 from mmlabelcheck.core.errors import describe
 
@@ -21,3 +23,12 @@ def bug_text(error: Exception) -> str:
     return (
         f'mmlabelcheck failed with {describe(error)} at {place} (MMLABELCHECK_DEBUG=1 shows more)'
     )
+
+
+@contextmanager
+def surviving_a_bug() -> Iterator[None]:
+    """Run a block that only adds detail to a result, so that a bug in it costs only that detail."""
+    try:
+        yield
+    except Exception as error:
+        bug_text(error)  # MMLABELCHECK_DEBUG raises it.

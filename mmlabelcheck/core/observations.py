@@ -8,7 +8,7 @@ from typing import Iterable, Literal, Mapping, NamedTuple, Sequence, TypeVar, Un
 
 from mmlabelcheck.core.contents import BoxMisfit, LeakSearch, MaskFits
 from mmlabelcheck.core.debugging import bug_text
-from mmlabelcheck.core.setting import Patch
+from mmlabelcheck.core.misfits import Cure
 from mmlabelcheck.core.sources import Split
 
 
@@ -52,15 +52,6 @@ class Stage(Enum):
     METRIC = 'the metric'
 
 
-class Cure(NamedTuple):
-    """A change of the config. An experiment shows whether a failed trial passes with it."""
-
-    patch: Patch
-    keeps_meaning: bool = True  # It removes or replaces no part that the user has chosen.
-    why: str = ''  # This is known only for a few changes, and those are safe to apply.
-    documentation: str = ''  # The component's own words about the argument.
-
-
 @dataclass(frozen=True)
 class Crash:
     """An error that the real code raised, and that is not this machine's."""
@@ -81,6 +72,7 @@ class Crash:
     detail: str = ''  # It is a sentence about what the failing part was given.
     uneven: str = ''  # An earlier step, the one in `keys`, has left these unequal counts.
     code: str = ''  # These are the source lines that were running.
+    suspects: Sequence[str] = ()  # These are the keys whose values the failing statements used.
     bad_result: bool = False  # Nothing has raised, but a loss or a prediction is of no use.
     after_hook: str = ''  # It fails only once the hook with this key has changed the job.
     without_model: bool = False  # A metric has failed on the perfect model's predictions.
@@ -155,6 +147,17 @@ class ResizedTruth(NamedTuple):
     size: tuple[int, int]
     steps: Sequence[str]
     own_code: str = ''
+
+
+class LostLoss(NamedTuple):
+    """The first step of a running job whose loss is not finite."""
+
+    value: float
+    step: int
+    rate: float | None
+    files: Mapping[str, str]  # These are those of the batch, each with the fault of its labels.
+    has_judged_labels: bool
+    base_rate: str  # This sentence compares the learning rate with that of the base config.
 
 
 class ScoreNames(NamedTuple):

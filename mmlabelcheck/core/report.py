@@ -8,12 +8,14 @@ from typing import Any, Callable, ClassVar, Final, Literal, Mapping, NamedTuple,
 
 from mmlabelcheck.core.contents import Move
 from mmlabelcheck.core.edits import Edit, is_list_of_parts, list_edits, name_parts
+from mmlabelcheck.core.misfits import Cure
 from mmlabelcheck.core.observations import BestScore
 from mmlabelcheck.core.reading import Decoder, Storage
 from mmlabelcheck.core.recipes import CocoRecipe, ContentRecipe, MaskRecipe
 from mmlabelcheck.core.secrets import has_secrets, hide_secrets
 from mmlabelcheck.core.setting import UNSET, Patch, Setting
 from mmlabelcheck.core.sources import Split
+from mmlabelcheck.core.words import listed
 
 SCHEMA = 1
 Severity = Literal['error', 'warning', 'info']
@@ -106,10 +108,21 @@ class Fix(Repair):
     cost: str = ''
     verified: bool = False
     reveals: tuple[str, ...] = ()  # faults that this one was hiding
+    reveals_an_error: bool = False
     before: tuple[Setting, ...] = ()
     untried: str = ''  # It changes this real code, as in "the model", which has not passed with it.
     then_fails: str = ''  # That code was tried, and has failed in this way.
     needs_model: bool = False  # Only a check that runs the model finds what it repairs.
+    is_guess: bool = False  # No rule has derived it, so the real code has to pass with it.
+    reason: str = ''  # It says why such a guess is what the user meant.
+
+    @classmethod
+    def from_cure(cls, cure: Cure) -> Fix:
+        names = listed(dict.fromkeys(key.rpartition('.')[2] for key in cure.patch))
+        doubt = '' if cure.why else 'the trial passes with it, but only you know what you meant'
+        return cls(
+            cure.summary or f'change {names}', cure.patch, doubt, is_guess=True, reason=cure.why
+        )
 
     def to_dict(self) -> dict[str, Any]:
         whole = dict(self.patch)
@@ -174,6 +187,7 @@ class Finding:
     fixes: tuple[Fix, ...] = ()
     conversions: tuple[Conversion, ...] = ()
     table: Table | None = None
+    guesses: tuple[Fix, ...] = ()  # The first that passes its trial becomes the fix.
     assumes: str = ''  # something about the user's code, which makes it a warning
 
     def change_repairs(self, change: Callable[[Any], Any]) -> Finding:

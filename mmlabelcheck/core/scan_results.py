@@ -127,6 +127,7 @@ class DecodedImage(NamedTuple):
     size: Sequence[int] = (0, 0)  # width and height
     mean: float = 0
     cut_short: bool = False  # the loader has filled in the rest
+    warning: str = ''  # The decoder has printed this.
     fit: Fit | None = None  # of the mask that was read with it
     thumbnail: bytes = b''  # grey, and stretched to the full range
     edges: bytes = b''  # the coarse part of the spectrum of its edges

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from mmlabelcheck.core.heads import Head
+from mmlabelcheck.core.misfits import Misfit
 from mmlabelcheck.core.observations import NotChecked
 from mmlabelcheck.core.place import Place
 from mmlabelcheck.core.reading import Storage
@@ -86,6 +87,7 @@ class Setup:
     predicts_any_label: bool = False  # no score threshold hides an untrained class
     not_checked: tuple[NotChecked, ...] = ()
     mistyped: tuple[Mistyped, ...] = ()
+    misfits: tuple[Misfit, ...] = ()
     unread: tuple[Unread, ...] = ()
     # The parts that a job's script has changed after they were built. The config is then outdated.
     changed_in_the_job: tuple[str, ...] = ()

@@ -72,6 +72,13 @@ class ExportedNames(NamedTuple):
     names: Sequence[str]
 
 
+class LabelPlace(NamedTuple):
+    """Labels that lie in or beside a folder."""
+
+    format: str  # its name
+    path: str
+
+
 @dataclass(frozen=True, eq=False)
 class Source:
     """One dataset of one split, with its wrappers taken off."""
@@ -90,6 +97,7 @@ class Source:
     repeats: int = 1  # how often its wrappers show each sample in an epoch
     sample_list: Setting | None = None  # the setting that takes a file with its images' names
     exported: ExportedNames | None = None
+    labels_nearby: tuple[LabelPlace, ...] = ()  # in case its own are missing, or are photos
 
     def read_pixels_as(self, extra: str = '') -> ReadAs | None:
         """``extra`` is 'detail', or the decoder of a mask that is read with each image."""
@@ -153,13 +161,6 @@ class FileSet:
     suffix: Setting | None = None
 
 
-class LabelPlace(NamedTuple):
-    """Labels that lie in or beside a folder."""
-
-    format: str  # its name
-    path: str
-
-
 @dataclass(frozen=True, eq=False)
 class MaskSource(Source):
     """A dataset with one mask for each image."""
@@ -172,7 +173,6 @@ class MaskSource(Source):
     is_semantic_map: bool = False  # of a detector, whose BoxSource stands for the images
     resizes_both: bool = False  # the loader gives an image and its mask one size
     needs_one_size: Setting | None = None  # of all images, for want of this setting
-    labels_nearby: tuple[LabelPlace, ...] = ()  # in case the masks are photos, or are missing
 
     @property
     def read_as(self) -> ReadAs:

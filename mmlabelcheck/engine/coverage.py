@@ -5,32 +5,16 @@ from __future__ import annotations
 from collections import defaultdict
 
 from mmlabelcheck.core.outcome import BoxOutcome, Evidence, MaskOutcome
-from mmlabelcheck.core.reading import is_missing
 from mmlabelcheck.core.report import Coverage
-from mmlabelcheck.core.scan_results import ScanResults
 from mmlabelcheck.core.setup import Unread
 from mmlabelcheck.core.sources import Source, Split, is_semantic_map, splits_of
 from mmlabelcheck.core.words import agreeing, listed, plural
 from mmlabelcheck.labels.allowed_labels import class_count
-from mmlabelcheck.labels.masks import masks_read
-from mmlabelcheck.rules.files.file_sets import image_files
+from mmlabelcheck.rules.files.file_sets import count_labels_read, image_files
 
 _NOT_READ = 'no labels were read'
 _NOT_JUDGED = 'the values of the labels were not checked'
 _AS_STORED = 'the labels were checked only as stored, since your own code could not be run'
-
-
-def _labels_read(outcome: MaskOutcome | BoxOutcome, scanned: ScanResults) -> int:
-    """The samples whose labels we have seen. A file that could not be read is not among them."""
-    if isinstance(outcome, BoxOutcome):
-        data, files = outcome.data, scanned.box_files(outcome.source)
-        # A missing file can mean background, but not if all are missing.
-        if data.label_files and all(is_missing(files[path]) for path in data.label_files):
-            return 0
-        return len(data.image_names)
-    if outcome.checked == len(outcome.files):
-        return outcome.checked
-    return sum(not file.error for file in masks_read(outcome.source, scanned).values())
 
 
 def measure_coverage(evidence: Evidence) -> dict[Split, Coverage]:
@@ -40,7 +24,7 @@ def measure_coverage(evidence: Evidence) -> dict[Split, Coverage]:
         # A detector's semantic maps belong to samples that are counted already.
         if source.listing and not is_semantic_map(source):
             read, total = found.get(source.split, (0, 0))
-            read += _labels_read(outcome, evidence.scanned)
+            read += count_labels_read(outcome, evidence.scanned)
             found[source.split] = Coverage(read, total + outcome.total)
     return found
 
@@ -78,7 +62,7 @@ def _gap(outcome: MaskOutcome | BoxOutcome | None, evidence: Evidence) -> str | 
     if outcome is None:
         return _NOT_READ
     source = outcome.source
-    if not _labels_read(outcome, evidence.scanned):
+    if not count_labels_read(outcome, evidence.scanned):
         outside_the_sample = outcome.total and not outcome.checked and not source.pipeline.custom
         return None if outside_the_sample else _NOT_READ
     if isinstance(outcome, BoxOutcome):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Callable, Collection, Mapping, NamedTuple, Optional, Sequence
+from typing import Callable, Mapping, NamedTuple, Optional, Sequence
 
 from mmlabelcheck.core.keys import combine_patches
 from mmlabelcheck.core.report import ERROR, INFO, Finding, Fix, Table
@@ -23,16 +23,6 @@ Diagnose = Callable[[Patch], Optional[Diagnosis]]  # None where it cannot be jud
 _MOST_FOLLOW_UPS = 4
 
 
-def verify(before: Diagnosis, diagnose: Diagnose, hiding: Collection[str]) -> list[Finding]:
-    """``hiding`` names the rules whose faults keep others from being seen."""
-
-    def working(finding: Finding) -> tuple[Fix, ...]:
-        tried = (_attempt(fix, finding, before, diagnose) for fix in finding.fixes)
-        return tuple(fix for fix in tried if fix and (fix.verified or finding.rule in hiding))
-
-    return [replace(finding, fixes=working(finding)) for finding in before.findings]
-
-
 def _same(one: Finding, other: Finding) -> bool:
     keys = {setting.key for setting in one.config}
     return one.rule == other.rule and (not keys or any(s.key in keys for s in other.config))
@@ -49,7 +39,7 @@ def _new(before: Sequence[Finding], after: Sequence[Finding]) -> list[Finding]:
     ]
 
 
-def _attempt(fix: Fix, target: Finding, before: Diagnosis, diagnose: Diagnose) -> Fix | None:
+def verify(fix: Fix, target: Finding, before: Diagnosis, diagnose: Diagnose) -> Fix | None:
     """The fix with all that it entails; None if it does not even remove its own finding."""
     plain: Fix | None = None
     seen, summaries = [target], [fix.summary]
@@ -64,7 +54,11 @@ def _attempt(fix: Fix, target: Finding, before: Diagnosis, diagnose: Diagnose) -
         new = _new(before.findings, after.findings)
         if not new:
             return replace(fix, verified=True)
-        plain = replace(fix, reveals=tuple(dict.fromkeys(finding.rule for finding in new)))
+        plain = replace(
+            fix,
+            reveals=tuple(dict.fromkeys(finding.rule for finding in new)),
+            reveals_an_error=any(finding.severity == ERROR for finding in new),
+        )
         follow_up = next((finding for finding in new if _follows(finding, fix)), None)
         if follow_up is None:
             break

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Callable, NamedTuple, Sequence
+from functools import cached_property
+from typing import NamedTuple, Sequence
 
+from mmlabelcheck.core.debugging import surviving_a_bug
 from mmlabelcheck.core.errors import CannotRun
+from mmlabelcheck.core.misfits import Cure
 from mmlabelcheck.core.observations import (
     Crash,
     NotChecked,
@@ -15,9 +18,9 @@ from mmlabelcheck.core.observations import (
     select_observations,
 )
 from mmlabelcheck.core.outcome import Evidence
-from mmlabelcheck.core.report import Finding, Fix
+from mmlabelcheck.core.report import ERROR, Finding, Fix
 from mmlabelcheck.core.setting import UNSET, Patch
-from mmlabelcheck.engine.fix_verdicts import Diagnosis, verify
+from mmlabelcheck.engine.fix_verdicts import Diagnose, Diagnosis, verify
 from mmlabelcheck.engine.plan import Depth, Plan
 from mmlabelcheck.engine.variant import Variant
 from mmlabelcheck.labels.conversions import join_conversions
@@ -26,6 +29,7 @@ from mmlabelcheck.rules.registry import REGISTRY
 from mmlabelcheck.rules.trains import ignored_share, tabulate_training
 
 _MODEL_SECTIONS = ('model', 'data_preprocessor', 'optim_wrapper', 'param_scheduler')
+_MOST_GUESSES = 8
 
 
 class FixTrial(NamedTuple):
@@ -37,54 +41,94 @@ class FixTrial(NamedTuple):
     does_harm: bool = False  # The job passes without the patch, and fails with it.
 
 
-def verify_fixes(
-    variant: Variant, plan: Plan, evidence: Evidence, judgement: Judgement
-) -> Judgement:
-    """Return the judgement with only the fixes that pass the rules. No model has run with them."""
-    result = judgement.copy()
-    result.findings = join_conversions(judgement.findings)
-    if not any(finding.fixes for finding in result.findings):
-        return result
-    of_the_files = variant.file_judgement.findings
-    needs_observing = any(f.fixes and f not in of_the_files for f in judgement.findings)
-    known_gaps = _list_unseen(evidence, judgement)
+class FixChecker:
+    """Tests the fixes of one judgement. What the rules say about a patch is worked out once."""
 
-    def diagnose(patch: Patch) -> Diagnosis | None:
+    def __init__(
+        self, variant: Variant, evidence: Evidence, judgement: Judgement, plan: Plan
+    ) -> None:
+        self.variant, self.plan = variant, plan
+        of_the_files = variant.file_judgement.findings
+        self._needs_observing = any(f.fixes and f not in of_the_files for f in judgement.findings)
+        self._known_gaps = _list_unseen(evidence, judgement)
+        self._evidence, self._judgement = evidence, judgement.copy()
+        self._judgement.findings = self._add_guesses(join_conversions(judgement.findings))
+        self._diagnose = _remember(self._find_diagnosis)
+
+    def check(self, with_model: bool = True) -> Judgement:
+        """Return the judgement with only the fixes that work, each with what it was tried on."""
+        plan = self.plan
+        if not with_model:
+            plan = replace(plan, depth=min(plan.depth, Depth.PIPELINES))
+        findings = [self._keep_what_works(one, plan) for one in self._judgement.findings]
+        return replace(self._judgement.copy(), findings=findings)
+
+    def _add_guesses(self, findings: list[Finding]) -> list[Finding]:
+        """Search nearby for the first error, if that keeps the files from being read."""
+        first = next(iter(findings), None)
+        if first is None or first.severity != ERROR or self.plan.depth is Depth.FILES:
+            return findings
+        if first.guesses or not REGISTRY.rules[first.rule].blocks_checks:
+            return findings
+        cures: Sequence[Cure] = ()
+        with surviving_a_bug():
+            cures = self.variant.project.list_guesses(self.variant.patch, first)
+        guesses = [Fix.from_cure(cure) for cure in cures if cure.why or not first.fixes]
+        return [replace(first, guesses=tuple(guesses)), *findings[1:]]
+
+    def _keep_what_works(self, finding: Finding, plan: Plan) -> Finding:
+        """The first guess that passes takes the place of the finding's own fixes."""
+        for guess in finding.guesses[:_MOST_GUESSES]:
+            if fix := self._try_fix(replace(guess, name=finding.rule), finding, plan):
+                notes = dict.fromkeys(filter(None, [fix.reason, *finding.notes]))
+                return replace(finding, fixes=(fix,), notes=tuple(notes))
+        fixes = (self._try_fix(fix, finding, plan) for fix in finding.fixes)
+        return replace(finding, fixes=tuple(filter(None, fixes)))
+
+    def _try_fix(self, fix: Fix, finding: Finding, plan: Plan) -> Fix | None:
+        verified = verify(fix, finding, self._before, self._diagnose)
+        if verified is None or not (
+            verified.verified or REGISTRY.rules[finding.rule].blocks_checks
+        ):
+            return None
+        # Only a change with a reason may bring up errors that its finding was hiding.
+        if fix.is_guess and fix.doubt and verified.reveals_an_error:
+            return None
+        return _add_trial(verified, try_patch(self.variant, plan, verified.patch, fix.is_guess))
+
+    @cached_property
+    def _before(self) -> Diagnosis:
+        return _make_diagnosis(self._judgement.findings, self._evidence)
+
+    def _find_diagnosis(self, patch: Patch) -> Diagnosis | None:
         try:
-            after, observed = variant.patched(patch), None
-            if needs_observing:
-                images = after.compare_images(plan.decodes_all and not plan.is_for_a_job)
+            after, observed = self.variant.patched(patch), None
+            if self._needs_observing:
+                images = after.compare_images(self.plan.decodes_all and not self.plan.is_for_a_job)
                 observed = [*images, *after.rehearse_pipelines()]
-            new_evidence, new_judgement = after.judge(observed)
+            evidence, judgement = after.judge(observed)
         except CannotRun:
             return None
         except Exception as error:
-            result.not_checked.append(NotChecked.through_a_bug('a fix, which is left out', error))
+            note = NotChecked.through_a_bug('a fix, which is left out', error)
+            self._judgement.not_checked.append(note)
             return None
         # A finding that is gone only because we could not look is not repaired.
-        if _list_unseen(new_evidence, new_judgement) - known_gaps:
+        if _list_unseen(evidence, judgement) - self._known_gaps:
             return None
-        return _make_diagnosis(new_judgement.findings, new_evidence)
-
-    hiding = [name for name, rule in REGISTRY.rules.items() if rule.blocks_checks]
-    result.findings = verify(_make_diagnosis(result.findings, evidence), diagnose, hiding)
-    return _change_fixes(result, lambda fix: replace(fix, untried=name_changed_code(fix.patch)))
+        return _make_diagnosis(judgement.findings, evidence)
 
 
-def try_fixes(variant: Variant, plan: Plan, judgement: Judgement) -> Judgement:
-    """Run the real code with each verified fix, and leave out those that do harm."""
-    return _change_fixes(
-        judgement, lambda fix: _add_trial(fix, try_patch(variant, plan, fix.patch))
-    )
+def _remember(diagnose: Diagnose) -> Diagnose:
+    """A patch is a dict, which ``lru_cache`` cannot take."""
+    known: dict[str, Diagnosis | None] = {}
 
+    def look_up(patch: Patch) -> Diagnosis | None:
+        if repr(patch) not in known:
+            known[repr(patch)] = diagnose(patch)
+        return known[repr(patch)]
 
-def _change_fixes(judgement: Judgement, change: Callable[[Fix], Fix | None]) -> Judgement:
-    result = judgement.copy()
-    result.findings = [
-        replace(finding, fixes=tuple(filter(None, map(change, finding.fixes))))
-        for finding in judgement.findings
-    ]
-    return result
+    return look_up
 
 
 def _make_diagnosis(findings: Sequence[Finding], evidence: Evidence) -> Diagnosis:
@@ -102,14 +146,15 @@ def _list_unseen(evidence: Evidence, judgement: Judgement) -> set[object]:
 
 def _add_trial(fix: Fix, trial: FixTrial) -> Fix | None:
     """A job that fails without the fix too may have a second fault, so that fix is kept."""
-    if trial.does_harm or (trial.crash and any(value is UNSET for value in fix.patch.values())):
+    only_removes = all(value is UNSET for value in fix.patch.values())
+    if trial.does_harm or (trial.crash and (only_removes or (fix.is_guess and fix.doubt))):
         return None
     return replace(fix, untried=trial.untried, then_fails=trial.why if trial.crash else '')
 
 
-def try_patch(variant: Variant, plan: Plan, patch: Patch) -> FixTrial:
+def try_patch(variant: Variant, plan: Plan, patch: Patch, is_guess: bool = False) -> FixTrial:
     """Run the real code with a change of the model or of a pipeline, where that can be done."""
-    part = name_changed_code(patch)
+    part = name_changed_code(patch) or ('the pipeline' if is_guess else '')
     with_model = plan.tries_fixes_on_the_model or plan.depth is Depth.MODEL
     if not variant.real_code.prober:
         return FixTrial('the trainer', 'only MMEngine configs can be run')
@@ -131,7 +176,7 @@ def try_patch(variant: Variant, plan: Plan, patch: Patch) -> FixTrial:
 def name_changed_code(patch: Patch) -> str:
     """Empty for a patch that only changes which labels are read, and what they mean."""
     keys = [key.split('.') for key in patch]
-    if any(key[0] in _MODEL_SECTIONS or key[0].endswith('_hooks') for key in keys):
+    if any(key[0] in _MODEL_SECTIONS or key[0].endswith(('_hooks', '_cfg')) for key in keys):
         return 'the model'
     return 'the pipeline' if any('pipeline' in key or 'sampler' in key for key in keys) else ''
 

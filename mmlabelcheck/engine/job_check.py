@@ -36,11 +36,12 @@ class PartialReport(NamedTuple):
     can_stop: bool = True  # It cannot if the config no longer describes the job.
     # Its repairs are worth waiting for: one changes the config, or the files are quick to read.
     promises_repairs: bool = True
+    base_rate: str = ''  # This sentence is for a loss that becomes NaN.
 
     @classmethod
     def from_standing(cls, standing: Standing) -> PartialReport:
         setup = standing.variant.setup
-        has_fix = any(finding.fixes for finding in standing.judgement.findings)
+        has_fix = any(one.fixes or one.guesses for one in standing.judgement.findings)
         return cls(
             standing.report(),
             standing.pending,
@@ -81,13 +82,15 @@ class JobCheck:
         scanner = Scanner(self.options.workers, self.options.use_cache)
         if self.listed:
             yield from map(PartialReport.from_standing, self._read_listed(self.listed, scanner))
-        variant = Variant.open(self.job.open_project(), self.options, scanner)
+        project = self.job.open_project()
+        variant = Variant.open(project, self.options, scanner)
         if self.listed:
             _require_same_datasets(self.listed, variant.setup)
         # A trial should be quick while the job waits, and leave it most CPUs afterwards.
         require('torch').set_num_threads(max(1, min(_MOST_THREADS, usable_cpus() // 2)))
+        base_rate = project.describe_learning_rate()
         for standing in run_check(variant, self.plan):
-            latest = PartialReport.from_standing(standing)
+            latest = PartialReport.from_standing(standing)._replace(base_rate=base_rate)
             yield latest
         if latest.report.at(*self.plan.stops_on):
             yield render_page(standing.variant, latest.report)

@@ -12,7 +12,7 @@ from mmlabelcheck.core.outcome import Evidence
 from mmlabelcheck.core.report import ERROR, Report
 from mmlabelcheck.core.user_rules import USER_RULES
 from mmlabelcheck.engine.assembly import assemble_report
-from mmlabelcheck.engine.fixes import try_fixes, verify_fixes
+from mmlabelcheck.engine.fixes import FixChecker, name_changed_code
 from mmlabelcheck.engine.plan import Depth, Part, Plan
 from mmlabelcheck.engine.user_rules import UserRuleRunner
 from mmlabelcheck.engine.variant import Variant
@@ -148,11 +148,13 @@ class _Check:
 
     def _check_fixes(self) -> Iterator[Standing]:
         """A job gets them before their trial too, since a large model may outlast its patience."""
-        self.judgement = verify_fixes(self.variant, self.plan, self.evidence, self.judgement)
-        fixes = [fix for finding in self.judgement.findings for fix in finding.fixes]
-        if self.plan.is_for_a_job and any(fix.untried for fix in fixes):
-            yield self._stand(Part.TRIALS_OF_FIXES)
-        self.judgement = try_fixes(self.variant, self.plan, self.judgement)
+        checker = FixChecker(self.variant, self.evidence, self.judgement, self.plan)
+        if self.plan.is_for_a_job and self.plan.depth is Depth.MODEL:
+            self.judgement = checker.check(with_model=False)
+            fixes = [fix for finding in self.judgement.findings for fix in finding.fixes]
+            if any(name_changed_code(fix.patch) for fix in fixes):
+                yield self._stand(Part.TRIALS_OF_FIXES)
+        self.judgement = checker.check()
 
     def _apply_user_rules(self, seconds: float) -> None:
         self.user_rules.advance(self.variant, seconds)

@@ -151,12 +151,14 @@ def drop_empty_test(setup: Setup, scanned: ScanResults) -> Setup:
         notes = ['test: its folders hold images and masks, but its suffixes match none of them']
     elif all(repeats_val(source, setup.sources) for source in empty):
         notes = []  # The report on val says all that there is to say.
+    misfits = [one for one in setup.misfits if not one.setting.key.startswith('test_')]
     return replace(
         setup,
         sources=tuple(source for source in setup.sources if source not in empty),
         unused_sources=(*setup.unused_sources, *empty),
         not_checked=(*setup.not_checked, *map(NotChecked, notes)),
         unread=(*setup.unread, *passed_over),
+        misfits=tuple(misfits),
     )
 
 

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from typing import Callable, Mapping, Sequence
 
 from mmlabelcheck.core.errors import CannotRun
+from mmlabelcheck.core.misfits import Cure
+from mmlabelcheck.core.report import Finding
 from mmlabelcheck.core.setting import Patch, Setting
 from mmlabelcheck.core.setup import Setup
 
@@ -47,6 +49,10 @@ class Project(ABC):
     def current(self, key: str) -> Setting | None:
         """The setting that a patch would change."""
         return None
+
+    def list_guesses(self, patch: Patch, finding: Finding) -> Sequence[Cure]:
+        """Return changes that may repair a finding about the config with this patch."""
+        return ()
 
     def cfg_options(self, patch: Patch) -> str | None:
         """The patch as --cfg-options, quoted for the shell, if those can express it."""

@@ -18,6 +18,11 @@ class Wanted(NamedTuple):
     counts: set[int]  # of every split, since any of them may be the one that is meant
     labels: set[int] | None  # those that train, where that is known
 
+    @property
+    def rests_on_defaults(self) -> bool:
+        """Return True if the names came with the dataset class, and no label bears them out."""
+        return self.labels is None and all(one.classes.stock_default for one in self.sources)
+
 
 def wanted_classes(evidence: Evidence, target: Target) -> Wanted | None:
     setup = evidence.setup
@@ -29,12 +34,15 @@ def wanted_classes(evidence: Evidence, target: Target) -> Wanted | None:
         sources = [source for source in named if not source.classes.may_differ][:1]
     if not sources or target == 'prompts':
         return None
-    return Wanted(
+    wanted = Wanted(
         names=max((_names(source, target) for source in sources), key=len),
         sources=sources,
         counts={len(_names(s, target)) for s in named if not s.classes.may_differ or s in sources},
         labels=_labels(evidence, sources),
     )
+    # Where the labels could not be read, the dataset class itself may be the mistake.
+    was_looked_for = any(source.listing or source.failure for source in sources)
+    return None if wanted.rests_on_defaults and was_looked_for else wanted
 
 
 def _names(source: Source, target: Target) -> tuple[str, ...]:

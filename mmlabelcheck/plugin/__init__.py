@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+from functools import partial
 from typing import Any, Callable
 
 from wrapt import register_post_import_hook
@@ -24,6 +25,7 @@ def _factory(name: str) -> Callable[..., object]:
         return load(name)(*arguments, **keywords)
 
     build.__name__ = build.__qualname__ = name
+    vars(build)['load_class'] = partial(load, name)  # A check needs its signature.
     return build
 
 

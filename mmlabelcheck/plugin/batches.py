@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from mmlabelcheck.hosts.openmmlab.config.own_code import own_code_on_batches
 from mmlabelcheck.hosts.openmmlab.runtime.changes import list_changed_heads
 from mmlabelcheck.hosts.openmmlab.runtime.runner import project_of
-from mmlabelcheck.hosts.openmmlab.runtime.sample_labels import extract_labels
+from mmlabelcheck.hosts.openmmlab.runtime.sample_labels import SampleLabels, extract_labels
 from mmlabelcheck.labels.expected import Expected, expect_of_batches
 from mmlabelcheck.plugin.validator import SampleFault, validate
 
@@ -33,11 +33,13 @@ def expect_from_the_heads(runner: Runner, trusts_own_code: bool = False) -> Expe
     return Expected() if changes_labels else expect_of_batches(setup)
 
 
-def find_faults(batch: object, expected: Expected) -> list[SampleFault]:
+def list_labels(batch: object) -> list[SampleLabels]:
     samples = batch.get('data_samples') if isinstance(batch, dict) else None
-    faults: list[SampleFault] = []
     # A semi-supervised batch has a list of samples for each branch.
-    for branch in samples.values() if isinstance(samples, dict) else [samples]:
-        for sample in branch if isinstance(branch, (list, tuple)) else ():
-            faults += validate(extract_labels(sample), expected)
-    return faults
+    branches = samples.values() if isinstance(samples, dict) else [samples]
+    lists = [branch for branch in branches if isinstance(branch, (list, tuple))]
+    return [extract_labels(sample) for branch in lists for sample in branch]
+
+
+def find_faults(batch: object, expected: Expected) -> list[SampleFault]:
+    return [fault for labels in list_labels(batch) for fault in validate(labels, expected)]

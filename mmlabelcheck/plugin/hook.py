@@ -40,6 +40,7 @@ from mmlabelcheck.plugin.job_log import (
     write_report,
 )
 from mmlabelcheck.plugin.job_worker import JobWorker
+from mmlabelcheck.plugin.lost_loss import has_lost_its_loss, report_lost_loss
 from mmlabelcheck.plugin.report_file import ReportFile
 from mmlabelcheck.plugin.supervisor import Policy, Supervisor
 from mmlabelcheck.plugin.validation_watch import ValidationWatch
@@ -121,7 +122,7 @@ class LabelSanityHook(Hook):
         self._supervisor: Supervisor | None = None
         self._validations: ValidationWatch | None = None
         self._checked: set[Split] = set()
-        self._has_cleared = self._has_stepped = self._is_in_a_loop = False
+        self._has_cleared = self._has_stepped = self._is_in_a_loop = self._watches_the_loss = False
         self._expected: Expected | None = None
         self._batch: object = None  # that of the training step that is running
         self._reported: set[str] = set()
@@ -136,6 +137,8 @@ class LabelSanityHook(Hook):
 
     def before_train(self, runner: Runner) -> None:
         self._check(runner, ['train', 'val'])
+        # The other ranks get the same weights, and so the same loss, one step later.
+        self._watches_the_loss = self.enabled and dist.is_main_process()
         if self.enabled and self.check_scores:
             self._validations = ValidationWatch(runner, self.options.ignored)
 
@@ -151,7 +154,13 @@ class LabelSanityHook(Hook):
         self._batch = data_batch
 
     def after_train_iter(self, runner: Runner, *arguments: object, **keywords: object) -> None:
-        self._batch, self._has_stepped = None, True
+        batch, self._batch, self._has_stepped = self._batch, None, True
+        if self._watches_the_loss and has_lost_its_loss(runner):
+            self._watches_the_loss = False
+            latest = self._supervisor.worker.latest if self._supervisor else None
+            base_rate = latest.base_rate if latest else ''
+            with log_failure(runner, 'why the loss is not finite'):
+                report_lost_loss(runner, batch, self._expected, base_rate, self.options.ignored)
 
     def before_val_iter(self, runner: Runner, *arguments: object, **keywords: object) -> None:
         # Ranks may evaluate different numbers of batches, so they cannot meet here.

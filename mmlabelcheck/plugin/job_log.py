@@ -15,6 +15,7 @@ from mmlabelcheck.plugin.report_file import ReportFile
 from mmlabelcheck.report.lines import plain_text
 from mmlabelcheck.report.text import (
     describe_checked,
+    finding_lines,
     report_lines,
     shorten_notes,
     summary_lines,
@@ -86,6 +87,12 @@ def log_report(
     notes = shorten_notes(unseen(report), _MOST_LINES_OF_NOTES, 'the report')
     lines = [f'mmlabelcheck: {verdict(report)}', *describe_checked(report), *notes, *ending]
     runner.logger.info('\n  '.join(map(printable, lines)))
+
+
+def log_finding(runner: Runner, finding: Finding) -> None:
+    """Log a warning that the running job has shown, and add it to the report."""
+    runner.logger.warning(f'mmlabelcheck:\n{plain_text(finding_lines(finding, SILENCE))}')
+    ReportFile(runner.work_dir).add_finding(finding)
 
 
 def log_stop(runner: Runner, text: str) -> None:

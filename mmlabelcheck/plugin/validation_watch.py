@@ -25,11 +25,8 @@ from mmlabelcheck.core.shell import make_path_argument, shell
 from mmlabelcheck.hosts.openmmlab.data.datasets import live_leaves
 from mmlabelcheck.hosts.openmmlab.runtime.intrusions import built_loop
 from mmlabelcheck.hosts.openmmlab.runtime.runner import project_of
-from mmlabelcheck.plugin.job_log import SILENCE, log_failure
-from mmlabelcheck.plugin.report_file import ReportFile
+from mmlabelcheck.plugin.job_log import log_failure, log_finding
 from mmlabelcheck.probe.watched import class_names
-from mmlabelcheck.report.lines import plain_text
-from mmlabelcheck.report.text import finding_lines
 from mmlabelcheck.rules.judging import Judgement, judge
 
 if TYPE_CHECKING:
@@ -146,6 +143,4 @@ class ValidationWatch:
         config = make_path_argument(str(getattr(runner.cfg, 'filename', None) or 'CONFIG'))
         command = shell(['mmlabelcheck', 'audit', config, 'CHECKPOINT', '--html', 'audit.html'])
         note = f'This was seen after {runner.iter:,} steps. To find out more, run `{command}`.'
-        finding = replace(finding, notes=(*finding.notes, note))
-        runner.logger.warning(f'mmlabelcheck:\n{plain_text(finding_lines(finding, SILENCE))}')
-        ReportFile(runner.work_dir).add_finding(finding)
+        log_finding(runner, replace(finding, notes=(*finding.notes, note)))

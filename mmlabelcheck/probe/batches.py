@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import math
 from dataclasses import dataclass, replace
+from itertools import cycle
 from typing import Any, Generator, Iterator, Sequence
 
 import numpy as np
@@ -31,6 +32,7 @@ from mmlabelcheck.sandbox.trials import Trying
 _PLAIN_SAMPLERS = ('', 'DefaultSampler', 'InfiniteSampler', 'ClassAwareSampler')
 _LAST_BATCH = 'the last batch of an epoch, which has one sample'
 _MOST_IN_A_BATCH = 8
+_FEWEST_DRAWS = 8  # Random steps give other sizes even where all images have one size.
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +65,7 @@ class Batches:
             if index is not None and watched.is_safe(index):
                 self.reasons.setdefault(index, edge_case.why)
         self.fetched: dict[int, Fetched] = {}
+        self._by_shape: dict[tuple[int, ...], Fetched] = {}  # of all draws
 
     def fetch(self) -> Iterator[Observation | Trying]:
         """It stops at the first failure that is certain."""
@@ -70,6 +73,7 @@ class Batches:
         turns = [(index, turn if trains else None) for turn, index in enumerate(self.reasons)]
         if trains:  # a step that is left out can be the cause too
             turns += [(index, None) for index in list(self.reasons)[:2]]
+            turns += zip(cycle(self.reasons), range(len(turns), _FEWEST_DRAWS))
         else:
             turns = [(index, None) for index in dict.fromkeys(sum(self._form_in_order(), []))]
         failure = None
@@ -79,6 +83,7 @@ class Batches:
             result = self.watched.fetch(index, self.reasons.get(index, ''), turn)
             if isinstance(result, Fetched):
                 self.fetched.setdefault(index, result)
+                self._by_shape.setdefault(tuple(result.seen.shape), result)
                 continue
             failure = failure or result
             if not isinstance(result, Crash) or not result.own_code:
@@ -111,6 +116,8 @@ class Batches:
             return [[one] for one in self.fetched.values()]
         half = math.ceil(len(samples) / 2)
         groups = [list(pair) for pair in zip(samples[:half], samples[::-1])]
+        if samples and samples[0].seen.shape == samples[-1].seen.shape and len(self._by_shape) > 1:
+            groups.append([self._by_shape[pick(self._by_shape)] for pick in (min, max)])
         if self.loader['batch_sampler']:  # it keeps samples of unlike proportions apart
             groups = [[one, one] for one in samples]
         if samples and self._ends_with_one_sample():

@@ -2,22 +2,35 @@
 
 from __future__ import annotations
 
-import inspect
 import re
-import textwrap
-from typing import Any, Iterator
+from typing import Any, Iterable, Iterator
 
 from mmlabelcheck.core.keys import is_within, lookup
-from mmlabelcheck.core.observations import Crash, Cure, Stage
+from mmlabelcheck.core.misfits import Cure
+from mmlabelcheck.core.observations import Crash, Stage
 from mmlabelcheck.core.place import place_at
 from mmlabelcheck.core.setting import UNSET, Patch
 from mmlabelcheck.hosts.openmmlab.code.classes import default_of
 from mmlabelcheck.hosts.openmmlab.config.loading import make_tree
+from mmlabelcheck.hosts.openmmlab.config.meant import (
+    IMAGE_SIZES,
+    list_example_configs,
+    list_held_values,
+    list_usual_values,
+)
 from mmlabelcheck.hosts.openmmlab.config.node import Node
-from mmlabelcheck.hosts.openmmlab.config.shipped import find_usual_values
+from mmlabelcheck.hosts.openmmlab.config.slips import list_slips
+from mmlabelcheck.hosts.openmmlab.config.step_changes import list_step_changes
 
 # The parts of a config that a trial runs.
-_SECTIONS = ('model', 'optim_wrapper', 'param_scheduler', 'custom_hooks', 'default_hooks')
+_SECTIONS = (
+    'model',
+    'optim_wrapper',
+    'param_scheduler',
+    'custom_hooks',
+    'default_hooks',
+    'train_cfg',
+)
 # These say which data there is, and the checks of the files have judged them.
 _DATA_KEYS = {'data_root', 'ann_file', 'data_prefix', 'metainfo', 'img_suffix', 'seg_map_suffix'}
 _NEVER_CHANGED = {*_DATA_KEYS, '_scope_', 'init_cfg', 'pretrained', 'num_workers', 'backend_args'}
@@ -34,6 +47,7 @@ _REGISTRIES = (
 )
 # These say what the user wants done. Without them a trial passes, because it does less.
 _WISHES = re.compile(r'draw|metric|iou_metrics|with_(mask|bbox|seg|label)|mode|prob')
+_MOST_SLIPS = 12
 _MOST_ARGUMENTS = 40
 _MOST_VALUES = 2  # of those that shipped configs give to one argument
 
@@ -49,23 +63,56 @@ def _rate(crash: Crash, key: str, value: object) -> float:
     rating = 4.0 * (name in crash.error) + 2 * (name in crash.code)
     rating += len(words & said) + 0.5 * len(words & _split_words(crash.code))
     rating += 2 * bool(_split_words(repr(value)) & said)
+    if key in crash.suspects:
+        rating += 2 + 2 / (1 + crash.suspects.index(key))
     return rating + sum(is_within(key, part) for part in crash.keys)
+
+
+def _list_sections(crash: Crash) -> list[str]:
+    """Return the parts of the config that may have caused this crash."""
+    of_the_data = [f'{crash.split}_dataloader', f'{crash.split}_evaluator']
+    if crash.needs_model:
+        return [*_SECTIONS, *of_the_data]
+    return ['model.data_preprocessor', 'data_preprocessor', *of_the_data]
+
+
+def _sort(crash: Crash, root: Node, cures: Iterable[Cure]) -> list[Cure]:
+    def rate(cure: Cure) -> float:
+        return max(_rate(crash, key, lookup(root.value, key)) for key in cure.patch)
+
+    sections = _list_sections(crash)
+    within = [c for c in cures if any(is_within(next(iter(c.patch)), one) for one in sections)]
+    return sorted({repr(cure.patch): cure for cure in within}.values(), key=rate, reverse=True)
+
+
+def list_likely_slips(crash: Crash, root: Node) -> list[Cure]:
+    words = re.findall(r'\w+', f'{crash.error} {crash.code}')
+    return _sort(crash, root, list_slips(root, words))[:_MOST_SLIPS]
+
+
+def list_other_steps(crash: Crash, root: Node) -> list[Cure]:
+    if crash.stage in (Stage.DATASET, Stage.SAMPLER, Stage.MODEL, Stage.SETUP, Stage.UPDATE):
+        return []
+    pipelines = [node['pipeline'] for node in root[f'{crash.split}_dataloader'].walk()]
+    return [cure for one in pipelines for cure in list_step_changes(root, one, crash.keys)]
+
+
+def list_agreeing_sizes(crash: Crash, root: Node) -> list[Cure]:
+    """Each gives a part that was running the size of the images that another part has."""
+    running = [place_at(root, key) for key in reversed(crash.keys)]
+    places = [node[name] for node in running for name in IMAGE_SIZES]
+    places = [one for one in places if one or re.search(rf'\b{one.name}\b', crash.error)]
+    return [Cure({one.key: size}) for one in places for size in list_held_values(root, one)]
 
 
 def list_overrides(crash: Crash, root: Node) -> list[Cure]:
     """Each takes back one of the user's changes. Most configs inherit from one that works."""
-    sections = [*_SECTIONS, f'{crash.split}_dataloader', f'{crash.split}_evaluator']
-    found: dict[str, Cure] = {}
-    for ancestor in root.provenance.list_ancestors():
-        for name in (name for name in sections if name in ancestor):
-            for cure in _compare(root[name], ancestor[name]):
-                found.setdefault(repr(cure.patch), cure)
-
-    def rate(cure: Cure) -> float:
-        (key,) = cure.patch
-        return _rate(crash, key, lookup(root.value, key))
-
-    return sorted(found.values(), key=rate, reverse=True)
+    names = {section.partition('.')[0] for section in _list_sections(crash)}
+    *bases, nearest = list_example_configs(root)
+    cures = [c for one in bases for n in sorted(names & {*one}) for c in _compare(root[n], one[n])]
+    if 'model' in nearest:  # A config that is a copy has changed that one.
+        cures += _compare(root['model'], nearest['model'])
+    return _sort(crash, root, cures)
 
 
 def _compare(node: Node, old: Any) -> Iterator[Cure]:
@@ -104,31 +151,35 @@ def list_arguments(crash: Crash, root: Node) -> list[Cure]:
     rated = [
         pair
         for node in (*running, *others)
-        for pair in _vary_arguments(crash, node, is_running=node.key in keys)
+        for pair in _vary_arguments(crash, root, node, is_running=node.key in keys)
     ]
     rated.sort(key=lambda pair: pair[0], reverse=True)
     return [cure for _, cure in rated[:_MOST_ARGUMENTS]]
 
 
-def _vary_arguments(crash: Crash, node: Node, is_running: bool) -> Iterator[tuple[float, Cure]]:
+def _vary_arguments(
+    crash: Crash, root: Node, node: Node, is_running: bool
+) -> Iterator[tuple[float, Cure]]:
     """Each change comes with its rating."""
-    cls, usual = _find_class(node), find_usual_values(node.scope, node.type_name)
+    cls, usual = _find_class(node), list_usual_values(node)
     numbers = [int(text) for text in re.findall(r'(?<![\w.])\d{1,5}(?!\w|\.\d)', crash.error)]
     said = [w for w in re.findall(r'\w+', crash.error) if default_of(cls, w, UNSET) is not UNSET]
     for name in dict.fromkeys([*node.value, *usual, *said]):
-        if name in ('type', *_NEVER_CHANGED) or _WISHES.fullmatch(name):
-            continue
         now, shipped = node.get(name, default_of(cls, name)), usual.get(name, [])
+        if name in ('type', *_NEVER_CHANGED) or (_WISHES.fullmatch(name) and now is not None):
+            continue
         is_written = name in node.value
         is_odd = is_written and bool(shipped) and now not in shipped and name != 'num_classes'
         if not (is_running or is_odd or name in crash.error):
             continue
         has_default = default_of(cls, name, UNSET) not in (UNSET, now)
-        values = [UNSET] if is_written and has_default else []
+        values = list_held_values(root, node[name])
+        values += [UNSET] if is_written and has_default else []
         values += _list_sizes(now, numbers) if is_written else []
         if isinstance(now, str) and name in said:  # as in "reduction should be 'none'"
             values += re.findall(r'[\'"](\w+)[\'"]', crash.error)[:_MOST_VALUES]
         values += shipped[:_MOST_VALUES]
+        values += [not now] if is_written and isinstance(now, bool) else []
         values += [UNSET] if is_written and not has_default and name != 'num_classes' else []
         rating = _rate(crash, node[name].key, now) + is_written + 2 * is_odd
         for place, value in enumerate(one for one in values if one != now):
@@ -148,7 +199,8 @@ def _list_sizes(value: object, numbers: list[int]) -> list[Any]:
 def _list_suspects(crash: Crash, root: Node) -> list[Node]:
     """The parts that were running, the settings inside the innermost, and the earlier steps."""
     nodes = [place_at(root, key) for key in crash.keys]
-    nodes += list(nodes[-1].walk())[1:] if nodes and nodes[-1].key != 'model' else ()
+    if nodes and nodes[-1].key != 'model':
+        nodes += [inner for inner in nodes[-1].walk() if inner.key != nodes[-1].key]
     if crash.stage in (Stage.PIPELINE, Stage.BATCH):
         nodes += _list_steps(crash, root)
     elif crash.stage is Stage.PREDICTION:
@@ -181,9 +233,9 @@ def _find_class(node: Node) -> Any:
     return None
 
 
-def spell_out_defaults(root: Node, patch: Patch) -> Patch:
+def spell_defaults(root: Node, cure: Cure) -> Patch:
     """A value says more than the advice to remove an argument."""
-    spelled = dict(patch)
+    patch, spelled = cure.patch, dict(cure.patch)
     for key in (key for key, value in patch.items() if value is UNSET and '.' in key):
         parent, _, name = key.rpartition('.')
         owner = place_at(root, parent)
@@ -191,15 +243,3 @@ def spell_out_defaults(root: Node, patch: Patch) -> Patch:
         if isinstance(default, (int, float, str, tuple, list, dict)):
             spelled[key] = make_tree(default)
     return spelled
-
-
-def quote_documentation(root: Node, patch: Patch) -> str:
-    """What the docstring of a part says about the one argument that this patch sets."""
-    parent, _, name = next(iter(patch)).rpartition('.')
-    node = place_at(root, parent) if parent else None
-    cls = _find_class(node) if node and len(patch) == 1 else None
-    for base in getattr(cls, '__mro__', ()):
-        entry = rf'^( +){re.escape(name)}(?: ?\(.*?\))?:(.*(?:\n\1 .*)*)'
-        if match := re.search(entry, inspect.cleandoc(base.__doc__ or ''), re.MULTILINE):
-            return textwrap.shorten(match[2], 240, placeholder=' ...')
-    return ''

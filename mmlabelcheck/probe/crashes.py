@@ -6,19 +6,22 @@ import errno
 import os
 import re
 import traceback
+from dataclasses import replace
 from types import FrameType
 from typing import Any, Sequence
 
-from mmlabelcheck.core.debugging import bug_text
+from mmlabelcheck.core.debugging import bug_text, surviving_a_bug
 from mmlabelcheck.core.errors import describe
 from mmlabelcheck.core.keys import is_within
+from mmlabelcheck.core.likeness import list_alike_classes
 from mmlabelcheck.core.observations import Crash, NotChecked, SeenSample, Stage
 from mmlabelcheck.core.paths import is_library_file
 from mmlabelcheck.core.sources import Split
 from mmlabelcheck.hosts.openmmlab.code.classes import STOCK_PACKAGES, name_own_code, overrides
-from mmlabelcheck.hosts.openmmlab.code.released import RELEASES, is_a_misspelling
-from mmlabelcheck.hosts.openmmlab.config.node import UNREGISTERED, Node
+from mmlabelcheck.hosts.openmmlab.code.released import RELEASES
+from mmlabelcheck.hosts.openmmlab.config.node import UNREGISTERED, Node, list_names_in
 from mmlabelcheck.hosts.openmmlab.runtime.intrusions import MissingOperator
+from mmlabelcheck.probe.statements import trace_to_keys
 from mmlabelcheck.sandbox.refusals import explain_by_the_sandbox
 
 # The parts of torch, and the libraries under it, that fail for the machine's sake.
@@ -54,21 +57,27 @@ def describe_crash(
     frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
     if why := explain_by_the_sandbox(error) or _find_excuse(error, frames, stage, in_the_job):
         return NotChecked.of_stage(stage, split, why)
-    running = frames
-    if stage is Stage.DATASET:  # A wrapper's constructor calls methods of a dataset that is sound.
+    own_code = next(filter(None, map(_own_code, reversed(frames))), '')
+    crash = Crash(stage, split, describe(error), samples, own_code=own_code)
+    crash = replace(crash, certain=in_the_job, in_a_job=in_the_job)
+    with surviving_a_bug():  # The crash stands, even if we cannot tell where it comes from.
+        crash = _add_places(crash, error, within, model)
+    return crash
+
+
+def _add_places(crash: Crash, error: BaseException, within: Node | None, model: Any) -> Crash:
+    calls = [call for call in traceback.walk_tb(error.__traceback__) if not _is_ours(call[0])]
+    frames = running = [frame for frame, _ in calls]
+    if crash.stage is Stage.DATASET:  # A wrapper's constructor calls methods of a sound dataset.
         running = [frame for frame in frames if frame.f_code.co_name in _CONSTRUCTORS]
     parts = _running_parts(running, within, model) if within else {}
-    return Crash(
-        stage,
-        split,
-        describe(error),
-        samples,
+    nodes = [node for node in within.walk() if node.key in parts] if within else []
+    return replace(
+        crash,
         keys=list(parts),
-        own_code=next(filter(None, map(_own_code, reversed(frames))), ''),
-        certain=in_the_job,
-        in_a_job=in_the_job,
         part_input=_first_shape(list(parts.values())[-1]) if parts else (),
-        channels=_channels(frames[-1]),
+        channels=_channels(frames[-1]) if frames else None,
+        suspects=trace_to_keys(calls, nodes or within.each()) if within else (),
         code='\n'.join(frame.line or '' for frame in traceback.extract_tb(error.__traceback__)),
     )
 
@@ -82,11 +91,16 @@ def _find_excuse(
     if _is_of_this_machine(error, frames) or (not in_the_job and _needs_the_job(error, frames)):
         return f'it needs more than is here: {describe(error)}'
     unknown = _NOT_REGISTERED.search(str(error))
-    if unknown and not in_the_job and not is_a_misspelling(unknown[1].rpartition('.')[2]):
+    if unknown and not in_the_job and not _is_misspelt(unknown[1], frames[-1]):
         return f'{unknown[1]} is not registered. {UNREGISTERED}'
     if stage is Stage.PREDICTION and _is_of_random_weights(frames):
         return f'it needs trained weights: {describe(error)}'
     return None
+
+
+def _is_misspelt(type_name: str, builder: FrameType) -> bool:
+    known = list_names_in(builder.f_locals.get('registry'))
+    return bool(list_alike_classes(type_name.rpartition('.')[2], known))
 
 
 def _is_ours(frame: FrameType) -> bool:
@@ -119,7 +133,7 @@ def _is_of_random_weights(frames: Sequence[FrameType]) -> bool:
     """They can give boxes that are inverted, or not finite."""
     if any(frame.f_code.co_name == '_do_paste_mask' for frame in frames):
         return True
-    tensors = [value for value in frames[-1].f_locals.values() if hasattr(value, 'isfinite')]
+    tensors = [value for value in frames[-1].f_locals.values() if hasattr(type(value), 'isfinite')]
     try:
         return any(not tensor.isfinite().all() for tensor in tensors)
     except Exception:  # after an error on a GPU, no tensor can be read
@@ -186,7 +200,7 @@ def _first_shape(frame: FrameType) -> tuple[int, ...]:
     code = frame.f_code
     given: list[Any] = [frame.f_locals.get(name) for name in code.co_varnames[1 : code.co_argcount]]
     given += frame.f_locals.get('args') or ()
-    return next((tuple(value.shape) for value in given if hasattr(value, 'requires_grad')), ())
+    return next((tuple(value.shape) for value in given if hasattr(type(value), 'grad')), ())
 
 
 def _channels(frame: FrameType) -> tuple[int, int] | None:

@@ -6,9 +6,9 @@ import time
 from dataclasses import replace
 from typing import Callable, Iterator, Sequence
 
+from mmlabelcheck.core.misfits import Cure
 from mmlabelcheck.core.observations import (
     Crash,
-    Cure,
     Observation,
     Stage,
     has_passed,
@@ -42,11 +42,8 @@ class Experiment:
                 # A crash that comes by chance would be cured by any change.
                 if not select_observations(self._repeat({}), Crash):
                     break
-                patch = candidates.spell_out_defaults(self.root, cure.patch)
-                documentation = candidates.quote_documentation(self.root, cure.patch)
-                return replace(
-                    self.crash, cure=cure._replace(patch=patch, documentation=documentation)
-                )
+                patch = cure.patch if cure.summary else candidates.spell_defaults(self.root, cure)
+                return replace(self.crash, cure=cure._replace(patch=patch))
             if time.monotonic() > self._deadline:
                 break
         return self.crash
@@ -54,12 +51,18 @@ class Experiment:
     def _list_cures(self) -> Iterator[Cure]:
         """Small changes that keep what the user meant come first."""
         crash, root = self.crash, self.root
+        yield from candidates.list_likely_slips(crash, root)
         yield from list_remedies(crash, root)
+        steps = candidates.list_other_steps(crash, root)
+        if not crash.needs_model:
+            yield from (one for one in steps if one.why)
+        yield from candidates.list_agreeing_sizes(crash, root)
         overrides = candidates.list_overrides(crash, root)
         values = [one for one in overrides if one.keeps_meaning]
         yield from values[:_TRIED_ALONE]
         yield from self._bisect(values[_TRIED_ALONE:])
         yield from candidates.list_arguments(crash, root)
+        yield from steps
         yield from candidates.list_removals(crash, root)
         yield from (one for one in overrides if not one.keeps_meaning)
         yield from self._bisect(values)  # Two of the values may be at fault together.
@@ -94,8 +97,10 @@ def _has_passed(crash: Crash, found: Sequence[Observation]) -> bool:
     """Return True if the stage that has crashed has now run to its end."""
     if crash.after_hook:
         return has_passed(found, Stage.HOOK)
-    if crash.stage is Stage.UPDATE:
+    if crash.stage is Stage.UPDATE or (crash.stage is Stage.METRIC and not crash.needs_model):
         return has_passed(found, crash.stage)
+    if crash.stage is Stage.METRIC:
+        return has_passed(found, Stage.PREDICTION) and has_passed(found, Stage.METRIC)
     if crash.needs_model:
         return has_passed(found, Stage.TRAINING, Stage.PREDICTION)
     return has_passed(found, Stage.PIPELINE)

@@ -8,6 +8,7 @@ from __future__ import annotations
 import time
 import uuid
 from contextlib import ExitStack, contextmanager, suppress
+from itertools import repeat
 from typing import Any, Iterator, Mapping
 from unittest.mock import patch
 
@@ -22,9 +23,8 @@ from mmlabelcheck.probe.batches import Batch
 from mmlabelcheck.sandbox.network import offline
 from mmlabelcheck.sandbox.refusals import RECORD, Offline, explain_by_the_sandbox
 
-# These save, log or measure, and change nothing that a step does.
-_LEFT_OUT = {
-    'CheckpointHook',
+# These log or measure, and change nothing that a step does. They are only built.
+_ONLY_BUILT = {
     'LoggerHook',
     'IterTimerHook',
     'RuntimeInfoHook',
@@ -69,10 +69,10 @@ def _make_runner_class() -> Any:
         def wrap_model(self, model_wrapper_cfg: object, model: object) -> object:
             return model
 
-        def _skip(self, *arguments: object) -> None:
+        def _skip(self, *arguments: object, **keywords: object) -> None:
             return None
 
-        _log_env = dump_config = register_hooks = _skip
+        _log_env = dump_config = register_hooks = save_checkpoint = _skip
 
     return QuietRunner
 
@@ -131,9 +131,13 @@ class MiniJob:
         """All that a job does before its first step."""
         runner = self.runner
         defaults = self.root['default_hooks']
-        named = [defaults[name] for name in defaults.value] if defaults else []
-        for node in (*named, *self.root['custom_hooks'].each()):
-            self._add_hook(node)
+        custom = self.root['custom_hooks']
+        with patch.object(runner, 'register_hook'):  # The host refuses some shapes of these two.
+            runner.register_default_hooks(make_config_dict({'': self.root.get(defaults.key)})[''])
+            runner.register_custom_hooks(custom.value if custom else [])
+        for hooks in filter(None, (defaults, custom)):
+            for name in hooks.value if isinstance(hooks.value, dict) else range(len(hooks.value)):
+                self._add_hook(hooks[name])
         if self.trains:
             set_progress(runner.message_hub, runner.train_loop)
             runner.optim_wrapper = runner.build_optim_wrapper(runner.optim_wrapper)
@@ -144,20 +148,49 @@ class MiniJob:
         if self.trains:
             self.call_hooks('before_train')
             self.call_hooks('before_train_epoch')
+            self._try_schedulers()
+            self._try_loop()
+
+    def _try_schedulers(self) -> None:
+        """Let each take the first steps of its own phase."""
+        schedulers = self.runner.param_schedulers
+        for scheduler in schedulers if isinstance(schedulers, list) else ():
+            if not is_stock(type(scheduler)) or getattr(scheduler, 'need_val_args', False):
+                continue
+            for step in range(max(1, scheduler.begin), min(scheduler.end, scheduler.begin + 3)):
+                scheduler._global_step = step - 1
+                scheduler.step()
+
+    def _try_loop(self) -> None:
+        """Run one turn of the real loop without its work, to see when it wants to validate."""
+        loop = self.runner.train_loop
+        if not is_stock(type(loop)):
+            return
+
+        def advance(*batch: object) -> None:
+            loop._iter, loop._epoch, loop.stop_training = 1, 1, True
+
+        without_work = dict(run_iter=advance, run_epoch=advance, dataloader_iterator=repeat(None))
+        with patch.dict(vars(loop), without_work), ExitStack() as stack:
+            stack.enter_context(patch.object(self.runner, 'call_hook'))
+            if self.root['val_cfg']:
+                stack.enter_context(patch.object(type(self.runner), 'val_loop'))
+            loop.run()
 
     def _add_hook(self, node: Node) -> None:
-        cls = node.resolve('HOOKS')
-        is_ours = node.type_name == 'LabelSanityHook'
-        if not node.type_name or is_ours or _LEFT_OUT.intersection(lineage(cls)):
-            return
-        config = make_config_dict(node.value)
+        if not node or node.type_name == 'LabelSanityHook' or hasattr(node.value, 'before_run'):
+            return  # A hook that a script has built belongs to its job.
+        cls, config = node.resolve('HOOKS'), make_config_dict({'': node.value})['']
+        if 'CheckpointHook' in lineage(cls):
+            config.pop('out_dir', None)
         if is_stock(cls) and config.get('draw'):  # It draws each sample, and opens no window.
             config.update({name: 1 for name in ('interval',) if accepts(cls, name)})
             config.update({name: None for name in ('show', 'test_out_dir') if name in config})
         before = set(self.runner.hooks)
         with self._watch_hook(node):
             self.runner.register_hook(config)
-            self._hooks += [(node, hook) for hook in self.runner.hooks if hook not in before]
+            if _ONLY_BUILT.isdisjoint(lineage(cls)):
+                self._hooks += [(node, hook) for hook in self.runner.hooks if hook not in before]
             self._hooks.sort(key=lambda pair: self.runner.hooks.index(pair[1]))
 
     def call_hooks(self, point: str, **arguments: object) -> None:
@@ -173,7 +206,7 @@ class MiniJob:
                 yield
         except (Exception, SystemExit, Offline) as error:
             why = explain_by_the_sandbox(error)
-            if not why and is_stock(node.resolve('HOOKS')):
+            if not why and (not node.type_name or is_stock(node.resolve('HOOKS'))):
                 raise HookFailed(node) from error
             why = why or f'it fails outside the job: {describe(error)}'
             self.left_out.append(NotChecked(f'the hook {node.type_name}', why, is_gap=True))

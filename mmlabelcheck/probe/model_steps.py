@@ -35,6 +35,16 @@ from mmlabelcheck.sandbox.refusals import Offline
 from mmlabelcheck.sandbox.trials import Trying
 
 _MOST_BATCHES = 3
+_SECTION_BY_FUNCTION = {
+    'backward': 'model',
+    'build_param_scheduler': 'param_scheduler',
+    '_check_scheduler_cfg': 'param_scheduler',
+    'build_train_loop': 'train_cfg',
+    'build_val_loop': 'val_cfg',
+    'build_visualizer': 'visualizer',
+    'register_custom_hooks': 'custom_hooks',
+    'register_default_hooks': 'default_hooks',
+}
 
 
 def pick_oddest(batches: Sequence[Batch]) -> list[Batch]:
@@ -119,14 +129,17 @@ def describe_failure(
     if stage in (Stage.SETUP, Stage.UPDATE):
         crash = describe_crash(error, stage, split, samples, root, model)
         if isinstance(crash, Crash) and not crash.keys:
-            return replace(crash, keys=['model' if _is_backward(error) else 'optim_wrapper'])
+            section = root[_find_section(error)]
+            traced = describe_crash(error, stage, split, samples, section, model)
+            return replace(traced, keys=[section.key]) if isinstance(traced, Crash) else crash
         return crash
     return describe_crash(error, stage, split, samples, root['model'], model)
 
 
-def _is_backward(error: BaseException) -> bool:
-    """No module is running while torch computes the gradients, but the fault is the model's."""
-    return any(frame.name == 'backward' for frame in traceback.extract_tb(error.__traceback__))
+def _find_section(error: BaseException) -> str:
+    """Return the section that was in use, where no object of the config was running."""
+    functions = [frame.name for frame in traceback.extract_tb(error.__traceback__)]
+    return next(filter(None, map(_SECTION_BY_FUNCTION.get, functions)), 'optim_wrapper')
 
 
 def name_own_part(node: Any) -> list[str]:

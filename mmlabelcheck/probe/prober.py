@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any, Callable, Iterable, Iterator, Sequence
 
+from mmlabelcheck.core.debugging import surviving_a_bug
 from mmlabelcheck.core.observations import (
     BadEpoch,
     Crash,
@@ -39,6 +40,7 @@ from mmlabelcheck.probe.watched import Results, WatchedSplit
 from mmlabelcheck.sandbox.trials import TRIALS, Trial, TrialKey, Trying
 
 _STAND_IN_SAMPLES = 64
+_NOT_OF_THE_UPDATE = ('model', 'train_dataloader', 'val_', 'test_')  # the starts of keys
 
 
 class Prober:
@@ -145,6 +147,8 @@ class Prober:
                 for split, data in rehearsal.data.items():
                     rehearsal.data[split] = data._replace(batches=data.batches[:2])
                 yield from rehearsal.try_model(list(rehearsal.data), {})
+                if any(not key.startswith(_NOT_OF_THE_UPDATE) for key in self.patch):
+                    yield from rehearsal.try_update()
 
         with closing(rehearsal):
             key = TrialKey('a fix on the real code', repr(self.patch))
@@ -153,9 +157,10 @@ class Prober:
     def find_cure(self, crash: Crash, seconds: float) -> Crash:
         """The crash, with the smallest change of the config that lets its trial pass."""
         original = self._rehearsal
-        if not original or crash.killed or crash.label is not None or crash.is_of_an_unbuilt_step:
+        if not original or crash.killed or crash.label is not None:
             return crash
-        if crash.stage is Stage.DATASET and self._leaves.keys().isdisjoint(crash.keys):
+        is_of_a_leaf = crash.is_of_an_unbuilt_step or self._leaves.keys() & {*crash.keys}
+        if crash.stage is Stage.DATASET and not is_of_a_leaf:
             return crash  # A wrapper's own error says more than a value that happens to pass.
 
         def repeat(patch: Patch) -> list[Observation]:
@@ -168,8 +173,9 @@ class Prober:
                 events = rehearsal.repeat(crash, original if keeps_data else None)
                 return patched._run(events, TrialKey('an experiment', repr(patch)), crash.split)
 
-        with self.project.host():
-            return Experiment(crash, self.root, repeat, seconds).run()
+        with self.project.host(), surviving_a_bug():
+            crash = Experiment(crash, self.root, repeat, seconds).run()
+        return crash
 
     def fetch_augmented(self) -> list[AugmentedSample]:
         def fetch() -> Iterator[Any]:

@@ -92,7 +92,10 @@ class Rehearsal:
             yield failure
             return
         yield Trying(Stage.SAMPLER)
-        yield from try_sampler(self.root, split, watched.dataset, self.ranks)
+        of_the_loader = list(try_sampler(self.root, split, watched.dataset, self.ranks))
+        yield from of_the_loader
+        if any(isinstance(one, Crash) for one in of_the_loader):
+            return
         if not has_plain_batches(watched.loader):
             why = 'its sampler forms batches in a way of its own'
             yield NotChecked.of_stage(Stage.PIPELINE, split, why)

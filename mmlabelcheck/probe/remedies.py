@@ -5,10 +5,10 @@ An experiment tries them first, so a remedy is named only after it has worked.
 
 from __future__ import annotations
 
-import re
 from typing import Iterator
 
-from mmlabelcheck.core.observations import Crash, Cure, Stage
+from mmlabelcheck.core.misfits import Cure
+from mmlabelcheck.core.observations import Crash, Stage
 from mmlabelcheck.core.place import find_preprocessor
 from mmlabelcheck.core.setting import Patch
 from mmlabelcheck.hosts.openmmlab.code.classes import accepts
@@ -17,7 +17,6 @@ from mmlabelcheck.hosts.openmmlab.config.node import Node
 from mmlabelcheck.hosts.openmmlab.data.datasets import leaves_of_split
 
 _LARGEST_STRIDE = 32
-_NUMBER = re.compile(r'-?\d*\.?\d+([eE][-+]?\d+)?')
 
 
 def list_remedies(crash: Crash, root: Node) -> Iterator[Cure]:
@@ -39,6 +38,12 @@ def _drop_last_batch(crash: Crash, root: Node) -> Iterator[Cure]:
     if crash.split == 'train' and len(crash.samples) == 1 < loader.get('batch_size', 1):
         why = 'It leaves out the last batch of each epoch, which is too small.'
         yield Cure({(loader['batch_sampler'] or loader)['drop_last'].key: True}, why=why)
+
+
+def _enlarge_batch(crash: Crash, root: Node) -> Iterator[Cure]:
+    loader = root[f'{crash.split}_dataloader']
+    if 'value per channel' in crash.error and loader.get('batch_size', 1) == 1:
+        yield Cure({loader['batch_size'].key: 2})
 
 
 def _decode_boxes(crash: Crash, root: Node) -> Iterator[Cure]:
@@ -91,26 +96,10 @@ def _pad_images(crash: Crash, root: Node) -> Iterator[Cure]:
             yield Cure({node['pad_size_divisor'].key: _LARGEST_STRIDE}, why=why)
 
 
-def _unquote_numbers(crash: Crash, root: Node) -> Iterator[Cure]:
-    if not re.search(r'\bstr\b', crash.error):
-        return
-    patch: Patch = {}
-    for part in (
-        *root['optim_wrapper'].walk(),
-        *root['param_scheduler'].walk(),
-        *root['model'].walk(),
-    ):
-        for name, text in part.value.items():
-            if isinstance(text, str) and _NUMBER.fullmatch(text):
-                patch[part[name].key] = int(text) if text.isdigit() else float(text)
-    if patch:
-        yield Cure(patch, why='A number in quotation marks is a text.')
-
-
 _REMEDIES = (
-    _unquote_numbers,
     _pack_instances,
     _drop_last_batch,
+    _enlarge_batch,
     _decode_boxes,
     _close_gaps,
     _keep_one_channel,

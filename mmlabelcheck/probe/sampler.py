@@ -1,12 +1,13 @@
-"""Draw an epoch of indices from the real sampler."""
+"""Build the real data loader, and draw an epoch of indices from its sampler."""
 
 from __future__ import annotations
 
 import sys
+from dataclasses import replace
 from itertools import islice
 from typing import Any, Iterator
 
-from mmlabelcheck.core.observations import BadEpoch, Observation, Stage
+from mmlabelcheck.core.observations import BadEpoch, Crash, Observation, Stage
 from mmlabelcheck.core.sources import Split
 from mmlabelcheck.hosts.openmmlab.code.classes import is_stock, lineage
 from mmlabelcheck.hosts.openmmlab.config.loading import make_config_dict
@@ -28,28 +29,38 @@ class _Hang(BaseException):
 
 def try_sampler(root: Node, split: Split, dataset: Any, ranks: int) -> Iterator[Observation]:
     loader = root[f'{split}_dataloader']
-    if not loader['sampler'].type_name:
+    if not isinstance(loader.value, dict) or loader['type']:
         return
     size, is_by_epoch = len(dataset), _counts_epochs(root[f'{split}_cfg'], split)
     try:
-        sampler = require('mmengine.registry').DATA_SAMPLERS.build(
-            make_config_dict(loader['sampler'].value), default_args=dict(dataset=dataset, seed=0)
-        )
-        indices = iter(sampler)
-        drawn = _draw_with_a_limit(indices, _MOST_LINES + _MOST_LINES_FOR_A_SAMPLE * size)
-        most = 2 * max(size, len(sampler)) + _WATCHED_DRAWS if is_by_epoch else drawn
+        built = _build_loader(loader, dataset)
+        sampler = built.batch_sampler.sampler if loader['batch_sampler'] else built.sampler
+        # A faulty sampler has to fail in torch's code, since an error in ours counts as our bug.
+        singles = require('torch.utils.data').BatchSampler(sampler, 1, drop_last=False)
+        indices, most_lines = iter(singles), _MOST_LINES + _MOST_LINES_FOR_A_SAMPLE * size
+        drawn = _draw_with_a_limit(indices, most_lines)
+        most = 2 * max(size, len(singles)) + _WATCHED_DRAWS if is_by_epoch else drawn
         drawn += sum(1 for _ in islice(indices, most - drawn))
+        if not isinstance(dataset, range):  # A batch sampler may look at the samples.
+            _draw_with_a_limit(islice(built.batch_sampler, 1), most_lines * _WATCHED_DRAWS)
     except _Hang:
         yield BadEpoch(split, 'hangs', size)
         return
     except Exception as error:
-        yield describe_crash(error, Stage.SAMPLER, split, within=loader['sampler'])
+        crash = describe_crash(error, Stage.SAMPLER, split, within=loader)
+        yield replace(crash, keys=crash.keys or [loader.key]) if isinstance(crash, Crash) else crash
         return
     drops_last = (loader['batch_sampler'] or loader).get('drop_last')
     if is_by_epoch and drawn == most:
         yield BadEpoch(split, 'endless', size)
     elif drops_last and drawn < _WATCHED_DRAWS and -(-drawn // ranks) < loader.get('batch_size', 1):
         yield BadEpoch(split, 'empty', size)
+
+
+def _build_loader(loader: Node, dataset: Any) -> Any:
+    """The host's runner builds it as the job would, around a dataset that is built already."""
+    config = make_config_dict({**loader.value, 'dataset': dict(type=lambda: dataset)})
+    return require('mmengine.runner').Runner.build_dataloader(config, seed=0)
 
 
 def _counts_epochs(loop: Node, split: Split) -> bool:

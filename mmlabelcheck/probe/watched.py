@@ -250,7 +250,9 @@ class WatchedSplit:
         return Fetched(data, seen._replace(path=seen.path or labels.path))
 
     def _crash(self, error: Exception, sample: SeenSample) -> Crash | NotChecked:
-        crash = describe_crash(error, Stage.PIPELINE, self.split, [sample] if sample.path else [])
+        samples = [sample] if sample.path else []
+        within = self.running[-1].node if self.running else None
+        crash = describe_crash(error, Stage.PIPELINE, self.split, samples, within)
         if not isinstance(crash, Crash):
             return crash
         if not self.running:

@@ -10,6 +10,7 @@ from mmlabelcheck.rules.judging import Check, Registry
 # Findings of one severity are reported, and repaired, in this order. Within a module, the checks
 # run in the order in which they are written.
 MODULES = (
+    'mmengine.misfits',
     'boxes.conventions',
     'boxes.geometry',
     'classes.class_lists',
@@ -59,6 +60,7 @@ MODULES = (
     'observed.scores',
     'observed.epochs',
     'observed.weights',
+    'observed.lost_loss',
     'accounts.samples',
     'accounts.ignored',
     'accounts.classes',

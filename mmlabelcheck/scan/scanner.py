@@ -169,7 +169,8 @@ class _Scan:
     def _cache_key(self, job: Job) -> bytes:
         reader = reader_for(job.read_as)
         paths = '\0'.join(map(self._real_path, job.paths))
-        text = f'{reader.name} {reader.version} {job.read_as.option} {self.settings} {paths}'
+        version = f'{reader.version}{reader.describe_state()}'
+        text = f'{reader.name} {version} {job.read_as.option} {self.settings} {paths}'
         return text.encode('utf-8', 'surrogatepass')
 
     def _real_path(self, path: str) -> str:

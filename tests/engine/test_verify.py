@@ -9,6 +9,6 @@ def test_a_step_that_two_findings_share_is_named_once():
     def diagnose(patch):
         return Diagnosis([] if 'second' in patch else [resize('head-too-large', 'second')])
 
-    (finding,) = verify(Diagnosis([resize('head-too-small', 'first')]), diagnose, hiding=[])
-    (fix,) = finding.fixes
+    finding = resize('head-too-small', 'first')
+    fix = verify(finding.fixes[0], finding, Diagnosis([finding]), diagnose)
     assert (fix.summary, fix.patch) == ('give the model 21 classes', {'first': 21, 'second': 21})

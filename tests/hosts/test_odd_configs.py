@@ -47,7 +47,7 @@ def test_mangled_values_give_no_traceback(project, build):
         write('odd.py', '\n'.join(f'{name} = {value!r}' for name, value in tree.items()))
         result = project.run(dice.choice(COMMANDS))
         # Not "Traceback": MMEngine's logger prints one once an earlier test's stream is closed.
-        assert 'bug in mmlabelcheck' not in result.err, (key, container[key], result.err)
+        assert 'bug in mmlabelcheck' not in result.err, f'{key} = {container[key]!r}: {result.err}'
 
 
 @pytest.mark.parametrize(

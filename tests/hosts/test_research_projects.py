@@ -199,7 +199,8 @@ def test_text_slots_may_differ_from_the_dataset_but_not_from_the_assigner(
     project, assigned, expected
 ):
     model = f"""
-        model = dict(backbone=dict(text_model=dict(type='Clip')), bbox_head=dict(num_classes=80),
+        model = dict(backbone=dict(type='TwoTowers', text_model=dict(type='Clip')),
+                     bbox_head=dict(num_classes=80),
                      train_cfg=dict(assigner=dict(num_classes={assigned})))
     """
     with_texts(project, model)
@@ -229,7 +230,7 @@ def test_a_dumped_config_has_no_variable_without_effect(project):
     assert found == [[], [], ['variable-has-no-effect']]
 
 
-@pytest.mark.parametrize('name, expected', [('ReinResNet', []), ('Resnet', ['model-fails'])])
+@pytest.mark.parametrize('name, expected', [('ReinResNet', []), ('Resnet', ['unknown-type'])])
 def test_a_backbone_that_is_not_registered_is_a_fault_only_if_misspelt(project, name, expected):
     project.seg(f'model = dict(backbone=dict(type={name!r}))')
     assert rules(project.check(deep=True)) == expected

@@ -5,6 +5,7 @@ import torch
 from kit import ONEDL
 from sweep import family, shipped_configs, verdict
 
+from mmlabelcheck.core.keys import lookup
 from mmlabelcheck.engine.check import Checker
 from mmlabelcheck.engine.workplace import open_workplace
 
@@ -107,3 +108,30 @@ def test_guided_anchoring_never_reads_the_proposals_of_its_data_section():
     config = shipped('ga-fast-rcnn_r50-caffe')
     assert 'ga_rpn' in config.data.train.proposal_file
     assert 'ga_rpn' not in config.train_dataloader.dataset.proposal_file
+
+
+@pytest.mark.skipif(ONEDL, reason='faults of MMDetection 3.3.0')
+@pytest.mark.parametrize(
+    'name, key, registry, word',
+    [
+        ('bytetrack_yolox_x_8xb4-80e_crowdhuman-mot20', 'test_evaluator', 'METRICS', 'Metrics'),
+        ('faster-rcnn_r50_fpn_1x_voc0712-cocofmt', 'val_evaluator', 'METRICS', 'eval_mode'),
+        ('solov2-light_r18', 'train_cfg', 'LOOPS', 'by_epoch'),
+        ('fcos_swinb_fpn_8x4_sample1e-3', 'model.neck', 'MODELS', 'force_grad_on_level'),
+    ],
+)
+def test_a_dict_that_we_call_unfit_cannot_be_built(name, key, registry, word):
+    import mmdet.registry
+
+    part = dict(lookup(shipped(name).to_dict(), key), _scope_='mmdet')
+    given = dict(runner=None, dataloader=None) if registry == 'LOOPS' else None
+    with pytest.raises((KeyError, TypeError), match=word):
+        getattr(mmdet.registry, registry).build(part, default_args=given)
+
+
+def test_a_loader_without_a_sampler_cannot_be_built():
+    from mmengine.runner import Runner
+
+    loader = dict(shipped('voc0712.py').train_dataloader, dataset=dict(type=list))
+    with pytest.raises(KeyError, match='sampler'):
+        Runner.build_dataloader(loader)

@@ -248,7 +248,7 @@ def test_wrapper_that_cannot_be_built_is_explained(project):
     inner = '_base_.train_dataloader.dataset'
     wrapper = f"dict(_delete_=True, type='RepeatDataset', times=2, indices=3, dataset={inner})"
     project.seg(HOOK.format(''), f'train_dataloader = dict(dataset={wrapper})')
-    with pytest.raises(LabelCheckError, match="RepeatDataset takes no 'indices'"):
+    with pytest.raises(LabelCheckError, match="RepeatDataset has no argument 'indices'"):
         project.train()
 
 

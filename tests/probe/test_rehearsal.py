@@ -98,9 +98,16 @@ def test_a_config_without_a_base(project):
 
 def test_a_crash_without_a_cure_is_reported_as_it_is(project):
     project.seg()
-    write('config.py', Path('base.py').read_text().replace("type='ResNet'", "type='ResNett'"))
-    (finding,) = alarms(project.check(deep=True))
-    assert 'ResNett is not in the' in finding['message'] and finding['fixes'] == []
+    write('config.py', Path('base.py').read_text().replace("type='ResNet'", "type='VGGish'"))
+    source = """
+        @MODELS.register_module(force=True)
+        class VGGish:
+            def __init__(self, **keywords):
+                raise RuntimeError('never works')
+    """
+    write('child.py', "_base_ = 'config.py'\n" + project.module(source))
+    (finding,) = alarms(project.check('child.py', deep=True))
+    assert 'never works' in finding['message'] and finding['fixes'] == []
 
 
 def test_a_crash_in_an_own_model_is_an_error_once_another_size_passes(project):

@@ -141,7 +141,7 @@ def test_dropped_images_are_counted(project):
 
 def test_a_large_dataset_has_its_transforms_built(project, monkeypatch):
     monkeypatch.setattr('mmlabelcheck.hosts.openmmlab.splits.QUICK_DOCUMENT_BYTES', 0)
-    project.coco(step(2, "type='RandomFlip', chance=0.5"))
+    project.coco(step(2, "type='RandomFlip', prob=2.0"))
     assert rules(project.check()) == ['pipeline-fails']
 
 
@@ -160,11 +160,12 @@ def test_a_shipped_base_has_a_short_name_and_a_line_is_shown_once(project):
 
 
 def test_a_test_split_that_has_data_is_not_said_to_have_none(project):
-    line = 'test_dataloader = dict(dataset=dict(_base_.val_dataloader.dataset, {}))'
+    val = '_base_.val_dataloader'
+    line = f'test_dataloader = dict({val}, dataset=dict({val}.dataset, {{}}))'
     project.seg(line.format("img_suffix='.png'"))
     assert project.check()['gaps'] == ['test: no labels were read']
     project.seg(line.format('clases=3'))
-    assert rules(project.check()) == ['dataset-build-failed']
+    assert rules(project.check()) == ['unknown-argument']
 
 
 @pytest.mark.parametrize(

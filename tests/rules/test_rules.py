@@ -20,8 +20,8 @@ def each(repair=None):
 
 
 def test_every_rule_has_a_scenario():
-    only_other_trainers = {'palette-read-as-grey'}  # in test_trainers.py
-    assert {scenario.rule for scenario in SCENARIOS} == set(REGISTRY.rules) - only_other_trainers
+    elsewhere = {'palette-read-as-grey', 'loss-not-finite'}  # test_trainers.py, test_lost_loss.py
+    assert {scenario.rule for scenario in SCENARIOS} == set(REGISTRY.rules) - elsewhere
 
 
 def require_readable(text):

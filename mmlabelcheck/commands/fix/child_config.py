@@ -49,10 +49,33 @@ def child_config(tree: Tree, base: str, output: str, changes: Sequence[Change], 
         return _copy(tree, base, changes)
     for change in changes:
         lines += ['', comment(change.comment)]
+        moves = _find_moves(tree, change.patch)
+        for key, old in moves.items():  # The value is not copied, since it may be a secret.
+            (*owner, name), (*old_owner, old_name) = key.split('.'), old.split('.')
+            taken = f'{expression(tree, root, old_owner)}.pop({literal(old_name)})'
+            lines.append(f'{expression(tree, root, owner)}[{literal(name)}] = {taken}')
+            tree = apply_patch(tree, {key: lookup(tree, old), old: UNSET})
         for key, value in change.patch.items():
-            lines += _spell_change(tree, root, key, value)
-            tree = apply_patch(tree, {key: value})
+            if key not in moves:
+                lines += _spell_change(tree, root, key, value)
+                tree = apply_patch(tree, {key: value})
     return '\n'.join(lines) + '\n'
+
+
+def _find_moves(tree: Tree, patch: Patch) -> dict[str, str]:
+    """Return the keys that get the value of one that the patch removes, each with that one."""
+
+    def is_in_a_dict(key: str) -> bool:
+        return isinstance(lookup(tree, key.rpartition('.')[0]), dict)
+
+    removed = [key for key, value in patch.items() if value is UNSET and is_in_a_dict(key)]
+    moves = {}
+    for key, value in patch.items():
+        alike = [old for old in removed if repr(lookup(tree, old)) == repr(value)]
+        if alike and value is not UNSET and is_in_a_dict(key):
+            moves[key] = alike[0]
+            removed.remove(alike[0])
+    return moves
 
 
 def path_from(output: str, base: str) -> str:

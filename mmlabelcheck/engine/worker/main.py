@@ -23,6 +23,7 @@ from mmlabelcheck.core.secrets import remember_secrets
 from mmlabelcheck.core.user_rules import USER_RULES
 from mmlabelcheck.engine.worker import protocol
 from mmlabelcheck.engine.worker.mailbox import Mailbox, dump_plain
+from mmlabelcheck.formats.images.decoder_warnings import STDERR_FILE
 from mmlabelcheck.sandbox import landlock
 from mmlabelcheck.sandbox.outside import CALL_THE_PARENT
 from mmlabelcheck.sandbox.refusals import list_refusals
@@ -64,6 +65,7 @@ def main(folder: str, parent: int) -> NoReturn:
             raise answer.error
         return answer.value
 
+    STDERR_FILE.append(os.path.join(folder, protocol.OUTPUT))
     CALL_THE_PARENT.append(call_the_parent)
     TRIALS.tell_the_parent = lambda trial: messages.put(trial or protocol.TrialsEnded())
     while True:

@@ -180,7 +180,7 @@ class _Process:
         folder = tempfile.mkdtemp(prefix='mmlabelcheck-')
         made = _make_folders([*filter(None, [limits.cache]), *limits.writable])
         self.messages = protocol.open_mailbox(folder)
-        self._output = Path(folder, 'output')
+        self._output = Path(folder, protocol.OUTPUT)
         self.popen = start_interpreter(folder, self._output)
         self.stop = weakref.finalize(self, _stop, self.popen, folder, made, os.getpid())
         self._writer: threading.Thread | None = None

@@ -13,6 +13,7 @@ from mmlabelcheck.sandbox.trials import TrialKey
 from mmlabelcheck.scan import cache
 from mmlabelcheck.scan.scanner import Progress
 
+OUTPUT = 'output'  # This file in a worker's folder takes all that it prints.
 # What a worker runs. It yields ever fuller results.
 Task = Callable[[Progress], Iterator[Any]]
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import io
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Callable, Generic, NamedTuple, Sequence, TypeVar
 
 from mmlabelcheck.core.annotations import BoxFile, LineFault, StoredBox
@@ -52,6 +52,8 @@ class Reader(Generic[Result]):
     # A document describes a whole dataset. Every rank reads it, and with one thread, since
     # parsing holds the GIL and more threads would only multiply its memory.
     reads_documents: bool = False
+    # It describes the state of this process on which a result depends, for the key in the cache.
+    describe_state: Callable[[], str] = field(default=str)
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 from contextlib import suppress
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
@@ -14,6 +15,7 @@ from mmlabelcheck.core.scan_results import DecodedImage
 from mmlabelcheck.formats.common.base import Job, make_tuple_reader
 from mmlabelcheck.formats.common.limits import MOST_IMAGE_BYTES, OverLimit, memory_for
 from mmlabelcheck.formats.common.storage import read_bytes, read_failure
+from mmlabelcheck.formats.images.decoder_warnings import STDERR_FILE, hear_warning
 from mmlabelcheck.formats.masks import png
 from mmlabelcheck.formats.masks.reader import decode, open_image
 from mmlabelcheck.formats.masks.stored import has_deep_channels
@@ -35,12 +37,15 @@ def read_pixels(job: Job) -> DecodedImage:
         header = _header(data)
         with memory_for(header.width * header.height if header else 0):
             try:
-                pixels = decode_image(data, backend, colour_type, _reduction(header, colour_type))
+                scale = _reduction(header, colour_type)
+                pixels, warning = hear_warning(
+                    lambda: decode_image(data, backend, colour_type, scale)
+                )
             except (OverLimit, MemoryError):
                 raise
             except Exception as error:
                 return DecodedImage(_failure(error, job, data, header, backend))
-            image = _described(pixels, data, header)
+            image = _described(pixels, data, header)._replace(warning=warning)
             return summarise_image(image, pixels, _mask(job, extra), with_detail=extra == 'detail')
     except Exception as error:  # decoders raise all kinds, and one file never ends a scan
         return DecodedImage(read_failure(error, job.path))
@@ -162,4 +167,7 @@ def _restore(*fields: Any) -> DecodedImage:
     return image._replace(fit=Fit(*image.fit)) if image.fit else image
 
 
-PIXELS_READER = make_tuple_reader('pixels', version=5, read=read_pixels, restore=_restore)
+PIXELS_READER = replace(
+    make_tuple_reader('pixels', version=6, read=read_pixels, restore=_restore),
+    describe_state=lambda: ' with warnings' if STDERR_FILE else '',
+)

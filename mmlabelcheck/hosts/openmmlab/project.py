@@ -12,7 +12,9 @@ from typing import TYPE_CHECKING, Iterator, Mapping, NamedTuple, Sequence
 
 from mmlabelcheck.core.errors import CannotRun
 from mmlabelcheck.core.keys import Tree
+from mmlabelcheck.core.misfits import Cure
 from mmlabelcheck.core.observations import NotChecked
+from mmlabelcheck.core.report import Finding
 from mmlabelcheck.core.secrets import hide_secrets
 from mmlabelcheck.core.setting import Patch
 from mmlabelcheck.core.setup import Setup
@@ -23,10 +25,13 @@ from mmlabelcheck.hosts.openmmlab.config import loading
 from mmlabelcheck.hosts.openmmlab.config.checkpoints import checkpoint_of, declare_tested_checkpoint
 from mmlabelcheck.hosts.openmmlab.config.evaluators import read_evaluators
 from mmlabelcheck.hosts.openmmlab.config.heads import read_model
+from mmlabelcheck.hosts.openmmlab.config.learning_rate import compare_with_the_base
 from mmlabelcheck.hosts.openmmlab.config.node import Node
+from mmlabelcheck.hosts.openmmlab.config.slips import list_slips
 from mmlabelcheck.hosts.openmmlab.config_project import ConfigProject
 from mmlabelcheck.hosts.openmmlab.data.builder import Builder
 from mmlabelcheck.hosts.openmmlab.data.datasets import Leaf, leaves_of_split, live_leaves
+from mmlabelcheck.hosts.openmmlab.data.guesses import list_data_guesses
 from mmlabelcheck.hosts.openmmlab.runtime.environment import (
     is_installed,
     keep_random_state,
@@ -72,7 +77,7 @@ class OpenMMLabProject(ConfigProject):
 
     def assign_job(self, job: RunningJob) -> None:
         """What the job has built is sound, whether or not we can build it too."""
-        self.job = job
+        self.job, self.builder.is_in_a_job = job, True
         with self.host():
             for split in job.built:
                 self.builder.vouch_for(split, leaves_of_split(self.root({}), split))
@@ -133,6 +138,18 @@ class OpenMMLabProject(ConfigProject):
         if self.checkpoint:
             return replace(setup, checkpoint=declare_tested_checkpoint(self.checkpoint))
         return replace(setup, checkpoint=checkpoint_of(root, self.splits) if with_data else None)
+
+    def list_guesses(self, patch: Patch, finding: Finding) -> Sequence[Cure]:
+        root, keys = self.root(patch), [setting.key for setting in finding.config]
+        with self.host():
+            guesses = list(list_data_guesses(root, finding.splits))
+            # Looking for slips reads all shipped configs, which a rule's own fix is not worth.
+            slips = [] if finding.fixes else list_slips(root, ())
+            return guesses + [one for one in slips if not one.patch.keys().isdisjoint(keys)]
+
+    def describe_learning_rate(self) -> str:
+        ranks = self.job.ranks if self.job else 1
+        return compare_with_the_base(self.root({}), self.files(), ranks)
 
     def _explain_no_data(self, root: Node) -> str:
         text = (

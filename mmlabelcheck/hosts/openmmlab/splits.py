@@ -29,6 +29,7 @@ from mmlabelcheck.hosts.openmmlab.config.own_code import (
 )
 from mmlabelcheck.hosts.openmmlab.config.value_kinds import mistyped_in_dataset
 from mmlabelcheck.hosts.openmmlab.config.variables import dead_variables
+from mmlabelcheck.hosts.openmmlab.constructors import Constructors
 from mmlabelcheck.hosts.openmmlab.data.builder import QUICK_DOCUMENT_BYTES, Builder
 from mmlabelcheck.hosts.openmmlab.data.class_lists import paths_on_wrappers
 from mmlabelcheck.hosts.openmmlab.data.datasets import Leaf, leaves_of_split
@@ -37,7 +38,6 @@ from mmlabelcheck.hosts.openmmlab.data.pipeline import PipelineConfig
 from mmlabelcheck.hosts.openmmlab.data.segmentation import explain_uncheckable, mask_source
 from mmlabelcheck.hosts.openmmlab.data.wrappers import (
     concat_conflict,
-    refused_wrapper_arguments,
     untyped_datasets,
 )
 from mmlabelcheck.sandbox.refusals import RECORD, Abandoned
@@ -77,6 +77,9 @@ class SetupReader:
         self.unused_sources: list[Source] = []
         self.unread: list[Unread] = []
         self.evaluators: list[Evaluator] = []
+        built = builder.built_by_the_job if builder.is_in_a_job else None
+        self.constructors = Constructors(root, in_use, built, self.model)
+        self.not_checked += self.constructors.unregistered
         self.own_code = list(self.model.unknown_losses)
 
     def setup(self) -> Setup:
@@ -91,8 +94,9 @@ class SetupReader:
             heads=tuple(self.model.heads),
             evaluators=tuple(self.evaluators),
             dead_variables=tuple(dead_variables(self.root, self.leaves, self.model.heads)),
-            untyped_heads=tuple(self.model.untyped),
-            refused=tuple(self.model.refused),
+            untyped_heads=(*self.model.untyped, *self.constructors.counts_on_heads),
+            misfits=tuple(self.constructors.misfits),
+            refused=(*self.model.refused, *self.constructors.loss_arguments),
             own_code=tuple(self.own_code),
             predicts_any_label=self.model.predicts_any_label,
             not_checked=tuple(self.not_checked),
@@ -149,6 +153,9 @@ class SetupReader:
 
     def _read_source(self, leaf: Leaf, siblings: list[Leaf]) -> Source | None:
         key, source, notes = leaf.node.key, None, []
+        if self.constructors.stops_reading(leaf):
+            self.unread.append(Unread(key, leaf.split))
+            return None
         try:
             if self.with_data and leaf.node.resolve('DATASETS'):
                 self._require_no_skipped_write(leaf)
@@ -192,7 +199,7 @@ class SetupReader:
 
     def _unused(self, leaf: Leaf, siblings: list[Leaf]) -> Source | None:
         """It serves only to complete fixes, so nothing about it may stop the check."""
-        if not self.builder.describes_unused_splits:
+        if not self.builder.describes_unused_splits or self.constructors.stops_reading(leaf):
             return None
         try:
             if self._mistyped(leaf, with_data=False)[0]:
@@ -236,9 +243,8 @@ class SetupReader:
     def _add_failure(
         self, source: Source, leaf: Leaf, siblings: list[Leaf], notes: list[str]
     ) -> Source:
-        if refused := refused_wrapper_arguments(leaf):
-            lost = paths_on_wrappers(leaf)  # then the dataset does not know where its data is
-            return replace(source, failure=refused, listing=None if lost else source.listing)
+        if paths_on_wrappers(leaf):  # Then the dataset does not know where its data is.
+            return replace(source, listing=None, failure=None)
         failure = (
             source.failure or concat_conflict(leaf, siblings) or self._build_failure(leaf, source)
         )

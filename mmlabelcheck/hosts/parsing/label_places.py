@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import os
+from contextlib import suppress
 from itertools import islice
+from pathlib import Path
 from typing import Iterator, Sequence
 
 from mmlabelcheck.core.paths import find_common_folder
@@ -27,6 +29,7 @@ _LABEL_FOLDERS = (
     'gtFine',
 )
 _MOST_DOCUMENTS = 4
+_MOST_FOLDERS = 40
 
 
 def label_places(folder: str, images: Sequence[str], others: Sequence[str]) -> list[LabelPlace]:
@@ -43,6 +46,22 @@ def label_places(folder: str, images: Sequence[str], others: Sequence[str]) -> l
         )
         if any(path.lower().endswith(IMAGE_SUFFIXES) for path in files):
             places.append(LabelPlace('masks', beside))
+    return places
+
+
+def find_labels_near(missing: str) -> list[LabelPlace]:
+    """Return the labels under the last folder of this path that exists, the nearest first."""
+    start = next((one for one in Path(missing).parents if one.is_dir()), None)
+    if start is None or start == Path(start.anchor):  # That would search all of a project or disk.
+        return []
+    places: list[LabelPlace] = []
+    folders = [str(start)]
+    for folder in islice(folders, _MOST_FOLDERS):
+        with suppress(OSError), os.scandir(folder) as scanned:
+            entries = sorted(islice(scanned, 50), key=lambda entry: entry.name)
+            folders += [entry.path for entry in entries if entry.is_dir()]
+            files = [one.path for one in entries if one.name.lower().endswith(('.json', '.xml'))]
+            places += _find_places(files, ())
     return places
 
 

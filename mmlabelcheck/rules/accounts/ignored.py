@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections import Counter
+
 import numpy as np
 
 from mmlabelcheck.core.box_formats import Fate
-from mmlabelcheck.core.outcome import BoxOutcome, Evidence
+from mmlabelcheck.core.outcome import BoxOutcome, Evidence, MaskOutcome
 from mmlabelcheck.core.report import WARNING
-from mmlabelcheck.core.words import share
+from mmlabelcheck.core.words import listed, share
 from mmlabelcheck.labels.allowed_labels import ignore_values
 from mmlabelcheck.rules.boxes.hits import Hits, file_settings, select_annotated
 from mmlabelcheck.rules.judging import Results, check
@@ -17,8 +19,9 @@ MUCH_IGNORED = Rule(
     'much-ignored',
     """A large share of the training labels is ignored.
     The model learns nothing from an ignored pixel or box, and is never told that it is wrong there.
-    It is a warning from 60% of the pixels, or 30% of the boxes. Sparse labels, such as scribbles,
-    are valid; silence the rule for them.""",
+    It is a warning from 60% of the pixels, or 30% of the boxes. reduce_zero_label counts too,
+    except with a released dataset and its own classes. Sparse labels, such as scribbles, are valid;
+    silence the rule for them.""",
     example='The background is stored as 255, so the model paints objects everywhere.',
     repair='Give the background an id of its own, and add it to the classes.',
     assumes=Stock.PIPELINE | Stock.LOSS_AND_METRIC,
@@ -36,26 +39,39 @@ def check_ignored_share(evidence: Evidence) -> Results:
 
 
 def _judge_masks(evidence: Evidence) -> Results:
-    """Only a stored void counts. The user has asked for what reduce_zero_label or a map ignores."""
     outcomes = [one for one in evidence.masks if one.source.split == 'train' and not one.observed]
-    voids = ignore_values(evidence.setup, 'train')
-    total = sum(sum(one.pixels.values()) for one in outcomes)
-    for void in (void for void in voids if void != 0):
-        ignored = sum(one.pixels.get(void, 0) for one in outcomes if one.table.get(void) == void)
-        if total and _MANY_PIXELS * total <= ignored < total:
-            sources = [one.source for one in outcomes]
-            yield MUCH_IGNORED.found(
-                WARNING,
-                f'{share(ignored, total)} of the training pixels are {void}, which is ignored',
-                sources,
-                config=[source.classes.setting for source in sources],
-                notes=[
-                    f'If {void} is your background, the model never learns it. It then paints '
-                    'objects everywhere, and still scores well.',
-                    'In that case, give the background an id with `mmlabelcheck convert --map`, '
-                    'and add it to the classes and to num_classes.',
-                ],
-            )
+    voids = {void for void in ignore_values(evidence.setup, 'train') if void != 0}
+    ignored: Counter[float] = Counter()  # pixels, by stored value
+    for outcome in outcomes:
+        for value, count in outcome.pixels.items():
+            if outcome.table.get(value) in voids and not _is_released_mapping(outcome, value):
+                ignored[value] += count
+    total, lost = sum(sum(one.pixels.values()) for one in outcomes), sum(ignored.values())
+    if not total or not _MANY_PIXELS * total <= lost < total:
+        return
+    sources, ((value, _),) = [one.source for one in outcomes], ignored.most_common(1)
+    flags = [one.mapping.reduce_zero for one in sources if one.mapping.values.reduce_zero]
+    values, why = listed(sorted(ignored), 3, 'or'), 'which is ignored'
+    repair = 'give the background an id with `mmlabelcheck convert --map`'
+    if value == 0 and flags:
+        why, repair = 'which reduce_zero_label ignores', 'set reduce_zero_label=False'
+    yield MUCH_IGNORED.found(
+        WARNING,
+        f'{share(lost, total)} of the training pixels are {values}, {why}',
+        sources,
+        config=[*(flags if value == 0 else ()), *(source.classes.setting for source in sources)],
+        notes=[
+            f'If {value} is your background, the model never learns it. It then paints objects '
+            'everywhere, and still scores well.',
+            f'In that case, {repair}, and add it to the classes and to num_classes.',
+        ],
+    )
+
+
+def _is_released_mapping(outcome: MaskOutcome, value: float) -> bool:
+    """Return True if a released dataset class ignores this value of the data that it is for."""
+    source = outcome.source
+    return outcome.table[value] != value and source.classes.stock_default
 
 
 def _judge_boxes(evidence: Evidence) -> Results:

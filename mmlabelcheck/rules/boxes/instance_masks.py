@@ -14,7 +14,7 @@ from mmlabelcheck.rules.rule import Rule, Stock
 
 INSTANCE_MASKS_UNUSABLE = Rule(
     'instance-masks-unusable',
-    """with_mask=True meets annotations without a usable segmentation.
+    """A mask model, or with_mask=True, meets annotations without a usable segmentation.
     A missing or malformed one stops training, and a point of NaN kills the loader's process.
     Polygons of fewer than three points make the whole instance ignored, box included.""",
     example='Mask R-CNN reads a file in which every segmentation is [].',
@@ -36,6 +36,9 @@ _WORDS = {
 
 @check('the instance masks', emits=[INSTANCE_MASKS_UNUSABLE])
 def check_instance_masks(evidence: Evidence) -> Results:
+    if finding := _find_mask_model_on_boxes(evidence):
+        yield finding
+        return
     outcomes = [
         o for o in select_annotated(evidence) if o.source.loads_instance_masks and not o.reshaped
     ]
@@ -47,10 +50,43 @@ def check_instance_masks(evidence: Evidence) -> Results:
             config=file_settings(hits.sources),
         )
     if hits := Hits.where(outcomes, _fatal):
+        has_mask_head = any(head.needs_instance_masks for head in evidence.setup.heads)
         note = 'A model without a mask head needs only with_mask=False.'
-        yield _unusable(ERROR, hits, 'loading fails', note)
+        yield _unusable(ERROR, hits, 'loading fails', None if has_mask_head else note)
     elif hits := Hits.where(outcomes, lambda outcome: outcome.fate == Fate.NO_USABLE_MASK):
         yield _unusable(severity_by_share(hits.worst_share), hits, 'the whole instance is ignored')
+
+
+def has_only_boxes(outcome: BoxOutcome) -> bool:
+    """Return True for annotations that stock code has read, and of which none has an outline."""
+    source = outcome.source
+    if source.pipeline.custom or not outcome.data.complete or not len(outcome.fate):
+        return False
+    if source.format.reader == 'voc':
+        return True
+    lacking = np.isin(outcome.data.outline, [Outline.ABSENT, Outline.TOO_SHORT])
+    return source.instance_masks is not None and bool(lacking.all())
+
+
+def _find_mask_model_on_boxes(evidence: Evidence) -> Finding | None:
+    """No value of with_mask helps here, so the finding does not send the user to it."""
+    heads = [head.size for head in evidence.setup.heads if head.needs_instance_masks]
+    sources = [o.source for o in evidence.boxes if o.source.split == 'train' and has_only_boxes(o)]
+    if not heads or not sources:
+        return None
+    lacks = 'no annotation has a segmentation with a polygon or a mask'
+    if sources[0].format.reader == 'voc':
+        lacks = 'VOC files hold only boxes'
+    return INSTANCE_MASKS_UNUSABLE.found(
+        ERROR,
+        f'the model has a mask head, but {lacks}',
+        sources,
+        config=[*heads, *file_settings(sources)],
+        notes=[
+            'Choose a model for boxes, such as Faster R-CNN in the place of Mask R-CNN. Or label '
+            'the outlines, and export them as COCO.'
+        ],
+    )
 
 
 @check('the outlines of a file that has no config', emits=[INSTANCE_MASKS_UNUSABLE])

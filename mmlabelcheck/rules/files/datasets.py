@@ -11,6 +11,7 @@ from mmlabelcheck.core.setup import Setup
 from mmlabelcheck.core.sources import BuildFailure, Source, splits_of
 from mmlabelcheck.core.words import listed, plural
 from mmlabelcheck.labels.patches import merge_patches, path_patch
+from mmlabelcheck.rules.files.other_formats import describe_other_labels
 from mmlabelcheck.rules.judging import Results, check
 from mmlabelcheck.rules.rule import Rule, first_of, interleave, places_of
 
@@ -115,7 +116,7 @@ def _build_failed(
         config=[one for s, own in failures.items() for one in own.settings or s.places or [s.kind]],
         count=len(by_key),
         fixes=[] if first.unless else [_build_fix(setup, failures)],
-        notes=[*notes, first.hint],
+        notes=[*notes, describe_other_labels(failures) or first.hint],
     )
 
 

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from typing import Iterator, Mapping, NamedTuple, Sequence
 
-from mmlabelcheck.core.outcome import Evidence, MaskOutcome
+from mmlabelcheck.core.outcome import BoxOutcome, Evidence, MaskOutcome
 from mmlabelcheck.core.reading import AS_PRESENT, FileResult, is_missing
 from mmlabelcheck.core.scan_results import DecodedImage, ScanResults
 from mmlabelcheck.core.sources import Source, is_semantic_map
 from mmlabelcheck.labels.boxes import kept_images
+from mmlabelcheck.labels.masks import masks_read
 
 
 class OpenedFiles(NamedTuple):
@@ -91,3 +92,16 @@ def label_files(evidence: Evidence) -> Iterator[OpenedFiles]:
             yield OpenedFiles(
                 source, 'label file', source.listing.labels, results, source.format.optional_files
             )
+
+
+def count_labels_read(outcome: MaskOutcome | BoxOutcome, scanned: ScanResults) -> int:
+    """Count the samples whose labels we have seen. An unreadable file is not among them."""
+    if isinstance(outcome, BoxOutcome):
+        data, files = outcome.data, scanned.box_files(outcome.source)
+        # A missing file can mean background, but not if all are missing.
+        if data.label_files and all(is_missing(files[path]) for path in data.label_files):
+            return 0
+        return len(data.image_names)
+    if outcome.checked == len(outcome.files):
+        return outcome.checked
+    return sum(not file.error for file in masks_read(outcome.source, scanned).values())

@@ -1,9 +1,12 @@
-"""Labels that are there, but are not the masks that the dataset reads."""
+"""Labels that are there, but are not in the format that the dataset reads."""
 
 from __future__ import annotations
 
+from typing import Iterable
+
 from mmlabelcheck.core.outcome import Evidence
 from mmlabelcheck.core.report import ERROR
+from mmlabelcheck.core.sources import BoxSource, Source
 from mmlabelcheck.rules.judging import Results, check
 from mmlabelcheck.rules.rule import Rule
 
@@ -37,3 +40,16 @@ def check_other_formats(evidence: Evidence) -> Results:
                 '`mmlabelcheck init EXPORT -o new.py --base CONFIG` paints the masks from them.'
             ],
         )
+
+
+def describe_other_labels(sources: Iterable[Source]) -> str | None:
+    """Return a note on the labels of another format that lie near a missing annotation file."""
+    for source in (one for one in sources if isinstance(one, BoxSource)):
+        places = source.labels_nearby
+        if places and all(one.format.lower() != source.format.reader for one in places):
+            return (
+                f'{places[0].path} holds {places[0].format} labels, which {source.kind.value} '
+                'cannot read. `mmlabelcheck init EXPORT -o new.py --base CONFIG` writes a config '
+                'for them.'
+            )
+    return None

@@ -30,6 +30,7 @@ from mmlabelcheck.rules.files.file_sets import (
     label_files,
     other_image_files,
 )
+from mmlabelcheck.rules.files.other_formats import describe_other_labels
 from mmlabelcheck.rules.judging import Results, check
 from mmlabelcheck.rules.rule import Rule, interleave, places_of
 from mmlabelcheck.rules.symptoms import LOADING_FAILS
@@ -99,7 +100,7 @@ def check_unreadable_files(evidence: Evidence) -> Results:
             missing,
             'missing',
             config=places_of(not_found),
-            notes=[note] if not_found else [],
+            notes=[describe_other_labels(not_found) or note] if not_found else [],
             fixes=[_path_fix(evidence.setup, missing)],
             conversions=_leave_out_images(evidence.setup, missing),
         )

@@ -50,6 +50,7 @@ HEAD_CHANNELS = Rule(
     assumes=Stock.HEAD,
 )
 _MUST_BE_EQUAL = 'The trainer refuses to start unless the two are equal.'
+_NAME_THE_CLASSES = 'The names came with {}. If your data has others, give them in metainfo.'
 _NEVER_READ = 'Training does not read this count, but other tools may.'
 
 
@@ -106,6 +107,8 @@ def _report(
     has = 'has only' if rule is HEAD_TOO_LARGE else 'has'
     sizes = [h.channels if h.channels and h.channels.value == 1 else h.size for h in heads]
     fix = Fix(f'give the model {plural(count, "class")}', resize_patch(heads, count), doubt=doubt)
+    if want.rests_on_defaults:
+        notes = [*notes, _NAME_THE_CLASSES.format(want.sources[0].kind.value)]
     return rule.found(
         ERROR if fails else WARNING,
         f'{_subject(heads)}, but the dataset {has} {plural(count, noun)}',
@@ -113,7 +116,7 @@ def _report(
         config=[*sizes, *(source.classes.setting for source in want.sources)],
         count=len(heads),
         notes=notes,
-        fixes=[fix],
+        fixes=[] if want.rests_on_defaults else [fix],
     )
 
 

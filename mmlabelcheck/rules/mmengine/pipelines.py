@@ -12,6 +12,7 @@ from mmlabelcheck.core.setup import Setup
 from mmlabelcheck.core.sources import MaskSource, Source, is_semantic_map, splits_of
 from mmlabelcheck.core.words import listed
 from mmlabelcheck.labels.patches import assign, merge_patches
+from mmlabelcheck.rules.boxes.instance_masks import has_only_boxes
 from mmlabelcheck.rules.judging import Results, check
 from mmlabelcheck.rules.rule import Rule, places_of
 
@@ -83,11 +84,13 @@ def check_labels_are_loaded(evidence: Evidence) -> Results:
 @check('whether instance masks are loaded', emits=[LABELS_NOT_LOADED])
 def check_instance_masks_are_loaded(evidence: Evidence) -> Results:
     heads = [head.size for head in evidence.setup.heads if head.needs_instance_masks]
+    without_outlines = [outcome.source for outcome in evidence.boxes if has_only_boxes(outcome)]
     flags = {
         source: source.instance_masks.flag
         for source in evidence.setup.boxes
         if source.split == 'train' and not source.pipeline.custom
         if source.instance_masks and not source.loads_instance_masks
+        if source not in without_outlines
     }
     if heads and flags:
         yield LABELS_NOT_LOADED.found(

@@ -6,9 +6,10 @@ import re
 from collections import Counter
 from dataclasses import replace
 
+from mmlabelcheck.core.debugging import surviving_a_bug
+from mmlabelcheck.core.misfits import Cure
 from mmlabelcheck.core.observations import (
     Crash,
-    Cure,
     NotChecked,
     SeenSample,
     Stage,
@@ -65,6 +66,8 @@ _RULES = {
     Stage.BATCH: BATCH_FAILS,
     Stage.METRIC: METRIC_FAILS,
 }
+_MOST_SUSPECTS = 2
+_SIZES = ('crop_size', 'size')
 _FEW_ARGUMENTS = 4  # A loss with so few is shown with all of them.
 _STEPS = (Stage.TRAINING, Stage.UPDATE, Stage.PREDICTION)
 _TELLING_ARGUMENTS = ('ann_file', 'metric', 'class_weight')
@@ -126,6 +129,8 @@ def _name_cause(context: CrashContext, cure: Cure) -> str:
 
 
 def _describe_cure(root: Place, cure: Cure) -> str:
+    if cure.summary:
+        return f'{cure.why} The same trial passes if you {cure.summary}.'.strip()
     changes = []
     for key, value in cure.patch.items():
         if value is UNSET:
@@ -140,9 +145,7 @@ def _offer_cure(crash: Crash) -> list[Fix]:
     cure = crash.cure
     if not cure or not cure.keeps_meaning:
         return []
-    names = listed(dict.fromkeys(key.rpartition('.')[2] for key in cure.patch))
-    doubt = '' if cure.why else 'the trial passes with it, but only you know what you meant'
-    return [Fix(f'change {names}', cure.patch, doubt=doubt, needs_model=crash.needs_model)]
+    return [replace(Fix.from_cure(cure), needs_model=crash.needs_model)]
 
 
 def _choose_severity(crash: Crash, evidence: Evidence) -> Severity:
@@ -162,7 +165,10 @@ def _choose_severity(crash: Crash, evidence: Evidence) -> Severity:
 def _finding(context: CrashContext, evidence: Evidence) -> Finding:
     crash, part, root = context.crash, context.part, context.root
     cure = crash.cure
-    cause = None if crash.bad_result else next(filter(None, (f(context) for f in CAUSES)), None)
+    cause = None
+    if not crash.bad_result:
+        with surviving_a_bug():
+            cause = next(filter(None, (explain(context) for explain in CAUSES)), None)
     cause = cause or Explanation(_name_cause(context, cure) if cure else _plainly(context))
     excuse = None if crash.in_a_job else cause.excuse
     if crash.own_code and not crash.certain:
@@ -171,13 +177,19 @@ def _finding(context: CrashContext, evidence: Evidence) -> Finding:
         )
     hook = place_at(root, crash.after_hook) if crash.after_hook else None
     rule = PIPELINE_FAILS if crash.is_of_an_unbuilt_step else _RULES.get(crash.stage, MODEL_FAILS)
+    is_explained = bool(cause.settings or (cure and cure.keeps_meaning))
+    keys = [
+        *(() if is_explained else crash.suspects[:_MOST_SUSPECTS]),
+        *(cure.patch if cure else ()),
+    ]
     finding = rule.found(
         WARNING if excuse else _choose_severity(crash, evidence),
         f'once {named(hook)} has changed the job, {cause.headline}' if hook else cause.headline,
         config=[
-            *(place_at(root, key).here() for key in (cure.patch if cure else ())),
+            *(place_at(root, key).here() for key in keys),
+            *_find_partner(root, cure),
             *cause.settings,
-            *_arguments(context, explained=bool(cause.settings or (cure and cure.keeps_meaning))),
+            *_arguments(context, is_explained),
             part.setting('type') if part and part['type'] else None,
             hook.setting('type') if hook else None,
         ],
@@ -191,14 +203,19 @@ def _finding(context: CrashContext, evidence: Evidence) -> Finding:
             crash.detail or (None if cure else _describe_input(context)),
             None if cure and cure.why else cause.advice,
             _describe_cure(root, cure) if cure else None,
-            f'Its documentation says: {cure.documentation}'
-            if cure and cure.documentation
-            else None,
             excuse,
         ],
         fixes=_offer_cure(crash),
     )
     return replace(finding, splits=(crash.split,))
+
+
+def _find_partner(root: Place, cure: Cure | None) -> list[Setting]:
+    """Return the setting whose size the cure takes over. The user may change either of the two."""
+    sizes = [value for value in (cure.patch.values() if cure else ()) if isinstance(value, tuple)]
+    sections = [root['train_dataloader'], root['model']] if sizes else []
+    places = [node[name] for one in sections for node in one.walk() for name in _SIZES]
+    return [place.here() for place in places if place.value in sizes][:1]
 
 
 def _arguments(context: CrashContext, explained: bool) -> list[Setting]:

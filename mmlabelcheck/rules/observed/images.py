@@ -66,6 +66,19 @@ def check_image_pixels(evidence: Evidence) -> Results:
             count=len(short),
             samples=[Sample(path, 'is cut short') for path in sorted(short)[:MOST_SAMPLES]],
         )
+    if warned := {
+        path: one for path, one in images.items() if one[1].warning and path not in short
+    }:
+        yield UNREADABLE_FILES.found(
+            WARNING,
+            f'the decoder warns of damage in {len(warned):,} {among}, and still gives pixels',
+            [source for source, _ in warned.values()],
+            count=len(warned),
+            samples=[
+                Sample(path, warned[path][1].warning) for path in sorted(warned)[:MOST_SAMPLES]
+            ],
+            notes=['Look at the images. A part of each may be grey or shifted.'],
+        )
     if deep := {path: entry for path, entry in images.items() if _loses_bits(*entry)}:
         brightest = max(image.brightest for _, image in deep.values())
         sources = list(dict.fromkeys(source for source, _ in deep.values()))

@@ -36,4 +36,15 @@ def fault(
     return register
 
 
-from . import boxes, contents, files, kinds, mask_configs, mask_values, observed, slips, whole_job  # noqa: E402, F401
+from . import (  # noqa: E402, F401
+    boxes,
+    contents,
+    files,
+    kinds,
+    mask_configs,
+    mask_values,
+    misfits,
+    observed,
+    slips,
+    whole_job,
+)

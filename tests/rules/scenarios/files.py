@@ -186,12 +186,12 @@ def wrapped(arguments, inner='_base_.train_dataloader.dataset'):
     return f'train_dataloader = dict(dataset={wrapper})'
 
 
-@fault('dataset-build-failed', 'error', "RepeatDataset takes no 'ann_file'")
+@fault('unknown-argument', 'error', "RepeatDataset has no argument 'ann_file'")
 def wrapper_with_an_argument_of_its_dataset(p, bad):
     p.coco(wrapped("type='RepeatDataset', times=2" + (", ann_file='train.json'" if bad else '')))
 
 
-@fault('dataset-build-failed', 'error', "RepeatDataset needs 'times'")
+@fault('missing-argument', 'error', "RepeatDataset needs the argument 'times'")
 def wrapper_that_lacks_an_argument(p, bad):
     p.seg(wrapped("type='RepeatDataset'" + ('' if bad else ', times=2')))
 
@@ -201,7 +201,7 @@ def wrapper_that_is_for_another_task(p, bad):
     (p.seg if bad else p.coco)(wrapped("type='ClassBalancedDataset', oversample_thr=0.1"))
 
 
-@fault('dataset-build-failed', 'error', 'dataset.datasets.1 cannot be built: it has no type')
+@fault('missing-argument', 'error', 'dataset.datasets.1 has no type')
 def one_of_several_datasets_has_no_type(p, bad):
     second = "dict(data_root='data')" if bad else 'one'
     concat = f"dict(_delete_=True, type='ConcatDataset', datasets=[one, {second}])"
@@ -213,7 +213,7 @@ def subset_of_a_coco_file_beyond_its_end(p, bad):
     p.coco(f'train_dataloader = dict(dataset=dict(indices=[0, {60 if bad else 5}]))')
 
 
-@fault('pipeline-fails', 'error', 'dataset.pipeline.0 (RandomFlip)', 'chance')
+@fault('unknown-argument', 'error', 'dataset.pipeline.0.chance')
 def transform_of_a_wrapper_cannot_be_built(p, bad):
     flip = f"dict(type='RandomFlip', {'chance' if bad else 'prob'}=0.5)"
     pack = '_base_.train_dataloader.dataset.pipeline.pop()'
@@ -226,7 +226,7 @@ def empty_dataset_under_a_wrapper(p, bad):
     Path('data/images/train').mkdir(exist_ok=True)
 
 
-@fault('dataset-build-failed', 'error', "argument 'filter_empty_gt'")
+@fault('unknown-argument', 'error', "argument 'filter_empty_gt'")
 def argument_of_an_older_version(p, bad):
     p.coco('train_dataloader = dict(dataset=dict(filter_empty_gt=True))' if bad else '')
 

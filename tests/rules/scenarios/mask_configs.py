@@ -285,7 +285,7 @@ def val_mask_is_resized(p, bad):
     p.seg(step(1 + bad, "type='Resize', scale=(96, 64)", 'val'))
 
 
-@fault('pipeline-fails', 'error', 'pipeline.2 (RandomRotate)')
+@fault('unknown-argument', 'error', "no argument 'angle', and needs 'degree'")
 def transform_with_a_wrong_argument(p, bad):
     p.seg(step(2, f"type='RandomRotate', prob=0.5, {'angle' if bad else 'degree'}=10"))
 

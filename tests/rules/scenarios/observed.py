@@ -111,7 +111,7 @@ def binary_loss_on_two_channels(p, bad):
     p.seg(classes('background', 'crack'), heads(f'num_classes=2, {loss}'), values=(0, 1))
 
 
-@fault('model-fails', 'error', 'FCNHead', 'cannot be built', 'chanels', deep=True)
+@fault('unknown-argument', 'error', "FCNHead has no argument 'chanels'")
 def misspelt_argument_of_a_head(p, bad):
     p.seg(f'model = dict(decode_head=dict({"chanels" if bad else "channels"}=4))')
 

@@ -2,9 +2,10 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
-from kit import stripes, write
+from kit import both, stripes, write
 
 from . import fault
 
@@ -22,7 +23,7 @@ def batch_larger_than_the_dataset(p, bad):
     p.coco(f'train_dataloader = dict(drop_last=True, batch_size={7 if bad else 6})')
 
 
-@fault('job-fails', 'error', 'optim_wrapper.optimizer.momentum', deep=True)
+@fault('unknown-argument', 'error', 'optim_wrapper.optimizer.momentum')
 def argument_of_another_optimiser(p, bad):
     kind = 'AdamW' if bad else 'SGD'
     p.seg(f'optim_wrapper = dict(optimizer=dict(type={kind!r}, momentum=0.9))')
@@ -140,3 +141,16 @@ def thin_class_is_resized_away(p, bad):
         size=(192, 128),
         save=with_lines,
     )
+
+
+@fault('much-ignored', 'warning', 'are 0, which reduce_zero_label ignores')
+def background_that_is_reduced(p, bad):
+    values = (0, 0, 0, 0, 0, 0, 1, 2, 3) if bad else (0, 1, 2, 3)
+    p.seg(both("reduce_zero_label=True, metainfo=dict(classes=('a', 'b', 'c'))"), values=values)
+
+
+@fault('unreadable-files', 'warning', 'train/2.jpg', 'Corrupt JPEG data')
+def photo_that_ends_early(p, bad):
+    p.seg()
+    data = Path('data/images/train/2.jpg').read_bytes()
+    write('data/images/train/2.jpg', data[:-300] + b'\xff\xd9' if bad else data)

@@ -70,3 +70,12 @@ def constructors_mention(cls: type, name: str) -> bool:
         if name in _list_names(constructor.__code__.co_consts):
             return True
     return False
+
+
+def list_texts(cls: type | None, with_keywords: bool = True) -> set[str]:
+    """Return the texts in the methods of a class. The keywords of a call are a tuple of texts."""
+    members = [member for base in getattr(cls, '__mro__', ()) for member in vars(base).values()]
+    functions = map(inspect.unwrap, filter(inspect.isfunction, members))
+    constants = [constant for one in functions for constant in one.__code__.co_consts]
+    kept = tuple(one for one in constants if with_keywords or not isinstance(one, tuple))
+    return set(_list_names(kept))

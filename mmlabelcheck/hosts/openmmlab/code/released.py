@@ -5,7 +5,6 @@ from __future__ import annotations
 import ast
 import base64
 import csv
-import difflib
 import hashlib
 import inspect
 import os
@@ -30,13 +29,6 @@ def released_words(release: str) -> frozenset[str]:
     """The names of its classes, and the fingerprints of their methods."""
     file = Path(__file__).with_name('releases') / f'{release}.txt'
     return frozenset(file.read_text(encoding='utf-8').split())
-
-
-def is_a_misspelling(name: str) -> bool:
-    """Of a released class. A name that only adds to one is rather that of a subclass."""
-    names = [word for release in RELEASES.values() for word in released_words(release)]
-    alike = [one for one in names if abs(len(one) - len(name)) <= 1 and one not in name]
-    return bool(difflib.get_close_matches(name.lower(), map(str.lower, alike), 1, cutoff=0.85))
 
 
 def is_released_class(cls: object, package: str) -> bool:

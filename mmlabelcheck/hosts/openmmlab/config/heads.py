@@ -11,7 +11,6 @@ from mmlabelcheck.core.setup import Mistyped, OwnCode
 from mmlabelcheck.core.words import listed
 from mmlabelcheck.hosts.base import number_of_classes
 from mmlabelcheck.hosts.openmmlab.code.classes import (
-    accepts,
     default_of,
     derives_from_package,
     is_stock,
@@ -21,12 +20,15 @@ from mmlabelcheck.hosts.openmmlab.code.classes import (
 )
 from mmlabelcheck.hosts.openmmlab.code.mentions import methods_mention
 from mmlabelcheck.hosts.openmmlab.code.released import RELEASES
-from mmlabelcheck.hosts.openmmlab.config.losses import query_loss, refused_arguments, seg_losses
-from mmlabelcheck.hosts.openmmlab.config.node import UNREGISTERED, Node
+from mmlabelcheck.hosts.openmmlab.config.losses import (
+    list_unreadable_weights,
+    query_loss,
+    seg_losses,
+)
+from mmlabelcheck.hosts.openmmlab.config.node import Node
 from mmlabelcheck.hosts.openmmlab.config.own_code import (
     TARGET_METHODS,
     is_head_key,
-    list_unregistered,
     own_code_around,
     part_name,
 )
@@ -68,17 +70,12 @@ def read_model(model: Node) -> ModelConfig:
     if not isinstance(model.value, dict):
         return found
     nodes = list(model.walk())
-    found.not_checked = [
-        f'{node.key}: the type {node.get("type")!r} is not registered. {UNREGISTERED}'
-        for node in list_unregistered(model)
-    ]
     found.untyped = [
         head.here()
         for parent in nodes
         if _untyped_heads(parent) and is_stock(parent.resolve('MODELS'))
         for head in _untyped_heads(parent)
     ]
-    found.untyped += [node.setting('num_classes') for node in nodes if _refuses_its_count(node)]
     seg_heads = [
         head
         for node in nodes
@@ -92,19 +89,13 @@ def read_model(model: Node) -> ModelConfig:
     elif all(head.own_code for head in found.heads):
         code = [head.own_code for head in found.heads] or [own_code_around(seg_heads[0], model)]
         found.note_own_losses(name for names in code for name in names)
-    found.refused = [setting for head in seg_heads for setting in refused_arguments(head)]
+    found.refused = [setting for head in seg_heads for setting in list_unreadable_weights(head)]
     return found
 
 
 def _untyped_heads(parent: Node) -> list[Node]:
     heads = [head for name in _HEAD_KEYS for head in parent[name].each()]
     return [head for head in heads if head['num_classes'] and not head['type']]
-
-
-def _refuses_its_count(node: Node) -> bool:
-    """As a head of MMYOLO, whose count belongs to the head_module inside it."""
-    cls = node.resolve('MODELS') if node['num_classes'] and node['head_module'] else None
-    return is_stock(cls) and not accepts(cls, 'num_classes')
 
 
 def _size(node: Node, cls: type | None, name: str = 'num_classes') -> Setting | None:

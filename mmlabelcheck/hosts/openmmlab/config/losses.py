@@ -6,9 +6,8 @@ from dataclasses import replace
 from typing import Any
 
 from mmlabelcheck.core.heads import Loss, WeightDefect
-from mmlabelcheck.core.setting import UNSET, Patch, Setting
+from mmlabelcheck.core.setting import Patch, Setting
 from mmlabelcheck.hosts.openmmlab.code.classes import (
-    accepts,
     default_of,
     is_stock,
     lineage,
@@ -21,18 +20,12 @@ from mmlabelcheck.hosts.openmmlab.runtime.environment import require, version
 SAFE_LOSS = 'mmlabelcheck.WeightedCrossEntropyLoss'
 
 
-def refused_arguments(head: Node) -> list[Setting]:
-    found = []
-    for loss in head['loss_decode'].each():
-        cls = loss.resolve('MODELS')
-        for name in ('ignore_index', 'class_weight') if is_stock(cls) else ():
-            value = loss.get(name, UNSET)
-            bad_file = (
-                isinstance(value, str) and '://' not in value and _load_weights(value) is None
-            )
-            if bad_file or (value is not UNSET and not accepts(cls, name)):
-                found.append(loss.setting(name))
-    return found
+def list_unreadable_weights(head: Node) -> list[Setting]:
+    """Return each class_weight that names a file which a stock loss cannot read."""
+    losses = [loss for loss in head['loss_decode'].each() if is_stock(loss.resolve('MODELS'))]
+    files = [one.setting('class_weight') for one in losses]
+    local = [one for one in files if isinstance(one.value, str) and '://' not in one.value]
+    return [one for one in local if _load_weights(one.value) is None]
 
 
 def _load_weights(path: str) -> Any:

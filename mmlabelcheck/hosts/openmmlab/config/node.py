@@ -88,3 +88,16 @@ def _registry_of(registry: str, scope: str) -> Any:
     """Switching the scope copies all scopes, which is slow."""
     with getattr(require('mmengine.registry'), registry).switch_scope_and_registry(scope) as table:
         return table
+
+
+def list_registered(registry: str, scope: str) -> list[str]:
+    """Return the names that a config of this scope can use without a prefix."""
+    return list_names_in(_registry_of(registry, scope))
+
+
+def list_names_in(table: Any) -> list[str]:
+    """Return the names in a registry, and in those that it falls back to."""
+    if table is None:
+        return []
+    table.import_from_location()
+    return [*table.module_dict, *list_names_in(table.parent)]

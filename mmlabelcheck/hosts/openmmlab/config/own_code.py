@@ -58,13 +58,6 @@ def _is_own(node: Node, methods: tuple[str, ...]) -> bool:
     return overrides(cls, *methods) if cls else bool(node.type_name)
 
 
-def list_unregistered(model: Node) -> list[Node]:
-    """Those parts that see the labels."""
-    heads = [node for node in model.walk() if is_head_key(node.key)]
-    parts = [model, model['data_preprocessor'], *heads]
-    return [node for node in parts if node.type_name and node.resolve('MODELS') is None]
-
-
 def part_name(key: str) -> str:
     """The last name of a key, without the place in a list."""
     return next(part for part in reversed(key.split('.')) if not part.isdigit())

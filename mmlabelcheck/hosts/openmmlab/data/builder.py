@@ -47,6 +47,7 @@ class Builder:
         self.derived: dict[str, Any] = {}  # listings, by the same identity
         self.sampling: Sampling | None = None  # for the first look at a very large dataset
         self.describes_unused_splits = True  # this runs their constructors, and only fixes need it
+        self.is_in_a_job = False
         self.built_by_the_job: set[Split] = set()
         self._configs_of_the_job: set[str] = set()
 

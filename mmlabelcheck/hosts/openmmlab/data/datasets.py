@@ -13,9 +13,8 @@ from mmlabelcheck.core.errors import describe
 from mmlabelcheck.core.keys import is_within
 from mmlabelcheck.core.observations import Stage
 from mmlabelcheck.core.paths import similar_paths
-from mmlabelcheck.core.setting import UNSET, Setting
+from mmlabelcheck.core.setting import Setting
 from mmlabelcheck.core.sources import BuildFailure, Split
-from mmlabelcheck.core.words import quoted
 from mmlabelcheck.hosts.openmmlab.code.classes import (
     accepts,
     definer,
@@ -147,7 +146,7 @@ class Leaf:
             return None
         cause, root = describe(error), self.node.get('data_root')
         if self.constructor_error(with_data=False):
-            return self._refused_arguments(cause)
+            return BuildFailure(cause, of_arguments=True)
         if moved := self._moved():
             return BuildFailure(
                 cause, hint='{} is missing, but {} exists.'.format(*moved), moved=moved
@@ -155,25 +154,6 @@ class Leaf:
         if root and str(root) in cause:
             return BuildFailure(cause, hint='ann_file and data_prefix are joined to data_root.')
         return BuildFailure(cause)
-
-    def _refused_arguments(self, cause: str) -> BuildFailure:
-        refused = [name for name in self.node.arguments() if not accepts(self.cls, name)]
-        settings = tuple(map(self.node.setting, refused))
-        if not {'dataset', 'datasets'} & set(refused):
-            return BuildFailure(cause, settings=settings, of_arguments=True)
-        hint = (
-            f'The base config has a wrapper such as RepeatDataset here, whose {quoted(refused)} '
-            'stay. Add _delete_=True to replace it, or put your values into its dataset.'
-        )
-        patch = {setting.key: UNSET for setting in settings}
-        return BuildFailure(
-            cause,
-            hint,
-            settings=settings,
-            of_arguments=True,
-            patch=patch,
-            repair="remove the wrapper's keys",
-        )
 
     def _moved(self) -> tuple[str, str] | None:
         """The list of samples or the image folder, and the path where it really is."""

@@ -37,6 +37,7 @@ from mmlabelcheck.hosts.openmmlab.data.datasets import Leaf, data_infos, places
 from mmlabelcheck.hosts.openmmlab.data.detection_formats import raw_format
 from mmlabelcheck.hosts.openmmlab.data.pipeline import PipelineConfig
 from mmlabelcheck.hosts.openmmlab.runtime.environment import require
+from mmlabelcheck.hosts.parsing.label_places import find_labels_near
 from mmlabelcheck.hosts.parsing.lists import add_list_faults
 
 if TYPE_CHECKING:
@@ -77,6 +78,9 @@ def box_source(
         taken_for=_taken_for(leaf),
     )
     source = replace(source, semantic=_semantic(leaf, config, source))
+    file = source.annotations.file
+    if builder and file and not source.storage and not os.path.exists(file):
+        source = replace(source, labels_nearby=tuple(find_labels_near(file)))
     unseen: list[str] = []
     if raw:
         source = replace(source, filters=_filters(leaf, raw, unseen))

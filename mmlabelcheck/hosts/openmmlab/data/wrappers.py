@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import inspect
 from typing import Iterator
 
 from mmlabelcheck.core.keys import lookup
 from mmlabelcheck.core.sources import BuildFailure
-from mmlabelcheck.core.words import quoted
 from mmlabelcheck.hosts.openmmlab.code.classes import definer, is_stock, package_of
 from mmlabelcheck.hosts.openmmlab.config.node import Node
 from mmlabelcheck.hosts.openmmlab.data.datasets import Leaf, inner_datasets
@@ -41,35 +39,3 @@ def untyped_datasets(place: Node) -> Iterator[Node]:
     elif place.each() and is_stock(place.resolve('DATASETS')):
         for inner in inner_datasets(place):
             yield from untyped_datasets(inner)
-
-
-def refused_wrapper_arguments(leaf: Leaf) -> BuildFailure | None:
-    """Arguments that a wrapper's constructor does not take, or needs and lacks."""
-    for wrapper in reversed(leaf.wrappers):
-        cls = wrapper.resolve('DATASETS')
-        if not inspect.isclass(cls):
-            continue
-        signature, given = inspect.signature(cls.__init__), wrapper.arguments()
-        parameters = list(signature.parameters.values())[1:]  # without self
-        takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters)
-        refused = [name for name in given if name not in signature.parameters and not takes_any]
-        lacking = [p.name for p in parameters if _is_required(p) and p.name not in given]
-        if refused:
-            return BuildFailure(
-                f'{wrapper.type_name} takes no {quoted(refused)}',
-                hint=f'The arguments of the dataset itself belong in {leaf.node.key}.',
-                key=wrapper.key,
-                settings=tuple(wrapper.setting(name) for name in refused),
-                of_arguments=True,
-            )
-        if lacking:
-            cause = f'{wrapper.type_name} needs {quoted(lacking)}'
-            return BuildFailure(
-                cause, key=wrapper.key, settings=(wrapper.setting('type'),), of_arguments=True
-            )
-    return None
-
-
-def _is_required(parameter: inspect.Parameter) -> bool:
-    named = parameter.kind in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY)
-    return named and parameter.default is parameter.empty

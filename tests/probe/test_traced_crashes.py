@@ -1,0 +1,130 @@
+"""A mistake in any section is seen, is traced to its key, and its fix lets the job run."""
+
+from pathlib import Path
+
+import pytest
+from kit import HAS_OPERATORS, alarms, both, rules, shipped_model, write
+
+from mmlabelcheck.probe import crashes
+
+TRAIN = '_base_.train_dataloader'
+SCHEDULER = "param_scheduler = [dict(type='PolyLR', by_epoch=False, end=6, {})]"
+MISTAKES = {
+    'val_dataloader.batch_size': 'val_dataloader = dict(batch_size=0)',
+    'train_dataloader.batch_size': f"{TRAIN}.batch_size = '2'",
+    'train_dataloader.dataset': f'{TRAIN}.dataset = ({TRAIN}.dataset,)',
+    'train_dataloader.dataset.pipeline.3.prob': f'{TRAIN}.dataset.pipeline[3].prob = (0.5,)',
+    'train_cfg.val_interval': 'train_cfg = dict(val_interval=0)',
+    'param_scheduler.0.power': SCHEDULER.format("power='0.9'"),
+    'val_evaluator.type': "val_evaluator = dict(type='IouMetric')",
+    'default_hooks.loger': 'default_hooks = dict(loger=None)',
+    'model.decode_head.in_channels': 'model = dict(decode_head=dict(in_channels=8.0))',
+    'model.backbone.num_stages': 'model = dict(backbone=dict(num_stages=(4,)))',
+    'model.test_cfg.mode': "model = dict(test_cfg=dict(mode='Whole'))",
+}
+
+
+@pytest.mark.parametrize('key', MISTAKES)
+def test_the_first_error_names_the_key_and_its_fix_trains(project, key):
+    project.seg(MISTAKES[key])
+    with pytest.raises(Exception):  # noqa: B017
+        project.train()
+    (finding,) = alarms(project.check(deep=True))
+    assert finding['severity'] == 'error' and finding['config'][0]['key'] == key
+    assert project.run(finding['fixes'][0]['command']).status == 0
+    assert len(project.train('config_fixed.py')) == 6
+
+
+def test_a_statement_names_its_key_where_no_value_cures_it(project):
+    source = """
+        from mmseg.models import ResNet
+
+        @MODELS.register_module(force=True)
+        class Own(ResNet):
+            def __init__(self, flavour, spare, **keywords):
+                super().__init__(**keywords)
+                self.chosen = flavour
+
+            def forward(self, x):
+                return dict(plain=super().forward)[
+                    self.chosen
+                ](x)
+    """
+    backbone = "model = dict(backbone=dict(type='Own', spare='unused', flavour='unheard of'))"
+    project.seg(project.module(source), backbone)
+    (finding,) = alarms(project.check(deep=True))
+    assert finding['config'][0]['key'] == 'model.backbone.flavour'
+
+
+def test_a_bug_in_tracing_does_not_hide_the_crash(project, monkeypatch, no_worker):
+    monkeypatch.delenv('MMLABELCHECK_DEBUG')
+    monkeypatch.setattr(crashes, 'trace_to_keys', lambda *arguments: 1 / 0)
+    project.seg('model = dict(decode_head=dict(in_channels=16))')
+    assert rules(project.check(deep=True)) == ['model-fails']
+
+
+def test_removing_a_step_does_not_cure_the_evaluator(project):
+    project.coco("val_evaluator = dict(metric='Bbox')")
+    (finding,) = alarms(project.check())
+    assert finding['fixes'][0]['set'] == {'val_evaluator.metric': 'bbox'}
+
+
+@pytest.mark.parametrize('with_mask', [False, True])
+@pytest.mark.parametrize('files', ['coco', 'voc'])
+@pytest.mark.skipif(not HAS_OPERATORS, reason='needs compiled operators')
+def test_a_mask_model_on_boxes_is_never_sent_to_with_mask(project, files, with_mask):
+    model = shipped_model('mmdet', 'mask_rcnn/mask-rcnn_r50_fpn_1x_coco.py')
+    getattr(project, files)(model, f'{TRAIN}.dataset.pipeline[1].with_mask = {with_mask}')
+    if files == 'coco':
+        project.change('train val', segmentation=[])
+    (finding,) = alarms(project.check())
+    assert finding['rule'] == 'instance-masks-unusable' and not finding['fixes']
+    assert 'a model for boxes' in finding['notes'][0] and 'with_mask' not in str(finding['notes'])
+
+
+@pytest.mark.parametrize('config_only', [False, True])
+def test_no_fix_rests_on_the_classes_that_a_dataset_brings_along(project, config_only):
+    project.voc()
+    project.config('detection', both('metainfo=None'))
+    found = alarms(project.check(config_only=config_only))
+    assert [one['rule'] for one in found] == ['head-too-small' if config_only else 'missing-files']
+    assert not found[0]['fixes']
+
+
+def test_a_moved_value_is_not_copied_into_the_fix(project, monkeypatch):
+    monkeypatch.setenv('PLACE', 'known-only-to-the-job')
+    hook = "dict(type='LoggerHook', out_dirs=__import__('os').environ['PLACE'])"
+    project.seg(f'default_hooks = dict(logger={hook})')
+    report = project.check()
+    assert project.run(alarms(report)[0]['fixes'][0]['command']).status == 0
+    assert 'known-only' not in Path('config_fixed.py').read_text()
+    assert project.runner('config_fixed.py').cfg.default_hooks.logger.out_dir.startswith('known')
+
+
+def test_a_constructor_that_reads_its_keywords_takes_any(project):
+    source = """
+        from mmcv.transforms import RandomFlip
+
+        @TRANSFORMS.register_module(force=True)
+        class Reads(RandomFlip):
+            def __init__(self, **keywords):
+                self.note = keywords.pop('note')
+                super().__init__(**keywords)
+
+        @TRANSFORMS.register_module(force=True)
+        class HandsOn(RandomFlip):
+            def __init__(self, **keywords):
+                super().__init__(**keywords)
+    """
+    project.seg(project.module(source), f"{TRAIN}.dataset.pipeline[3].update(type='Reads', note=1)")
+    assert rules(project.check(config_only=True)) == []
+    write('config.py', Path('config.py').read_text().replace("'Reads'", "'HandsOn'"))
+    assert rules(project.check(config_only=True)) == ['unknown-argument']
+
+
+def test_a_guess_is_offered_although_the_data_then_has_a_warning(project):
+    project.seg(f"{TRAIN}.dataset.pipeline[0].pop('type')")
+    photo = Path('data/images/train/2.jpg')
+    photo.write_bytes(photo.read_bytes()[:-300] + b'\xff\xd9')
+    (finding,) = alarms(project.check())
+    assert list(finding['fixes'][0]['set'].values()) == ['LoadImageFromFile']
