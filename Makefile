@@ -20,7 +20,7 @@ SHELL := bash
 .SHELLFLAGS := -o pipefail -c
 .PHONY: demo test test-slow format lint test-classic test-onedl test-windows test-gpu
 .PHONY: test-browser
-.PHONY: sweep deep-sweep experiment-sweep init-sweep downstream benchmarks fuzz docs
+.PHONY: sweep deep-sweep mutants init-sweep downstream benchmarks fuzz docs
 
 demo: $(VENV)/.ready
 	$(VENV)/bin/mmlabelcheck demo
@@ -68,8 +68,9 @@ sweep: $(VENV)/.ready
 deep-sweep: $(CLASSIC)/.ready
 	$(CLASSIC)/bin/python tools/deep_sweep.py
 
-experiment-sweep: $(CLASSIC)/.ready
-	$(CLASSIC)/bin/python tools/experiment_sweep.py
+# To repeat a run: make mutants SEED=7
+mutants: $(CLASSIC)/.ready
+	$(CLASSIC)/bin/python tools/mutants.py $(if $(SEED),--seed $(SEED))
 
 init-sweep: $(CLASSIC)/.ready
 	$(CLASSIC)/bin/python tools/init_sweep.py
