@@ -40,7 +40,7 @@ class Stage(Enum):
     IMAGES = 'decoding the images'
     USER_RULES = 'your own rules'
     DATASET = 'building the dataset'
-    SAMPLER = 'the sampler'
+    SAMPLER = 'the data loader'
     PIPELINE = 'the pipeline'
     BATCH = 'forming a batch'
     MODEL = 'building the model'

@@ -119,10 +119,10 @@ class Fix(Repair):
     @classmethod
     def from_cure(cls, cure: Cure) -> Fix:
         names = listed(dict.fromkeys(key.rpartition('.')[2] for key in cure.patch))
-        doubt = '' if cure.why else 'the trial passes with it, but only you know what you meant'
-        return cls(
-            cure.summary or f'change {names}', cure.patch, doubt, is_guess=True, reason=cure.why
-        )
+        doubt = '' if cure.why else 'only you know whether this is what you meant'
+        verb = 'remove' if all(value is UNSET for value in cure.patch.values()) else 'change'
+        summary = cure.summary or f'{verb} {names}'
+        return cls(summary, cure.patch, doubt, is_guess=True, reason=cure.why)
 
     def to_dict(self) -> dict[str, Any]:
         whole = dict(self.patch)

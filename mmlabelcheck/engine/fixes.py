@@ -24,6 +24,7 @@ from mmlabelcheck.engine.fix_verdicts import Diagnose, Diagnosis, verify
 from mmlabelcheck.engine.plan import Depth, Plan
 from mmlabelcheck.engine.variant import Variant
 from mmlabelcheck.labels.conversions import join_conversions
+from mmlabelcheck.rules.files.overlap import TRAIN_VAL_OVERLAP
 from mmlabelcheck.rules.judging import Judgement
 from mmlabelcheck.rules.registry import REGISTRY
 from mmlabelcheck.rules.trains import ignored_share, tabulate_training
@@ -94,6 +95,8 @@ class FixChecker:
         # Only a change with a reason may bring up errors that its finding was hiding.
         if fix.is_guess and fix.doubt and verified.reveals_an_error:
             return None
+        if fix.is_guess and TRAIN_VAL_OVERLAP.name in verified.reveals:
+            return None  # It has found the files of another split.
         return _add_trial(verified, try_patch(self.variant, plan, verified.patch, fix.is_guess))
 
     @cached_property

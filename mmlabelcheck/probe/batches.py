@@ -20,6 +20,7 @@ from mmlabelcheck.core.observations import (
     StepHarm,
 )
 from mmlabelcheck.core.place import find_preprocessor
+from mmlabelcheck.hosts.openmmlab.code.classes import definer, is_stock
 from mmlabelcheck.hosts.openmmlab.config.loading import make_config_dict
 from mmlabelcheck.hosts.openmmlab.config.node import Node
 from mmlabelcheck.hosts.openmmlab.runtime.environment import keep_random_state, require
@@ -50,7 +51,9 @@ class Batch:
 def has_plain_batches(loader: Node) -> bool:
     if not isinstance(loader.value, dict) or not isinstance(loader.get('batch_size') or 1, int):
         return False
-    return loader['sampler'].type_name in _PLAIN_SAMPLERS
+    sampler = loader['sampler']
+    cls = sampler.resolve('DATA_SAMPLERS') if sampler.type_name else None
+    return getattr(definer(cls, '__iter__'), '__name__', sampler.type_name) in _PLAIN_SAMPLERS
 
 
 class Batches:
@@ -127,6 +130,8 @@ class Batches:
 
     def _ends_with_one_sample(self) -> bool:
         batcher = self.loader['batch_sampler']
+        if not is_stock(self.loader['sampler'].resolve('DATA_SAMPLERS')):
+            return False  # Its epochs may have any length.
         if self.loader['sampler'].type_name == 'InfiniteSampler':
             return False
         if batcher.type_name not in ('', 'AspectRatioBatchSampler'):

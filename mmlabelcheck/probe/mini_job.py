@@ -152,14 +152,19 @@ class MiniJob:
             self._try_loop()
 
     def _try_schedulers(self) -> None:
-        """Let each take the first steps of its own phase."""
-        schedulers = self.runner.param_schedulers
+        """Let each take the first steps of its own phase, and the last that the job reaches."""
+        schedulers, loop = self.runner.param_schedulers, self.root['train_cfg']
         for scheduler in schedulers if isinstance(schedulers, list) else ():
             if not is_stock(type(scheduler)) or getattr(scheduler, 'need_val_args', False):
                 continue
-            for step in range(max(1, scheduler.begin), min(scheduler.end, scheduler.begin + 3)):
-                scheduler._global_step = step - 1
-                scheduler.step()
+            length = loop.get('max_epochs' if scheduler.by_epoch else 'max_iters')
+            first = max(1, scheduler.begin)
+            last = [min(length, scheduler.end - 1)] if isinstance(length, int) else []
+            for step in sorted({*range(first, min(scheduler.end, first + 2)), *last}):
+                if step >= first:
+                    scheduler._global_step = step - 1
+                    scheduler.last_step = step - 1 - scheduler.begin
+                    scheduler.step()
 
     def _try_loop(self) -> None:
         """Run one turn of the real loop without its work, to see when it wants to validate."""

@@ -1,9 +1,10 @@
 """A mistake in any section is seen, is traced to its key, and its fix lets the job run."""
 
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
-from kit import HAS_OPERATORS, alarms, both, rules, shipped_model, write
+from kit import HAS_OPERATORS, alarms, both, rules, shipped_model, step, write
 
 from mmlabelcheck.probe import crashes
 
@@ -128,3 +129,51 @@ def test_a_guess_is_offered_although_the_data_then_has_a_warning(project):
     photo.write_bytes(photo.read_bytes()[:-300] + b'\xff\xd9')
     (finding,) = alarms(project.check())
     assert list(finding['fixes'][0]['set'].values()) == ['LoadImageFromFile']
+
+
+@pytest.mark.parametrize('split, wrong', [('train', 'val2'), ('val', 'test')])
+def test_a_guessed_folder_is_never_that_of_another_split(project, split, wrong):
+    prefix = f"img_path='images/{wrong}', seg_map_path='masks/{wrong}'"
+    project.seg(f'{split}_dataloader = dict(dataset=dict(data_prefix=dict({prefix})))')
+    (fix,) = alarms(project.check())[0]['fixes']
+    assert list(fix['set'].values()) == [f'images/{split}', f'masks/{split}']
+    assert '--choose' in fix['command']
+
+
+@pytest.mark.parametrize(
+    'line, meant',
+    [
+        ('optim_wrapper = dict(optimizer=dict(learning_rate=0.5))', {'lr': 0.5}),
+        ('model = dict(decode_head=dict(num_class=3))', {'num_classes': 3}),
+        ('model = dict(decode_head=dict(dropout=0.3))', {'dropout_ratio': 0.3}),
+        (step(2, "type='Resize', scale=(96, 64), ratio_range=(1, 2)"), {'type': 'RandomResize'}),
+    ],
+)
+def test_a_fix_keeps_the_value_that_the_user_has_written(project, line, meant):
+    project.seg(line)
+    (finding,) = alarms(project.check())
+    changes = finding['fixes'][0]['set']
+    assert {key.rpartition('.')[2]: value for key, value in changes.items()} == meant
+
+
+@pytest.mark.parametrize('steps, expected', [(4, ['job-fails']), (6, [])])
+def test_a_scheduler_has_to_last_as_long_as_the_training(project, steps, expected):
+    cycle = f"dict(type='OneCycleLR', eta_max=0.1, total_steps={steps}, by_epoch=False)"
+    project.seg(f'param_scheduler = [{cycle}]')
+    assert rules(project.check(deep=True)) == expected
+    with pytest.raises(ValueError, match='Tried to step') if expected else nullcontext():
+        project.train()
+
+
+def test_a_sampler_that_inherits_its_order_is_rehearsed(project):
+    source = """
+        from mmengine.dataset import InfiniteSampler
+        from mmengine.registry import DATA_SAMPLERS
+
+        @DATA_SAMPLERS.register_module(force=True)
+        class Seeded(InfiniteSampler):
+            def __init__(self, dataset, **keywords):
+                super().__init__(dataset, seed=1)
+    """
+    project.seg(project.module(source), "train_dataloader = dict(sampler=dict(type='Seeded'))")
+    assert project.check(deep=True)['gaps'] == []

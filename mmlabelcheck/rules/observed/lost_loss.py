@@ -34,7 +34,9 @@ def check_lost_loss(evidence: Evidence) -> Results:
 
 def _describe_labels(lost: LostLoss) -> str:
     if not lost.has_judged_labels:
-        return 'The labels of that batch could not be judged.'
+        return (
+            'The labels of that batch were not judged, since we do not know which your model takes.'
+        )
     if any(lost.files.values()):
         return 'That batch has faulty labels, which are the likely cause.'
     return 'The labels of that batch are sound, so the learning rate is the likelier cause.'

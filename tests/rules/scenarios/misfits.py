@@ -49,7 +49,7 @@ def metric_that_looks_like_an_evaluator(p, bad):
 @fault('unknown-argument', 'error', "Did you mean 'interval'", repair='fix')
 def argument_that_fails_only_when_a_checkpoint_is_saved(p, bad):
     hook = f"type='CheckpointHook', by_epoch=False, {'inteval' if bad else 'interval'}=3"
-    p.seg(f'default_hooks = dict(checkpoint=dict({hook}))')
+    p.seg(f'default_hooks = dict(checkpoint=dict(_delete_=True, {hook}))')
 
 
 @fault('batch-fails', 'error', 'cannot be stacked')

@@ -25,8 +25,8 @@ _RENAMED = {
     'samples_per_gpu': ('batch_size',),
     'imgs_per_gpu': ('batch_size',),
     'workers_per_gpu': ('num_workers',),
-    'file_client_args': ('backend_args',),
     'grad_clip': ('clip_grad',),
+    'learning_rate': ('lr',),
     'min_lr': ('eta_min',),
     'step': ('milestones',),
     'split': ('ann_file',),
@@ -52,10 +52,31 @@ def move(old: Node, new: Node, why: str) -> Cure:
 
 
 def find_argument(part: Part, wrong: str) -> str | None:
-    """Return the argument of which this is a misspelling or an old name."""
-    names = [name for name in part.signature.names if name not in part.node.value]
-    renamed = [name for name in _RENAMED.get(wrong, ()) if name in names]
-    return next(iter([*renamed, *list_alike(str(wrong), names)]), None)
+    """Return the argument of which this is a misspelling or an old name.
+
+    One that the dict has already counts too, since a base may have set it.
+    """
+    names = part.signature.names
+    found = [name for name in _RENAMED.get(wrong, ()) if name in names]
+    found += list_alike(str(wrong), names)
+    return min(found, key=lambda name: name in part.node.value, default=None)
+
+
+def find_longer_argument(part: Part, wrong: str) -> str | None:
+    """Return the only argument that adds words to this name, as dropout_ratio does to dropout."""
+    words = set(str(wrong).split('_'))
+    found = [name for name in part.signature.names if words < set(name.split('_'))]
+    return found[0] if len(found) == 1 else None
+
+
+def find_related_type(part: Part, argument: str) -> str | None:
+    """Return a type that takes this argument and extends the name, as RandomResize does."""
+    related = [name for name in list_types_at(part.node) if part.name in name]
+    return next((name for name in related if argument in retype(part, name).signature.names), None)
+
+
+def retype(part: Part, type_name: str) -> Part:
+    return replace(part, node=replace(part.node, value={**part.node.value, 'type': type_name}))
 
 
 def list_neighbours_that_take(part: Part, name: str, parts: Iterable[Part]) -> list[Node]:
@@ -124,7 +145,7 @@ def list_fitting_types(part: Part) -> list[str]:
 
 
 def _takes(part: Part, type_name: str) -> bool:
-    typed = replace(part, node=replace(part.node, value={**part.node.value, 'type': type_name}))
+    typed = retype(part, type_name)
     names, required, takes_any = typed.signature
     given = part.node.arguments().keys()
     return bool(typed.cls) and given >= set(required) and (takes_any or given <= set(names))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Iterable, Iterator
+from typing import Iterable, Iterator, NamedTuple, Sequence
 
 from mmlabelcheck.core.likeness import list_alike
 from mmlabelcheck.core.misfits import Cure, Misfit
@@ -106,7 +106,6 @@ def _has_unknown_type(root: Node, part: Part) -> Misfit | None:
 def _has_unknown_argument(part: Part, name: str, parts: list[Part]) -> Misfit:
     wrong = part.node[name]
     problem = f'{part.name} has no argument {name!r}'
-    removal = Cure({wrong.key: UNSET}, summary=f'remove {name}')
     taken = [*part.signature.names, *(part.supplied or ())]
     spare = [one for one in part.node.arguments() if one not in taken]
     if part.registry == 'DATASETS' and {'dataset', 'datasets'} & set(spare):
@@ -114,35 +113,65 @@ def _has_unknown_argument(part: Part, name: str, parts: list[Part]) -> Misfit:
         cure = Cure(patch, why=_WRAPPER_STAYS, summary="remove the wrapper's keys")
         problem = f'{part.name} has no argument {alternatives(spare)}'
         return Misfit('unknown-argument', problem, wrong.here(), [cure], _WRAPPER_STAYS)
-    if right := meant.find_argument(part, name):
-        cure = meant.move(wrong, part.node[right], f'{name} is called {right} here.')
-        return Misfit(
-            'unknown-argument', f'{problem}. Did you mean {right!r}?', wrong.here(), [cure]
-        )
-    if takers := meant.list_neighbours_that_take(part, name, parts):
-        advice = f'It is an argument of {takers[0].key}.'
-        cures = [meant.move(wrong, taker[name], advice) for taker in takers]
-        return Misfit('unknown-argument', problem, wrong.here(), [*cures, removal], advice)
+    if found := _find_meaning(part, name, parts):
+        words, cures, advice = found
+        return Misfit('unknown-argument', problem + words, wrong.here(), cures, advice)
     # Several such arguments have one cause, so they get one headline.
-    left = [one for one in spare if not meant.find_argument(part, one)]
-    left = [one for one in left if not meant.list_neighbours_that_take(part, one, parts)]
-    problem, advice = f'{part.name} has no argument {alternatives(left)}', _describe_leftover(part)
-    cure, kind = removal, part.node.setting('type') if advice else None
+    left = [one for one in spare if not _find_meaning(part, one, parts)]
+    problem = f'{part.name} has no argument {alternatives(left)}'
+    advice = _describe_leftover(part, left)
+    cure, kind = _remove(wrong), part.node.setting('type') if advice else None
     lacking = [one for one in part.signature.required if one not in part.node.value]
     if len(left) == len(lacking) == 1:
         problem += f', and needs {lacking[0]!r}'
         cure = meant.move(wrong, part.node[lacking[0]], why='')
+    elif part.registry == 'TRANSFORMS' and (other := meant.find_related_type(part, left[0])):
+        advice, kind = f'{other} takes it.', part.node.setting('type')
+        cure = Cure({kind.key: other}, summary=f'use {other}')
     return Misfit('unknown-argument', problem, wrong.here(), [cure], advice, kind)
 
 
-def _describe_leftover(part: Part) -> str:
+class _Meaning(NamedTuple):
+    """What an unknown argument may have been meant as."""
+
+    question: str  # It continues the headline.
+    cures: Sequence[Cure]
+    advice: str = ''
+
+
+def _find_meaning(part: Part, name: str, parts: list[Part]) -> _Meaning | None:
+    wrong = part.node[name]
+    right = meant.find_argument(part, name)
+    takers = meant.list_neighbours_that_take(part, name, parts)
+    if right and not (takers and right in part.node.value):
+        target = part.node[right]
+        # Where one file sets both keys, only the user knows which value counts.
+        is_sure = right not in part.node.value or target.here().file != wrong.here().file
+        cure = meant.move(wrong, target, f'{name} is called {right} here.' if is_sure else '')
+        return _Meaning(f'. Did you mean {right!r}?', [cure])
+    if takers:
+        advice = f'It is an argument of {takers[0].key}.'
+        moves = [meant.move(wrong, taker[name], advice) for taker in takers]
+        return _Meaning('', [*moves, _remove(wrong)], advice)
+    if right := meant.find_longer_argument(part, name):
+        return _Meaning(f'. Did you mean {right!r}?', [meant.move(wrong, part.node[right], why='')])
+    return None
+
+
+def _remove(wrong: Node) -> Cure:
+    return Cure({wrong.key: UNSET}, summary=f'remove {wrong.name}')
+
+
+def _describe_leftover(part: Part, names: Sequence[str]) -> str:
     """Return a sentence on the class for which these arguments were written, if we know one."""
-    inherited = part.node.find_inherited()
+    inherited = None if part.node.name.isdigit() else part.node.find_inherited()  # No list merges.
     old = inherited.get('type') if isinstance(inherited, dict) else None
     if old not in (None, part.node.get('type')):
         return f'The base config has {old} here, whose keys stay. _delete_=True drops them all.'
-    fitting = meant.list_fitting_types(part)
-    return f'This dict has the arguments of {fitting[0]}.' if fitting else ''
+    for other in meant.list_fitting_types(part):
+        if set(names) <= set(meant.retype(part, other).signature.names):
+            return f'This dict has the arguments of {other}.'
+    return ''
 
 
 def _lacks_an_argument(root: Node, part: Part, name: str) -> Misfit:

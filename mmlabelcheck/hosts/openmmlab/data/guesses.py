@@ -6,8 +6,9 @@ import os
 import re
 from contextlib import suppress
 from difflib import get_close_matches
+from functools import partial
 from pathlib import PurePath
-from typing import Any, Callable, Iterable, Iterator, Sequence
+from typing import Any, Callable, Iterator, Sequence
 
 from mmlabelcheck.core.likeness import list_alike
 from mmlabelcheck.core.misfits import Cure
@@ -30,7 +31,7 @@ _OF_THE_DATA = ('data_root', 'ann_file', 'data_prefix', 'metainfo', 'pipeline')
 _SPLIT = re.compile('train|val|test')
 _LEAST_LIKENESS = 0.4
 # It is given a missing name and those beside it, and returns the likely ones in their order.
-_Chooser = Callable[[str, Iterable[str]], Sequence[str]]
+_Chooser = Callable[[str, Sequence[str]], Sequence[str]]
 _MOST_ENTRIES = 1000  # A larger folder holds samples, and not the folders of the splits.
 
 
@@ -41,12 +42,12 @@ def list_data_guesses(root: Node, splits: Sequence[Split]) -> Iterator[Cure]:
         yield from _rename_keys(leaf.node)
     scorers = [node for split in splits for node in metrics(root[f'{split}_evaluator'])]
     owners = [*(leaf.node for leaf in leaves), *scorers]
-    yield from _correct_paths(owners, list_alike, has_reason=True)
+    yield from _correct_paths(owners, has_reason=True)
     for leaf in leaves:
         yield from _take_from_twins(root, leaf)
     unloaded = [leaf.node['pipeline'] for leaf in leaves if not _loads_labels(leaf)]
     yield from add_needed_steps(root, unloaded)
-    yield from _correct_paths(owners, _find_sibling, has_reason=False)
+    yield from _correct_paths(owners, has_reason=False)
 
 
 def _loads_labels(leaf: Leaf) -> bool:
@@ -61,14 +62,18 @@ def _rename_keys(dataset: Node) -> Iterator[Cure]:
                 yield meant.move(owner[name], owner[right], f'{name} is misspelt.')
 
 
-def _correct_paths(owners: Sequence[Node], choose: _Chooser, has_reason: bool) -> Iterator[Cure]:
-    """Splits often share the wrong part of their paths, so one change covers them all."""
+def _correct_paths(owners: Sequence[Node], has_reason: bool) -> Iterator[Cure]:
+    """Yield one change for all splits, since they often share the wrong part of their paths.
+
+    With ``has_reason``, only slips of the pen are undone. Otherwise any similar name may serve.
+    """
     changes: dict[str, str] = {}
     reasons = []
     for owner in owners:
         prefixes = owner['data_prefix']
         names = prefixes.value if isinstance(prefixes.value, dict) else ()
-        root = owner.get('data_root') or ''
+        root, split = owner.get('data_root') or '', owner.key.partition('_')[0]
+        choose: _Chooser = list_alike if has_reason else partial(_find_sibling, split)
         for place in (owner['data_root'], owner['ann_file'], *(prefixes[name] for name in names)):
             if not isinstance(place.value, str) or not isinstance(root, str):
                 continue
@@ -101,11 +106,14 @@ def _find_nearby(path: str, choose: _Chooser) -> str | None:
     return found + rest
 
 
-def _find_sibling(name: str, entries: Iterable[str]) -> list[str]:
-    """Return the entries that resemble the name, and that are of no other split than it is."""
-    split = _SPLIT.findall(name.lower())
-    alike = [one for one in entries if _SPLIT.findall(one.lower()) == split]
-    return get_close_matches(name, alike, cutoff=_LEAST_LIKENESS)
+def _find_sibling(split: str, name: str, entries: Sequence[str]) -> list[str]:
+    """Return the entries that resemble the name. Those named after this split come first."""
+    found = []
+    for wanted in (_SPLIT.sub(split, name), name):
+        words = _SPLIT.findall(wanted.lower())
+        alike = [one for one in entries if _SPLIT.findall(one.lower()) == words]
+        found += get_close_matches(wanted, alike, cutoff=_LEAST_LIKENESS)
+    return found
 
 
 def _list_entries(folder: str) -> list[str]:
