@@ -25,7 +25,7 @@ KNOWN_FAULTS = {
     's2anet-le135_r50_fpn_3x_hrsc.py': {'old-data-section'},
     'bytetrack': {'unknown-type'},
     'faster-rcnn_r50_fpn_1x_voc0712-cocofmt.py': {'unknown-argument'},
-    'voc0712.py': {'missing-argument'},
+    'dsdl': {'missing-argument'},
     'solov2': {'unknown-argument'},
     'fcos_swinb_fpn_8x4_sample1e-3_mstrain_v3det_2x.py': {'unknown-argument'},
     'lvis_v0.5_instance.py': {'labels-not-loaded'},

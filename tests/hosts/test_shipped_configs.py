@@ -129,9 +129,10 @@ def test_a_dict_that_we_call_unfit_cannot_be_built(name, key, registry, word):
         getattr(mmdet.registry, registry).build(part, default_args=given)
 
 
-def test_a_loader_without_a_sampler_cannot_be_built():
+@pytest.mark.parametrize('name', ['openimagesv6.py', 'voc07.py', 'voc0712.py'])
+def test_a_loader_without_a_sampler_cannot_be_built(name):
     from mmengine.runner import Runner
 
-    loader = dict(shipped('voc0712.py').train_dataloader, dataset=dict(type=list))
+    loader = dict(shipped(name).val_dataloader, dataset=dict(type=list))
     with pytest.raises(KeyError, match='sampler'):
         Runner.build_dataloader(loader)
