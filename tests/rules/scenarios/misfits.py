@@ -58,6 +58,11 @@ def random_sizes_from_images_of_one_size(p, bad):
     p.seg(step(3 if bad else 2, resize))
 
 
+@fault('unknown-argument', 'error', 'A metric gets it from val_dataloader', repair='fix')
+def classes_on_the_metric(p, bad):
+    p.coco('val_evaluator = dict(metainfo=_base_.val_dataloader.dataset.metainfo)' if bad else '')
+
+
 @fault('unknown-argument', 'error', "Did you mean 'prob'", repair='fix')
 def argument_of_the_old_version(p, bad):
     p.seg(step(2, f"type='RandomFlip', {'flip_ratio' if bad else 'prob'}=0.5"))

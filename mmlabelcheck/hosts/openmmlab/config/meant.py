@@ -92,6 +92,14 @@ def list_neighbours_that_take(part: Part, name: str, parts: Iterable[Part]) -> l
     return [node for node in takers if name not in node.value]
 
 
+def find_dataset_with(argument: Node, parts: Iterable[Part]) -> Node | None:
+    """Return a dataset of the same split that has this argument too, with the same value."""
+    split = argument.key.partition('_')[0]
+    datasets = [part.node for part in parts if part.registry == 'DATASETS']
+    own = [node for node in datasets if is_within(node.key, f'{split}_dataloader')]
+    return next((node for node in own if node[argument.name].value == argument.value), None)
+
+
 def find_one_level_deeper(node: Node, name: str) -> Node | None:
     """Return this key in a dict inside, unless shipped configs have it there too."""
     for inner in (node[key] for key, value in node.value.items() if isinstance(value, dict)):

@@ -153,6 +153,9 @@ def _find_meaning(part: Part, name: str, parts: list[Part]) -> _Meaning | None:
         advice = f'It is an argument of {takers[0].key}.'
         moves = [meant.move(wrong, taker[name], advice) for taker in takers]
         return _Meaning('', [*moves, _remove(wrong)], advice)
+    if dataset := meant.find_dataset_with(wrong, parts) if part.registry == 'METRICS' else None:
+        advice = f'A metric gets it from {dataset.key}, which has the same value.'
+        return _Meaning('', [_remove(wrong)._replace(why=advice)], advice)
     if right := meant.find_longer_argument(part, name):
         return _Meaning(f'. Did you mean {right!r}?', [meant.move(wrong, part.node[right], why='')])
     return None
