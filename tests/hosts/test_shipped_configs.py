@@ -131,8 +131,10 @@ def test_a_dict_that_we_call_unfit_cannot_be_built(name, key, registry, word):
 
 @pytest.mark.parametrize('name', ['openimagesv6.py', 'voc07.py', 'voc0712.py'])
 def test_a_loader_without_a_sampler_cannot_be_built(name):
+    from mmengine import Config
     from mmengine.runner import Runner
 
-    loader = dict(shipped(name).val_dataloader, dataset=dict(type=list))
-    with pytest.raises(KeyError, match='sampler'):
+    (path,) = [one for one in shipped_configs() if one.parts[-2:] == ('dsdl', name)]
+    loader = dict(Config.fromfile(path).val_dataloader, dataset=dict(type=list))
+    with pytest.raises(KeyError, match=r"^'sampler'$"):
         Runner.build_dataloader(loader)

@@ -29,6 +29,11 @@ def argument_of_another_optimiser(p, bad):
     p.seg(f'optim_wrapper = dict(optimizer=dict(type={kind!r}, momentum=0.9))')
 
 
+@fault('job-fails', 'error', 'persistent_workers option needs num_workers')
+def workers_that_persist_without_workers(p, bad):
+    p.seg(f'train_dataloader = dict(num_workers=0, persistent_workers={bad})')
+
+
 @fault('weights-unused', 'warning', 'whole.pth', '"backbone."', deep=True)
 def checkpoint_of_a_whole_model_for_the_backbone(p, bad):
     import torch
