@@ -40,7 +40,9 @@ def test_the_demo():
     assert 'error[reduce-zero-drops-class]' in shown and 'error[class-order]' in shown
 
 
-def test_the_printed_conversion_repairs_masks_on_another_drive(project, other_drive):
+def test_the_printed_conversion_repairs_masks_on_another_drive(project, other_drive, monkeypatch):
+    # Under Wine on a busy machine, importing torch takes longer than the hook waits for a fix.
+    monkeypatch.setattr('mmlabelcheck.plugin.supervisor._SECONDS_FOR_THE_FIX', 600)
     names = classes('背景', '叶', '茎').replace(
         'metainfo=', f'data_root={other_drive!r}, metainfo='
     )
