@@ -120,7 +120,7 @@ def judge(patch: Patch, crashes: bool) -> list[str]:
     if not crashes:
         return ['false alarm'] if any(claims_a_crash(one['rule']) for one in errors) else []
     if not errors:
-        return ['all-clear']
+        return ['not checked' if report['gaps'] else 'all-clear']
     fix: dict[str, Any] = next(iter(errors[0]['fixes']), dict(set={}, unset=[], edits=[]))
     changed = [*fix['set'], *fix['unset'], *(edit['key'] for edit in fix['edits'])]
     shown = [*(one['key'] for one in errors[0]['config'][:2]), *changed]
@@ -185,7 +185,7 @@ def main(arguments: Sequence[str]) -> int:
             print(line, file=output, end='\n' if line else '', flush=True)
             if totals['crashes'] == options.count:
                 break
-        names = ('crashes', 'named', 'repaired', *HARMS, 'trains')
+        names = ('crashes', 'named', 'repaired', 'not checked', *HARMS, 'trains')
         figures = ', '.join(f'{name}: {totals[name]}' for name in names)
         print(f'seed {options.seed}: {figures}', file=output)
     is_good = all(totals[name] >= share * totals['crashes'] for name, share in AIMS.items())

@@ -9,6 +9,7 @@ from mmlabelcheck.core.keys import Tree, child, lookup
 from mmlabelcheck.core.setting import UNSET, Patch, Setting
 
 Self = TypeVar('Self', bound='Place')
+CROP_SIZES = ('crop_size', 'size')  # The keys that give the size of a training batch.
 
 
 class Origins(Protocol):

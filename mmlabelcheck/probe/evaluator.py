@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from typing import Any, Mapping, Sequence
+import tempfile
+from typing import Any, Iterator, Mapping, Sequence
 
-from mmlabelcheck.core.observations import NotChecked, Stage
+from mmlabelcheck.core.observations import NotChecked, Observation, Stage
 from mmlabelcheck.core.sources import Split
 from mmlabelcheck.hosts.openmmlab.code.classes import is_stock
 from mmlabelcheck.hosts.openmmlab.config.evaluators import metrics
 from mmlabelcheck.hosts.openmmlab.config.loading import make_config_dict
 from mmlabelcheck.hosts.openmmlab.config.node import Node
 from mmlabelcheck.hosts.openmmlab.runtime.environment import require
+from mmlabelcheck.probe.crashes import describe_crash
+from mmlabelcheck.sandbox.trials import Trying
 
 # These can score a part of a dataset. The others compare whole folders, or need other packages.
 SCORED = ('IoUMetric', 'CocoMetric', 'VOCMetric')
@@ -36,6 +39,21 @@ def list_unscored(root: Node, split: Split) -> list[NotChecked]:
             why = 'it is your own code' if is_own else 'it cannot score a few samples'
             notes.append(NotChecked(f'{split}: {node.type_name}', why, split, Stage.METRIC))
     return notes
+
+
+def try_writing_metrics(root: Node, split: Split) -> Iterator[Observation | Trying]:
+    """Build the stock metrics that only write predictions. Their files go into our own folder."""
+    for node in metrics(root[f'{split}_evaluator']):
+        is_known = node.type_name in SCORED and is_stock(node.resolve('METRICS'))
+        if not is_known or not node.get('format_only'):
+            continue
+        yield Trying(Stage.METRIC)
+        own = {name: tempfile.gettempdir() for name in _OUTPUTS if node.get(name)}
+        config = make_config_dict({**node.value, **own})
+        try:
+            require('mmengine.registry').METRICS.build(config)
+        except Exception as error:
+            yield describe_crash(error, Stage.METRIC, split, within=node)
 
 
 class Metric:

@@ -30,6 +30,7 @@ from mmlabelcheck.hosts.openmmlab.project import OpenMMLabProject
 from mmlabelcheck.hosts.openmmlab.runtime.environment import require
 from mmlabelcheck.hosts.openmmlab.runtime.sample_labels import SampleLabels
 from mmlabelcheck.probe.augmented import fetch_augmented_samples
+from mmlabelcheck.probe.evaluator import try_writing_metrics
 from mmlabelcheck.probe.experiment import Experiment
 from mmlabelcheck.probe.isolation import rehearsal_mode
 from mmlabelcheck.probe.label_samples import LabelSampler, name_pipeline_trial
@@ -96,6 +97,9 @@ class Prober:
                 events = _try_without_dataset(self.root, split)
             own = self._run(events, name_pipeline_trial(split, self.patch), split)
             found += self._add_crash_on_labels(own, split)
+        if 'val' in self.project.splits:  # A test split may be a leftover that nobody runs.
+            events = try_writing_metrics(self.root, 'val')
+            found += self._run(events, TrialKey('the metrics', repr(self.patch)), 'val')
         return found
 
     def _add_crash_on_labels(self, found: list[Observation], split: Split) -> list[Observation]:
@@ -157,7 +161,9 @@ class Prober:
     def find_cure(self, crash: Crash, seconds: float) -> Crash:
         """The crash, with the smallest change of the config that lets its trial pass."""
         original = self._rehearsal
-        if not original or crash.killed or crash.label is not None:
+        if not original or crash.split not in original.edge_cases:
+            return crash
+        if crash.killed or crash.label is not None:
             return crash
         is_of_a_leaf = crash.is_of_an_unbuilt_step or self._leaves.keys() & {*crash.keys}
         if crash.stage is Stage.DATASET and not is_of_a_leaf:

@@ -177,3 +177,11 @@ def test_a_sampler_that_inherits_its_order_is_rehearsed(project):
     """
     project.seg(project.module(source), "train_dataloader = dict(sampler=dict(type='Seeded'))")
     assert project.check(deep=True)['gaps'] == []
+
+
+@pytest.mark.parametrize('prefix, expected', [(None, ['metric-fails']), ('out/results', [])])
+def test_a_metric_that_only_writes_is_built(project, prefix, expected):
+    project.coco(f'val_evaluator = dict(format_only=True, outfile_prefix={prefix!r})')
+    report = project.check()
+    assert rules(report) == expected and not Path('out').exists()
+    assert all('outfile_prefix' in finding['message'] for finding in alarms(report))

@@ -16,7 +16,7 @@ from mmlabelcheck.core.observations import (
     select_observations,
 )
 from mmlabelcheck.core.outcome import Evidence
-from mmlabelcheck.core.place import Place, named, place_at
+from mmlabelcheck.core.place import CROP_SIZES, Place, named, place_at
 from mmlabelcheck.core.report import ERROR, WARNING, Finding, Fix, Sample, Severity
 from mmlabelcheck.core.setting import UNSET, Setting
 from mmlabelcheck.core.words import brief, listed, plural
@@ -67,7 +67,6 @@ _RULES = {
     Stage.METRIC: METRIC_FAILS,
 }
 _MOST_SUSPECTS = 2
-_SIZES = ('crop_size', 'size')
 _FEW_ARGUMENTS = 4  # A loss with so few is shown with all of them.
 _STEPS = (Stage.TRAINING, Stage.UPDATE, Stage.PREDICTION)
 _TELLING_ARGUMENTS = ('ann_file', 'metric', 'class_weight')
@@ -214,7 +213,7 @@ def _find_partner(root: Place, cure: Cure | None) -> list[Setting]:
     """Return the setting whose size the cure takes over. The user may change either of the two."""
     sizes = [value for value in (cure.patch.values() if cure else ()) if isinstance(value, tuple)]
     sections = [root['train_dataloader'], root['model']] if sizes else []
-    places = [node[name] for one in sections for node in one.walk() for name in _SIZES]
+    places = [node[name] for one in sections for node in one.walk() for name in CROP_SIZES]
     return [place.here() for place in places if place.value in sizes][:1]
 
 

@@ -11,6 +11,7 @@ from typing import Any, Iterable, Sequence
 from mmlabelcheck.core.keys import Tree, is_within, lookup
 from mmlabelcheck.core.likeness import list_alike, list_alike_classes
 from mmlabelcheck.core.misfits import Cure
+from mmlabelcheck.core.place import CROP_SIZES
 from mmlabelcheck.core.setting import UNSET
 from mmlabelcheck.core.sources import SPLITS
 from mmlabelcheck.hosts.openmmlab.config import shipped
@@ -169,7 +170,7 @@ def list_examples(root: Node, owner: Node, name: str) -> list[Any]:
         return ends[-1:]
     values = [lookup(root.value, twin) for twin in list_twins(key)]
     held = [node.get(name) for node in root.walk() if name in node.value]
-    if name in ('num_classes', 'crop_size', 'size'):  # These hold for the whole job.
+    if name in ('num_classes', *CROP_SIZES):  # These hold for the whole job.
         values += held
     values += [lookup(tree, key) for tree in list_example_configs(root) if _has_type(tree, owner)]
     values += [*held[:1], *list_usual_values(owner).get(name, [])]
@@ -180,7 +181,7 @@ def list_held_values(root: Node, place: Node) -> list[Any]:
     """Return what the job holds in the other splits, and for a size, that of its crops."""
     values = [lookup(root.value, twin) for twin in list_twins(place.key)]
     if place.name in IMAGE_SIZES:
-        sizes = [node.get(name) for node in root.walk() for name in ('crop_size', 'size')]
+        sizes = [node.get(name) for node in root.walk() for name in CROP_SIZES]
         pairs = [size for size in sizes if isinstance(size, (list, tuple)) and len(size) == 2]
         values += [pair[0] if type(place.value) is int else pair for pair in pairs]
     return drop_repeats(one for one in values if one not in (UNSET, place.value))[:_MOST_HELD]
