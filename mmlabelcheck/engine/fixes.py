@@ -88,9 +88,11 @@ class FixChecker:
 
     def _try_fix(self, fix: Fix, finding: Finding, plan: Plan) -> Fix | None:
         verified = verify(fix, finding, self._before, self._diagnose)
-        if verified is None or not (
-            verified.verified or REGISTRY.rules[finding.rule].blocks_checks
-        ):
+        if verified is None:
+            return None
+        # A crash has hidden the warnings that its cure brings up.
+        only_uncovers = fix.is_guess and not verified.reveals_an_error
+        if not (verified.verified or only_uncovers or REGISTRY.rules[finding.rule].blocks_checks):
             return None
         # Only a change with a reason may bring up errors that its finding was hiding.
         if fix.is_guess and fix.doubt and verified.reveals_an_error:

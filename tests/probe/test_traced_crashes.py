@@ -185,3 +185,9 @@ def test_a_metric_that_only_writes_is_built(project, prefix, expected):
     report = project.check()
     assert rules(report) == expected and not Path('out').exists()
     assert all('outfile_prefix' in finding['message'] for finding in alarms(report))
+
+
+def test_a_cure_is_offered_although_a_warning_lies_behind_the_crash(project):
+    project.seg('model = dict(backbone=dict(frozen_stages=1.0))')
+    (finding,) = alarms(project.check(deep=True))
+    assert finding['fixes'][0]['set'] == {'model.backbone.frozen_stages': 1}
