@@ -86,7 +86,7 @@ class Batches:
             result = self.watched.fetch(index, self.reasons.get(index, ''), turn)
             if isinstance(result, Fetched):
                 self.fetched.setdefault(index, result)
-                self._by_shape.setdefault(tuple(result.seen.shape), result)
+                self._by_shape.setdefault(_measure(result), result)
                 continue
             failure = failure or result
             if not isinstance(result, Crash) or not result.own_code:
@@ -166,6 +166,12 @@ class Batches:
         if isinstance(function, str):
             function = require('mmengine.registry').FUNCTIONS.get(function)
         return lambda samples: function(samples, **arguments)
+
+
+def _measure(sample: Fetched) -> tuple[int, ...]:
+    """Return the shape of its image, and then that of its mask. Either may keep it from a batch."""
+    mask = extract_labels(sample.data).mask
+    return (*sample.seen.shape, *(() if mask is None else mask.shape))
 
 
 def preprocess_batches(

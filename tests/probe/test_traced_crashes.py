@@ -191,3 +191,12 @@ def test_a_cure_is_offered_although_a_warning_lies_behind_the_crash(project):
     project.seg('model = dict(backbone=dict(frozen_stages=1.0))')
     (finding,) = alarms(project.check(deep=True))
     assert finding['fixes'][0]['set'] == {'model.backbone.frozen_stages': 1}
+
+
+def test_masks_of_unlike_sizes_meet_in_a_batch_although_the_images_agree(project):
+    resize = step(2, "type='RandomResize', scale=(96, 64), ratio_range=(1.0, 2.0)")
+    steps = f'{TRAIN}.dataset.pipeline'
+    project.seg(f"{steps} = [*{steps}[:2], dict(type='LoadImageFromFile'), {steps}[-1]]", resize)
+    with pytest.raises(RuntimeError, match='equal size'):
+        project.train()
+    assert rules(project.check(deep=True)) == ['model-fails']
