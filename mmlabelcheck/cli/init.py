@@ -80,7 +80,17 @@ def add_reading(parser: argparse.ArgumentParser) -> None:
         choices=('columns', 'rows'),
         help='the direction in which the masks of a CSV file count their pixels',
     )
-    add('--leave-out', action='store_true', help='go on although many files cannot be used')
+    add(
+        '--class-key',
+        metavar='NAME',
+        help="the column of a table, or the attribute of VIA, that has the class; or 'none'",
+    )
+    add(
+        '--other-size',
+        choices=('scale', 'keep', 'skip'),
+        help='what becomes of labels that record another size than their image has',
+    )
+    add('--leave-out', action='store_true', help='go on although files or labels cannot be used')
     options.add_imports(parser)
     options.add_writable(parser)
     options.add_workers(parser)

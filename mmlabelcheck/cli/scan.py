@@ -21,7 +21,7 @@ from mmlabelcheck.formats.common.base import Job
 from mmlabelcheck.hosts.base import Project
 from mmlabelcheck.hosts.trainers.coco_file import CocoFile
 from mmlabelcheck.hosts.trainers.folder import Folder
-from mmlabelcheck.labels.masks import masks_read
+from mmlabelcheck.hosts.trainers.object_export import ObjectExport
 from mmlabelcheck.scan.scanner import Scanner, Share
 
 
@@ -44,18 +44,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
+    from mmlabelcheck.commands.scan import add_export, add_stored_values, find_export_at
+
     path, count = arguments.path, arguments.num_classes
-    if not count and (status := _describe_an_export(arguments)) is not None:
-        return status
-    open_project: Callable[[], Project]
+    with working(LISTING):
+        export = find_export_at(path, expects_masks=bool(count))
+    declared = count, arguments.ignore_index, arguments.reduce_zero_label, arguments.root
+    open_project: Callable[[], Project] = partial(Folder, path, *declared, export)
+    describe: Callable[[Evidence, Report], Report] | None = None if count else add_stored_values
     scanner = Scanner(arguments.workers, not arguments.no_cache)
-    if path.lower().endswith('.json'):
-        data = _read_coco(path, scanner)
-        open_project, describe = partial(CocoFile, path, count, data), _describe_boxes
-    else:
-        declared = count, arguments.ignore_index, arguments.reduce_zero_label
-        open_project, describe = partial(Folder, path, *declared, arguments.root), _describe_masks
-    task = CheckTask(bool(arguments.html), None if count else describe, [Share(scanner.results)])
+    if export:
+        describe = partial(add_export, export, path)
+        if not export.has_masks:
+            open_project = partial(ObjectExport, path, export, count, os.path.isdir(path))
+    elif path.lower().endswith('.json'):
+        open_project = partial(CocoFile, path, count, _read_coco(path, scanner))
+        describe = None if count else _describe_boxes
+    task = CheckTask(bool(arguments.html), describe, [Share(scanner.results)])
     return options.report_on(Subject(open_project), task, arguments)
 
 
@@ -67,27 +72,6 @@ def _read_coco(path: str, scanner: Scanner) -> Annotations:
     if data.error and not os.path.isfile(path):
         raise CannotRun(f'cannot read {path}: there is no such file')
     return data
-
-
-def _describe_an_export(arguments: argparse.Namespace) -> int | None:
-    from mmlabelcheck.commands.scan import describe_export, find_export_at
-
-    with working(LISTING) as progress:
-        export = find_export_at(arguments.path)
-        if export is None:
-            return None
-        if arguments.html:
-            raise CannotRun('for a page about a whole export, run `init` and then `check --html`')
-        scanner = Scanner(arguments.workers, not arguments.no_cache, progress)
-        report = describe_export(export, arguments.path, scanner)
-    options.give(report, arguments)
-    return 0
-
-
-def _describe_masks(evidence: Evidence, report: Report) -> Report:
-    from mmlabelcheck.commands.scan import add_stored_values
-
-    return add_stored_values(report, masks_read(evidence.setup.masks[0], evidence.scanned))
 
 
 def _describe_boxes(evidence: Evidence, report: Report) -> Report:

@@ -27,7 +27,6 @@ class LineFault(NamedTuple):
     line: int
     cause: str
     name: str | None = None  # of the object that it belongs to
-    is_in_the_size: bool = False  # of the image
 
 
 class BoxFile(NamedTuple):

@@ -39,6 +39,7 @@ class KeptIn(Enum):
     DOCUMENT = auto()  # one file for all images
     FILE_PER_IMAGE = auto()
     MEMORY = auto()  # we see only what the dataset class made of its files
+    EXPORT = auto()  # A labelling tool wrote them, and they have been read as it means them.
 
 
 class LabelledBy(Enum):

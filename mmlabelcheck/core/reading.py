@@ -23,6 +23,7 @@ class ReadAs(NamedTuple):
 AS_IMAGE = ReadAs('image')
 AS_PRESENT = ReadAs('present')
 AS_CHECKPOINT = ReadAs('checkpoint')
+AS_CHECKSUM = ReadAs('checksum')
 AS_COCO = ReadAs('coco')
 
 

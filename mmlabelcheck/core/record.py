@@ -11,10 +11,9 @@ RECORD_KEY = 'mmlabelcheck_record'  # A config names its record under this key.
 
 
 class RecordedFile(NamedTuple):
-    """A file of the export."""
+    """A file from which labels were made."""
 
     size: int
-    modified: int  # This is in nanoseconds.
     checksum: int | None  # Photos have none, since reading them all would take long.
 
 
@@ -33,7 +32,6 @@ class Record:
     version: int
     options: Mapping[str, Any]  # These are the arguments of `init`.
     data_config: int  # This is the checksum of the generated config.
-    train_labels: str  # Train reads this file or folder.
     is_converted: bool  # Otherwise the config reads the export itself.
     names: Sequence[str]
     values: Mapping[str, str]  # Each stored value of masks has the name of its class.
@@ -41,11 +39,20 @@ class Record:
     files: Mapping[str, RecordedFile]
 
 
-class ExportChanges(NamedTuple):
-    """The files of an export that differ from its record."""
+class CopyRecord(NamedTuple):
+    """What the result of one conversion was made from. It lies beside that result."""
 
-    export: str
-    added: Sequence[str]
-    removed: Sequence[str]
-    changed: Sequence[str]
-    outdated: Sequence[str] = ()  # Train reads these labels, which are older than the last update.
+    source: str  # This path starts at the record's folder.
+    files: Mapping[str, RecordedFile]
+    witness: tuple[str, int]  # It has the name and the checksum of one file of the result.
+
+
+class SourceChanges(NamedTuple):
+    """How the files from which labels were made differ from their record."""
+
+    source: str
+    copy: str = ''  # These labels were made by a conversion. Otherwise `init` made them.
+    added: Sequence[str] = ()
+    removed: Sequence[str] = ()
+    changed: Sequence[str] = ()
+    is_superseded: bool = False  # An update has written newer labels than the source.

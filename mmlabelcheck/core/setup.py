@@ -10,7 +10,7 @@ from mmlabelcheck.core.misfits import Misfit
 from mmlabelcheck.core.observations import NotChecked
 from mmlabelcheck.core.place import Place
 from mmlabelcheck.core.reading import Storage
-from mmlabelcheck.core.record import ExportChanges
+from mmlabelcheck.core.record import SourceChanges
 from mmlabelcheck.core.setting import Patch, Setting
 from mmlabelcheck.core.sources import BoxSource, MaskSource, Source, Split
 
@@ -94,7 +94,7 @@ class Setup:
     checkpoint: CheckpointUse | None = None
     stock_backbones: tuple[str, ...] = ()  # their keys; they load no weights by themselves
     config: Place | None = None  # the whole of an MMEngine config
-    export_changes: ExportChanges | None = None
+    source_changes: tuple[SourceChanges, ...] = ()
 
     def name_own_code(self, split: Split) -> list[str]:
         return [code.name for code in self.own_code if code.split == split]

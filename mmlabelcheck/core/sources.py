@@ -192,7 +192,7 @@ class AnnotationFiles:
     image_folder: str = ''  # what the names of images start from
     has_config: bool = True  # Without one, the place of the images and the model are unknown.
     reader_option: str = ''
-    loaded: Annotations | None = None  # for a format that is kept in memory
+    loaded: Annotations | None = None  # for an export, or a format that is kept in memory
     # By category id, as a subclass of CocoDataset with its own reading has matched them.
     matched_labels: Mapping[Id, int] | None = None
 

@@ -24,8 +24,8 @@ from mmlabelcheck.engine.contents import Contents, can_decode
 from mmlabelcheck.engine.options import Options
 from mmlabelcheck.engine.real_code import RealCode
 from mmlabelcheck.engine.region_plan import level_jobs, needs_regions, probe_jobs
+from mmlabelcheck.engine.source_changes import add_source_changes
 from mmlabelcheck.hosts.base import Project
-from mmlabelcheck.hosts.parsing.export_changes import add_export_changes
 from mmlabelcheck.hosts.parsing.exported_names import add_exported_names
 from mmlabelcheck.labels.boxes import box_outcome
 from mmlabelcheck.labels.masks import mask_outcome, masks_read
@@ -48,6 +48,7 @@ from mmlabelcheck.scan.scanner import Scanner
 _PIXELS_MAY_EXPLAIN = {MASK_SIZE_DIFFERS.name, BOXES_INVALID.name, IMAGE_SIZE_DIFFERS.name}
 # Where own code makes the faulty values, the tracer may name the step.
 _A_STEP_MAY_EXPLAIN = {LABEL_OUT_OF_RANGE.name, BLENDED_EDGES.name}
+_SECONDS_FOR_A_RECORD = 1  # A job waits no longer for the sources of its labels to be compared.
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +71,8 @@ class Variant:
     @classmethod
     def open(cls, project: Project, options: Options, scanner: Scanner | None = None) -> Variant:
         scanner = scanner or Scanner(options.workers, options.use_cache, options.progress)
-        setup = add_export_changes(_declare(project, {}, options, scanner))
+        seconds = _SECONDS_FOR_A_RECORD if project.is_in_a_job else None
+        setup = add_source_changes(_declare(project, {}, options, scanner), scanner, seconds)
         contents = Contents(scanner, options.max_samples)
         return cls(project, options, scanner, contents, RealCode(project, options.deep), setup)
 

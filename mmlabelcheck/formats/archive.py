@@ -6,6 +6,7 @@ import os
 import shutil
 import zipfile
 import zlib
+from contextlib import suppress
 from typing import Sequence
 
 from mmlabelcheck.core.errors import CannotRun, describe
@@ -13,6 +14,7 @@ from mmlabelcheck.formats.common.folders import IMAGE_SUFFIXES, files_under
 
 MOST_MEMBERS = 2_000_000
 MOST_GROWTH = 200  # An archive may unpack to so many times its size.
+_UTF_8_FLAG = 0x800
 _ALWAYS_ALLOWED = 2**30  # It may unpack to so many bytes in any case.
 
 
@@ -50,10 +52,18 @@ def _unpack(path: str, folder: str) -> None:
             for member in members:
                 # Some tools on Windows write backslashes. `extract` makes no links, and takes
                 # drives and '..' out of a name.
-                member.filename = member.filename.replace('\\', '/')
+                member.filename = _read_name(member).replace('\\', '/')
                 archive.extract(member, folder)
     except (zipfile.BadZipFile, zlib.error, OSError, EOFError, RuntimeError, UnicodeError) as error:
         raise CannotRun(f'cannot unpack {path}: {describe(error)}') from None
+
+
+def _read_name(member: zipfile.ZipInfo) -> str:
+    """Many programs write UTF-8 without its flag. Python then takes the name for DOS text."""
+    if not member.flag_bits & _UTF_8_FLAG:
+        with suppress(UnicodeError):
+            return member.filename.encode('cp437').decode()
+    return member.filename
 
 
 def _require_within_limits(path: str, members: Sequence[zipfile.ZipInfo], folder: str) -> None:

@@ -56,4 +56,4 @@ def _box(fields: list[str], line: int, hardest: float) -> StoredBox:
     return StoredBox(fields[8], corners, difficult=difficulty > hardest, line=line)
 
 
-DOTA = Format('DOTA', readers=[make_box_reader('dota', version=2, read=read_dota)])
+DOTA = Format('DOTA', readers=[make_box_reader('dota', version=3, read=read_dota)])

@@ -3,57 +3,44 @@
 from __future__ import annotations
 
 import base64
-from collections import Counter, defaultdict
-from dataclasses import replace
-from typing import Any
+import os
+from functools import partial
+from typing import Any, Iterator, Mapping, Sequence
 
 import numpy as np
 
-from mmlabelcheck.core.errors import CannotRun, describe
-from mmlabelcheck.core.exports import Export, Item, Shape
-from mmlabelcheck.core.words import plural
+from mmlabelcheck.core.exports import Export, Painting, Shape
+from mmlabelcheck.formats.common import shapes
 from mmlabelcheck.formats.common.base import Format
-from mmlabelcheck.formats.common.export_folder import ExportFolder, size_of, stem_of
-from mmlabelcheck.formats.common.per_image import collect_export, require_same_size
-from mmlabelcheck.formats.common.shapes import (
-    make_outlined_shape,
-    make_painted_shape,
-    outline_ellipse,
-    outline_rectangle,
-    place_patch,
+from mmlabelcheck.formats.common.class_lists import list_exported_names
+from mmlabelcheck.formats.common.entries import (
+    Entry,
+    Size,
+    Skipped,
+    collect_entries,
+    list_own_entries,
+    naming_faults,
+    read_size,
+    require_name,
 )
+from mmlabelcheck.formats.common.export_folder import ExportFolder, name_own_image, stem_of
 from mmlabelcheck.formats.common.text import peek_at_ends, read_json
-from mmlabelcheck.formats.masks.reader import decode
+from mmlabelcheck.formats.masks.reader import decode, open_image
 
+_Json = Mapping[str, Any]
 _WITHOUT_AREA = ('point', 'points', 'line', 'linestrip')
+_POLYGONS = ('polygon', 'oriented_rectangle', 'rotation')  # X-AnyLabeling writes the last.
 
 
 def _read_export(folder: ExportFolder) -> Export | None:
-    labelled, lost = [], []
-    skipped: Counter[str] = Counter()
-    for path in filter(_is_labelme, folder.labels('.json')):
-        document = _load(path)
-        # People rename both files, and the recorded path keeps the old name.
-        names = stem_of(path) + '.jpg', str(document.get('imagePath'))
-        own = names[stem_of(names[1].replace('\\', '/')) == stem_of(path)]
-        if image := folder.image_for(own, path) or folder.image_for(names[1], path):
-            size = size_of(image)
-            shapes = _parse_shapes(path, document, size, skipped)
-            labelled.append((path, Item(image, folder.split_of(path), '', shapes, size)))
-        else:
-            lost.append(path)
-    if not labelled and not lost:
+    paths = list(filter(_is_labelme, folder.labels('.json')))
+    if not paths:
         return None
-    export = collect_export(folder, LABELME.name, labelled, lost)
-    notes = [f'left out {plural(n, kind)} without an area' for kind, n in skipped.items()]
-    return replace(export, notes=[*export.notes, *notes])
-
-
-def _read_shapes(path: str) -> list[Shape] | None:
-    if not _is_labelme(path):
-        return None
-    document = _load(path)
-    return _parse_shapes(path, document, _get_recorded_size(document), Counter())
+    for other in filter(folder.image_of, sorted({*folder.labels('.json')} - {*paths})):
+        read_json(other)  # A file that was cut short may show no sign of its format.
+    entries = list_own_entries(folder, paths, _read_entry)
+    names = partial(list_exported_names, folder)
+    return collect_entries(folder, LABELME.name, entries, names, Painting(True, has_borders=True))
 
 
 def _is_labelme(path: str) -> bool:
@@ -61,59 +48,61 @@ def _is_labelme(path: str) -> bool:
     return b'"shapes"' in ends or b'"shape_type"' in ends
 
 
-def _load(path: str) -> dict[str, Any]:
+def _read_entry(path: str) -> Entry | None:
+    if not _is_labelme(path):
+        return None
     document = read_json(path)
-    if not isinstance(document, dict) or not isinstance(document.get('shapes'), list):
-        raise CannotRun(f'cannot read {path}: it has no list of shapes')
-    return document
+    if not isinstance(document['shapes'], list):
+        raise ValueError('it has no list of shapes')
+    # People rename both files, and the recorded path keeps the old name.
+    recorded = str(document.get('imagePath'))
+    is_current = stem_of(recorded.replace('\\', '/')) == stem_of(path)
+    names = [recorded] if is_current else [*name_own_image(path), recorded]
+    size = read_size(document.get('imageWidth'), document.get('imageHeight'))
+    return Entry(path, names, partial(_read_shapes, path, document['shapes']), drawn_on=size)
 
 
-def _get_recorded_size(document: dict[str, Any]) -> tuple[int, int]:
-    """0 for a side that it does not give."""
-    width, height = (str(document.get(key)) for key in ('imageWidth', 'imageHeight'))
-    return int(width) if width.isdecimal() else 0, int(height) if height.isdecimal() else 0
+def list_inner_images(folder: ExportFolder) -> Iterator[tuple[str, bytes]]:
+    """Yield the images that exist only inside their label files, each with a path for it."""
+    for path in folder.labels('.json'):
+        if folder.has_image(stem_of(path)) or not _is_labelme(path):
+            continue
+        with naming_faults(path):
+            document = read_json(path)
+            if not document.get('imageData') or folder.image_for(document['imagePath'], path):
+                continue
+            data = base64.b64decode(document['imageData'])
+            ending = '.jpg' if open_image(data).format in ('JPEG', 'MPO') else '.png'
+        yield os.path.splitext(path)[0] + ending, data
 
 
-def _parse_shapes(
-    path: str, document: dict[str, Any], size: tuple[int, int], skipped: Counter[str]
-) -> list[Shape]:
-    """Shapes of one label and one group are the parts of one object."""
-    require_same_size(path, _get_recorded_size(document), size)
-    parts: dict[tuple[str, object], list[Any]] = defaultdict(list)
-    for number, entry in enumerate(document['shapes']):
-        try:
-            kind, group = entry.get('shape_type') or 'polygon', entry.get('group_id')
-            if kind in _WITHOUT_AREA or (kind == 'polygon' and len(entry['points']) < 3):
-                skipped[kind] += 1
-            elif kind == 'mask':
-                parts[str(entry['label']), ('alone', number)].append(_painted(entry, size))
-            else:
-                key = str(entry['label']), ('alone', number) if group is None else str(group)
-                parts[key].append(_polygon(kind, np.array(entry['points'], float)))
-        except Exception as error:  # any value can stand anywhere, and decoders raise all kinds
-            raise CannotRun(f'{path}: cannot read shapes[{number}]: {describe(error)}') from None
-    return [
-        own[0] if isinstance(own[0], Shape) else make_outlined_shape(name, own)
-        for (name, _), own in parts.items()
-    ]
+def _read_shapes(path: str, entries: Sequence[_Json], size: Size) -> Iterator[Shape | Skipped]:
+    for number, entry in enumerate(entries):
+        with naming_faults(f'shapes[{number}] of {path}'):
+            shape, group = _read_shape(entry, size), entry.get('group_id')
+        if isinstance(shape, Shape) and group is not None:
+            shape = shape._replace(group=str(group))
+        yield shape
 
 
-def _polygon(kind: str, points: np.ndarray) -> np.ndarray:
-    if points.ndim != 2 or points.shape[1] != 2 or not np.isfinite(points).all():
+def _read_shape(entry: _Json, size: Size) -> Shape | Skipped:
+    name, kind = require_name(entry['label']), entry.get('shape_type') or 'polygon'
+    if kind in _WITHOUT_AREA or (kind == 'polygon' and len(entry['points']) < 3):
+        return Skipped(kind)
+    if kind not in ('mask', 'rectangle', 'circle', *_POLYGONS):
+        return Skipped(f'{kind} shape', is_understood=False)
+    if np.shape(entry['points'])[1:] != (2,):
         raise ValueError('its points are not pairs of numbers')
+    points = shapes.read_points(entry['points'])
+    if kind == 'mask':
+        patch = np.atleast_3d(decode(base64.b64decode(entry['mask']), 'pillow'))[..., 0] > 0
+        left, top = map(round, points[0].tolist())
+        return shapes.make_painted_shape(name, shapes.place_patch(patch, left, top, size))
     if kind == 'rectangle':
-        return outline_rectangle(points)
-    if kind == 'circle':
-        return outline_ellipse(points[0], [np.linalg.norm(points[1] - points[0])] * 2)
-    if len(points) < 3:
-        raise ValueError(f'the shape type {kind!r} is unknown')
-    return points
+        points = shapes.outline_rectangle(points)
+    elif kind == 'circle':
+        points = shapes.outline_ellipse(points[0], [np.linalg.norm(points[1] - points[0])] * 2)
+    return shapes.make_outlined_shape(name, [points])
 
 
-def _painted(entry: dict[str, Any], size: tuple[int, int]) -> Shape:
-    patch = np.atleast_3d(decode(base64.b64decode(entry['mask']), 'pillow'))[..., 0] > 0
-    left, top = map(int, entry['points'][0])
-    return make_painted_shape(str(entry['label']), place_patch(patch, left, top, size))
-
-
-LABELME = Format('labelme', read_export=_read_export, suffix='.json', read_shapes=_read_shapes)
+LABELME = Format('labelme', read_export=_read_export, suffix='.json', read_entry=_read_entry)

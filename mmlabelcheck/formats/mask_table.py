@@ -14,16 +14,16 @@ from mmlabelcheck.core.errors import CannotRun, OpenChoice
 from mmlabelcheck.core.exports import Export, Shape
 from mmlabelcheck.core.words import brief
 from mmlabelcheck.formats.common.base import Format
+from mmlabelcheck.formats.common.entries import Entry, Size, collect_entries, naming_faults
 from mmlabelcheck.formats.common.export_folder import ExportFolder, size_of
 from mmlabelcheck.formats.common.label_tables import (
     CLASS_TITLES,
     IMAGE_TITLES,
-    ONLY_CLASS,
     list_image_names,
     list_tables,
+    name_class,
     read_table,
 )
-from mmlabelcheck.formats.common.one_file import Entry, Size, collect_entries, naming_faults
 from mmlabelcheck.formats.common.shapes import make_painted_shape
 from mmlabelcheck.formats.common.tables import Header, find_header
 
@@ -31,20 +31,23 @@ _Masks = Sequence[Tuple[str, np.ndarray]]  # Each is a class, and rows of a star
 _COLUMNS = {
     'image': IMAGE_TITLES,
     'runs': 'encodedpixels|rle(mask)?|maskrle or encoding|segmentation|annotation',
-    'class': f'{CLASS_TITLES} or celltype',
+    'class': CLASS_TITLES,
 }
 _NAME_AND_CLASS = re.compile(r'(.+\.(?:jpe?g|png|tiff?))_(.+)', re.I)
 _COMPARED = 20  # So many images show in which direction the pixels are counted.
 
 
 def _read_export(folder: ExportFolder) -> Export | None:
-    tables = {}
+    tables, notes = {}, []
     for path, first_lines in list_tables(folder):
         if header := find_header(first_lines, _COLUMNS, ['image', 'runs']):
-            tables[path] = _read_masks(path, header)
+            tables[path] = _read_masks(folder, path, header)
+            if _has_gaps(path, tables[path]):
+                tables[path] = {image: _add_up_gaps(own) for image, own in tables[path].items()}
+                notes.append(f'the starts in {path} do not rise, so they were taken as gaps')
     entries = []
     for path, by_image in tables.items():
-        direction = folder.run_direction or _find_direction(folder, path, by_image)
+        direction = folder.answers.run_lengths or _find_direction(folder, path, by_image)
         for image, masks in by_image.items():
             read = partial(_make_shapes, masks, direction)
             entries.append(Entry(path, list_image_names(image), read))
@@ -52,22 +55,45 @@ def _read_export(folder: ExportFolder) -> Export | None:
     if export is None:
         return None
     counts = (Counter(shape.name for shape in item.shapes) for item in export.items)
-    return replace(export, is_semantic=all(max(one.values(), default=0) < 2 for one in counts))
+    is_semantic = all(max(one.values(), default=0) < 2 for one in counts)
+    return replace(export, is_semantic=is_semantic, notes=[*export.notes, *notes])
 
 
-def _read_masks(path: str, header: Header) -> dict[str, _Masks]:
+def _read_masks(folder: ExportFolder, path: str, header: Header) -> dict[str, _Masks]:
     by_image: dict[str, list[tuple[str, np.ndarray]]] = defaultdict(list)
-    for line, cells in read_table(path, header):
-        image, name, text = cells['image'], cells.get('class') or ONLY_CLASS, cells['runs']
-        if 'class' not in cells and (joined := _NAME_AND_CLASS.fullmatch(image)):
-            image, name = joined.groups()
+    for row in read_table(folder, path, header):
+        image, text = row.cells['image'], row.cells['runs']
+        if row.name is None and (joined := _NAME_AND_CLASS.fullmatch(image)):
+            image, row = joined[1], row._replace(name=joined[2])
         masks, numbers = by_image[image], text.split()
         if text.lower() in ('', '-1', 'nan'):
             continue
         if len(numbers) % 2 or not all(one.isdecimal() and len(one) < 12 for one in numbers):
-            raise CannotRun(f'{path}:{line}: {brief(text)} are not pairs of a start and a length')
-        masks.append((name, np.array(numbers, np.int64).reshape(-1, 2)))
+            raise CannotRun(f'{row.place}: {brief(text)} are not pairs of a start and a length')
+        masks.append((name_class(row), np.array(numbers, np.int64).reshape(-1, 2)))
     return dict(by_image)
+
+
+def _has_gaps(path: str, by_image: Mapping[str, _Masks]) -> bool:
+    """Return True if each start counts from the end of the run before, and is no position."""
+    long = [(image, runs) for image, own in by_image.items() for _, runs in own if len(runs) > 2]
+    odd = [image for image, runs in long if _overlap(runs)]
+    if odd and 2 * len(odd) < len(long):
+        raise CannotRun(f'{path}: the runs of {odd[0]} overlap, unlike those of most other images')
+    return bool(odd)
+
+
+def _overlap(runs: np.ndarray) -> bool:
+    starts, lengths = runs[np.argsort(runs[:, 0])].T
+    return bool(((starts + lengths)[:-1] > starts[1:] + 1).any() or (np.diff(starts) == 0).any())
+
+
+def _add_up_gaps(masks: _Masks) -> _Masks:
+    """Turn the gaps (9, 2), (4, 1) into the positions (10, 2), (16, 1), which count from 1."""
+    return [
+        (name, np.column_stack([runs.sum(1).cumsum() - runs[:, 1] + 1, runs[:, 1]]))
+        for name, runs in masks
+    ]
 
 
 def _decode(runs: np.ndarray, direction: str, size: Size) -> np.ndarray:

@@ -7,10 +7,12 @@ from dataclasses import replace
 from typing import Callable, Optional, Sequence
 
 from mmlabelcheck.core.errors import CannotRun, OpenChoice
-from mmlabelcheck.core.exports import Export, Item, Task
+from mmlabelcheck.core.exports import Export, Item, Shape, Task
 from mmlabelcheck.core.words import listed, plural
+from mmlabelcheck.formats.common.entries import naming_faults
 from mmlabelcheck.formats.common.export_folder import ExportFolder
-from mmlabelcheck.formats.common.per_image import list_unlabelled
+from mmlabelcheck.formats.common.items import list_unlabelled
+from mmlabelcheck.formats.common.limits import memory_for
 from mmlabelcheck.formats.registry import FORMATS, MASKS
 from mmlabelcheck.formats.split_lists import apply_split_lists
 from mmlabelcheck.formats.unread import name_unread_format
@@ -21,29 +23,33 @@ _Reader = Callable[[ExportFolder], Optional[Export]]
 def find_export(folder: ExportFolder, task: Task | None) -> Export | None:
     """Where a folder has several formats, the first that can serve the task."""
     formats = [MASKS, *FORMATS] if task == 'masks' else FORMATS
-    readers = list(dict.fromkeys(one.read_export for one in formats if one.read_export))
+    readers = {one.name: one.read_export for one in formats if one.read_export}
     first = None
-    for at, read in enumerate(readers):
+    for at, (name, read) in enumerate(readers.items()):
         try:
             export = read(folder)
         except OpenChoice:
             raise
         except CannotRun as error:  # Rotated boxes, for one, look like damaged upright ones.
-            unread = name_unread_format(folder, by_content=True)
+            unread = name_unread_format(folder, taken_for=name)
             raise (CannotRun(unread) if unread else error) from None
         first = first or export
         if export and export.items and serves(export, task):
-            return apply_split_lists(folder, _fullest(folder, export, readers[at + 1 :], task))
+            others = list(readers.values())[at + 1 :]
+            return apply_split_lists(folder, _fullest(folder, export, others, task))
     return first
 
 
 def read_single_file(path: str) -> Export | None:
     """Read one label file of a format that has a file for each image."""
     for one in FORMATS:
-        if one.read_shapes and path.lower().endswith(one.suffix):
-            shapes = one.read_shapes(path)
-            if shapes is not None:
-                return Export(one.name, [Item(path, shapes=shapes)])
+        if one.read_entry and path.lower().endswith(one.suffix):
+            with naming_faults(path):
+                if entry := one.read_entry(path):
+                    size = entry.drawn_on
+                    with memory_for(size[0] * size[1]):
+                        shapes = [s for s in entry.read_shapes(size) if isinstance(s, Shape)]
+                    return Export(one.name, [Item(path, None, '', shapes, size, path)])
     return None
 
 
@@ -78,7 +84,7 @@ def explain_missing_export(folder: ExportFolder) -> CannotRun:
         return CannotRun(unread)
     if not folder.images:
         return CannotRun(f'{folder.root} holds no images. Export them together with the labels')
-    chosen = f' whose path has {folder.only!r}' if folder.only else ''
+    chosen = f' whose path has {only!r}' if (only := folder.answers.labels) else ''
     formats = listed((one.name for one in FORMATS if one.read_export), len(FORMATS))
     return CannotRun(
         f'found no labels for the images in {folder.root}{chosen}. Supported formats: {formats}'

@@ -1,89 +1,70 @@
-"""Read and write the record of an export, and compare the export with it."""
+"""Read and write the records that say what labels were made from."""
 
 from __future__ import annotations
 
 import json
 import os
-import zlib
-from functools import partial
-from typing import Collection
+from contextlib import contextmanager
+from typing import Any, Iterator
 
 from mmlabelcheck.core.errors import CannotRun, describe
-from mmlabelcheck.core.record import ExportChanges, Record, RecordedFile, RecordedImage
+from mmlabelcheck.core.record import CopyRecord, Record, RecordedFile, RecordedImage
 from mmlabelcheck.formats.common.folders import IMAGE_SUFFIXES, files_under
 from mmlabelcheck.formats.common.text import read_json
 
-_SCHEMA = 1
-_LABEL_SUFFIXES = ('.json', '.xml', '.txt', '.csv', '.tsv', '.yaml', '.yml', '.names', '.zip')
-_BLOCK = 2**20
-# A copied export has new times on all its files. So much is read again, the newest first.
-_MOST_BYTES, _MOST_FILES = 2**29, 5000
+# Schema 1 also has train_labels, and the date of each file between its size and its checksum.
+_SCHEMA = 2
+LABEL_SUFFIXES = tuple('.json .xml .txt .csv .tsv .yaml .yml .names .labels .lst .zip'.split())
 
 
-def spell_record(record: Record) -> bytes:
-    return json.dumps({'schema': _SCHEMA, **vars(record)}).encode()
+def spell_record(record: Record | CopyRecord) -> str:
+    fields = record._asdict() if isinstance(record, CopyRecord) else vars(record)
+    return json.dumps({'schema': _SCHEMA, **fields})
+
+
+@contextmanager
+def _open_record(path: str) -> Iterator[dict[str, Any]]:
+    document = read_json(path)
+    try:
+        if document.pop('schema') > _SCHEMA:
+            raise CannotRun(f'{path} was written by a newer mmlabelcheck')
+        files = {name: RecordedFile(one[0], one[-1]) for name, one in document['files'].items()}
+        yield {**document, 'files': files}
+    except (AttributeError, LookupError, TypeError) as error:
+        raise CannotRun(f'{path} is damaged: {describe(error)}') from None
 
 
 def read_record(path: str) -> Record:
-    document = read_json(path)
-    try:
-        if document.pop('schema') != _SCHEMA:
-            raise CannotRun(f'{path} was written by a newer mmlabelcheck')
-        images = {name: RecordedImage(*one) for name, one in document.pop('images').items()}
-        files = {name: RecordedFile(*one) for name, one in document.pop('files').items()}
-        return Record(**document, images=images, files=files)
-    except (AttributeError, KeyError, TypeError) as error:
-        raise CannotRun(f'{path} is damaged: {describe(error)}') from None
+    with _open_record(path) as fields:
+        fields.pop('train_labels', None)
+        images = {name: RecordedImage(*one) for name, one in fields.pop('images').items()}
+        return Record(**fields, images=images)
+
+
+def read_copy_record(path: str) -> CopyRecord:
+    with _open_record(path) as fields:
+        return CopyRecord(**fields)
+
+
+def locate_copy_record(copy: str) -> str:
+    """It is hidden, and lies outside a folder of masks, which a dataset may list whole."""
+    folder, name = os.path.split(os.path.normpath(copy))
+    return os.path.join(folder, f'.{name}.mmlabelcheck')
+
+
+def locate_labels_folder(record_path: str, record: Record) -> str:
+    """Return the folder that `init` wrote. Each update has a folder inside it."""
+    folder = os.path.dirname(record_path)
+    return os.path.dirname(folder) if record.version > 1 else folder
 
 
 def name_within(folder: str, path: str) -> str:
     return path[len(folder) :].lstrip(os.sep).replace(os.sep, '/')
 
 
-def _list_files(export: str) -> dict[str, str]:
-    """The path of each image and label file, by its name in the record."""
-    if os.path.isfile(export):
-        return {'': export}
-    paths = files_under(export, (*IMAGE_SUFFIXES, *_LABEL_SUFFIXES))
-    return {name_within(export, path): path for path in paths if os.path.isfile(path)}
-
-
-def compute_checksum(path: str) -> int:
-    checksum = 0
-    with open(path, 'rb') as file:
-        for block in iter(partial(file.read, _BLOCK), b''):
-            checksum = zlib.crc32(block, checksum)
-    return checksum
-
-
-def record_files(export: str, masks: Collection[str]) -> dict[str, RecordedFile]:
-    recorded = {}
-    for name, path in _list_files(export).items():
-        status = os.stat(path)
-        is_label = path in masks or path.lower().endswith(_LABEL_SUFFIXES)
-        checksum = compute_checksum(path) if is_label else None
-        recorded[name] = RecordedFile(status.st_size, status.st_mtime_ns, checksum)
-    return recorded
-
-
-def compare_export(record: Record) -> ExportChanges:
-    export = record.options['data']
-    present = _list_files(export)
-    changed, touched = [], []
-    for name in present.keys() & record.files.keys():
-        old, status = record.files[name], os.stat(present[name])
-        if status.st_size != old.size:
-            changed.append(present[name])
-        elif status.st_mtime_ns != old.modified and old.checksum is not None:
-            touched.append((-status.st_mtime_ns, name))
-    budget = _MOST_BYTES
-    for _, name in sorted(touched)[:_MOST_FILES]:
-        budget -= record.files[name].size
-        if budget >= 0 and compute_checksum(present[name]) != record.files[name].checksum:
-            changed.append(present[name])
-    return ExportChanges(
-        export,
-        added=sorted(path for name, path in present.items() if name not in record.files),
-        removed=sorted(os.path.join(export, name) for name in record.files if name not in present),
-        changed=sorted(changed),
-    )
+def list_source_files(source: str) -> dict[str, str]:
+    """Return the path of each image and label file, by its name in a record."""
+    if os.path.isfile(source):
+        return {'': source}
+    paths = files_under(source, (*IMAGE_SUFFIXES, *LABEL_SUFFIXES))
+    return {name_within(source, path): path for path in paths if os.path.isfile(path)}

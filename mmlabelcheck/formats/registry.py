@@ -8,6 +8,7 @@ from mmlabelcheck.core.named import index_by_name
 from mmlabelcheck.core.reading import ReadAs
 from mmlabelcheck.formats.box_table import BOX_TABLE
 from mmlabelcheck.formats.checkpoint import CHECKPOINT
+from mmlabelcheck.formats.checksum import CHECKSUM
 from mmlabelcheck.formats.coco import COCO
 from mmlabelcheck.formats.common.base import Format, Reader
 from mmlabelcheck.formats.cvat import CVAT
@@ -47,6 +48,7 @@ FORMATS = [
     MASK_TABLE,
     IMAGES,
     CHECKPOINT,
+    CHECKSUM,
 ]
 READERS = index_by_name('readers', (reader for one in FORMATS for reader in one.readers))
 

@@ -20,14 +20,26 @@ class _Unread(NamedTuple):
     content: bytes  # This pattern occurs near one of the file's ends.
     what: str
     way_out: str
+    looks_like: str = ''  # The reader of this format takes it for a damaged file of its own.
 
 
 _FORMATS = (
     _Unread(
-        r'\.txt', rb'(?m)^(-?[\d.]+ ){8}[^\d\s]\S*( \d)?\s*$', "DOTA's rotated boxes", _ROTATED
+        r'\.txt',
+        rb'(?m)^(-?[\d.]+ ){8}[^\d\s]\S*( \d)?\s*$',
+        "DOTA's rotated boxes",
+        _ROTATED,
+        'YOLO',
     ),
-    _Unread(r'\.xml', rb'<robndbox|<HRSC_Image>', 'rotated boxes', _ROTATED),
-    _Unread(r'\.txt', rb'(?m)^[A-Za-z]\S*( -?[\d.]+){14}', "KITTI's labels", 'Export COCO or YOLO'),
+    _Unread(r'\.xml', rb'<robndbox|<HRSC_Image>', 'rotated boxes', _ROTATED, 'Pascal VOC'),
+    _Unread(r'\.xml', rb'<pt>', "the XML of MIT's LabelMe", 'Export COCO', 'Pascal VOC'),
+    _Unread(
+        r'\.txt',
+        rb'(?m)^[A-Za-z]\S*( -?[\d.]+){14}',
+        "KITTI's labels",
+        'Export COCO or YOLO',
+        'YOLO',
+    ),
     _Unread(r'\.csv', rb'region_shape_attributes', "VIA's CSV", 'Export JSON in VIA'),
     _Unread(r'\.json', rb'"vid_list"', 'a project of VIA 3', 'Convert it to COCO first'),
     _Unread(r'\.json', rb'"coordinates"\s*:\s*\{', "Create ML's labels", 'Export COCO'),
@@ -41,9 +53,9 @@ _FORMATS = (
 )
 
 
-def name_unread_format(folder: ExportFolder, by_content: bool = False) -> str | None:
-    """``by_content`` leaves out the formats that are told only by their names."""
-    for one in (one for one in _FORMATS if one.content or not by_content):
+def name_unread_format(folder: ExportFolder, taken_for: str | None = None) -> str | None:
+    """With ``taken_for``, look only for those that the reader of that format fails on."""
+    for one in (one for one in _FORMATS if taken_for in (None, one.looks_like)):
         named = (path for path in folder.files if re.search(f'{one.name}$', path, re.I))
         for path in islice(named, _LOOKED_AT):
             if re.search(one.content, peek_at_ends(path)):

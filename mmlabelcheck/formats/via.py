@@ -9,20 +9,19 @@ from typing import Any, Iterator, Mapping, Sequence
 
 import numpy as np
 
-from mmlabelcheck.core.errors import CannotRun
-from mmlabelcheck.core.exports import Export, Shape
-from mmlabelcheck.core.words import quoted
+from mmlabelcheck.core.exports import ONLY_CLASS, Export, Shape
 from mmlabelcheck.formats.common import shapes
 from mmlabelcheck.formats.common.base import Format
+from mmlabelcheck.formats.common.class_keys import choose_class_key
+from mmlabelcheck.formats.common.entries import Entry, Size, Skipped, collect_entries, naming_faults
 from mmlabelcheck.formats.common.export_folder import ExportFolder, stem_of
-from mmlabelcheck.formats.common.one_file import Entry, Size, collect_entries, naming_faults
 from mmlabelcheck.formats.common.text import peek_at_ends, read_json
 
 _Json = Mapping[str, Any]
 _MARKS = (b'"shape_attributes"', b'"_via_img_metadata"', b'"file_attributes"')
 _CLASS_ATTRIBUTES = ('class', 'label', 'category')
 _LIKELY_ATTRIBUTES = ('name', 'names', 'type', 'object')
-_ONLY_CLASS = 'object'  # VIA lets people draw regions without any attribute.
+_WIDEST_GAP = 0.1  # The ends of a closed line lie within this share of its extent.
 
 
 def _read_export(folder: ExportFolder) -> Export | None:
@@ -34,7 +33,7 @@ def _read_export(folder: ExportFolder) -> Export | None:
         with naming_faults(path):
             images = list(document.get('_via_img_metadata', document).values())
             regions = [_list_regions(image) for image in images]
-            attribute = _choose_attribute(path, [region for own in regions for region in own])
+            attribute = _choose_attribute(folder, path, [one for own in regions for one in own])
             # A project also lists the images that nobody has looked at yet.
             entries += [
                 Entry(path, [image['filename']], partial(_read_shapes, own, attribute))
@@ -55,7 +54,7 @@ def _read_choices(value: object) -> list[str]:
     return [str(one).strip() for one in chosen if one is not None and str(one).strip()]
 
 
-def _choose_attribute(path: str, regions: Sequence[_Json]) -> str | None:
+def _choose_attribute(folder: ExportFolder, path: str, regions: Sequence[_Json]) -> str | None:
     """The user names the attributes, so nothing says which of them is the class."""
     values: dict[str, list[str]] = defaultdict(list)
     for region in regions:
@@ -67,29 +66,23 @@ def _choose_attribute(path: str, regions: Sequence[_Json]) -> str | None:
     sure = [key for name in _CLASS_ATTRIBUTES for key in used if key.lower() == name][:1]
     likely = [key for key in repeated or used if key.lower() in _LIKELY_ATTRIBUTES]
     candidates = sure or likely or used
-    if len(candidates) > 1:
-        raise CannotRun(
-            f'the regions in {path} have the attributes {quoted(candidates)}. '
-            "In VIA, rename the one with the class to 'class', and export again."
-        )
-    return next(iter(candidates), None)
+    chosen = candidates[0] if len(candidates) == 1 else None
+    return choose_class_key(folder, path, values, chosen, candidates)
 
 
 def _read_shapes(
     regions: Sequence[_Json], attribute: str | None, size: Size
-) -> Iterator[Shape | str]:
-    for number, region in enumerate(regions, 1):
-        names = [_ONLY_CLASS]
+) -> Iterator[Shape | Skipped]:
+    for region in regions:
+        names = [ONLY_CLASS]
         if attribute:
             names = _read_choices(region.get('region_attributes', {}).get(attribute))
         if not names:
-            raise ValueError(
-                f'region {number} has no {attribute!r}; set it in VIA, and export again'
-            )
+            yield Skipped('unnamed region', is_understood=False)
         yield from (_read_shape(name, region['shape_attributes']) for name in names)
 
 
-def _read_shape(name: str, shape: _Json) -> Shape | str:
+def _read_shape(name: str, shape: _Json) -> Shape | Skipped:
     kind = str(shape['name']).strip().lower()
     if kind == 'rect':
         x, y = shape['x'], shape['y']
@@ -99,14 +92,19 @@ def _read_shape(name: str, shape: _Json) -> Shape | str:
         radii = [shape['r']] * 2 if kind == 'circle' else [shape['rx'], shape['ry']]
         degrees = math.degrees(shape.get('theta', 0))
         points = shapes.rotate_points(shapes.outline_ellipse(centre, radii), degrees, centre)
-    # People often close an outline with the tool for polylines.
-    elif kind in ('polygon', 'polyline') and len(shape['all_points_x']) > 2:
+    elif kind in ('polygon', 'polyline'):
         points = shapes.read_points(np.column_stack([shape['all_points_x'], shape['all_points_y']]))
-    elif kind in ('point', 'polygon', 'polyline'):
-        return kind
+        if len(points) < 3 or (kind == 'polyline' and not _is_closed(points)):
+            return Skipped('line')
     else:
-        raise ValueError(f'a region has the shape {kind!r}, which VIA does not have')
+        return Skipped(f'{kind} region', is_understood=kind == 'point')
     return shapes.make_outlined_shape(name, [points])
+
+
+def _is_closed(points: np.ndarray) -> bool:
+    """People often draw an outline with the tool for lines, and end it where it began."""
+    gap, extent = (np.linalg.norm(one) for one in (points[-1] - points[0], np.ptp(points, 0)))
+    return len(points) > 3 and bool(gap <= _WIDEST_GAP * extent)
 
 
 VIA = Format('VIA', read_export=_read_export)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 from typing import Mapping
 from xml.etree.ElementTree import Element, tostring
 from xml.parsers import expat
@@ -11,12 +12,19 @@ from mmlabelcheck.core.annotations import BoxFile, LineFault, StoredBox
 from mmlabelcheck.core.box_formats import BoxFormat, BoxLayout, Fate, KeptIn, LabelledBy
 from mmlabelcheck.core.errors import CannotRun
 from mmlabelcheck.core.exports import Export, Shape
-from mmlabelcheck.core.reading import ReadAs, ReadFailure
+from mmlabelcheck.core.reading import ReadFailure
 from mmlabelcheck.formats.common.base import Format, Job, make_box_reader
-from mmlabelcheck.formats.common.export_folder import ExportFolder
+from mmlabelcheck.formats.common.class_lists import list_exported_names
+from mmlabelcheck.formats.common.entries import (
+    Entry,
+    collect_entries,
+    list_own_entries,
+    naming_faults,
+    read_size,
+)
+from mmlabelcheck.formats.common.export_folder import ExportFolder, name_own_image
 from mmlabelcheck.formats.common.limits import MOST_LABEL_TEXT_BYTES
-from mmlabelcheck.formats.common.one_file import naming_faults
-from mmlabelcheck.formats.common.per_image import read_label_files
+from mmlabelcheck.formats.common.shapes import turn_box
 from mmlabelcheck.formats.common.storage import read_bytes, read_failure
 from mmlabelcheck.formats.common.text import read_file
 from mmlabelcheck.formats.common.xml_tree import parse_xml
@@ -30,6 +38,8 @@ VOC_BOXES = BoxFormat(
     counts_from_one=True,
     size_only_filters=True,
 )
+_CORNERS = ('xmin', 'ymin', 'xmax', 'ymax')
+_FLAGS = {'': False, 'unspecified': False, 'false': False, 'true': True}  # Tools write these too.
 
 
 class _Fault(Exception):
@@ -61,14 +71,14 @@ def read_voc(job: Job) -> BoxFile:
         if (size := root.find('size')) is not None:
             width, height = (float(_number(size, tag, whole=True)) for tag in ('width', 'height'))
     except _Fault as fault:
-        faults.append(LineFault(lines[fault.element], fault.text, is_in_the_size=True))
+        faults.append(LineFault(lines[fault.element], fault.text))
     for item in root.findall('object'):
         name = None
         try:
             name = _child(item, 'name').text or ''
             hard = item.find('difficult') is not None and _number(item, 'difficult', whole=True)
             box = _child(item, 'bndbox')
-            corners = [_number(box, tag) for tag in ('xmin', 'ymin', 'xmax', 'ymax')]
+            corners = [_number(box, tag) for tag in _CORNERS]
             boxes.append(StoredBox(name, corners, difficult=bool(hard), line=lines[item]))
         except _Fault as fault:
             faults.append(LineFault(lines[fault.element], fault.text, name))
@@ -97,22 +107,31 @@ def _number(parent: Element, tag: str, whole: bool = False) -> float:
     return value
 
 
-def _read_shapes(path: str) -> list[Shape]:
+def _read_entry(path: str) -> Entry | None:
+    """Read a file as leniently as labelling tools need it. Return None for other XML."""
+    root, lines = parse_xml(read_file(path, MOST_LABEL_TEXT_BYTES))
+    if root.tag != 'annotation' and root.find('object') is None:
+        return None
+    try:
+        shapes = [_read_object(item) for item in root.findall('object')]
+    except _Fault as fault:
+        raise CannotRun(f'{path}:{lines[fault.element]}: {fault.text}') from None
+    size = read_size(root.findtext('size/width'), root.findtext('size/height'))
+    return Entry(path, name_own_image(path), lambda _: shapes, drawn_on=size)
+
+
+def _read_object(item: Element) -> Shape:
     """A difficult object becomes a crowd, which training and the metric pass over."""
-    file = read_voc(Job(ReadAs('voc'), path))
-    if file.error:
-        raise CannotRun(f'cannot read {path}: {file.error}')
-    for fault in file.faults:
-        # A wrong size does no harm here, since the image is measured.
-        if not fault.is_in_the_size:
-            raise CannotRun(f'{path}:{fault.line}: {fault.cause}')
-    shapes = []
-    for box in file.boxes:
-        left, right = sorted(box.numbers[::2])
-        top, bottom = sorted(box.numbers[1::2])
-        corners = left, top, right - left, bottom - top
-        shapes.append(Shape(str(box.category).strip(), corners, crowd=box.difficult))
-    return shapes
+    name, box = (_child(item, 'name').text or '').strip(), _child(item, 'bndbox')
+    if not name:
+        raise _Fault(item, 'the <name> of an object is empty')
+    left, top, right, bottom = (_number(box, tag) for tag in _CORNERS)
+    flag = (item.findtext('difficult') or '').strip().lower()
+    is_hard = _FLAGS[flag] if flag in _FLAGS else bool(_number(item, 'difficult'))
+    shape = Shape(name, (left, top, right - left, bottom - top), crowd=is_hard)
+    # CVAT writes a turned box without its turn, and the angle beside it.
+    angle = item.findtext("attributes/attribute[name='rotation']/value")
+    return turn_box(shape, float(angle or 0))
 
 
 def rename_objects(path: str, renames: Mapping[str, str]) -> tuple[bytes, int]:
@@ -127,14 +146,17 @@ def rename_objects(path: str, renames: Mapping[str, str]) -> tuple[bytes, int]:
 
 
 def _read_export(folder: ExportFolder) -> Export | None:
-    export = read_label_files(folder, VOC.name, VOC.suffix, _read_shapes)
+    entries = list(list_own_entries(folder, folder.labels(VOC.suffix), _read_entry))
+    if not any(entry.read_shapes(entry.drawn_on) for entry in entries):
+        return None
+    export = collect_entries(folder, VOC.name, entries, partial(list_exported_names, folder))
     return export and replace(export, crowds_are_difficult=True)
 
 
 VOC = Format(
     'Pascal VOC',
-    readers=[make_box_reader('voc', version=2, read=read_voc)],
+    readers=[make_box_reader('voc', version=3, read=read_voc)],
     read_export=_read_export,
     suffix='.xml',
-    read_shapes=_read_shapes,
+    read_entry=_read_entry,
 )

@@ -17,7 +17,7 @@ from mmlabelcheck.formats.common.base import Format, Job, make_box_reader
 from mmlabelcheck.formats.common.class_lists import read_exported_classes, yolo_settings
 from mmlabelcheck.formats.common.export_folder import ExportFolder, left_out, size_of
 from mmlabelcheck.formats.common.fields import number, read_lines
-from mmlabelcheck.formats.common.per_image import list_unlabelled, refuse_twins
+from mmlabelcheck.formats.common.items import drop_rivals, list_unlabelled
 from mmlabelcheck.formats.common.shapes import make_outlined_shape
 from mmlabelcheck.formats.common.storage import read_failure
 from mmlabelcheck.formats.common.text import MARKED_UTF_8, read_text, split_lines
@@ -124,11 +124,10 @@ def _read_export(folder: ExportFolder) -> Export | None:
         if image := folder.image_of(path):
             size = size_of(image)
             shapes = _parse_shapes(path, text, size, has_keypoints)
-            labelled.append((path, Item(image, folder.split_of(image), '', shapes, size)))
+            labelled.append(Item(image, folder.split_of(image), '', shapes, size, path))
         elif _A_LINE.match(text):
             lost.append(path)
-    refuse_twins(labelled)
-    items = [item for _, item in labelled]
+    items, _ = drop_rivals(labelled)
     notes = left_out('label file', 'without an image', lost)
     empty = list_unlabelled(folder, items)
     if lost:  # they may be the labels of those images, under other names
@@ -173,8 +172,8 @@ def _shape(fields: list[str], size: tuple[int, int]) -> Shape:
 YOLO = Format(
     'YOLO',
     readers=[
-        make_box_reader('darknet', version=2, read=read_yolo),
-        make_box_reader('ultralytics', version=3, read=read_yolo),
+        make_box_reader('darknet', version=3, read=read_yolo),
+        make_box_reader('ultralytics', version=4, read=read_yolo),
     ],
     read_export=_read_export,
     suffix='.txt',

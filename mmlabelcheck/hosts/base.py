@@ -39,6 +39,7 @@ class Project(ABC):
     """A config, which can be read again with a patch applied."""
 
     can_be_observed = False  # its real pipelines and its model can be run
+    is_in_a_job = False  # a runner waits for the check
 
     def __init__(self, path: str | None) -> None:
         self.path = path

@@ -61,6 +61,14 @@ def data_patch(root: Node, data: NewData, task: Task, data_root: str) -> Patch:
     return patch
 
 
+def accept_painted_objects(root: Node) -> Patch:
+    """With poly2mask=False, the loader ignores each object that is not a polygon."""
+    sections = [*(f'{split}_dataloader' for split in SPLITS), 'custom_hooks']
+    steps = [node for name in sections for node in root[name].walk()]
+    loaders = [step for step in steps if step.get('with_mask') and step.get('poly2mask') is False]
+    return {loader['poly2mask'].key: True for loader in loaders}
+
+
 def _first_leaf(root: Node, split: Split) -> Leaf:
     loader, leaves = root[f'{split}_dataloader'], leaves_of_split(root, split)
     if not leaves or not isinstance(loader.value, dict) or loader['sampler']['source_ratio']:

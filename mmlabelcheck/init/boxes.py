@@ -6,10 +6,11 @@ from dataclasses import replace
 
 from mmlabelcheck.commands.convert.masks import class_colour
 from mmlabelcheck.core.errors import OpenChoice
-from mmlabelcheck.core.exports import Export, NewData, NewDataset
-from mmlabelcheck.core.words import plural
+from mmlabelcheck.core.exports import Export, NewData, NewDataset, Shape
+from mmlabelcheck.core.words import listed, plural
 from mmlabelcheck.formats.coco.writer import write_coco
 from mmlabelcheck.formats.common.export_folder import left_out
+from mmlabelcheck.formats.common.shapes import join_parts
 from mmlabelcheck.init.output_folder import OutputFolder, common_folder, describe_shapes
 
 _USUAL_CROWDS = 0.05  # a share of all objects; COCO has 0.01
@@ -41,7 +42,7 @@ def box_data(export: Export, output: OutputFolder) -> NewData:
     assert export.classes
     names = export.classes.names
     held = {item.image: describe_shapes(item) for item in export.items}
-    datasets, flat = {}, []
+    datasets, flat, inverted = {}, [], []
     splits = output.split(export.items, held)
     for split, items in splits.items():
         document = export.documents.get(split)
@@ -49,10 +50,25 @@ def box_data(export: Export, output: OutputFolder) -> NewData:
         if document and is_whole:
             datasets[split] = NewDataset(document.image_folder, document.file)
             continue
-        flat += [item.image for item in items for shape in item.shapes if 0 in shape.box[2:]]
+        shapes = [(item.image, shape) for item in items for shape in item.shapes]
+        flat += [image for image, shape in shapes if 0 in shape.box[2:]]
+        inverted += [image for image, shape in shapes if min(shape.box[2:]) < 0]
+        items = [one._replace(shapes=[*map(_sort_corners, join_parts(one))]) for one in items]
         folder = common_folder([item.image for item in items])
         path = output.write(f'{split}.json', write_coco(items, names, folder))
         output.notes.append(f'wrote the labels of {plural(len(items), "image")} to {path}')
         datasets[split] = NewDataset(folder, path)
     output.notes += left_out('box', 'without area', flat)
-    return NewData(datasets, names, [class_colour(label) for label in range(1, len(names) + 1)])
+    if inverted:
+        images = listed(dict.fromkeys(inverted), 3)
+        output.notes.append(f'exchanged the corners of {plural(len(inverted), "box")}: {images}')
+    palette = [class_colour(label) for label in range(1, len(names) + 1)]
+    objects = (shape for item in export.items for shape in item.shapes if not shape.crowd)
+    is_painted = any(isinstance(shape.outline, dict) for shape in objects)
+    return NewData(datasets, names, palette, has_painted_objects=is_painted)
+
+
+def _sort_corners(shape: Shape) -> Shape:
+    """Some tools keep the direction in which a box was drawn."""
+    x, y, width, height = shape.box
+    return shape._replace(box=[x + min(0, width), y + min(0, height), abs(width), abs(height)])

@@ -13,7 +13,7 @@ from mmlabelcheck.core.exports import VOID_NAME, Export, NamedClasses, Task
 from mmlabelcheck.core.words import plural, quoted
 from mmlabelcheck.formats.common.class_lists import given_classes
 from mmlabelcheck.formats.common.export_folder import left_out
-from mmlabelcheck.formats.common.per_image import name_shapes
+from mmlabelcheck.formats.common.items import name_shapes
 from mmlabelcheck.init.options import Earlier
 
 
@@ -31,9 +31,11 @@ def name_classes(export: Export, option: str | None, task: Task, earlier: Earlie
         raise CannotRun(f'{export.format} labels have no stored values to name')
     if given and task == 'masks':
         given = given._replace(names=[name for name in given.names if not is_background(name)])
-    export = _select_classes(_rename_classes(export, renames), given)
+    export = _rename_classes(export, renames)
+    used = {shape.name for item in export.items for shape in item.shapes}
+    export = _select_classes(export, given, earlier.names)
     assert export.classes
-    kept_names = earlier.rename(renames, export.classes.names)
+    kept_names = earlier.carry_over(renames, {*export.classes.names, *used})
     names = list(dict.fromkeys([*kept_names, *export.classes.names]))
     documents = export.documents if names == list(export.classes.names) else {}
     return replace(export, classes=export.classes._replace(names=names), documents=documents)
@@ -83,12 +85,12 @@ def _rename_classes(export: Export, renames: Mapping[str, str]) -> Export:
     return replace(export, items=items, classes=NamedClasses(names), documents={})
 
 
-def _select_classes(export: Export, given: NamedClasses | None) -> Export:
+def _select_classes(export: Export, given: NamedClasses | None, earlier: Sequence[str]) -> Export:
     """--classes selects among the export's names, and orders them."""
     assert export.classes
     if given is None:
         return export
-    if unknown := [name for name in given.names if name not in export.classes.names]:
+    if unknown := [name for name in given.names if name not in (*export.classes.names, *earlier)]:
         known = quoted(export.classes.names, 30)
         raise CannotRun(f'--classes has {quoted(unknown)}, but the labels are {known}')
     kept = {*given.names, VOID_NAME}

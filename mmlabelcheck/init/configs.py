@@ -19,10 +19,10 @@ from mmlabelcheck.engine.plan import Depth, Plan
 from mmlabelcheck.engine.variant import Variant
 from mmlabelcheck.hosts.base import Project
 from mmlabelcheck.hosts.openmmlab.project import OpenMMLabProject
-from mmlabelcheck.init.adaptation import data_patch, plugin_patch
+from mmlabelcheck.init.adaptation import accept_painted_objects, data_patch, plugin_patch
 from mmlabelcheck.init.bases import Base
 from mmlabelcheck.init.new_config import SHARED, new_config
-from mmlabelcheck.init.options import InitOptions
+from mmlabelcheck.init.options import InitOptions, Places
 from mmlabelcheck.init.recipe.plan import plan_recipe
 from mmlabelcheck.init.splitting import are_very_large
 from mmlabelcheck.labels.patches import new_classes_patch, reduce_zero_patch, void_patch
@@ -51,7 +51,7 @@ class WriteConfigs:
     base: Base
     data: NewData
     export: str
-    folder: str  # The new labels lie in it.
+    places: Places
     training_images: int
     already_read: Share
 
@@ -64,11 +64,11 @@ class WriteConfigs:
         if are_very_large(variant.evidence.scanned.images.values()):
             plan = Plan(Depth.FILES)
             notes.append(_NOT_DECODED)
-        repairs = Repairs(variant, plan, (), self.folder, self.arguments.force, by_contents=False)
+        repairs = Repairs(variant, plan, (), self.places.draft.path, by_contents=False)
         notes += [f'repaired {change.comment}' for change in repairs.run()] + repairs.notes
         tree = apply_patch(tree, repairs.patch)
         own_config = ''
-        if self.folder == self.arguments.folder:  # An update writes into a folder inside that.
+        if not self.places.is_an_update:
             own_config = self._spell_own_config(tree, repairs.variant.evidence, notes)
         scope = tree.get('default_scope') or 'mmseg'
         return Configs(self._spell_data_config(project, tree), notes, scope, plan, own_config)
@@ -81,6 +81,8 @@ class WriteConfigs:
         except CannotRun as error:
             raise CannotRun(f'cannot adapt {self.base.name}: {error}') from None
         tree: Tree = apply_patch(root.value, patch)
+        if self.data.has_painted_objects:
+            tree = apply_patch(tree, accept_painted_objects(OpenMMLabProject(tree, None).root({})))
         for patch in list(_list_label_patches(tree, self.data)):
             tree = apply_patch(tree, patch)
         return tree
@@ -91,9 +93,9 @@ class WriteConfigs:
         while 'dataset' in dataset:
             dataset = dataset['dataset']
         return new_config(
-            name if self.base.is_shipped else path_from(arguments.data_config, name),
+            name if self.base.is_shipped else path_from(self.places.data_config, name),
             base.tree,
-            {**tree, RECORD_KEY: locate_record(self.folder).replace(os.sep, '/')},
+            {**tree, RECORD_KEY: self.places.record.replace(os.sep, '/')},
             {name: dataset[name] for name in SHARED if dataset[name] is not None},
             [
                 'Written by mmlabelcheck. Its paths start at the folder in which that ran.',
@@ -116,16 +118,13 @@ class WriteConfigs:
                 recipe, recipe_notes = plan_recipe(project.root({}), self.base, images, sizes)
             patch.update(recipe)
             notes += recipe_notes
+        data_config = self.places.data_config
         remarks = [
             'Written by `mmlabelcheck init`. You may edit it, since `update` leaves it alone.',
-            f'The data and the classes stand in {arguments.data_config}, which inherits the base.',
+            f'The data and the classes stand in {data_config}, which inherits the base.',
         ]
-        name = path_from(arguments.output, arguments.data_config)
+        name = path_from(arguments.output, data_config)
         return new_config(name, tree, apply_patch(tree, patch), {}, remarks)
-
-
-def locate_record(folder: str) -> str:
-    return os.path.join(folder, 'record.json')
 
 
 def _list_label_patches(tree: Tree, data: NewData) -> Iterator[Patch]:

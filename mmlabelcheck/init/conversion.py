@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import shutil
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -15,6 +14,8 @@ from mmlabelcheck.engine.workplace import Workplace
 from mmlabelcheck.formats.archive import is_packed, unpack_export
 from mmlabelcheck.formats.common.class_lists import parse_stored_value, rival_lists
 from mmlabelcheck.formats.common.export_folder import ExportFolder, left_out
+from mmlabelcheck.formats.common.output import write_draft_file
+from mmlabelcheck.formats.labelme import list_inner_images
 from mmlabelcheck.formats.recognition import explain_missing_export, find_export, serves
 from mmlabelcheck.formats.record import name_within
 from mmlabelcheck.hosts.openmmlab.runtime.environment import is_installed
@@ -22,9 +23,10 @@ from mmlabelcheck.init.bases import Base, open_base
 from mmlabelcheck.init.boxes import box_data, settle_crowds
 from mmlabelcheck.init.class_names import name_classes, name_stored_values
 from mmlabelcheck.init.configs import Configs, WriteConfigs
-from mmlabelcheck.init.masks import mask_data, paint_masks
-from mmlabelcheck.init.options import Earlier, InitOptions
+from mmlabelcheck.init.masks import mask_data
+from mmlabelcheck.init.options import Earlier, InitOptions, Places
 from mmlabelcheck.init.output_folder import OutputFolder
+from mmlabelcheck.init.painting import paint_masks
 from mmlabelcheck.scan.scanner import Scanner, Share
 
 _SMALL_MODELS: dict[Task, str] = {
@@ -48,9 +50,10 @@ class Converted:
 
 
 def convert_export(
-    arguments: InitOptions, target: str, earlier: Earlier, workplace: Workplace, options: Options
+    arguments: InitOptions, places: Places, earlier: Earlier, workplace: Workplace, options: Options
 ) -> Converted:
-    """All new files go into the folder ``target``."""
+    """All new files go into the draft."""
+    target = places.draft.path
     load = partial(open_base, imports=arguments.imports, workplace=workplace, options=options)
     base = load(arguments.base) if arguments.base else None
     folder, notes = _open_folder(arguments, target)
@@ -58,7 +61,8 @@ def convert_export(
     if export is None:
         raise explain_missing_export(folder)
     if not export.items:
-        raise CannotRun(f'{folder.root} has {export.labels}, but none of their images')
+        why = '; '.join(export.notes)
+        raise CannotRun(f'{folder.root} has {export.labels}, but none of their images: {why}')
     notes.append(
         f'found {plural(len(export.items), "image")} with {export.labels} in {folder.root}'
     )
@@ -73,31 +77,33 @@ def convert_export(
         folder.root,
         target,
         arguments.val_share,
-        arguments.force,
         Scanner(options.workers, options.use_cache, options.progress),
         options.progress or (lambda done, total: None),
         earlier,
         notes,
     )
-    data = _make_labels(export, base.task, arguments, output)
+    data = make_labels(export, base.task, arguments, output)
     trained = sum(one.split == 'train' for one in output.images.values())
     already_read = Share(dict(output.scanner.results))
-    task = WriteConfigs(arguments, base, data, output.data, target, trained, already_read)
+    task = WriteConfigs(arguments, base, data, output.data, places, trained, already_read)
     configs = workplace.run(base.subject, task, options)
     output.notes += configs.notes
     return Converted(base, data, configs, output)
 
 
 def _open_folder(arguments: InitOptions, target: str) -> tuple[ExportFolder, list[str]]:
-    root, notes = os.path.normpath(arguments.data), []
-    if is_packed(root):
-        unpacked = os.path.join(target, 'unpacked')
-        if os.path.lexists(unpacked) and not arguments.force:
-            raise CannotRun(f'{unpacked} exists; --force replaces it')
-        shutil.rmtree(unpacked, ignore_errors=True)
-        unpack_export(root, unpacked)
-        root, notes = unpacked, [f'unpacked {root} into {unpacked}']
-    return ExportFolder(root, arguments.labels, arguments.run_lengths), notes
+    """Images that lie in a zip file, or inside their label files, are unpacked first."""
+    given, unpacked = os.path.normpath(arguments.data), os.path.join(target, 'unpacked')
+    if is_packed(given):
+        unpack_export(given, unpacked)
+    folder = ExportFolder(unpacked if os.path.isdir(unpacked) else given, arguments.answers)
+    for path, image in list_inner_images(folder):
+        if not os.path.isdir(unpacked):
+            unpack_export(given, unpacked)
+        write_draft_file(os.path.join(unpacked, folder.relative(path)), image)
+    if not os.path.isdir(unpacked):
+        return folder, []
+    return ExportFolder(unpacked, arguments.answers), [f'unpacked {given} into {unpacked}']
 
 
 def _task_for(export: Export) -> Task:
@@ -115,7 +121,7 @@ def _check_base(base: Base, export: Export, arguments: InitOptions) -> None:
     if any(os.path.samefile(arguments.output, file) for file in files):
         raise CannotRun(f'{arguments.output} is the base or one of its bases; choose a new name')
     if not serves(export, base.task):
-        bare = sum(not shape.outline for item in export.items for shape in item.shapes)
+        bare = export.count_bare_boxes()
         has = (
             'masks of classes' if export.has_masks else f'{plural(bare, "object")} with only a box'
         )
@@ -158,6 +164,11 @@ def is_a_large_loss(lost: int, total: int) -> bool:
 def _ask_about_omissions(export: Export) -> None:
     omissions = [note for note in export.notes if isinstance(note, Omission) and note.files]
     files = sum(note.files for note in omissions)
+    if unread := [one for one in export.notes if isinstance(one, Omission) and one.needs_consent]:
+        raise OpenChoice(
+            f'not all labels can be used: {"; ".join(unread)}',
+            [(['--leave-out'], 'go on without those labels; otherwise correct the export first')],
+        )
     if is_a_large_loss(files, files + len(export.items)):
         raise OpenChoice(
             f'only {plural(len(export.items), "image")} can be used: {"; ".join(omissions)}',
@@ -165,7 +176,7 @@ def _ask_about_omissions(export: Export) -> None:
         )
 
 
-def _make_labels(
+def make_labels(
     export: Export, task: Task, arguments: InitOptions, output: OutputFolder
 ) -> NewData:
     if export.has_masks:
@@ -178,5 +189,7 @@ def _make_labels(
         export = settle_crowds(export, arguments.crowds)
     output.notes += export.notes
     if not any(item.shapes for item in export.items):
-        raise CannotRun(f'no image in {output.data} has a labelled object')
+        raise CannotRun(
+            '; '.join([f'no image in {output.data} has a labelled object', *export.notes])
+        )
     return paint_masks(export, output) if task == 'masks' else box_data(export, output)

@@ -1,22 +1,19 @@
-"""An export's masks or polygons as masks of class ids, in a layout that the host can list."""
+"""An export's masks as masks of class ids, in a layout that the host can list."""
 
 from __future__ import annotations
 
 import os
-import re
 from collections import Counter
 from dataclasses import replace
 from functools import partial
-from typing import Mapping, NamedTuple, Sequence
-
-import numpy as np
+from typing import Mapping, Sequence
 
 from mmlabelcheck.commands.convert.mask_survey import OnlyAlphaDiffers, Survey
-from mmlabelcheck.commands.convert.masks import class_colour, encode_image, make_mask_image
+from mmlabelcheck.commands.convert.masks import class_colour
 from mmlabelcheck.commands.convert.steps import Request, convert_files
 from mmlabelcheck.core.classes import is_background
 from mmlabelcheck.core.errors import CannotRun
-from mmlabelcheck.core.exports import VOID_NAME, Export, Item, NamedClasses, NewData, NewDataset
+from mmlabelcheck.core.exports import Export, NamedClasses, NewData
 from mmlabelcheck.core.recipes import (
     MaskRecipe,
     Stored,
@@ -26,18 +23,13 @@ from mmlabelcheck.core.recipes import (
     spelled,
 )
 from mmlabelcheck.core.regions import NOISE, distance
-from mmlabelcheck.core.sources import Split
-from mmlabelcheck.core.words import listed, plural
-from mmlabelcheck.formats.coco.outlines import region_of
-from mmlabelcheck.formats.common.folders import files_under
-from mmlabelcheck.formats.common.limits import OverLimit, memory_for
+from mmlabelcheck.core.words import listed
+from mmlabelcheck.init.mask_layouts import find_layout, make_dataset, make_layout
 from mmlabelcheck.init.mask_meanings import VOID, Meaning, meaning_of
 from mmlabelcheck.init.options import Earlier
 from mmlabelcheck.init.output_folder import (
     Labels,
     OutputFolder,
-    common_folder,
-    describe_shapes,
 )
 
 
@@ -62,22 +54,22 @@ def mask_data(
     splits = output.split(export.items, held)
     values = {spelled(key): meaning.names[n] for key, n in meaning.ids.items() if n != VOID}
     data = NewData({}, meaning.names, _palette(meaning, survey), values=values)
-    layouts = {split: _find_layout(items) for split, items in splits.items()}
+    layouts = {split: find_layout(items) for split, items in splits.items()}
     as_stored = survey.all_plain and not is_damaged and survey.recipe == MaskRecipe()
     if as_stored and all(layouts.values()) and (usable := _reuse_masks(data, meaning, survey)):
         own = {split: layout for split, layout in layouts.items() if layout}
-        return replace(usable, datasets={s: _listed(s, one, output) for s, one in own.items()})
-    new = {split: _anew(split, items, output) for split, items in splits.items()}
+        return replace(usable, datasets={s: make_dataset(s, one, output) for s, one in own.items()})
+    new = {split: make_layout(split, items, output) for split, items in splits.items()}
     targets = {
         item.mask: path for split in splits for item, path in zip(splits[split], new[split].masks)
     }
-    request = Request(output.data, os.path.join(output.folder, 'masks'), force=output.force)
+    request = Request(output.data, os.path.join(output.folder, 'masks'))
     output.notes += convert_files(
         request, targets, recipe, output.scanner.workers, output.progress
     ).lines
     output.notes.append(f'in them, {_ids_text(meaning)}')
     return replace(
-        data, datasets={split: _listed(split, one, output) for split, one in new.items()}
+        data, datasets={split: make_dataset(split, one, output) for split, one in new.items()}
     )
 
 
@@ -104,7 +96,7 @@ def _keep_earlier_ids(meaning: Meaning, earlier: Earlier, is_named: bool) -> Mea
     unused = meaning.names if is_named else ()
     renames = {earlier.values.get(spelled(key), ''): name for key, name in name_of.items()}
     names = list(
-        dict.fromkeys([*earlier.rename(renames, meaning.names), *unused, *name_of.values()])
+        dict.fromkeys([*earlier.carry_over(renames, meaning.names), *unused, *name_of.values()])
     )
     ids = {key: names.index(name) for key, name in name_of.items()}
     return Meaning(names, {**meaning.ids, **ids})
@@ -198,93 +190,3 @@ def _ids_text(meaning: Meaning) -> str:
     return listed(
         (f'{spelled(key)} became {names[label]}' for key, label in meaning.ids.items()), 24
     )
-
-
-class _Layout(NamedTuple):
-    """The host finds a sample as folder, name and suffix."""
-
-    dataset: NewDataset
-    names: Sequence[str]
-
-    @property
-    def masks(self) -> list[str]:
-        return [os.path.join(self.dataset.labels, n + self.dataset.mask_suffix) for n in self.names]
-
-
-def _find_layout(items: Sequence[Item]) -> _Layout | None:
-    folders = [common_folder(paths) for paths in zip(*((one.image, one.mask) for one in items))]
-    pairs = [
-        (os.path.relpath(item.image, folders[0]), os.path.relpath(item.mask, folders[1]))
-        for item in items
-    ]
-    stems = [os.path.splitext(path)[0] for path in pairs[0]]
-    name = os.path.commonprefix(stems)
-    if name not in stems:
-        name = re.sub(r'[_.\- ][^_.\- ]*$', '', name)
-    suffixes = [path[len(name) :] for path in pairs[0]]
-    names = [image[: len(image) - len(suffixes[0])] for image, _ in pairs]
-    if pairs != [(name + suffixes[0], name + suffixes[1]) for name in names] or not all(names):
-        return None
-    return _Layout(NewDataset(*folders, *suffixes), names)
-
-
-def _anew(split: Split, items: Sequence[Item], output: OutputFolder) -> _Layout:
-    """The images stay where they are. If their endings differ, those are a part of the name."""
-    folder = common_folder([item.image for item in items])
-    endings = {os.path.splitext(item.image)[1] for item in items}
-    suffix = endings.pop() if len(endings) == 1 else ''
-    paths = [os.path.relpath(item.image, folder) for item in items]
-    masks = os.path.join(output.folder, 'masks', split)
-    return _Layout(
-        NewDataset(folder, masks, suffix, '.png'), [p[: len(p) - len(suffix)] for p in paths]
-    )
-
-
-def _listed(split: Split, layout: _Layout, output: OutputFolder) -> NewDataset:
-    """With a list of its samples, unless the folder holds just those."""
-    dataset = layout.dataset
-    found = files_under(dataset.images, (dataset.image_suffix.lower(),))
-    if len(found) == len(layout.names) and dataset.image_suffix:
-        return dataset
-    text = ''.join(f'{name}\n' for name in layout.names)
-    return dataset._replace(
-        sample_list=output.write(f'{split}.txt', text.encode('utf-8', 'surrogateescape'))
-    )
-
-
-def paint_masks(export: Export, output: OutputFolder) -> NewData:
-    """Pixels that no shape covers are the class 0."""
-    assert export.classes
-    objects = [name for name in export.classes.names if not is_background(name)]
-    if len(objects) >= VOID:
-        raise CannotRun(
-            f'{len(objects):,} classes and a background do not fit into masks of 8 bits'
-        )
-    ids = {VOID_NAME: VOID, **{name: label for label, name in enumerate(objects, 1)}}
-    held = {item.image: describe_shapes(item) for item in export.items}
-    datasets = {}
-    for split, items in output.split(export.items, held).items():
-        layout = _anew(split, items, output)
-        for done, (item, path) in enumerate(zip(items, layout.masks), 1):
-            mask = make_mask_image(_painted(item, ids, export.format == 'labelme'), MaskRecipe())
-            output.write(os.path.relpath(path, output.folder), encode_image(mask))
-            output.progress(done, len(items))
-        output.notes.append(f'wrote {plural(len(items), "mask")} to {layout.dataset.labels}')
-        datasets[split] = _listed(split, layout, output)
-    names = ['background', *objects]
-    return NewData(datasets, names, [class_colour(label) for label in range(len(names))])
-
-
-def _painted(item: Item, ids: Mapping[str, int], as_labelme: bool) -> np.ndarray:
-    """labelme paints its shapes in their order. Elsewhere the smaller of two lies on top."""
-    shapes = item.shapes if as_labelme else sorted(item.shapes, key=lambda s: -s.box[2] * s.box[3])
-    try:
-        with memory_for(item.size[0] * item.size[1]):
-            mask = np.zeros(item.size[::-1], np.uint8)
-            for shape in shapes:
-                mask[region_of(shape.outline, item.size, as_labelme)] = ids.get(shape.name, 0)
-    except CannotRun:
-        raise
-    except (LookupError, TypeError, ValueError, OverLimit) as error:
-        raise CannotRun(f'cannot paint the labels of {item.image}: {error}') from None
-    return mask

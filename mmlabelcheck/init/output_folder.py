@@ -10,11 +10,14 @@ from typing import Collection, Mapping, Sequence
 
 from mmlabelcheck.core.errors import CannotRun
 from mmlabelcheck.core.exports import VOID_NAME, Item
+from mmlabelcheck.core.reading import AS_CHECKSUM
 from mmlabelcheck.core.record import RecordedImage
 from mmlabelcheck.core.sources import SPLITS, Split
+from mmlabelcheck.formats.common.base import Job
 from mmlabelcheck.formats.common.export_folder import stem_of
-from mmlabelcheck.formats.common.output import write_unless_other
-from mmlabelcheck.formats.record import compute_checksum, name_within
+from mmlabelcheck.formats.common.output import write_draft_file
+from mmlabelcheck.formats.common.shapes import join_parts
+from mmlabelcheck.formats.record import name_within
 from mmlabelcheck.init.options import Earlier
 from mmlabelcheck.init.splitting import Splitter
 from mmlabelcheck.scan.scanner import Progress, Scanner
@@ -29,7 +32,6 @@ class OutputFolder:
     data: str
     folder: str
     val_share: float
-    force: bool
     scanner: Scanner
     progress: Progress
     earlier: Earlier
@@ -39,7 +41,7 @@ class OutputFolder:
 
     def write(self, name: str, content: bytes) -> str:
         path = os.path.join(self.folder, name)
-        write_unless_other(path, content, self.force)
+        write_draft_file(path, content)
         return path
 
     def split(self, items: Sequence[Item], labels: Mapping[str, Labels]) -> dict[Split, list[Item]]:
@@ -51,9 +53,12 @@ class OutputFolder:
             for image, name in names.items()
             if name in old_names
         }
-        splits = Splitter(self.val_share, self.scanner, self.notes).assign(items, labels, earlier)
+        splitter = Splitter(self.data, self.val_share, self.scanner, self.notes)
+        splits = splitter.assign(items, labels, earlier)
+        self.scanner.scan(Job(AS_CHECKSUM, item.mask) for item in items if item.mask)
+        checksums = self.scanner.snapshot().of(AS_CHECKSUM)
         for item in items:
-            mask = compute_checksum(item.mask) if item.mask else None
+            mask = checksums[item.mask].value if item.mask else None
             entry = RecordedImage(splits[item.image], labels[item.image], mask)
             self.images[names[item.image]] = entry
         self.masks = {item.mask for item in items}
@@ -83,7 +88,7 @@ def match_names(new: Sequence[str], old: Collection[str]) -> dict[str, str]:
 
 def describe_shapes(item: Item) -> Labels:
     labels = defaultdict(list)
-    for shape in (shape for shape in item.shapes if shape.name != VOID_NAME):
+    for shape in (shape for shape in join_parts(item) if shape.name != VOID_NAME):
         text = repr((list(map(float, shape.box)), shape.outline, shape.crowd))
         labels[shape.name].append(zlib.crc32(text.encode()))
     return dict(labels)

@@ -13,8 +13,10 @@ from mmlabelcheck.core.sources import Split
 from mmlabelcheck.core.words import plural
 from mmlabelcheck.engine.contents import can_decode
 from mmlabelcheck.formats.common.base import Job
+from mmlabelcheck.formats.record import name_within
 from mmlabelcheck.labels.contents.copies import link_by_name
 from mmlabelcheck.labels.contents.leaks import Image, alike_pairs
+from mmlabelcheck.labels.contents.sequences import link_frames
 from mmlabelcheck.labels.contents.splitting import held_out
 from mmlabelcheck.scan.scanner import Scanner
 
@@ -31,8 +33,9 @@ def are_very_large(images: Collection[ImageFile]) -> bool:
 class Splitter:
     """It adds what it does to ``notes``."""
 
-    def __init__(self, val_share: float, scanner: Scanner, notes: list[str]) -> None:
-        self._val_share, self._scanner, self._notes = val_share, scanner, notes
+    def __init__(self, export: str, val_share: float, scanner: Scanner, notes: list[str]) -> None:
+        self._export, self._val_share = export, val_share
+        self._scanner, self._notes = scanner, notes
 
     def assign(
         self,
@@ -92,9 +95,12 @@ class Splitter:
         """A new image that repeats an old one joins its split. The closest link counts first."""
         links = self._link(images)
         splits = {at: earlier[image] for at, image in enumerate(images) if image in earlier}
-        for one, other in [*links, *links]:  # The second round reaches the repeats of repeats.
-            if (one in splits) != (other in splits):
-                splits[one] = splits[other] = splits.get(one) or splits[other]
+        known = -1
+        while known < len(splits):  # A later round reaches the repeats of repeats.
+            known = len(splits)
+            for one, other in [*links, *reversed(links)]:
+                if (one in splits) != (other in splits):
+                    splits[one] = splits[other] = splits.get(one) or splits[other]
         repeats = {images[at]: split for at, split in splits.items() if images[at] not in earlier}
         if repeats:
             self._notes.append(f'put {plural(len(repeats), "new image")} beside old ones like them')
@@ -105,6 +111,7 @@ class Splitter:
         self._scanner.scan(Job(AS_IMAGE, path) for path in images)
         headers = self._scanner.snapshot().images
         copies: dict[object, int] = {}
+        names = [name_within(self._export, image) for image in images]
         links = link_by_name(images)
         links += [
             (copies.setdefault(headers[path].fingerprint or path, at), at)
@@ -116,9 +123,10 @@ class Splitter:
         if why:
             note = f'{why}, so only exact copies and related names were kept in one split'
             self._notes += [note] if note not in self._notes else []
-            return links
+            return links + link_frames(names, {})
         self._scanner.scan(Job(_AS_THUMBNAIL, path) for path in images)
         read = self._scanner.snapshot().of(_AS_THUMBNAIL)
         small = [Image('', p, read[p].thumbnail, lambda: None) for p in images if read[p].thumbnail]
         place = {path: at for at, path in enumerate(images)}
-        return links + [(place[one], place[other]) for one, other in alike_pairs(small)]
+        links += [(place[one], place[other]) for one, other in alike_pairs(small)]
+        return links + link_frames(names, {names[place[one.path]]: one.thumbnail for one in small})

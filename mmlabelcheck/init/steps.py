@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import shutil
 import zlib
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
@@ -18,15 +17,16 @@ from mmlabelcheck.core.shell import make_path_argument, shell
 from mmlabelcheck.core.sources import SPLITS, Source, Split
 from mmlabelcheck.engine.check import Checker, CheckTask
 from mmlabelcheck.engine.options import Options
+from mmlabelcheck.engine.records import record_files
 from mmlabelcheck.engine.variant import Variant
 from mmlabelcheck.engine.workplace import Subject, Workplace, open_workplace
-from mmlabelcheck.formats.common.output import overlap, write_atomically
-from mmlabelcheck.formats.record import record_files, spell_record
+from mmlabelcheck.formats.common.new_folder import Draft, choose_folder, open_draft
+from mmlabelcheck.formats.common.output import overlap, write_atomically, write_draft_file
+from mmlabelcheck.formats.record import spell_record
 from mmlabelcheck.hosts.base import Project
 from mmlabelcheck.init.bases import training_script
-from mmlabelcheck.init.configs import locate_record
 from mmlabelcheck.init.conversion import Converted, convert_export
-from mmlabelcheck.init.options import Earlier, InitOptions
+from mmlabelcheck.init.options import Earlier, InitOptions, Places
 from mmlabelcheck.scan.scanner import Share
 
 
@@ -41,7 +41,10 @@ class Initialised:
 
 
 def init(arguments: InitOptions, options: Options) -> Initialised:
-    check_places(arguments)
+    if not arguments.output.endswith('.py'):
+        raise CannotRun(f'the new config has to be a .py file, not {arguments.output}')
+    if not 0 < arguments.val_share < 1:
+        raise CannotRun(f'--val-share is a number between 0 and 1, not {arguments.val_share}')
     if os.path.exists(arguments.output) and not arguments.force:
         raise CannotRun(
             f'{arguments.output} exists. `mmlabelcheck update` gives it new labels and keeps your '
@@ -52,35 +55,32 @@ def init(arguments: InitOptions, options: Options) -> Initialised:
         if arguments.split_like:
             subject = Subject.from_config(arguments.split_like, imports=arguments.imports)
             earlier = workplace.run(subject, partial(_read_split, arguments), options)
-        with remove_on_failure(arguments.folder):
-            converted = convert_export(arguments, arguments.folder, earlier, workplace, options)
-            write_data_config(arguments, converted, version=1)
-        write_atomically(arguments.output, converted.configs.own_config.encode())
-        return check_result(arguments.output, arguments, converted, workplace, options)
+        folder, replaces = choose_folder(arguments.output, arguments.force)
+        check_places(arguments, folder)
+        with open_draft(folder) as draft, respelling_errors(draft):
+            places = Places(draft.place, draft)
+            converted = convert_export(arguments, places, earlier, workplace, options)
+            write_record(arguments, places, converted, version=1)
+            converted.output.notes += draft.publish(replaces)
+        write_atomically(arguments.output, draft.respell(converted.configs.own_config).encode())
+        return check_result(arguments.output, arguments, draft, converted, workplace, options)
 
 
-def check_places(arguments: InitOptions) -> None:
-    output = arguments.output
-    if not output.endswith('.py'):
-        raise CannotRun(f'the new config has to be a .py file, not {output}')
-    if not 0 < arguments.val_share < 1:
-        raise CannotRun(f'--val-share is a number between 0 and 1, not {arguments.val_share}')
-    if overlap(output, arguments.data) or overlap(arguments.folder, arguments.data):
+def check_places(arguments: InitOptions, folder: str) -> None:
+    if overlap(arguments.output, arguments.data) or overlap(folder, arguments.data):
         raise CannotRun(
-            f'{output} and {arguments.folder} have to lie outside {arguments.data}, '
+            f'{arguments.output} and {folder} have to lie outside {arguments.data}, '
             'which stays as it is'
         )
 
 
 @contextmanager
-def remove_on_failure(folder: str) -> Iterator[None]:
-    """A folder that was there before stays."""
-    is_new = not os.path.lexists(folder)
+def respelling_errors(draft: Draft) -> Iterator[None]:
+    """Keep the name of the draft out of an error about an unpacked file."""
     try:
         yield
-    except BaseException:
-        if is_new:
-            shutil.rmtree(folder, ignore_errors=True)
+    except CannotRun as error:
+        error.args = (draft.respell(str(error)),)
         raise
 
 
@@ -107,30 +107,32 @@ def compute_text_checksum(text: str) -> int:
     return zlib.crc32('\n'.join(text.splitlines()).encode())
 
 
-def write_data_config(arguments: InitOptions, converted: Converted, version: int) -> None:
-    """The config is replaced last and at once, so that it always names a whole version."""
-    base, output = converted.base, converted.output
-    is_converted = os.path.isdir(output.folder) and bool(os.listdir(output.folder))
-    text = converted.configs.data_config
+def write_record(arguments: InitOptions, places: Places, converted: Converted, version: int) -> str:
+    """Complete the draft with its record and its data config. Return the text of that config."""
+    base, output, draft = converted.base, converted.output, places.draft
+    text = draft.respell(converted.configs.data_config)
     paths = dict(data=os.path.normpath(arguments.data), output=arguments.output, base=base.name)
     record = Record(
         version,
         {**asdict(arguments), **{name: path.replace(os.sep, '/') for name, path in paths.items()}},
         compute_text_checksum(text),
-        converted.data.datasets['train'].labels.replace(os.sep, '/'),
-        is_converted,
+        os.path.isdir(draft.path) and bool(os.listdir(draft.path)),
         converted.data.names,
         converted.data.values,
         output.images,
-        record_files(paths['data'], output.masks),
+        record_files(paths['data'], output.masks.__contains__, output.scanner),
     )
-    write_atomically(locate_record(output.folder), spell_record(record))
-    write_atomically(arguments.data_config, text.encode())
+    write_draft_file(places.record, spell_record(record).encode())
+    # An update keeps a copy, by whose checksum the config above its folder is known as ours.
+    name = 'data.txt' if places.is_an_update else 'data.py'
+    write_draft_file(os.path.join(draft.path, name), text.encode())
+    return text
 
 
 def check_result(
     config: str,
     arguments: InitOptions,
+    draft: Draft,
     converted: Converted,
     workplace: Workplace,
     options: Options,
@@ -142,4 +144,4 @@ def check_result(
     report = Checker(workplace).report(subject, options, task)
     script = training_script(converted.configs.scope)
     command = shell(['python', script, make_path_argument(config)])
-    return Initialised(converted.output.notes, report, command)
+    return Initialised([*map(draft.respell, converted.output.notes)], report, command)

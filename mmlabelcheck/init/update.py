@@ -3,32 +3,34 @@
 from __future__ import annotations
 
 import os
-import shutil
 from collections import Counter, defaultdict
 from dataclasses import replace
 from itertools import count
-from typing import Any, Mapping, Sequence, Tuple
+from typing import Any, Iterable, Mapping, Sequence, Tuple
 
 from mmlabelcheck.core.errors import CannotRun, OpenChoice
+from mmlabelcheck.core.exports import NewData
 from mmlabelcheck.core.record import RECORD_KEY, Record, RecordedImage
 from mmlabelcheck.core.report import Table
 from mmlabelcheck.core.shell import make_path_argument, shell
 from mmlabelcheck.core.words import listed, plural, quoted
 from mmlabelcheck.engine.options import Options
 from mmlabelcheck.engine.workplace import Subject, Workplace, open_workplace
+from mmlabelcheck.formats.common.new_folder import open_draft
+from mmlabelcheck.formats.common.output import write_atomically
 from mmlabelcheck.formats.common.text import read_text
-from mmlabelcheck.formats.record import read_record
+from mmlabelcheck.formats.record import locate_labels_folder, read_record
 from mmlabelcheck.hosts.base import Project
 from mmlabelcheck.init.conversion import convert_export, is_a_large_loss
-from mmlabelcheck.init.options import Earlier, InitOptions
+from mmlabelcheck.init.options import Earlier, InitOptions, Places
 from mmlabelcheck.init.output_folder import match_names
 from mmlabelcheck.init.steps import (
     Initialised,
     check_places,
     check_result,
     compute_text_checksum,
-    remove_on_failure,
-    write_data_config,
+    respelling_errors,
+    write_record,
 )
 
 _Images = Mapping[str, RecordedImage]
@@ -46,38 +48,64 @@ def _update(
     config: str, given: Mapping[str, Any], force: bool, workplace: Workplace, options: Options
 ) -> Initialised:
     subject = Subject.from_config(config, imports=given.get('imports') or ())
-    record = _read_record(config, workplace.run(subject, _find_record, options))
+    path = workplace.run(subject, _find_record, options)
+    record = _read_record(config, path)
+    folder = os.path.normpath(locate_labels_folder(path or '', record))
     arguments = replace(InitOptions(**{**record.options, **given}), force=False, split_like=None)
-    check_places(arguments)
-    if not force and compute_text_checksum(read_text(arguments.data_config)) != record.data_config:
-        raise CannotRun(
-            f'{arguments.data_config} was edited, and an update replaces it. Move those edits into '
-            f'{config}, and add --force'
-        )
-    # A folder with a record is whole, and a saved config may still read it.
-    folders = ((n, os.path.join(arguments.folder, f'v{n}')) for n in count(record.version + 1))
-    version, target = next(one for one in folders if not os.path.exists(f'{one[1]}/record.json'))
-    shutil.rmtree(target, ignore_errors=True)  # An interrupted update has left it.
-    splits = {name: image.split for name, image in record.images.items()}
-    earlier = Earlier(record.names, record.values, splits, may_rename='classes' in given)
-    with remove_on_failure(target):
-        converted = convert_export(arguments, target, earlier, workplace, options)
+    check_places(arguments, folder)
+    # A saved config may still read an earlier version.
+    folders = ((n, os.path.join(folder, f'v{n}')) for n in count(record.version + 1))
+    version, target = next(one for one in folders if not os.path.lexists(one[1]))
+    with open_draft(target) as draft, respelling_errors(draft):
+        places = Places(folder, draft)
+        old_text = read_text(places.data_config)
+        is_edited = compute_text_checksum(old_text) != record.data_config
+        if is_edited and not force:
+            raise CannotRun(
+                f'{places.data_config} was edited, and an update replaces it. Move those edits '
+                f'into {config}, and add --force'
+            )
+        earlier = _recall(record, given.get('classes'))
+        converted = convert_export(arguments, places, earlier, workplace, options)
         _require_same_meanings(record, converted.data.values, given)
         names = converted.data.names
-        renames = {old: new for old, new in zip(record.names, names) if old != new}
+        renames = _find_renames(record, converted.data, earlier)
         pairs = _pair_images(_rename_labels(record.images, renames), converted.output.images)
         if not given.get('leave_out'):
             _ask_about_removals(pairs, arguments.data)
-    write_data_config(arguments, converted, version)
-    done = check_result(config, arguments, converted, workplace, options)
+        text = write_record(arguments, places, converted, version)
+        if read_text(places.data_config) != old_text:
+            raise CannotRun(f'{places.data_config} has changed meanwhile; run this again')
+        draft.publish()
+    write_atomically(places.data_config, text.encode())
+    done = check_result(config, arguments, draft, converted, workplace, options)
     notes = [*done.notes, _summarise_images(pairs)]
     notes += [f'the class {old!r} is now called {new!r}' for old, new in renames.items()]
-    if added := names[len(record.names) :]:
+    if dropped := [name for name in record.names if renames.get(name, name) not in names]:
+        notes.append(f'removed {quoted(dropped)}; the classes that follow get lower ids')
+    if added := [name for name in names if name not in (*record.names, *renames.values())]:
         notes.append(f'added {plural(len(added), "class")} after the old ones: {quoted(added)}')
-    notes += _describe_emptied_classes(pairs, config)
-    notes.append(f'{arguments.data_config} now names the new labels; no old labels were deleted')
+    notes += _describe_emptied_classes(pairs, names)
+    notes.append(f'{places.data_config} now names the new labels; no old labels were deleted')
     unit = 'masks' if converted.data.values else 'objects'
-    return replace(done, notes=notes, changes=_tabulate_classes(pairs, names, unit))
+    return replace(done, notes=notes, changes=_tabulate_classes(pairs, [*names, *dropped], unit))
+
+
+def _recall(record: Record, option: str | None) -> Earlier:
+    """``option`` is the text of --classes, if the user now gives that."""
+    splits = {name: image.split for name, image in record.images.items()}
+    listed = [name.strip() for name in option.split(',')] if option and '=' not in option else ()
+    return Earlier(record.names, record.values, splits, bool(option), listed)
+
+
+def _find_renames(record: Record, data: NewData, earlier: Earlier) -> dict[str, str]:
+    """Return the new name of each class that has got one."""
+    pairs: Iterable[tuple[str, str]] = zip(record.names, data.names)
+    if earlier.listed:  # A class may have gone, so only a stored value links two names.
+        pairs = [
+            (old, data.values[key]) for key, old in record.values.items() if key in data.values
+        ]
+    return {old: new for old, new in pairs if old not in data.names}
 
 
 def _find_record(project: Project, options: Options) -> str | None:
@@ -144,13 +172,14 @@ def _ask_about_removals(pairs: _Pairs, export: str) -> None:
         )
 
 
-def _describe_emptied_classes(pairs: _Pairs, config: str) -> list[str]:
+def _describe_emptied_classes(pairs: _Pairs, names: Sequence[str]) -> list[str]:
     before, after = ({name for pair in pairs for name in pair[side].labels} for side in (0, 1))
-    if not (emptied := sorted(before - after)):
+    if not (emptied := [name for name in names if name in before - after]):
         return []
+    option = shell(['--classes', ','.join(name for name in names if name not in emptied)])
     return [
-        f'no label is left of {quoted(emptied)}, but all ids stay. To remove a class, run `init` '
-        f'with --split-like {make_path_argument(config)}, and list the others in --classes'
+        f'no label is left of {quoted(emptied)}, but all ids stay. To remove a class that the '
+        f'export no longer has, run `update` again with {option}'
     ]
 
 

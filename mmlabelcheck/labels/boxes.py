@@ -68,7 +68,7 @@ def _annotations(source: BoxSource, scanned: ScanResults) -> Annotations:
         return scanned.of(source.read_as).get(source.annotations.file or '', unread)
     if source.format.in_memory:
         return _measured(source, source.annotations.loaded or unread, scanned)
-    return _gathered(source, source.listing, scanned)
+    return source.annotations.loaded or _gathered(source, source.listing, scanned)
 
 
 def _measured(source: BoxSource, data: Annotations, scanned: ScanResults) -> Annotations:

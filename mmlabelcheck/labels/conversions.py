@@ -18,6 +18,8 @@ from mmlabelcheck.core.sources import BoxSource, MaskSource, Source
 from mmlabelcheck.labels.names import plain_name
 from mmlabelcheck.labels.patches import add_twins, merge_patches, names_patch, resize_patch
 
+TWO_CLASSES = 'the two names may be two classes'
+
 
 def mask_conversions(
     setup: Setup, sources: Sequence[MaskSource], recipe: MaskRecipe
@@ -182,7 +184,7 @@ def rename_conversions(
         patch = moved_voc_folder(setup, folder, f'{folder}_fixed')
         conversions.append(Conversion.of(folder, f'{folder}_fixed', recipe, patch=patch))
     is_sure = all(plain_name(old) == plain_name(new) for old, new in renames.items())
-    doubt = '' if is_sure else 'the two names may be two classes'
+    doubt = '' if is_sure else TWO_CLASSES
     names = drop_merged_names(setup, renames)
     return tuple(replace(one, patch={**one.patch, **names}, doubt=doubt) for one in conversions)
 

@@ -1,10 +1,11 @@
 """scan on what is not a folder of masks."""
 
 import json
+from pathlib import Path
 
 import pytest
 from advice import scanned
-from kit import photo, write
+from kit import photo, stripes, write
 
 
 def labelme(folder):
@@ -21,21 +22,47 @@ def yolo(folder):
 
 
 @pytest.mark.parametrize(
-    'build, words',
+    'build, folder',
     [
-        (lambda project: labelme('data'), 'data holds labelme labels'),
-        (lambda project: yolo('data'), 'holds YOLO labels'),
-        (lambda project: project.masks(), '`mmlabelcheck scan data/masks --num-classes 3`'),
-        (lambda project: project.coco(), 'data/train.json is a COCO file'),
-        (lambda project: project.voc(), 'data/Annotations holds Pascal VOC labels'),
+        (lambda project: yolo('data'), 'images'),
+        (lambda project: project.masks(), 'images'),
+        (lambda project: project.coco(), 'images'),
+        (lambda project: project.voc(), 'JPEGImages'),
     ],
-    ids=['labelme', 'yolo', 'root', 'coco', 'voc'],
+    ids=['yolo', 'masks', 'coco', 'voc'],
 )
-def test_photos_get_no_conversion_but_the_place_of_their_labels(project, build, words):
+def test_photos_get_no_conversion_and_are_no_masks_in_their_export(project, build, folder):
     build(project)
-    (finding,) = scanned(project, 'data --num-classes 3')
+    (finding,) = scanned(project, f'data/{folder} --num-classes 3')
     assert (finding['rule'], finding['conversions']) == ('photos-as-masks', [])
-    assert words in ' '.join(finding['notes'])
+    assert 'photos-as-masks' not in project.run('scan data --num-classes 3').out
+
+
+@pytest.mark.parametrize('option', ['', '--num-classes 3'])
+def test_the_rules_judge_an_export_of_objects(project, option):
+    project.voc()
+    assert scanned(project, f'data {option}') == []
+    project.xml('train2', [('ant', (50, 20, 24, 60)), ('Bee', (4, 20, 24, 60))])
+    found = {one['rule']: one for one in scanned(project, f'data {option} --html page.html')}
+    assert {'boxes-invalid', 'stray-class'} <= set(found)
+    assert found['boxes-invalid']['samples'][0]['path'].endswith('train2.jpg')
+    assert 'data:image' in Path('page.html').read_text()
+
+
+def test_the_rules_judge_an_export_of_masks(project):
+    project.masks(values=(0, 1, 7))
+    assert scanned(project, 'data') == []
+    assert '7' in scanned(project, 'data --num-classes 3')[0]['message']
+    write('data/masks/train/1.png', stripes((0, 1), 20, 20))
+    assert [one['rule'] for one in scanned(project, 'data')] == ['mask-size-differs']
+
+
+def test_a_label_that_was_not_read_is_no_all_clear(project):
+    labelme('data')
+    assert 'no problems found' in project.run('scan data').out
+    write('data/1.json', Path('data/1.json').read_text().replace('polygon', 'cuboid'))
+    said = project.run('scan data').out
+    assert '1 cuboid shape' in said and 'no problems found' not in said
 
 
 def test_convert_refuses_photos(project):

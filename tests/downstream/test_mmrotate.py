@@ -26,10 +26,12 @@ for name, split in (('train', 'train'), ('val', 'val'), ('test', 'val')):
     for step in _base_[name + '_dataloader'].dataset.pipeline:
         step.update(dict(scale=(96, 64)) if step.type == 'mmdet.Resize' else dict())
 model = dict(
-    backbone=dict(depth=18, stem_channels=4, base_channels=4, init_cfg=None),
+    backbone=dict(depth=18, stem_channels=4, base_channels=4, init_cfg=None,
+                  frozen_stages=-1, norm_eval=False),
     neck=dict(in_channels=[4, 8, 16, 32], out_channels=4),
     bbox_head=dict(num_classes={count}, in_channels=4, feat_channels=4),
     test_cfg=dict(nms_pre=10))
+param_scheduler = None
 work_dir = 'work'
 """
 

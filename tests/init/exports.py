@@ -282,7 +282,8 @@ def via():
 def supervisely():
     for number in photos('x/ds/img/{}.jpg'):
         (_, cat), *dog = objects(number)
-        points = dict(exterior=np.reshape(corners(cat), (-1, 2)).tolist(), interior=[])
+        pixels = corners(np.subtract(cat, (0, 0, 1, 1)))
+        points = dict(exterior=np.reshape(pixels, (-1, 2)).tolist(), interior=[])
         entries = [dict(classTitle='cat', geometryType='polygon', points=points)]
         for _, (x1, y1, x2, y2) in dog:
             file, patch = io.BytesIO(), Image.new('P', (x2 - x1 + 2, y2 - y1))

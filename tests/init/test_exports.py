@@ -20,8 +20,8 @@ from PIL import Image
 from results import init, loaded_boxes, loaded_masks
 
 from mmlabelcheck.formats import archive
-from mmlabelcheck.formats.coco.outlines import region_of, run_lengths
 from mmlabelcheck.formats.common.export_folder import ExportFolder
+from mmlabelcheck.formats.common.outlines import region_of, run_lengths
 from mmlabelcheck.formats.recognition import find_export
 
 NAMES = np.array(['background', 'cat', 'dog'], object)
@@ -106,7 +106,7 @@ def test_a_sound_coco_export_is_used_where_it_is(project):
     exports.coco('x/train.json', range(8), 'x/images/{}.jpg', '{}.jpg')
     exports.coco('x/val.json', range(8, 10), 'x/images/{}.jpg', '{}.jpg')
     init(project, 'detection')
-    assert sorted(os.listdir('new_labels')) == ['data.py', 'record.json']
+    assert sorted(os.listdir('new_labels')) == ['.mmlabelcheck-written', 'data.py', 'record.json']
 
 
 @pytest.mark.parametrize('old, new', [('"iscrowd": 0', '"iscrowd": "0"'), ('"iscrowd"', '"crowd"')])
@@ -199,21 +199,6 @@ def test_a_mask_never_goes_to_an_image_with_another_number(project):
     for number in (3, 4):
         write(f'x/masks/tile{number}_2.png', exports.ids(9))
     assert 'left out 2 masks without an image' in init(project, 'segmentation')
-
-
-@pytest.mark.parametrize(
-    'export, old, new, cause',
-    [
-        (exports.via, '"polygon"', '"star"', "the shape 'star'"),
-        (exports.supervisely, '"polygon"', '"cuboid"', "an object is a 'cuboid'"),
-        (exports.supervisely, '"classTitle": "cat"', '"classTitle": null', 'no classTitle'),
-    ],
-)
-def test_an_object_that_cannot_be_read_is_not_dropped(project, export, old, new, cause):
-    export()
-    for path in Path('x').rglob('*.json'):
-        write(path, path.read_text().replace(old, new))
-    assert cause in init(project, 'detection', status=2)
 
 
 def test_the_name_of_each_object_is_not_taken_for_its_class(project):
@@ -369,7 +354,7 @@ BRUSH_AT_INFINITY = json.dumps(dict(shapes=[dict(BRUSH, points=[[math.inf, 0]])]
             '3.xml:1',
         ),
         (exports.labelme, 'x/3.json', '{"shapes": [{"label": "cat"}]}', 'shapes[0]'),
-        (exports.labelme, 'x/3.json', '{"shapes": [], "imageWidth": 5, "imageHeight": 5}', '5 x 5'),
+        (exports.labelme, 'x/3.json', '{"vers', '3.json'),
         (exports.coco_of_cvat, 'x/annotations/instances_default.json', '{"images": [', 'JSON'),
     ],
 )

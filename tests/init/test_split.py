@@ -1,11 +1,14 @@
 """The split that `init` makes where an export has none."""
 
+import numpy as np
 import photos
 import pytest
-from kit import alarms, write
-from results import init, loaded_masks
+from kit import alarms, photo, write
+from PIL import Image
+from results import init, loaded_boxes, loaded_masks
 
 from mmlabelcheck.labels.contents.copies import link_by_name
+from mmlabelcheck.labels.contents.sequences import link_frames
 from mmlabelcheck.labels.contents.splitting import held_out
 
 
@@ -46,3 +49,39 @@ def test_one_video_is_cut_in_few_places():
 )
 def test_copies_are_linked_by_their_names(names, groups):
     assert [{one, other} for one, other in link_by_name(names) if one != other] == groups
+
+
+def film(seed, frames):
+    """The thumbnails of a camera that moves by one pixel of 32 in each frame."""
+    noise = np.random.default_rng(seed).integers(0, 256, (4, 12), np.uint8)
+    view = np.asarray(Image.fromarray(noise).resize((96, 32), Image.BICUBIC))
+    return [view[:, frame : frame + 32].tobytes() for frame in range(frames)]
+
+
+@pytest.mark.parametrize('pattern', ['take{}/{}.jpg', 'day{}_{:03}.png'])
+def test_the_frames_of_one_video_are_linked_by_their_pixels(pattern):
+    frames = {pattern.format(n, at): one for n in range(5) for at, one in enumerate(film(n, 12))}
+    val = held_out([{'car'}] * 60, link_frames(list(frames), frames), 0.2)
+    assert len(val) == 12 and len({place // 12 for place in val}) == 1
+
+
+@pytest.mark.parametrize('folder, links', [('cats', 0), ('clip', 18)])
+def test_unlike_images_are_linked_only_if_their_folder_speaks_of_video(folder, links):
+    images = {f'{folder}{n % 2}/{n}.jpg': film(n, 1)[0] for n in range(20)}
+    assert len(link_frames(list(images), images)) == links
+
+
+def test_later_frames_join_their_video(project):
+    def deliver(frames):
+        for clip in range(5):
+            numbers = [100 * clip + frame for frame in frames]
+            for number in numbers:
+                photo(f'x/images/clip{clip}/{number}.jpg', 96, 64)
+                write(f'x/labels/clip{clip}/{number}.txt', f'0 0.5 0.5 0.3 0.{number + 2000}')
+
+    deliver(range(4))
+    init(project, 'detection')
+    deliver(range(4, 12))
+    assert project.run('update new.py').status == 0
+    val = loaded_boxes()['val']
+    assert len(val) == 12 and len({number // 100 for number in val}) == 1

@@ -10,9 +10,7 @@ import numpy as np
 import pytest
 from kit import rules, write
 from mmengine import Config
-from results import contents, init, loaded_boxes, loaded_masks
-
-from mmlabelcheck.init import steps
+from results import init, loaded_boxes, loaded_masks
 
 NAMES = np.array(['background', 'cat', 'dog'], object)
 
@@ -138,25 +136,6 @@ def test_a_second_zip_with_another_top_folder(project):
     assert set(loaded_boxes()['val']) == val
 
 
-@pytest.mark.parametrize('writes', [0, 1])
-def test_an_interrupted_update_leaves_the_old_state(boxes, monkeypatch, writes):
-    deliver_voc(range(10, 14))
-    before, files, allowed = loaded_boxes(), contents('new_labels'), iter([True] * writes)
-    write_atomically = steps.write_atomically
-
-    def interrupt(path, data):
-        if not next(allowed, False):
-            raise KeyboardInterrupt
-        write_atomically(path, data)
-
-    with monkeypatch.context() as patch:
-        patch.setattr(steps, 'write_atomically', interrupt)
-        update(boxes, status=130)
-    assert loaded_boxes() == before and files.items() <= contents('new_labels').items()
-    update(boxes)
-    assert sum(map(len, loaded_boxes().values())) == 14
-
-
 def test_an_edit_of_the_generated_file_is_not_lost(boxes):
     rename('new_labels/data.py', "'dog'", "'hound'")
     assert 'was edited' in update(boxes, status=2) and 'hound' in get_classes()
@@ -185,8 +164,6 @@ def test_a_copy_that_fix_made_is_known_to_be_old(project):
     init(project, 'detection')
     assert project.run('fix new.py -o fixed.py --convert').status == 0
     assert 'export-changed' not in rules(project.check('fixed.py'))
-    for path in Path('fixed_labels').iterdir():
-        os.utime(path, (1e9, 1e9))
     deliver_voc(range(12, 16))
     assert 'export-changed' in rules(project.check('fixed.py'))
     assert 'from before the last update' in project.run('update fixed.py').out
@@ -227,3 +204,24 @@ def test_a_delivery_without_the_old_images_needs_consent(boxes):
     assert 'lacks 10 of the 10 images' in update(boxes, '--data y', status=1)
     assert loaded_boxes() == before
     assert '10 removed' in update(boxes, '--data y --leave-out')
+
+
+@pytest.mark.parametrize('was_emptied_before', [False, True])
+def test_a_class_that_is_empty_again_can_be_removed(boxes, was_emptied_before):
+    edited = write('new.py', Path('new.py').read_text() + 'randomness = dict(seed=7)\n').read_text()
+    rename('x/Annotations/1.xml', 'dog', 'dgo')
+    update(boxes)
+    assert get_classes() == ('cat', 'dog', 'dgo')
+    rename('x/Annotations/1.xml', 'dgo', 'dog')
+    if was_emptied_before:
+        assert '--classes cat,dog' in ' '.join(update(boxes).split()) and len(get_classes()) == 3
+    assert "removed 'dgo'" in update(boxes, '--classes cat,dog')
+    assert get_classes() == ('cat', 'dog') and Path('new.py').read_text() == edited
+    assert Config.fromfile('new.py').model.bbox_head.num_classes == 2
+    splits = loaded_boxes()
+    assert {**splits['train'], **splits['val']}[1] == exports.objects(1)
+
+
+def test_a_class_with_labels_keeps_its_id_although_it_is_not_listed(boxes):
+    update(boxes, '--classes dog')
+    assert get_classes() == ('cat', 'dog')

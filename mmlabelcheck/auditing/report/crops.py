@@ -17,8 +17,8 @@ from mmlabelcheck.auditing.predictions import (
 from mmlabelcheck.auditing.results import SplitScores, Suspect
 from mmlabelcheck.core.picture import Picture
 from mmlabelcheck.core.report import Sample
-from mmlabelcheck.formats.coco.outlines import region_of
 from mmlabelcheck.formats.common.limits import own_pixel_limit
+from mmlabelcheck.formats.common.outlines import region_of
 from mmlabelcheck.report.pictures import View, encode_picture, load_photo, paint
 
 _SIDE = 260

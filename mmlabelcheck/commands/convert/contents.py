@@ -8,7 +8,13 @@ from dataclasses import replace
 from typing import Mapping, Sequence
 
 from mmlabelcheck.commands.convert.realign import Placement, realign_mask
-from mmlabelcheck.commands.convert.steps import Converted, Request, outcome_line
+from mmlabelcheck.commands.convert.steps import (
+    Converted,
+    Request,
+    outcome_line,
+    write_file,
+    write_result,
+)
 from mmlabelcheck.core.contents import LeakSearch, MaskFits
 from mmlabelcheck.core.errors import CannotRun
 from mmlabelcheck.core.observations import select_observations
@@ -21,7 +27,7 @@ from mmlabelcheck.engine.contents import can_decode
 from mmlabelcheck.engine.variant import Variant
 from mmlabelcheck.formats.coco import repair
 from mmlabelcheck.formats.common.folders import IMAGE_SUFFIXES, files_under
-from mmlabelcheck.formats.common.output import write_unless_other
+from mmlabelcheck.formats.common.output import write_draft_file
 from mmlabelcheck.hosts.parsing.lists import lines_of
 from mmlabelcheck.labels.allowed_labels import ignore_values
 from mmlabelcheck.labels.conversions import (
@@ -66,7 +72,7 @@ def _realign(request: Request, evidence: Evidence) -> Converted:
     masks.update({os.path.normpath(path): placement for path, placement in changes.items()})
     void = _stored_void(evidence, sources[0])
     if not request.dry_run:
-        run_outside(_write_masks, request, masks, void)
+        run_outside(write_result, request, _write_masks, masks, void)
     lines = [outcome_line(request, plural(len(masks), 'mask')), *_changes(changes, void)]
     patch = moved_folder(evidence.setup, request.source, request.destination)
     return Converted(lines, f'Point the mask folder at {request.destination}.', patch=patch)
@@ -74,7 +80,7 @@ def _realign(request: Request, evidence: Evidence) -> Converted:
 
 def _write_masks(request: Request, masks: Mapping[str, Placement], void: int | None) -> None:
     for path, placement in masks.items():
-        write_unless_other(request.locate(path), realign_mask(placement, void), request.force)
+        write_draft_file(request.locate(path), realign_mask(placement, void))
 
 
 def _placements(
@@ -155,7 +161,7 @@ def _clean(request: Request, evidence: Evidence, recipe: ContentRecipe) -> Conve
         why = why if recipe is ContentRecipe.WITHOUT_LEAKS else 'lacks its mask'
         raise CannotRun(f'every image of {request.source} {why}')
     if not request.dry_run:
-        run_outside(write_unless_other, request.destination, data, request.force)
+        run_outside(write_result, request, write_file, data)
     lines = [
         f'left out {total - kept:,} of {plural(total, "image")}',
         outcome_line(request, '1 file'),

@@ -16,7 +16,7 @@ from mmlabelcheck.commands.convert.mask_survey import Survey, unmapped
 from mmlabelcheck.core.errors import CannotRun
 from mmlabelcheck.core.recipes import MaskRecipe, make_rgb
 from mmlabelcheck.formats.common.limits import memory_for, own_pixel_limit
-from mmlabelcheck.formats.common.output import PARTIAL, write_unless_other
+from mmlabelcheck.formats.common.output import write_draft_file
 from mmlabelcheck.formats.masks.reader import histogram, pack_channels
 from mmlabelcheck.formats.masks.regions import stored_value
 from mmlabelcheck.formats.masks.stored import StoredMask, read_stored
@@ -114,7 +114,6 @@ def write_masks(
     survey: Survey,
     recipe: MaskRecipe,
     workers: int,
-    force: bool,
     progress: Progress,
 ) -> dict[str, int]:
     """Returns how many pixels were guessed in each mask."""
@@ -124,13 +123,9 @@ def write_masks(
         with memory_for(survey.areas[path]):
             mask, target = convert_mask(path, recipe), targets[path]
             data = encode_image(make_mask_image(mask.ids, recipe))
-        write_unless_other(target, data, force)
+        write_draft_file(target, data)
         guessed[path] = int(np.count_nonzero(mask.guessed))
 
-    for folder in {os.path.dirname(target) or '.' for target in targets.values()}:
-        for name in os.listdir(folder) if os.path.isdir(folder) else ():
-            if name.endswith(PARTIAL):
-                os.remove(os.path.join(folder, name))
     with own_pixel_limit():
-        run_batches(list(targets), work, workers, lambda: progress(len(guessed), len(targets)))
+        run_batches(survey.paths, work, workers, lambda: progress(len(guessed), len(survey.paths)))
     return guessed

@@ -16,7 +16,7 @@ from mmlabelcheck.commands.convert.masks import (
 )
 from mmlabelcheck.core.recipes import MaskRecipe
 from mmlabelcheck.formats.common.limits import own_pixel_limit
-from mmlabelcheck.formats.common.output import holds, write_atomically
+from mmlabelcheck.formats.common.output import write_draft_file
 from mmlabelcheck.formats.masks.reader import pack_channels
 from mmlabelcheck.formats.masks.stored import StoredMask
 
@@ -29,22 +29,14 @@ _GAP = 8
 _GUESSED = (255, 0, 80)
 
 
-def write_previews(
-    guessed: Mapping[str, int], recipe: MaskRecipe, folder: str, force: bool
-) -> list[str]:
-    """For the masks with the most guessed pixels. Returns the pictures that the folder now has."""
+def write_previews(guessed: Mapping[str, int], recipe: MaskRecipe, folder: str) -> None:
+    """Write a picture for each of the masks with the most guessed pixels."""
     worst = sorted(guessed, key=lambda path: (-guessed[path], path))[:_PICTURES]
-    written = []
     for number, path in enumerate(filter(guessed.__getitem__, worst), 1):
         with own_pixel_limit():
             data = encode_image(_side_by_side(convert_mask(path, recipe), recipe))
         stem = os.path.splitext(os.path.basename(path))[0]
-        target = os.path.join(folder, f'{number}_{stem[:200]}.png')
-        if force or not os.path.exists(target):
-            write_atomically(target, data)
-        if holds(target, data):
-            written.append(target)
-    return written
+        write_draft_file(os.path.join(folder, f'{number}_{stem[:200]}.png'), data)
 
 
 def _side_by_side(mask: ConvertedMask, recipe: MaskRecipe) -> Image:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from dataclasses import dataclass, field, replace
-from typing import Mapping, Sequence
+from typing import Any, Callable, Mapping, Sequence
 
 from mmlabelcheck.commands.convert.mask_survey import Survey
 from mmlabelcheck.commands.convert.masks import destinations, write_masks
@@ -19,7 +19,8 @@ from mmlabelcheck.core.sources import MaskSource
 from mmlabelcheck.core.words import alternatives, plural, share
 from mmlabelcheck.formats.coco import repair
 from mmlabelcheck.formats.common.folders import IMAGE_SUFFIXES, files_under
-from mmlabelcheck.formats.common.output import holds, overlap, write_atomically, write_unless_other
+from mmlabelcheck.formats.common.new_folder import find_free_name, open_draft
+from mmlabelcheck.formats.common.output import overlap, write_draft_file
 from mmlabelcheck.formats.masks.stored import holds_ids
 from mmlabelcheck.formats.voc import rename_objects
 from mmlabelcheck.labels.conversions import (
@@ -57,6 +58,20 @@ class Request:
         return os.path.join(self.destination, os.path.relpath(path, self.source))
 
 
+def write_result(request: Request, write: Callable[..., None], *arguments: Any) -> None:
+    """Let ``write`` fill a draft, whose request it is given, and then move that into its place."""
+    place = request.destination
+    if os.path.exists(place) and not (os.path.isfile(place) or os.path.isdir(place)):
+        raise CannotRun(f'{place} is neither a file nor a folder')
+    with open_draft(place) as draft:
+        write(replace(request, destination=draft.path), *arguments)
+        draft.merge(request.force)
+
+
+def write_file(request: Request, data: bytes) -> None:
+    write_draft_file(request.destination, data)
+
+
 @dataclass(frozen=True)
 class Converted:
     """What `convert` did."""
@@ -77,10 +92,8 @@ def convert_document(request: Request, recipe: CocoRecipe, setup: Setup) -> Conv
     patch = moved_file(setup, request.source, target)
     patch.update(drop_merged_names(setup, recipe.renames) if patch else {})
     data, changes = repair.convert_coco(request.source, recipe)
-    if os.path.exists(target) and not request.force and not holds(target, data):
-        raise CannotRun(f'{target} exists with other content; --force replaces it')
     if not request.dry_run:
-        run_outside(write_atomically, target, data)
+        run_outside(write_result, request, write_file, data)
     advice = f'Point ann_file at {target}, on the dataset and on its evaluator.'
     return Converted([*changes, outcome_line(request, '1 file')], advice, patch=patch)
 
@@ -93,7 +106,7 @@ def _rename_in_voc_files(request: Request, recipe: CocoRecipe, setup: Setup) -> 
     if not count:
         raise CannotRun(f'no VOC file in {request.source} has {alternatives(recipe.renames)}')
     if not request.dry_run:
-        run_outside(_write_voc_files, request, paths, recipe)
+        run_outside(write_result, request, _write_voc_files, paths, recipe)
     lines = [
         f'{plural(count, "object")} renamed',
         outcome_line(request, plural(len(paths), 'file')),
@@ -105,9 +118,7 @@ def _rename_in_voc_files(request: Request, recipe: CocoRecipe, setup: Setup) -> 
 
 def _write_voc_files(request: Request, paths: Sequence[str], recipe: CocoRecipe) -> None:
     for path in paths:
-        write_unless_other(
-            request.locate(path), rename_objects(path, recipe.renames)[0], request.force
-        )
+        write_draft_file(request.locate(path), rename_objects(path, recipe.renames)[0])
 
 
 def outcome_line(request: Request, what: str) -> str:
@@ -137,10 +148,20 @@ def convert_files(
         parts.append((survey, completed))
     lines = [outcome_line(request, plural(len(targets), 'mask'))]
     if not request.dry_run:
-        for survey, completed in parts:
-            own = {path: targets[path] for path in survey.paths}
-            guessed = write_masks(own, survey, completed, workers, request.force, progress)
-            lines += _guesses(request, guessed, survey, completed)
+        guesses: list[dict[str, int]] = []
+
+        def write(draft: Request) -> None:
+            names = {
+                path: os.path.relpath(new, request.destination) for path, new in targets.items()
+            }
+            moved = {
+                p: os.path.normpath(os.path.join(draft.destination, n)) for p, n in names.items()
+            }
+            guesses.extend(write_masks(moved, *part, workers, progress) for part in parts)
+
+        write_result(request, write)
+        for guessed, part in zip(guesses, parts):
+            lines += _guesses(request, guessed, *part)
     advice = (
         f'Point the mask folder of your config, or your list of samples, at {request.destination}. '
         'The masks there end in .png.'
@@ -238,9 +259,12 @@ def _guesses(
     ]
     name = os.path.normpath(request.destination)
     folder = (os.path.splitext(name)[0] if os.path.isfile(name) else name) + '_preview'
-    if not overlap(folder, request.source) and write_previews(
-        guessed, recipe, folder, request.force
-    ):
+    # The user has not named this folder, so no file in it is replaced.
+    folder = find_free_name(folder)
+    if not overlap(folder, request.source):
+        with open_draft(folder) as draft:
+            write_previews(guessed, recipe, draft.path)
+            draft.merge(force=False)
         lines.append(f'{folder} shows some of them before and after, and the guessed pixels in red')
     return lines
 

@@ -19,6 +19,7 @@ from mmlabelcheck.engine.plan import Depth, Plan
 from mmlabelcheck.engine.repair_commands import full_title
 from mmlabelcheck.engine.run import finish_check
 from mmlabelcheck.engine.variant import Variant
+from mmlabelcheck.formats.common.new_folder import find_free_name
 from mmlabelcheck.labels.patches import merge_patches
 
 _MOST_ROUNDS = 25
@@ -33,19 +34,17 @@ class Repairs:
         plan: Plan,
         choices: Sequence[str],
         folder: str | None,
-        force: bool,
         by_contents: bool = True,
     ) -> None:
-        """``folder`` is for converted labels, and None where none may be written."""
+        """``folder`` is a draft for converted labels, and None where none may be written."""
         self.by_contents = by_contents  # whether labels may be moved, renamed or left out
-        self.choices, self.folder, self.force = choices, folder, force
+        self.choices, self.folder = choices, folder
         self.original = self.variant = variant  # The second has the changes so far.
         self._plan = replace(plan, applies_user_rules=False)
         self.notes: list[str] = []
         self.has_failed = False
         self._patches_tried: list[Patch] = [{}]
         self._conversions_tried: list[object] = []
-        self._destinations: set[str] = set()
         self._offered: set[str] = set()
 
     @property
@@ -67,7 +66,9 @@ class Repairs:
                     experiment_seconds=0,
                 )
             alarms = [one for one in standing.judgement.findings if one.severity != INFO]
-            self._offered.update(name for finding in alarms for name in _choices_of(finding))
+            for finding in alarms:
+                numbers = (str(n) for n in range(1, len(finding.fixes) + 1))
+                self._offered.update(list_choices(finding), numbers)
             change = self._next_fix(alarms) or self._next_conversion(alarms)
             if change is None:
                 break
@@ -108,7 +109,7 @@ class Repairs:
 
     def _convert(self, conversion: Conversion) -> Patch:
         variant = self.variant
-        request = Request(conversion.source, self._destination(conversion), force=self.force)
+        request = Request(conversion.source, self._destination(conversion))
         done = convert(request, conversion.recipe, self.patch, variant.project, variant.options)
         self.notes += done.lines
         return done.patch
@@ -120,12 +121,7 @@ class Repairs:
             stem, ending = os.path.splitext(stem)
         elif conversion.destination.endswith('.txt'):  # a list in the place of a folder
             ending = '.txt'
-        name, number = stem + ending, 1
-        while name in self._destinations:
-            number += 1
-            name = f'{stem}_{number}{ending}'
-        self._destinations.add(name)
-        return os.path.join(self.folder or '', name)
+        return find_free_name(os.path.join(self.folder or '', stem), ending)
 
     def _refuse_unknown_choices(self) -> None:
         if unknown := [choice for choice in self.choices if choice not in self._offered]:
@@ -135,12 +131,10 @@ class Repairs:
             raise CannotRun(f'--choose {unknown[0]} matches no option; {have}')
 
 
-def _choices_of(finding: Finding) -> list[str]:
-    names = [fix.name for fix in finding.fixes]
-    names += [str(number) for number in range(1, len(names) + 1)]
-    if finding.conversions:
-        names.append(finding.rule)
-    return names
+def list_choices(finding: Finding) -> list[str]:
+    """Return the name of each of its repairs, as --choose takes it."""
+    conversions = dict.fromkeys(one.name or finding.rule for one in finding.conversions)
+    return [*(fix.name for fix in finding.fixes), *conversions]
 
 
 def _chosen(finding: Finding, choices: Sequence[str]) -> Fix | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from dataclasses import dataclass, replace
 from typing import Sequence
 
@@ -17,6 +18,7 @@ from mmlabelcheck.engine.plan import Plan
 from mmlabelcheck.engine.run import finish_check
 from mmlabelcheck.engine.variant import Variant
 from mmlabelcheck.engine.workplace import Subject, open_workplace
+from mmlabelcheck.formats.common.new_folder import Draft, choose_folder, open_draft
 from mmlabelcheck.formats.common.output import write_atomically
 from mmlabelcheck.hosts.base import Project
 from mmlabelcheck.hosts.imports import loading_user_code
@@ -58,8 +60,11 @@ def fix(
         raise _refusal(path, trainer.name)
     if not output.endswith('.py'):
         raise CannotRun(f'the new config has to be a .py file, not {output}')
-    task = _FixTask(path, output, os.path.exists(output), choices, force, convert, imports)
-    with open_workplace() as workplace:
+    folder, replaces = choose_folder(output, force)
+    with open_workplace() as workplace, open_draft(folder) as draft:
+        labels = draft if convert else None
+        exists = os.path.exists(output)
+        task = _FixTask(path, output, exists, choices, force, labels, replaces, imports)
         subject = Subject.from_config(path, cfg_options=cfg_options, imports=imports)
         return workplace.run(subject, task, options)
 
@@ -73,7 +78,8 @@ class _FixTask:
     output_exists: bool  # It did so before the first worker, which a crash may have ended.
     choices: Sequence[str]
     force: bool
-    convert: bool
+    labels: Draft | None  # It takes the converted labels, where those are allowed.
+    replaces_labels: bool
     imports: Sequence[str]
 
     def __call__(self, project: Project, options: Options) -> Fixed:
@@ -81,19 +87,25 @@ class _FixTask:
             raise _refusal(self.path, 'MMSegmentation 0.x or MMDetection 2.x')
         self._check_output(project)
         plan = replace(Plan.from_options(options), tries_fixes_on_the_model=True)
-        folder = os.path.splitext(self.output)[0] + '_labels' if self.convert else None
-        repairs = Repairs(Variant.open(project, options), plan, self.choices, folder, self.force)
+        folder = self.labels.path if self.labels else None
+        repairs = Repairs(Variant.open(project, options), plan, self.choices, folder)
         changes, original = repairs.run(), repairs.original
+        notes = list(map(self.labels.respell, repairs.notes)) if self.labels else repairs.notes
         if not changes:
             report = finish_check(original, plan).report()
-            unchanged = Fixed([], False, report, repairs.notes, failed=repairs.has_failed)
+            unchanged = Fixed([], False, report, notes, failed=repairs.has_failed)
             if not report.ok or unchanged.awaits_a_choice:
                 return unchanged
         trial = try_patch(original, plan, repairs.patch)
+        notes += self._write(project, changes)
         # The verdict is on the file as written, not on what we meant it to say.
-        written = Variant.open(self._write(project, changes), options, original.scanner)
+        with loading_user_code():
+            new = open_project(self.output, imports=self.imports)
+        written = Variant.open(new, options, original.scanner)
         trains = next(iter(tabulate_training(written.evidence).values()), None)
-        notes = [*repairs.notes, *_describe_trial(trial, repairs.patch)]
+        notes += _describe_trial(trial, repairs.patch)
+        if self.labels:
+            changes = [one._replace(patch=_respell(one.patch, self.labels)) for one in changes]
         return Fixed(
             changes, True, finish_check(written).report(), notes, trains, bool(trial.crash)
         )
@@ -107,17 +119,29 @@ class _FixTask:
                 )
             if not self.force:
                 raise CannotRun(f'{output} exists; --force replaces it')
+        if self.labels and self.replaces_labels:
+            folder = self.labels.place
+            if re.search(rf'{re.escape(os.path.basename(folder))}[/\\]', repr(project.tree)):
+                raise CannotRun(f'{self.path} itself reads from {folder}; choose a new name')
 
-    def _write(self, project: OpenMMLabProject, changes: Sequence[Change]) -> Project:
-        """Write the new config, and open it."""
+    def _write(self, project: OpenMMLabProject, changes: Sequence[Change]) -> list[str]:
+        """Write the new config with its labels. Return what the user has to know about that."""
         path, output = self.path, self.output
         given = [Change('From --cfg-options.', project.options)] if project.options else []
         with loading_user_code():
             base = loading.make_tree(loading.load(path))
         text = child_config(base, path, output, [*given, *changes], loading.is_lazy(path))
-        run_outside(write_atomically, output, text.encode())
-        with loading_user_code():
-            return open_project(output, imports=self.imports)
+        return run_outside(_publish, output, text, self.labels, self.replaces_labels)
+
+
+def _publish(output: str, text: str, labels: Draft | None, replaces: bool) -> list[str]:
+    notes = labels.publish(replaces) if labels else []
+    write_atomically(output, (labels.respell(text) if labels else text).encode())
+    return notes
+
+
+def _respell(patch: Patch, labels: Draft) -> Patch:
+    return {key: labels.respell(one) if isinstance(one, str) else one for key, one in patch.items()}
 
 
 def _describe_trial(trial: FixTrial, patch: Patch) -> list[str]:

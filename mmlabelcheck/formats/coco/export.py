@@ -12,8 +12,10 @@ from mmlabelcheck.core.shell import shell
 from mmlabelcheck.core.sources import Split
 from mmlabelcheck.core.words import listed, plural
 from mmlabelcheck.formats.coco import repair
+from mmlabelcheck.formats.common.entries import require_name
 from mmlabelcheck.formats.common.export_folder import ExportFolder, left_out, size_of, stem_of
-from mmlabelcheck.formats.common.per_image import list_unlabelled
+from mmlabelcheck.formats.common.items import drop_rivals, list_unlabelled
+from mmlabelcheck.formats.common.shapes import turn_box
 from mmlabelcheck.formats.common.text import peek_at_ends
 
 
@@ -25,6 +27,7 @@ class _File(NamedTuple):
     items: list[Item]
     names: list[str]
     missing: list[str]
+    notes: list[str]
     as_it_is: Document | None
 
 
@@ -55,6 +58,7 @@ def read_export(folder: ExportFolder) -> Export | None:
             *left_out('file', 'of no split', unused),
             *left_out('image', 'that the folder lacks', [n for f in files for n in f.missing]),
             *left_out('image', 'that no COCO file lists', list_unlabelled(folder, items)),
+            *(note for file in files for note in file.notes),
         ],
     )
 
@@ -114,14 +118,17 @@ def _file_of(folder: ExportFolder, path: str, document: dict[str, Any]) -> _File
         if image := folder.image_for(name, path):
             size = entry.get('width'), entry.get('height')
             size = (int(size[0]), int(size[1])) if all(size) else size_of(image)
-            items.append(
-                Item(image, split or folder.split_of(image), '', shapes[entry['id']], size)
-            )
+            own_split = split or folder.split_of(image)
+            items.append(Item(image, own_split, '', shapes[entry['id']], size, path))
             folders.add(image[: -len(name)] if image.endswith(os.sep + name) else None)
         else:
             missing.append(name)
+    # Label Studio lists an image once for each annotator, with the latest first.
+    items, notes = drop_rivals(reversed(items))
     is_sound = (
         not had_wrong_types
+        and len(items) == len(images)
+        and not any(map(_read_turn, rows))
         and len(set(names.values())) == len(document['categories'])
         and len({row.get('id') or 0 for row in rows} - {0}) == len(rows)
         and all('area' in row and row.get('bbox') for row in rows)
@@ -129,7 +136,9 @@ def _file_of(folder: ExportFolder, path: str, document: dict[str, Any]) -> _File
     )
     (images_at,) = folders if len(folders) == 1 and not missing and is_sound else [None]
     as_it_is = Document(path, os.path.normpath(images_at)) if images_at else None
-    return _File(path, split, items, list(dict.fromkeys(names.values())), missing, as_it_is)
+    return _File(
+        path, split, items[::-1], [*dict.fromkeys(names.values())], missing, notes, as_it_is
+    )
 
 
 def _names(document: dict[str, Any]) -> dict[Any, str]:
@@ -137,7 +146,7 @@ def _names(document: dict[str, Any]) -> dict[Any, str]:
     used = {row['category_id'] for row in document['annotations']}
     parents = {one.get('supercategory') for one in document['categories']}
     return {
-        one['id']: str(one['name'])
+        one['id']: require_name(one['name'])
         for one in document['categories']
         if one['id'] in used or one.get('supercategory') != 'none' or one['name'] not in parents
     }
@@ -160,10 +169,17 @@ def _shapes(path: str, document: dict[str, Any], names: dict[Any, str]) -> dict[
         box = row.get('bbox') or _around(outline)
         x, y, width, height = map(float, box)
         name, crowd = names[row['category_id']], bool(row['iscrowd'])
-        shapes[row['image_id']].append(
-            Shape(name, (x, y, width, height), outline, crowd, row.get('area'))
-        )
+        shape = Shape(name, (x, y, width, height), outline, crowd, row.get('area'))
+        shapes[row['image_id']].append(turn_box(shape, _read_turn(row)))
     return shapes
+
+
+def _read_turn(row: dict[str, Any]) -> float:
+    """Return the angle of a box in degrees. CVAT writes the box itself without that turn."""
+    attributes = row.get('attributes')
+    if row.get('segmentation') or not isinstance(attributes, dict):
+        return 0
+    return float(attributes.get('rotation') or 0)
 
 
 def _around(polygons: Any) -> tuple[float, ...]:

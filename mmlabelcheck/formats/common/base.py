@@ -8,10 +8,11 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Callable, Generic, NamedTuple, Sequence, TypeVar
 
 from mmlabelcheck.core.annotations import BoxFile, LineFault, StoredBox
-from mmlabelcheck.core.exports import Export, Shape
+from mmlabelcheck.core.exports import Export
 from mmlabelcheck.core.reading import FileKey, FileResult, ReadAs, Storage
 
 if TYPE_CHECKING:
+    from mmlabelcheck.formats.common.entries import ReadEntry
     from mmlabelcheck.formats.common.export_folder import ExportFolder
 
 Result = TypeVar('Result', bound=FileResult)
@@ -65,8 +66,7 @@ class Format:
     # It reads all labels of this format in a folder, and returns None if there are none.
     read_export: Callable[[ExportFolder], Export | None] | None = None
     suffix: str = ''  # of its label files, if each image has one
-    # It reads one such file without its image, and returns None for a file of another format.
-    read_shapes: Callable[[str], Sequence[Shape] | None] | None = None
+    read_entry: ReadEntry | None = None  # It reads one such file.
 
 
 def make_tuple_reader(

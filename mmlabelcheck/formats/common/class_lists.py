@@ -7,7 +7,7 @@ import json
 import os
 import re
 from contextlib import suppress
-from typing import Any, Callable, Iterator
+from typing import Any, Callable, Iterator, Sequence
 
 from mmlabelcheck.core.errors import CannotRun
 from mmlabelcheck.core.exports import VOID_NAME, NamedClasses
@@ -153,6 +153,11 @@ _LISTS: dict[str, Callable[[str], NamedClasses]] = {
 
 def read_exported_classes(folder: ExportFolder) -> NamedClasses | None:
     return next(_find_class_lists(folder), None)
+
+
+def list_exported_names(folder: ExportFolder) -> Sequence[str]:
+    classes = read_exported_classes(folder)
+    return classes.names if classes else ()
 
 
 def rival_lists(folder: ExportFolder) -> list[NamedClasses]:

@@ -10,7 +10,7 @@ from typing import Iterable, Sequence
 from urllib.parse import unquote
 
 from mmlabelcheck.core.errors import CannotRun
-from mmlabelcheck.core.exports import Omission
+from mmlabelcheck.core.exports import Answers, Omission
 from mmlabelcheck.core.reading import AS_IMAGE
 from mmlabelcheck.core.sources import Split
 from mmlabelcheck.core.words import listed, plural
@@ -27,7 +27,7 @@ SPLIT_WORDS: dict[str, Split] = {
 PREVIEW = re.compile(r'(?i)visuali[sz]|_viz|overlay|preview')
 _FEW = 8
 MASK_WORDS = re.compile(r'mask|label|annot|^anns?$|^gt|truth|^seg|^targets?$')
-_PHOTO_WORDS = re.compile(r'^(jpeg)?images?$|^imgs?$|^photos?$|^frames?$')
+PHOTO_WORDS = re.compile(r'^(jpeg)?images?$|^imgs?$|^photos?$|^frames?$')
 
 
 def words_in(text: str) -> list[str]:
@@ -38,9 +38,15 @@ def stem_of(path: str) -> str:
     return os.path.splitext(os.path.basename(path))[0]
 
 
+def name_own_image(label_file: str) -> list[str]:
+    """Return the names that its image may have. Both a.txt and a.jpg.txt belong to a.jpg."""
+    stem = stem_of(label_file)
+    return [f'{stem}.jpg', stem] if stem.lower().endswith(IMAGE_SUFFIXES) else [f'{stem}.jpg']
+
+
 def _says_a_role(folder_name: str) -> bool:
     words = words_in(folder_name)
-    return any(w in SPLIT_WORDS or MASK_WORDS.search(w) or _PHOTO_WORDS.search(w) for w in words)
+    return any(w in SPLIT_WORDS or MASK_WORDS.search(w) or PHOTO_WORDS.search(w) for w in words)
 
 
 class Namesakes:
@@ -66,15 +72,12 @@ class Namesakes:
 
 
 class ExportFolder:
-    """``only`` is a part of the path of every label file that is to be used.
+    """The images and the label files under one folder."""
 
-    ``run_direction`` is 'rows' or 'columns', where the user has said how run lengths count pixels.
-    """
-
-    def __init__(self, root: str, only: str = '', run_direction: str | None = None) -> None:
+    def __init__(self, root: str, answers: Answers | None = None) -> None:
         if not os.path.isdir(root):
             raise CannotRun(f'{root} is not a folder')
-        self.root, self.only, self.run_direction = root, only, run_direction
+        self.root, self.answers = root, answers or Answers()
         every = files_under(root)
         self.files = [path for path in every if '__MACOSX' not in path]
         self.images = [path for path in self.files if path.lower().endswith(IMAGE_SUFFIXES)]
@@ -97,7 +100,7 @@ class ExportFolder:
         return self.relative(path).split(os.sep)[:-1]
 
     def labels(self, *suffixes: str) -> list[str]:
-        chosen = (path for path in self.files if self.only in self.relative(path))
+        chosen = (path for path in self.files if self.answers.labels in self.relative(path))
         return [path for path in chosen if path.lower().endswith(suffixes)]
 
     def named(self, *names: str) -> list[str]:
@@ -115,7 +118,7 @@ class ExportFolder:
         for words in map(words_in, reversed(self.folders_of(path))):
             if any(map(MASK_WORDS.search, words)):
                 return True
-            if any(map(_PHOTO_WORDS.search, words)):
+            if any(map(PHOTO_WORDS.search, words)):
                 return False
         return None
 
@@ -130,11 +133,12 @@ class ExportFolder:
                 return self.nearest(found, label_file, parts)
         return None
 
+    def find_image(self, names: Iterable[str], label_file: str) -> str | None:
+        """Return the image that has the first of these names which the folder holds."""
+        return next(filter(None, (self.image_for(name, label_file) for name in names)), None)
+
     def image_of(self, label_file: str) -> str | None:
-        """Both a.txt and a.jpg.txt belong to a.jpg."""
-        name = stem_of(label_file)
-        with_ending = name if name.lower().endswith(IMAGE_SUFFIXES) else ''
-        return self.image_for(name + '.jpg', label_file) or self.image_for(with_ending, label_file)
+        return self.find_image(name_own_image(label_file), label_file)
 
     def nearest(
         self, namesakes: Namesakes, label_file: str, recorded: Sequence[str] = ()
@@ -153,6 +157,7 @@ class ExportFolder:
                 not self.is_in_a_mask_folder(path)
                 or os.path.dirname(path) == os.path.dirname(label_file),
                 len(os.path.commonprefix([parts[::-1], [*reversed(recorded)]])),
+                len(os.path.commonprefix([parts[-2::-1], [*reversed(recorded[:-1])]])),
                 self.split_of(path) == split,
                 len(set(self.folders_of(path)) & set(folders)),
             )
@@ -171,10 +176,13 @@ def size_of(image: str) -> tuple[int, int]:
     return header.size('exif')
 
 
-def left_out(what: str, why: str, examples: Sequence[str]) -> list[str]:
-    """A note, if there is anything to say."""
+def left_out(what: str, why: str, examples: Sequence[str], asks: bool = False) -> list[str]:
+    """Return a note, if there is anything to say. With ``asks``, the user has to agree to it."""
     if not examples:
         return []
-    note = Omission(f'left out {plural(len(examples), what)} {why}: {listed(examples, 3)}')
+    note = Omission(
+        f'left out {plural(len(examples), what)} {why}: {listed(dict.fromkeys(examples), 3)}'
+    )
     note.files = len(examples) if what in ('image', 'mask', 'label file') else 0
+    note.needs_consent = asks
     return [note]

@@ -9,7 +9,7 @@ from typing import Iterator
 
 from mmlabelcheck.core.errors import CannotRun
 
-PARTIAL = '.mmlabelcheck-partial'
+_PARTIAL = '.mmlabelcheck-partial'
 
 
 @contextlib.contextmanager
@@ -23,7 +23,7 @@ def explain_write_errors(path: str) -> Iterator[None]:
 def write_atomically(path: str, data: bytes) -> None:
     folder = os.path.dirname(path)
     # Hidden and without the real suffix, so that no dataset lists it after a kill.
-    temporary = os.path.join(folder, f'.{uuid.uuid4().hex}{PARTIAL}')
+    temporary = os.path.join(folder, f'.{uuid.uuid4().hex}{_PARTIAL}')
     with explain_write_errors(path):
         if os.path.exists(path) and not os.path.isfile(path):  # such as /dev/stdout
             with open(path, 'wb') as file:
@@ -39,19 +39,12 @@ def write_atomically(path: str, data: bytes) -> None:
                 os.remove(temporary)
 
 
-def write_unless_other(path: str, data: bytes, force: bool) -> None:
-    """A file that an interrupted run has finished is recognised by its content, and kept."""
-    if not os.path.exists(path) or (force and not holds(path, data)):
-        write_atomically(path, data)
-    elif not holds(path, data):
-        raise CannotRun(f'{path} exists with other content; --force replaces it')
-
-
-def holds(path: str, data: bytes) -> bool:
-    if os.path.getsize(path) != len(data) or not os.path.isfile(path):
-        return False
-    with open(path, 'rb') as file:
-        return file.read() == data
+def write_draft_file(path: str, data: bytes) -> None:
+    """Write a file that nothing reads yet, since its folder is still a draft."""
+    with explain_write_errors(path):
+        os.makedirs(os.path.dirname(path) or '.', exist_ok=True)
+        with open(path, 'xb') as file:
+            file.write(data)
 
 
 def overlap(one: str, other: str) -> bool:

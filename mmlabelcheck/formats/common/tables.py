@@ -21,6 +21,7 @@ class Header(NamedTuple):
     line: int  # This is the number of lines before the first row.
     separator: str
     places: Mapping[str, int]  # It has only the columns that the table has.
+    titles: Sequence[str]  # These are all its titles, as they are written.
 
 
 def find_header(
@@ -32,7 +33,8 @@ def find_header(
     """
     for number, line in enumerate(lines[:_TITLE_LINES], 1):
         for separator in _SEPARATORS:
-            titles = [re.sub(r'[\s"_-]', '', title).lower() for title in line.split(separator)]
+            written = [title.strip() for title in _split_row(line, separator)]
+            titles = [re.sub(r'[\s"_-]', '', title).lower() for title in written]
             places = {
                 name: place
                 for name, pattern in columns.items()
@@ -41,22 +43,45 @@ def find_header(
                 if re.fullmatch(choice, title)
             }
             if all(name in places for name in required):
-                return Header(number, separator, places)
+                return Header(number, separator, places, written)
     return None
 
 
-def read_rows(lines: Sequence[str], header: Header) -> Iterator[tuple[int, dict[str, str]]]:
-    """Each row's line and cells, without empty rows and without a row of totals."""
+def _split_row(line: str, separator: str) -> list[str]:
     csv.field_size_limit(_LONGEST_CELL)
-    reader = csv.reader(lines[header.line :], delimiter=header.separator, skipinitialspace=True)
-    rows = [(header.line + reader.line_num, [cell.strip() for cell in row]) for row in reader]
-    rows = [(line, row) for line, row in rows if any(row)]
+    return next(
+        csv.reader([line.replace('\0', '')], delimiter=separator, skipinitialspace=True), []
+    )
+
+
+def read_rows(lines: Sequence[str], header: Header) -> list[tuple[int, list[str]]]:
+    """Return each row's first line and its cells, without empty rows and a row of totals."""
+    csv.field_size_limit(_LONGEST_CELL)
+    whole_lines = (f'{line}\n' for line in lines[header.line :])
+    reader = csv.reader(whole_lines, delimiter=header.separator, skipinitialspace=True)
+    rows, line, width = [], header.line + 1, len(header.titles)
+    for row in reader:
+        _require_sound_row(row, line, header)
+        cells = [*(cell.strip() for cell in row), *[''] * (width - len(row))]
+        if any(cells):
+            rows.append((line, cells))
+        line = header.line + reader.line_num + 1
     if rows and _is_total(rows[-1][1], rows[:-1]):
         rows.pop()
-    for line, row in rows:
-        cells = {name: row[at] if at < len(row) else '' for name, at in header.places.items()}
-        if any(cells.values()):
-            yield line, cells
+    return [(line, row) for line, row in rows if any(row[at] for at in header.places.values())]
+
+
+def _require_sound_row(row: Sequence[str], line: int, header: Header) -> None:
+    """A remark may have several lines, but a cell that holds other rows has an open quote."""
+    width = len(header.titles)
+    for cell in (cell for cell in row if '\n' in cell):
+        if len(row) < width or cell.count(header.separator) >= width - 1:
+            raise ValueError(f'line {line} has a quotation mark that is not closed')
+    if any(cell.strip() for cell in row[width:]):
+        raise ValueError(
+            f'line {line} has {len(row)} cells for {width} columns. A cell with a '
+            f'{header.separator!r} in it, such as a decimal comma, needs quotation marks'
+        )
 
 
 def _is_total(row: Sequence[str], earlier: Sequence[tuple[int, Sequence[str]]]) -> bool:
@@ -74,8 +99,8 @@ def named_numbers(
     header = find_header(lines, columns, list(columns))
     if header is None:
         raise ValueError(f'it does not start with the titles of the columns {listed(columns)}')
-    for line, cells in read_rows(lines, header):
-        name, *numbers = cells.values()
+    for line, row in read_rows(lines, header):
+        name, *numbers = (row[at] for at in header.places.values())
         if not name or not all(re.fullmatch(r'\d{1,9}(\.0*)?', number) for number in numbers):
             raise ValueError(
                 f'line {line} has {brief((name, *numbers))}, where a name and whole numbers belong'

@@ -12,8 +12,8 @@ from mmlabelcheck.core.exports import Export, Item
 from mmlabelcheck.core.words import quoted
 from mmlabelcheck.formats.common.class_lists import read_exported_classes
 from mmlabelcheck.formats.common.export_folder import ExportFolder, left_out, stem_of, words_in
+from mmlabelcheck.formats.common.items import list_unlabelled
 from mmlabelcheck.formats.common.limits import own_pixel_limit
-from mmlabelcheck.formats.common.per_image import list_unlabelled
 from mmlabelcheck.formats.masks.pairing import TOKEN, pair_masks
 from mmlabelcheck.formats.masks.stored import read_stored
 
@@ -25,7 +25,7 @@ _MASK_WORDS = ('mask', 'label', 'gt', 'seg')
 
 def read_export(folder: ExportFolder) -> Export | None:
     masks, photos = tell_masks_from_photos(folder)
-    masks = [mask for mask in masks if folder.only in folder.relative(mask)]
+    masks = [mask for mask in masks if folder.answers.labels in folder.relative(mask)]
     pairings = pair_masks(folder, masks, photos)
     if not pairings:
         return None

@@ -77,7 +77,8 @@ class OpenMMLabProject(ConfigProject):
 
     def assign_job(self, job: RunningJob) -> None:
         """What the job has built is sound, whether or not we can build it too."""
-        self.job, self.builder.is_in_a_job = job, True
+        self.job = job
+        self.is_in_a_job = self.builder.is_in_a_job = True
         with self.host():
             for split in job.built:
                 self.builder.vouch_for(split, leaves_of_split(self.root({}), split))

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from mmlabelcheck.core.classes import NO_NAMES
 from mmlabelcheck.core.errors import CannotRun
+from mmlabelcheck.core.exports import Export
 from mmlabelcheck.core.heads import Head
 from mmlabelcheck.core.observations import NotChecked
 from mmlabelcheck.core.setting import Patch, Setting
@@ -18,6 +19,7 @@ from mmlabelcheck.core.sources import (
     Listing,
     MaskMapping,
     MaskSource,
+    Split,
     ValueMap,
 )
 from mmlabelcheck.core.words import listed
@@ -31,7 +33,7 @@ _PHOTOS = ('.jpg', '.jpeg')
 
 
 class Folder(FileProject):
-    """The masks of `mmlabelcheck scan`."""
+    """The masks of `mmlabelcheck scan`. An ``export`` has paired them with their images."""
 
     def __init__(
         self,
@@ -40,6 +42,7 @@ class Folder(FileProject):
         ignore: int,
         reduce_zero: bool,
         root: str | None = None,
+        export: Export | None = None,
     ) -> None:
         super().__init__(path, root)
         self.file = self.path = path
@@ -50,7 +53,9 @@ class Folder(FileProject):
         }
         self.not_checked: list[str] = []
         self.labels_nearby: list[LabelPlace] = []
-        self.listing = self._list()
+        self.listings: dict[Split, Listing] = {} if export else {'files': self._list()}
+        for split, items in (export.by_split() if export else {}).items():
+            self.listings[split] = Listing([i.image for i in items], [i.mask for i in items])
 
     def _list(self) -> Listing:
         if os.path.isdir(self.file) or self.file.lower().endswith(IMAGE_SUFFIXES):
@@ -114,15 +119,20 @@ class Folder(FileProject):
         values = ValueMap(
             uint8=bool(heads) and size.value <= 256, reduce_zero=bool(reduce_zero.value)
         )
-        source = MaskSource(
-            key='files',
-            split='files',
-            kind=Setting('', 'scan'),
-            classes=NO_NAMES,
-            listing=self.listing,
-            image_reader='exif' if self.listing.images else None,
-            masks=FileSet(self.file if os.path.isdir(self.file) else None),
-            mapping=MaskMapping(values, reduce_zero),
-            labels_nearby=tuple(self.labels_nearby),
+        sources = tuple(
+            MaskSource(
+                key=split,
+                split=split,
+                kind=Setting('', 'scan'),
+                classes=NO_NAMES,
+                listing=listing,
+                image_reader='exif' if listing.images else None,
+                masks=FileSet(
+                    self.file if os.path.isdir(self.file) and not listing.images else None
+                ),
+                mapping=MaskMapping(values, reduce_zero),
+                labels_nearby=tuple(self.labels_nearby),
+            )
+            for split, listing in self.listings.items()
         )
-        return Setup((source,), heads=heads, not_checked=tuple(map(NotChecked, self.not_checked)))
+        return Setup(sources, heads=heads, not_checked=tuple(map(NotChecked, self.not_checked)))

@@ -1,4 +1,4 @@
-"""Labels that were converted from an export which has changed since."""
+"""Labels that were made from files which have changed since."""
 
 from __future__ import annotations
 
@@ -11,38 +11,48 @@ from mmlabelcheck.rules.rule import Rule, interleave
 
 EXPORT_CHANGED = Rule(
     'export-changed',
-    """The export has changed since `init` converted its labels.
-    The config still reads the old labels, so new images and corrections do not train.""",
+    """The files from which the labels were converted have changed since.
+    That is the export of `init`, or the source of `convert` or `fix --convert`. The config still
+    reads the old labels, so new images and corrections do not train.""",
     example='15 images were added to the export, and 3 labels were corrected.',
-    repair='Run `mmlabelcheck update` on the config.',
+    repair='Run `mmlabelcheck update` on the config, or convert the labels again.',
 )
+_CONVERT_AGAIN = 'Run the same `fix --convert` or `convert` again, with --force.'
 
 
-@check('whether the export has changed', emits=[EXPORT_CHANGED])
-def check_export(evidence: Evidence) -> Results:
-    changes, root = evidence.setup.export_changes, evidence.setup.config
-    if not changes or not root:
-        return
-    kinds = {'changed': changes.changed, 'added': changes.added, 'removed': changes.removed}
-    if parts := [f'{plural(len(paths), "file")} {kind}' for kind, paths in kinds.items() if paths]:
-        yield EXPORT_CHANGED.found(
-            WARNING,
-            f'{changes.export} has changed since its labels were converted ({listed(parts)}), so '
-            'the old labels train',
-            count=sum(map(len, kinds.values())),
-            config=[root[RECORD_KEY].here()],
-            samples=interleave(
-                [Sample(p, kind) for p in paths[:20]] for kind, paths in kinds.items()
-            ),
-        )
-    elif changes.outdated:
-        yield EXPORT_CHANGED.found(
-            WARNING,
-            f'train reads {listed(changes.outdated, 2)} from before the last update, so the new '
-            'labels do not train',
-            config=[root[RECORD_KEY].here()],
-            notes=[
-                'Train the config that `init` wrote. If `fix` wrote this one, run `fix` on that '
-                'config again.'
-            ],
-        )
+@check('whether the sources of the labels have changed', emits=[EXPORT_CHANGED])
+def check_sources(evidence: Evidence) -> Results:
+    """A copy is made again only after the update, so the export comes first."""
+    root = evidence.setup.config
+    for changes in evidence.setup.source_changes:
+        settings = [root[RECORD_KEY].here()] if root and root[RECORD_KEY] else []
+        kinds = {'changed': changes.changed, 'added': changes.added, 'removed': changes.removed}
+        parts = [f'{plural(len(paths), "file")} {kind}' for kind, paths in kinds.items() if paths]
+        if changes.is_superseded:
+            yield EXPORT_CHANGED.found(
+                WARNING,
+                f'train reads {changes.copy} from before the last update, so the new labels do '
+                'not train',
+                config=settings,
+                notes=[
+                    'Train the config that `init` wrote. If `fix` wrote this one, run `fix` on '
+                    'that config again.'
+                ],
+            )
+        elif parts:
+            since = (
+                f'{changes.copy} was made from it' if changes.copy else 'its labels were converted'
+            )
+            yield EXPORT_CHANGED.found(
+                WARNING,
+                f'{changes.source} has changed since {since} ({listed(parts)}), so the old labels '
+                'train',
+                count=sum(map(len, kinds.values())),
+                config=[] if changes.copy else settings,
+                samples=interleave(
+                    [Sample(p, kind) for p in paths[:20]] for kind, paths in kinds.items()
+                ),
+                notes=[_CONVERT_AGAIN if changes.copy else None],
+            )
+        if parts and not changes.copy:
+            return

@@ -1,15 +1,16 @@
-"""A class of one or two objects beside a common one with a similar name."""
+"""A class that is a slip: it has the name of another, or is very rare and has nearly that."""
 
 from __future__ import annotations
 
 import re
 from collections import Counter
+from dataclasses import replace
 from typing import Mapping
 
 from mmlabelcheck.core.outcome import Evidence
 from mmlabelcheck.core.report import WARNING
 from mmlabelcheck.core.words import listed, plural
-from mmlabelcheck.labels.conversions import rename_conversions
+from mmlabelcheck.labels.conversions import TWO_CLASSES, rename_conversions
 from mmlabelcheck.labels.names import plain_name, resembling
 from mmlabelcheck.labels.tally import tallies
 from mmlabelcheck.rules.boxes.hits import Hits, select_annotated
@@ -19,9 +20,10 @@ from mmlabelcheck.rules.rule import Rule, Stock
 
 STRAY_CLASS = Rule(
     'stray-class',
-    """A class has only one or two objects, and a common class has nearly its name.
-    It is mostly a slip of the keyboard, or a label that was left unfinished. It cannot be learned,
-    and its score of 0 lowers the mean.""",
+    """A class seems to be a slip for another one.
+    Either their names differ only in case or in spaces, or it has only one or two objects and a
+    common class has nearly its name. Such a class cannot be learned, and its score lowers the
+    mean.""",
     example="213 boxes are 'WBC', and one is 'wbc'.",
     repair='Correct the label, or convert the files with --rename wbc=WBC.',
     assumes=Stock.PIPELINE,
@@ -39,6 +41,17 @@ def _split_words(name: str) -> set[str]:
 
 def _sort_letters(name: object) -> str:
     return ''.join(sorted(plain_name(name)))
+
+
+def _find_twins(counts: Mapping[str, int]) -> dict[str, str]:
+    """Return the names that differ from a commoner one only in case or in spaces, each with that.
+
+    Single letters, such as 'a' and 'A', are classes of their own.
+    """
+    commonest: dict[str, str] = {}
+    used = [name for name in sorted(counts, key=lambda name: -counts[name]) if counts[name]]
+    twins = {name: commonest.setdefault(plain_name(name), name) for name in used}
+    return {name: twin for name, twin in twins.items() if twin != name and len(name.strip()) > 1}
 
 
 def _find_meant(name: str, counts: Mapping[str, int]) -> list[str]:
@@ -63,12 +76,16 @@ def check_stray_classes(evidence: Evidence) -> Results:
     meant = {name: found for name in rare[:100] if (found := _find_meant(name, counts))}
     if len(rare) > max(2, _LONG_TAIL * len(counts)):
         meant = {n: found for n, found in meant.items() if plain_name(n) == plain_name(found[0])}
+    meant.update({name: [twin] for name, twin in _find_twins(counts).items()})
     if not meant:
         return
     name, others = next(iter(meant.items()))
     likeness = 'a misspelling of' if len(others) == 1 else 'an unfinished label for'
     amounts = listed((f'{other!r} ({plural(counts[other], "box")})' for other in others), 3, 'or')
     renames = {name: found[0] for name, found in meant.items() if len(found) == 1}
+    conversions = rename_conversions(evidence.setup, outcomes, renames)
+    if any(counts[name] > _MOST_OBJECTS for name in renames):
+        conversions = tuple(replace(one, doubt=TWO_CLASSES) for one in conversions)
     yield STRAY_CLASS.found(
         WARNING,
         f'{name!r} ({plural(counts[name], "box")}) looks like {likeness} {amounts}'
@@ -76,7 +93,7 @@ def check_stray_classes(evidence: Evidence) -> Results:
         affected=Hits.where(outcomes, lambda one: have_names(one, meant)).affected(),
         config=[outcomes[0].source.classes.setting],
         notes=[_ADVICE],
-        conversions=rename_conversions(evidence.setup, outcomes, renames),
+        conversions=conversions,
     )
 
 
@@ -97,9 +114,9 @@ def check_stray_mask_classes(evidence: Evidence) -> Results:
         if split != 'test':
             counts.update(dict(zip(tally.classes, tally.images)))
     for names in groups:
-        name, other = min(names, key=counts.__getitem__), max(names, key=counts.__getitem__)
+        other, *_, name = sorted(names, key=lambda name: -counts[name])
         is_rare = 0 < counts[name] <= min(_MOST_OBJECTS, counts[other] / _COMMON)
-        if is_rare and resembling([name], [other]):
+        if name in _find_twins(counts) or (is_rare and resembling([name], [other])):
             yield STRAY_CLASS.found(
                 WARNING,
                 f'{name!r} (in {plural(counts[name], "mask")}) looks like a misspelling of '

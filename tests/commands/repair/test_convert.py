@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from kit import both, stripes, write
+from kit import both, read_files, stripes, write
 from PIL import Image
 
 from mmlabelcheck.commands.convert import masks as convert_masks
@@ -80,27 +80,31 @@ def test_refuses_a_destination_that_overlaps(project, destination):
 
 def test_keeps_other_files_unless_forced(project):
     write('in/a.png', stripes((0, 255)))
+    write('in/0.png', stripes((0, 255)))
     write('out/a.png', b'mine')
     assert project.run('convert in out --binary').status == 2
-    assert Path('out/a.png').read_bytes() == b'mine'
+    assert read_files('out') == {'out/a.png': b'mine'}
     assert project.run('convert in out --binary --force').status == 0
 
 
-def test_interrupted_run_can_be_repeated(project, monkeypatch):
+@pytest.mark.parametrize('old_files', [[], ['0.png']])
+def test_an_interrupted_run_leaves_the_old_state(project, monkeypatch, old_files):
     for number in range(6):
         write(f'in/{number}.png', stripes((0, 255)))
-    replace = os.replace
+    for name in old_files:
+        write(f'out/{name}', b'mine')
+    before, write_draft_file = read_files('.'), convert_masks.write_draft_file
 
-    def interrupted(old, new):
-        if new.endswith('3.png'):
+    def interrupted(path, data):
+        if path.endswith('3.png'):
             raise KeyboardInterrupt
-        replace(old, new)
+        write_draft_file(path, data)
 
     with monkeypatch.context() as patch:
-        patch.setattr(convert_masks.os, 'replace', interrupted)
-        assert project.run('convert in out --binary --workers 1').status == 130
-    assert sorted(os.listdir('out')) == ['0.png', '1.png', '2.png']
-    assert project.run('convert in out --binary').status == 0
+        patch.setattr(convert_masks, 'write_draft_file', interrupted)
+        assert project.run('convert in out --binary --workers 1 --force').status == 130
+    assert read_files('.') == before
+    assert project.run('convert in out --binary --force').status == 0
     assert len(os.listdir('out')) == 6
 
 

@@ -1,25 +1,20 @@
-"""What the formats with one label file for each image have in common."""
+"""The images of an export as a whole: which are left out, and which classes they have."""
 
 from __future__ import annotations
 
 import os
-from contextlib import suppress
 from dataclasses import replace
-from typing import Callable, Optional, Sequence
+from typing import Iterable, Sequence
 
 from mmlabelcheck.core.errors import CannotRun
-from mmlabelcheck.core.exports import VOID_NAME, Export, Item, NamedClasses, Shape
+from mmlabelcheck.core.exports import VOID_NAME, Export, Item, NamedClasses
 from mmlabelcheck.core.words import plural
-from mmlabelcheck.formats.common.class_lists import read_exported_classes
 from mmlabelcheck.formats.common.export_folder import (
     PREVIEW,
     ExportFolder,
     left_out,
-    size_of,
     stem_of,
 )
-
-ReadShapes = Callable[[str], Optional[Sequence[Shape]]]
 
 
 def list_unlabelled(folder: ExportFolder, items: Sequence[Item]) -> list[str]:
@@ -30,46 +25,25 @@ def list_unlabelled(folder: ExportFolder, items: Sequence[Item]) -> list[str]:
     return [path for path in beside if path not in used and not PREVIEW.search(stem_of(path))]
 
 
-def collect_export(
-    folder: ExportFolder, name: str, labelled: Sequence[tuple[str, Item]], lost: Sequence[str]
-) -> Export:
-    """``labelled`` has each label file with its item, and ``lost`` the files without an image."""
-    refuse_twins(labelled)
-    items = [item for _, item in labelled]
-    notes = [
-        *left_out('label file', 'without an image', lost),
-        *left_out('image', 'without a label file', list_unlabelled(folder, items)),
-    ]
-    return Export(name, items, order_names(items, read_exported_classes(folder)), notes=notes)
+def drop_rivals(items: Iterable[Item]) -> tuple[list[Item], list[str]]:
+    """Return one item for each image, and a note if a file has one twice with other labels.
 
-
-def read_label_files(
-    folder: ExportFolder, name: str, suffix: str, read_shapes: ReadShapes
-) -> Export | None:
-    """Read an export in which each label file is named after its image."""
-    labelled, lost = [], []
-    for path in folder.labels(suffix):
-        if image := folder.image_of(path):
-            if (shapes := read_shapes(path)) is not None:
-                item = Item(image, folder.split_of(path), shapes=shapes, size=size_of(image))
-                labelled.append((path, item))
-        else:
-            with suppress(CannotRun):  # A file without an image may be something else.
-                if read_shapes(path):
-                    lost.append(path)
-    if not lost and not any(item.shapes for _, item in labelled):
-        return None
-    return collect_export(folder, name, labelled, lost)
-
-
-def refuse_twins(labelled: Sequence[tuple[str, Item]]) -> None:
-    first: dict[str, str] = {}
-    for file, item in labelled:
-        if first.setdefault(item.image, file) != file:
+    That is the work of a second annotator. The last one stays.
+    """
+    kept: dict[str, Item] = {}
+    disputed: dict[str, None] = {}
+    for item in items:
+        other = kept.setdefault(item.image, item)
+        if other.shapes == item.shapes:  # A tool may save the same labels twice.
+            continue
+        if other.label_file != item.label_file:
             raise CannotRun(
-                f'{first[item.image]} and {file} both have labels for {item.image}; '
+                f'{other.label_file} and {item.label_file} both have labels for {item.image}; '
                 'choose by a part of their path, with --labels'
             )
+        kept[item.image], disputed[item.image] = item, None
+    why = 'by a second annotator, since only the latest can train'
+    return list(kept.values()), left_out('annotation', why, list(disputed), asks=True)
 
 
 def order_names(items: Sequence[Item], listed: NamedClasses | None) -> NamedClasses:
@@ -104,10 +78,3 @@ def name_shapes(export: Export, classes: NamedClasses | None) -> Export:
     ]
     unique = classes._replace(names=list(dict.fromkeys(names)))
     return replace(export, items=items, classes=unique, notes=notes)
-
-
-def require_same_size(place: str, recorded: Sequence[int], size: tuple[int, int]) -> None:
-    """A side that the labels do not record is 0."""
-    if all(recorded) and tuple(recorded) != size:
-        sizes = '{} x {} pixels, but its image has {} x {}'.format(*recorded, *size)
-        raise CannotRun(f'{place} was drawn on {sizes}')
