@@ -69,6 +69,11 @@ def add_reading(parser: argparse.ArgumentParser) -> None:
         metavar='N',
         help='the value or colour of pixels without a label',
     )
+    add(
+        '--stray',
+        choices=('nearest', 'ignore'),
+        help='give the stray pixels of masks the class beside them, or ignore them',
+    )
     add('--labels', default='', metavar='TEXT', help='use only label files with this in their path')
     add(
         '--crowds',

@@ -29,6 +29,8 @@ class MaskOutcome:
     total: int
     complete: bool  # every label is accounted for, so that absence proves something
     regions: Mapping[str, Regions] = field(default_factory=dict)  # of some masks, if any are faulty
+    # The pixels by the values that a conversion reads, where the trainer sees others.
+    as_converted: Mapping[float, int] = field(default_factory=dict)
     observed: bool = False  # the values are the real pipeline's output, not the files'
     learned: Mapping[float, int] = field(default_factory=dict)  # then: stored value -> that output
     stored: Collection[float] = ()  # the values in the files, where no such table was found

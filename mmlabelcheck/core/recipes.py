@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from functools import cached_property
 from typing import Any, Collection, Literal, Mapping, Sequence, Tuple, Union
@@ -14,6 +14,7 @@ from mmlabelcheck.core.words import listed, quoted
 
 Colour = Tuple[int, ...]  # red, green and blue, and then alpha where that tells classes apart
 Stored = Union[float, Colour]  # what a mask holds for one class
+Stray = Literal['nearest', 'ignore']  # what becomes of a value that has no id
 Preset = Literal['binary', 'dense', 'cityscapes', 'palette']
 
 
@@ -48,12 +49,14 @@ class MaskRecipe:
     mapping: Mapping[Stored, int] | None = None  # None keeps each value
     preset: Preset | None = None  # stands for a mapping
     num_classes: int | None = None  # without a mapping, what lies beyond these is a stray
-    stray: Literal['nearest', 'ignore'] | None = None  # None makes a stray an error
+    stray: Stray | None = None  # None makes a stray an error
     ignore_index: int = 255
     alpha: bool = False  # the label is in the alpha channel
     grey: bool = False  # write no palette
     suffix: str | None = None  # convert only the files that end in this
     only_colours: bool = False  # masks with one channel keep their values
+    # The masks fit these mappings too, so the user has to choose.
+    rivals: Sequence[Mapping[Stored, int]] = field(default=(), compare=False)
 
     @property
     def summary(self) -> str:

@@ -86,18 +86,22 @@ class Levels:
         self._flat_amid_noise: dict[Stored, Extent] = {}
         self._amid_noise: Counter[Stored] = Counter()  # pixels
         self._masks = self._noisy_masks = 0
-        self._lossy = False
+        self._extents: dict[Stored, Extent] = {}
+        self.is_lossy = False
         for mask in masks:
             self.add(mask)
 
     def add(self, mask: Regions) -> None:
         self._masks += 1
+        for value, extent in mask.extents.items():
+            if value in self._extents or len(self._extents) < _MOST_VALUES_KEPT:
+                self._extents[value] = extent.plus(self._extents.get(value, NOWHERE))
         if not mask.is_noisy:
             self._flat.update(value for value, extent in mask.extents.items() if extent.flat)
             self._lines.update(value for value, extent in mask.extents.items() if extent.is_a_line)
             return
         self._noisy_masks += 1
-        self._lossy |= mask.lossy
+        self.is_lossy |= mask.lossy
         for value, extent in mask.extents.items():
             if extent.flat:
                 self._flat_amid_noise[value] = extent.plus(
@@ -105,6 +109,11 @@ class Levels:
                 )
             if len(self._amid_noise) < _MOST_VALUES_KEPT:
                 self._amid_noise[value] += extent.pixels
+
+    def is_solid(self, value: Stored) -> bool | None:
+        """Return True if a value forms regions, as objects do. None if it was not seen."""
+        extent = self._extents.get(value)
+        return extent and extent.flat >= max(_FEWEST_PIXELS, extent.pixels / 4)
 
     def found(self) -> list[Stored]:
         # Among damaged masks, a lone line is more likely a thin object that lost its value.
@@ -117,14 +126,14 @@ class Levels:
                 levels.append(value)
         if levels and self._amid_noise:
             levels += self._thin_levels(levels)
-        return sorted(levels, key=lambda level: (make_rgb(level), str(level)))
+        return sorted(set(levels), key=lambda level: (make_rgb(level), str(level)))
 
     def _is_a_level(self, value: Stored, extent: Extent, nearest: float) -> bool:
         """``nearest`` is the distance to the levels that have larger regions."""
         if nearest > NOISE:
             return extent.flat * 8 >= extent.pixels
         # Compression shifts whole blocks by a little, so only ids may lie this close together.
-        may_be_an_id = not isinstance(value, tuple) and (value <= 2 * NOISE or not self._lossy)
+        may_be_an_id = not isinstance(value, tuple) and (value <= 2 * NOISE or not self.is_lossy)
         solid = extent.flat >= 4 * _FEWEST_PIXELS and extent.flat >= 0.6 * extent.pixels
         return solid and (nearest > 3 or may_be_an_id)
 

@@ -83,6 +83,7 @@ class Repair:
     trains: Table | None = None  # afterwards
     command: str | None = None
     cfg_options: str | None = None
+    name: str = ''  # what `fix --choose` takes; a finding's first conversions go by its rule
 
     @property
     def automatic(self) -> bool:
@@ -97,6 +98,7 @@ class Repair:
             'doubt': self.doubt,
             'trains': _table_as_data(self.trains),
             'command': self.command,
+            'name': self.name,
         }
 
 
@@ -104,7 +106,6 @@ class Repair:
 class Fix(Repair):
     """A change of the config. Several fixes on one finding are competing options."""
 
-    name: str = ''  # what `fix --choose` takes
     cost: str = ''
     verified: bool = False
     reveals: tuple[str, ...] = ()  # faults that this one was hiding
@@ -138,7 +139,6 @@ class Fix(Repair):
             'edits': [dict(one._asdict(), value=plain(one.value, one.key)) for one in edits],
             'verified': self.verified and not self.then_fails,
             'tested': self.verified and not self.untried,
-            'name': self.name,
             'cost': self.cost,
             'reveals': list(self.reveals),
         }
@@ -189,6 +189,13 @@ class Finding:
     table: Table | None = None
     guesses: tuple[Fix, ...] = ()  # The first that passes its trial becomes the fix.
     assumes: str = ''  # something about the user's code, which makes it a warning
+
+    def group_conversions(self) -> dict[str, list[Conversion]]:
+        """Return the conversions that are carried out together, by the name of that choice."""
+        groups: dict[str, list[Conversion]] = {}
+        for conversion in self.conversions:
+            groups.setdefault(conversion.name or self.rule, []).append(conversion)
+        return groups
 
     def change_repairs(self, change: Callable[[Any], Any]) -> Finding:
         """Return this finding with each fix and each conversion changed in the same way."""

@@ -26,6 +26,7 @@ from mmlabelcheck.engine.variant import Variant
 from mmlabelcheck.labels.conversions import join_conversions
 from mmlabelcheck.rules.files.overlap import TRAIN_VAL_OVERLAP
 from mmlabelcheck.rules.judging import Judgement
+from mmlabelcheck.rules.masks.balance import CLASS_IMBALANCE
 from mmlabelcheck.rules.registry import REGISTRY
 from mmlabelcheck.rules.trains import ignored_share, tabulate_training
 
@@ -92,6 +93,9 @@ class FixChecker:
             return None
         # A crash has hidden the warnings that its cure brings up.
         only_uncovers = fix.is_guess and not verified.reveals_an_error
+        if verified.reveals == (CLASS_IMBALANCE.name,):  # A rare class may be just that.
+            only_uncovers, doubt = True, 'one class then has very few pixels'
+            verified = replace(verified, doubt=verified.doubt or doubt)
         if not (verified.verified or only_uncovers or REGISTRY.rules[finding.rule].blocks_checks):
             return None
         # Only a change with a reason may bring up errors that its finding was hiding.

@@ -33,7 +33,7 @@ def needs_regions(outcome: MaskOutcome, setup: Setup, scanned: ScanResults) -> b
     allowed = AllowedLabels(
         class_count(source, setup) or 256, tuple(ignore_values(setup, source.split))
     )
-    if sum(label not in allowed for label in outcome.table.values()) > 1:
+    if any(label not in allowed for label in outcome.table.values()):
         return True
     if outcome.checked > len(outcome.files):
         return any(file.channels > 1 for file in masks_read(source, scanned).values())

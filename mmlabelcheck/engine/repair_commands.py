@@ -85,9 +85,11 @@ class Commands:
         words = ['mmlabelcheck', 'convert', *paths, *one.options]
         if config := self.project.command_line():
             words += ['--config', *config]
-        choice = ['--choose', rule] if one.doubt else []
+        name = one.name or rule
+        choice = ['--choose', name] if one.doubt else []
         return replace(
             one,
+            name=name,
             command=shell(words),
             cfg_options=self.project.cfg_options(one.patch),
             fix_command=self.fix('--convert', *choice) if one.patch else None,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
@@ -15,6 +16,7 @@ from mmlabelcheck.core.observations import (
     select_observations,
 )
 from mmlabelcheck.core.outcome import Evidence, MaskOutcome
+from mmlabelcheck.core.reading import ReadAs
 from mmlabelcheck.core.report import ERROR
 from mmlabelcheck.core.setting import Patch
 from mmlabelcheck.core.setup import Setup
@@ -25,6 +27,7 @@ from mmlabelcheck.engine.options import Options
 from mmlabelcheck.engine.real_code import RealCode
 from mmlabelcheck.engine.region_plan import level_jobs, needs_regions, probe_jobs
 from mmlabelcheck.engine.source_changes import add_source_changes
+from mmlabelcheck.formats.common.base import Job
 from mmlabelcheck.hosts.base import Project
 from mmlabelcheck.hosts.parsing.exported_names import add_exported_names
 from mmlabelcheck.labels.boxes import box_outcome
@@ -48,6 +51,7 @@ from mmlabelcheck.scan.scanner import Scanner
 _PIXELS_MAY_EXPLAIN = {MASK_SIZE_DIFFERS.name, BOXES_INVALID.name, IMAGE_SIZE_DIFFERS.name}
 # Where own code makes the faulty values, the tracer may name the step.
 _A_STEP_MAY_EXPLAIN = {LABEL_OUT_OF_RANGE.name, BLENDED_EDGES.name}
+_AS_INDICES = ReadAs('mask', 'pillow')
 _SECONDS_FOR_A_RECORD = 1  # A job waits no longer for the sources of its labels to be compared.
 
 
@@ -155,7 +159,18 @@ class Variant:
         self.scanner.scan(level_jobs(source, files, scanned.regions(source)), self.seconds)
         measured = scanned.regions(source)
         regions = {p: measured[p] for p in files if p in measured and not measured[p].error}
-        return replace(outcome, regions=regions)
+        return replace(outcome, regions=regions, as_converted=self._count_indices(outcome))
+
+    def _count_indices(self, outcome: MaskOutcome) -> Counter[float]:
+        """A conversion reads the indices of a palette file, where OpenCV gives their brightness."""
+        pixels: Counter[float] = Counter()
+        source, files = outcome.source, outcome.files
+        if source.decoding.expands_palettes and any(one.mode == 'P' for one in files.values()):
+            self.scanner.scan((Job(_AS_INDICES, p, source.storage) for p in files), self.seconds)
+            read = self.scanner.snapshot().of(_AS_INDICES)
+            for path in (path for path in files if path in read):
+                pixels.update(read[path].counts)
+        return pixels
 
     @cached_property
     def file_judgement(self) -> Judgement:

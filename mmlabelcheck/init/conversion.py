@@ -183,7 +183,7 @@ def make_labels(
         output.notes += export.notes
         given = name_stored_values(export, arguments.classes)
         ignore = None if arguments.ignore is None else parse_stored_value(arguments.ignore)
-        return mask_data(export, given, ignore, output)
+        return mask_data(export, given, ignore, arguments.stray, output)
     export = name_classes(export, arguments.classes, task, output.earlier)
     if task != 'masks':
         export = settle_crowds(export, arguments.crowds)

@@ -9,14 +9,10 @@ from mmlabelcheck.core.errors import CannotRun, OpenChoice
 from mmlabelcheck.core.exports import NamedClasses
 from mmlabelcheck.core.recipes import Stored, make_rgb, spelled
 from mmlabelcheck.core.regions import distance
-from mmlabelcheck.core.words import listed, plural, spans
+from mmlabelcheck.core.words import listed, plural, quoted, spans
 from mmlabelcheck.labels.encodings.colours import ids_in_one_channel
-from mmlabelcheck.labels.encodings.levels import (
-    map_by_brightness,
-    map_by_palette,
-    map_multiples,
-    voc_mapping,
-)
+from mmlabelcheck.labels.encodings.judge import Ids, guess_colours, judge_grey_levels
+from mmlabelcheck.labels.encodings.levels import map_by_palette, voc_mapping
 
 VOID = 255
 _VOID_NAMES = ('void', 'ignore', 'ignored', 'unlabelled', 'unlabeled')
@@ -107,10 +103,11 @@ def _interpret_colours(
         return Meaning(names, ids)
     if on_black and len(names) < len(levels) and not is_background(names[0]):
         names.insert(0, 'background')
-    proposal = dict(zip(levels, [*names, *map(_made_up, levels[len(names) :])]))
+    guess = guess_colours(dict.fromkeys(levels, 1), len(names), VOID)
+    answers = [_spell_answer(ids, names) for ids in guess.mappings]
     raise OpenChoice(
         f'nothing says which of the {plural(len(levels), "colour")} of the masks is which class',
-        [(_classes_option(proposal), 'check each pair in it first')],
+        [(words, f'{remark}; check each pair in it first') for words, remark in answers],
     )
 
 
@@ -134,15 +131,29 @@ def _interpret_numbers(
         return _name_in_order(values, ['background', *names])
     if _are_ids(values, len(names)) and (as_ids := _interpret_as_ids(values, names, ignore)):
         return as_ids
-    ids = map_by_brightness(values, voc_mapping(len(names)), None) or map_multiples(
-        values, len(names)
-    )
-    if not ids and len(values) != len(names):
+    found = judge_grey_levels(values, len(names), {}, VOID if ignore is None else None)
+    if not found or len(values) > len(names) or _are_ids(values, len(names)):
         raise _which(values, names, ignore)
-    meaning = Meaning(names, ids) if ids else _name_in_order(values, names)
+    if len(found.mappings) > 1:
+        question = f'the masks hold {spans(values)}, which fit the classes in more than one way'
+        raise OpenChoice(question, [_spell_answer(ids, names) for ids in found.mappings])
+    meaning = Meaning(names, found.mappings[0])
     if values[0] <= slack:
         _ask_unless_black_is_background(values, meaning)
     return meaning
+
+
+def _spell_answer(ids: Ids, names: Sequence[str]) -> tuple[list[str], str]:
+    """Return the options that give these ids, and what they mean. An absent class is left out."""
+    name_of = {**{label: _made_up(key) for key, label in ids.items()}, **dict(enumerate(names))}
+    named = {key: name_of[label] for key, label in ids.items() if label != VOID}
+    voids = [spelled(key) for key in ids if key not in named]
+    absent = [name for name in names if name not in named.values()]
+    remarks = [f'{void} is void' for void in voids] + [f'no mask has {quoted(absent)}'] * bool(
+        absent
+    )
+    words = [*_classes_option(named), *(['--ignore-index', voids[0]] if voids else [])]
+    return words, listed(remarks) or 'each value is a class'
 
 
 def _ask_unless_black_is_background(values: Sequence[float], meaning: Meaning) -> None:
@@ -174,7 +185,12 @@ def _interpret_as_ids(
             del names[ignore]
         return Meaning(names, {value: int(value) - (value > ignore) for value in values})
     if highest < count:
-        return Meaning(names, {value: int(value) for value in values})
+        as_stored: Ids = {value: int(value) for value in values}
+        if values[0] > 0 and ignore is None:
+            from_one = {value: label - 1 for value, label in as_stored.items()}
+            answers = [_spell_answer(ids, names) for ids in (as_stored, from_one)]
+            raise OpenChoice(f'the masks hold {spans(values)}, which may count from 1', answers)
+        return Meaning(names, as_stored)
     if values[0] > 0 and ignore in (None, 0, VOID):
         return Meaning(names, {value: int(value) - 1 for value in values})
     return None
@@ -189,12 +205,12 @@ def _which(values: Sequence[float], names: list[str], ignore: Stored | None) -> 
         return OpenChoice(question, [by_hand])
     first, last = spelled(values[0]), spelled(values[-1])
     answers = [(['--ignore-index', last], f'{last} is void, and {first} is {names[0]!r}')]
-    if is_background(names[0]):
-        return OpenChoice(question, [*answers, by_hand])
     second = (
         f'{spelled(values[1])} is {names[0]!r}' if len(values) > len(names) else 'ids start at 1'
     )
-    with_background = ['--classes', ','.join(['background', *names])]
     answers.append((['--ignore-index', first], f'{first} is unlabelled, and {second}'))
+    if is_background(names[0]):
+        return OpenChoice(question, [*answers, by_hand])
+    with_background = ['--classes', ','.join(['background', *names])]
     answers.append((with_background, f'{first} is a background to be learned, and {second}'))
     return OpenChoice(question, answers)

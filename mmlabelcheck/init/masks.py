@@ -6,17 +6,19 @@ import os
 from collections import Counter
 from dataclasses import replace
 from functools import partial
+from itertools import combinations
 from typing import Mapping, Sequence
 
 from mmlabelcheck.commands.convert.mask_survey import OnlyAlphaDiffers, Survey
 from mmlabelcheck.commands.convert.masks import class_colour
 from mmlabelcheck.commands.convert.steps import Request, convert_files
 from mmlabelcheck.core.classes import is_background
-from mmlabelcheck.core.errors import CannotRun
+from mmlabelcheck.core.errors import CannotRun, OpenChoice
 from mmlabelcheck.core.exports import Export, NamedClasses, NewData
 from mmlabelcheck.core.recipes import (
     MaskRecipe,
     Stored,
+    Stray,
     colour_key,
     indices_are_arbitrary,
     make_rgb,
@@ -34,20 +36,33 @@ from mmlabelcheck.init.output_folder import (
 
 
 def mask_data(
-    export: Export, given: NamedClasses | None, ignore: Stored | None, output: OutputFolder
+    export: Export,
+    given: NamedClasses | None,
+    ignore: Stored | None,
+    stray: Stray | None,
+    output: OutputFolder,
 ) -> NewData:
     classes = _named(export.classes, given)
     survey = _surveyed([item.mask for item in export.items], classes, output)
-    levels = survey.levels.found() if survey.noisy or _has_soft_edges(survey, classes) else []
-    is_damaged = 1 < len(levels) < len(survey.pixels)
-    slack = 2 * NOISE if is_damaged else 0
-    meaning = meaning_of(levels if is_damaged else list(survey.pixels), classes, ignore, slack)
+    levels = survey.weights.find_levels()
+    is_damaged = survey.noisy or _has_soft_edges(survey, levels, classes)
+    is_damaged &= 1 < len(levels) < len(survey.pixels)
+    if is_damaged:
+        stray = stray or 'nearest'
+    else:
+        strays = _find_strays(survey, classes, ignore)
+        levels = [value for value in survey.pixels if value not in strays]
+        if strays and not stray:
+            raise _ask_about_strays(survey, strays)
+        output.notes += [survey.describe_strays(strays)] if strays else []
+        stray = stray if strays else None
+    meaning = meaning_of(levels, classes, ignore, slack=2 * NOISE if is_damaged else 0)
     meaning = _keep_earlier_ids(meaning, output.earlier, is_named=bool(classes))
     if not classes:
         output.notes.append('the export names no classes; give their names with --classes')
     if ignore is None and meaning.ids.get(VOID) == VOID and VOID in survey.pixels:
         output.notes.append('took the value 255 as void; if it is a class, name it with --classes')
-    recipe = replace(survey.recipe, mapping=meaning.ids, stray='nearest' if is_damaged else None)
+    recipe = replace(survey.recipe, mapping=meaning.ids, stray=stray)
     held = {
         one.image: _count_pixels(survey.held[one.mask], recipe, meaning) for one in export.items
     }
@@ -55,7 +70,7 @@ def mask_data(
     values = {spelled(key): meaning.names[n] for key, n in meaning.ids.items() if n != VOID}
     data = NewData({}, meaning.names, _palette(meaning, survey), values=values)
     layouts = {split: find_layout(items) for split, items in splits.items()}
-    as_stored = survey.all_plain and not is_damaged and survey.recipe == MaskRecipe()
+    as_stored = survey.all_plain and not stray and survey.recipe == MaskRecipe()
     if as_stored and all(layouts.values()) and (usable := _reuse_masks(data, meaning, survey)):
         own = {split: layout for split, layout in layouts.items() if layout}
         return replace(usable, datasets={s: make_dataset(s, one, output) for s, one in own.items()})
@@ -73,17 +88,33 @@ def mask_data(
     )
 
 
-def _has_soft_edges(survey: Survey, classes: NamedClasses | None) -> bool:
-    """Whether some grey values occur only on the slopes between levels that lie far apart."""
-    levels = survey.levels.found()
-    if any(map(_is_colour, survey.pixels)) or (classes and len(classes.names) > len(levels)):
-        return False
-    return len(levels) > 1 and all(
-        distance(one, level) > 2 * NOISE
-        for one in survey.pixels
-        for level in levels
-        if one != level
-    )
+def _has_soft_edges(survey: Survey, levels: Sequence[Stored], classes: NamedClasses | None) -> bool:
+    """Return True if some values occur only on the slopes between levels that lie far apart."""
+    blends = survey.pixels.keys() - {*levels, *(classes.values if classes else ())}
+    if blends <= set(survey.weights.find_strays()) and len(blends) <= len(levels):
+        return False  # So few are accidents, which the user should see.
+    return all(distance(*pair) > 2 * NOISE for pair in combinations(levels, 2))
+
+
+def _find_strays(
+    survey: Survey, classes: NamedClasses | None, ignore: Stored | None
+) -> list[Stored]:
+    """Return the accidents. A named value, or an id among ids, is a class however rare it is."""
+    strays = survey.weights.find_strays()
+    sound = survey.pixels.keys() - {*strays, VOID}
+    ids = range(len(classes.names) if classes else len(sound) + 1)
+    is_in_ids = all(value in range(len(ids) + 1) for value in sound)
+    named = [*(classes.values if classes else ()), *(ids if is_in_ids else ()), ignore, VOID]
+    return [value for value in strays if value not in named]
+
+
+def _ask_about_strays(survey: Survey, strays: Sequence[Stored]) -> OpenChoice:
+    question = f'{survey.describe_strays(strays)}. If one is a class, name its value in --classes'
+    answers = [
+        (['--stray', 'ignore'], 'they become void, and are not learned'),
+        (['--stray', 'nearest'], 'each gets the class beside it'),
+    ]
+    return OpenChoice(question, answers)
 
 
 def _keep_earlier_ids(meaning: Meaning, earlier: Earlier, is_named: bool) -> Meaning:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Collection, Mapping, NamedTuple, Sequence
 
 from mmlabelcheck.core.exports import Answers
+from mmlabelcheck.core.recipes import Stray
 from mmlabelcheck.core.sources import Split
 from mmlabelcheck.formats.common.new_folder import Draft
 
@@ -28,7 +29,7 @@ class InitOptions:
     run_lengths: str | None = None
     class_key: str | None = None
     other_size: str | None = None
-    stray: str | None = None
+    stray: Stray | None = None
     leave_out: bool = False
     keep_schedule: bool = False
     split_like: str | None = None

@@ -157,6 +157,20 @@ def _conversion_lines(conversions: Sequence[Conversion], room: _Room) -> Iterato
         yield from _trains_lines(table, room.rows)
 
 
+def _rival_lines(conversions: Sequence[Conversion]) -> Iterator[Line]:
+    first = conversions[0]
+    yield from wrap_text(f'or: {describe_meaning(first)}', '  ')
+    for command in (
+        [first.fix_command] if first.fix_command else [one.command for one in conversions]
+    ):
+        yield Line(f'    run: {command}', is_command=True)
+
+
+def describe_meaning(conversion: Conversion) -> str:
+    rows = conversion.trains.rows if conversion.trains else ()
+    return listed((f'{stored} is {meaning}' for stored, meaning, _ in rows), 8)
+
+
 def _list_steps(conversion: Conversion) -> Iterator[Line]:
     yield Line(f'      {conversion.command}', is_command=True)
     if not conversion.patch:
@@ -196,7 +210,12 @@ def _lay_out(finding: Finding, silence: str, room: _Room) -> Iterator[Line]:
     # The last note often says what to do, or what the finding assumes.
     for note in (*finding.notes[:-1][: room.notes - 1], *finding.notes[-1:]):
         yield from wrap_text(note)
-    repairs = [_fix_lines(finding, room), _conversion_lines(finding.conversions, room)]
+    first, *rivals = finding.group_conversions().values() or [[]]
+    repairs = [
+        _fix_lines(finding, room),
+        _conversion_lines(first, room),
+        *map(_rival_lines, rivals),
+    ]
     # Where a change of the config is only one more possibility, the conversion suits the headline.
     for lines in repairs if any(fix.automatic for fix in finding.fixes) else reversed(repairs):
         yield from lines

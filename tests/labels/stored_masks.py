@@ -29,19 +29,19 @@ class Drawn:
     damaged: dict
 
     def is_trained_by(self, labels, in_any_order=False):
-        """A damaged pixel may also be void, and some along a soft edge may have a neighbour's class."""
+        """A damaged pixel may have another label, but each class has to keep most of its pixels."""
         truth, damaged, labels = (
             np.array([one[name] for name in self.truth])
             for one in (self.truth, self.damaged, labels)
         )
         if in_any_order:
             usual = {one: np.bincount(truth[labels == one]).argmax() for one in np.unique(labels)}
+            usual[VOID] = VOID
             if len(set(usual.values())) < len(usual):
                 return False
             labels = np.vectorize(usual.get)(labels)
-        wrong = (labels != truth) & ~(damaged & (labels == VOID))
         lost = [np.mean(labels[truth == one] != one) for one in np.unique(truth)]
-        return not (wrong & ~damaged).any() and max(lost) < 0.3
+        return not ((labels != truth) & ~damaged).any() and max(lost) < 0.3
 
 
 def draw(seed):
@@ -56,6 +56,8 @@ def draw(seed):
     values = choose_values(way, count, dice)
     if 'void' in traits and any(np.array_equal(one, values[-1]) for one in values[:-1]):
         traits.remove('void')
+    if way == 'ids from 1' and 'absent class' in traits and 'void' in traits:
+        odd = 1  # Without the last class, these files would be sound ids from 0, to the byte.
     table = np.zeros((256, *np.shape(values[0])), np.uint8)
     table[[*range(count), VOID]] = values
     stray = choose_stray(values, dice)
@@ -75,7 +77,9 @@ def draw(seed):
             row, length = dice.integers(HEIGHT), dice.choice([1, 3, 12, 50])
             stored[row, 20 : 20 + length] = stray
         drawn.truth[name] = truth
-        drawn.damaged[name] = np.atleast_3d(stored != table[truth]).any(2)
+        damaged = np.atleast_3d(stored != table[truth]).any(2).astype(np.uint8)
+        reach = 3 if 'soft edges' in traits else 1  # Beside a blend, a pixel is a guess too.
+        drawn.damaged[name] = cv2.dilate(damaged, np.ones((reach, reach))) > 0
         image = Image.fromarray(stored)
         if way == 'palette':
             image.putpalette(np.resize(np.ravel([*VOC, *COLOURS]), 768).tolist())

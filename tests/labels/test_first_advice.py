@@ -1,13 +1,12 @@
 """Whoever follows our first advice trains the true labels, or is asked and can choose them.
 
-To run more draws, and to see the counts: DRAWS=2000 pytest -n 2 -rP tests/labels/test_first_advice.py
+DRAWS=2000 in the environment gives more draws, and pytest's -rP shows their counts.
 """
 
-from functools import partial
 import os
 import shutil
 from collections import Counter
-from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -50,7 +49,9 @@ def load(datasets, names, void=255):
             trained = list(arguments['metainfo']['classes'])
             table = np.array([names.index(n) if n in names else 99 for n in trained] + [98] * 256)
             table[void] = 255
-            labels[f'{path.parent.name}/{path.stem}'] = table[mask] if mask.ndim == 2 else mask[..., 0] * 0
+            labels[f'{path.parent.name}/{path.stem}'] = (
+                table[mask] if mask.ndim == 2 else mask[..., 0] * 0
+            )
     return labels
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections import Counter, defaultdict
-from typing import Mapping, Sequence
+from typing import Collection, Mapping, Sequence
 
 from mmlabelcheck.commands.convert.mask_keys import keys_of
 from mmlabelcheck.core.errors import CannotRun
@@ -15,6 +15,7 @@ from mmlabelcheck.formats.common.limits import memory_for, own_pixel_limit
 from mmlabelcheck.formats.common.storage import read_failure
 from mmlabelcheck.formats.masks.regions import regions_of
 from mmlabelcheck.formats.masks.stored import read_stored
+from mmlabelcheck.labels.encodings.judge import Weights
 from mmlabelcheck.scan.scanner import Progress
 from mmlabelcheck.scan.workers import run_batches
 
@@ -35,7 +36,8 @@ class Survey:
         self.pixels: Counter[Stored] = Counter()
         self.areas: dict[str, int] = {}  # by path
         self.first_holder: dict[Stored, str] = {}
-        self.levels = Levels()
+        self._files: Counter[Stored] = Counter()
+        self._shapes = Levels()
         self.noisy = False
         self.all_plain = True  # one channel, without lossy compression
         self.held: dict[str, dict[Stored, int]] = {}  # the pixels by path, without the noise
@@ -50,6 +52,21 @@ class Survey:
     @property
     def area(self) -> int:
         return sum(self.areas.values())
+
+    @property
+    def weights(self) -> Weights:
+        return Weights(self.pixels, self._files, len(self.paths), self._shapes)
+
+    def describe_strays(self, strays: Collection[Stored]) -> str:
+        """Return a sentence that names these values with their files."""
+        wanted = set(strays)
+        files = {path for path, held in self.held.items() if not wanted.isdisjoint(held)}
+        files |= {self.first_holder[value] for value in wanted}
+        values = sorted(wanted, key=lambda value: -self.pixels[value])
+        return (
+            f'{plural(sum(self.pixels[value] for value in wanted), "stray pixel")} with '
+            f'{listed(map(spelled, values), 6)} lie in {listed(sorted(files), 6)}'
+        )
 
     def _read(self, workers: int, progress: Progress) -> None:
         done: list[str] = []
@@ -89,7 +106,8 @@ class Survey:
             if mask.palette and all(key == value for value, key in keys.items()):
                 self.entries.update((index, mask.palette[index]) for index in keys)
             self.areas[path] = keyed.area
-            self.levels.add(keyed)
+            self._shapes.add(keyed)
+            self._files.update(keyed.extents.keys())
             self.noisy |= keyed.is_noisy
             self.all_plain &= mask.array.ndim == 2 and not mask.lossy
             solid = (key for key, one in keyed.extents.items() if one.flat or not keyed.is_noisy)
@@ -111,7 +129,7 @@ class Survey:
                 'the masks have palettes of their own, so one index stands for several colours. '
                 "Give the colours in --map, as '#ff0000=1', or else the indices."
             )
-        levels = self.levels.found() if strays else []
+        levels = self.weights.find_levels() if strays else []
         if recipe.stray == 'nearest':
             self._refuse_merges(levels, recipe)
         elif recipe.stray == 'ignore':

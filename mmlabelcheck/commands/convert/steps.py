@@ -29,7 +29,8 @@ from mmlabelcheck.labels.conversions import (
     moved_masks,
     moved_voc_folder,
 )
-from mmlabelcheck.labels.encodings.levels import guessed_mapping, palette_mapping
+from mmlabelcheck.labels.encodings.judge import guess_colours
+from mmlabelcheck.labels.encodings.levels import palette_mapping
 from mmlabelcheck.labels.patches import merge_patches
 from mmlabelcheck.sandbox.outside import run_outside
 from mmlabelcheck.scan.machine import default_workers
@@ -222,24 +223,28 @@ def _completed(recipe: MaskRecipe, survey: Survey) -> MaskRecipe:
     """With the mapping that only the masks can give."""
     keys = list(survey.pixels)
     has_colours = any(isinstance(key, tuple) for key in keys)
+    strays = survey.weights.find_strays()
+    classes = (survey.noisy and survey.weights.find_levels()) or [
+        k for k in keys if k not in strays
+    ]
     if recipe.preset == 'dense':
-        levels = (
-            survey.levels.found() if recipe.stray and survey.noisy else sorted(keys, key=make_rgb)
-        )
+        levels = sorted(classes if recipe.stray else keys, key=make_rgb)
         if has_colours or not 0 < len(levels) <= 255:
             raise CannotRun('--dense is for up to 255 grey levels; colours need --map or --palette')
-        if survey.noisy and not recipe.stray and len(levels) > 2 * len(survey.levels.found()) > 0:
+        if survey.noisy and len(levels) > 2 * len(classes):
             raise CannotRun(
                 f'the masks have damaged edges, so --dense would make {len(levels)} classes of '
-                f'{len(survey.levels.found())}. Add --stray nearest.'
+                f'{len(classes)}. Add --stray nearest.'
+            )
+        if strays and not recipe.stray:
+            raise CannotRun(
+                f'{survey.describe_strays(strays)}, and --dense would make a class of each value. '
+                'Add --stray ignore or --stray nearest, or give each value an id with --map.'
             )
         return replace(recipe, mapping={level: label for label, level in enumerate(levels)})
     if has_colours and recipe.mapping is None and not recipe.preset:
-        classes = (survey.noisy and survey.levels.found()) or keys
-        proposed = MaskRecipe(
-            guessed_mapping({key: survey.pixels[key] for key in classes}),
-            stray='nearest' if len(classes) < len(keys) else None,
-        )
+        guess = guess_colours({key: survey.pixels[key] for key in classes}, None, None)
+        proposed = guess.make_recipe('nearest' if len(classes) < len(keys) else None)
         raise CannotRun(
             f'the masks hold {plural(len(classes), "colour")}, and each needs an id. Use --palette '
             f'with --config, or check and edit this proposal: {shell(proposed.options())}'

@@ -87,7 +87,9 @@ class Repairs:
 
     def _next_conversion(self, findings: Sequence[Finding]) -> Change | None:
         for finding in findings if self.folder else ():
-            conversions, chosen = finding.conversions, finding.rule in self.choices
+            groups = finding.group_conversions()
+            chosen = next((groups[name] for name in self.choices if name in groups), None)
+            conversions = chosen or next(iter(groups.values()), [])
             identity = [(one.source, one.options) for one in conversions]
             wanted = all(one.patch and (one.automatic or chosen) for one in conversions)
             wanted &= self.by_contents or not any(
@@ -133,8 +135,7 @@ class Repairs:
 
 def list_choices(finding: Finding) -> list[str]:
     """Return the name of each of its repairs, as --choose takes it."""
-    conversions = dict.fromkeys(one.name or finding.rule for one in finding.conversions)
-    return [*(fix.name for fix in finding.fixes), *conversions]
+    return [*(fix.name for fix in finding.fixes), *finding.group_conversions()]
 
 
 def _chosen(finding: Finding, choices: Sequence[str]) -> Fix | None:

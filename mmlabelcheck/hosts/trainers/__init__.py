@@ -1,6 +1,7 @@
 """Adapters for the trainers that are not built on MMEngine.
 
-They never run a trainer's code. They model this behaviour, as read from its source:
+They never run a trainer's code. The maps and the weights of BiSeNet and HRNet are read from the
+user's copy of it, where that is found. They model this behaviour, as read from its source:
 
 - BiSeNet: Masks are read as brightness, so palette PNGs do not give their ids. The ignore value is
   255 and cannot be configured. List lines are not trimmed.

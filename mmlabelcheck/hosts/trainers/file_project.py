@@ -69,8 +69,10 @@ def make_fixed_setting(key: str, value: object, owner: str) -> Setting:
     return Setting(key, value, origin=f'hard-wired in {owner}', default=True, editable=False)
 
 
-def stock_note(trainer: str, dataset: str, known: bool) -> str:
-    """What an adapter leaves unseen, since it never runs the trainer's code."""
+def stock_note(trainer: str, dataset: str, known: bool, read: str = '') -> str:
+    """Return what an adapter leaves unseen. ``read`` is the source file whose map it has read."""
+    if read:
+        return f"changes to {trainer}'s code, apart from the values that stand in {read}"
     if known:
         return f"changes to {trainer}'s code: its original {dataset} class is assumed"
     return (

@@ -10,18 +10,26 @@ from mmlabelcheck.core.cityscapes import train_ids
 from mmlabelcheck.core.classes import NO_NAMES
 from mmlabelcheck.core.heads import Head, Loss
 from mmlabelcheck.core.observations import NotChecked
+from mmlabelcheck.core.pipeline import Pipeline
 from mmlabelcheck.core.setting import Setting
 from mmlabelcheck.core.setup import Setup, Unread
 from mmlabelcheck.core.sources import (
     BuildFailure,
     Listing,
     MaskDecoding,
+    MaskMapping,
     MaskSource,
     Split,
     ValueMap,
 )
 from mmlabelcheck.hosts.base import Trainer, number_of_classes, whole_number
 from mmlabelcheck.hosts.parsing.lists import read_pairs, try_listing
+from mmlabelcheck.hosts.trainers.edited_sources import (
+    UNREADABLE,
+    DatasetSource,
+    list_words,
+    read_id_table,
+)
 from mmlabelcheck.hosts.trainers.file_project import class_mapping, make_fixed_setting, stock_note
 from mmlabelcheck.hosts.trainers.yaml_project import YamlProject
 
@@ -47,6 +55,42 @@ def _mapping(dataset: str, classes: int, ignore: int) -> ValueMap | None:
     }.get(dataset)
 
 
+def _is_map_applied(source: DatasetSource) -> bool:
+    """Some users keep the map, and take out the call of convert_label that applies it."""
+    is_defined = any(getattr(one, 'name', '') == 'convert_label' for one in source.statements)
+    plain = [list_words(one) for one in source.statements if not hasattr(one, 'body')]
+    return not is_defined or any('convert_label' in one and 'inverse' not in one for one in plain)
+
+
+def _read_mapping(
+    source: DatasetSource, dataset: Setting, stock: ValueMap | None
+) -> tuple[MaskMapping, Pipeline]:
+    """Return what the class does to stored values. Without its source, the original is assumed."""
+    found = source.find('label_mapping')
+    if found is None and not (source.statements and dataset.value == 'cityscapes'):
+        return class_mapping(dataset, stock, 'label_mapping'), Pipeline()
+    if found is None or not _is_map_applied(source):
+        return MaskMapping(), Pipeline()
+    if (table := read_id_table(found.value)) is None:
+        return MaskMapping(), source.assume_nothing('label_mapping')
+    place = Setting('label_mapping', table, source.path, found.line, editable=False)
+    return class_mapping(place, ValueMap(table=table), 'label_mapping'), Pipeline()
+
+
+def _read_losses(source: DatasetSource, dataset: Setting, unseen: list[str]) -> tuple[Loss, ...]:
+    """Return the loss, if the class has weights for it. This adds to ``unseen``."""
+    if not source.statements and dataset.value == 'cityscapes':
+        weights = make_fixed_setting('class_weights', '19 weights', 'lib/datasets/cityscapes.py')
+        return (Loss(dataset, 'softmax', weights, weight_count=19),)
+    found = source.find('class_weights')
+    if found and found.value is UNREADABLE:
+        unseen.append(f'the class_weights of {source.path}, since they are computed')
+    if not found or not isinstance(found.value, (list, tuple)):
+        return ()
+    weights = Setting('class_weights', found.value, source.path, found.line, editable=False)
+    return (Loss(dataset, 'softmax', weights, weight_count=len(found.value)),)
+
+
 class HRNet(YamlProject):
     """An HRNet experiment."""
 
@@ -70,8 +114,15 @@ class HRNet(YamlProject):
         size = number_of_classes(self.get('DATASET.NUM_CLASSES', 19))
         ignore = whole_number(self.get('TRAIN.IGNORE_LABEL', -1))
         name = str(dataset.value)
-        mapping, cityscapes = _mapping(name, size.value, ignore.value), name == 'cityscapes'
-        sources, unseen = [], [stock_note('HRNet', name, mapping is not None)]
+        stock, cityscapes = _mapping(name, size.value, ignore.value), name == 'cityscapes'
+        code = DatasetSource(self.locate(f'lib/datasets/{name}.py'), {'ignore_label': ignore.value})
+        mapping, pipeline = _read_mapping(code, dataset, stock)
+        read = code.path if code.find('label_mapping') else ''
+        sources, unseen = [], [stock_note('HRNet', name, stock is not None, read)]
+        # An own class is mostly a copy of that for Cityscapes.
+        is_grey = cityscapes or any(
+            'IMREAD_GRAYSCALE' in list_words(one) for one in code.statements
+        )
         unread = []
         for split, key, default in _SETS:
             file = self.get(f'DATASET.{key}', default)
@@ -97,13 +148,12 @@ class HRNet(YamlProject):
                     places=(file, self.get('DATASET.ROOT', '')),
                     failure=failure,
                     image_reader='exif',
-                    mapping=class_mapping(dataset, mapping, 'label_mapping'),
-                    decoding=MaskDecoding('cv2-grey' if cityscapes else 'pillow-8bit'),
+                    pipeline=pipeline,
+                    mapping=mapping,
+                    decoding=MaskDecoding('cv2-grey' if is_grey else 'pillow-8bit'),
                 )
             )
-        weights = make_fixed_setting('class_weights', '19 weights', 'lib/datasets/cityscapes.py')
-        losses = (Loss(dataset, 'softmax', weights, weight_count=19),) if cityscapes else ()
-        head = Head(size, 'pixels', ignores=(ignore,), losses=losses)
+        head = Head(size, 'pixels', ignores=(ignore,), losses=_read_losses(code, dataset, unseen))
         return Setup(
             tuple(sources),
             heads=(head,),

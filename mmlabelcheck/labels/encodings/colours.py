@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections import Counter
 from dataclasses import replace
 from enum import Enum, auto
-from typing import Collection, Literal, Mapping, NamedTuple, Sequence
+from typing import Collection, Mapping, NamedTuple, Sequence
 
-from mmlabelcheck.core.recipes import MaskRecipe, Stored, colour_key, make_rgb
+from mmlabelcheck.core.recipes import MaskRecipe, Stored, Stray, colour_key, make_rgb
 from mmlabelcheck.core.regions import NOISE, Levels, Regions, distance
 from mmlabelcheck.core.sources import MaskSource
+from mmlabelcheck.labels.encodings.grey_levels import assign_ids
+from mmlabelcheck.labels.encodings.judge import Weights, guess_colours
 from mmlabelcheck.labels.encodings.levels import (
-    grey_assignment,
-    guessed_mapping,
     map_by_palette,
     palette_mapping,
     voc_mapping,
@@ -47,12 +47,16 @@ class ColourMasks(NamedTuple):
     needed: int | None  # how many values the classes need
     void: int | None
     pixels: Mapping[Stored, int]  # by red, green, blue and alpha
+    files: Mapping[Stored, int]  # the number of masks that hold each of those
+    file_count: int
     regions: Sequence[Regions]
     plain: Collection[float]  # the values of the masks that have one channel
 
 
 def colour_encoding(masks: ColourMasks) -> ColourEncoding:
     found = _recognise_colours(masks)
+    if found.recipe and found.recipe.stray == 'ignore':
+        found = found._replace(recipe=replace(found.recipe, ignore_index=masks.void or 0))
     if not masks.plain or not found.recipe or found.recipe.mapping is None:
         return found
     # A conversion reads whole folders, so the plain masks have to come through it unchanged.
@@ -66,12 +70,21 @@ def colour_encoding(masks: ColourMasks) -> ColourEncoding:
 def _recognise_colours(masks: ColourMasks) -> ColourEncoding:
     colours = [colour for colour in masks.pixels if isinstance(colour, tuple)]
     count = masks.needed or len(colours)
-    damaged = len(colours) > count + 1 or any(mask.lossy for mask in masks.regions)
-    levels: Sequence[Stored] = colours
+    shapes = Levels(mask.keyed(_add_alpha) for mask in masks.regions)
+    weights = Weights(masks.pixels, masks.files, masks.file_count, shapes)
+    palette = palette_mapping(masks.source)
+    named = {colour for colour in colours if colour_key(colour[:3]) in palette}
+    strays = set(weights.find_strays()) - named
+    levels: Sequence[Stored] = [colour for colour in colours if colour not in strays]
+    is_noisy = any(mask.is_noisy for mask in masks.regions)
+    has_blends = bool(masks.regions) and not set(levels) <= {*weights.find_levels(), *named}
+    damaged = is_noisy or has_blends or len(levels) > count + 1
     if damaged:
-        levels = Levels(mask.keyed(_add_alpha) for mask in masks.regions).found()
+        levels = weights.find_levels()
         damaged = len(levels) < len(colours)
-    stray: Literal['nearest'] | None = 'nearest' if damaged else None
+    stray: Stray | None = 'nearest' if damaged else None
+    if strays and not damaged:
+        stray = 'nearest' if masks.void is None else 'ignore'
     slack = 2 * NOISE if damaged else 0
     points = [make_rgb(level) for level in levels]
 
@@ -82,7 +95,6 @@ def _recognise_colours(masks: ColourMasks) -> ColourEncoding:
         )
     keys = _keys(levels)
     shares_a_colour = any(isinstance(key, tuple) and len(key) == 4 for key in keys)
-    palette = palette_mapping(masks.source)
     all_listed = all(colour_key(colour[:3]) in palette for colour in colours)
     are_grey = all(len(set(colour[:3])) == 1 for colour in colours)
     if are_grey and not shares_a_colour and not (all_listed and len(colours) > 1):
@@ -111,12 +123,13 @@ def _recognise_colours(masks: ColourMasks) -> ColourEncoding:
                 ids = _keep_used_colours(ids, keys, count, slack)
             return ColourEncoding(kind, MaskRecipe(ids, stray=stray), len(keys))
     if len(keys) > 255 or (
-        damaged and len(keys) < count
+        shapes.is_lossy and len(keys) < count
     ):  # a class without a level would be erased
         return ColourEncoding(ColourKind.GUESSED, None, len(keys))
-    ids = guessed_mapping({key: masks.pixels.get(level, 0) for key, level in zip(keys, levels)})
-    on_black = len(keys) == count == 2 and distance(next(iter(ids)), 0) <= slack
-    return ColourEncoding(ColourKind.GUESSED, MaskRecipe(ids, stray=stray), len(keys), not on_black)
+    pixels = {key: masks.pixels.get(level, 0) for key, level in zip(keys, levels)}
+    recipe = guess_colours(pixels, count, void).make_recipe(stray)
+    on_black = len(keys) == count == 2 and distance(next(iter(recipe.known)), 0) <= slack
+    return ColourEncoding(ColourKind.GUESSED, recipe, len(keys), not on_black)
 
 
 def _reversed(palette: Mapping[Stored, int]) -> dict[Stored, int]:
@@ -166,7 +179,8 @@ def _recognise_grey_levels(
     # Values that stay as they are get their own finding once they are in one channel.
     if are_ids or masks.plain or len(levels) > count + 1 or len(levels) < 2:
         return ColourEncoding(kind, replace(recipe, stray=None), len(levels))
-    found = grey_assignment(levels, masks.source, count, voids)
-    if not found or (recipe.stray and len(levels) < count):
+    found = assign_ids(levels, masks.source, count, voids)
+    if not found or (recipe.stray == 'nearest' and len(levels) < count):
         return ColourEncoding(kind, replace(recipe, stray=None), len(levels))
-    return ColourEncoding(kind, replace(recipe, mapping=found.ids), len(levels), found.guessed)
+    recipe = replace(found.make_recipe(recipe.stray), alpha=recipe.alpha)
+    return ColourEncoding(kind, recipe, len(levels), found.is_guess)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Collection, NamedTuple
 
 from mmlabelcheck.core.recipes import MaskRecipe
-from mmlabelcheck.labels.encodings.levels import grey_assignment
+from mmlabelcheck.labels.encodings.grey_levels import assign_ids
 from mmlabelcheck.labels.encodings.mask_group import MaskGroup
 
 _MOST_IDS_IN_A_JPEG = 3  # with more, compression turns whole edges into other classes
@@ -43,11 +43,11 @@ def restoration(group: MaskGroup, lossy: bool) -> Restoration:
     classes = [level for level in levels if level not in group.voids or level < count]
     if classes and 1 <= classes[-1] <= count:
         return Restoration(_restore_ids(group, max(count, int(classes[-1]) + 1), lossy))
-    # A class that shows no level would be erased.
-    found = grey_assignment(levels, group.first, count, group.voids) if levels[1:] else None
-    if found is None or len(levels) < min(count, group.size):
+    # A class that shows no level would be erased, and compression can hide a thin one.
+    found = assign_ids(levels, group.first, count, group.voids) if levels[1:] else None
+    if found is None or (lossy and len(levels) < min(count, group.size)):
         return Restoration(None)
-    return Restoration(MaskRecipe(found.ids, stray='nearest'), found.guessed)
+    return Restoration(found.make_recipe('nearest'), found.is_guess)
 
 
 def _restore_ids(group: MaskGroup, count: int, lossy: bool) -> MaskRecipe | None:

@@ -72,6 +72,13 @@ class ZeroUndecided(Encoding):
     interpretations: Sequence[Interpretation]
 
 
+@dataclass(frozen=True)
+class ZeroIsAbsent(Encoding):
+    """No mask has the background, so the ids may count from 1 although all are in range."""
+
+    interpretations: Sequence[Interpretation]
+
+
 class OutOfRange(Encoding):
     """An explanation of the values that are neither a class nor ignored."""
 

@@ -7,15 +7,19 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Collection, Iterable, NamedTuple
 
+import numpy as np
+
 from mmlabelcheck.core.outcome import Evidence, MaskOutcome
+from mmlabelcheck.core.recipes import Stored
 from mmlabelcheck.core.regions import Levels, Regions
+from mmlabelcheck.core.scan_results import entries
 from mmlabelcheck.core.setup import Setup
 from mmlabelcheck.core.sources import MaskSource, Source, Split, splits_of
 from mmlabelcheck.labels.allowed_labels import class_count, ignore_values, void_settings
+from mmlabelcheck.labels.encodings.judge import SPECK, Weights
 from mmlabelcheck.labels.masks import stored_outcome
 from mmlabelcheck.labels.values import cast_value, trained_value
 
-_SPECK = 36  # pixels
 _MOST_VALUES_TRIED = 32
 
 
@@ -179,14 +183,28 @@ class MaskGroup:
         return [one for o in self.distinct for path, one in o.regions.items() if path in o.files]
 
     @cached_property
+    def weights(self) -> Weights:
+        files: Counter[Stored] = Counter()
+        for part in (part for outcome in self.distinct for part in entries(outcome.files)):
+            values, counts = np.unique(part.value, return_counts=True)
+            files.update(dict(zip(values.tolist(), counts.tolist())))
+        pixels: dict[Stored, int] = dict(self.pixels.items())
+        return Weights(pixels, files, self.file_count, Levels(self.regions))
+
+    @cached_property
     def flat_levels(self) -> list[float]:
         """The stored values that form regions, as classes do and damaged edges do not."""
-        found = Levels(self.regions).found()
+        found = self.weights.find_levels()
         return [value for value in found if not isinstance(value, tuple) and value in self.pixels]
 
+    @cached_property
+    def strays(self) -> list[float]:
+        return [value for value in self.weights.find_strays() if not isinstance(value, tuple)]
+
     def are_specks(self, values: Collection[float]) -> bool:
-        """Whether these are too few pixels in each mask to be an object."""
-        return sum(self.pixels[value] for value in values) <= _SPECK * self.holding(values)
+        """Whether these are too few pixels in each mask to be an object, or have no such shape."""
+        pixels = sum(self.pixels[value] for value in values)
+        return pixels <= SPECK * self.holding(values) or set(values) <= set(self.strays)
 
     def accidents(self, values: Collection[float]) -> list[float]:
         """Those of these stored values that are too rare to be classes."""
@@ -198,7 +216,7 @@ class MaskGroup:
         """Whether these are accidents: in few files, or next to no pixels."""
         files, pixels = self.holding(values), sum(self.pixels[value] for value in values)
         few_files = files * 10 < self.file_count or (files == 1 and self.file_count > 2)
-        return few_files or pixels * 2000 < self.pixel_count
+        return few_files or pixels * 2000 < self.pixel_count or set(values) <= set(self.strays)
 
     def offenders(self, values: Collection[float]) -> list[MaskSource]:
         return [o.source for o in self.outcomes if any(value in o.pixels for value in values)]

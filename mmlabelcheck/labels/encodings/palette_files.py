@@ -15,7 +15,8 @@ from mmlabelcheck.core.recipes import (
     make_rgb,
 )
 from mmlabelcheck.core.scan_results import MaskFile
-from mmlabelcheck.labels.encodings.levels import guessed_mapping, map_by_palette, palette_mapping
+from mmlabelcheck.labels.encodings.judge import guess_colours
+from mmlabelcheck.labels.encodings.levels import map_by_palette, palette_mapping
 from mmlabelcheck.labels.encodings.mask_group import MaskGroup
 
 Entry = Tuple[Stored, Stored]  # an index, and its colour
@@ -58,7 +59,7 @@ def palette_conflict(group: MaskGroup) -> PaletteConflict | None:
     for file in files.values():
         for (_, colour), count in zip(entries_of(file), file.counts.values()):
             pixels[colour] += count
-    mapping = ids or guessed_mapping({colour: pixels[colour] for colour in colours})
+    mapping = ids or guess_colours({one: pixels[one] for one in colours}, None, None).mappings[0]
     recipe = MaskRecipe({**voids, **mapping}, only_colours=len(files) < group.file_count)
     wrong = {(index, colour) for index, colour in holders if mapping[colour] != index}
     at_odds = {

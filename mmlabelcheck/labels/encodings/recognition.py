@@ -9,6 +9,7 @@ from mmlabelcheck.core.classes import is_background
 from mmlabelcheck.core.recipes import MaskRecipe, Stored
 from mmlabelcheck.labels.encodings.damage import Restoration, lie_on_edges, main_levels, restoration
 from mmlabelcheck.labels.encodings.grey_levels import (
+    assign_ids,
     levels_in_some_files,
     one_level_per_class,
     other_number_of_levels,
@@ -34,10 +35,11 @@ from mmlabelcheck.labels.encodings.kinds import (
     UnnamedClasses,
     WhiteForeground,
     Wrapped,
+    ZeroIsAbsent,
     ZeroIsAClass,
     ZeroUndecided,
 )
-from mmlabelcheck.labels.encodings.levels import grey_assignment, palette_mapping
+from mmlabelcheck.labels.encodings.levels import palette_mapping
 from mmlabelcheck.labels.encodings.mask_group import MaskGroup
 from mmlabelcheck.labels.encodings.strays import strays, strays_to_void
 from mmlabelcheck.labels.patches import confirmed_zero_patch
@@ -56,8 +58,10 @@ def encodings_of(group: MaskGroup) -> Iterator[Encoding]:
     # A few stray pixels must not hide what 0 means.
     if not bad or group.is_stray(bad):
         sound = group.without(bad)
-        if sound.pixels and (encoding := _zero_is_a_class(sound) or _zero_undecided(sound)):
-            yield encoding
+        for explain_zero in (_zero_is_a_class, _zero_undecided, _zero_is_absent):
+            if sound.pixels and (encoding := explain_zero(sound)):
+                yield encoding
+                break
     if bad:
         culprits = _culprits(group)
         bad = culprits.fit().bad
@@ -69,13 +73,16 @@ def encodings_of(group: MaskGroup) -> Iterator[Encoding]:
 def fault_beside_specks(group: MaskGroup) -> list[Encoding]:
     """Two causes: a few stray pixels, and what the other values show. Otherwise empty."""
     bad = group.fit().bad
-    specks = [value for value in group.accidents(bad) if group.are_specks([value])]
-    if not 0 < len(specks) < len(bad) or len(specks) > _MOST_SPECK_VALUES:
+    specks = [value for value in group.strays if value in bad]
+    is_binary = group.size == 2 and group.levels - set(specks) == {0, 255}
+    if not specks or (len(specks) == len(bad) and not is_binary):
+        return []
+    if len(specks) > _MOST_SPECK_VALUES and lie_on_edges(group, specks):
         return []
     if any(test(group) for test in _OF_ANY_MASKS):
         return []
     fault = next(encodings_of(group.without(specks)), None)
-    if not isinstance(fault, (OtherSettings, UnnamedClasses, GreyLevels)):
+    if not isinstance(fault, (OtherSettings, UnnamedClasses, GreyLevels, WhiteForeground)):
         return []
     void = group.void if strays_to_void(group) else None
     recipe = None
@@ -112,13 +119,12 @@ def _wrapped(group: MaskGroup) -> Wrapped | None:
         return None
     if group.is_stray(lost) and group.size <= 255:
         return Wrapped(group, lost, strays_to_void(group), order_is_guessed=False)
-    found = grey_assignment(levels, group.first, group.stored_classes, group.voids)
+    found = assign_ids(levels, group.first, group.stored_classes, group.voids)
     if not found or len(levels) > group.stored_classes + 1:
         return Wrapped(group, lost, None, order_is_guessed=False)
     voids = {value: 255 for value in harmless if value in group.pixels}
-    return Wrapped(
-        group, lost, MaskRecipe(dict([*found.ids.items(), *voids.items()])), found.guessed
-    )
+    mappings = [dict([*ids.items(), *voids.items()]) for ids in found.mappings]
+    return Wrapped(group, lost, found._replace(mappings=mappings).make_recipe(), found.is_guess)
 
 
 def _lossy(group: MaskGroup) -> Lossy | None:
@@ -197,6 +203,16 @@ def _zero_undecided(group: MaskGroup) -> ZeroUndecided | None:
         for interpretation in list_interpretations(group)
     ]
     return ZeroUndecided(group, [0], None, interpretations) if len(interpretations) > 1 else None
+
+
+def _zero_is_absent(group: MaskGroup) -> ZeroIsAbsent | None:
+    """A background that no mask has is less likely than ids from 1, with the last class absent."""
+    names = group.first.classes.names
+    if not names or not is_background(names[0]) or 0 in group.labels or 1 not in group.labels:
+        return None
+    shifts = [one for one in list_changing_interpretations(group) if one.name == 'reduce-zero']
+    is_plain = group.complete and not group.reduces and not group.other_splits()
+    return ZeroIsAbsent(group, [], None, shifts) if shifts and is_plain else None
 
 
 def _flag_is_inherited(group: MaskGroup) -> bool:

@@ -5,16 +5,19 @@ from __future__ import annotations
 from collections import Counter
 from typing import Iterator
 
-from mmlabelcheck.core.report import INFO, Finding
+from mmlabelcheck.core.report import INFO, WARNING, Finding
 from mmlabelcheck.core.sources import Split, splits_of
-from mmlabelcheck.core.words import agreeing, listed, plural, spans
+from mmlabelcheck.core.words import agreeing, listed, plural, share, spans
+from mmlabelcheck.labels.encodings.judge import judge_grey_levels
 from mmlabelcheck.labels.encodings.mask_group import MaskGroup
 from mmlabelcheck.rules.masks.wording import (
     class_name,
     class_names,
+    conversions_of,
     count_settings,
     describe_allowed,
     describe_coverage,
+    masks_with,
     samples_with,
     value_table,
 )
@@ -47,11 +50,15 @@ CLASS_ABSENT = Rule(
 CLASS_IMBALANCE = Rule(
     'class-imbalance',
     """Some classes have less than a thousandth of the commonest one's labels.
-    `mmlabelcheck stats` shows the counts and computes class weights.""",
+    `mmlabelcheck stats` shows the counts and computes class weights. It is a warning if a class of
+    the masks has only some hundred pixels, and many more are ignored. Its name is then likely to
+    stand on stray pixels, and its objects on the ignored value.""",
     example="Road has 30 million pixels, and 'rider' has 9,000.",
     repair='Label more of the rare class, or use the weights of `mmlabelcheck stats`.',
     assumes=Stock.PIPELINE | Stock.LOSS_AND_METRIC,
 )
+_FEW_PIXELS, _TINY_SHARE = 1000, 0.005
+_FAR_MORE, _LARGE_SHARE = 20, 0.01  # So much is ignored: times those pixels, and of all.
 
 
 def judge_remaining_classes(group: MaskGroup) -> Iterator[Finding]:
@@ -68,11 +75,14 @@ def judge_remaining_classes(group: MaskGroup) -> Iterator[Finding]:
             if 0 <= label < group.size and label not in group.voids:
                 pixels[label] += count
     if len(pixels) == 1 and group.size > 1:
-        yield _single_class(train, *pixels)
+        yield _single_class(group, train, *pixels)
         return
     if empty := [label for label in train.fit().empty if label not in group.voids]:
         message = f'{_the_masks(train)} hold no pixel of {class_names(group, empty)}'
         yield CLASS_ABSENT.found(INFO, message, train.sources, count=len(empty))
+    if finding := _judge_specks_beside_void(train, pixels):
+        yield finding
+        return
     commonest = max(pixels.values(), default=0)
     if rare := sorted(label for label, count in pixels.items() if count * 1000 < commonest):
         message = (
@@ -80,6 +90,26 @@ def judge_remaining_classes(group: MaskGroup) -> Iterator[Finding]:
             "of the commonest class's pixels"
         )
         yield CLASS_IMBALANCE.found(INFO, message, train.sources, count=len(rare))
+
+
+def _judge_specks_beside_void(train: MaskGroup, pixels: Counter[int]) -> Finding | None:
+    ignored = train.fit().ignored
+    most = min(_FEW_PIXELS, ignored / _FAR_MORE, train.pixel_count * _TINY_SHARE)
+    tiny = sorted(label for label, count in pixels.items() if count <= most)
+    if not tiny or not train.complete or ignored < train.pixel_count * _LARGE_SHARE:
+        return None
+    values = {v for o in train.distinct for v, label in o.table.items() if label in tiny}
+    return CLASS_IMBALANCE.found(
+        WARNING,
+        f'{class_names(train, tiny)} {agreeing(len(tiny), "has", "have")} only '
+        f'{plural(sum(pixels[label] for label in tiny), "pixel")}, while '
+        f'{share(ignored, train.pixel_count)} of the pixels are ignored',
+        affected=masks_with(train, values),
+        table=value_table(train),
+        notes=[
+            'Look at a mask. The ignored pixels may be this class, and these may be stray ones.'
+        ],
+    )
 
 
 def _the_masks(group: MaskGroup) -> str:
@@ -117,7 +147,8 @@ def _report_all_ignored(group: MaskGroup) -> Finding:
     )
 
 
-def _single_class(group: MaskGroup, label: int) -> Finding:
+def _single_class(whole: MaskGroup, group: MaskGroup, label: int) -> Finding:
+    """``group`` has the training masks of the ``whole``."""
     notes = [
         f'The masks hold only {spans(group.pixels)} ({describe_coverage(group)}). '
         f'{describe_allowed(group)}'
@@ -127,6 +158,10 @@ def _single_class(group: MaskGroup, label: int) -> Finding:
         notes.append('reduce_zero_label=True ignores 0. If 0 is your background, set it to False.')
     if 255 in group.levels:
         notes.append('If 255 is a class, it has to be converted to its id.')
+    recipe = None
+    if set(whole.pixels) == {0, 255} and not group.reduces:
+        meanings = judge_grey_levels([0, 255], group.size, {}, void=None)
+        recipe = meanings and meanings.make_recipe()
     return SINGLE_CLASS_LEFT.found(
         proven(group.complete),
         f'only {class_name(group, label)} is left to train in {_the_masks(group)}, so the model '
@@ -137,4 +172,5 @@ def _single_class(group: MaskGroup, label: int) -> Finding:
         samples=samples_with(group, group.pixels),
         table=value_table(group),
         notes=notes,
+        conversions=conversions_of(whole, recipe, '255 may be void'),
     )

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import replace
 from itertools import islice
 from typing import Dict, Mapping
 
@@ -14,7 +13,6 @@ from mmlabelcheck.core.scan_results import MaskFile, rgba
 from mmlabelcheck.core.sources import MaskSource
 from mmlabelcheck.core.words import agreeing, listed, plural
 from mmlabelcheck.labels.allowed_labels import class_count, ignore_values
-from mmlabelcheck.labels.conversions import mask_conversions
 from mmlabelcheck.labels.encodings.colours import (
     ColourEncoding,
     ColourKind,
@@ -26,9 +24,8 @@ from mmlabelcheck.labels.masks import masks_read
 from mmlabelcheck.labels.patches import assign
 from mmlabelcheck.rules.judging import Results, check
 from mmlabelcheck.rules.masks.photos import IMAGES_THEMSELVES
-from mmlabelcheck.rules.masks.wording import mask_sample, order_doubt
+from mmlabelcheck.rules.masks.wording import mask_sample, offer_conversions, order_doubt
 from mmlabelcheck.rules.rule import Affected, Rule, Stock, interleave
-from mmlabelcheck.rules.trains import conversion_doubt, converted_table
 
 COLOUR_MASKS = Rule(
     'colour-masks',
@@ -100,28 +97,28 @@ def _repair(
     setup, source = evidence.setup, sources[0]
     outcomes = [outcome for outcome in evidence.masks if outcome.source in sources]
     numbers: Counter[float] = Counter()
-    for file in files.values():
-        numbers.update(file.counts)
+    holders: Counter[float] = Counter()
+    for counts in (file.counts for file in files.values()):
+        numbers.update(counts)
+        holders.update(counts.keys())
     count = class_count(source, setup)
     masks = ColourMasks(
         source=source,
         needed=count and count + source.mapping.values.reduce_zero,
         void=next((v for v in sorted(ignore_values(setup, source.split)) if 0 <= v <= 255), None),
         pixels={rgba(number): amount for number, amount in numbers.items()},
+        files={rgba(number): amount for number, amount in holders.items()},
+        file_count=len(files),
         regions=[one for o in outcomes for path, one in o.regions.items() if path in files],
         plain={value for outcome in outcomes for value in outcome.pixels},
     )
     found = colour_encoding(masks)
     if found.recipe is None:
         return _explain_no_repair(found, masks), ()
-    trains = converted_table(setup, source, masks.pixels, found.recipe)
     doubt = order_doubt(found.order_is_guessed)
-    doubt = doubt or conversion_doubt(setup, source, masks.pixels, found.recipe)
-    conversions = tuple(
-        replace(one, doubt=doubt, trains=trains)
-        for one in mask_conversions(setup, sources, found.recipe)
+    return _note(found, source), offer_conversions(
+        setup, sources, masks.pixels, found.recipe, doubt
     )
-    return _note(found, source), conversions
 
 
 def _explain_no_repair(found: ColourEncoding, masks: ColourMasks) -> str:

@@ -11,6 +11,7 @@ from mmlabelcheck.labels.encodings.mask_group import MaskGroup
 from mmlabelcheck.rules.masks.wording import class_name, class_names
 
 MORE_THAN_ONE = 'these values can mean more than one thing'
+_USUAL_VOIDS = (-100, -1, *range(250, 256), 65535)
 
 
 def offer_interpretations(
@@ -76,13 +77,10 @@ def _cost(group: MaskGroup, interpretation: Interpretation) -> str:
 
 
 def _may_erase_a_class(interpretation: Interpretation) -> str:
-    """A void value right after the classes may as well be one more of them."""
-    first_spare = interpretation.classes + (interpretation.name == 'reduce-zero')
-    return (
-        f'{interpretation.void} may be a class that the list lacks'
-        if interpretation.void == first_spare
-        else ''
-    )
+    """Only a customary value is void for sure. Any other may be a class."""
+    if interpretation.void is None or interpretation.void in _USUAL_VOIDS:
+        return ''
+    return f'{interpretation.void} may be a class that the list lacks'
 
 
 def _discards_most(group: MaskGroup, interpretation: Interpretation) -> str:

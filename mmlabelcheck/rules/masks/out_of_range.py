@@ -2,10 +2,16 @@
 
 from __future__ import annotations
 
-from mmlabelcheck.core.report import ERROR, Finding, Fix
+from mmlabelcheck.core.report import ERROR, WARNING, Finding, Fix
 from mmlabelcheck.core.setting import Setting
 from mmlabelcheck.core.words import agreeing, label_range, listed, plural, spans
-from mmlabelcheck.labels.encodings.kinds import OtherSettings, StrayKind, Strays, UnnamedClasses
+from mmlabelcheck.labels.encodings.kinds import (
+    OtherSettings,
+    StrayKind,
+    Strays,
+    UnnamedClasses,
+    ZeroIsAbsent,
+)
 from mmlabelcheck.labels.patches import background_patch
 from mmlabelcheck.rules.classes.class_lists import CLASS_LIST_TOO_SHORT
 from mmlabelcheck.rules.masks.interpretations import (
@@ -14,6 +20,7 @@ from mmlabelcheck.rules.masks.interpretations import (
     offer_interpretations,
 )
 from mmlabelcheck.rules.masks.wording import (
+    class_name,
     conversions_of,
     count_masks,
     count_settings,
@@ -40,7 +47,7 @@ ONE_BASED_IDS = Rule(
     'one-based-ids',
     """The masks count their classes from 1.
     Training counts from 0, so the highest id is out of range. reduce_zero_label=True subtracts
-    one and ignores 0.""",
+    one and ignores 0. It is a warning where all ids are in range, and no mask has a background.""",
     example='Three classes are stored as 1, 2 and 3.',
     repair='Set reduce_zero_label=True on every dataset.',
     assumes=Stock.PIPELINE | Stock.LOSS_AND_METRIC,
@@ -90,6 +97,19 @@ def other_settings(found: OtherSettings) -> Finding:
         notes=[held, choice_note(len(found.interpretations) + bool(found.recipe))],
         fixes=offer_interpretations(group, found.interpretations, doubt),
         conversions=conversions_of(group, found.recipe, doubt),
+    )
+
+
+@report_encoding.register
+def zero_is_absent(found: ZeroIsAbsent) -> Finding:
+    group = found.group
+    return ONE_BASED_IDS.found(
+        WARNING,
+        f'no mask has a pixel of {class_name(group, 0)}, so the masks seem to count from 1',
+        group.sources,
+        config=[source.mapping.reduce_zero for source in group.sources],
+        table=value_table(group),
+        fixes=offer_interpretations(group, found.interpretations, 'the first class may be absent'),
     )
 
 

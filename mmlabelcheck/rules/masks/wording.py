@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from dataclasses import replace
 from functools import singledispatch
-from typing import Collection, Iterable, Sequence
+from typing import Collection, Iterable, Mapping, Sequence
 
 from mmlabelcheck.core.outcome import MaskOutcome
 from mmlabelcheck.core.recipes import MaskRecipe, Stored
 from mmlabelcheck.core.report import MOST_SAMPLES, Conversion, Finding, Sample, Table
 from mmlabelcheck.core.setting import Setting
+from mmlabelcheck.core.setup import Setup
 from mmlabelcheck.core.sources import MaskSource
 from mmlabelcheck.core.words import agreeing, label_range, listed, plural, share
 from mmlabelcheck.labels.allowed_labels import ignore_values
@@ -132,11 +134,30 @@ def conversions_of(
     """None is offered for values that the user's own code has made."""
     if recipe is None or group.observed:
         return ()
-    pixels: dict[Stored, int] = dict(group.pixels.items())
-    trains = converted_table(group.setup, group.first, pixels, recipe)
-    doubt = doubt or conversion_doubt(group.setup, group.first, pixels, recipe)
-    conversions = mask_conversions(group.setup, group.sources, recipe)
-    return tuple(replace(one, doubt=doubt, trains=trains) for one in conversions)
+    pixels: Counter[Stored] = Counter()
+    for outcome in group.distinct:
+        pixels.update(outcome.as_converted or outcome.pixels)
+    return offer_conversions(group.setup, group.sources, pixels, recipe, doubt)
+
+
+def offer_conversions(
+    setup: Setup,
+    sources: Sequence[MaskSource],
+    pixels: Mapping[Stored, int],
+    recipe: MaskRecipe,
+    doubt: str,
+) -> tuple[Conversion, ...]:
+    """Return the conversions of the recipe and of each of its rivals, with what then trains."""
+    offered = []
+    for number, mapping in enumerate([recipe.mapping, *recipe.rivals], 1):
+        own = replace(recipe, mapping=mapping, rivals=())
+        name = f'map-{number}' if number > 1 else ''
+        why = doubt or order_doubt(bool(recipe.rivals))
+        why = why or conversion_doubt(setup, sources[0], pixels, own)
+        trains = converted_table(setup, sources[0], pixels, own)
+        for one in mask_conversions(setup, sources, own):
+            offered.append(replace(one, name=name, doubt=why, trains=trains))
+    return tuple(offered)
 
 
 def order_doubt(order_is_guessed: bool) -> str:
