@@ -23,6 +23,7 @@ from mmlabelcheck.formats.common.entries import (
     Skipped,
     collect_entries,
     naming_faults,
+    read_named_region,
     read_size,
     require_name,
 )
@@ -154,10 +155,8 @@ def _read_shapes(regions: Sequence[_Json], size: Size) -> Iterator[Shape | Skipp
         names = _list_names(region)
         if not _locate(region):
             yield Skipped('answer', is_understood=not names)
-        elif not names:
-            yield Skipped('unnamed region', is_understood=False)
         else:
-            yield from (_read_shape(name, region, size) for name in names)
+            yield from read_named_region(names, partial(_read_shape, region=region, size=size))
 
 
 def _read_shape(name: str, region: _Json, size: Size) -> Shape | Skipped:

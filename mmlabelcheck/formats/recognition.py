@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import re
 from contextlib import suppress
 from dataclasses import replace
 from typing import Callable, Optional, Sequence
@@ -10,14 +12,20 @@ from mmlabelcheck.core.errors import CannotRun, OpenChoice
 from mmlabelcheck.core.exports import Export, Item, Shape, Task
 from mmlabelcheck.core.words import listed, plural
 from mmlabelcheck.formats.common.entries import naming_faults
-from mmlabelcheck.formats.common.export_folder import ExportFolder
+from mmlabelcheck.formats.common.export_folder import ExportFolder, left_out
 from mmlabelcheck.formats.common.items import list_unlabelled
 from mmlabelcheck.formats.common.limits import memory_for
+from mmlabelcheck.formats.common.text import peek_at_ends
 from mmlabelcheck.formats.registry import FORMATS, MASKS
 from mmlabelcheck.formats.split_lists import apply_split_lists
 from mmlabelcheck.formats.unread import name_unread_format
 
 _Reader = Callable[[ExportFolder], Optional[Export]]
+_WHOLE_FILES = {
+    '.json': re.compile(rb'(?s)\A[^"]*".*[}\]]\s*\Z'),
+    '.xml': re.compile(rb'>\s*\Z'),
+    '.csv': re.compile(rb'\w'),
+}
 
 
 def find_export(folder: ExportFolder, task: Task | None) -> Export | None:
@@ -36,7 +44,9 @@ def find_export(folder: ExportFolder, task: Task | None) -> Export | None:
         first = first or export
         if export and export.items and serves(export, task):
             others = list(readers.values())[at + 1 :]
-            return apply_split_lists(folder, _fullest(folder, export, others, task))
+            export = _fullest(folder, export, others, task)
+            export = replace(export, notes=[*export.notes, *_note_broken_files(folder, export)])
+            return apply_split_lists(folder, export)
     return first
 
 
@@ -67,6 +77,25 @@ def _fullest(
                 )
                 return replace(other, notes=[note, *other.notes])
     return export
+
+
+def _note_broken_files(folder: ExportFolder, export: Export) -> list[str]:
+    """Return a note on the files that have too little left to show their format.
+
+    They have the ending and the folder of a label file that was read, or they name a split.
+    """
+    used = {item.label_file for item in export.items}
+    homes = set(map(os.path.dirname, used))
+    endings = {os.path.splitext(path)[1].lower() for path in used} & _WHOLE_FILES.keys()
+    broken = [
+        path
+        for ending in sorted(endings)
+        for path in folder.labels(ending)
+        if path not in used
+        and (os.path.dirname(path) in homes or folder.split_of(path, with_name=True))
+        and not _WHOLE_FILES[ending].search(peek_at_ends(path))
+    ]
+    return left_out('file', 'with no content, or cut short', broken, asks=True)
 
 
 def _labelled(export: Export) -> int:

@@ -13,7 +13,14 @@ from mmlabelcheck.core.exports import ONLY_CLASS, Export, Shape
 from mmlabelcheck.formats.common import shapes
 from mmlabelcheck.formats.common.base import Format
 from mmlabelcheck.formats.common.class_keys import choose_class_key
-from mmlabelcheck.formats.common.entries import Entry, Size, Skipped, collect_entries, naming_faults
+from mmlabelcheck.formats.common.entries import (
+    Entry,
+    Size,
+    Skipped,
+    collect_entries,
+    naming_faults,
+    read_named_region,
+)
 from mmlabelcheck.formats.common.export_folder import ExportFolder, stem_of
 from mmlabelcheck.formats.common.text import peek_at_ends, read_json
 
@@ -77,9 +84,7 @@ def _read_shapes(
         names = [ONLY_CLASS]
         if attribute:
             names = _read_choices(region.get('region_attributes', {}).get(attribute))
-        if not names:
-            yield Skipped('unnamed region', is_understood=False)
-        yield from (_read_shape(name, region['shape_attributes']) for name in names)
+        yield from read_named_region(names, partial(_read_shape, shape=region['shape_attributes']))
 
 
 def _read_shape(name: str, shape: _Json) -> Shape | Skipped:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Iterable, NamedTuple
 
 import numpy as np
 
@@ -118,7 +118,7 @@ def _read_export(folder: ExportFolder) -> Export | None:
     if not any(map(_A_LINE.match, texts.values())):
         return None
     settings = [read_text(path) for path in yolo_settings(folder)]
-    has_keypoints = any('kpt_shape' in text for text in settings)
+    has_keypoints = any('kpt_shape' in text for text in settings) or _show_keypoints(texts.values())
     labelled, lost = [], []
     for path, text in texts.items():
         if image := folder.image_of(path):
@@ -129,6 +129,8 @@ def _read_export(folder: ExportFolder) -> Export | None:
             lost.append(path)
     items, _ = drop_rivals(labelled)
     notes = left_out('label file', 'without an image', lost)
+    if has_keypoints:
+        notes.append('used the boxes, and not the keypoints that follow them')
     empty = list_unlabelled(folder, items)
     if lost:  # they may be the labels of those images, under other names
         notes += left_out('image', 'without a label file', empty)
@@ -136,6 +138,18 @@ def _read_export(folder: ExportFolder) -> Export | None:
         notes.append(f'took {plural(len(empty), "image")} without a label file as background')
         items += [Item(image, folder.split_of(image), size=size_of(image)) for image in empty]
     return Export(YOLO.name, items, read_exported_classes(folder), notes=notes, stores_ids=True)
+
+
+def _show_keypoints(texts: Iterable[str]) -> bool:
+    """Return True if every third number after a box is a flag for visibility: 0, 1 or 2."""
+    is_visible = False
+    for text in filter(_A_LINE.match, texts):
+        for fields in map(str.split, split_lines(text)):
+            flags = {flag.rstrip('0').rstrip('.') or '0' for flag in fields[7::3]}
+            if len(fields[5:]) % 3 or not flags <= {'0', '1', '2'}:
+                return False
+            is_visible |= '2' in flags  # No polygon has that number.
+    return is_visible
 
 
 def _parse_shapes(path: str, text: str, size: tuple[int, int], has_keypoints: bool) -> list[Shape]:

@@ -11,24 +11,25 @@ from mmlabelcheck.core.classes import is_background
 from mmlabelcheck.core.errors import CannotRun
 from mmlabelcheck.core.exports import VOID_NAME, Export, NamedClasses, Task
 from mmlabelcheck.core.words import plural, quoted
-from mmlabelcheck.formats.common.class_lists import given_classes
+from mmlabelcheck.formats.common.class_lists import given_classes, parse_stored_value
 from mmlabelcheck.formats.common.export_folder import left_out
 from mmlabelcheck.formats.common.items import name_shapes
-from mmlabelcheck.init.options import Earlier
+from mmlabelcheck.init.options import Earlier, InitOptions
 
 
-def name_classes(export: Export, option: str | None, task: Task, earlier: Earlier) -> Export:
-    """``option`` is the text of --classes. The ``earlier`` names keep their places."""
+def name_classes(export: Export, arguments: InitOptions, task: Task, earlier: Earlier) -> Export:
+    """Name, rename and select the classes. The ``earlier`` names keep their places."""
     known = export.classes.names if export.classes else ()
-    renames = _parse_renames(option, known) if option else {}
-    given = given_classes(option) if option is not None and not renames else None
+    given, renames = _read_option(arguments, known, earlier)
     if export.stores_ids:
         counts_from_0 = export.classes and 0 in (export.classes.values or [0])
-        selects = given and counts_from_0 and set(given.names) <= set(known)
+        selects = given and counts_from_0 and set(given.names) <= {*known, *renames.values()}
         export = name_shapes(export, given if given and not selects else export.classes)
         given = given if selects else None
     elif given and given.values:
         raise CannotRun(f'{export.format} labels have no stored values to name')
+    if given:
+        given = given._replace(names=list(dict.fromkeys(_rename_list(given, renames).names)))
     if given and task == 'masks':
         given = given._replace(names=[name for name in given.names if not is_background(name)])
     export = _rename_classes(export, renames)
@@ -41,16 +42,61 @@ def name_classes(export: Export, option: str | None, task: Task, earlier: Earlie
     return replace(export, classes=export.classes._replace(names=names), documents=documents)
 
 
-def name_stored_values(export: Export, option: str | None) -> NamedClasses | None:
-    """What --classes says about an export of masks."""
+def name_stored_values(
+    export: Export, arguments: InitOptions, earlier: Earlier
+) -> tuple[NamedClasses | None, NamedClasses | None]:
+    """Return the classes of an export of masks, and those of --classes. Both are renamed."""
     listed = export.classes
-    if option is None or not (renames := _parse_renames(option, listed.names if listed else ())):
-        return None if option is None else given_classes(option)
-    assert listed
-    names = [renames.get(name, name) for name in listed.names]
-    if not listed.values and len(set(names)) < len(names):
-        raise CannotRun(f'{listed.origin} has no values; merge by value, as in --classes 1=a,2=a')
-    return listed._replace(names=names)
+    given, renames = _read_option(arguments, listed.names if listed else (), earlier)
+    if renames and not (listed or given):  # The names were made up.
+        given = NamedClasses([*earlier.values.values()], [*map(parse_stored_value, earlier.values)])
+    return listed and _rename_values(listed, renames), given and _rename_values(given, renames)
+
+
+def _rename_values(classes: NamedClasses, renames: Mapping[str, str]) -> NamedClasses:
+    renamed = _rename_list(classes, renames)
+    if not classes.values and len(set(renamed.names)) < len(set(classes.names)):
+        raise CannotRun(f'{classes.origin} has no values; merge by value, as in --classes 1=a,2=a')
+    return renamed
+
+
+def _rename_list(classes: NamedClasses, renames: Mapping[str, str]) -> NamedClasses:
+    return classes._replace(names=[renames.get(name, name) for name in classes.names])
+
+
+def add_class_option(before: InitOptions, option: str, names: Sequence[str]) -> InitOptions:
+    """Return the arguments after a further --classes. ``names`` are the classes in use.
+
+    Renames add up. A list of classes replaces the list before it.
+    """
+    listing, renames = before.classes, before.renames
+    if first := _parse_renames(listing or '', ()):
+        listing, renames = None, _chain_renames(renames, first)
+    if further := _parse_renames(option, names):
+        return replace(before, classes=listing, renames=_chain_renames(renames, further))
+    listed = given_classes(option).names  # A list with an old name takes that rename back.
+    kept = {old: new for old, new in renames.items() if old not in listed or new in listed}
+    return replace(before, classes=option, renames=kept)
+
+
+def _chain_renames(first: Mapping[str, str], further: Mapping[str, str]) -> dict[str, str]:
+    return {**{old: further.get(new, new) for old, new in first.items()}, **further}
+
+
+def _read_option(
+    arguments: InitOptions, known: Sequence[str], earlier: Earlier
+) -> tuple[NamedClasses | None, dict[str, str]]:
+    """Return the classes that --classes lists, and all renames."""
+    option = arguments.classes
+    own = _parse_renames(option or '', known)
+    renames = _chain_renames(own, arguments.renames)
+    names = {name.strip() for name in (*known, *earlier.names)}
+    # A later delivery may have corrected the old name, so it suffices that the new one is known.
+    targets = {new for old, new in renames.items() if old in names}
+    if unknown := [old for old, new in renames.items() if new not in {*names, *targets}]:
+        labels = quoted(known or earlier.names, 30)
+        raise CannotRun(f'--classes has {quoted(unknown)}, but the labels are {labels}')
+    return None if option is None or own else given_classes(option), renames
 
 
 def _parse_renames(option: str, known: Sequence[str]) -> dict[str, str]:
@@ -62,11 +108,7 @@ def _parse_renames(option: str, known: Sequence[str]) -> dict[str, str]:
     are_values = all(re.fullmatch(r'-?\d+|#\w{6}', old) for old, _ in pairs)
     if are_values and not all(old in stripped for old, _ in pairs):
         return {}
-    renames = {old: new for old, new in pairs}
-    # A later delivery may have corrected the old name, so it suffices that the new one is known.
-    if unknown := [old for old, new in renames.items() if stripped.isdisjoint((old, new))]:
-        raise CannotRun(f'--classes has {quoted(unknown)}, but the labels are {quoted(known, 30)}')
-    return renames
+    return {old: new for old, new in pairs}
 
 
 def _rename_classes(export: Export, renames: Mapping[str, str]) -> Export:

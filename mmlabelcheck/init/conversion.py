@@ -181,10 +181,10 @@ def make_labels(
 ) -> NewData:
     if export.has_masks:
         output.notes += export.notes
-        given = name_stored_values(export, arguments.classes)
+        listed, given = name_stored_values(export, arguments, output.earlier)
         ignore = None if arguments.ignore is None else parse_stored_value(arguments.ignore)
-        return mask_data(export, given, ignore, arguments.stray, output)
-    export = name_classes(export, arguments.classes, task, output.earlier)
+        return mask_data(replace(export, classes=listed), given, ignore, arguments.stray, output)
+    export = name_classes(export, arguments, task, output.earlier)
     if task != 'masks':
         export = settle_crowds(export, arguments.crowds)
     output.notes += export.notes

@@ -9,7 +9,7 @@ from mmlabelcheck.core.errors import CannotRun, OpenChoice
 from mmlabelcheck.core.exports import NamedClasses
 from mmlabelcheck.core.recipes import Stored, make_rgb, spelled
 from mmlabelcheck.core.regions import distance
-from mmlabelcheck.core.words import listed, plural, quoted, spans
+from mmlabelcheck.core.words import agreeing, listed, plural, quoted, spans
 from mmlabelcheck.labels.encodings.colours import ids_in_one_channel
 from mmlabelcheck.labels.encodings.judge import Ids, guess_colours, judge_grey_levels
 from mmlabelcheck.labels.encodings.levels import map_by_palette, voc_mapping
@@ -26,9 +26,17 @@ class Meaning(NamedTuple):
 
 
 def meaning_of(
-    levels: Collection[Stored], classes: NamedClasses | None, ignore: Stored | None, slack: float
+    levels: Collection[Stored],
+    classes: NamedClasses | None,
+    ignore: Stored | None,
+    slack: float,
+    earlier: Mapping[Stored, str],
 ) -> Meaning:
-    """``slack`` is how far compression may have moved a level."""
+    """Return the class of each level.
+
+    ``slack`` is how far compression may have moved a level. ``earlier`` has the class that each
+    level had before an update.
+    """
     voids = [level for level in levels if ignore is not None and distance(level, ignore) <= slack]
     rest = sorted(set(levels) - set(voids), key=make_rgb)
     if len(rest) > VOID:
@@ -41,7 +49,10 @@ def meaning_of(
         meaning = _interpret_colours(rest, classes, slack)
     else:
         numbers = [make_rgb(level)[0] for level in rest]
-        meaning = _interpret_numbers(numbers, list(classes.names) if classes else [], ignore, slack)
+        names = list(classes.names) if classes else []
+        kept = _keep_grey_levels(numbers, names, earlier, slack)
+        palette = {value: at for at, value in enumerate(classes.values if classes else ())}
+        meaning = kept or _interpret_numbers(numbers, names, palette, ignore, slack)
     return meaning._replace(ids={**meaning.ids, **dict.fromkeys(voids, VOID)})
 
 
@@ -111,8 +122,45 @@ def _interpret_colours(
     )
 
 
+def _keep_grey_levels(
+    levels: Sequence[float], names: list[str], earlier: Mapping[Stored, str], slack: float
+) -> Meaning | None:
+    """Return the meaning of grey levels of which some have come or gone since the last delivery.
+
+    Their order no longer says which class is which. None if nothing has to be kept.
+    """
+    are_renamed = any(name not in names and not is_background(name) for name in earlier.values())
+    are_ids = _are_ids([value for value in (*levels, *earlier) if value != VOID], len(names))
+    if not earlier or not names or are_renamed or are_ids:
+        return None
+    kept: dict[Stored, str] = {
+        level: name
+        for level in levels
+        for old, name in earlier.items()
+        if distance(level, old) <= slack
+    }
+    new = [level for level in levels if level not in kept]
+    spare = [name for name in names if name not in earlier.values()]
+    is_complete = len(kept) == len(earlier)
+    if is_complete and not spare and new in ([], [VOID]):
+        return None
+    named = dict(kept)
+    named.update(zip(new, [*spare, *map(_made_up, new[len(spare) :])]))
+    every = list(dict.fromkeys([*earlier.values(), *names, *named.values()]))
+    ids: Ids = {level: every.index(name) for level, name in named.items()}
+    if not new or (is_complete and len(new) == len(spare) == 1 and new != [VOID]):
+        return Meaning(every, ids)
+    answers = [(_classes_option(named), 'the old values keep their classes; check the new ones')]
+    if len(kept) > 1:
+        answers += [_spell_answer({**ids, new[-1]: VOID}, every)]
+    if not is_complete and len(levels) == len(names):
+        in_order = _classes_option(dict(zip(levels, names)))
+        answers += [(in_order, 'the names are in the order of the values')]
+    raise OpenChoice(f'the masks now also hold {spans(new)}', answers)
+
+
 def _interpret_numbers(
-    values: Sequence[float], names: list[str], ignore: Stored | None, slack: float
+    values: Sequence[float], names: list[str], palette: Ids, ignore: Stored | None, slack: float
 ) -> Meaning:
     *others, highest = values
     if highest == VOID and len(others) > 1 and _are_ids(others, max(len(names), len(others))):
@@ -123,7 +171,7 @@ def _interpret_numbers(
                 (_classes_option(named), f'255 is {names[-1]!r}'),
             ]
             raise OpenChoice(f'the masks hold {spans(values)}', answers)
-        meaning = _interpret_numbers(others, names, ignore, slack)
+        meaning = _interpret_numbers(others, names, palette, ignore, slack)
         return meaning._replace(ids={**meaning.ids, VOID: VOID})
     if not names:
         return _name_in_order(values)
@@ -131,7 +179,7 @@ def _interpret_numbers(
         return _name_in_order(values, ['background', *names])
     if _are_ids(values, len(names)) and (as_ids := _interpret_as_ids(values, names, ignore)):
         return as_ids
-    found = judge_grey_levels(values, len(names), {}, VOID if ignore is None else None)
+    found = judge_grey_levels(values, len(names), palette, VOID if ignore is None else None)
     if not found or len(values) > len(names) or _are_ids(values, len(names)):
         raise _which(values, names, ignore)
     if len(found.mappings) > 1:
@@ -171,7 +219,7 @@ def _ask_unless_black_is_background(values: Sequence[float], meaning: Meaning) -
         raise OpenChoice(f'the masks hold {spans(values)}, and {names[0]!r} is not first', answers)
 
 
-def _are_ids(values: Sequence[float], count: int) -> bool:
+def _are_ids(values: Sequence[Stored], count: int) -> bool:
     return all(value in range(count + 1) for value in values)
 
 
@@ -191,13 +239,16 @@ def _interpret_as_ids(
             answers = [_spell_answer(ids, names) for ids in (as_stored, from_one)]
             raise OpenChoice(f'the masks hold {spans(values)}, which may count from 1', answers)
         return Meaning(names, as_stored)
+    if isinstance(ignore, int) and 0 < ignore < count:  # Void has an id between the classes.
+        return Meaning(names, {value: int(value) - (value > ignore) for value in values})
     if values[0] > 0 and ignore in (None, 0, VOID):
         return Meaning(names, {value: int(value) - 1 for value in values})
     return None
 
 
 def _which(values: Sequence[float], names: list[str], ignore: Stored | None) -> OpenChoice:
-    question = f'the masks hold {spans(values)}, but {plural(len(names), "class")} are named'
+    count = f'{plural(len(names), "class")} {agreeing(len(names), "is", "are")}'
+    question = f'the masks hold {spans(values)}, but {count} named'
     more: dict[Stored, str] = dict(zip(values, [*names, *map(_made_up, values[len(names) :])]))
     by_hand = (_classes_option(more), 'name each value yourself; check each pair in it first')
     is_one_more = len(values) == len(names) + 1 or _are_ids(values, len(names))

@@ -26,6 +26,7 @@ from mmlabelcheck.core.recipes import (
 )
 from mmlabelcheck.core.regions import NOISE, distance
 from mmlabelcheck.core.words import listed
+from mmlabelcheck.formats.common.class_lists import parse_stored_value
 from mmlabelcheck.init.mask_layouts import find_layout, make_dataset, make_layout
 from mmlabelcheck.init.mask_meanings import VOID, Meaning, meaning_of
 from mmlabelcheck.init.options import Earlier
@@ -56,7 +57,8 @@ def mask_data(
             raise _ask_about_strays(survey, strays)
         output.notes += [survey.describe_strays(strays)] if strays else []
         stray = stray if strays else None
-    meaning = meaning_of(levels, classes, ignore, slack=2 * NOISE if is_damaged else 0)
+    before = {parse_stored_value(key): name for key, name in output.earlier.values.items()}
+    meaning = meaning_of(levels, classes, ignore, 2 * NOISE if is_damaged else 0, before)
     meaning = _keep_earlier_ids(meaning, output.earlier, is_named=bool(classes))
     if not classes:
         output.notes.append('the export names no classes; give their names with --classes')

@@ -20,6 +20,7 @@ class InitOptions:
     output: str
     base: str | None = None
     classes: str | None = None
+    renames: Mapping[str, str] = field(default_factory=dict)  # Updates have collected these.
     ignore: str | None = None
     val_share: float = 0.2
     labels: str = ''

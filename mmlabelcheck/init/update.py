@@ -21,6 +21,7 @@ from mmlabelcheck.formats.common.output import write_atomically
 from mmlabelcheck.formats.common.text import read_text
 from mmlabelcheck.formats.record import locate_labels_folder, read_record
 from mmlabelcheck.hosts.base import Project
+from mmlabelcheck.init.class_names import add_class_option
 from mmlabelcheck.init.conversion import convert_export, is_a_large_loss
 from mmlabelcheck.init.options import Earlier, InitOptions, Places
 from mmlabelcheck.init.output_folder import match_names
@@ -51,7 +52,7 @@ def _update(
     path = workplace.run(subject, _find_record, options)
     record = _read_record(config, path)
     folder = os.path.normpath(locate_labels_folder(path or '', record))
-    arguments = replace(InitOptions(**{**record.options, **given}), force=False, split_like=None)
+    arguments = _merge_arguments(record, given)
     check_places(arguments, folder)
     # A saved config may still read an earlier version.
     folders = ((n, os.path.join(folder, f'v{n}')) for n in count(record.version + 1))
@@ -67,7 +68,6 @@ def _update(
             )
         earlier = _recall(record, given.get('classes'))
         converted = convert_export(arguments, places, earlier, workplace, options)
-        _require_same_meanings(record, converted.data.values, given)
         names = converted.data.names
         renames = _find_renames(record, converted.data, earlier)
         pairs = _pair_images(_rename_labels(record.images, renames), converted.output.images)
@@ -89,6 +89,13 @@ def _update(
     notes.append(f'{places.data_config} now names the new labels; no old labels were deleted')
     unit = 'masks' if converted.data.values else 'objects'
     return replace(done, notes=notes, changes=_tabulate_classes(pairs, [*names, *dropped], unit))
+
+
+def _merge_arguments(record: Record, given: Mapping[str, Any]) -> InitOptions:
+    arguments = InitOptions(**{**record.options, **given, 'classes': record.options['classes']})
+    if given.get('classes') is not None:
+        arguments = add_class_option(arguments, given['classes'], record.names)
+    return replace(arguments, force=False, split_like=None)
 
 
 def _recall(record: Record, option: str | None) -> Earlier:
@@ -126,20 +133,6 @@ def _read_record(config: str, path: str | None) -> Record:
         f'`{shell(["mmlabelcheck", "init", "EXPORT", *words])}` with your earlier options, and '
         'copy your edits into that config. It keeps the split and the class ids'
     )
-
-
-def _require_same_meanings(
-    record: Record, values: Mapping[str, str], given: Mapping[str, Any]
-) -> None:
-    """Names that --classes gave in the order of the values could slip when a value is added."""
-    option = record.options['classes']
-    slipped = [key for key, name in record.values.items() if values.get(key, name) != name]
-    if slipped and option and '=' not in option and 'classes' not in given:
-        proposal = ','.join(f'{key}={name}' for key, name in record.values.items())
-        raise CannotRun(
-            f'the masks now hold other values, so {listed(slipped)} would become another class. '
-            f'Name each value, starting from {shell(["--classes", proposal])}'
-        )
 
 
 def _pair_images(old: _Images, new: _Images) -> _Pairs:

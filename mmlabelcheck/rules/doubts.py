@@ -23,7 +23,8 @@ def add_doubts(finding: Finding, evidence: Evidence, reads_labels: bool) -> Find
         doubt = own_code_doubt(evidence, [o.source for o in outcomes]) or _subset_doubt(outcomes)
 
     def add_doubt(repair: Repair) -> Repair:
-        own = repair.doubt or doubt or _own_head_doubt(evidence.setup, repair)
+        both = ', and '.join(filter(None, (doubt, repair.doubt)))
+        own = both or _own_head_doubt(evidence.setup, repair)
         return replace(repair, from_sample=repair.from_sample or from_sample, doubt=own)
 
     return finding.change_repairs(add_doubt)

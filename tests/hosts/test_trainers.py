@@ -465,3 +465,9 @@ def test_the_advice_for_colour_masks_that_are_read_as_grey_can_be_followed(proje
     (finding,) = alarms(check(project, bisenet(project, save=lambda mask: colours[mask])))
     assert not finding['conversions']
     assert 'mmlabelcheck convert' in project.run(finding['notes'][-1].split('`')[1]).out
+
+
+def test_the_preview_for_bisenet_counts_the_indices_that_the_conversion_writes(project):
+    (finding,) = alarms(project.check(bisenet(project, save=with_palette)))
+    rows = finding['conversions'][0]['trains']['rows']
+    assert [row[0] for row in rows] == ['0', '1', '2'] and 'out of range' not in str(rows)

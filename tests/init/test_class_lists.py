@@ -69,3 +69,8 @@ def test_mangled_lists_are_read_or_refused(name, text):
         with suppress(CannotRun):
             found = read(name, mangled(text.encode(), dice))
             assert found is None or len(found.values) in (0, len(found.names))
+
+
+@pytest.mark.parametrize('text', ['2 dog\n0 soil\n1 cat', 'soil,cat,dog\n', 'soil; cat; dog;'])
+def test_names_in_any_order_of_ids_or_on_one_line(text):
+    assert read('classes.txt', text).names == ['soil', 'cat', 'dog']

@@ -5,7 +5,7 @@ import re
 import exports
 import numpy as np
 import pytest
-from kit import with_palette
+from kit import with_palette, write
 from PIL import Image
 from results import init, loaded_masks
 
@@ -76,7 +76,7 @@ def test_masks_that_were_saved_as_jpeg(project):
         (stored_as(0, 1, 2), '--classes a,b', ['a b void', 'void a b', 'background a b']),
         (stored_as(0, 1, 255), '--classes a,b,c', ['a b void', 'a b c']),
         (stored_as(0, 90, 200), '--classes a,b', ['a b void', 'void a b', 'background a b']),
-        (stored_as(*exports.COLOURS), '--classes a,b,c', ['a c b']),
+        (stored_as(*exports.COLOURS), '--classes a,b,c', ['a b c']),
     ],
 )
 def test_several_meanings(project, save, options, readings):
@@ -88,3 +88,10 @@ def test_several_meanings(project, save, options, readings):
     for option, names in zip(offered, readings):
         init(project, 'segmentation', f'{options} {option} --force')
         assert trains_as(*names.split())
+
+
+def test_grey_masks_beside_a_list_of_colours(project):
+    exports.masks('x/masks/{}.png', 'x/images/{}.jpg', stored_as(0, 75, 38))
+    write('x/labelmap.txt', 'soil:0,0,0::\ncat:0,128,0::\ndog:128,0,0::\n')
+    init(project, 'segmentation')
+    assert trains_as('soil', 'cat', 'dog')

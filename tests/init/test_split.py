@@ -85,3 +85,9 @@ def test_later_frames_join_their_video(project):
     assert project.run('update new.py').status == 0
     val = loaded_boxes()['val']
     assert len(val) == 12 and len({number // 100 for number in val}) == 1
+
+
+@pytest.mark.parametrize('pattern', ['video{}_frame{}_jpg', 'walk{}_mp4-{}_jpg'])
+def test_frames_are_linked_under_the_names_that_roboflow_gives(pattern):
+    names = [f'{pattern.format(n // 10, n % 10)}.rf.{n * 7919:x}.jpg' for n in range(30)]
+    assert link_frames(names, {}) == [(n, n + 1) for n in range(30) if n % 10 < 9]

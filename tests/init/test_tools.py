@@ -466,3 +466,41 @@ def test_a_zip_with_utf_8_names_that_does_not_say_so(project):
     write(archive, archive.read_bytes().replace(b'\x14\0\0\x08\x08\0', b'\x14\0\0\0\x08\0'))
     init(project, 'detection')
     assert Path('new_labels/unpacked/0ß.jpg').exists()
+
+
+@pytest.mark.parametrize('content', ['', '{}', '\0' * 50, '{"info": {"year": 20'])
+@pytest.mark.parametrize(
+    'write_export, path',
+    [(exports.coco_of_cvat, 'x/annotations/val.json'), (exports.labelme, 'x/val.json')],
+)
+def test_a_file_with_nothing_left_is_asked_about(write_export, path, content):
+    write_export()
+    assert not any(getattr(note, 'needs_consent', False) for note in read().notes)
+    write(path, content)
+    (note,) = [note for note in read().notes if 'val.json' in note]
+    assert note.needs_consent
+
+
+@pytest.mark.parametrize('cell', ['NaN', 'nan', '#N/A', '#REF!'])
+def test_the_mark_of_an_empty_cell_is_no_class(cell):
+    list(exports.photos())
+    write('x/a.csv', f'image,class,x1,y1,x2,y2\n0.jpg,cat,1,1,9,9\n1.jpg,{cell},1,1,9,9\n')
+    with pytest.raises(CannotRun, match='a.csv:3: the object has no class'):
+        read()
+
+
+def test_a_region_with_two_classes_is_one_object_and_is_asked_about():
+    list(exports.photos())
+    value = dict(x=0, y=0, width=50, height=50, rectanglelabels=['cat', 'dog'])
+    task = {'data': {'image': '0.jpg'}, 'annotations': [{'result': [{'value': value}]}]}
+    write('x/tasks.json', json.dumps([task]))
+    assert boxes() == [('cat', 0, 0, 48, 32)]
+    (note,) = [note for note in read().notes if note.needs_consent]
+    assert '1 class name after the first' in note
+
+
+def test_keypoints_without_a_yaml_file_are_no_polygon():
+    list(exports.photos())
+    write('x/labels/0.txt', '0 0.5 0.5 0.5 0.5 0 0 0 0 0 0')
+    write('x/labels/1.txt', '0 0.5 0.5 0.5 0.5 0.4 0.4 2.000 0.6 0.6 1')
+    assert boxes() == boxes('1.jpg') == [('0', 24, 16, 48, 32)]

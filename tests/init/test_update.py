@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -225,3 +226,74 @@ def test_a_class_that_is_empty_again_can_be_removed(boxes, was_emptied_before):
 def test_a_class_with_labels_keeps_its_id_although_it_is_not_listed(boxes):
     update(boxes, '--classes dog')
     assert get_classes() == ('cat', 'dog')
+
+
+def deliver_levels(levels, names):
+    stored = np.array(levels, np.uint8)
+    exports.masks('x/masks/{}.png', 'x/images/{}.jpg', lambda mask: stored[mask])
+    write('x/classes.txt', '\n'.join(names))
+
+
+def add_level(level, names):
+    exports.masks(
+        'x/masks/{}.png', 'x/images/{}.jpg', lambda mask: (mask > 0) * np.uint8(level), [10]
+    )
+    write('x/classes.txt', '\n'.join(names))
+
+
+def assert_masks_mean(names):
+    splits = loaded_masks()
+    for number, mask in {**splits['train'], **splits['val']}.items():
+        wanted = np.array(names if number < 10 else [names[0], 'bird', 'bird'], object)
+        assert np.array_equal(mask, wanted[exports.ids(number)])
+
+
+@pytest.mark.parametrize('levels, new', [((0, 29, 76), 50), ((0, 127, 255), 60)])
+def test_a_new_grey_level_takes_the_new_name(project, levels, new):
+    deliver_levels(levels, NAMES)
+    init(project, 'segmentation')
+    add_level(new, [*NAMES, 'bird'])
+    update(project)
+    assert_masks_mean(NAMES)
+
+
+def test_a_new_grey_level_without_a_name_is_asked_about(project):
+    deliver_levels((0, 127, 255), NAMES)
+    init(project, 'segmentation')
+    add_level(60, NAMES)
+    first = re.search(r'^  (--.*)', update(project, status=1), re.MULTILINE)[1]
+    update(project, first.replace('class_60', 'bird'))
+    assert_masks_mean(NAMES)
+
+
+@pytest.mark.parametrize('has_list', [True, False])
+def test_renames_of_masks_add_up(project, has_list):
+    deliver_levels((0, 1, 2), NAMES)
+    if not has_list:
+        os.remove('x/classes.txt')
+    init(project, 'segmentation')
+    ground, cat, dog = get_classes()
+    for option in (f'--classes {dog}=hound', f'--classes {cat}=kitty', ''):
+        update(project, option)
+    assert get_classes() == (ground, 'kitty', 'hound')
+    assert_masks_mean(get_classes())
+
+
+def test_renames_and_merges_add_up(project):
+    deliver_voc(range(10))
+    rename('x/Annotations/2.xml', 'cat', 'Cat')
+    init(project, 'detection', '--classes Cat=cat')
+    for option in ('dog=hound', 'cat=kitty', 'hound=wolf', 'kitty,wolf'):
+        update(project, f'--classes {option}')
+    assert get_classes() == ('kitty', 'wolf')
+    new, splits = {'cat': 'kitty', 'dog': 'wolf'}, loaded_boxes()
+    wanted = {n: [(new[name], box) for name, box in exports.objects(n)] for n in range(10)}
+    assert {**splits['train'], **splits['val']} == wanted
+    assert "'wolve'" in update(project, '--classes wolve=fox', status=2)
+
+
+def test_a_rename_keeps_the_selection_of_classes(project):
+    deliver_voc(range(10))
+    init(project, 'detection', '--classes cat')
+    update(project, '--classes cat=kitty')
+    assert get_classes() == ('kitty',)

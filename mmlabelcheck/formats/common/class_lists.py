@@ -47,11 +47,13 @@ def _lines(text: str) -> list[str]:
 def _plain(text: str) -> NamedClasses:
     lines = _lines(text)
     # A name may start with a number too, as '1 euro' does.
-    gap = r'[\s:,=]' if lines and lines[0][0] == '0' else r'[\t:,=]'
+    gap = r'[\s:,=]' if any(re.match(r'0\s', line) for line in lines) else r'[\t:,=]'
     numbered = [re.fullmatch(rf'(\d+)\s*{gap}\s*(\S.*)', line) for line in lines]
     names = {int(match[1]): match[2] for match in numbered if match}
     if len(names) == len(lines) > 1 and min(names) <= 1:
-        return NamedClasses(list(names.values()), list(names))
+        return NamedClasses([names[value] for value in sorted(names)], sorted(names))
+    if len(lines) == 1:  # All names may stand on one line.
+        lines = [name.strip() for name in re.split('[,;\t]', lines[0]) if name.strip()] or lines
     return NamedClasses(lines[1:] if lines[:1] == [VOID_NAME] else lines)
 
 

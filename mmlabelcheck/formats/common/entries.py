@@ -27,6 +27,7 @@ class Skipped(NamedTuple):
 
     kind: str
     is_understood: bool = True  # Such a label has no area, as a point has none.
+    why: str = ''  # It replaces the usual reason.
 
 
 class Entry(NamedTuple):
@@ -60,6 +61,15 @@ def require_name(value: object) -> str:
     if type(value) not in (str, int) or not str(value).strip():
         raise ValueError(f'an object has {brief(value)} where the name of its class belongs')
     return str(value)
+
+
+def read_named_region(
+    names: Sequence[str], read: Callable[[str], Shape | Skipped]
+) -> Iterator[Shape | Skipped]:
+    """Yield a region under the first of its classes, and count what is not used."""
+    yield read(names[0]) if names else Skipped('unnamed region', is_understood=False)
+    for _ in names[1:]:
+        yield Skipped('class name', False, 'after the first that a region has')
 
 
 def read_size(width: object, height: object) -> Size:
@@ -160,8 +170,8 @@ class _Collector:
             *left_out('image', 'without labels', sorted(unlabelled)),
             *left_out('image', 'whose labels were drawn on another size', list(self.resized)),
         ]
-        for (kind, is_understood), images in self._skipped.items():
-            why = 'without an area' if is_understood else 'that cannot be read'
+        for (kind, is_understood, reason), images in self._skipped.items():
+            why = reason or ('without an area' if is_understood else 'that cannot be read')
             notes += left_out(kind, why, images, asks=not is_understood)
         return notes
 

@@ -22,6 +22,8 @@ IMAGE_TITLES = (
 CLASS_TITLES = (
     '(class|label|category)name or class|label|category or (class|category)id or name|(cell)?type'
 )
+# Spreadsheets, pandas and databases write these into an empty cell.
+_NO_VALUE = re.compile(r'|nan|NaN|<NA>|#?N/A|#NV|null|NULL|#[A-Z/0]+[!?]')
 
 
 class Row(NamedTuple):
@@ -74,8 +76,9 @@ def _are_names(words: Collection[str], rows: int) -> bool:
 
 def name_class(row: Row) -> str:
     """Return the class of a row that has an object."""
-    if row.name == '':
-        raise CannotRun(f'{row.place}: the object has no class')
+    if row.name is not None and _NO_VALUE.fullmatch(row.name):
+        instead = f', but only {row.name!r}' if row.name else ''
+        raise CannotRun(f'{row.place}: the object has no class{instead}')
     return row.name or ONLY_CLASS
 
 

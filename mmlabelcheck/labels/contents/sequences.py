@@ -9,7 +9,10 @@ from typing import Mapping, Sequence
 import numpy as np
 
 _LAST_NUMBER = re.compile(r'(.*?)(\d+)([^\d/\\]*)')
-_VIDEO = re.compile(r'(?i)(?<![a-z])(videos?|vid|clips?|seq(uence)?s?|frames?)(?![a-z])')
+_VIDEO = re.compile(
+    r'(?i)(?<![a-z])(videos?|vid|clips?|seq(uence)?s?|frames?|mp4|mov|avi)(?![a-z])'
+)
+_ROBOFLOW_ENDING = re.compile(r'\.rf\.[0-9a-f]+')  # It differs for every file.
 _FEWEST_FRAMES = 3
 _ALIKE = 0.5  # the correlation of two thumbnails
 _COMPARED = 200
@@ -24,7 +27,7 @@ def link_frames(paths: Sequence[str], thumbnails: Mapping[str, bytes]) -> list[t
     """
     groups: dict[tuple[str, str], list[tuple[int, int]]] = defaultdict(list)
     for place, path in enumerate(paths):
-        if match := _LAST_NUMBER.fullmatch(path):
+        if match := _LAST_NUMBER.fullmatch(_ROBOFLOW_ENDING.sub('', path)):
             groups[match[1], match[3]].append((int(match[2]), place))
     others = np.random.default_rng(0).integers(len(paths), size=(_COMPARED, 2)).tolist()
 

@@ -14,7 +14,7 @@ default_hooks.update(label_sanity=dict(type=LabelSanityHook))
 
 
 def test_writes_a_short_child_that_trains(project):
-    project.seg(HOOK.format(''), heads('num_classes=2'), values=(0, 1, 2, 9), photos='.png')
+    project.seg(HOOK.format(''), heads('num_classes=2'), values=(0, 1, 2, 250), photos='.png')
     before = Path('config.py').read_bytes()
     assert project.run('fix config.py -o sub/fixed.py').status == 0
     text = Path('sub/fixed.py').read_text()

@@ -78,11 +78,11 @@ def test_no_fix_is_applied_over_a_sample(project):
     project.seg(both('reduce_zero_label=True'), train=40)
     for split in ('train', 'val'):
         write(f'data/masks/{split}/1.png', stripes((0, 1, 2, 3)))
-    assert alarms(project.check()) == []
+    assert [one['rule'] for one in alarms(project.check())] == ['class-imbalance']
     (finding,) = alarms(project.check(max_samples=1))
     assert [fix['automatic'] for fix in finding['fixes']] == [False]
     project.run('fix config.py -o fixed.py --max-samples 1')
-    assert not Path('fixed.py').exists() or alarms(project.check('fixed.py')) == []
+    assert not Path('fixed.py').exists()
 
 
 def test_no_fix_is_applied_over_labels_that_own_code_changes(project):

@@ -58,6 +58,11 @@ def one_based_only_in_val(p, bad):
     p.seg(flag, values={'train': (0, 1, 2), 'val': (1, 2, 3)})
 
 
+@fault('one-based-ids', 'warning', "no mask has a pixel of 'background'")
+def one_based_with_the_last_class_absent(p, bad):
+    p.seg(classes('background' if bad else 'soil', 'leaf', 'stem'), values=(1, 2))
+
+
 @fault('void-not-ignored', 'error', 'seg_pad_val', 'val_evaluator.ignore_index', repair='fix')
 def void_value(p, bad):
     p.seg(values=(0, 1, 2, 250 if bad else 255))
@@ -178,6 +183,14 @@ def rare_class(p, bad):
     p.seg(values=(0, 1))
     mask = stripes((0, 1))
     mask[0, : 1 if bad else 40] = 2
+    write('data/masks/train/0.png', mask)
+
+
+@fault('class-imbalance', 'warning', "'stem' has only 20 pixels", 'train/0.png')
+def specks_beside_a_large_void(p, bad):
+    p.seg(values=(0, 1, 255) if bad else (0, 1))
+    mask = stripes((0, 1))
+    mask[0, :20] = 2
     write('data/masks/train/0.png', mask)
 
 

@@ -18,24 +18,29 @@ def add_class(p, name, copies):
     p.change(count=copies, category_id=4)
 
 
-def write_one_box_of(p, name):
+def write_boxes_of(p, name, count=1):
     p.coco(
         classes('ant', 'bee', 'fly', name),
         'model = dict(bbox_head=dict(num_classes=4), test_cfg=dict(max_per_img=20))',
     )
-    add_class(p, name, 1)
+    add_class(p, name, count)
 
 
 @fault(
     'stray-class', 'warning', "'Ant ' (1 box) looks like a misspelling of 'ant'", repair='convert'
 )
 def one_box_with_another_case(p, bad):
-    write_one_box_of(p, 'Ant ' if bad else 'cat')
+    write_boxes_of(p, 'Ant ' if bad else 'cat')
+
+
+@fault('stray-class', 'warning', "'Ant'", "'ant'", repair='convert')
+def many_boxes_with_another_case(p, bad):
+    write_boxes_of(p, 'Ant' if bad else 'cat', 15)
 
 
 @fault('stray-class', 'warning', "'atn' (1 box) looks like a misspelling of 'ant'")
 def one_box_with_two_letters_exchanged(p, bad):
-    write_one_box_of(p, 'atn' if bad else 'art')
+    write_boxes_of(p, 'atn' if bad else 'art')
 
 
 @fault('stray-class', 'warning', "'Train' (in 1 mask) looks like a misspelling of 'train'")
