@@ -82,7 +82,7 @@ def test_no_fix_is_applied_over_a_sample(project):
     (finding,) = alarms(project.check(max_samples=1))
     assert [fix['automatic'] for fix in finding['fixes']] == [False]
     project.run('fix config.py -o fixed.py --max-samples 1')
-    assert not Path('fixed.py').exists()
+    assert 'reduce_zero_label' not in Path('fixed.py').read_text()
 
 
 def test_no_fix_is_applied_over_labels_that_own_code_changes(project):
