@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from bisect import bisect
 from difflib import SequenceMatcher
 from functools import partial
@@ -13,7 +14,8 @@ _MOST_COMPARISONS = 10_000
 
 
 def plain_name(name: object) -> str:
-    return re.sub(r'[\s_\-\u200b\ufeff]+', '', str(name)).casefold()
+    """Return a name without its case, its gaps, and the form in which its letters are encoded."""
+    return re.sub(r'[\s_\-\u200b\ufeff]+', '', unicodedata.normalize('NFKC', str(name))).casefold()
 
 
 def find_moved(names: Sequence[str] | None, other: Mapping[int, str]) -> list[int]:

@@ -74,3 +74,8 @@ def test_mangled_lists_are_read_or_refused(name, text):
 @pytest.mark.parametrize('text', ['2 dog\n0 soil\n1 cat', 'soil,cat,dog\n', 'soil; cat; dog;'])
 def test_names_in_any_order_of_ids_or_on_one_line(text):
     assert read('classes.txt', text).names == ['soil', 'cat', 'dog']
+
+
+def test_a_title_among_colours_is_no_class():
+    with pytest.raises(CannotRun, match="'Our classes' is not of the form"):
+        read('labelmap.txt', 'Our classes\nsky:1,2,3::\nroad:4,5,6::\n')

@@ -66,7 +66,7 @@ def test_one_meaning(project, save, options, names):
 
 def test_masks_that_were_saved_as_jpeg(project):
     exports.masks('x/masks/{}.jpg', 'x/images/{}.jpg', stored_as(0, 128, 255))
-    assert 'guessed the class of' in init(project, 'segmentation', THREE)
+    assert re.search(r'guessed the class of .*x.masks.\d.jpg', init(project, 'segmentation', THREE))
     assert trains_as('soil', 'cat', 'dog', least=0.999)
 
 

@@ -16,7 +16,7 @@ from mmlabelcheck.core.setting import Patch
 from mmlabelcheck.core.setup import Setup
 from mmlabelcheck.core.shell import shell
 from mmlabelcheck.core.sources import MaskSource
-from mmlabelcheck.core.words import alternatives, plural, share
+from mmlabelcheck.core.words import alternatives, listed, plural, share
 from mmlabelcheck.formats.coco import repair
 from mmlabelcheck.formats.common.folders import IMAGE_SUFFIXES, files_under
 from mmlabelcheck.formats.common.new_folder import find_free_name, open_draft
@@ -258,9 +258,10 @@ def _guesses(
     total = sum(guessed.values())
     if not total:
         return []
-    masks = plural(sum(count > 0 for count in guessed.values()), 'mask')
+    masks = sorted(filter(guessed.get, guessed), key=lambda path: (-guessed[path], path))
     lines = [
-        f'guessed the class of {plural(total, "pixel")} ({share(total, survey.area)}) in {masks}'
+        f'guessed the class of {plural(total, "pixel")} ({share(total, survey.area)}) in '
+        f'{plural(len(masks), "mask")}: {listed(masks, 5)}'
     ]
     name = os.path.normpath(request.destination)
     folder = (os.path.splitext(name)[0] if os.path.isfile(name) else name) + '_preview'

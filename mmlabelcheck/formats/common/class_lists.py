@@ -70,7 +70,11 @@ def _parse_cvat(text: str) -> NamedClasses:
             continue
         names.append(name)
         values.append(colour_key([int(part) for part in colour]))
-    odd = [line for line in without_colour if re.search(r':\s*\d', line)]
+    odd = [
+        line
+        for line in without_colour
+        if re.search(r':\s*\d', line) or (values and ':' not in line)
+    ]
     if odd:
         raise ValueError(f'{brief(odd[0])} is not of the form name:r,g,b::')
     if without_colour:

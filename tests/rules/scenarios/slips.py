@@ -38,6 +38,11 @@ def many_boxes_with_another_case(p, bad):
     write_boxes_of(p, 'Ant' if bad else 'cat', 15)
 
 
+@fault('stray-class', 'warning', "'ａｎｔ'", "'ant'", repair='convert')
+def many_boxes_with_wide_letters(p, bad):
+    write_boxes_of(p, 'ａｎｔ' if bad else 'cat', 15)
+
+
 @fault('stray-class', 'warning', "'atn' (1 box) looks like a misspelling of 'ant'")
 def one_box_with_two_letters_exchanged(p, bad):
     write_boxes_of(p, 'atn' if bad else 'art')
