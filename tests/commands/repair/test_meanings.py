@@ -132,6 +132,16 @@ def test_fix_converts_only_when_allowed_and_into_a_new_folder(project):
     assert before == {path: path.read_bytes() for path in Path('data').rglob('*.*')}
 
 
+def test_a_folder_of_older_labels_is_neither_used_nor_changed(project):
+    truth = scenes(lambda ids: ids * 100)
+    project.config('segmentation')
+    older = write('config_fixed_labels/masks/val/0.png', stripes((0, 1)))
+    before = older.read_bytes()
+    said = project.run('fix config.py -o config_fixed.py --convert')
+    assert said.status == 0 and 'config_fixed_labels_2' in said.out
+    assert np.array_equal(loaded(project)[1], truth) and older.read_bytes() == before
+
+
 def test_a_guessed_order_of_classes_has_to_be_confirmed(project):
     colours = np.array([[0, 0, 0], [10, 200, 30], [200, 10, 90]], np.uint8)
     scenes(lambda ids: colours[ids])
