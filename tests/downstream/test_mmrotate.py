@@ -51,7 +51,7 @@ def dota(line='', names=('plane', 'ship'), count=2, more=''):
 def test_valid_files_are_clean_and_train(project):
     dota(more=HOOK.format(''))
     report = project.check(deep=True)
-    assert (alarms(report), report['gaps']) == ([], [])
+    assert (alarms(report), report['gaps']) == ([], ['not checked: the metric (val)'])
     assert report['labels']['train']['counts'] == [4, 4]
     assert project.train_and_validate()
 
@@ -129,7 +129,7 @@ def test_images_that_are_no_png_files(project):
 def test_a_test_split_without_labels(project):
     dota(more="_base_.test_dataloader.dataset.ann_file = ''")
     report = project.check()
-    assert (alarms(report), report['gaps']) == ([], [])
+    assert (alarms(report), report['gaps']) == ([], ['not checked: the metric (val)'])
 
 
 def test_the_page_draws_rotated_boxes(project):
