@@ -71,7 +71,7 @@ def test_the_advice_for_one_dict_over_a_list_works(project):
 
 def test_a_conversion_that_failed_is_not_asked_for_again(project):
     project.seg(values=(0, 76, 132))
-    write('new_labels/masks/val/0.png', stripes((0, 1)))
+    write('data/masks/val/unused.png', b'not a picture')
     result = project.run('fix config.py -o new.py --convert --choose grey-levels')
     assert result.status == 1 and 'nothing was written: the conversion failed' in result.out
 

@@ -24,9 +24,14 @@ def test_only_changed_files_are_read_again(project, reads):
     project.check()
     assert len(reads) == READS
     del reads[:]
+    write('data/masks/val/1.png', stripes((0, 2)))
+    assert rules(project.check()) == []
+    assert reads == ['data/masks/val/1.png']
     write('data/masks/val/1.png', stripes((0, 77)))
     assert rules(project.check()) == ['label-out-of-range']
-    assert reads == ['data/masks/val/1.png']
+    del reads[:]  # Some masks were read a second time, for the shapes of their values.
+    assert rules(project.check()) == ['label-out-of-range']
+    assert reads == []
     assert not list(Path('data').rglob('*.sqlite'))
 
 
