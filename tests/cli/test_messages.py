@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pytest
-from kit import classes, heads, shipped_config, stripes, write
+from kit import classes, heads, shipped_config, write
 
 from mmlabelcheck.core.report import Report
 from mmlabelcheck.report.lines import Line, fit_lines, plain_text

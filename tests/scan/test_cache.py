@@ -26,7 +26,7 @@ def test_only_changed_files_are_read_again(project, reads):
     del reads[:]
     write('data/masks/val/1.png', stripes((0, 2)))
     assert rules(project.check()) == []
-    assert reads == ['data/masks/val/1.png']
+    assert reads == ['data/masks/val/1.png', 'data/images/val/1.jpg']  # They are compared.
     write('data/masks/val/1.png', stripes((0, 77)))
     assert rules(project.check()) == ['label-out-of-range']
     del reads[:]  # Some masks were read a second time, for the shapes of their values.
