@@ -133,7 +133,8 @@ def test_check_with_a_launcher(job, launcher, names):
     words = ['-m', 'mmlabelcheck', 'check', 'config.py', '--format', 'json', '--launcher', launcher]
     assert two_ranks(*words, names=names, MMLABELCHECK_CACHE_DIR='cache-{rank}') == [1, 1]
     with closing(sqlite3.connect(next(Path('cache-0').iterdir()))) as cache:
-        assert cache.execute('SELECT count(*) FROM results').fetchone() == (18,)
+        # The first rank also reads two masks again, for the shapes of their values.
+        assert cache.execute('SELECT count(*) FROM results').fetchone() == (18 + 2,)
     with closing(sqlite3.connect(next(Path('cache-1').iterdir()))) as cache:
         assert cache.execute('SELECT count(*) FROM results').fetchone() == (0,)
     assert json.loads(text('out-0'))['coverage']['train']['checked'] == 6
