@@ -196,11 +196,11 @@ def _spell_answer(ids: Ids, names: Sequence[str]) -> tuple[list[str], str]:
     name_of = {**{label: _made_up(key) for key, label in ids.items()}, **dict(enumerate(names))}
     named = {key: name_of[label] for key, label in ids.items() if label != VOID}
     voids = [spelled(key) for key in ids if key not in named]
-    absent = [name for name in names if name not in named.values()]
-    remarks = [f'{void} is void' for void in voids] + [f'no mask has {quoted(absent)}'] * bool(
-        absent
-    )
-    words = [*_classes_option(named), *(['--ignore-index', voids[0]] if voids else [])]
+    words, remarks = _classes_option(named), [f'{void} is void' for void in voids]
+    if voids:
+        words += ['--ignore-index', voids[0]]
+    if absent := [name for name in names if name not in named.values()]:
+        remarks.append(f'no mask has {quoted(absent)}')
     return words, listed(remarks) or 'each value is a class'
 
 
