@@ -22,7 +22,7 @@ from mmlabelcheck.formats.unread import name_unread_format
 
 _Reader = Callable[[ExportFolder], Optional[Export]]
 _WHOLE_FILES = {
-    '.json': re.compile(rb'(?s)\A[^"]*".*[}\]]\s*\Z'),
+    '.json': re.compile(rb'(?s)\A\W*\w.*[}\]]\s*\Z'),
     '.xml': re.compile(rb'>\s*\Z'),
     '.csv': re.compile(rb'\w'),
 }

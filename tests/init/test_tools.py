@@ -504,3 +504,10 @@ def test_keypoints_without_a_yaml_file_are_no_polygon():
     write('x/labels/0.txt', '0 0.5 0.5 0.5 0.5 0 0 0 0 0 0')
     write('x/labels/1.txt', '0 0.5 0.5 0.5 0.5 0.4 0.4 2.000 0.6 0.6 1')
     assert boxes() == boxes('1.jpg') == [('0', 24, 16, 48, 32)]
+
+
+@pytest.mark.parametrize('content', ['[1, 2]', '{"zoom": 2}\n'])
+def test_a_whole_file_of_another_kind_is_not_asked_about(content):
+    exports.coco_of_cvat()
+    write('x/annotations/tags.json', content)
+    assert not any('tags.json' in note for note in read().notes)
