@@ -11,6 +11,8 @@ from kit import HAS_OPERATORS, photo, rules, shipped_config, write
 from mmengine import Config
 from results import init
 
+from mmlabelcheck.init.recipe.weights import find_released_weights
+
 RTMDET = shipped_config('mmdet', 'rtmdet/rtmdet_tiny_8xb32-300e_coco.py')
 SEGFORMER = shipped_config('mmseg', 'segformer/segformer_mit-b0_8xb2-160k_ade20k-512x512.py')
 
@@ -102,3 +104,16 @@ def test_small_regions_get_a_larger_scale_and_the_same_crop(project):
     # An epoch is one step, and 14 crops cover an image. So 100 passes take 1,406 steps.
     assert config.train_cfg.max_iters == 1500
     assert config.default_hooks.checkpoint.save_best == 'mIoU'
+
+
+@pytest.mark.parametrize(
+    'host, config, start',
+    [
+        ('mmseg', 'pspnet/pspnet_r50b-d32_4xb2-80k_cityscapes-512x1024.py', 'pspnet_r50b-d32_'),
+        ('mmseg', 'deeplabv3plus/deeplabv3plus_r50-d8_4xb4-40k_pascal-context-480x480.py', None),
+        ('mmdet', 'objects365/retinanet_r50_fpn_1x_objects365v2.py', 'retinanet_r50_fpn_1x_obj'),
+    ],
+)
+def test_a_fault_of_the_model_index_gives_no_wrong_weights(host, config, start):
+    weights = find_released_weights(shipped_config(host, config))
+    assert Path(weights).name.startswith(start) if start else weights is None
