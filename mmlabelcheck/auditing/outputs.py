@@ -65,14 +65,14 @@ def read_masks(sample: Any, classes: int, ignored: Collection[int]) -> MaskPredi
     given = _mark_unlabelled(_to_array(sample.gt_sem_seg.data[0]), classes, ignored)
     shrinking = min(1, _LONGEST_SIDE / max(height, width))
     shape = max(1, round(height * shrinking)), max(1, round(width * shrinking))
-    predicted = _resize_labels(predicted, shape)
+    predicted = resize_labels(predicted, shape)
     return MaskPrediction(
-        _resize_labels(given, shape),
+        resize_labels(given, shape),
         predicted,
         (width, height),
         measure_network_scale(sample),
         _read_probabilities(sample, predicted, classes),
-        _resize_labels(given, (height, width)),
+        resize_labels(given, (height, width)),
     )
 
 
@@ -80,7 +80,7 @@ def _pick_centres(old: int, new: int) -> np.ndarray:
     return (2 * np.arange(new) + 1) * old // (2 * new)
 
 
-def _resize_labels(labels: Any, shape: Sequence[int]) -> Any:
+def resize_labels(labels: Any, shape: Sequence[int]) -> Any:
     """For arrays and tensors. It changes the last two axes."""
     if tuple(labels.shape[-2:]) == tuple(shape):
         return labels
@@ -91,7 +91,7 @@ def _resize_labels(labels: Any, shape: Sequence[int]) -> Any:
 def _read_probabilities(sample: Any, predicted: np.ndarray, classes: int) -> np.ndarray:
     if 'seg_logits' not in sample:
         return (np.arange(classes)[:, None, None] == predicted).astype(np.float32)
-    scores = _resize_labels(sample.seg_logits.data, predicted.shape).float().nan_to_num()
+    scores = resize_labels(sample.seg_logits.data, predicted.shape).float().nan_to_num()
     if len(scores) == 1:  # The host has applied the sigmoid already.
         scores = require('torch').cat([1 - scores, scores])
     # Mask2Former and its like give sums of probabilities under the name of logits.
@@ -100,7 +100,7 @@ def _read_probabilities(sample: Any, predicted: np.ndarray, classes: int) -> np.
     return np.pad(chances[:classes], [(0, max(0, classes - len(chances))), (0, 0), (0, 0)])
 
 
-def _encode_mask(mask: np.ndarray) -> Any:
+def encode_mask(mask: np.ndarray) -> Any:
     return require('pycocotools.mask').encode(np.asfortranarray(mask, np.uint8))
 
 
@@ -122,7 +122,7 @@ def _read_detections(sample: Any, classes: int, most: int, with_masks: bool) -> 
         boxes = np.nan_to_num(_require_upright(_to_array(found.bboxes))[order])
     masks = []
     if with_masks and 'masks' in found:
-        masks = [_encode_mask(_to_array(found.masks[int(index)])) for index in order]
+        masks = [encode_mask(_to_array(found.masks[int(index)])) for index in order]
     if masks and not boxes.any():  # SOLO predicts no boxes.
         boxes = _surround_masks(masks)
     return Objects(boxes, labels[order].astype(np.int64), scores[order], masks)
@@ -132,7 +132,7 @@ def _read_panoptic(sample: Any, classes: int) -> Objects:
     """The things of a model that gives only a panoptic map. It has no scores."""
     ids = _to_array(sample.pred_panoptic_seg.sem_seg[0])
     things = np.unique(ids[(ids >= _PANOPTIC_OFFSET) & (ids % _PANOPTIC_OFFSET < classes)])
-    masks = [_encode_mask(ids == one) for one in things]
+    masks = [encode_mask(ids == one) for one in things]
     labels = (things % _PANOPTIC_OFFSET).astype(np.int64)
     return Objects(_surround_masks(masks), labels, np.ones(len(things)), masks)
 
@@ -143,9 +143,23 @@ def _surround_masks(masks: Sequence[Any]) -> np.ndarray:
     return np.hstack([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]])
 
 
-def _compare_objects(
+def _add_areas(objects: Objects) -> Objects:
+    areas = [require('pycocotools.mask').area(one) if one else 0 for one in objects.masks]
+    return objects._replace(areas=np.array(areas, float))
+
+
+def _compare_sample(
     sample: Any, given: Objects, ignored: np.ndarray, found: Objects
 ) -> BoxPrediction:
+    height, width = sample.ori_shape[:2]
+    prediction = compare_objects(given, ignored, found, (width, height))
+    return replace(prediction, network_scale=measure_network_scale(sample))
+
+
+def compare_objects(
+    given: Objects, ignored: np.ndarray, found: Objects, size: tuple[int, int]
+) -> BoxPrediction:
+    """Return their overlaps, without the detections that lie in an ``ignored`` box."""
     overlaps = overlap_boxes(given.boxes, found.boxes)
     outlined = [index for index, mask in enumerate(given.masks) if mask]
     if outlined and found.masks:
@@ -157,8 +171,7 @@ def _compare_objects(
         masks = [found.masks[index] for index in kept.tolist()] if found.masks else []
         found = Objects(found.boxes[kept], found.labels[kept], found.scores[kept], masks)
         overlaps = overlaps[:, kept]
-    height, width = sample.ori_shape[:2]
-    return BoxPrediction(given, found, overlaps, (width, height), measure_network_scale(sample))
+    return BoxPrediction(_add_areas(given), _add_areas(found), overlaps, size)
 
 
 def read_objects(sample: Any, entry: Mapping[str, Any], classes: int) -> BoxPrediction:
@@ -174,7 +187,7 @@ def read_objects(sample: Any, entry: Mapping[str, Any], classes: int) -> BoxPred
     masks = [encode_outline(one, sample.ori_shape[:2]) if one else None for one in outlines]
     given = Objects(boxes[is_used], labels[is_used], np.ones(len(masks)), masks)
     found = _read_detections(sample, classes, max(_FEWEST_DETECTIONS, 3 * len(masks)), True)
-    prediction = _compare_objects(sample, given, boxes[~is_used], found)
+    prediction = _compare_sample(sample, given, boxes[~is_used], found)
     return replace(prediction, stored_outlines=outlines)
 
 
@@ -191,4 +204,4 @@ def read_packed_boxes(sample: Any, classes: int, are_scaled: bool) -> BoxPredict
         boxes = boxes / np.resize(sample.get('scale_factor', 1), 4)
     is_used = (labels >= 0) & (labels < classes)
     given = Objects(boxes[is_used], labels[is_used], np.ones(is_used.sum()))
-    return _compare_objects(sample, given, boxes[:0], found)
+    return _compare_sample(sample, given, boxes[:0], found)

@@ -1,9 +1,9 @@
-"""What a trained model predicts for one image, beside that image's labels."""
+"""What a model predicts for one image, beside that image's labels."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Sequence, Union
+from typing import Any, Mapping, NamedTuple, Sequence, Union
 
 import numpy as np
 
@@ -20,6 +20,7 @@ class MaskPrediction:
     network_scale: float = 1  # The network sees the image so many times as large.
     probabilities: np.ndarray | None = None  # The shape is classes x height x width.
     full_mask: np.ndarray | None = None  # These are the labels at the size of the image.
+    class_means: Mapping[int, np.ndarray] | None = None  # Only a frozen backbone gives these.
 
     @property
     def pixel_size(self) -> float:
@@ -34,6 +35,7 @@ class Objects(NamedTuple):
     labels: np.ndarray
     scores: np.ndarray  # Detections are sorted by these, the highest first.
     masks: Sequence[Any] = ()  # Each is a compressed RLE of COCO, or None for a mere box.
+    areas: np.ndarray = np.zeros(0)  # These are the pixels of each mask, if there are masks.
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +48,7 @@ class BoxPrediction:
     size: tuple[int, int]
     network_scale: float = 1
     stored_outlines: Sequence[Any] = ()  # Each given object has its polygons, its RLE or None.
+    class_means: Mapping[int, np.ndarray] | None = None
 
 
 Prediction = Union[MaskPrediction, BoxPrediction]
@@ -66,3 +69,9 @@ def overlap_boxes(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """The IoU of each of the first boxes (rows) with each of the second."""
     shared = intersect_boxes(first, second)
     return shared / (measure_areas(first)[:, None] + measure_areas(second) - shared + 1e-9)
+
+
+def make_empty_prediction(size: tuple[int, int]) -> BoxPrediction:
+    """Return one with no labels and no detections, for an image of this width and height."""
+    nothing = Objects(np.zeros((0, 4)), np.zeros(0, int), np.zeros(0))
+    return BoxPrediction(nothing, nothing, np.zeros((0, 0)), size)

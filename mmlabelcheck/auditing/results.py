@@ -1,9 +1,9 @@
-"""What a trained model shows: its scores, the labels that it doubts, and what spoils its scores."""
+"""What a model shows: its scores, the labels that it doubts, and what spoils its scores."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple, Sequence
+from typing import Any, Literal, Mapping, NamedTuple, Sequence
 
 import numpy as np
 
@@ -26,9 +26,10 @@ class Suspect:
     suggested: str | None
     reason: str
     suggested_box: Sequence[float] | None = None
+    likely: bool = False  # Most suspects as strong as this one are real errors.
 
     def to_dict(self) -> dict[str, Any]:
-        names = ('image', 'split', 'kind', 'score', 'given', 'suggested', 'reason')
+        names = ('image', 'split', 'kind', 'score', 'likely', 'given', 'suggested', 'reason')
         return {
             **{name: getattr(self, name) for name in names},
             'box': list(self.box),
@@ -91,18 +92,34 @@ class SplitScores:
         covers_most = 2 * self.labelled[largest] > self.labelled.sum()
         return largest if self.unit == 'pixels' and covers_most and len(self.names) > 1 else None
 
+    def summarise(self) -> dict[str, Any]:
+        return {'metric': self.metric, 'samples': self.samples, 'mean': round(100 * self.mean, 2)}
+
     def to_dict(self) -> dict[str, Any]:
         return {
             'unit': self.unit,
-            'metric': self.metric,
-            'samples': self.samples,
-            'mean': round(100 * self.mean, 2),
+            **self.summarise(),
             'classes': list(self.names),
             'by_class': [None if np.isnan(s) else round(100 * s, 2) for s in self.scores.tolist()],
             'by_size': [row._asdict() for row in self.by_size],
             'confusion': self.confusion.tolist(),
             'threshold': self.threshold,
         }
+
+
+class FolderScores(NamedTuple):
+    """The scores of each folder of one split."""
+
+    split: Split
+    folders: Mapping[str, SplitScores]
+
+
+class ClassMeans(NamedTuple):
+    """How each class looks to a frozen backbone, in each image of one split."""
+
+    split: Split
+    names: Sequence[str]
+    images: Mapping[str, Mapping[int, np.ndarray]]  # Each path has a vector for each label.
 
 
 class Gain(NamedTuple):

@@ -1,206 +1,141 @@
-"""One audit: the experiments, a pass over both splits, and the report."""
+"""The steps that an audit takes with a checkpoint and without one."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
-from typing import Any, Mapping, Sequence
+from abc import ABC, abstractmethod
+from dataclasses import replace
+from typing import Mapping, Sequence
 
-from mmlabelcheck.auditing.labels.box_doubts import BoxJudge
-from mmlabelcheck.auditing.labels.counts import merge_counts, start_counts
+import numpy as np
+
+from mmlabelcheck.auditing.aim import Aim, Selection
 from mmlabelcheck.auditing.labels.doubts import rank_suspects
-from mmlabelcheck.auditing.labels.mask_doubts import MaskJudge
-from mmlabelcheck.auditing.model.checkpoint import load_trained_model
-from mmlabelcheck.auditing.model.experiments import SAMPLES, Experiments, Trial
-from mmlabelcheck.auditing.model.predictor import Predictor
-from mmlabelcheck.auditing.predictions import MaskPrediction, Prediction
+from mmlabelcheck.auditing.passes import Predicting, SplitPass, run_passes
 from mmlabelcheck.auditing.report.result import AuditReport
-from mmlabelcheck.auditing.results import SplitScores, Suspect
+from mmlabelcheck.auditing.results import ClassMeans, FolderScores, SplitScores, Suspect
 from mmlabelcheck.auditing.rules.registry import TRAINED_REGISTRY
-from mmlabelcheck.core.errors import CannotRun, describe
-from mmlabelcheck.core.observations import NotChecked, select_observations
-from mmlabelcheck.core.report import ERROR, Coverage, Finding
-from mmlabelcheck.core.setup import list_ignored_labels
+from mmlabelcheck.core.outcome import Evidence
+from mmlabelcheck.core.report import Coverage
 from mmlabelcheck.core.sources import Split
-from mmlabelcheck.core.words import plural
+from mmlabelcheck.core.words import plural, quoted
 from mmlabelcheck.engine.options import Options
-from mmlabelcheck.engine.plan import Depth, Plan
 from mmlabelcheck.engine.ranks import Ranks
-from mmlabelcheck.engine.run import finish_check
-from mmlabelcheck.engine.variant import Variant
-from mmlabelcheck.hosts.openmmlab.project import OpenMMLabProject
-from mmlabelcheck.rules.contents.checkpoints import CHECKPOINT_DIFFERS
-from mmlabelcheck.rules.files.unreadable import MISSING_FILES, UNREADABLE_FILES
 from mmlabelcheck.rules.judging import Judgement, judge
 
-_OF_SINGLE_FILES = (MISSING_FILES.name, UNREADABLE_FILES.name)
-_SURELY_LEARNED = 0.3  # This is a class's score on train.
+Passes = Mapping[Split, SplitPass]
 
 
-@dataclass
-class _SplitPass:
-    """What the pass over one split has gathered."""
+class Audit(ABC):
+    """One audit. Each rank predicts its share of the images, and the leader reports."""
 
-    counts: Any = None
-    judge: Any = None
-    images: dict[int, str] = field(default_factory=dict)  # These are the paths, by position.
-    failures: int = 0
-    first_failure: str = ''
+    predictor: Predicting
+    passes: Passes
 
-    def absorb(self, other: _SplitPass) -> None:
-        """Add the pass of the next rank."""
-        if self.images and other.images:
-            self.counts = merge_counts([self.counts, other.counts])
-            self.judge = merge_counts([self.judge, other.judge])
-        elif other.images:
-            self.counts, self.judge = other.counts, other.judge
-        self.images.update(other.images)
-        self.failures += other.failures
-        self.first_failure = self.first_failure or other.first_failure
+    def __init__(self, options: Options, aim: Aim) -> None:
+        self.options, self.aim = options, aim
+        self.report = AuditReport(strict=options.strict)  # It holds what is known before the pass.
+        self.evidence: Evidence | None = None  # Without it, no rule is applied to the scores.
+        self.silenced: list[str] = []  # It has the rule of each finding that the user ignores.
 
-    def require_images(self, split: Split) -> None:
-        if not self.images:
-            raise CannotRun(
-                f'the model cannot predict the images of {split}: {self.first_failure}. '
-                '`mmlabelcheck check --deep` looks for the cause.'
-            )
+    @abstractmethod
+    def prepare(self, ranks: Ranks) -> Mapping[Split, Selection]:
+        """Check the labels, make the predictor ready, and return the images to be predicted."""
 
+    @abstractmethod
+    def trust_classes(self, passes: Passes) -> Mapping[Split, np.ndarray]:
+        """Return a weight for each class of each split. A class with 0 has not been learned."""
 
-class Audit:
-    """Use it inside ``project.host()``."""
-
-    def __init__(self, project: OpenMMLabProject, options: Options, device: str | None) -> None:
-        assert project.checkpoint
-        self._project, self._options = project, options
-        root = project.root({})
-        model, self._trained_config = load_trained_model(root, project.checkpoint, device)
-        project.splits = ('train', 'val')
-        self._variant = Variant.open(project, replace(options, progress=None))
-        self.predictor = Predictor(root, model, list_ignored_labels(self._variant.setup))
+    @abstractmethod
+    def explain_blindness(self, scores: SplitScores, label: int) -> str:
+        """Return why a class has not been learned, in words that complete "since ..."."""
 
     def run(self, ranks: Ranks) -> AuditReport | None:
-        """Each rank makes the same experiments, and predicts its share. The leader reports."""
-        splits = self.predictor.splits
-        controls = {split: self._sample_split(split) for split in splits}
-        checked = finish_check(self._variant, Plan(Depth.FILES)).report()
-        faults = [
-            f for f in checked.alarms if f.severity == ERROR or f.rule == CHECKPOINT_DIFFERS.name
-        ]
-        # With labels that mean something else, every cause that the scores suggest would be wrong.
-        is_explained = any(f.severity == ERROR and f.rule not in _OF_SINGLE_FILES for f in faults)
-        observed: list[object] = []
-        if 'train' in splits and not is_explained:
-            observed += Experiments(self.predictor, controls, self._trained_config).run()
-        most = self._options.max_samples
-        chosen = {n: ranks.take_share(one.choose_positions(most)) for n, one in splits.items()}
-        passes = {split: _SplitPass() for split in splits}
-        work = ((split, position) for split in splits for position in chosen[split])
-        for done, (split, position) in enumerate(work, 1):
-            self._add_image(passes[split], split, position)
-            if self._options.progress:
-                self._options.progress(done, sum(map(len, chosen.values())))
-        shares = ranks.gather(passes)
-        if not ranks.leads:
+        selections = self.prepare(ranks)
+        passes = run_passes(self.predictor, selections, ranks, self.options.progress)
+        if passes is None:
             return None
-        for share in shares[1:]:
-            for split, gathered in passes.items():
-                gathered.absorb(share[split])
-        return self._assemble_report(passes, observed, faults, is_explained)
-
-    def _sample_split(self, split: Split) -> Trial:
-        """Predict a few images. If the model can predict none of them, the audit ends."""
-        sample = _SplitPass()
-        for position in self.predictor.splits[split].choose_positions(SAMPLES):
-            self._predict(sample, split, position)
-        sample.require_images(split)
-        scores = sample.counts.summarise(split, self.predictor.splits[split].names)
-        return Trial(list(sample.images), scores.mean)
-
-    def _predict(self, gathered: _SplitPass, split: Split, position: int) -> Prediction | None:
-        """It counts the prediction, or the failure."""
-        path = self.predictor.get_path(split, position)
-        try:
-            prediction = self.predictor.predict(split, position)
-        except CannotRun:
-            raise
-        except Exception as error:
-            gathered.failures += 1
-            gathered.first_failure = (
-                gathered.first_failure or f'{path} fails with {describe(error)}'
-            )
-            return None
-        classes = len(self.predictor.splits[split].names)
-        gathered.counts = gathered.counts or start_counts(prediction, classes)
-        gathered.counts.add(prediction)
-        gathered.images[position] = path
-        return prediction
-
-    def _add_image(self, gathered: _SplitPass, split: Split, position: int) -> None:
-        prediction = self._predict(gathered, split, position)
-        if isinstance(prediction, MaskPrediction):
-            gathered.counts.add_sizes(prediction)
-            gathered.judge = gathered.judge or MaskJudge()
-        if prediction:
-            gathered.judge = gathered.judge or BoxJudge()
-            gathered.judge.add(position, prediction)
-
-    def _assemble_report(
-        self,
-        passes: Mapping[Split, _SplitPass],
-        observed: Sequence[object],
-        faults: Sequence[Finding],
-        is_explained: bool,
-    ) -> AuditReport:
-        splits = self.predictor.splits
-        for split, gathered in passes.items():
-            gathered.require_images(split)
-        scores = {n: one.counts.summarise(n, splits[n].names) for n, one in passes.items()}
-        evidence = replace(self._variant.evidence, observed=(*observed, *scores.values()))
-        ignored = self._options.ignored
-        judgement = Judgement()
-        if not is_explained:
-            judgement = judge(evidence, TRAINED_REGISTRY, ignored, judgement)
-        judgement.silenced += self._variant.file_judgement.silenced
-        notes = [*select_observations(observed, NotChecked), *judgement.not_checked]
-        not_checked = [note.text for note in notes]
-        not_checked += [f'{n}, which has no images' for n in ('train', 'val') if n not in splits]
-        if is_explained:
-            not_checked.append('other causes of a bad score, until these errors are repaired')
-        gaps = [f'{split} has no labels' for split, one in scores.items() if not one.labelled.any()]
-        for split, one in passes.items():
-            if one.failures:
-                gaps.append(f'{plural(one.failures, "image")} of {split} could not be predicted')
-                not_checked.append(
-                    f'{plural(one.failures, "image")} of {split}; {one.first_failure}'
-                )
-        used = {finding.rule for finding in judgement.silenced}
-        return AuditReport(
-            findings=(*faults, *judgement.findings),
-            coverage={n: Coverage(len(one.images), len(splits[n])) for n, one in passes.items()},
-            not_checked=tuple(not_checked),
-            gaps=tuple(gaps),
-            silenced=len(judgement.silenced),
-            unused_ignores=tuple(name for name in ignored if name not in used),
-            subject=self._project.path or '',
-            strict=self._options.strict,
-            checkpoint=self._project.checkpoint or '',
+        self.passes = {split: one for split, one in passes.items() if one.sizes}
+        scores = {split: one.score() for split, one in passes.items() if one.audited}
+        folders = {split: passes[split].score_folders() for split in scores}
+        trust = self.trust_classes(self.passes)
+        report = replace(
+            self.report,
             scores=scores,
-            suspects=_find_suspects(passes, scores),
+            folders=folders,
+            suspects=_find_suspects(self.passes, trust),
+        )
+        report = _add_coverage(report, passes)
+        return self._add_blindness(self._add_findings(report), trust)
+
+    def _add_findings(self, report: AuditReport) -> AuditReport:
+        judgement, ignored = Judgement(), self.options.ignored
+        if self.evidence:
+            observed = (
+                *self.evidence.observed,
+                *report.scores.values(),
+                *(FolderScores(split, folders) for split, folders in report.folders.items()),
+                *(_list_class_means(one) for one in self.passes.values() if one.class_means),
+            )
+            evidence = replace(self.evidence, observed=observed)
+            judgement = judge(evidence, TRAINED_REGISTRY, ignored, judgement)
+        silenced = [*self.silenced, *(finding.rule for finding in judgement.silenced)]
+        return replace(
+            report,
+            findings=(*report.findings, *judgement.findings),
+            not_checked=(*report.not_checked, *(note.text for note in judgement.not_checked)),
+            silenced=len(silenced),
+            unused_ignores=tuple(name for name in ignored if name not in silenced),
+        )
+
+    def _add_blindness(self, report: AuditReport, trust: Mapping[Split, np.ndarray]) -> AuditReport:
+        blind: dict[str, str] = {}
+        for split, scores in report.scores.items():
+            for label in np.flatnonzero((trust[split] == 0) & (scores.labelled > 0)).tolist():
+                blind.setdefault(scores.names[label], self.explain_blindness(scores, label))
+        notes = [
+            f'the labels of {quoted(name for name in blind if blind[name] == why)}, since {why}'
+            for why in dict.fromkeys(blind.values())
+        ]
+        gaps = [f'{plural(len(blind), "class")} could not be judged'] if blind else []
+        return replace(
+            report,
+            blind=blind,
+            not_checked=(*report.not_checked, *notes),
+            gaps=(*report.gaps, *gaps),
         )
 
 
-def _find_suspects(
-    passes: Mapping[Split, _SplitPass], scores: Mapping[Split, SplitScores]
-) -> list[Suspect]:
-    trust = {split: one.judge.trust_classes(scores[split]) for split, one in passes.items()}
-    if len(trust) == 2 and len(trust['train']) == len(trust['val']):
-        # Train shows what was learned, since the wrong labels of val may ruin a score there. But a
-        # low score on train alone can come from memorising a few images.
-        is_weak = ~(scores['train'].scores >= _SURELY_LEARNED)
-        is_memorised = is_weak & (scores['val'].labelled > 0) & (trust['val'] == 0)
-        trust['train'] = trust['val'] = trust['train'] * ~is_memorised
+def _list_class_means(gathered: SplitPass) -> ClassMeans:
+    paths = gathered.selection.paths
+    images = {paths[position]: means for position, means in gathered.class_means.items()}
+    return ClassMeans(gathered.split, gathered.names, images)
+
+
+def _add_coverage(report: AuditReport, passes: Passes) -> AuditReport:
+    gaps = [f'{n} has no labels' for n, one in report.scores.items() if not one.labelled.any()]
+    notes, coverage = [], {}
+    for split, gathered in passes.items():
+        chosen, audited = gathered.selection.chosen, gathered.audited
+        if chosen:
+            coverage[split] = Coverage(len(audited), len(gathered.selection.paths))
+        if len(audited) < len(chosen):
+            images = f'{plural(len(chosen) - len(audited), "image")} of {split}'
+            gaps.append(f'{images} could not be predicted')
+            notes.append(f'{images}; {gathered.failure}')
+    return replace(
+        report,
+        coverage=coverage,
+        gaps=(*report.gaps, *gaps),
+        not_checked=(*report.not_checked, *notes),
+    )
+
+
+def _find_suspects(passes: Passes, trust: Mapping[Split, np.ndarray]) -> Sequence[Suspect]:
     doubts = [
-        doubts
+        doubts.keep_images(one.audited)
         for split, one in passes.items()
-        for doubts in one.judge.list_doubts(scores[split], one.images, trust[split])
+        for doubts in one.judge.list_doubts(
+            one.score(with_peers=True), dict(enumerate(one.selection.paths)), trust[split]
+        )
     ]
-    return rank_suspects(doubts, sum(len(one.images) for one in passes.values()))
+    return rank_suspects(doubts, sum(len(one.audited) for one in passes.values()))

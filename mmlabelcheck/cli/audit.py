@@ -1,4 +1,4 @@
-"""Use a trained model to find wrong labels, and to explain a bad score."""
+"""Find wrong labels, before training or with a trained model, and explain a bad score."""
 
 from __future__ import annotations
 
@@ -7,13 +7,37 @@ import os
 
 from mmlabelcheck.cli import options
 from mmlabelcheck.cli.terminal import show, show_json, working
+from mmlabelcheck.core.sources import SPLITS
 from mmlabelcheck.engine.ranks import join_ranks
+
+_OPENING = ('cfg_options', 'imports', 'trainer', 'root', 'model_cfg')
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument('config', help='the config that the model was trained with')
-    parser.add_argument('checkpoint', help='its weights')
-    options.add_loading(parser)
+    options.add_config(parser, text='the config that you train with, or the folder of an export')
+    checkpoint = parser.add_argument(
+        'checkpoint',
+        metavar='[checkpoint]',
+        help='trained weights; without them, a frozen backbone predicts',
+    )
+    checkpoint.required = False  # With nargs='?', it could not follow an option.
+    parser.add_argument(
+        '--backbone', metavar='FILE', help='the weights of DINOv2, so that nothing is downloaded'
+    )
+    parser.add_argument(
+        '--split',
+        action='append',
+        default=[],
+        choices=SPLITS,
+        help='audit this split; this may be repeated; default: train and val',
+    )
+    parser.add_argument(
+        '--only',
+        action='append',
+        default=[],
+        metavar='PATTERN',
+        help="audit only files or folders of this name, such as 'batch2*'; this may be repeated",
+    )
     options.add_format(parser)
     parser.add_argument('--html', metavar='FILE', help='write a page on which to review suspects')
     parser.add_argument('--csv', metavar='FILE', help='write all suspects for a spreadsheet')
@@ -37,21 +61,29 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument('--strict', action='store_true', help='exit with 1 on warnings too')
     options.add_ignore(parser)
+    options.add_no_cache(parser)
 
 
 def execute(arguments: argparse.Namespace) -> int:
     from mmlabelcheck.auditing import command as audit  # `--help` starts faster without it.
+    from mmlabelcheck.auditing.aim import Aim
+    from mmlabelcheck.auditing.files import Outputs
     from mmlabelcheck.auditing.report.result import lay_out_audit
 
-    outputs = audit.Outputs(arguments.html, arguments.csv, arguments.coco, arguments.top)
-    with working('loading the model, and trying it on a few images') as progress:
-        project = audit.open_trained_project(
-            arguments.config, arguments.checkpoint, arguments.cfg_options, arguments.imports
-        )
+    outputs = Outputs(arguments.html, arguments.csv, arguments.coco, arguments.top)
+    request = audit.Request(
+        arguments.config,
+        {name: vars(arguments)[name] for name in _OPENING},
+        Aim(arguments.split, arguments.only),
+        arguments.checkpoint,
+        arguments.backbone,
+        arguments.device,
+    )
+    with working('loading the labels and the model') as progress:
         wanted = options.options_from(arguments, progress)
         # Only torchrun sets this variable, while a cluster may set RANK for a single process too.
         ranks = join_ranks('pytorch' if 'TORCHELASTIC_RUN_ID' in os.environ else 'none')
-        report, notes = audit.run_audit(project, wanted, arguments.device, outputs, ranks)
+        report, notes = audit.run_audit(request, wanted, outputs, ranks)
     if report is None:
         return 0
     if arguments.format == 'json':

@@ -58,8 +58,11 @@ def add_writable(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_config(parser: argparse.ArgumentParser, several: bool = False) -> None:
-    text = 'the config that you train with'
+def add_config(
+    parser: argparse.ArgumentParser,
+    several: bool = False,
+    text: str = 'the config that you train with',
+) -> None:
     parser.add_argument('config', nargs='+' if several else None, help=text)
     add_loading(parser)
     add_writable(parser)

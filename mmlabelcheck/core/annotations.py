@@ -113,6 +113,7 @@ class Annotations:
     crowd: np.ndarray = _column(bool)  # iscrowd, or difficult
     skipped: np.ndarray = _column(bool)  # COCO's 'ignore'
     outline: np.ndarray = _column(int)
+    outlines: Sequence[Any] = ()  # Only an export keeps the polygons and run lengths themselves.
     outline_bounds: np.ndarray = _column(float, 5)  # for some polygons: index, x1, y1, x2, y2
     unknown_categories: Sequence[Id] = ()
     unknown_images: Sequence[Id] = ()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field, replace
-from typing import Any, Callable, ClassVar, Final, Literal, Mapping, NamedTuple, Sequence, Union
+from typing import Any, Callable, Final, Literal, Mapping, NamedTuple, Sequence, Union
 
 from mmlabelcheck.core.contents import Move
 from mmlabelcheck.core.edits import Edit, is_list_of_parts, list_edits, name_parts
@@ -291,7 +291,9 @@ class Report:
     about: tuple[str, ...] = ()  # what the files are, where that is the question
     checked: tuple[str, ...] = ()  # the parts of the job that were examined
 
-    all_clear: ClassVar[str] = 'no problems found'
+    def spell_no_alarms(self) -> str:
+        """Return the verdict of a report that has no error and no warning."""
+        return 'nothing found in what was checked' if self.gaps else 'no problems found'
 
     def at(self, *severities: Severity) -> tuple[Finding, ...]:
         return tuple(finding for finding in self.findings if finding.severity in severities)

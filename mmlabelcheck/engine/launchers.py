@@ -10,12 +10,14 @@ import functools
 import os
 import pickle
 import re
+from datetime import timedelta
 from typing import Any
 
 from mmlabelcheck.core.errors import CannotRun
 from mmlabelcheck.hosts.openmmlab.runtime.environment import require
 
 _CHUNK = 2**22  # bytes; the store refuses large values
+_LONGEST_WAIT = timedelta(days=1)  # One rank may need hours more for its share than another.
 
 
 class StoreRanks:
@@ -24,6 +26,7 @@ class StoreRanks:
     def __init__(self, rank: int, world_size: int) -> None:
         meeting = require('torch.distributed').rendezvous('env://', rank, world_size)
         self.store, self.rank, self.size = next(meeting)
+        self.store.set_timeout(_LONGEST_WAIT)
         self._round = 0
 
     def get_rank(self) -> int:

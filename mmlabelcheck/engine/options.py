@@ -12,7 +12,7 @@ from mmlabelcheck.scan.scanner import Progress
 FolderNames = Union[str, 'os.PathLike[str]', Sequence[Union[str, 'os.PathLike[str]']]]
 
 
-def _list_names(given: Any) -> list[Any]:
+def list_names(given: Any) -> list[Any]:
     return list(given) if isinstance(given, (list, tuple)) else [given]
 
 
@@ -39,14 +39,14 @@ class Options:
         for name, value in dict(max_samples=self.max_samples, workers=self.workers).items():
             if value is not None and (type(value) is not int or value < 1):
                 raise CannotRun(f'{name} must be a number of at least 1, not {value!r}')
-        if not all(isinstance(name, (str, os.PathLike)) for name in _list_names(self.writable)):
+        if not all(isinstance(name, (str, os.PathLike)) for name in list_names(self.writable)):
             raise CannotRun(f'writable takes the names of folders, not {self.writable!r}')
         if self.deep and self.config_only:
             raise CannotRun('--deep reads all the data, and --config-only none; give one of them')
 
     @property
     def writable_folders(self) -> list[str]:
-        return [os.path.abspath(os.path.expanduser(name)) for name in _list_names(self.writable)]
+        return [os.path.abspath(os.path.expanduser(name)) for name in list_names(self.writable)]
 
     @property
     def ignored(self) -> tuple[str, ...]:

@@ -46,6 +46,10 @@ class Ranks:
         """The leader gets the value of each rank."""
         return self.dist.all_gather_object(value) if self.size > 1 else [value]
 
+    def wait_for_all(self) -> None:
+        self.gather(None)
+        self.broadcast(None)
+
     def exchange(
         self, read: Callable[[], Share], judge: Callable[[Sequence[Share]], Report]
     ) -> Report:

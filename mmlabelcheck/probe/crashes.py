@@ -88,7 +88,7 @@ def _find_excuse(
     """Return why this error says nothing about the job, if it does not. It completes "since"."""
     if isinstance(error, Exception) and all(map(_is_ours, frames)):
         return bug_text(error)
-    if _is_of_this_machine(error, frames) or (not in_the_job and _needs_the_job(error, frames)):
+    if is_of_this_machine(error) or (not in_the_job and _needs_the_job(error, frames)):
         return f'it needs more than is here: {describe(error)}'
     unknown = _NOT_REGISTERED.search(str(error))
     if unknown and not in_the_job and not _is_misspelt(unknown[1], frames[-1]):
@@ -107,8 +107,9 @@ def _is_ours(frame: FrameType) -> bool:
     return frame.f_code.co_filename.startswith(_OUR_FOLDER)
 
 
-def _is_of_this_machine(error: BaseException, frames: Sequence[FrameType]) -> bool:
+def is_of_this_machine(error: BaseException) -> bool:
     """Decide by the error's type, and by where it was raised."""
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
     if isinstance(error, (ConnectionError, ImportError, MemoryError, MissingOperator)):
         return True
     if isinstance(error, OSError):

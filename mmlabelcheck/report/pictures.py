@@ -72,13 +72,15 @@ def load_mask(sample: Sample) -> np.ndarray:
     return decode(data, sample.decoder or 'pillow')
 
 
-def load_photo(sample: Sample) -> Image:
+def load_photo(sample: Sample, is_turned: bool = True) -> Image:
+    """Return the sample's image in RGB. ``is_turned`` says whether its EXIF orientation counts."""
     from PIL import ImageOps
     from PIL.Image import fromarray
 
     image = open_image(read_bytes(sample.image or '', sample.image_storage, MOST_IMAGE_BYTES))
     with memory_for(image.width * image.height):
-        image = ImageOps.exif_transpose(image) or image
+        if is_turned:
+            image = ImageOps.exif_transpose(image) or image
         if image.mode[0] not in 'IF':
             return image.convert('RGB')
         values = np.nan_to_num(np.asarray(image, np.float32), posinf=0, neginf=0)

@@ -26,10 +26,7 @@ def coverage_text(report: Report) -> str | None:
 def verdict(report: Report) -> str:
     """It says "no problems found" only if the labels of every split in use were read and judged."""
     counts = [plural(len(found), s) for s in (ERROR, WARNING) if (found := report.at(s))]
-    if counts:
-        result = listed(counts)
-    else:
-        result = 'nothing found in what was checked' if report.gaps else report.all_clear
+    result = listed(counts) or report.spell_no_alarms()
     if report.silenced:
         result += f' ({report.silenced} silenced)'
     return '; '.join(filter(None, [*report.gaps, result, coverage_text(report)]))

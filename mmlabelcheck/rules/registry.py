@@ -75,6 +75,7 @@ MODULES = (
 AUDIT_RULE_NAMES = (
     'batch-norm-statistics',
     'class-never-predicted',
+    'folder-scores-low',
     'ids-exchanged',
     'model-overfits',
     'model-underfits',

@@ -1,4 +1,4 @@
-"""Find the labelled objects that a trained detector contradicts, and those that have no label.
+"""Find the labelled objects that a detector contradicts, and those that have no label.
 
 Detectors differ widely in their scores, and so do the classes of one detector. So each label and
 each detection is compared only with the others of its class.
@@ -14,8 +14,10 @@ import numpy as np
 
 from mmlabelcheck.auditing.labels.counts import MATCH, SCORE_BINS, bin_scores
 from mmlabelcheck.auditing.labels.doubts import Doubts, group_rows, round_box
+from mmlabelcheck.auditing.labels.loose_labels import measure_excess
 from mmlabelcheck.auditing.predictions import (
     BoxPrediction,
+    Objects,
     intersect_boxes,
     measure_areas,
     overlap_boxes,
@@ -24,11 +26,12 @@ from mmlabelcheck.auditing.results import SplitScores, Suspect, SuspectKind
 
 _OBJECT = [('position', 'i4'), ('label', 'i4'), ('box', 'f4', 4)]
 # This is the detection that fits a label best. Its support is the root of its score times its IoU.
-_WITNESS = np.dtype(
-    [('label', 'i4'), ('box', 'f4', 4), ('score', 'f4'), ('overlap', 'f4'), ('support', 'f4')]
-)
+# The root of the label's area is `stretch` times that of the detection.
+_NUMBERS = [(name, 'f4') for name in ('score', 'overlap', 'support', 'stretch')]
+_WITNESS = np.dtype([('label', 'i4'), ('box', 'f4', 4), *_NUMBERS])
+_FLAGS = [('at_edge', '?'), ('is_covered', '?')]  # In both cases, only a part may be seen.
 # A label has one such detection of its own class, and one of another class.
-_LABEL = np.dtype([*_OBJECT, ('at_edge', '?'), ('own', _WITNESS), ('rival', _WITNESS)])
+_LABEL = np.dtype([*_OBJECT, *_FLAGS, ('own', _WITNESS), ('rival', _WITNESS)])
 _STRAY = np.dtype([*_OBJECT, ('score', 'f4')])  # This is a detection that lies on no label.
 _MOST_STRAYS = 10  # So many are kept for each image.
 _SAME_OBJECT = 0.3  # Two detections with this IoU show one object.
@@ -37,18 +40,22 @@ _PART_OF_A_LABEL = 0.7  # A detection with so much of its area in a label shows 
 _NEARBY, _WELL_PLACED = 0.15, 0.75  # Between these IoUs, a label is near its object but off it.
 _EDGE = 0.012  # A box this near to the edge, as a share of the side, may show a cut object.
 _EDGE_WEIGHT = 0.8
+_COVERED = 0.6  # A box with so much of its area in another may show a hidden object.
 _RIVAL_WEIGHT = 0.6
 _EVEN_LABEL, _TAIL_WEIGHT = 1, 1.5  # These limit a strength by the share of labels as weak.
-_CLEAR_LOSS = 0.8
+_CLEAR_LOSS = 0.7
 _LEAST_SPREAD = 0.03
 _FEWEST_LABELS = 10  # A class with fewer is compared with all labels.
 _LEARNED_AP = 0.05
 _NEIGHBOUR_SHARE = 0.2  # A detection is compared with this share of the hits, above and below it.
 _FEWEST_NEIGHBOURS = 25
 _SIMILAR_SCORE = 1.5  # Their scores differ from its own by at most this factor.
-_EVEN_STRAY = 0.8  # This is its strength if half of those have a label.
+_EVEN_STRAY = 0.6  # This is its strength if half of those have a label.
 _STRONG = 2  # Further doubts above this strength add to the strongest of their image.
 _FURTHER_WEIGHT = 0.15
+_LEAST_STRETCH = 1.25  # Less than this is never called loose.
+_LOOSE_WEIGHT, _USUAL_EXCESS = 2, 1.8  # An excess of 3.3 gives a strength of 3.
+_LIKELY_STRENGTH, _LIKELY_IF_COVERED = 3, 4.5
 _normal_quantile = np.vectorize(NormalDist().inv_cdf, [float])
 
 
@@ -66,6 +73,7 @@ class BoxJudge:
         labels['position'], labels['label'], labels['box'] = position, given.labels, given.boxes
         relative = given.boxes / (one.size * 2)
         labels['at_edge'] = ((relative < _EDGE) | (relative > 1 - _EDGE)).any(1)
+        labels['is_covered'] = _find_covered(given.boxes)
         labels['own'] = _find_witnesses(one, same_class)
         labels['rival'] = _find_witnesses(one, ~same_class)
         self._labels += labels.tobytes()
@@ -93,15 +101,19 @@ class BoxJudge:
         labels, strays = np.frombuffer(self._labels, _LABEL), np.frombuffer(self._strays, _STRAY)
         labels, strays = labels[is_learned[labels['label']]], strays[is_learned[strays['label']]]
         rivals = labels['rival']['support'] * is_learned[labels['rival']['label']]
-        strengths = np.append(_weigh_labels(labels, rivals), self._weigh_strays(strays))
-        _add_further_doubts(strengths, np.append(labels['position'], strays['position']))
+        contradicted, loose = _weigh_labels(labels, rivals), _weigh_stretches(labels)
+        strengths = np.append(np.maximum(contradicted, loose), self._weigh_strays(strays))
+        positions = np.append(labels['position'], strays['position'])
+        _add_further_doubts(strengths, positions)
 
         def describe(index: int, score: float) -> Suspect:
             if index < len(labels):
                 return _describe_label(labels[index], rivals[index], score, scores, images)
             return _describe_stray(strays[index - len(labels)], score, scores, images)
 
-        return [Doubts(strengths, describe)]
+        is_covered = np.append(labels['is_covered'], np.zeros(len(strays), bool))
+        is_likely = strengths >= np.where(is_covered, _LIKELY_IF_COVERED, _LIKELY_STRENGTH)
+        return [Doubts(positions, strengths, is_likely, describe)]
 
     def _weigh_strays(self, strays: np.ndarray) -> np.ndarray:
         """By how often a detection of this class, with about this score, has a label."""
@@ -121,6 +133,12 @@ class BoxJudge:
         return strengths
 
 
+def _find_covered(boxes: np.ndarray) -> np.ndarray:
+    shared = intersect_boxes(boxes, boxes)
+    np.fill_diagonal(shared, 0)
+    return np.asarray((shared > _COVERED * measure_areas(boxes)).any(0))
+
+
 def _find_witnesses(one: BoxPrediction, allowed: np.ndarray) -> np.ndarray:
     witnesses, found = np.zeros(len(allowed), _WITNESS), one.found
     if allowed.size:
@@ -131,7 +149,29 @@ def _find_witnesses(one: BoxPrediction, allowed: np.ndarray) -> np.ndarray:
             witnesses[name] = values[best]
         witnesses['overlap'] = (allowed * one.overlaps)[np.arange(len(best)), best]
         witnesses['support'] = support.max(1)
+        witnesses['stretch'] = _measure_stretches(one.given, found, best)
     return witnesses
+
+
+def _measure_stretches(given: Objects, found: Objects, best: np.ndarray) -> np.ndarray:
+    """Return the root of each label's area over that of its detection, by box or by mask."""
+    ratios = measure_areas(given.boxes) / np.maximum(measure_areas(found.boxes[best]), 1)
+    if len(given.areas) and len(found.areas):
+        ratios = np.maximum(ratios, given.areas / np.maximum(found.areas[best], 1))
+    return np.asarray(np.sqrt(np.maximum(ratios, 1e-3)))
+
+
+def _weigh_stretches(labels: np.ndarray) -> np.ndarray:
+    """Return how unusually far each label exceeds the detection that lies within it."""
+    own, strengths = labels['own'], np.full(len(labels), -np.inf)
+    shared = (
+        np.minimum(own['box'], labels['box'])[:, 2:] - np.maximum(own['box'], labels['box'])[:, :2]
+    )
+    is_inside = shared.clip(0).prod(1) > _PART_OF_A_LABEL * measure_areas(own['box'])
+    rows = np.flatnonzero(own['overlap'] >= _NEARBY)
+    excess = measure_excess(np.log(own['stretch'][rows]), labels['label'][rows])
+    strengths[rows] = _LOOSE_WEIGHT * (excess - _USUAL_EXCESS)
+    return np.where(is_inside & (own['stretch'] >= _LEAST_STRETCH), strengths, -np.inf)
 
 
 def _weigh_labels(labels: np.ndarray, rivals: np.ndarray) -> np.ndarray:
@@ -177,6 +217,12 @@ def _describe_label(
         reason = (
             f'The label is {given!r}, but the model sees {scores.names[rival["label"]]!r} there, '
             f'with a score of {rival["score"]:.2f}.'
+        )
+    elif is_near and own['score'] >= least and own['stretch'] >= _LEAST_STRETCH:
+        kind, witness = 'misplaced', own
+        reason = (
+            f'The label covers {own["stretch"] ** 2:.1f} times the area of the {given!r} '
+            'that the model sees in it.'
         )
     elif is_near and own['score'] >= least and own['overlap'] < _WELL_PLACED:
         kind, witness = 'misplaced', own

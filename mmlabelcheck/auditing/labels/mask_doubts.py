@@ -1,4 +1,4 @@
-"""Find the regions of masks that a trained model contradicts.
+"""Find the regions of masks that a model contradicts.
 
 Every model confuses some classes in most images. So a region counts by how far it exceeds what is
 usual for its pair of classes.
@@ -11,6 +11,7 @@ from typing import Any, Iterator, Mapping
 import numpy as np
 
 from mmlabelcheck.auditing.labels.doubts import Doubts, group_rows, round_box
+from mmlabelcheck.auditing.labels.loose_labels import RIM, doubt_rims, measure_rims
 from mmlabelcheck.auditing.labels.regions import find_nearby, find_offset, number_regions
 from mmlabelcheck.auditing.predictions import UNLABELLED, MaskPrediction
 from mmlabelcheck.auditing.results import SplitScores, Suspect, SuspectKind
@@ -46,6 +47,9 @@ _LEAST_TRUST = 0.5
 _LEARNED_IOU = 0.05
 _OUTLIER, _OUTLIER_QUANTILE, _FEWEST_PEERS = 5, 0.9, 20
 _UNSUPPORTED = 0.25
+_LIKELY_STRENGTH = 5
+# Where the model is nearly perfect, a speck is unusual too. So a likely error also needs these.
+_LIKELY_EVIDENCE, _LIKELY_GAIN = 0.01, 0.1
 
 
 def _pick(probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -63,13 +67,15 @@ class MaskJudge:
     """It looks at each image of one split once, and keeps a few numbers about it."""
 
     def __init__(self) -> None:
-        self._regions, self._offsets = bytearray(), bytearray()
+        self._regions, self._offsets, self._rims = bytearray(), bytearray(), bytearray()
 
     def add(self, position: int, one: MaskPrediction) -> None:
         offset = find_offset(one.given, one.predicted)
         move = offset.right * one.pixel_size, offset.down * one.pixel_size
         self._offsets += np.array([(position, one.size, move, offset.gain)], _OFFSET).tobytes()
         self._regions += np.array(list(self._find_regions(position, one)), _REGION).tobytes()
+        assert one.probabilities is not None
+        self._rims += measure_rims(position, one, _pick(one.probabilities, one.given)).tobytes()
 
     def _find_regions(self, position: int, one: MaskPrediction) -> Iterator[tuple[object, ...]]:
         """The strongest region for each pair of a given and a predicted class."""
@@ -140,11 +146,19 @@ class MaskJudge:
             move_strengths[index] = np.nanmax([move_strengths[index], *strengths[own]])
             strengths[own] = np.nan
         return [
-            Doubts(strengths, lambda n, score: _describe_region(regions[n], score, scores, images)),
             Doubts(
+                regions['position'],
+                strengths,
+                (strengths >= _LIKELY_STRENGTH) & (regions['evidence'] >= _LIKELY_EVIDENCE),
+                lambda n, score: _describe_region(regions[n], score, scores, images),
+            ),
+            Doubts(
+                moved['position'],
                 move_strengths,
+                (move_strengths >= _LIKELY_STRENGTH) & (moved['gain'] >= _LIKELY_GAIN),
                 lambda n, score: _describe_offset(moved[n], score, scores, images),
             ),
+            doubt_rims(np.frombuffer(self._rims, RIM), scores, images, trust),
         ]
 
     def trust_classes(self, scores: SplitScores) -> np.ndarray:

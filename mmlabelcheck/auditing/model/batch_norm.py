@@ -38,9 +38,13 @@ def estimate_statistics(
     for layer in layers:
         layer.num_batches_tracked.zero_()
         layer.momentum = None  # This makes the statistics a plain mean, which forgets the old ones.
+    torch = require('torch')
+    gpus = list({one.device.index for one in model.parameters() if one.is_cuda})
     model.train()
     try:
-        with require('torch').no_grad(), keep_random_state(seed=0):
+        with torch.no_grad(), keep_random_state(seed=0), torch.random.fork_rng(gpus):
+            for gpu in gpus:  # Otherwise dropout would give each rank other statistics.
+                torch.cuda.default_generators[gpu].manual_seed(0)
             while len(batch := list(islice(samples, size))) == size:
                 data = model.data_preprocessor(
                     require('mmengine.dataset').pseudo_collate(batch), True

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import ast
 import collections
-import os
 from contextlib import suppress
 from typing import Any, Sequence
 
+from mmlabelcheck.auditing.device import claim_device, spell_refusal
 from mmlabelcheck.core.errors import CannotRun, describe
 from mmlabelcheck.core.keys import Tree
 from mmlabelcheck.core.words import agreeing, listed, plural
@@ -32,13 +32,11 @@ def load_trained_model(root: Node, checkpoint: str, device: str | None) -> tuple
         cause = advise_on_import(error) or describe(error)
         raise CannotRun(f'the model cannot be built: {cause}') from error
     _load_state(model, weights, checkpoint)
-    device = str(device or require('mmengine.device').get_device())
-    if ':' not in device and 'LOCAL_RANK' in os.environ:
-        device += f':{os.environ["LOCAL_RANK"]}'
+    device = claim_device(str(device or require('mmengine.device').get_device()))
     try:
         model.to(device)
-    except (RuntimeError, AssertionError) as error:
-        raise CannotRun(f'the device {device!r} cannot be used: {describe(error)}') from error
+    except RuntimeError as error:
+        raise CannotRun(spell_refusal(device, error)) from error
     model.eval()
     return model, _parse_config(saved)
 

@@ -1,4 +1,4 @@
-"""Predict any image of train or val, through the val pipeline."""
+"""Predict any image of a split, through the val pipeline."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from typing import Any, Collection, NamedTuple, Sequence
 
 import numpy as np
 
+from mmlabelcheck.auditing.aim import draw_sample
 from mmlabelcheck.auditing.outputs import read_masks, read_objects
 from mmlabelcheck.auditing.predictions import Prediction
 from mmlabelcheck.core.errors import CannotRun, describe
@@ -56,9 +57,7 @@ class PlainSplit:
 
     def choose_positions(self, most: int | None) -> Sequence[int]:
         """A seeded sample, in the order of the dataset."""
-        if most is None or most >= len(self):
-            return range(len(self))
-        return sorted(np.random.default_rng(0).choice(len(self), most, replace=False).tolist())
+        return draw_sample(range(len(self)), most)
 
     def set_pipeline(self, steps: Sequence[PipelineStep]) -> None:
         pipeline = require('mmengine.dataset').Compose(_make_configs(steps))
@@ -102,11 +101,12 @@ def _build_dataset(leaf: Leaf, steps: Sequence[PipelineStep]) -> Any:
 class Predictor:
     """A trained model, with the splits that it is run on. Use it inside ``project.host()``."""
 
-    def __init__(self, root: Node, model: Any, ignored: Collection[int]) -> None:
+    def __init__(
+        self, root: Node, model: Any, wanted: Sequence[Split], ignored: Collection[int]
+    ) -> None:
         """``ignored`` are the labels of the pixels that are not trained or not scored."""
         self.root, self.model, self._ignored = root, model, ignored
         self.steps = list_steps(find_evaluation_leaf(root))
-        wanted: tuple[Split, ...] = ('train', 'val')
         splits = [PlainSplit(root, split, self.steps) for split in wanted]
         self.splits = {one.split: one for one in splits if len(one)}
         if not self.splits:
@@ -118,6 +118,12 @@ class Predictor:
         for split in self.splits.values():
             split.set_pipeline(steps)
         self.steps = list(steps)
+
+    def get_names(self, split: Split) -> Sequence[str]:
+        return self.splits[split].names
+
+    def list_paths(self, split: Split) -> list[str]:
+        return [self.get_path(split, position) for position in range(len(self.splits[split]))]
 
     def get_path(self, split: Split, position: int) -> str:
         path = self.splits[split].get_entry(position).get('img_path')

@@ -95,7 +95,8 @@ class Canvas:
         for index in np.flatnonzero(is_meant)[:1]:
             if objects.masks and (outline := objects.masks[index]):
                 region = region_of(outline, tuple(outline['size'][::-1]), with_border=False)
-                paint(pixels, view.cut_mask(region), getrgb(_COLOURS[0]))
+                pixel_size = self._prediction.size[0] / region.shape[1]
+                paint(pixels, view.cut_mask(region, pixel_size), getrgb(_COLOURS[0]))
         return encode_picture(pixels, marks)
 
 

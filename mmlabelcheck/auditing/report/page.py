@@ -8,7 +8,13 @@ from typing import NamedTuple, Sequence
 import numpy as np
 
 from mmlabelcheck.auditing.report.crops import Crops
-from mmlabelcheck.auditing.report.result import AuditReport, describe_scores, explain_no_suspects
+from mmlabelcheck.auditing.report.result import (
+    AuditReport,
+    count_likely,
+    describe_scores,
+    explain_no_suspects,
+    tabulate_folders,
+)
 from mmlabelcheck.auditing.report.review_table import COLUMNS, spell_row, spell_suspect
 from mmlabelcheck.auditing.results import SplitScores, Suspect
 from mmlabelcheck.core.report import Table
@@ -43,9 +49,10 @@ def render_audit(report: AuditReport, drawn: Sequence[tuple[Suspect, Crops]]) ->
     return render_template(
         'auditing/report/audit.html.jinja',
         report=report,
+        headline=count_likely(report) if report.suspects else explain_no_suspects(report),
+        folders=tabulate_folders(report),
         summary=describe_scores(report),
         cards=[(*pair, row) for pair, row in zip(drawn, rows)],
-        why_no_suspects=explain_no_suspects(report),
         csv_header=spell_row(COLUMNS),
         # The browser keeps the ticks under this name, so that another audit does not inherit them.
         audit_id=hashlib.sha256(ascii(rows).encode()).hexdigest()[:16],

@@ -11,8 +11,9 @@ function setVerdict(card, verdict) {
 function applyFilters() {
   const allows = (id, ...values) => !byId(id).value || values.includes(byId(id).value);
   for (const card of cards) {
-    const { kind, split, given, suggested } = card.dataset;
-    card.hidden = !(allows('kind', kind) && allows('split', split) && allows('class', given, suggested));
+    const { kind, split, given, suggested, likely } = card.dataset;
+    const fits = allows('kind', kind) && allows('split', split) && allows('class', given, suggested);
+    card.hidden = !(fits && (likely || byId('weaker').checked));
   }
   const shown = cards.filter((card) => !card.hidden).length;
   const ticked = cards.filter((card) => card.dataset.verdict).length;
@@ -47,6 +48,6 @@ cards.forEach((card, index) => {
     applyFilters();
   });
 });
-for (const id of ['class', 'kind', 'split']) byId(id).addEventListener('change', applyFilters);
+for (const id of ['class', 'kind', 'split', 'weaker']) byId(id).addEventListener('change', applyFilters);
 byId('save').addEventListener('click', saveTicks);
 applyFilters();

@@ -16,9 +16,10 @@ from mmlabelcheck.rules.rule import Rule
 
 IDS_EXCHANGED = Rule(
     'ids-exchanged',
-    """The ids of some classes are exchanged between train and val.
-    `audit` and the hook see it in the predictions of a trained model: it takes each of these
-    classes of val for another of them. They cannot tell which of the two splits is right.""",
+    """The ids of some classes are exchanged between train and val, or in one delivery.
+    With a trained model, `audit` and the hook see that it takes each of these classes of val for
+    another of them. Without a checkpoint, `audit` compares how each class looks, also between a
+    folder or a run of files and the rest. Neither can tell which side is right.""",
     example='The val masks were exported later, with 1 for dog and 2 for cat.',
     repair='Export val again with the ids of train, or convert its masks with --map.',
 )
@@ -30,9 +31,6 @@ _LEAST_GAIN_UNCOMPARED = 0.5  # This holds without the scores of train.
 
 def find_exchanges(val: SplitScores, train: SplitScores | None) -> dict[int, int]:
     """For each class of val that looks like another of train, that other class."""
-    from scipy.optimize import linear_sum_assignment
-
-    classes = len(val.names)
     counts = val.confusion[:-1] if train else val.confusion[:-1, :-1]
     is_common = (val.images >= FEWEST_IMAGES) & (counts.sum(1) >= _FEWEST_BOXES)
     rows = _normalise(counts)
@@ -45,9 +43,18 @@ def find_exchanges(val: SplitScores, train: SplitScores | None) -> dict[int, int
     gains = likeness - likeness.diagonal()[:, None]
     is_clear = gains >= (_LEAST_GAIN if train else _LEAST_GAIN_UNCOMPARED)
     is_clear &= likeness >= _LEAST_LIKENESS
-    # An assignment gives each id away once. So it takes only closed circles, and never a rare class
-    # that is merely mistaken for a common one.
-    gains = np.where(is_clear & is_common[:, None], gains, -classes)
+    return find_circles(gains, is_clear & is_common[:, None])
+
+
+def find_circles(gains: np.ndarray, is_allowed: np.ndarray) -> dict[int, int]:
+    """Return the other label that each label gets, where the sum of the gains is highest.
+
+    An assignment gives each id away once. So it takes only closed circles, and never a rare class
+    that is merely mistaken for a common one.
+    """
+    from scipy.optimize import linear_sum_assignment
+
+    gains = np.where(is_allowed, gains, -2 * len(gains))
     np.fill_diagonal(gains, 0)
     pairs = zip(*linear_sum_assignment(gains, maximize=True))
     return {int(label): int(other) for label, other in pairs if label != other}

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from mmlabelcheck.auditing.rules import evaluation, exchanged, fit, unlearned
+from mmlabelcheck.auditing.rules import deliveries, evaluation, exchanged, fit, folders, unlearned
 from mmlabelcheck.rules.judging import Registry
 from mmlabelcheck.rules.registry import REGISTRY, list_checks
 
-_MODULES = evaluation, exchanged, fit, unlearned
+_MODULES = deliveries, evaluation, exchanged, fit, folders, unlearned
 TRAINED_REGISTRY = Registry([one for module in _MODULES for one in list_checks(module)])
 ALL_RULES = Registry([*REGISTRY.checks, *TRAINED_REGISTRY.checks]).rules

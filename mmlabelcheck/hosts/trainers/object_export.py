@@ -67,4 +67,5 @@ def _tabulate(items: Sequence[Item], names: Sequence[str]) -> Annotations:
         category=np.array([labels[shape.name] for _, shape in rows], int),
         numbers=np.array([shape.box for _, shape in rows], float).reshape(-1, 4),
         crowd=np.array([shape.crowd for _, shape in rows], bool),
+        outlines=[shape.outline for _, shape in rows],
     )

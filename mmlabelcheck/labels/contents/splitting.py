@@ -13,9 +13,9 @@ def held_out(
     """The places of the val images. ``links`` are pairs that look alike, the closest first."""
     count = len(classes)
     wanted = min(max(1, round(share * count)), count - 1)
-    groups = _groups(count, links, most=count)
+    groups = join_linked(count, links, most=count)
     if max(map(len, groups)) > count - wanted:  # one video, or a fixed camera, has to be cut
-        groups = _groups(count, links, most=max(1, min(wanted, count - wanted)))
+        groups = join_linked(count, links, most=max(1, min(wanted, count - wanted)))
     random.Random(0).shuffle(groups)
     held = [{label for at in group for label in classes[at]} for group in groups]
     in_train = Counter(label for labels in held for label in labels)
@@ -45,7 +45,8 @@ def held_out(
     return val or set(sorted(groups, key=len)[0])
 
 
-def _groups(count: int, links: Sequence[tuple[int, int]], most: int) -> list[list[int]]:
+def join_linked(count: int, links: Sequence[tuple[int, int]], most: int) -> list[list[int]]:
+    """Return the groups of places that the links join. None has more than ``most``."""
     group_of = [[at] for at in range(count)]
     for one, other in links:
         large, small = sorted((group_of[one], group_of[other]), key=len, reverse=True)

@@ -36,9 +36,10 @@ from mmlabelcheck.rules.rule import Rule, Stock, places_of
 LABEL_OUT_OF_RANGE = Rule(
     'label-out-of-range',
     """A label is neither a class nor the ignore value.
-    On a GPU the loss then fails with "device-side assert triggered" or "an illegal memory
-    access"; some losses and all metrics go on and give wrong numbers. This rule fires where no
-    more specific cause fits, as for a stray pixel or the labels of another dataset.""",
+    On a GPU the loss then often fails with "device-side assert triggered" or "an illegal memory
+    access". Some losses, older versions of PyTorch and all metrics go on and give wrong numbers.
+    This rule fires where no more specific cause fits, as for a stray pixel or the labels of
+    another dataset.""",
     example='One mask has a few pixels of 7, and there are 3 classes.',
     repair='Correct that mask, or convert with --num-classes 3 --stray ignore.',
     assumes=Stock.PIPELINE | Stock.LOSS_AND_METRIC,

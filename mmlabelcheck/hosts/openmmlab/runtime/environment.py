@@ -20,6 +20,8 @@ _PACKAGES = {
     'mmcv': "'mmcv-lite>=2.1,<2.2'",
     'mmseg': 'mmsegmentation ftfy regex',
     'mmdet': 'mmdet',
+    'scipy': 'scipy',
+    'pycocotools': 'pycocotools',
     'cv2': 'opencv-python-headless',
     'pkg_resources': "'setuptools<81'",
 }

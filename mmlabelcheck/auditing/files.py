@@ -1,0 +1,112 @@
+"""The page, the table and the COCO file that an audit writes."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Iterator, Sequence
+
+from mmlabelcheck.auditing.passes import predict_or_fail
+from mmlabelcheck.auditing.predictions import Prediction, make_empty_prediction
+from mmlabelcheck.auditing.report import review_coco
+from mmlabelcheck.auditing.report.crops import Canvas, Crops
+from mmlabelcheck.auditing.report.page import is_audit_page, render_audit
+from mmlabelcheck.auditing.report.result import AuditReport
+from mmlabelcheck.auditing.report.review_table import is_unreviewed_table, render_table
+from mmlabelcheck.auditing.results import Suspect
+from mmlabelcheck.auditing.run import Audit
+from mmlabelcheck.core.errors import CannotRun
+from mmlabelcheck.core.paths import find_common_folder, make_relative
+from mmlabelcheck.core.sources import Split
+from mmlabelcheck.core.words import plural
+from mmlabelcheck.formats.coco.writer import write_coco
+from mmlabelcheck.formats.common.output import write_atomically
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """The files to write."""
+
+    html: str | None
+    csv: str | None
+    coco: str | None
+    top: int  # The page and the COCO file hold so many suspects.
+
+    def __post_init__(self) -> None:
+        """Refuse any file but what an audit wrote, so that no labels and no review are lost."""
+        if type(self.top) is not int or self.top < 1:
+            raise CannotRun(f'top must be a number of at least 1, not {self.top!r}')
+        paths = [os.path.abspath(path) for path in (self.html, self.csv, self.coco) if path]
+        if len(set(paths)) < len(paths) or any(map(os.path.isdir, paths)):
+            raise CannotRun('--html, --csv and --coco each need a file name of their own')
+        for path, is_ours in (
+            (self.html, is_audit_page),
+            (self.csv, is_unreviewed_table),
+            (self.coco, review_coco.is_review_file),
+        ):
+            if path and os.path.isfile(path) and not is_ours(Path(path).read_bytes()):
+                raise CannotRun(f'{path} exists, and is not as an audit left it; choose a new name')
+
+
+def write_files(run: Audit, report: AuditReport, outputs: Outputs) -> list[str]:
+    """Write those that are wanted, and return a note on each."""
+    notes = []
+    if outputs.csv:
+        write_atomically(outputs.csv, render_table(report.suspects))
+        notes.append(f'all suspects: {outputs.csv}')
+    if outputs.html:
+        render_audit(report, _draw_suspects(run, report, outputs.top)).write(outputs.html)
+        notes.append(f'to review them: {outputs.html}')
+    if outputs.coco:
+        notes += _write_coco(run, report, outputs.top, outputs.coco)
+    return notes
+
+
+def _predict_again(
+    run: Audit, suspects: Sequence[Suspect]
+) -> Iterator[tuple[Prediction | None, list[Suspect]]]:
+    """Yield each image with its suspects, since keeping all predictions would fill the memory.
+
+    The prediction is None if the device has failed in the meantime.
+    """
+    by_image: dict[tuple[Split, int], list[Suspect]] = {}
+    for suspect in suspects:
+        by_image.setdefault((suspect.split, suspect.position), []).append(suspect)
+    for place, own in by_image.items():
+        yield predict_or_fail(run.predictor, *place), own
+
+
+def _draw_suspects(run: Audit, report: AuditReport, top: int) -> list[tuple[Suspect, Crops]]:
+    crops = {}
+    for prediction, suspects in _predict_again(run, report.suspects[:top]):
+        first = suspects[0]
+        prediction = prediction or make_empty_prediction(
+            run.passes[first.split].sizes[first.position]
+        )
+        canvas = Canvas(first.image, prediction, report.scores[first.split])
+        crops.update({suspect: canvas.draw(suspect) for suspect in suspects})
+    return [(suspect, crops[suspect]) for suspect in report.suspects[:top]]
+
+
+def _write_coco(run: Audit, report: AuditReport, top: int, path: str) -> list[str]:
+    items, failed = [], 0
+    for prediction, own in _predict_again(run, report.suspects[:top]):
+        if prediction is None:
+            failed += 1
+            continue
+        items.append(
+            review_coco.make_review_item(prediction, own, report.scores[own[0].split].names)
+        )
+    names = [name for scores in report.scores.values() for name in scores.names]
+    names += sorted({shape.name for item in items for shape in item.shapes})
+    folder = find_common_folder(os.path.dirname(os.path.abspath(item.image)) for item in items)
+    folder = folder or os.getcwd()
+    document = write_coco(items, list(dict.fromkeys(names)), folder, review_coco.DESCRIPTION)
+    write_atomically(path, document)
+    notes = [
+        f'for a labelling tool: {path}, whose images lie in {make_relative(folder, os.getcwd())}'
+    ]
+    if failed:
+        notes.append(f'{path} lacks {plural(failed, "image")} that could not be predicted again')
+    return notes
