@@ -19,7 +19,7 @@ WINDOWS_TESTS := tests/windows tests/engine/test_worker.py tests/core/test_shell
 SHELL := bash
 .SHELLFLAGS := -o pipefail -c
 .PHONY: demo test test-slow format lint test-classic test-onedl test-windows test-gpu
-.PHONY: test-browser
+.PHONY: test-browser test-weights
 .PHONY: sweep deep-sweep mutants init-sweep downstream benchmarks fuzz docs
 
 demo: $(VENV)/.ready
@@ -35,6 +35,10 @@ test-slow: $(VENV)/.ready
 test-browser: $(VENV)/.ready
 	$(VENV)/bin/python -m pip install -q -e '.[browser]'
 	$(VENV)/bin/python -m pytest -q -m browser tests/auditing
+
+# It downloads the backbone of `audit`, once.
+test-weights: $(VENV)/.ready
+	$(VENV)/bin/python -m pytest -q -n $(JOBS) -m weights tests/auditing
 
 format: $(VENV)/.linters
 	$(VENV)/bin/ruff check -q --select I --fix .

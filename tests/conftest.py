@@ -38,8 +38,9 @@ def pytest_configure(config):
 def pytest_runtest_setup(item):
     if item.get_closest_marker('operators') and not HAS_OPERATORS:
         pytest.skip('needs compiled operators')
-    if item.get_closest_marker('browser') and item.config.option.markexpr != 'browser':
-        pytest.skip('`make test-browser` runs it')
+    for marker in ('browser', 'weights'):
+        if item.get_closest_marker(marker) and item.config.option.markexpr != marker:
+            pytest.skip(f'`make test-{marker}` runs it')
 
 
 @pytest.fixture(autouse=True)

@@ -1,6 +1,8 @@
 """Small datasets that a model learns in seconds, and the models for them."""
 
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -99,3 +101,13 @@ def load_state():
     from mmlabelcheck.hosts.openmmlab.runtime.weights import load_weights
 
     return load_weights(CHECKPOINT)['state_dict']
+
+
+def run_two_ranks(*words):
+    """Run a command of ours under torchrun."""
+    torchrun = [sys.executable, '-m', 'torch.distributed.run', '--nproc_per_node=2']
+    torchrun += ['--rdzv_backend=c10d', '--rdzv_endpoint=127.0.0.1:0', '--local_addr=127.0.0.1']
+    command = [*torchrun, '-m', 'mmlabelcheck', *words]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=300)
+    assert done.returncode == 0, done.stderr
+    return done

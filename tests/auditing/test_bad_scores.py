@@ -152,7 +152,8 @@ def test_a_memorised_training_set_is_only_a_remark(segmentor):
 
 
 def test_every_rule_is_tested_here():
-    assert {*TESTED_RULES, 'training-set-memorised'} == set(TRAINED_REGISTRY.rules)
+    tested_otherwise = 'training-set-memorised', 'folder-scores-low'
+    assert {*TESTED_RULES, *tested_otherwise} == set(TRAINED_REGISTRY.rules)
 
 
 def test_a_finding_can_be_silenced_or_made_to_fail(segmentor):

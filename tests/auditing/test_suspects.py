@@ -1,8 +1,6 @@
 """Labels that were damaged on purpose come first."""
 
 import json
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -192,11 +190,7 @@ def test_shipped_models_can_be_audited(project, host, name):
 )
 def test_two_ranks_under_torchrun_give_the_result_of_one_process(request, model):
     request.getfixturevalue(model)
-    torchrun = [sys.executable, '-m', 'torch.distributed.run', '--nproc_per_node=2']
-    torchrun += ['--rdzv_backend=c10d', '--rdzv_endpoint=127.0.0.1:0', '--local_addr=127.0.0.1']
-    words = ['-m', 'mmlabelcheck', 'audit', 'config.py', CHECKPOINT, '--format', 'json']
-    done = subprocess.run([*torchrun, *words], capture_output=True, text=True, timeout=300)
-    assert done.returncode == 0, done.stderr
+    done = trained.run_two_ranks('audit', 'config.py', CHECKPOINT, '--format', 'json')
     shared, alone = json.loads(done.stdout), audit()
     assert shared['coverage'] == alone['coverage']
     for split, scores in alone['scores'].items():

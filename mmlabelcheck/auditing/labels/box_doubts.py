@@ -55,7 +55,11 @@ _STRONG = 2  # Further doubts above this strength add to the strongest of their 
 _FURTHER_WEIGHT = 0.15
 _LEAST_STRETCH = 1.25  # Less than this is never called loose.
 _LOOSE_WEIGHT, _USUAL_EXCESS = 2, 1.8  # An excess of 3.3 gives a strength of 3.
-_LIKELY_STRENGTH, _LIKELY_IF_COVERED = 3, 4.5
+# A doubt of this strength is a likely error. A small dataset gives no high strengths, so less is
+# enough for a clear case, in a class that the model has mastered.
+_LIKELY, _LIKELY_IF_COVERED, _LIKELY_IF_CLEAR = 3, 4.5, 2
+_CLEAR_RIVAL = 1.5  # Another class has so many times the support of the label's own.
+_FEWEST_WITNESSES, _MASTERED_AP = 15, 0.9
 _normal_quantile = np.vectorize(NormalDist().inv_cdf, [float])
 
 
@@ -102,7 +106,8 @@ class BoxJudge:
         labels, strays = labels[is_learned[labels['label']]], strays[is_learned[strays['label']]]
         rivals = labels['rival']['support'] * is_learned[labels['rival']['label']]
         contradicted, loose = _weigh_labels(labels, rivals), _weigh_stretches(labels)
-        strengths = np.append(np.maximum(contradicted, loose), self._weigh_strays(strays))
+        unlabelled, is_alone = self._weigh_strays(strays)
+        strengths = np.append(np.maximum(contradicted, loose), unlabelled)
         positions = np.append(labels['position'], strays['position'])
         _add_further_doubts(strengths, positions)
 
@@ -111,13 +116,20 @@ class BoxJudge:
                 return _describe_label(labels[index], rivals[index], score, scores, images)
             return _describe_stray(strays[index - len(labels)], score, scores, images)
 
+        is_contested = rivals > _CLEAR_RIVAL * labels['own']['support']
+        is_clear = np.append(is_contested & ~labels['is_covered'], is_alone)
+        is_clear &= scores.scores[np.append(labels['label'], strays['label'])] >= _MASTERED_AP
         is_covered = np.append(labels['is_covered'], np.zeros(len(strays), bool))
-        is_likely = strengths >= np.where(is_covered, _LIKELY_IF_COVERED, _LIKELY_STRENGTH)
-        return [Doubts(positions, strengths, is_likely, describe)]
+        least = np.select([is_clear, is_covered], [_LIKELY_IF_CLEAR, _LIKELY_IF_COVERED], _LIKELY)
+        return [Doubts(positions, strengths, strengths >= least, describe)]
 
-    def _weigh_strays(self, strays: np.ndarray) -> np.ndarray:
-        """By how often a detection of this class, with about this score, has a label."""
+    def _weigh_strays(self, strays: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return their strengths, by how often a detection of that class and score has a label.
+
+        Also return True for each one that is the only such detection without a label.
+        """
         strengths, bins = np.zeros(len(strays)), bin_scores(strays['score'])
+        is_alone = np.zeros(len(strays), bool)
         for rows in group_rows(strays['label']):
             label, steps = int(strays['label'][rows[0]]), range(SCORE_BINS)
             hits, misses = ([self._by_score[label, n, hit] for n in steps] for hit in (True, False))
@@ -130,7 +142,8 @@ class BoxJudge:
             high = np.minimum(middle + reach, places[bin_scores(scores * _SIMILAR_SCORE) + 1])
             near = np.interp(high, places, hits_before) - np.interp(low, places, hits_before)
             strengths[rows] = _EVEN_STRAY + _normal_quantile((near + 0.5) / (high - low + 1))
-        return strengths
+            is_alone[rows] = (high - low - near < 1.5) & (near >= _FEWEST_WITNESSES)
+        return strengths, is_alone
 
 
 def _find_covered(boxes: np.ndarray) -> np.ndarray:

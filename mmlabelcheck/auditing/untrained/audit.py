@@ -89,8 +89,9 @@ class UntrainedAudit(Audit):
             data, errors, self.silenced = workplace.run(self._labels.subject, work, options)
         if not any(split in wanted for split in data.splits):
             cause = f': {errors[0].message}' if errors else ''
+            where = f' in {listed(self.aim.splits, joint="or")}' if self.aim.splits else ''
             raise CannotRun(
-                f'{self._labels.path} has no labelled images that can be read{cause}. '
+                f'{self._labels.path} has no labelled images{where} that can be read{cause}. '
                 f'`mmlabelcheck {"scan" if self._labels.is_an_export else "check"}` says more.'
             )
         notes, gaps = [*self._labels.left_out, *data.not_checked], []
