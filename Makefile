@@ -38,7 +38,7 @@ test-browser: $(VENV)/.ready
 
 # It downloads the backbone of `audit`, once.
 test-weights: $(VENV)/.ready
-	$(VENV)/bin/python -m pytest -q -n $(JOBS) -m weights tests/auditing
+	$(VENV)/bin/python -m pytest -q -n $(JOBS) -m weights tests/auditing tests/test_manual.py
 
 format: $(VENV)/.linters
 	$(VENV)/bin/ruff check -q --select I --fix .

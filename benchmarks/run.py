@@ -170,6 +170,16 @@ def audit() -> None:
         print(f'audit: {count:,} images in {elapsed:.1f} s and {kilobytes / 1024:.0f} MB')
 
 
+def untrained() -> None:
+    """An audit without a checkpoint. The larger run takes a quarter of an hour."""
+    trained_model.write_project()
+    call = f'mmlabelcheck.audit({trained_model.CONFIG!r}, html="a.html")'
+    for count in (300, 3000):
+        trained_model.grow_split('train', count - 100)
+        elapsed, kilobytes = measured('import mmlabelcheck', call)
+        print(f'untrained: {count:,} images in {elapsed:.1f} s and {kilobytes / 1024:.0f} MB')
+
+
 def validation() -> None:
     runner = trained_model.train_on_shapes()
     for side in (96, 512):
@@ -190,6 +200,7 @@ BENCHMARKS = {
         contents.deep,
         contents.leaks,
         audit,
+        untrained,
         validation,
     )
 }

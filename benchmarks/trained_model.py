@@ -18,13 +18,18 @@ from mmlabelcheck.demo.training import train
 CONFIG, CHECKPOINT = 'shapes/config.py', 'shapes/work/last.pth'
 
 
-def train_on_shapes() -> Any:
-    """The demo's project without its mistake. Returns the runner."""
+def write_project() -> None:
+    """Write the demo's project without its mistake."""
     write_dataset(Path('shapes/data'))
     grow_split('val', 100)
     text = Path(mmlabelcheck.demo.__file__).with_name('segmentation.py.txt').read_text()
     text = text.replace('label=True', 'label=False').replace("'data'", "'shapes/data'")
     Path(CONFIG).write_text(text)
+
+
+def train_on_shapes() -> Any:
+    """Train the demo's project, and return the runner."""
+    write_project()
     runner = train(CONFIG, log_level='ERROR', work_dir='shapes/work')
     runner.save_checkpoint('shapes/work', 'last.pth', save_optimizer=False)
     return runner

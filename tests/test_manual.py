@@ -65,8 +65,11 @@ def hide_scores(text):
     return re.sub(r' +\d+\.\d+ +', ' score ', text)
 
 
-def test_tutorial(project, monkeypatch):
+@pytest.mark.parametrize('online', [False, pytest.param(True, marks=pytest.mark.weights)])
+def test_tutorial(project, monkeypatch, online):
     page, output, outputs = (ROOT / 'docs/tutorial.md').read_text(), '', 0
+    if not online:
+        page = re.sub(r'```sh\n.*# downloads once\n```\n\n```text\n[^`]*```', '', page)
     for language, block in re.findall(r'```(\w+)\n(.*?)```', page, re.DOTALL):
         lines = block.splitlines()
         if language == 'sh':
@@ -81,7 +84,7 @@ def test_tutorial(project, monkeypatch):
             for line in hide_scores(block).splitlines():
                 assert line == '...' or line in printed, (line, output)
             outputs += 1
-    assert outputs == 8
+    assert outputs == 8 + online
 
 
 @pytest.mark.parametrize('name', PAGES)

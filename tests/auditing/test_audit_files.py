@@ -73,6 +73,58 @@ def test_an_unreadable_image_is_a_gap_and_the_rest_is_audited(segmentor):
     assert 'train 23 of 24' in result.out
 
 
+TEST_SPLIT = """
+    test_dataloader = dict(dataset={
+        **_base_.val_dataloader.dataset,
+        'data_prefix': dict(img_path='images/test', seg_map_path='masks/test')})
+"""
+FAILING_HEAD = """
+    from mmseg.models import FCNHead
+
+    @MODELS.register_module(force=True)
+    class Failing(FCNHead):
+        has_failed = False
+
+        def predict(self, inputs, metas, config):
+            self.has_failed |= {condition}
+            if self.has_failed:
+                raise RuntimeError({message!r})
+            return super().predict(inputs, metas, config)
+"""
+
+
+def test_the_results_are_kept_when_the_device_fails_for_good(segmentor):
+    trained.write_squares(splits={'test': 4})
+    condition = "metas[0]['img_path'].endswith('test/2.jpg')"
+    head = FAILING_HEAD.format(condition=condition, message='CUDA error: an illegal memory access')
+    lines = segmentor.module(head), "_base_.model.decode_head.type = 'Failing'"
+    segmentor.config('segmentation', trained.SEGMENTOR, *lines, TEST_SPLIT)
+    edit_masks('train/11.png', exchange)
+    files = '--html audit.html --coco review.json --format json'
+    result = segmentor.run(f'{AUDIT} --split train --split test {files}')
+    report = json.loads(result.out)
+    assert report['gaps'] and 'illegal memory access' in str(report['not_checked'])
+    assert '11.jpg' in report['suspects'][0]['image'] and '11.jpg' in Path('audit.html').read_text()
+
+
+def test_a_lack_of_memory_leads_to_another_device(segmentor):
+    head = FAILING_HEAD.format(
+        condition=True, message='CUDA out of memory. Tried to allocate 2 GiB'
+    )
+    lines = segmentor.module(head), "_base_.model.decode_head.type = 'Failing'"
+    segmentor.config('segmentation', trained.SEGMENTOR, *lines)
+    result = segmentor.run(AUDIT)
+    assert result.status == 2 and '--device' in result.err and '--deep' not in result.err
+
+
+def test_the_test_split_and_one_file_can_be_chosen(segmentor):
+    trained.write_squares(splits={'test': 4})
+    segmentor.config('segmentation', trained.SEGMENTOR, TEST_SPLIT)
+    report = json.loads(segmentor.run(f'{AUDIT} --split test --only 2.* --format json').out)
+    assert report['coverage'] == {'test': dict(checked=1, total=4)}
+    assert {Path(one['image']).name for one in report['suspects']} == {'2.jpg'}
+
+
 def test_weights_that_have_diverged_are_refused(segmentor):
     import torch
 
@@ -142,7 +194,10 @@ def test_the_page_in_a_browser(odd_names):
         page.on('console', lambda message: problems.append(message.text))
         page.goto(Path('audit.html').resolve().as_uri())
         shown = page.locator('.suspect:visible')
+        likely = shown.count()
+        page.check('#weaker')
         total = shown.count()
+        assert 3 <= likely < total
         assert page.evaluate('[...document.images].every(image => image.naturalWidth > 0)')
         assert page.locator('.matrix').count() == 2
 

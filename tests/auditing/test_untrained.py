@@ -78,6 +78,14 @@ def test_wrong_objects_are_the_only_likely_errors(audit, project, task):
     }
 
 
+@pytest.mark.weights
+def test_an_image_that_was_skipped_is_a_likely_error(project):
+    write_project('boxes', count=9)
+    with project.edit() as document:
+        del document['annotations'][9 * 4 : 9 * 5]
+    assert {one[:2] for one in list_likely(mmlabelcheck.audit('config.py'))} == {('004', 'missing')}
+
+
 def test_a_loose_box_is_a_likely_error(audit, project):
     write_project('boxes')
     with project.edit() as document:

@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
+import scenes
 import torch
 import trained
 from kit import HOOK, heads, rules, stripes, write
@@ -88,9 +89,13 @@ def test_losses_are_equal_with_and_without_the_hook(project, precision):
     assert (rules(report()), report()['not_checked']) == ([], [])
 
 
-def test_a_device_side_assert_is_prevented(project):
+@pytest.mark.skipif(torch.__version__ < '2.10', reason='an older kernel may check no label')
+def test_a_label_out_of_range_makes_the_stock_loss_assert(project):
     project.seg(values=(0, 1, 7))
     assert 'device-side assert' in train(CUDA_LAUNCH_BLOCKING='1')['error']
+
+
+def test_a_device_side_assert_is_prevented(project):
     project.seg(HOOK.format(WHOLE), values=(0, 1, 7))
     result = train()
     assert result['error'].startswith('LabelCheckError') and result['losses'] == []
@@ -118,14 +123,15 @@ def test_the_worker_takes_no_memory_of_the_gpu(project):
         @MODELS.register_module(force=True)
         class Telling(ResNet):
             def forward(self, x):
-                with open('devices.txt', 'a') as file:
+                with open('log/devices.txt', 'a') as file:
                     seen = torch.cuda.is_available(), torch.cuda.is_initialized()
                     print(x.device.type, *seen, file=file)
                 return super().forward(x)
     """)
-    project.seg(imports, "_base_.model.backbone.type = 'Telling'", hook())
+    os.mkdir('log')
+    project.seg(imports, "_base_.model.backbone.type = 'Telling'", hook(f"{WHOLE}, writable='log'"))
     assert not train()['error']
-    lines = set(Path('devices.txt').read_text().splitlines())
+    lines = set(Path('log/devices.txt').read_text().splitlines())
     assert lines == {'cuda True True', 'cpu False False'}
 
 
@@ -151,3 +157,34 @@ def test_an_audit_gives_the_same_result_as_on_the_cpu(project):
     reports = [mmlabelcheck.audit('config.py', trained.CHECKPOINT, device=d) for d in (None, 'cpu')]
     assert [Path(one.suspects[0].image).stem for one in reports] == ['5', '5']
     assert reports[0].scores['val'].mean == pytest.approx(reports[1].scores['val'].mean, abs=0.01)
+
+
+@pytest.mark.operators
+def test_an_audit_of_boxes_gives_the_same_result_as_on_the_cpu(project):
+    trained.write_objects()
+    project.change(count=1, category_id=lambda old: old % 3 + 1)
+    trained.train(project, base='detection')
+    reports = [mmlabelcheck.audit('config.py', trained.CHECKPOINT, device=d) for d in (None, 'cpu')]
+    assert [Path(one.suspects[0].image).stem for one in reports] == ['train0', 'train0']
+
+
+def write_scenes_with_a_mistake():
+    scenes.write_scenes({'train': 24, 'val': 8})
+    scenes.write_config('masks')
+    trained.edit_masks('train/009.png', lambda mask: mask * (mask != 3))
+    return scenes.write_backbone()
+
+
+def test_a_frozen_backbone_gives_the_same_result_as_on_the_cpu():
+    options = dict(backbone=write_scenes_with_a_mistake(), no_cache=True)
+    reports = [mmlabelcheck.audit('config.py', device=d, **options) for d in (None, 'cpu')]
+    assert [Path(one.suspects[0].image).stem for one in reports] == ['009', '009']
+    assert reports[0].scores['val'].mean == pytest.approx(reports[1].scores['val'].mean, abs=0.01)
+
+
+@pytest.mark.skipif(torch.cuda.device_count() < 2, reason='needs two GPUs')
+def test_two_gpus_share_an_audit():
+    words = 'audit', 'config.py', '--backbone', write_scenes_with_a_mistake(), '--format', 'json'
+    shared = json.loads(trained.run_two_ranks(*words).stdout)
+    assert Path(shared['suspects'][0]['image']).stem == '009'
+    assert shared['coverage']['train'] == dict(checked=24, total=24)

@@ -8,12 +8,19 @@ from __future__ import annotations
 
 from collections import Counter
 from statistics import NormalDist
-from typing import Any, Mapping
+from typing import Mapping
 
 import numpy as np
 
+from mmlabelcheck.auditing.labels.box_reasons import (
+    LEAST_STRETCH,
+    NEARBY,
+    SAME_OBJECT,
+    describe_label,
+    describe_stray,
+)
 from mmlabelcheck.auditing.labels.counts import MATCH, SCORE_BINS, bin_scores
-from mmlabelcheck.auditing.labels.doubts import Doubts, group_rows, round_box
+from mmlabelcheck.auditing.labels.doubts import Doubts, group_rows
 from mmlabelcheck.auditing.labels.loose_labels import measure_excess
 from mmlabelcheck.auditing.predictions import (
     BoxPrediction,
@@ -22,7 +29,7 @@ from mmlabelcheck.auditing.predictions import (
     measure_areas,
     overlap_boxes,
 )
-from mmlabelcheck.auditing.results import SplitScores, Suspect, SuspectKind
+from mmlabelcheck.auditing.results import SplitScores, Suspect
 
 _OBJECT = [('position', 'i4'), ('label', 'i4'), ('box', 'f4', 4)]
 # This is the detection that fits a label best. Its support is the root of its score times its IoU.
@@ -34,10 +41,8 @@ _FLAGS = [('at_edge', '?'), ('is_covered', '?')]  # In both cases, only a part m
 _LABEL = np.dtype([*_OBJECT, *_FLAGS, ('own', _WITNESS), ('rival', _WITNESS)])
 _STRAY = np.dtype([*_OBJECT, ('score', 'f4')])  # This is a detection that lies on no label.
 _MOST_STRAYS = 10  # So many are kept for each image.
-_SAME_OBJECT = 0.3  # Two detections with this IoU show one object.
 _UNTOUCHED = 0.4  # A detection lies on no label if each has less than this IoU with it.
 _PART_OF_A_LABEL = 0.7  # A detection with so much of its area in a label shows a part of that.
-_NEARBY, _WELL_PLACED = 0.15, 0.75  # Between these IoUs, a label is near its object but off it.
 _EDGE = 0.012  # A box this near to the edge, as a share of the side, may show a cut object.
 _EDGE_WEIGHT = 0.8
 _COVERED = 0.6  # A box with so much of its area in another may show a hidden object.
@@ -53,7 +58,9 @@ _SIMILAR_SCORE = 1.5  # Their scores differ from its own by at most this factor.
 _EVEN_STRAY = 0.6  # This is its strength if half of those have a label.
 _STRONG = 2  # Further doubts above this strength add to the strongest of their image.
 _FURTHER_WEIGHT = 0.15
-_LEAST_STRETCH = 1.25  # Less than this is never called loose.
+# The labelling of an image is unfinished if it has so many strays of that strength, and twice as
+# many as labels. Its first stray then has at least the last strength.
+_FEWEST_MISSING, _BELIEVED_STRAY, _UNFINISHED = 3, 1.1, 2.4
 _LOOSE_WEIGHT, _USUAL_EXCESS = 2, 1.8  # An excess of 3.3 gives a strength of 3.
 # A doubt of this strength is a likely error. A small dataset gives no high strengths, so less is
 # enough for a clear case, in a class that the model has mastered.
@@ -82,7 +89,7 @@ class BoxJudge:
         labels['rival'] = _find_witnesses(one, ~same_class)
         self._labels += labels.tobytes()
 
-        repeats = np.triu(overlap_boxes(found.boxes, found.boxes) > _SAME_OBJECT, 1).any(0)
+        repeats = np.triu(overlap_boxes(found.boxes, found.boxes) > SAME_OBJECT, 1).any(0)
         inside = intersect_boxes(given.boxes, found.boxes) * same_class
         is_part = (inside > _PART_OF_A_LABEL * measure_areas(found.boxes)).any(0)
         is_stray = ~repeats & ~is_part & (one.overlaps < _UNTOUCHED).all(0)
@@ -108,16 +115,19 @@ class BoxJudge:
         contradicted, loose = _weigh_labels(labels, rivals), _weigh_stretches(labels)
         unlabelled, is_alone = self._weigh_strays(strays)
         strengths = np.append(np.maximum(contradicted, loose), unlabelled)
+        is_unfinished = _find_unfinished(labels, strays, unlabelled)
         positions = np.append(labels['position'], strays['position'])
         _add_further_doubts(strengths, positions)
+        firsts = len(labels) + np.flatnonzero(is_unfinished)
+        strengths[firsts] = np.maximum(strengths[firsts], _UNFINISHED + strengths[firsts] / 100)
 
         def describe(index: int, score: float) -> Suspect:
             if index < len(labels):
-                return _describe_label(labels[index], rivals[index], score, scores, images)
-            return _describe_stray(strays[index - len(labels)], score, scores, images)
+                return describe_label(labels[index], rivals[index], score, scores, images)
+            return describe_stray(strays[index - len(labels)], score, scores, images)
 
         is_contested = rivals > _CLEAR_RIVAL * labels['own']['support']
-        is_clear = np.append(is_contested & ~labels['is_covered'], is_alone)
+        is_clear = np.append(is_contested & ~labels['is_covered'], is_alone | is_unfinished)
         is_clear &= scores.scores[np.append(labels['label'], strays['label'])] >= _MASTERED_AP
         is_covered = np.append(labels['is_covered'], np.zeros(len(strays), bool))
         least = np.select([is_clear, is_covered], [_LIKELY_IF_CLEAR, _LIKELY_IF_COVERED], _LIKELY)
@@ -181,10 +191,10 @@ def _weigh_stretches(labels: np.ndarray) -> np.ndarray:
         np.minimum(own['box'], labels['box'])[:, 2:] - np.maximum(own['box'], labels['box'])[:, :2]
     )
     is_inside = shared.clip(0).prod(1) > _PART_OF_A_LABEL * measure_areas(own['box'])
-    rows = np.flatnonzero(own['overlap'] >= _NEARBY)
+    rows = np.flatnonzero(own['overlap'] >= NEARBY)
     excess = measure_excess(np.log(own['stretch'][rows]), labels['label'][rows])
     strengths[rows] = _LOOSE_WEIGHT * (excess - _USUAL_EXCESS)
-    return np.where(is_inside & (own['stretch'] >= _LEAST_STRETCH), strengths, -np.inf)
+    return np.where(is_inside & (own['stretch'] >= LEAST_STRETCH), strengths, -np.inf)
 
 
 def _weigh_labels(labels: np.ndarray, rivals: np.ndarray) -> np.ndarray:
@@ -209,65 +219,18 @@ def _weigh_labels(labels: np.ndarray, rivals: np.ndarray) -> np.ndarray:
     return strengths * np.where(labels['at_edge'], _EDGE_WEIGHT, 1)
 
 
+def _find_unfinished(labels: np.ndarray, strays: np.ndarray, strengths: np.ndarray) -> np.ndarray:
+    """Return True for the strongest stray of each image in which most objects have no label."""
+    labelled, is_first = Counter(labels['position'].tolist()), np.zeros(len(strays), bool)
+    for rows in group_rows(strays['position']):
+        least = max(_FEWEST_MISSING, 2 * labelled[strays['position'][rows[0]]])
+        missing = np.count_nonzero(strengths[rows] >= _BELIEVED_STRAY)
+        is_first[rows[strengths[rows].argmax()]] = missing >= least
+    return is_first
+
+
 def _add_further_doubts(strengths: np.ndarray, positions: np.ndarray) -> None:
-    """An image on which the labelling was left unfinished has many doubts at once."""
+    """Strengthen the first doubt of each image by its next five."""
     for rows in group_rows(positions):
         first, *further = rows[np.argsort(-strengths[rows])[:6]]
         strengths[first] += _FURTHER_WEIGHT * (strengths[further] - _STRONG).clip(0).sum()
-
-
-def _describe_label(
-    row: Any, rival_support: float, score: float, scores: SplitScores, images: Mapping[int, str]
-) -> Suspect:
-    given, own, rival = scores.names[row['label']], row['own'], row['rival']
-    least = (scores.threshold or 0) / 2
-    kind: SuspectKind
-    box_overlap = overlap_boxes(row['box'][None], own['box'][None]).item()
-    is_near = own['label'] == row['label'] and max(own['overlap'], box_overlap) >= _NEARBY
-    is_contested = rival['overlap'] >= _SAME_OBJECT and rival['score'] >= least
-    if is_contested and rival_support > own['support']:
-        kind, witness = 'wrong-class', rival
-        reason = (
-            f'The label is {given!r}, but the model sees {scores.names[rival["label"]]!r} there, '
-            f'with a score of {rival["score"]:.2f}.'
-        )
-    elif is_near and own['score'] >= least and own['stretch'] >= _LEAST_STRETCH:
-        kind, witness = 'misplaced', own
-        reason = (
-            f'The label covers {own["stretch"] ** 2:.1f} times the area of the {given!r} '
-            'that the model sees in it.'
-        )
-    elif is_near and own['score'] >= least and own['overlap'] < _WELL_PLACED:
-        kind, witness = 'misplaced', own
-        reason = (
-            f'The model sees this {given!r} with another outline, '
-            f'whose IoU with the label is {own["overlap"]:.2f}.'
-        )
-    else:
-        kind, witness = 'spurious', None
-        reason = f'The label is {given!r}, but the model sees no such object there.'
-        if own['overlap'] >= MATCH:
-            reason = f'The model gives this {given!r} a score of only {own["score"]:.2f}.'
-    position = int(row['position'])
-    return Suspect(
-        images[position],
-        scores.split,
-        position,
-        kind,
-        score,
-        round_box(row['box']),
-        given,
-        None if witness is None else scores.names[witness['label']],
-        reason,
-        None if witness is None else round_box(witness['box']),
-    )
-
-
-def _describe_stray(
-    row: Any, score: float, scores: SplitScores, images: Mapping[int, str]
-) -> Suspect:
-    position, box, name = int(row['position']), round_box(row['box']), scores.names[row['label']]
-    reason = f'The model sees {name!r} with a score of {row["score"]:.2f}, where there is no label.'
-    return Suspect(
-        images[position], scores.split, position, 'missing', score, box, None, name, reason, box
-    )

@@ -67,9 +67,14 @@ class AuditReport(Report):
         return plain_text(lay_out_audit(self))
 
 
+def _name_split(split: str, form: str = ' ({})') -> str:
+    """Return the split in this form, or nothing for an export that has no splits."""
+    return '' if split == 'files' else form.format(split)
+
+
 def describe_scores(report: AuditReport) -> str:
     every = list(report.scores.values())
-    parts = [f'{100 * scores.mean:.1f} on {scores.split}' for scores in every]
+    parts = [f'{100 * one.mean:.1f}{_name_split(one.split, " on {}")}' for one in every]
     text = f'{every[0].metric}: {", ".join(parts)}'
     if not report.backbone:
         return text
@@ -127,7 +132,8 @@ def _lay_out_suspects(report: AuditReport) -> Iterator[Line]:
     for suspect in likely[:_SHOWN]:
         left, top, right, bottom = (round(corner) for corner in suspect.box)
         place = f'x {left}..{right}, y {top}..{bottom}'
-        yield Line(f'  {suspect.score:.2f}  {suspect.image} ({suspect.split}), {place}')
+        image = suspect.image + _name_split(suspect.split)
+        yield Line(f'  {suspect.score:.2f}  {image}, {place}')
         yield Line(f'        {suspect.kind}: {suspect.reason}', 'dim')
     if others := len(report.suspects) - len(likely):
         weaker = plural(others, 'weaker suspect')
@@ -137,5 +143,5 @@ def _lay_out_suspects(report: AuditReport) -> Iterator[Line]:
 def _describe_folders(report: AuditReport) -> list[str]:
     if not (table := tabulate_folders(report)):
         return []
-    parts = [f'{score} in {name} ({split})' for name, split, _, score in table.rows]
+    parts = [f'{score} in {name}{_name_split(split)}' for name, split, _, score in table.rows]
     return [f'by folder, the lowest first: {listed(parts, _SHOWN_FOLDERS)}']
