@@ -13,6 +13,8 @@ from kit import classes, write
 from PIL import Image
 from trained import CHECKPOINT, edit_masks, exchange
 
+import mmlabelcheck
+
 AUDIT = f'audit config.py {CHECKPOINT}'
 ODD_NAMES = ('background', '=1+1', '</script><b>"é",葉')
 
@@ -100,9 +102,8 @@ def test_the_results_are_kept_when_the_device_fails_for_good(segmentor):
     lines = segmentor.module(head), "_base_.model.decode_head.type = 'Failing'"
     segmentor.config('segmentation', trained.SEGMENTOR, *lines, TEST_SPLIT)
     edit_masks('train/11.png', exchange)
-    files = '--html audit.html --coco review.json --format json'
-    result = segmentor.run(f'{AUDIT} --split train --split test {files}')
-    report = json.loads(result.out)
+    options = dict(split=['train', 'test'], html='audit.html', coco='review.json')
+    report = mmlabelcheck.audit('config.py', CHECKPOINT, **options).to_dict()
     assert report['gaps'] and 'illegal memory access' in str(report['not_checked'])
     assert '11.jpg' in report['suspects'][0]['image'] and '11.jpg' in Path('audit.html').read_text()
 
@@ -120,7 +121,7 @@ def test_a_lack_of_memory_leads_to_another_device(segmentor):
 def test_the_test_split_and_one_file_can_be_chosen(segmentor):
     trained.write_squares(splits={'test': 4})
     segmentor.config('segmentation', trained.SEGMENTOR, TEST_SPLIT)
-    report = json.loads(segmentor.run(f'{AUDIT} --split test --only 2.* --format json').out)
+    report = mmlabelcheck.audit('config.py', CHECKPOINT, split='test', only='2.*').to_dict()
     assert report['coverage'] == {'test': dict(checked=1, total=4)}
     assert {Path(one['image']).name for one in report['suspects']} == {'2.jpg'}
 
