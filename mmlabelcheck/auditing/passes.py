@@ -13,7 +13,7 @@ from mmlabelcheck.auditing.labels.box_doubts import BoxJudge
 from mmlabelcheck.auditing.labels.counts import merge_counts, start_counts
 from mmlabelcheck.auditing.labels.mask_doubts import MaskJudge
 from mmlabelcheck.auditing.predictions import MaskPrediction, Prediction
-from mmlabelcheck.auditing.results import SplitScores
+from mmlabelcheck.auditing.results import FolderScores, SplitScores
 from mmlabelcheck.core.errors import CannotRun, describe
 from mmlabelcheck.core.sources import Split
 from mmlabelcheck.engine.ranks import Ranks
@@ -83,9 +83,14 @@ class SplitPass:
         scores: SplitScores = merge_counts(parts).summarise(self.split, self.names)
         return scores
 
-    def score_folders(self) -> dict[str, SplitScores]:
-        folders = sorted(folder for folder in self.counts if folder is not None)
-        return {one: self.counts[one].summarise(self.split, self.names) for one in folders}
+    def score_folders(self) -> FolderScores:
+        threshold = self.score(with_peers=True).threshold
+        scores = {
+            folder: counts.summarise(self.split, self.names, threshold)
+            for folder, counts in self.counts.items()
+        }
+        folders = sorted(folder for folder in scores if folder is not None)
+        return FolderScores(self.split, {one: scores[one] for one in folders}, scores.get(None))
 
 
 def _merge(first: Any, second: Any) -> Any:

@@ -112,6 +112,7 @@ class FolderScores(NamedTuple):
 
     split: Split
     folders: Mapping[str, SplitScores]
+    peers: SplitScores | None  # These images were predicted only to show what is usual.
 
 
 class ClassMeans(NamedTuple):

@@ -11,7 +11,7 @@ import numpy as np
 from mmlabelcheck.auditing.aim import Aim, Selection
 from mmlabelcheck.auditing.labels.doubts import rank_suspects
 from mmlabelcheck.auditing.passes import Predicting, SplitPass, run_passes
-from mmlabelcheck.auditing.report.result import AuditReport
+from mmlabelcheck.auditing.report.result import AuditReport, name_split
 from mmlabelcheck.auditing.results import ClassMeans, FolderScores, SplitScores, Suspect
 from mmlabelcheck.auditing.rules.registry import TRAINED_REGISTRY
 from mmlabelcheck.core.outcome import Evidence
@@ -36,6 +36,7 @@ class Audit(ABC):
         self.report = AuditReport(strict=options.strict)  # It holds what is known before the pass.
         self.evidence: Evidence | None = None  # Without it, no rule is applied to the scores.
         self.silenced: list[str] = []  # It has the rule of each finding that the user ignores.
+        self.unreadable: Mapping[Split, Sequence[str]] = {}  # The predictor does not list these.
 
     @abstractmethod
     def prepare(self, ranks: Ranks) -> Mapping[Split, Selection]:
@@ -56,24 +57,24 @@ class Audit(ABC):
             return None
         self.passes = {split: one for split, one in passes.items() if one.sizes}
         scores = {split: one.score() for split, one in passes.items() if one.audited}
-        folders = {split: passes[split].score_folders() for split in scores}
+        folders = [passes[split].score_folders() for split in scores]
         trust = self.trust_classes(self.passes)
         report = replace(
             self.report,
             scores=scores,
-            folders=folders,
+            folders={one.split: one.folders for one in folders},
             suspects=_find_suspects(self.passes, trust),
         )
-        report = _add_coverage(report, passes)
-        return self._add_blindness(self._add_findings(report), trust)
+        report = _add_coverage(report, passes, self.unreadable)
+        return self._add_blindness(self._add_findings(report, folders), trust)
 
-    def _add_findings(self, report: AuditReport) -> AuditReport:
+    def _add_findings(self, report: AuditReport, folders: Sequence[FolderScores]) -> AuditReport:
         judgement, ignored = Judgement(), self.options.ignored
         if self.evidence:
             observed = (
                 *self.evidence.observed,
                 *report.scores.values(),
-                *(FolderScores(split, folders) for split, folders in report.folders.items()),
+                *folders,
                 *(_list_class_means(one) for one in self.passes.values() if one.class_means),
             )
             evidence = replace(self.evidence, observed=observed)
@@ -105,21 +106,32 @@ class Audit(ABC):
         )
 
 
+def count_images(count: int, split: Split) -> str:
+    return plural(count, 'image') + name_split(split, ' of {}')
+
+
 def _list_class_means(gathered: SplitPass) -> ClassMeans:
     paths = gathered.selection.paths
     images = {paths[position]: means for position, means in gathered.class_means.items()}
     return ClassMeans(gathered.split, gathered.names, images)
 
 
-def _add_coverage(report: AuditReport, passes: Passes) -> AuditReport:
-    gaps = [f'{n} has no labels' for n, one in report.scores.items() if not one.labelled.any()]
+def _add_coverage(
+    report: AuditReport, passes: Passes, unreadable: Mapping[Split, Sequence[str]]
+) -> AuditReport:
+    gaps = [
+        f'{count_images(scores.samples, split)} without any label'
+        for split, scores in report.scores.items()
+        if not scores.labelled.any()
+    ]
     notes, coverage = [], {}
     for split, gathered in passes.items():
         chosen, audited = gathered.selection.chosen, gathered.audited
         if chosen:
-            coverage[split] = Coverage(len(audited), len(gathered.selection.paths))
+            total = len(gathered.selection.paths) + len(unreadable.get(split, ()))
+            coverage[split] = Coverage(len(audited), total)
         if len(audited) < len(chosen):
-            images = f'{plural(len(chosen) - len(audited), "image")} of {split}'
+            images = count_images(len(chosen) - len(audited), split)
             gaps.append(f'{images} could not be predicted')
             notes.append(f'{images}; {gathered.failure}')
     return replace(

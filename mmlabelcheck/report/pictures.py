@@ -5,7 +5,8 @@ from __future__ import annotations
 import base64
 import colorsys
 import io
-from typing import TYPE_CHECKING, Any, NamedTuple, Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, Iterable, NamedTuple, Sequence
 
 import numpy as np
 
@@ -72,21 +73,52 @@ def load_mask(sample: Sample) -> np.ndarray:
     return decode(data, sample.decoder or 'pillow')
 
 
-def load_photo(sample: Sample, is_turned: bool = True) -> Image:
-    """Return the sample's image in RGB. ``is_turned`` says whether its EXIF orientation counts."""
+def load_photo(
+    sample: Sample, is_turned: bool = True, span: tuple[float, float] | None = None
+) -> Image:
+    """Return the sample's image in RGB. ``is_turned`` says whether its EXIF orientation counts.
+
+    In an image of more than 8 bits, the values of ``span`` become black and white. Without it,
+    the image's own darkest and brightest parts do.
+    """
     from PIL import ImageOps
     from PIL.Image import fromarray
 
-    image = open_image(read_bytes(sample.image or '', sample.image_storage, MOST_IMAGE_BYTES))
+    image = _open_photo(sample)
     with memory_for(image.width * image.height):
         if is_turned:
             image = ImageOps.exif_transpose(image) or image
-        if image.mode[0] not in 'IF':
+        if not _is_deep(image):
             return image.convert('RGB')
-        values = np.nan_to_num(np.asarray(image, np.float32), posinf=0, neginf=0)
-        low, high = np.percentile(values[::4, ::4], (1, 99))
+        values = _read_values(image)
+        low, high = span or np.percentile(values[::4, ::4], (1, 99))
         grey = np.clip((values - low) * (255 / (high - low + 1e-12)), 0, 255)
         return fromarray(grey.astype(np.uint8)).convert('RGB')
+
+
+def measure_span(samples: Iterable[Sample]) -> tuple[float, float] | None:
+    """Return round values between which nearly all pixels lie, or None for images of 8 bits."""
+    ends = []
+    for sample in samples:
+        with own_pixel_limit(), suppress(Exception):  # Whoever loads that image reports its fault.
+            if _is_deep(image := _open_photo(sample)):
+                ends += np.percentile(_read_values(image)[::4, ::4], (0.1, 99.9)).tolist()
+    if not ends or min(ends) == max(ends):
+        return None
+    step = 2.0 ** np.floor(np.log2((max(ends) - min(ends)) / 4))
+    return float(min(ends) // step * step), float(-(-max(ends) // step) * step)
+
+
+def _open_photo(sample: Sample) -> Image:
+    return open_image(read_bytes(sample.image or '', sample.image_storage, MOST_IMAGE_BYTES))
+
+
+def _is_deep(image: Image) -> bool:
+    return image.mode[0] in 'IF'
+
+
+def _read_values(image: Image) -> np.ndarray:
+    return np.nan_to_num(np.asarray(image, np.float32), posinf=0, neginf=0)
 
 
 def paint(pixels: np.ndarray, region: np.ndarray, colour: Any, opacity: float = 0.4) -> None:

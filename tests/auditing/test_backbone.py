@@ -101,7 +101,8 @@ def test_an_unreadable_image_is_a_gap_and_the_rest_is_audited(scenes):
     write('data/images/train/003.jpg', b'nothing')
     report = audit()
     assert report['gaps'] and '003.jpg' in str(report['not_checked'])
-    assert report['scores']['train']['samples'] == 11
+    assert report['coverage']['train'] == dict(checked=11, total=12)
+    assert 'cannot be read' in scenes.run(f'{AUDIT} --only 003.jpg').err
 
 
 def test_the_frames_of_a_sequence_share_a_fold():

@@ -136,6 +136,37 @@ def test_a_bad_delivery_is_a_finding_and_can_be_audited_alone(audit, project):
     assert audit(split='test').to_dict()['coverage'] == {'test': dict(checked=4, total=4)}
 
 
+@pytest.mark.parametrize('kept', [(), (1, 2)], ids=['no label', 'no wedge'])
+def test_a_delivery_that_leaves_out_classes_is_a_finding(audit, project, kept):
+    write_project('boxes', {'train/may': 30, 'train/june': 10})
+    with project.edit() as document:
+        rows = document['annotations']
+        rows[90:] = [row for row in rows[90:] if row['category_id'] in kept]
+    for report in (audit(), audit(only='june')):
+        (finding,) = report.findings
+        assert 'june has no label of' in finding.notes[0] and "'wedge'" in finding.notes[0]
+
+
+def test_a_folder_without_the_objects_of_a_class_is_no_finding(audit, project):
+    write_project('masks', {'train/june': 10}, count=2)
+    write_project('masks', {'train/may': 30})
+    report = audit()
+    assert report.findings == () and len(report.folders['train']) == 2
+
+
+def test_images_of_16_bits_share_one_scale(audit):
+    write_project('masks', count=1)
+    for path in Path('data/masks').glob('*/*'):
+        label, mask = int(path.stem) % 3 + 1, np.array(Image.open(path))
+        noise = np.random.default_rng(int(path.stem)).normal(1000, 30, mask.shape)
+        write(path, mask * np.uint8(label))
+        write(str(path).replace('masks', 'deep'), (noise + 800.0 * label * mask).astype(np.uint16))
+    text = Path('config.py').read_text().replace('images/', 'deep/')
+    write('config.py', text.replace("'data_root'", "'img_suffix': '.png', 'data_root'"))
+    report = audit()
+    assert report.scores['val'].mean > 0.8 and not report.likely
+
+
 def test_objects_that_are_smaller_than_a_cell_give_no_suspects(audit):
     write_project('boxes', size=(336, 252), sides=(5, 8), count=9)
     report = audit()

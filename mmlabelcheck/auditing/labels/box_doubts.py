@@ -66,7 +66,7 @@ _LOOSE_WEIGHT, _USUAL_EXCESS = 2, 1.8  # An excess of 3.3 gives a strength of 3.
 # enough for a clear case, in a class that the model has mastered.
 _LIKELY, _LIKELY_IF_COVERED, _LIKELY_IF_CLEAR = 3, 4.5, 2
 _CLEAR_RIVAL = 1.5  # Another class has so many times the support of the label's own.
-_FEWEST_WITNESSES, _MASTERED_AP = 15, 0.9
+_FEWEST_WITNESSES, _MASTERED = 15, 0.9
 _normal_quantile = np.vectorize(NormalDist().inv_cdf, [float])
 
 
@@ -126,9 +126,13 @@ class BoxJudge:
                 return describe_label(labels[index], rivals[index], score, scores, images)
             return describe_stray(strays[index - len(labels)], score, scores, images)
 
+        is_alone &= scores.scores[strays['label']] >= _MASTERED
         is_contested = rivals > _CLEAR_RIVAL * labels['own']['support']
         is_clear = np.append(is_contested & ~labels['is_covered'], is_alone | is_unfinished)
-        is_clear &= scores.scores[np.append(labels['label'], strays['label'])] >= _MASTERED_AP
+        # Missing labels lower the AP, but not the share of the labels that are found.
+        found = scores.confusion.diagonal()[:-1] / np.maximum(scores.labelled, 1)
+        is_mastered = np.fmax(scores.scores, found) >= _MASTERED
+        is_clear &= is_mastered[np.append(labels['label'], strays['label'])]
         is_covered = np.append(labels['is_covered'], np.zeros(len(strays), bool))
         least = np.select([is_clear, is_covered], [_LIKELY_IF_CLEAR, _LIKELY_IF_COVERED], _LIKELY)
         return [Doubts(positions, strengths, strengths >= least, describe)]

@@ -85,7 +85,7 @@ class MaskCounts:
         np.add.at(self.objects, sizes[is_object], 1)
         np.add.at(self.found, sizes[is_object & (2 * right >= areas)], 1)
 
-    def summarise(self, split: Split, names: Sequence[str]) -> SplitScores:
+    def summarise(self, split: Split, names: Sequence[str], threshold: None = None) -> SplitScores:
         right = self.confusion.diagonal()[:-1]
         labelled, predicted = self.confusion.sum(1)[:-1], self.confusion.sum(0)[:-1]
         return SplitScores(
@@ -157,8 +157,12 @@ class BoxCounts:
         )
         self.pairs.update(zip(*(column.tolist() for column in columns)))
 
-    def summarise(self, split: Split, names: Sequence[str]) -> SplitScores:
-        classes, least_bin = len(self.images), self._choose_threshold()
+    def summarise(
+        self, split: Split, names: Sequence[str], threshold: float | None = None
+    ) -> SplitScores:
+        """Without a ``threshold`` for the detections, the best one is chosen."""
+        classes = len(self.images)
+        least_bin = int(bin_scores(np.array(threshold))) if threshold else self._choose_threshold()
         confusion = np.zeros((classes + 1, classes + 1), np.int64)
         objects, found = np.zeros((2, len(_SIZES)), np.int64)
         for (given, size, predicted, score), count in self.pairs.items():

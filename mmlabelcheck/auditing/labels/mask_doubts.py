@@ -29,7 +29,9 @@ _REGION = np.dtype(
         ('prediction_support', 'f4'),  # The labels agree so much with the predicted region.
     ]
 )
-_OFFSET = np.dtype([('position', 'i4'), ('size', 'i4', 2), ('move', 'f4', 2), ('gain', 'f4')])
+_OFFSET = np.dtype(
+    [('position', 'i4'), ('size', 'i4', 2), ('move', 'f4', 2), ('gain', 'f4'), ('is_farthest', '?')]
+)
 _MOST_PAIRS = 16  # Each image keeps one region for so many pairs of classes.
 _PIXELS_PER_BORDER = 256  # For so many pixels of a mask's side, one pixel at borders is forgiven.
 _BORDER_WEIGHT = 0.01
@@ -72,7 +74,7 @@ class MaskJudge:
     def add(self, position: int, one: MaskPrediction) -> None:
         offset = find_offset(one.given, one.predicted)
         move = offset.right * one.pixel_size, offset.down * one.pixel_size
-        self._offsets += np.array([(position, one.size, move, offset.gain)], _OFFSET).tobytes()
+        self._offsets += np.array([(position, one.size, move, *offset[2:])], _OFFSET).tobytes()
         self._regions += np.array(list(self._find_regions(position, one)), _REGION).tobytes()
         assert one.probabilities is not None
         self._rims += measure_rims(position, one, _pick(one.probabilities, one.given)).tobytes()
@@ -206,11 +208,11 @@ def _describe_region(
 ) -> Suspect:
     given, predicted = scores.names[row['given']], scores.names[row['predicted']]
     kind: SuspectKind
+    is_empty = row['predicted'] == scores.background or is_background(predicted)
     if row['label_support'] < _UNSUPPORTED:
-        is_empty = row['predicted'] == scores.background or is_background(predicted)
         kind = 'spurious' if is_empty else 'wrong-class'
         reason = f'A region is labelled {given!r}, but the model sees {predicted!r} there.'
-    elif row['prediction_support'] < _UNSUPPORTED:
+    elif row['prediction_support'] < _UNSUPPORTED and not is_empty:
         kind = 'missing'
         reason = f'The model sees {predicted!r} where the mask has only {given!r}.'
     else:
@@ -229,7 +231,8 @@ def _describe_offset(
     right, down = (round(part) for part in row['move'].tolist())
     ways = [(right, 'right' if right > 0 else 'left'), (down, 'down' if down > 0 else 'up')]
     move = ' and '.join(f'{plural(abs(length), "pixel")} {way}' for length, way in ways if length)
-    reason = f'The whole mask fits the image better when it is moved {move}.'
+    more = ', or further' if row['is_farthest'] else ''
+    reason = f'The whole mask fits the image better when it is moved {move}{more}.'
     position, box = int(row['position']), (0, 0, *row['size'].tolist())
     return Suspect(
         images[position], scores.split, position, 'misplaced', score, box, None, None, reason

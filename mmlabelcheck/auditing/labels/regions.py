@@ -44,6 +44,7 @@ class Offset(NamedTuple):
     right: int  # Both are in the pixels of the masks.
     down: int
     gain: float  # It removes this share of the disagreement.
+    is_farthest: bool  # No longer move was tried.
 
 
 def find_offset(given: np.ndarray, predicted: np.ndarray) -> Offset:
@@ -65,4 +66,5 @@ def find_offset(given: np.ndarray, predicted: np.ndarray) -> Offset:
     # A move can also push a mistake out of the window. The opposite move of the prediction cannot.
     error = max(errors[right, down], measure_error(cut(given), cut(predicted, -right, -down)))
     gain = max(0, errors[0, 0] - error) / (errors[0, 0] + _LEAST_ERROR)
-    return Offset(right * step, down * step, gain if np.hypot(right, down) >= _NEAREST else 0)
+    gain = gain if np.hypot(right, down) >= _NEAREST else 0
+    return Offset(right * step, down * step, gain, reach in (abs(right), abs(down)))

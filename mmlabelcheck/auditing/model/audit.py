@@ -58,6 +58,7 @@ class TrainedAudit(Audit):
         splits, wanted = self.predictor.splits, self.aim.wanted_splits
         paths = {split: self.predictor.list_paths(split) for split in splits}
         selections = self.aim.select(paths, wanted, self.options.max_samples)
+        controls: dict[Split, Trial]
         controls = {split: self._sample_split(split) for split in splits if split != 'test'}
         has_sound_labels = ranks.broadcast(ranks.leads and self._check_labels())
         observed: list[object] = []

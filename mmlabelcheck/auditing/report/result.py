@@ -67,14 +67,14 @@ class AuditReport(Report):
         return plain_text(lay_out_audit(self))
 
 
-def _name_split(split: str, form: str = ' ({})') -> str:
+def name_split(split: str, form: str = ' ({})') -> str:
     """Return the split in this form, or nothing for an export that has no splits."""
     return '' if split == 'files' else form.format(split)
 
 
 def describe_scores(report: AuditReport) -> str:
     every = list(report.scores.values())
-    parts = [f'{100 * one.mean:.1f}{_name_split(one.split, " on {}")}' for one in every]
+    parts = [f'{100 * one.mean:.1f}{name_split(one.split, " on {}")}' for one in every]
     text = f'{every[0].metric}: {", ".join(parts)}'
     if not report.backbone:
         return text
@@ -98,6 +98,8 @@ def count_likely(report: AuditReport) -> str:
     """Return the headline of the suspects."""
     if not (likely := report.likely):
         where = ' in the classes that were judged' if report.blind else ''
+        if report.alarms:
+            return f'No single label stands out{where}, but read the findings below'
         return f'No label is likely to be wrong{where}'
     images = plural(len({suspect.image for suspect in likely}), 'image')
     verb = agreeing(len(likely), 'is', 'are')
@@ -132,16 +134,16 @@ def _lay_out_suspects(report: AuditReport) -> Iterator[Line]:
     for suspect in likely[:_SHOWN]:
         left, top, right, bottom = (round(corner) for corner in suspect.box)
         place = f'x {left}..{right}, y {top}..{bottom}'
-        image = suspect.image + _name_split(suspect.split)
+        image = suspect.image + name_split(suspect.split)
         yield Line(f'  {suspect.score:.2f}  {image}, {place}')
         yield Line(f'        {suspect.kind}: {suspect.reason}', 'dim')
     if others := len(report.suspects) - len(likely):
         weaker = plural(others, 'weaker suspect')
-        yield Line(f'The page, the CSV file and the JSON also list {weaker}, mostly fine.', 'dim')
+        yield Line(f'--html, --csv and --format json also list {weaker}.', 'dim')
 
 
 def _describe_folders(report: AuditReport) -> list[str]:
     if not (table := tabulate_folders(report)):
         return []
-    parts = [f'{score} in {name}{_name_split(split)}' for name, split, _, score in table.rows]
+    parts = [f'{score} in {name}{name_split(split)}' for name, split, _, score in table.rows]
     return [f'by folder, the lowest first: {listed(parts, _SHOWN_FOLDERS)}']

@@ -26,6 +26,7 @@ from mmlabelcheck.rules.judging import Results, check
 
 _Images = Mapping[str, Mapping[int, np.ndarray]]
 _LEAST_GAIN = 0.1  # Each class has to be so much more like another, by the cosine.
+_LEAST_CONTRAST = 0.2
 _SMALLEST_GROUP, _WINDOW, _MOST_WINDOWS = 8, 20, 200
 _MOST_DELIVERIES = 5
 
@@ -48,6 +49,9 @@ class _Sums(NamedTuple):
     def without(self, part: _Sums) -> _Sums:
         return _Sums(self.vectors - part.vectors, self.images - part.images)
 
+    def average(self, labels: list[int]) -> np.ndarray:
+        return np.asarray(self.vectors[labels] / self.images[labels, None])
+
     @property
     def directions(self) -> np.ndarray:
         return self.vectors / (np.linalg.norm(self.vectors, axis=1, keepdims=True) + 1e-9)
@@ -65,7 +69,18 @@ def _match(group: _Sums, rest: _Sums) -> dict[int, int]:
     likeness = group.directions @ rest.directions.T
     gains = likeness - likeness.diagonal()[:, None]
     is_common = np.minimum(group.images, rest.images) >= FEWEST_IMAGES
-    return find_circles(gains, (gains >= _LEAST_GAIN) & is_common[:, None])
+    pairs = find_circles(gains, (gains >= _LEAST_GAIN) & is_common[:, None])
+    return pairs if pairs and _measure_contrast(group, rest, pairs) >= _LEAST_CONTRAST else {}
+
+
+def _measure_contrast(group: _Sums, rest: _Sums, pairs: Mapping[int, int]) -> float:
+    """Return the share of the differences between these classes that the exchange restores.
+
+    It is 1 for a clean exchange, and near 0 where the labels lie beside their objects.
+    """
+    own, other = group.average(list(pairs)), rest.average(list(pairs.values()))
+    other -= other.mean(0)
+    return float((own * other).sum() / (other**2).sum())
 
 
 def _list_named_groups(paths: Sequence[str]) -> list[tuple[str, list[str]]]:
@@ -101,7 +116,7 @@ def _find_delivery(images: _Images, shape: tuple[int, int]) -> _Exchange | None:
         group = _Sums.of(images, own, shape)
         if pairs := _match(group, whole.without(group)):
             return _Exchange(place, own, pairs)
-    width = min(max(_WINDOW, len(paths) // _MOST_WINDOWS), len(paths) // 4)
+    width = min(max(_WINDOW, len(paths) // _MOST_WINDOWS), len(paths) // 3)
     for start in range(0, len(paths) - width // 2, width // 2) if width >= _SMALLEST_GROUP else ():
         group = _Sums.of(images, paths[start:][:width], shape)
         if pairs := _match(group, whole.without(group)):
@@ -140,7 +155,7 @@ def _report(names: Sequence[str], rest: str, exchange: _Exchange) -> Finding:
         f'the ids of {quoted(names[label] for label in pairs)} seem to be exchanged between '
         f'{place} and {rest}',
         count=len(pairs),
-        samples=map(Sample, paths),
+        samples=[Sample(path, 'is one of them') for path in paths],
         table=Table(('labelled there', f'looks like this in {rest}'), rows),
         notes=[
             f'This rests on {plural(len(paths), "image")}. It does not show which side is right, '

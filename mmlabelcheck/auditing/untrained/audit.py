@@ -13,7 +13,7 @@ from mmlabelcheck.auditing.aim import Aim, Selection
 from mmlabelcheck.auditing.device import claim_device
 from mmlabelcheck.auditing.labels.counts import merge_counts
 from mmlabelcheck.auditing.results import SplitScores
-from mmlabelcheck.auditing.run import Audit, Passes
+from mmlabelcheck.auditing.run import Audit, Passes, count_images
 from mmlabelcheck.auditing.untrained.backbone import Backbone
 from mmlabelcheck.auditing.untrained.dataset import list_labelled_images
 from mmlabelcheck.auditing.untrained.features import Features
@@ -28,7 +28,7 @@ from mmlabelcheck.core.outcome import Evidence
 from mmlabelcheck.core.scan_results import ScanResults
 from mmlabelcheck.core.setup import Setup
 from mmlabelcheck.core.sources import SPLITS, Split
-from mmlabelcheck.core.words import listed, plural
+from mmlabelcheck.core.words import listed
 from mmlabelcheck.engine.options import Options
 from mmlabelcheck.engine.ranks import Ranks
 from mmlabelcheck.engine.workplace import open_workplace
@@ -75,7 +75,7 @@ class UntrainedAudit(Audit):
         selections = self.aim.select(paths, wanted, most)
         sample, tiles = choose_sample(data, most)
         backbone = Backbone(read_weights(self._backbone), self._device)
-        features = Features(backbone, tiles, self.options.use_cache)
+        features = Features(backbone, tiles, sample, self.options.use_cache)
         self._cleanup.callback(features.close)
         sample = keep_features(sample, features, ranks, self.options.progress)
         self.predictor = FrozenPredictor(data, sample, features)
@@ -99,9 +99,13 @@ class UntrainedAudit(Audit):
             gaps.append('a part of the export was left out')
         for split, paths in data.unusable.items():
             if split in wanted and (lost := [path for path in paths if self.aim.matches(path)]):
-                images = f'{plural(len(lost), "image")} of {split}'
+                images = count_images(len(lost), split)
                 gaps.append(f'{images} could not be read')
                 notes.append(f'{images}, or their masks, which cannot be read: {listed(lost, 3)}')
+        readable = (one.path for split in wanted for one in data.splits.get(split, ()))
+        if gaps and not any(map(self.aim.matches, readable)):
+            raise CannotRun(f'nothing is left to audit: {notes[-1]}')
+        self.unreadable = data.unusable
         self.report = replace(
             self.report, findings=tuple(errors), not_checked=tuple(notes), gaps=tuple(gaps)
         )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import tempfile
+from typing import Sequence
 
 import numpy as np
 
@@ -11,19 +12,24 @@ from mmlabelcheck.auditing.untrained.backbone import Backbone
 from mmlabelcheck.auditing.untrained.grids import CELL, Grid
 from mmlabelcheck.auditing.untrained.images import LabelledImage
 from mmlabelcheck.formats.common.limits import own_pixel_limit
-from mmlabelcheck.report.pictures import load_photo
+from mmlabelcheck.report.pictures import load_photo, measure_span
 from mmlabelcheck.scan.cache import Cache, Row, most_bytes
 from mmlabelcheck.scan.stamps import stamp_path
 
 _VERSION = 1
+_MEASURED_IMAGES = 16
 _CACHE_SHARE = 0.75  # The rest of the cache stays for `check` and the hook.
 
 
 class Features:
     """They are always rounded to 8 bits, so that the cache changes no result."""
 
-    def __init__(self, backbone: Backbone, tiles: int, use_cache: bool) -> None:
+    def __init__(
+        self, backbone: Backbone, tiles: int, sample: Sequence[LabelledImage], use_cache: bool
+    ) -> None:
         self._backbone, self._tiles, self._cache = backbone, tiles, Cache(use_cache)
+        # All images of more than 8 bits get one scale, so that a class keeps its brightness.
+        self._span = measure_span(image.files for image in sample[:_MEASURED_IMAGES])
         # Images beyond this are not cached. They would only push out those before them.
         self._room = _CACHE_SHARE * most_bytes()
         self._spool = tempfile.TemporaryFile()  # noqa: SIM115
@@ -59,7 +65,7 @@ class Features:
     def _fetch(self, image: LabelledImage) -> bytes:
         """Return the scale of each channel, followed by a byte for each channel of each cell."""
         way = _VERSION, self._backbone.checksum, tuple(self.get_grid(image)), image.is_turned
-        key = os.fsencode(f'features {way} {os.path.abspath(image.path)}')
+        key = os.fsencode(f'features {way} {self._span} {os.path.abspath(image.path)}')
         stamp = stamp_path(image.path)
         row = self._cache.get([key]).get(key)
         if row and row.stamp == stamp:
@@ -76,7 +82,7 @@ class Features:
     def _compute(self, image: LabelledImage) -> np.ndarray:
         rows, columns, tiles = self.get_grid(image)
         with own_pixel_limit():
-            photo = load_photo(image.files, image.is_turned)
+            photo = load_photo(image.files, image.is_turned, self._span)
         pixels = np.asarray(photo.resize((columns * CELL, rows * CELL)))
         strips = [
             np.hstack([self._backbone.describe(tile) for tile in np.hsplit(strip, tiles)])
