@@ -2,8 +2,7 @@
 - id: mmlabelcheck
   name: mmlabelcheck
   description: Check the classes and heads of MMSegmentation and MMDetection configs.
-  entry: mmlabelcheck check --config-only
+  entry: mmlabelcheck check --config-only --with-children
   language: system
   files: (^|/)configs/.*\.py$
-  exclude: (^|/)(_base_/|__init__\.py$)
   require_serial: true

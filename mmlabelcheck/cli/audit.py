@@ -59,7 +59,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar='N',
         help='audit only so many images of each split',
     )
-    parser.add_argument('--strict', action='store_true', help='exit with 1 on warnings too')
+    options.add_strict(parser)
     options.add_ignore(parser)
     options.add_no_cache(parser)
 

@@ -6,11 +6,12 @@ import argparse
 
 from mmlabelcheck.cli import options
 from mmlabelcheck.cli.terminal import CANNOT_RUN, complain, show, show_json, working
+from mmlabelcheck.commands.check import require_files
 from mmlabelcheck.core.errors import CannotRun
 from mmlabelcheck.engine.check import Checker, CheckTask
 from mmlabelcheck.engine.workplace import open_workplace
+from mmlabelcheck.hosts.openmmlab.config.children import add_children
 from mmlabelcheck.report.lines import Line
-from mmlabelcheck.report.text import report_lines
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,16 +25,35 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         '--checkpoint', metavar='FILE', help='also compare the classes of a checkpoint to be tested'
     )
+    parser.add_argument(
+        '--with-children',
+        action='store_true',
+        help='also check the configs that inherit from these, and skip those in _base_',
+    )
+    baseline = parser.add_mutually_exclusive_group()
+    baseline.add_argument(
+        '--baseline',
+        metavar='FILE',
+        help="count only the warnings that are not in this file; default: the hook's baseline",
+    )
+    baseline.add_argument(
+        '--write-baseline', metavar='FILE', help="record today's warnings as accepted"
+    )
     options.add_reporting(parser)
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    first, *others = arguments.config
-    if not others:
-        task = CheckTask(with_page=bool(arguments.html))
-        return options.report_on(options.subject_from(arguments, first), task, arguments)
-    if arguments.html or arguments.launcher != 'none':
-        raise CannotRun('--html and --launcher are for one config at a time')
+    if arguments.with_children:
+        arguments.config = add_children(arguments.config)
+    elif len(arguments.config) == 1:
+        task = CheckTask(bool(arguments.html), baseline_to_write=arguments.write_baseline)
+        subject = options.subject_from(arguments, arguments.config[0])
+        return options.report_on(subject, task, arguments)
+    if arguments.html or arguments.csv or arguments.write_baseline or arguments.launcher != 'none':
+        raise CannotRun(
+            '--html, --csv, --write-baseline and --launcher are for one config at a time'
+        )
+    require_files(options.options_from(arguments), None, None)
     with open_workplace() as workplace:
         return _check_several(Checker(workplace), arguments)
 
@@ -56,8 +76,8 @@ def _check_several(checker: Checker, arguments: argparse.Namespace) -> int:
             continue
         statuses.append(int(not report.ok))
         results.append({'config': path, **report.to_dict()})
-        if arguments.format == 'text':
-            show(report_lines(report, arguments.info))
+        if arguments.format != 'json':
+            options.give(report, arguments)
     if arguments.format == 'json':
         show_json(results)
-    return max(statuses)
+    return max(statuses, default=0)

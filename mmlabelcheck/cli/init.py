@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import argparse
 import dataclasses
-from functools import partial
-from typing import TYPE_CHECKING, Any, Callable, Iterator
+from typing import TYPE_CHECKING, Any, Iterator
 
 from mmlabelcheck.cli import options
 from mmlabelcheck.cli.terminal import show, working
 from mmlabelcheck.core.errors import OpenChoice
+from mmlabelcheck.core.report import ERROR
 from mmlabelcheck.core.shell import shell
 from mmlabelcheck.engine.options import Options
 from mmlabelcheck.formats.common.class_lists import parse_stored_value
@@ -21,6 +21,7 @@ from mmlabelcheck.report.text import report_lines
 
 if TYPE_CHECKING:
     from mmlabelcheck.init.steps import Initialised
+    from mmlabelcheck.scan.scanner import Progress
 
 
 def stored_value(text: str) -> str:
@@ -110,43 +111,41 @@ def select_options(arguments: argparse.Namespace) -> dict[str, Any]:
 def execute(arguments: argparse.Namespace) -> int:
     from mmlabelcheck.init.steps import init
 
-    return run_and_show(
-        partial(init, InitOptions(**select_options(arguments))), arguments, arguments.output
-    )
-
-
-def run_and_show(
-    run: Callable[[Options], Initialised], arguments: argparse.Namespace, config: str
-) -> int:
     try:
         with working() as progress:
-            # Here, --ignore names a stored value, and not a rule.
-            done = run(dataclasses.replace(options.options_from(arguments, progress), ignore=()))
+            done = init(InitOptions(**select_options(arguments)), make_options(arguments, progress))
     except OpenChoice as choice:
-        show(fit_lines(_choice_lines(choice)))
+        show(fit_lines(choice_lines(choice)))
         return 1
-    lines = list(fit_lines(map(Line, done.notes)))
-    lines += (
-        [Line(), *table_lines(done.changes)] if done.changes else [Line(f'wrote {config}', 'bold')]
-    )
-    if done.report.tallies:
-        lines += [Line(), Line('What will train:', 'bold')]
-        lines += table_lines(split_table(done.report.tallies))
-    lines += [Line(), *report_lines(done.report), Line()]
-    if done.report.ok and not has_operators():
-        lines.append(Line('The training script needs the full mmcv, but only mmcv-lite is here.'))
-    if done.report.ok:
-        lines += [
-            Line('To train, run this from the same folder:', 'bold'),
-            Line(f'  {done.command}'),
-        ]
-    else:
-        lines.append(Line(f'{config} cannot train until these errors are repaired.', 'bold red'))
-    show(lines)
+    written = Line(f'wrote {arguments.output}', 'bold')
+    notes = fit_lines(map(Line, done.notes))
+    show([*notes, written, *result_lines(done), *advice_lines(done, arguments.output)])
     return int(not done.report.ok)
 
 
-def _choice_lines(choice: OpenChoice) -> Iterator[Line]:
+def make_options(arguments: argparse.Namespace, progress: Progress) -> Options:
+    # Here, --ignore names a stored value, and not a rule.
+    return dataclasses.replace(options.options_from(arguments, progress), ignore=())
+
+
+def result_lines(done: Initialised) -> Iterator[Line]:
+    if done.report.tallies:
+        yield from (Line(), Line('What will train:', 'bold'))
+        yield from table_lines(split_table(done.report.tallies))
+    yield from (Line(), *report_lines(done.report), Line())
+
+
+def advice_lines(done: Initialised, config: str) -> Iterator[Line]:
+    if done.report.at(ERROR):
+        yield Line(f'{config} cannot train until these errors are repaired.', 'bold red')
+        return
+    if not has_operators():
+        yield Line('The training script needs the full mmcv, but only mmcv-lite is here.')
+    yield Line('To train, run this from the same folder:', 'bold')
+    yield Line(f'  {done.command}')
+
+
+def choice_lines(choice: OpenChoice) -> Iterator[Line]:
     yield Line(f'{choice}. Run this again with:', 'bold')
     for words, meaning in choice.answers:
         yield Line(f'  {shell(words)}', 'green', is_command=True)

@@ -3,20 +3,27 @@
 from __future__ import annotations
 
 import argparse
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from mmlabelcheck.cli.terminal import LISTING, LOADING, show, show_json, working
-from mmlabelcheck.core.report import Report
+from mmlabelcheck.commands.check import require_files
+from mmlabelcheck.core.report import ERROR, Report
 from mmlabelcheck.engine.check import Checker, CheckTask
 from mmlabelcheck.engine.options import Options
 from mmlabelcheck.engine.ranks import LAUNCHERS, join_ranks
 from mmlabelcheck.engine.workplace import Subject, open_workplace
 from mmlabelcheck.hosts.registry import TRAINERS
+from mmlabelcheck.report.affected_table import write_affected
+from mmlabelcheck.report.lines import Line
+from mmlabelcheck.report.pull_request import render_github, render_markdown
 from mmlabelcheck.report.tallies import describe_files
 from mmlabelcheck.report.text import report_lines
 
 if TYPE_CHECKING:
     from mmlabelcheck.scan.scanner import Progress
+
+_FOR_PULL_REQUESTS = {'markdown': render_markdown, 'github': render_github}
 
 
 def positive(text: str) -> int:
@@ -127,16 +134,22 @@ def add_ignore_index(parser: argparse._ActionsContainer) -> None:
     )
 
 
-def add_format(parser: argparse.ArgumentParser) -> None:
+def add_format(parser: argparse.ArgumentParser, *further: str) -> None:
+    choices = 'text', 'json', *further
     parser.add_argument(
-        '--format', choices=('text', 'json'), default='text', help='of the output; default: text'
+        '--format', choices=choices, default='text', help='of the output; default: text'
     )
 
 
-def add_reporting(parser: argparse.ArgumentParser) -> None:
-    add_format(parser)
-    parser.add_argument('--html', metavar='FILE', help='also write a page with pictures')
+def add_strict(parser: argparse.ArgumentParser) -> None:
     parser.add_argument('--strict', action='store_true', help='exit with 1 on warnings too')
+
+
+def add_reporting(parser: argparse.ArgumentParser) -> None:
+    add_format(parser, *_FOR_PULL_REQUESTS)
+    parser.add_argument('--html', metavar='FILE', help='also write a page with pictures')
+    parser.add_argument('--csv', metavar='FILE', help='also write a table of every affected file')
+    add_strict(parser)
     parser.add_argument('--info', action='store_true', help='show remarks that are not faults')
     add_ignore(parser)
     add_speed(parser)
@@ -156,26 +169,35 @@ def subject_from(arguments: argparse.Namespace, config: str) -> Subject:
 def options_from(arguments: argparse.Namespace, progress: Progress | None = None) -> Options:
     given = vars(arguments)
     names = ('config_only', 'deep', 'ignore', 'strict', 'max_samples', 'workers', 'writable')
-    chosen = {name: given[name] for name in names if name in given}
+    chosen = {name: given[name] for name in (*names, 'baseline') if name in given}
     return Options(**chosen, use_cache=not given.get('no_cache'), progress=progress)
 
 
 def report_on(subject: Subject, task: CheckTask, arguments: argparse.Namespace) -> int:
+    require_files(options_from(arguments), arguments.csv, task.baseline_to_write)
     with open_workplace() as workplace:
         checker = Checker(workplace, join_ranks(arguments.launcher))
         with working(LISTING if arguments.command == 'scan' else LOADING) as progress:
-            report = checker.report(subject, options_from(arguments, progress), task)
+            wanted = replace(options_from(arguments, progress), lists_all=bool(arguments.csv))
+            report = checker.report(subject, wanted, task)
         with checker.ranks.waiting_for_the_leader():
             if checker.ranks.leads:
                 give(report, arguments)
+            if checker.ranks.leads and arguments.csv:
+                write_affected(arguments.csv, report)
             if checker.ranks.leads and arguments.html:
                 with working('drawing the page'):
-                    checker.write_page(arguments.html)
+                    checker.draw_page().write(arguments.html)
     return int(not report.ok)
 
 
 def give(report: Report, arguments: argparse.Namespace) -> None:
     if arguments.format == 'json':
         show_json(report.to_dict())
+    elif render := _FOR_PULL_REQUESTS.get(arguments.format):
+        show(map(Line, render(report, arguments.info)))
     else:
         show([*describe_files(report), *report_lines(report, arguments.info)])
+        if written := vars(arguments).get('write_baseline'):
+            failure = f'{written} was not written, since errors may hide warnings'
+            show([Line(failure if report.at(ERROR) else f'wrote {written}', 'bold')])

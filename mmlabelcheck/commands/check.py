@@ -10,7 +10,9 @@ from mmlabelcheck.engine.check import Checker, CheckTask
 from mmlabelcheck.engine.options import FolderNames, Options
 from mmlabelcheck.engine.ranks import join_ranks
 from mmlabelcheck.engine.workplace import Subject, open_workplace
-from mmlabelcheck.report.public import Report
+from mmlabelcheck.formats.baseline import read_baseline, require_room_for_baseline
+from mmlabelcheck.report.affected_table import require_room_for_table, write_affected
+from mmlabelcheck.report.public import Report, is_in_a_notebook
 
 if TYPE_CHECKING:
     from mmengine import Config
@@ -35,6 +37,9 @@ def check(
     imports: str | Sequence[str] = (),
     checkpoint: str | os.PathLike[str] | None = None,
     writable: FolderNames = (),
+    baseline: str | os.PathLike[str] | None = None,
+    write_baseline: str | os.PathLike[str] | None = None,
+    csv: str | os.PathLike[str] | None = None,
 ) -> Report:
     """Check a config, given as a path or an MMEngine ``Config``, and all its labels.
 
@@ -42,13 +47,31 @@ def check(
     Faults are returned in the report. A ``ValueError`` means that the check could not run.
     """
     options = Options(config_only, ignore, strict, max_samples, workers, not no_cache, deep=deep)
+    options = replace(options, writable=writable, baseline=baseline, lists_all=bool(csv))
+    csv, write_baseline = (os.fspath(path) if path else None for path in (csv, write_baseline))
+    require_files(options, csv, write_baseline)
     opening = dict(cfg_options=cfg_options, trainer=trainer, root=root, model_cfg=model_cfg)
     subject = Subject.from_config(config, imports=imports, checkpoint=checkpoint, **opening)
-    ranks = join_ranks(launcher)
+    ranks, page = join_ranks(launcher), None
+    task = CheckTask(bool(html) or is_in_a_notebook(), baseline_to_write=write_baseline)
     with open_workplace() as workplace:
         checker = Checker(workplace, ranks)
-        report = checker.report(subject, replace(options, writable=writable), CheckTask(bool(html)))
+        report = checker.report(subject, options, task)
         with ranks.waiting_for_the_leader():
-            if html and ranks.leads:
-                checker.write_page(os.fspath(html))
-    return Report(**vars(report))
+            if task.with_page and ranks.leads:
+                page = checker.draw_page()
+            if page and html:
+                page.write(os.fspath(html))
+            if csv and ranks.leads:
+                write_affected(csv, report)
+    return Report(**vars(report), page=page)
+
+
+def require_files(options: Options, csv: str | None, baseline_to_write: str | None) -> None:
+    """Raise at once if the baseline cannot be read, or if a file of the user's would be lost."""
+    if options.baseline:
+        read_baseline(os.fspath(options.baseline))
+    if baseline_to_write:
+        require_room_for_baseline(baseline_to_write)
+    if csv:
+        require_room_for_table(csv)

@@ -64,6 +64,9 @@ class FlawKind(IntEnum):
     NUMBER_IS_TEXT = 7  # Unlike WRONG_TYPE, a conversion can repair this.
 
 
+MOST_FLAWS = 10_000  # So many examples of one kind are kept.
+
+
 class Flaw(NamedTuple):
     """All the entries of a dataset that are malformed in one way."""
 

@@ -56,3 +56,9 @@ class SourceChanges(NamedTuple):
     removed: Sequence[str] = ()
     changed: Sequence[str] = ()
     is_superseded: bool = False  # An update has written newer labels than the source.
+
+
+class EmptiedImages(NamedTuple):
+    """The images that had labels before an update, and have none after it."""
+
+    splits: Mapping[str, Split]  # The keys are their paths.

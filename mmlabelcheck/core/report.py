@@ -227,6 +227,23 @@ class Finding:
         }
 
 
+class AffectedFile(NamedTuple):
+    """One file or annotation of a finding. The path is empty where the finding names none."""
+
+    rule: str
+    severity: Severity
+    split: str
+    path: str
+    detail: str
+
+
+class Acceptance(NamedTuple):
+    """What a baseline has done to the warnings."""
+
+    accepted: int  # It counts files, and warnings that name none.
+    unmatched: tuple[str, ...]  # These entries fit no warning.
+
+
 class Coverage(NamedTuple):
     """How many of a split's samples had their labels read."""
 
@@ -290,10 +307,13 @@ class Report:
     best_scores: tuple[BestScore, ...] = ()
     about: tuple[str, ...] = ()  # what the files are, where that is the question
     checked: tuple[str, ...] = ()  # the parts of the job that were examined
+    baseline: Acceptance | None = None
+    affected: tuple[AffectedFile, ...] = ()  # It is filled only on request.
 
     def spell_no_alarms(self) -> str:
         """Return the verdict of a report that has no error and no warning."""
-        return 'nothing found in what was checked' if self.gaps else 'no problems found'
+        new = ' new' if self.baseline and self.baseline.accepted else ''
+        return f'nothing{new} found in what was checked' if self.gaps else f'no{new} problems found'
 
     def at(self, *severities: Severity) -> tuple[Finding, ...]:
         return tuple(finding for finding in self.findings if finding.severity in severities)
@@ -319,5 +339,6 @@ class Report:
             'best_scores': [score.to_dict() for score in self.best_scores],
             'about': list(self.about),
             'silenced': self.silenced,
+            'baseline': plain(self.baseline._asdict()) if self.baseline else None,
             'unused_ignores': list(self.unused_ignores),
         }

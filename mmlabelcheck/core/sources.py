@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Iterable, Literal, Mapping, NamedTuple, Sequence
 
 from mmlabelcheck.core.annotations import Annotations, Id
@@ -35,6 +36,10 @@ class Listing:
     list_file: str | None = None
     list_faults: Sequence[tuple[int, str]] = ()  # line number and cause
     skips_bad_lines: bool = False  # the trainer passes over them, and does not fail
+
+    @cached_property
+    def image_of_label(self) -> Mapping[str, str]:
+        return dict(zip(self.labels, self.images))
 
     def position(self, place: int) -> int:
         """In the dataset, of what is listed at this place."""

@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Iterator, Sequence
 from mmlabelcheck.core.debugging import bug_text
 from mmlabelcheck.core.observations import BestScore, NotChecked, Passed, Stage, select_observations
 from mmlabelcheck.core.outcome import Evidence
-from mmlabelcheck.core.report import INFO, Report
+from mmlabelcheck.core.report import INFO, MOST_FILES, Report
 from mmlabelcheck.core.user_rules import USER_RULES
 from mmlabelcheck.core.words import agreeing, listed
+from mmlabelcheck.engine.affected import list_affected
 from mmlabelcheck.engine.coverage import (
     list_assumptions,
     list_gaps,
@@ -34,6 +35,8 @@ _STEPS_OF_THE_MODEL = (Stage.TRAINING, Stage.UPDATE, Stage.PREDICTION)
 
 
 def assemble_report(standing: Standing) -> Report:
+    if standing.baseline:
+        standing = replace(standing, judgement=standing.baseline.apply(standing.judgement))
     project, options = standing.variant.project, standing.variant.options
     evidence, judgement, user_rules = standing.evidence, standing.judgement, standing.user_rules
     notes = list(_list_not_checked(standing))
@@ -42,7 +45,10 @@ def assemble_report(standing: Standing) -> Report:
     except Exception as error:
         counts = {}
         notes.append(NotChecked('the counts per class', bug_text(error)))
-    findings = judgement.findings
+    findings = [replace(one, samples=one.samples[:MOST_FILES]) for one in judgement.findings]
+    acceptance = judgement.baseline
+    if acceptance and (standing.pending or standing.skipped or options.config_only):
+        acceptance = acceptance._replace(unmatched=())  # Their warnings may be yet to come.
     if Part.FIXES in standing.pending:
         findings = [replace(finding, fixes=(), conversions=()) for finding in findings]
     commands = Commands(project, options.ignored, options.config_only, options.writable_folders)
@@ -64,6 +70,8 @@ def assemble_report(standing: Standing) -> Report:
         strict=options.strict,
         gaps=tuple(_list_gaps(standing, notes)),
         best_scores=tuple(select_observations(evidence.observed, BestScore)),
+        baseline=acceptance,
+        affected=tuple(list_affected(judgement.findings, evidence)) if options.lists_all else (),
     )
 
 

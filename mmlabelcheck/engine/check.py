@@ -5,19 +5,27 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, Callable, Iterator, Sequence
 
 from mmlabelcheck.core.outcome import Evidence
 from mmlabelcheck.core.report import Report
+from mmlabelcheck.engine.baseline import Baseline
+from mmlabelcheck.engine.hook_entry import add_hook_options
 from mmlabelcheck.engine.options import Options
 from mmlabelcheck.engine.plan import Plan
 from mmlabelcheck.engine.ranks import Ranks
-from mmlabelcheck.engine.run import finish_check
+from mmlabelcheck.engine.run import Standing, finish_check
 from mmlabelcheck.engine.variant import Variant
 from mmlabelcheck.engine.workplace import Subject, Workplace
+from mmlabelcheck.formats.baseline import write_baseline
 from mmlabelcheck.hosts.base import Project
+from mmlabelcheck.rules.registry import RULE_NAMES
+from mmlabelcheck.sandbox.outside import run_outside
 from mmlabelcheck.scan.machine import default_workers
 from mmlabelcheck.scan.scanner import Scanner, Share
+
+if TYPE_CHECKING:
+    from mmlabelcheck.report.html import Page
 
 
 @dataclass(frozen=True)
@@ -28,20 +36,37 @@ class CheckTask:
     complete: Callable[[Evidence, Report], Report] | None = None  # adds to the report
     already_read: Sequence[Share] = ()
     plan: Plan | None = None  # Without one, the options say how far to go.
+    baseline_to_write: str | None = None
 
     def __call__(self, project: Project, options: Options) -> Iterator[Any]:
         """Yield the report, and then its page if that is wanted."""
         scanner = Scanner(options.workers, options.use_cache, options.progress)
         for share in self.already_read:
             scanner.absorb(share)
-        standing = finish_check(Variant.open(project, options, scanner), self.plan)
+        given, plan = options.ignored, self.plan
+        options = add_hook_options(options, project)
+        if self.baseline_to_write:  # The hook decodes all images, so it may find more than `check`.
+            plan = replace(Plan.from_options(options), decodes_all=not options.config_only)
+            options = replace(options, baseline='', lists_all=True)
+        standing = finish_check(Variant.open(project, options, scanner), plan)
+        if self.baseline_to_write and not standing.judgement.has_errors:
+            standing = _accept_all(standing, self.baseline_to_write)
         report = standing.report()
+        # The hook may silence a rule that this check does not reach.
+        unused = [one for one in report.unused_ignores if one in given or one not in RULE_NAMES]
+        report = replace(report, unused_ignores=tuple(unused))
         report = self.complete(standing.evidence, report) if self.complete else report
         yield report
         if self.with_page:
             from mmlabelcheck.engine.pages import render_page
 
             yield render_page(standing.variant, report)
+
+
+def _accept_all(standing: Standing, path: str) -> Standing:
+    baseline = Baseline(path)
+    run_outside(write_baseline, path, baseline.count_warnings(standing.judgement.findings))
+    return replace(standing, baseline=baseline)
 
 
 class Checker:
@@ -75,9 +100,10 @@ class Checker:
             list(self._results)
         return report
 
-    def write_page(self, path: str) -> None:
-        """That of the last report. Only the leader has it."""
-        list(self._results)[-1].write(path)
+    def draw_page(self) -> Page:
+        """Return the page of the last report. Only the leader has it."""
+        page: Page = list(self._results)[-1]
+        return page
 
 
 def _read_share(

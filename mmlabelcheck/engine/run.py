@@ -9,14 +9,16 @@ from typing import Iterator, Sequence
 
 from mmlabelcheck.core.observations import Crash, Observation, select_observations
 from mmlabelcheck.core.outcome import Evidence
-from mmlabelcheck.core.report import ERROR, Report
+from mmlabelcheck.core.report import ERROR, WARNING, Report
 from mmlabelcheck.core.user_rules import USER_RULES
 from mmlabelcheck.engine.assembly import assemble_report
+from mmlabelcheck.engine.baseline import Baseline
 from mmlabelcheck.engine.fixes import FixChecker, name_changed_code
 from mmlabelcheck.engine.plan import Depth, Part, Plan
 from mmlabelcheck.engine.user_rules import UserRuleRunner
 from mmlabelcheck.engine.variant import Variant
 from mmlabelcheck.rules.judging import Judgement
+from mmlabelcheck.rules.listing import listing_all
 
 _FIRST_ROUND_SECONDS = 1
 _LONGEST_ROUND_SECONDS = 30
@@ -33,6 +35,7 @@ class Standing:
     user_rules: UserRuleRunner
     pending: Sequence[Part]  # It is empty at the end.
     skipped: Sequence[Part]  # These wait until the errors are repaired.
+    baseline: Baseline | None  # The report leaves out its warnings.
 
     def report(self) -> Report:
         return assemble_report(self)
@@ -62,6 +65,7 @@ class _Check:
     def __init__(self, variant: Variant, plan: Plan) -> None:
         self.variant, self.plan = variant, plan
         self.user_rules = UserRuleRunner(USER_RULES.values() if plan.applies_user_rules else ())
+        self.baseline = Baseline(path) if (path := variant.options.baseline) else None
         is_planned = {
             Part.LABELS: True,
             Part.PIPELINES: plan.depth >= Depth.PIPELINES,
@@ -162,7 +166,12 @@ class _Check:
             self.todo.remove(Part.USER_RULES)
 
     def _judge_all(self) -> Judgement:
-        return self.user_rules.add_to(self.judgement, self.variant.options.ignored)
+        options = self.variant.options
+        with listing_all(options.needs_all_samples):
+            return self.user_rules.add_to(self.judgement, options.ignored)
+
+    def _drop_accepted(self, judgement: Judgement) -> Judgement:
+        return self.baseline.apply(judgement) if self.baseline else judgement
 
     @property
     def _has_errors(self) -> bool:
@@ -170,6 +179,8 @@ class _Check:
 
     def _is_over(self, counts_user_rules: bool) -> bool:
         judgement = self._judge_all() if counts_user_rules else self.judgement
+        if WARNING in self.plan.stops_on:
+            judgement = self._drop_accepted(judgement)
         return any(one.severity in (ERROR, *self.plan.stops_on) for one in judgement.findings)
 
     def _stand(self, *also_pending: Part) -> Standing:
@@ -179,4 +190,4 @@ class _Check:
             skipped = [part for part in self.todo if part is not Part.FIXES]
         pending = [*also_pending, *pending] or [Part.FIXES]
         parts = self.variant, self.plan, self.evidence, judgement, self.user_rules
-        return Standing(*parts, tuple(pending), tuple(skipped))
+        return Standing(*parts, tuple(pending), tuple(skipped), self.baseline)

@@ -40,7 +40,7 @@ _MOST_BOXES = 40  # in a picture
 
 @dataclass
 class _Matches:
-    """The samples on which a rule has had one kind of result. Only the first few are kept."""
+    """The samples on which a rule has had one kind of result."""
 
     count: int = 0
     samples: list[Sample] = field(default_factory=list)
@@ -49,8 +49,9 @@ class _Matches:
     def add(self, entry: DatasetEntry, detail: str) -> None:
         self.count += 1
         self.sources[entry.source.key] = entry.source
-        if len(self.samples) < MOST_SAMPLES:
-            self.samples.append(_show_entry(entry, detail))
+        sample = _show_entry(entry, detail)
+        is_drawn = len(self.samples) < MOST_SAMPLES
+        self.samples.append(sample if is_drawn else Sample(sample.path, sample.detail))
 
 
 @dataclass

@@ -41,6 +41,7 @@ from mmlabelcheck.labels.observed_losses import (
 from mmlabelcheck.rules.boxes.geometry import BOXES_INVALID
 from mmlabelcheck.rules.boxes.image_sizes import IMAGE_SIZE_DIFFERS
 from mmlabelcheck.rules.judging import Judgement, judge
+from mmlabelcheck.rules.listing import listing_all
 from mmlabelcheck.rules.masks.encodings import BLENDED_EDGES
 from mmlabelcheck.rules.masks.out_of_range import LABEL_OUT_OF_RANGE
 from mmlabelcheck.rules.masks.sizes import MASK_SIZE_DIFFERS
@@ -175,7 +176,11 @@ class Variant:
     @cached_property
     def file_judgement(self) -> Judgement:
         """What the rules say before the images are decoded and the job is rehearsed."""
-        return judge(self.evidence, REGISTRY, self.options.ignored)
+        return self._judge(self.evidence)
+
+    def _judge(self, evidence: Evidence, file_judgement: Judgement | None = None) -> Judgement:
+        with listing_all(self.options.needs_all_samples and not self.patch):
+            return judge(evidence, REGISTRY, self.options.ignored, file_judgement)
 
     @property
     def is_worth_rehearsing(self) -> bool:
@@ -201,7 +206,7 @@ class Variant:
         if observed is None or not (observed or self.is_worth_rehearsing):
             return self.evidence, self.file_judgement.copy()
         evidence = replace(self.evidence, observed=tuple(observed))
-        return evidence, judge(evidence, REGISTRY, self.options.ignored, self.file_judgement)
+        return evidence, self._judge(evidence, self.file_judgement)
 
 
 def _declare(project: Project, patch: Patch, options: Options, scanner: Scanner) -> Setup:

@@ -40,6 +40,7 @@ class Configs(NamedTuple):
     notes: Sequence[str]
     scope: str
     plan: Plan  # The result is checked so far.
+    tree: Tree  # This is what the data config evaluates to.
     own_config: str = ''  # It has the hook and the recipe. `update` needs none.
 
 
@@ -71,7 +72,9 @@ class WriteConfigs:
         if not self.places.is_an_update:
             own_config = self._spell_own_config(tree, repairs.variant.evidence, notes)
         scope = tree.get('default_scope') or 'mmseg'
-        return Configs(self._spell_data_config(project, tree), notes, scope, plan, own_config)
+        tree = {**tree, RECORD_KEY: self.places.record.replace(os.sep, '/')}
+        text = self._spell_data_config(project, tree)
+        return Configs(text, notes, scope, plan, tree, own_config)
 
     def _point_at_the_data(self, base: OpenMMLabProject) -> Tree:
         root = base.root({})
@@ -95,7 +98,7 @@ class WriteConfigs:
         return new_config(
             name if self.base.is_shipped else path_from(self.places.data_config, name),
             base.tree,
-            {**tree, RECORD_KEY: self.places.record.replace(os.sep, '/')},
+            tree,
             {name: dataset[name] for name in SHARED if dataset[name] is not None},
             [
                 'Written by mmlabelcheck. Its paths start at the folder in which that ran.',

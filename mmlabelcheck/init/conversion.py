@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Sequence
 
 from mmlabelcheck.core.errors import CannotRun, OpenChoice
 from mmlabelcheck.core.exports import Export, NewData, Omission, Task
@@ -23,8 +24,9 @@ from mmlabelcheck.init.bases import Base, open_base
 from mmlabelcheck.init.boxes import box_data, settle_crowds
 from mmlabelcheck.init.class_names import name_classes, name_stored_values
 from mmlabelcheck.init.configs import Configs, WriteConfigs
+from mmlabelcheck.init.corrections import apply_corrections
 from mmlabelcheck.init.masks import mask_data
-from mmlabelcheck.init.options import Earlier, InitOptions, Places
+from mmlabelcheck.init.options import Correction, Earlier, InitOptions, Places
 from mmlabelcheck.init.output_folder import OutputFolder
 from mmlabelcheck.init.painting import paint_masks
 from mmlabelcheck.scan.scanner import Scanner, Share
@@ -47,6 +49,7 @@ class Converted:
     data: NewData
     configs: Configs
     output: OutputFolder
+    corrections: Sequence[Correction]  # These still hold.
 
 
 def convert_export(
@@ -57,7 +60,8 @@ def convert_export(
     load = partial(open_base, imports=arguments.imports, workplace=workplace, options=options)
     base = load(arguments.base) if arguments.base else None
     folder, notes = _open_folder(arguments, target)
-    export = find_export(folder, base.task if base else None)
+    task = base.task if base else None
+    export = find_export(folder, task)
     if export is None:
         raise explain_missing_export(folder)
     if not export.items:
@@ -66,6 +70,9 @@ def convert_export(
     notes.append(
         f'found {plural(len(export.items), "image")} with {export.labels} in {folder.root}'
     )
+    corrections: list[Correction] = []
+    if arguments.corrections:
+        export, corrections = apply_corrections(export, folder, arguments.corrections, task)
     if base is None:
         base = load(_SMALL_MODELS[_task_for(export)])
         notes.append(f'chose the small model {base.name}; --base gives another')
@@ -85,10 +92,10 @@ def convert_export(
     data = make_labels(export, base.task, arguments, output)
     trained = sum(one.split == 'train' for one in output.images.values())
     already_read = Share(dict(output.scanner.results))
-    task = WriteConfigs(arguments, base, data, output.data, places, trained, already_read)
-    configs = workplace.run(base.subject, task, options)
+    write = WriteConfigs(arguments, base, data, output.data, places, trained, already_read)
+    configs = workplace.run(base.subject, write, options)
     output.notes += configs.notes
-    return Converted(base, data, configs, output)
+    return Converted(base, data, configs, output, corrections)
 
 
 def _open_folder(arguments: InitOptions, target: str) -> tuple[ExportFolder, list[str]]:

@@ -12,6 +12,14 @@ from mmlabelcheck.core.sources import Split
 from mmlabelcheck.formats.common.new_folder import Draft
 
 
+class Correction(NamedTuple):
+    """A copy of a delivery that `update --patch` has taken."""
+
+    folder: str
+    # Each corrected image has a checksum of the labels that were replaced. A new one has None.
+    bases: Mapping[str, int] | None
+
+
 @dataclass(frozen=True)
 class InitOptions:
     """They are plain values, so that the record can hold them."""
@@ -34,6 +42,7 @@ class InitOptions:
     leave_out: bool = False
     keep_schedule: bool = False
     split_like: str | None = None
+    corrections: Sequence[Correction] = ()
 
     @property
     def answers(self) -> Answers:
@@ -69,6 +78,7 @@ class Earlier:
     splits: Mapping[str, Split] = field(default_factory=dict)  # The keys are paths in the export.
     may_rename: bool = False  # The user has given new names, which take the ids of the old ones.
     listed: Collection[str] = ()  # The user has listed these as all the classes.
+    keeps_val: bool = False  # New images go into train only.
 
     def carry_over(self, renames: Mapping[str, str], present: Collection[str]) -> list[str]:
         """Return the earlier names that stay.

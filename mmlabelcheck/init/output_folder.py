@@ -54,7 +54,11 @@ class OutputFolder:
             if name in old_names
         }
         splitter = Splitter(self.data, self.val_share, self.scanner, self.notes)
-        splits = splitter.assign(items, labels, earlier)
+        if self.earlier.keeps_val:
+            splits = splitter.assign_to_train(items, earlier)
+            items = [item for item in items if item.image in splits]
+        else:
+            splits = splitter.assign(items, labels, earlier)
         self.scanner.scan(Job(AS_CHECKSUM, item.mask) for item in items if item.mask)
         checksums = self.scanner.snapshot().of(AS_CHECKSUM)
         for item in items:

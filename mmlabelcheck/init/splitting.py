@@ -13,6 +13,7 @@ from mmlabelcheck.core.sources import Split
 from mmlabelcheck.core.words import plural
 from mmlabelcheck.engine.contents import can_decode
 from mmlabelcheck.formats.common.base import Job
+from mmlabelcheck.formats.common.export_folder import left_out
 from mmlabelcheck.formats.record import name_within
 from mmlabelcheck.labels.contents.copies import link_by_name
 from mmlabelcheck.labels.contents.leaks import Image, alike_pairs
@@ -59,9 +60,11 @@ class Splitter:
                     f'the export moves {plural(len(moved), "image")} to another split; they keep '
                     'their old one, so that no training image is scored'
                 )
-            given.update(
-                self._follow_repeats([item.image for item in items], earlier) if new else {}
-            )
+            repeats = self._follow_repeats([item.image for item in items], earlier) if new else {}
+            if repeats:
+                images = plural(len(repeats), 'new image')
+                self._notes.append(f'put {images} beside old ones like them')
+            given.update(repeats)
         elif has_split:
             self._notes.append('kept the split of the export')
         splits = {**given, **earlier}
@@ -74,6 +77,16 @@ class Splitter:
                 f'the export has no val split; put {len(val):,} of its {len(pool):,} images in val'
             )
         return {**splits, **{image: 'val' if image in val else 'train' for image in pool}}
+
+    def assign_to_train(
+        self, items: Sequence[Item], earlier: Mapping[str, Split]
+    ) -> dict[str, Split]:
+        """Put each new image into train. One that repeats a scored image gets no split."""
+        images = [item.image for item in items]
+        repeats = self._follow_repeats(images, earlier) if len(earlier) < len(images) else {}
+        leaks = [image for image, split in repeats.items() if split != 'train']
+        self._notes += left_out('new image', 'that would leak val or test into train', leaks)
+        return {**dict.fromkeys(set(images) - set(leaks), 'train'), **earlier}
 
     def _hold_out(
         self,
@@ -101,10 +114,7 @@ class Splitter:
             for one, other in [*links, *reversed(links)]:
                 if (one in splits) != (other in splits):
                     splits[one] = splits[other] = splits.get(one) or splits[other]
-        repeats = {images[at]: split for at, split in splits.items() if images[at] not in earlier}
-        if repeats:
-            self._notes.append(f'put {plural(len(repeats), "new image")} beside old ones like them')
-        return repeats
+        return {images[at]: split for at, split in splits.items() if images[at] not in earlier}
 
     def _link(self, images: Sequence[str]) -> list[tuple[int, int]]:
         """The places of the pairs that belong in one split."""

@@ -7,12 +7,12 @@ import zlib
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from functools import partial
-from typing import Iterator, Sequence
+from typing import Callable, Iterator, Sequence
 
 from mmlabelcheck.core.errors import CannotRun
 from mmlabelcheck.core.paths import make_relative
 from mmlabelcheck.core.record import Record
-from mmlabelcheck.core.report import Report, Table
+from mmlabelcheck.core.report import Report
 from mmlabelcheck.core.shell import make_path_argument, shell
 from mmlabelcheck.core.sources import SPLITS, Source, Split
 from mmlabelcheck.engine.check import Checker, CheckTask
@@ -32,12 +32,11 @@ from mmlabelcheck.scan.scanner import Share
 
 @dataclass(frozen=True)
 class Initialised:
-    """What `init` or `update` did."""
+    """What `init` did."""
 
     notes: Sequence[str]
     report: Report  # of the new config
     command: str  # starts the training
-    changes: Table | None = None  # against the earlier labels
 
 
 def init(arguments: InitOptions, options: Options) -> Initialised:
@@ -112,9 +111,14 @@ def write_record(arguments: InitOptions, places: Places, converted: Converted, v
     base, output, draft = converted.base, converted.output, places.draft
     text = draft.respell(converted.configs.data_config)
     paths = dict(data=os.path.normpath(arguments.data), output=arguments.output, base=base.name)
+    options = {**asdict(arguments), **{n: path.replace(os.sep, '/') for n, path in paths.items()}}
+    options['corrections'] = [
+        (draft.respell(folder).replace(os.sep, '/'), bases)
+        for folder, bases in converted.corrections
+    ]
     record = Record(
         version,
-        {**asdict(arguments), **{name: path.replace(os.sep, '/') for name, path in paths.items()}},
+        options,
         compute_text_checksum(text),
         os.path.isdir(draft.path) and bool(os.listdir(draft.path)),
         converted.data.names,
@@ -136,9 +140,15 @@ def check_result(
     converted: Converted,
     workplace: Workplace,
     options: Options,
+    open_config: Callable[[Callable[[], Project]], Project] | None = None,
 ) -> Initialised:
-    """The verdict is on the files as they are written, not on what we meant them to say."""
+    """The verdict is on the files as they are written, not on what we meant them to say.
+
+    ``open_config`` may change the config. It is given the function that opens it.
+    """
     subject = Subject.from_config(config, imports=arguments.imports)
+    if open_config:
+        subject = subject._replace(open=partial(open_config, subject.open))
     already_read = [Share(dict(converted.output.scanner.results))]
     task = CheckTask(already_read=already_read, plan=converted.configs.plan)
     report = Checker(workplace).report(subject, options, task)

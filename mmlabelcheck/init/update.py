@@ -3,28 +3,34 @@
 from __future__ import annotations
 
 import os
-from collections import Counter, defaultdict
-from dataclasses import replace
+import re
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import count
-from typing import Any, Iterable, Mapping, Sequence, Tuple
+from typing import Any, Iterable, Mapping, NamedTuple, Sequence
 
 from mmlabelcheck.core.errors import CannotRun, OpenChoice
 from mmlabelcheck.core.exports import NewData
-from mmlabelcheck.core.record import RECORD_KEY, Record, RecordedImage
-from mmlabelcheck.core.report import Table
+from mmlabelcheck.core.outcome import Evidence
+from mmlabelcheck.core.record import RECORD_KEY, EmptiedImages, Record
+from mmlabelcheck.core.report import Finding, Report, Table
+from mmlabelcheck.core.scan_results import ScanResults
+from mmlabelcheck.core.setup import Setup
 from mmlabelcheck.core.shell import make_path_argument, shell
-from mmlabelcheck.core.words import listed, plural, quoted
+from mmlabelcheck.core.words import plural, quoted
 from mmlabelcheck.engine.options import Options
 from mmlabelcheck.engine.workplace import Subject, Workplace, open_workplace
-from mmlabelcheck.formats.common.new_folder import open_draft
-from mmlabelcheck.formats.common.output import write_atomically
+from mmlabelcheck.formats.archive import is_packed, unpack_export
+from mmlabelcheck.formats.common.new_folder import Draft, open_draft
+from mmlabelcheck.formats.common.output import overlap, write_atomically
 from mmlabelcheck.formats.common.text import read_text
 from mmlabelcheck.formats.record import locate_labels_folder, read_record
 from mmlabelcheck.hosts.base import Project
 from mmlabelcheck.init.class_names import add_class_option
 from mmlabelcheck.init.conversion import convert_export, is_a_large_loss
-from mmlabelcheck.init.options import Earlier, InitOptions, Places
-from mmlabelcheck.init.output_folder import match_names
+from mmlabelcheck.init.delivery import ChangedImage, Delivery
+from mmlabelcheck.init.dry_run import open_updated
+from mmlabelcheck.init.options import Correction, Earlier, InitOptions, Places
 from mmlabelcheck.init.steps import (
     Initialised,
     check_places,
@@ -33,69 +39,128 @@ from mmlabelcheck.init.steps import (
     respelling_errors,
     write_record,
 )
-
-_Images = Mapping[str, RecordedImage]
-_Pairs = Sequence[Tuple[RecordedImage, RecordedImage]]  # Each is an image before and after.
-_NO_IMAGE = RecordedImage('train', {})
+from mmlabelcheck.rules.files.export_changed import check_emptied_images
 
 
-def update(config: str, given: Mapping[str, Any], force: bool, options: Options) -> Initialised:
-    """``given`` are the arguments of `init` that the user now sets anew."""
+class Request(NamedTuple):
+    """The arguments of `update`."""
+
+    config: str
+    given: Mapping[str, Any]  # These are the arguments of `init` that the user now sets anew.
+    force: bool = False
+    dry_run: bool = False
+    keeps_val: bool = False
+    patch: str | None = None
+
+
+@dataclass(frozen=True)
+class Updated(Initialised):
+    """What `update` did, or would do."""
+
+    images: Sequence[ChangedImage]
+    classes: Table
+    draft: Draft  # The report of a dry run names the files in it.
+
+
+def update(request: Request, options: Options) -> Updated:
+    config, given = request.config, request.given
     with open_workplace() as workplace:
-        return _update(config, given, force, workplace, options)
+        subject = Subject.from_config(config, imports=given.get('imports') or ())
+        path = workplace.run(subject, _find_record, options)
+        record = _read_record(config, path)
+        folder = os.path.normpath(locate_labels_folder(path or '', record))
+        # A saved config may still read an earlier version.
+        folders = ((n, os.path.join(folder, f'v{n}')) for n in count(record.version + 1))
+        version, target = next(one for one in folders if not os.path.lexists(one[1]))
+        with open_draft(target) as draft, respelling_errors(draft):
+            return _update(request, record, version, Places(folder, draft), workplace, options)
 
 
 def _update(
-    config: str, given: Mapping[str, Any], force: bool, workplace: Workplace, options: Options
-) -> Initialised:
-    subject = Subject.from_config(config, imports=given.get('imports') or ())
-    path = workplace.run(subject, _find_record, options)
-    record = _read_record(config, path)
-    folder = os.path.normpath(locate_labels_folder(path or '', record))
+    request: Request,
+    record: Record,
+    version: int,
+    places: Places,
+    workplace: Workplace,
+    options: Options,
+) -> Updated:
+    config, given, draft = request.config, request.given, places.draft
     arguments = _merge_arguments(record, given)
-    check_places(arguments, folder)
-    # A saved config may still read an earlier version.
-    folders = ((n, os.path.join(folder, f'v{n}')) for n in count(record.version + 1))
-    version, target = next(one for one in folders if not os.path.lexists(one[1]))
-    with open_draft(target) as draft, respelling_errors(draft):
-        places = Places(folder, draft)
-        old_text = read_text(places.data_config)
-        is_edited = compute_text_checksum(old_text) != record.data_config
-        if is_edited and not force:
-            raise CannotRun(
-                f'{places.data_config} was edited, and an update replaces it. Move those edits '
-                f'into {config}, and add --force'
-            )
-        earlier = _recall(record, given.get('classes'))
-        converted = convert_export(arguments, places, earlier, workplace, options)
-        names = converted.data.names
-        renames = _find_renames(record, converted.data, earlier)
-        pairs = _pair_images(_rename_labels(record.images, renames), converted.output.images)
-        if not given.get('leave_out'):
-            _ask_about_removals(pairs, arguments.data)
-        text = write_record(arguments, places, converted, version)
+    check_places(arguments, places.folder)
+    old_text = read_text(places.data_config)
+    if compute_text_checksum(old_text) != record.data_config and not request.force:
+        raise CannotRun(
+            f'{places.data_config} was edited, and an update replaces it. Move those edits '
+            f'into {config}, and add --force'
+        )
+    if request.patch:
+        correction = _copy_patch(request.patch, draft)
+        arguments = replace(arguments, corrections=[*arguments.corrections, correction])
+    earlier = replace(_recall(record, given.get('classes')), keeps_val=request.keeps_val)
+    converted = convert_export(arguments, places, earlier, workplace, options)
+    renames = _find_renames(record, converted.data, earlier)
+    delivery = Delivery(record.images, converted.output.images, renames)
+    if not given.get('leave_out'):
+        _ask_about_removals(len(delivery.select('removed')), len(record.images), arguments.data)
+    text = write_record(arguments, places, converted, version)
+    if request.dry_run:
+        opener = partial(open_updated, places.data_config, converted.configs.tree)
+        done = check_result(config, arguments, draft, converted, workplace, options, opener)
+        notes = [re.sub('^wrote ', 'would write ', note) for note in done.notes]
+    else:
         if read_text(places.data_config) != old_text:
             raise CannotRun(f'{places.data_config} has changed meanwhile; run this again')
         draft.publish()
-    write_atomically(places.data_config, text.encode())
-    done = check_result(config, arguments, draft, converted, workplace, options)
-    notes = [*done.notes, _summarise_images(pairs)]
-    notes += [f'the class {old!r} is now called {new!r}' for old, new in renames.items()]
-    if dropped := [name for name in record.names if renames.get(name, name) not in names]:
+        write_atomically(places.data_config, text.encode())
+        done = check_result(config, arguments, draft, converted, workplace, options)
+        switch = f'{places.data_config} now names the new labels; no old labels were deleted'
+        notes = [*done.notes, switch]
+    names = converted.data.names
+    dropped = [name for name in record.names if renames.get(name, name) not in names]
+    notes += [delivery.summarise(), *_describe_classes(record, names, renames, dropped)]
+    notes += delivery.describe_emptied_classes(names)
+    unit = 'masks' if converted.data.values else 'objects'
+    report = _warn_of_lost_labels(done.report, delivery, arguments.data)
+    table = delivery.tabulate_classes([*names, *dropped], unit)
+    return Updated(notes, report, done.command, delivery.images, table, draft)
+
+
+def _copy_patch(path: str, draft: Draft) -> Correction:
+    """Later updates read the copy, so the delivery itself may be deleted."""
+    if not (os.path.isdir(path) or (os.path.isfile(path) and is_packed(path))):
+        raise CannotRun(f'--patch takes a folder or a zip file, and {path} is neither')
+    if overlap(path, draft.path):
+        raise CannotRun(f'{path} holds the labels that are in use; give the patch its own folder')
+    copy = os.path.join(draft.path, 'patch')
+    os.makedirs(copy)
+    unpack_export(path, copy)
+    return Correction(copy, None)
+
+
+def _describe_classes(
+    record: Record, names: Sequence[str], renames: Mapping[str, str], dropped: Sequence[str]
+) -> list[str]:
+    notes = [f'the class {old!r} is now called {new!r}' for old, new in renames.items()]
+    if dropped:
         notes.append(f'removed {quoted(dropped)}; the classes that follow get lower ids')
     if added := [name for name in names if name not in (*record.names, *renames.values())]:
         notes.append(f'added {plural(len(added), "class")} after the old ones: {quoted(added)}')
-    notes += _describe_emptied_classes(pairs, names)
-    notes.append(f'{places.data_config} now names the new labels; no old labels were deleted')
-    unit = 'masks' if converted.data.values else 'objects'
-    return replace(done, notes=notes, changes=_tabulate_classes(pairs, [*names, *dropped], unit))
+    return notes
+
+
+def _warn_of_lost_labels(report: Report, delivery: Delivery, export: str) -> Report:
+    images = {os.path.join(export, one.path): one.split for one in delivery.select('emptied')}
+    evidence = Evidence(Setup(), ScanResults(), observed=(EmptiedImages(images),))
+    found = [one for one in check_emptied_images.run(evidence) if isinstance(one, Finding)]
+    return replace(report, findings=(*report.findings, *found))
 
 
 def _merge_arguments(record: Record, given: Mapping[str, Any]) -> InitOptions:
     arguments = InitOptions(**{**record.options, **given, 'classes': record.options['classes']})
     if given.get('classes') is not None:
         arguments = add_class_option(arguments, given['classes'], record.names)
-    return replace(arguments, force=False, split_like=None)
+    corrections = [Correction(*one) for one in arguments.corrections]
+    return replace(arguments, force=False, split_like=None, corrections=corrections)
 
 
 def _recall(record: Record, option: str | None) -> Earlier:
@@ -135,24 +200,8 @@ def _read_record(config: str, path: str | None) -> Record:
     )
 
 
-def _pair_images(old: _Images, new: _Images) -> _Pairs:
-    old_names = match_names(list(new), old)
-    kept = set(old_names.values())
-    pairs = [(old.get(old_names.get(name, ''), _NO_IMAGE), image) for name, image in new.items()]
-    return pairs + [(image, _NO_IMAGE) for name, image in old.items() if name not in kept]
-
-
-def _rename_labels(images: _Images, renames: Mapping[str, str]) -> _Images:
-    return {
-        name: image._replace(labels={renames.get(n, n): one for n, one in image.labels.items()})
-        for name, image in images.items()
-    }
-
-
-def _ask_about_removals(pairs: _Pairs, export: str) -> None:
+def _ask_about_removals(removed: int, before: int, export: str) -> None:
     """A delivery of only the new images would replace the dataset."""
-    removed = sum(new is _NO_IMAGE for _, new in pairs)
-    before = sum(old is not _NO_IMAGE for old, _ in pairs)
     if is_a_large_loss(removed, before):
         raise OpenChoice(
             f'{export} lacks {removed:,} of the {before:,} images that are in use',
@@ -160,51 +209,7 @@ def _ask_about_removals(pairs: _Pairs, export: str) -> None:
                 (
                     ['--leave-out'],
                     'go on without them; otherwise put old and new files into one export',
-                )
+                ),
+                (['--patch', export], 'instead of --data, if it holds only corrected labels'),
             ],
         )
-
-
-def _describe_emptied_classes(pairs: _Pairs, names: Sequence[str]) -> list[str]:
-    before, after = ({name for pair in pairs for name in pair[side].labels} for side in (0, 1))
-    if not (emptied := [name for name in names if name in before - after]):
-        return []
-    option = shell(['--classes', ','.join(name for name in names if name not in emptied)])
-    return [
-        f'no label is left of {quoted(emptied)}, but all ids stay. To remove a class that the '
-        f'export no longer has, run `update` again with {option}'
-    ]
-
-
-def _summarise_images(pairs: _Pairs) -> str:
-    added = Counter(new.split for old, new in pairs if old is _NO_IMAGE)
-    removed = sum(new is _NO_IMAGE for _, new in pairs)
-    changed = sum(
-        (old.mask, _count_labels(old)) != (new.mask, _count_labels(new))
-        for old, new in pairs
-        if old is not _NO_IMAGE and new is not _NO_IMAGE
-    )
-    places = listed(f'{size:,} to {split}' for split, size in sorted(added.items()))
-    return (
-        f'{plural(sum(added.values()), "image")} added{f" ({places})" if places else ""}, '
-        f'{removed:,} removed, and {changed:,} with changed labels'
-    )
-
-
-def _count_labels(image: RecordedImage) -> dict[str, Counter[int]]:
-    return {name: Counter(checksums) for name, checksums in image.labels.items()}
-
-
-def _tabulate_classes(pairs: _Pairs, names: Sequence[str], unit: str) -> Table:
-    """A label that goes while another of its class comes counts as changed."""
-    totals: dict[str, Counter[str]] = defaultdict(Counter)
-    for old, new in pairs:
-        for name in {*old.labels, *new.labels}:
-            before, after = (Counter(one.labels.get(name, ())) for one in (old, new))
-            gone, come = sum((before - after).values()), sum((after - before).values())
-            changed = min(gone, come)
-            totals[name].update(added=come - changed, removed=gone - changed, changed=changed)
-            totals[name].update(before=sum(before.values()), now=sum(after.values()))
-    columns = 'before', 'added', 'removed', 'changed', 'now'
-    rows = [(n, *(f'{totals[n][column]:,}' for column in columns)) for n in names if n in totals]
-    return Table((unit, *columns), rows)

@@ -10,6 +10,7 @@ from typing import Callable, Sequence
 import numpy as np
 
 from mmlabelcheck.core.annotations import (
+    MOST_FLAWS,
     Annotations,
     BoxFile,
     Category,
@@ -21,7 +22,6 @@ from mmlabelcheck.core.annotations import (
 from mmlabelcheck.core.box_formats import Fate, LabelledBy
 from mmlabelcheck.core.outcome import BoxOutcome, DroppedImages
 from mmlabelcheck.core.reading import is_missing
-from mmlabelcheck.core.report import MOST_SAMPLES
 from mmlabelcheck.core.scan_results import ImageFile, ScanResults
 from mmlabelcheck.core.setting import Setting
 from mmlabelcheck.core.sources import BoxSource, Listing
@@ -127,7 +127,7 @@ def _gathered(source: BoxSource, listing: Listing, scanned: ScanResults) -> Anno
     length = source.format.layout.length
     return Annotations(
         categories=[Category(one, name_of_id.get(one, str(one))) for one in stored],
-        flaws=[Flaw(FlawKind.BAD_LINE, len(faults), faults[:MOST_SAMPLES])] if faults else [],
+        flaws=[Flaw(FlawKind.BAD_LINE, len(faults), faults[:MOST_FLAWS])] if faults else [],
         complete=0 < len(files) == len(listing.labels),
         image_ids=range(len(files)),
         image_names=images,

@@ -79,6 +79,7 @@ class LabelSanityHook(Hook):
         check_scores: Warn if validation shows a class that is never predicted, or exchanged ids.
         writable: The folders into which your code may write while it is checked, as for a lock
             file or a cache. The check can change no other file.
+        baseline: A file that ``check --write-baseline`` wrote. The warnings in it do not count.
     """
 
     priority = 'HIGH'
@@ -97,6 +98,7 @@ class LabelSanityHook(Hook):
         background: bool = True,
         check_scores: bool = True,
         writable: FolderNames = (),
+        baseline: str | None = None,
     ) -> None:
         if fail_on not in _STOPS_ON:
             raise ValueError(
@@ -111,6 +113,7 @@ class LabelSanityHook(Hook):
             workers=workers,
             use_cache=cache,
             writable=writable,
+            baseline=baseline,
         )
         self.check_batches = check_batches and LABEL_OUT_OF_RANGE.name not in parse_rule_names(
             ignore

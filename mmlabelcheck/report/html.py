@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import html
 import os
 from typing import NamedTuple, Optional, Sequence, Tuple
 
@@ -33,6 +34,14 @@ class Page(NamedTuple):
         if os.path.isfile(path) and not path.lower().endswith(('.html', '.htm')):
             raise CannotRun(f'{path} exists and is not an HTML file; choose a new name')
         write_atomically(path, self.text.encode('utf-8', 'backslashreplace'))
+
+    def embed(self) -> str:
+        """Return it in a frame, so that its styles and its script leave a notebook alone."""
+        style = 'width: 100%; height: 720px; border: 0; resize: vertical'
+        return (
+            f'<iframe sandbox="allow-scripts allow-downloads" title="mmlabelcheck" '
+            f'style="{style}" srcdoc="{html.escape(self.text)}"></iframe>'
+        )
 
 
 def _draw_samples(finding: Finding) -> Drawn:

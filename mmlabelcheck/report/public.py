@@ -2,18 +2,30 @@
 
 from __future__ import annotations
 
-import html
+import sys
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from mmlabelcheck.core import report
 from mmlabelcheck.report.lines import plain_text
 from mmlabelcheck.report.text import report_lines
 
+if TYPE_CHECKING:
+    from mmlabelcheck.report.html import Page
 
+
+def is_in_a_notebook() -> bool:
+    return 'ipykernel' in sys.modules
+
+
+@dataclass(frozen=True, repr=False)
 class Report(report.Report):
     """The result of a check. It prints as the text report, and shows as a page in a notebook.
 
     ``ok`` and ``to_dict()`` are for programs.
     """
+
+    page: Page | None = field(default=None, compare=False)  # It has the gallery too.
 
     def __repr__(self) -> str:
         return plain_text(report_lines(self))
@@ -21,9 +33,4 @@ class Report(report.Report):
     def _repr_html_(self) -> str:
         from mmlabelcheck.report.html import render_report
 
-        # In a frame, so that its styles leave the notebook alone.
-        style = (
-            f'width: 100%; height: {640 if self.findings else 420}px; border: 0; resize: vertical'
-        )
-        page = html.escape(render_report(self).text)
-        return f'<iframe sandbox title="mmlabelcheck" style="{style}" srcdoc="{page}"></iframe>'
+        return (self.page or render_report(self)).embed()

@@ -234,6 +234,8 @@ def best_scores(report: Report) -> list[str]:
 def unseen(report: Report) -> list[str]:
     rows = merge_split_rows(Row('', text) for text in report.not_checked)
     notes = [f'not checked: {row.text}' for row in rows]
+    if report.baseline and (unmatched := report.baseline.unmatched):
+        notes.insert(0, f'in the baseline, but not found this time: {listed(unmatched, 3)}')
     return [*(f'nothing to silence for {name}' for name in report.unused_ignores), *notes]
 
 

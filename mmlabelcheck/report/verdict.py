@@ -29,6 +29,8 @@ def verdict(report: Report) -> str:
     result = listed(counts) or report.spell_no_alarms()
     if report.silenced:
         result += f' ({report.silenced} silenced)'
+    if report.baseline and report.baseline.accepted:
+        result += f' ({report.baseline.accepted:,} in the baseline)'
     return '; '.join(filter(None, [*report.gaps, result, coverage_text(report)]))
 
 
@@ -51,4 +53,4 @@ def make_banner(report: Report) -> Banner:
         )
     if report.gaps:
         return Banner('warning', 'Not everything was checked')
-    return Banner('good', 'No problems found')
+    return Banner('good', report.spell_no_alarms().capitalize())

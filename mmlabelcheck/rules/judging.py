@@ -13,7 +13,7 @@ from typing import Callable, Collection, Iterable, Iterator, Sequence, Union
 from mmlabelcheck.core.named import index_by_name
 from mmlabelcheck.core.observations import NotChecked
 from mmlabelcheck.core.outcome import Evidence
-from mmlabelcheck.core.report import ERROR, SEVERITIES, Finding
+from mmlabelcheck.core.report import ERROR, SEVERITIES, Acceptance, Finding
 from mmlabelcheck.core.words import listed
 from mmlabelcheck.rules.assumptions import add_assumption, soften_if_assumed
 from mmlabelcheck.rules.doubts import add_doubts
@@ -94,6 +94,7 @@ class Judgement:
     findings: list[Finding] = field(default_factory=list)  # one per cause, the gravest first
     silenced: list[Finding] = field(default_factory=list)
     not_checked: list[NotChecked] = field(default_factory=list)
+    baseline: Acceptance | None = None
 
     @property
     def has_errors(self) -> bool:

@@ -10,7 +10,6 @@ from typing import Callable, Iterable, Mapping, NamedTuple, Sequence, TypeVar
 
 from mmlabelcheck.core.report import (
     ERROR,
-    MOST_SAMPLES,
     WARNING,
     Conversion,
     Finding,
@@ -22,6 +21,7 @@ from mmlabelcheck.core.report import (
 from mmlabelcheck.core.setting import Setting
 from mmlabelcheck.core.sources import Source, splits_of
 from mmlabelcheck.core.spread import take_turns
+from mmlabelcheck.rules.listing import limit
 
 Item = TypeVar('Item')
 
@@ -64,6 +64,8 @@ class Rule:
     assumes: Stock = Stock.NOTHING
     # Other faults cannot be seen until this one is repaired, so its fix may bring up a new finding.
     blocks_checks: bool = False
+    # Its samples only illustrate a fault of the whole dataset, so a baseline does not list them.
+    shows_examples: bool = False
     # It is given another finding and one of this rule. If the other is the effect of this one and
     # makes the better headline, it returns the two as one finding.
     join: Callable[[Finding, Finding], Finding | None] | None = None
@@ -107,7 +109,7 @@ class Rule:
             splits=splits_of(sources),
             count=(len(shown) or len(settings)) if count is None else count,
             config=tuple(settings.values()),
-            samples=tuple(shown[:MOST_SAMPLES]),
+            samples=tuple(limit(shown)),
             fixes=tuple(replace(fix, name=fix.name or self.name) for fix in fixes if fix.patch),
             conversions=tuple(conversions),
             table=table,
@@ -121,7 +123,7 @@ def list_rules(*modules: ModuleType) -> list[Rule]:
 
 def interleave(groups: Iterable[Sequence[Item]]) -> list[Item]:
     """Examples from each group in turn, so that every split is among the first few."""
-    return list(take_turns(group[:MOST_SAMPLES] for group in groups))
+    return list(take_turns(limit(group) for group in groups))
 
 
 def proven(complete: bool) -> Severity:

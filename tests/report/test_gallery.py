@@ -76,10 +76,23 @@ def test_a_report_prints_as_the_command_does_and_shows_in_a_notebook(project):
 def test_several_configs_in_the_hook_for_pre_commit(project):
     (hook,) = yaml.safe_load((ROOT / '.pre-commit-hooks.yaml').read_text())
     project.config('segmentation')
-    write('small.py', "_base_ = 'config.py'\n" + heads('num_classes=2'))
     assert project.run(f'{hook["entry"]} config.py base.py').status == 0
+    write('small.py', "_base_ = 'config.py'\n" + heads('num_classes=2'))
     assert project.run(f'{hook["entry"]} small.py config.py').status == 1
     result = project.run(f'{hook["entry"]} nowhere.py small.py --format json')
     missing, small = json.loads(result.out)
     assert result.status == 2 and 'nowhere.py' in missing['error']
     assert (small['config'], small['findings'][0]['rule']) == ('small.py', 'head-too-small')
+
+
+def test_the_hook_for_pre_commit_checks_the_children_of_a_changed_base(project):
+    (hook,) = yaml.safe_load((ROOT / '.pre-commit-hooks.yaml').read_text())
+    project.config('segmentation')
+    write('configs/_base_/head.py', 'size = 2\n')
+    parent = "_base_ = ['../../config.py', '../_base_/head.py']\n"
+    write('configs/nets/parent.py', parent + heads('num_classes=_base_.size'))
+    write('configs/nets/child.py', "_base_ = './parent.py'\n")
+    write('configs/nets/other.py', "_base_ = '../../config.py'\n")
+    result = project.run(f'{hook["entry"]} configs/_base_/head.py --format json')
+    found = {Path(one['config']).stem: one['findings'][0]['rule'] for one in json.loads(result.out)}
+    assert found == {'parent': 'head-too-small', 'child': 'head-too-small'}

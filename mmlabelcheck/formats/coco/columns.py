@@ -9,9 +9,16 @@ from typing import Any, Iterable, Sequence
 
 import numpy as np
 
-from mmlabelcheck.core.annotations import Annotations, Category, Flaw, FlawKind, Id, Outline
+from mmlabelcheck.core.annotations import (
+    MOST_FLAWS,
+    Annotations,
+    Category,
+    Flaw,
+    FlawKind,
+    Id,
+    Outline,
+)
 from mmlabelcheck.core.outlines import FATAL_REACH, reaches
-from mmlabelcheck.core.report import MOST_SAMPLES
 from mmlabelcheck.core.words import brief
 from mmlabelcheck.formats.coco.document import Document, Row, SafeRow, convert_rows
 from mmlabelcheck.formats.coco.repair import parse_numbers
@@ -67,7 +74,7 @@ class _Flaws:
 
     def note(self, kind: FlawKind, detail: str, key: str = '') -> None:
         self.totals[kind, key] += 1
-        if self.totals[kind, key] <= MOST_SAMPLES:
+        if self.totals[kind, key] <= MOST_FLAWS:
             self.details.setdefault((kind, key), []).append(detail)
 
     def note_malformed(

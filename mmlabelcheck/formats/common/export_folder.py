@@ -6,7 +6,7 @@ import os
 import re
 from collections import defaultdict
 from functools import cached_property
-from typing import Iterable, Sequence
+from typing import Iterable, Mapping, Sequence
 from urllib.parse import unquote
 
 from mmlabelcheck.core.errors import CannotRun
@@ -74,12 +74,14 @@ class Namesakes:
 class ExportFolder:
     """The images and the label files under one folder."""
 
-    def __init__(self, root: str, answers: Answers | None = None) -> None:
+    def __init__(
+        self, root: str, answers: Answers | None = None, files: Mapping[str, str] | None = None
+    ) -> None:
+        """``files`` take the place of the folder's own. Each has the path that it stands for."""
         if not os.path.isdir(root):
             raise CannotRun(f'{root} is not a folder')
-        self.root, self.answers = root, answers or Answers()
-        every = files_under(root)
-        self.files = [path for path in every if '__MACOSX' not in path]
+        self.root, self.answers, self._places = root, answers or Answers(), files or {}
+        self.files = [path for path in files or files_under(root) if '__MACOSX' not in path]
         self.images = [path for path in self.files if path.lower().endswith(IMAGE_SUFFIXES)]
         self._by_stem: dict[str, Namesakes] = defaultdict(Namesakes)
         for path in self.images:
@@ -87,14 +89,14 @@ class ExportFolder:
         # These are the names of the folders that set some photos apart, such as one for each video.
         self._groups = {
             name
-            for parent in set(map(os.path.dirname, self.images))
+            for parent in {os.path.dirname(self._places.get(path, path)) for path in self.images}
             if not self.is_in_a_mask_folder(path := os.path.join(parent, 'image'))
             for name in self.folders_of(path)
             if not _says_a_role(name)
         }
 
     def relative(self, path: str) -> str:
-        return path[len(self.root) :].lstrip(os.sep)
+        return self._places.get(path, path)[len(self.root) :].lstrip(os.sep)
 
     def folders_of(self, path: str) -> list[str]:
         return self.relative(path).split(os.sep)[:-1]

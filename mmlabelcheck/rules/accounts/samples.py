@@ -15,6 +15,7 @@ from mmlabelcheck.core.words import agreeing, plural, spans
 from mmlabelcheck.labels.allowed_labels import ignore_values
 from mmlabelcheck.rules.contents.masks import MASKS_MISPAIRED
 from mmlabelcheck.rules.judging import Results, check
+from mmlabelcheck.rules.listing import limit
 from mmlabelcheck.rules.masks.out_of_range import LABEL_OUT_OF_RANGE
 from mmlabelcheck.rules.masks.wording import mask_sample
 from mmlabelcheck.rules.rule import interleave
@@ -84,6 +85,6 @@ def check_further_masks(evidence: Evidence) -> Results:
                 f'{agreeing(len(bad), "holds", "hold")} {spans(odd)}, which no head takes',
                 [source],
                 count=len(bad),
-                samples=[mask_sample(source, path, f'is a {field}', odd) for path in bad[:20]],
+                samples=[mask_sample(source, path, f'is a {field}', odd) for path in limit(bad)],
                 notes=['If your own code maps these values, this is not a fault.'],
             )

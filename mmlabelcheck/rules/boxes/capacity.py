@@ -9,7 +9,7 @@ import numpy as np
 from mmlabelcheck.core.observations import AnchorMatches, select_observations
 from mmlabelcheck.core.outcome import BoxOutcome, Evidence
 from mmlabelcheck.core.place import Place, place_at
-from mmlabelcheck.core.report import INFO, MOST_SAMPLES, WARNING, Finding, Sample
+from mmlabelcheck.core.report import INFO, WARNING, Finding, Sample
 from mmlabelcheck.core.setting import Setting
 from mmlabelcheck.core.words import agreeing, plural, share
 from mmlabelcheck.rules.boxes.hits import distinct, select_annotated
@@ -73,7 +73,7 @@ def _report_crowded(limit: Setting, outcomes: Sequence[BoxOutcome]) -> Finding |
         return None
     total = sum(int(own.sum()) for own in counts.values())
     lost = sum(count - limit.value for count in crowded.values())
-    worst = sorted(crowded, key=crowded.__getitem__, reverse=True)[:MOST_SAMPLES]
+    worst = sorted(crowded, key=crowded.__getitem__, reverse=True)
     return TOO_MANY_OBJECTS.found(
         WARNING if lost >= _WARNING_FROM * total else INFO,
         f'{plural(len(crowded), "image")} {agreeing(len(crowded), "has", "have up to")} '

@@ -7,11 +7,12 @@ from typing import Dict
 import numpy as np
 
 from mmlabelcheck.core.outcome import BoxOutcome, DroppedImages, Evidence
-from mmlabelcheck.core.report import INFO, MOST_SAMPLES, WARNING, Finding, Sample, Severity
+from mmlabelcheck.core.report import INFO, WARNING, Finding, Sample, Severity
 from mmlabelcheck.core.sources import Listing
 from mmlabelcheck.core.words import agreeing, plural
 from mmlabelcheck.rules.boxes.hits import distinct, select_annotated
 from mmlabelcheck.rules.judging import Results, check
+from mmlabelcheck.rules.listing import limit
 from mmlabelcheck.rules.rule import Rule, interleave
 
 IMAGES_DROPPED = Rule(
@@ -69,10 +70,7 @@ def _finding(severity: Severity, hits: Dropped, reason: str, note: str | None = 
         config=settings,
         count=count,
         samples=interleave(
-            [
-                Sample(outcome.image_paths[i], f'has {reason}')
-                for i in dropped.indices[:MOST_SAMPLES]
-            ]
+            [Sample(outcome.image_paths[i], f'has {reason}') for i in limit(dropped.indices)]
             for outcome, dropped in hits.items()
         ),
         notes=[note],

@@ -24,6 +24,7 @@ from mmlabelcheck.labels.patches import add_twins, merge_patches
 from mmlabelcheck.rules.boxes.hits import select_annotated
 from mmlabelcheck.rules.boxes.malformed import MALFORMED_ANNOTATIONS
 from mmlabelcheck.rules.judging import Results, check
+from mmlabelcheck.rules.listing import limit
 from mmlabelcheck.rules.rule import Rule
 from mmlabelcheck.rules.symptoms import has_no_other_cause
 
@@ -275,7 +276,7 @@ def _missing_keys(setup: Setup, scorings: list[_Scoring]) -> Results:
         EVALUATION_KEY_MISSING, ERROR, problem, setup, lacking, CocoRecipe(fix_types=True)
     )
     if flaw := lacking[0].data.flaw(FlawKind.NO_ISCROWD):
-        samples = tuple(Sample(path, detail) for path, detail in flaw.examples)
+        samples = tuple(Sample(path, detail) for path, detail in limit(flaw.examples))
         yield replace(finding, count=flaw.total, samples=samples)
     else:
         yield replace(finding, count=1)

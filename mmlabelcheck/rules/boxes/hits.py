@@ -9,10 +9,11 @@ import numpy as np
 
 from mmlabelcheck.core.box_formats import BoxLayout, Fate
 from mmlabelcheck.core.outcome import BoxOutcome, Evidence
-from mmlabelcheck.core.report import ERROR, INFO, MOST_SAMPLES, WARNING, Sample, Severity
+from mmlabelcheck.core.report import ERROR, INFO, WARNING, Sample, Severity
 from mmlabelcheck.core.setting import Setting
 from mmlabelcheck.core.sources import BoxSource
 from mmlabelcheck.core.words import agreeing, listed, plural
+from mmlabelcheck.rules.listing import limit
 from mmlabelcheck.rules.rule import Affected, interleave
 
 
@@ -123,10 +124,7 @@ class Hits:
 
     def affected(self, remark: Callable[[BoxOutcome, int], str] | None = None) -> Affected:
         samples = interleave(
-            [
-                box_sample(o, i, remark(o, i) if remark else '')
-                for i in self.indices[o][:MOST_SAMPLES]
-            ]
+            [box_sample(o, i, remark(o, i) if remark else '') for i in limit(self.indices[o])]
             for o in distinct(self.indices)
         )
         return Affected(self.sources, self.count, samples)

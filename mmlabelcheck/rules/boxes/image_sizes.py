@@ -7,12 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from mmlabelcheck.core.outcome import BoxOutcome, Evidence
-from mmlabelcheck.core.report import ERROR, MOST_SAMPLES, WARNING, Sample
+from mmlabelcheck.core.report import ERROR, WARNING, Sample
 from mmlabelcheck.core.scan_results import ScanResults
 from mmlabelcheck.core.sources import BoxSource
 from mmlabelcheck.core.words import plural
 from mmlabelcheck.rules.boxes.hits import distinct, file_settings, select_annotated
 from mmlabelcheck.rules.judging import Results, check
+from mmlabelcheck.rules.listing import limit
 from mmlabelcheck.rules.rule import Rule, Stock, interleave
 
 IMAGE_SIZE_DIFFERS = Rule(
@@ -101,7 +102,7 @@ def _wrong_sizes(outcome: BoxOutcome, scanned: ScanResults) -> _WrongSizes | Non
     return _WrongSizes(
         source=source,
         amount=len(wrong),
-        samples=[sample(index) for index in wrong[:MOST_SAMPLES]],
+        samples=[sample(index) for index in limit(wrong)],
         grave=widespread or (source.split == 'train' and bool(off_the_image.any())),
         turned=bool(by_exif),
     )

@@ -17,6 +17,7 @@ from mmlabelcheck.rules.boxes.hits import (
     select_annotated,
 )
 from mmlabelcheck.rules.judging import Results, check
+from mmlabelcheck.rules.listing import limit
 from mmlabelcheck.rules.rule import Affected, Rule, first_of, interleave
 from mmlabelcheck.rules.symptoms import LOADING_FAILS
 
@@ -72,7 +73,9 @@ def flaws_of(
 
 def flawed_entries(flawed: Mapping[BoxOutcome, list[Flaw]]) -> Affected:
     flaws = [flaw for outcome in distinct(flawed) for flaw in flawed[outcome]]
-    samples = interleave([Sample(path, text) for path, text in flaw.examples] for flaw in flaws)
+    samples = interleave(
+        [Sample(path, text) for path, text in limit(flaw.examples)] for flaw in flaws
+    )
     return Affected([outcome.source for outcome in flawed], sum(f.total for f in flaws), samples)
 
 

@@ -12,6 +12,7 @@ from mmlabelcheck.core.words import agreeing, listed, plural, share
 from mmlabelcheck.labels.conversions import cleaned_splits
 from mmlabelcheck.rules.files.overlap import exact_overlap
 from mmlabelcheck.rules.judging import Results, check
+from mmlabelcheck.rules.listing import limit
 from mmlabelcheck.rules.rule import Rule
 
 NEAR_DUPLICATES = Rule(
@@ -61,7 +62,9 @@ def check_near_duplicates(evidence: Evidence) -> Results:
         notes=['Frames of one video, and photos of one scene, belong in one split.'],
         conversions=cleaned_splits(evidence.setup, sources) if all(leftover) else (),
     )
-    yield replace(finding, samples=tuple(_sample(leak, evidence) for leak in leaks[:MOST_FILES]))
+    yield replace(
+        finding, samples=tuple(_sample(leak, evidence) for leak in limit(leaks, MOST_FILES))
+    )
 
 
 def _sample(leak: Leak, evidence: Evidence) -> Sample:

@@ -14,6 +14,7 @@ from mmlabelcheck.core.sources import MaskSource, splits_of
 from mmlabelcheck.core.words import agreeing, listed, plural
 from mmlabelcheck.labels.conversions import realignments
 from mmlabelcheck.rules.judging import Results, check
+from mmlabelcheck.rules.listing import limit
 from mmlabelcheck.rules.masks.wording import mask_sample
 from mmlabelcheck.rules.rule import Rule
 
@@ -108,7 +109,7 @@ def _finding(
         ],
         conversions=[replace(one, doubt=doubt) for one in realignments(evidence.setup, sources)],
     )
-    samples = tuple(_sample(one, evidence) for one in clearest[:MOST_FILES])
+    samples = tuple(_sample(one, evidence) for one in limit(clearest, MOST_FILES))
     assumes = f'the masks are not moved by {listed(dict.fromkeys(code))}' if code else ''
     return replace(finding, samples=samples, assumes=assumes)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Mapping
 
 from mmlabelcheck.core.outcome import Evidence
-from mmlabelcheck.core.report import ERROR, MOST_SAMPLES, WARNING, Finding, Fix, Sample, Severity
+from mmlabelcheck.core.report import ERROR, WARNING, Finding, Fix, Sample, Severity
 from mmlabelcheck.core.setting import Setting
 from mmlabelcheck.core.setup import Setup
 from mmlabelcheck.core.sources import BuildFailure, Source, splits_of
@@ -13,6 +13,7 @@ from mmlabelcheck.core.words import listed, plural
 from mmlabelcheck.labels.patches import merge_patches, path_patch
 from mmlabelcheck.rules.files.other_formats import describe_other_labels
 from mmlabelcheck.rules.judging import Results, check
+from mmlabelcheck.rules.listing import limit
 from mmlabelcheck.rules.rule import Rule, first_of, interleave, places_of
 
 BROKEN_LIST_FILE = Rule(
@@ -59,7 +60,7 @@ def check_broken_lists(evidence: Evidence) -> Results:
     faults = {listing.list_file or '': listing.list_faults for listing in broken.values()}
     count = sum(map(len, faults.values()))
     samples = interleave(
-        [Sample(file, f'line {line}: {cause}') for line, cause in lines[:MOST_SAMPLES]]
+        [Sample(file, f'line {line}: {cause}') for line, cause in limit(lines)]
         for file, lines in faults.items()
     )
     mostly_fine = all(one.skips_bad_lines and count < len(one.images) for one in broken.values())

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from mmlabelcheck.core.observations import select_observations
 from mmlabelcheck.core.outcome import Evidence
-from mmlabelcheck.core.record import RECORD_KEY
+from mmlabelcheck.core.record import RECORD_KEY, EmptiedImages
 from mmlabelcheck.core.report import WARNING, Sample
-from mmlabelcheck.core.words import listed, plural
+from mmlabelcheck.core.words import agreeing, listed, plural
 from mmlabelcheck.rules.judging import Results, check
+from mmlabelcheck.rules.listing import limit
 from mmlabelcheck.rules.rule import Rule, interleave
 
 EXPORT_CHANGED = Rule(
@@ -16,6 +18,13 @@ EXPORT_CHANGED = Rule(
     reads the old labels, so new images and corrections do not train.""",
     example='15 images were added to the export, and 3 labels were corrected.',
     repair='Run `mmlabelcheck update` on the config, or convert the labels again.',
+)
+LABELS_LOST = Rule(
+    'labels-lost',
+    """An image had labels, and has none in a new delivery.
+    Its objects would train as background. Only `update` reports it.""",
+    example='The export was made while two images were still open in the labelling tool.',
+    repair='Have those images labelled again, unless they really show nothing.',
 )
 _CONVERT_AGAIN = 'Run the same `fix --convert` or `convert` again, with --force.'
 
@@ -50,9 +59,21 @@ def check_sources(evidence: Evidence) -> Results:
                 count=sum(map(len, kinds.values())),
                 config=[] if changes.copy else settings,
                 samples=interleave(
-                    [Sample(p, kind) for p in paths[:20]] for kind, paths in kinds.items()
+                    [Sample(p, kind) for p in limit(paths)] for kind, paths in kinds.items()
                 ),
                 notes=[_CONVERT_AGAIN if changes.copy else None],
             )
         if parts and not changes.copy:
             return
+
+
+@check('whether a delivery has lost labels', emits=[LABELS_LOST], observes=True)
+def check_emptied_images(evidence: Evidence) -> Results:
+    for (splits,) in select_observations(evidence.observed, EmptiedImages):
+        if splits:
+            have = agreeing(len(splits), 'has lost all its', 'have lost all their')
+            yield LABELS_LOST.found(
+                WARNING,
+                f'{plural(len(splits), "image")} {have} labels',
+                samples=[Sample(path, f'is in {split}') for path, split in splits.items()],
+            )

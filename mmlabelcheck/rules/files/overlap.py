@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 from collections import Counter
-from itertools import islice
 from typing import Sequence
 
 from mmlabelcheck.core.outcome import Evidence
 from mmlabelcheck.core.reading import Storage
-from mmlabelcheck.core.report import MOST_SAMPLES, WARNING, Sample
+from mmlabelcheck.core.report import WARNING, Sample
 from mmlabelcheck.core.scan_results import ScanResults
 from mmlabelcheck.core.words import agreeing, plural
 from mmlabelcheck.labels.conversions import cleaned_splits
 from mmlabelcheck.rules.files.file_sets import OpenedFiles, image_files
 from mmlabelcheck.rules.judging import Results, check
+from mmlabelcheck.rules.listing import limit
 from mmlabelcheck.rules.rule import Rule, places_of
 
 TRAIN_VAL_OVERLAP = Rule(
@@ -42,7 +42,7 @@ def check_overlap_of_splits(evidence: Evidence) -> Results:
         sources,
         config=places_of(sources) if is_all else (),
         count=len(shared),
-        samples=[_sample(*pair, storage) for pair in islice(shared.items(), MOST_SAMPLES)],
+        samples=[_sample(*pair, storage) for pair in limit(shared.items())],
         conversions=() if is_all else cleaned_splits(evidence.setup, evaluated),
     )
 

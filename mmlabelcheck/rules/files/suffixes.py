@@ -9,7 +9,7 @@ from typing import Literal, Mapping, NamedTuple, Sequence
 
 from mmlabelcheck.core.outcome import Evidence
 from mmlabelcheck.core.reading import FileResult, is_missing
-from mmlabelcheck.core.report import ERROR, MOST_SAMPLES, WARNING, Finding, Fix, Sample
+from mmlabelcheck.core.report import ERROR, WARNING, Finding, Fix, Sample
 from mmlabelcheck.core.scan_results import ScanResults
 from mmlabelcheck.core.setting import Patch, Setting
 from mmlabelcheck.core.setup import Setup
@@ -17,6 +17,7 @@ from mmlabelcheck.core.sources import MaskSource
 from mmlabelcheck.core.words import plural, quoted
 from mmlabelcheck.labels.patches import add_twins
 from mmlabelcheck.rules.judging import Results, check
+from mmlabelcheck.rules.listing import limit
 from mmlabelcheck.rules.rule import Rule, interleave
 from mmlabelcheck.rules.symptoms import LOADING_FAILS
 
@@ -153,7 +154,7 @@ def _mismatch(setup: Setup, wrong: list[_WrongSuffix]) -> Finding:
         config=[one.setting for one in wrong],
         count=sum(len(one.examples) for one in wrong),
         samples=interleave(
-            [Sample(path, 'is passed over') for path in one.examples[:3]] for one in wrong
+            [Sample(path, 'is passed over') for path in limit(one.examples, 3)] for one in wrong
         ),
         fixes=[Fix("use the files' suffix", patch)],
     )
@@ -169,6 +170,6 @@ def _skipped(skipped: Mapping[MaskSource, list[str]]) -> Finding:
         skipped,
         config=[source.images.suffix for source in skipped],
         count=len(every),
-        samples=[Sample(image, 'has a mask, but is not used') for image in every[:MOST_SAMPLES]],
+        samples=[Sample(image, 'has a mask, but is not used') for image in limit(every)],
         notes=['Give all images one suffix, or join one dataset per suffix with ConcatDataset.'],
     )

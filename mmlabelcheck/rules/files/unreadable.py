@@ -11,7 +11,6 @@ from mmlabelcheck.core.recipes import ContentRecipe
 from mmlabelcheck.core.report import (
     ERROR,
     INFO,
-    MOST_SAMPLES,
     WARNING,
     Conversion,
     Finding,
@@ -32,6 +31,7 @@ from mmlabelcheck.rules.files.file_sets import (
 )
 from mmlabelcheck.rules.files.other_formats import describe_other_labels
 from mmlabelcheck.rules.judging import Results, check
+from mmlabelcheck.rules.listing import limit
 from mmlabelcheck.rules.rule import Rule, interleave, places_of
 from mmlabelcheck.rules.symptoms import LOADING_FAILS
 
@@ -156,7 +156,7 @@ def _finding(
         [one.files.source for one in failed],
         count=count,
         samples=interleave(
-            [Sample(path, one.failures[path].text) for path in sorted(one.failures)[:MOST_SAMPLES]]
+            [Sample(path, one.failures[path].text) for path in limit(sorted(one.failures))]
             for one in failed
         ),
         **details,

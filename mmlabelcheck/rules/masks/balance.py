@@ -30,6 +30,7 @@ ALL_IGNORED = Rule(
     example='The masks hold only 0 and 255, and reduce_zero_label=True ignores both.',
     repair='Set the flag to False, and convert 255 to 1.',
     assumes=Stock.PIPELINE | Stock.LOSS_AND_METRIC,
+    shows_examples=True,
 )
 SINGLE_CLASS_LEFT = Rule(
     'single-class-left',
@@ -38,6 +39,7 @@ SINGLE_CLASS_LEFT = Rule(
     example='The masks hold 0 and 1, and reduce_zero_label=True ignores the 0.',
     repair='Find what removes the other classes; here, set the flag to False.',
     assumes=Stock.PIPELINE | Stock.LOSS_AND_METRIC,
+    shows_examples=True,
 )
 CLASS_ABSENT = Rule(
     'class-absent',

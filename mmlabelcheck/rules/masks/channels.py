@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from collections import Counter
-from itertools import islice
 from typing import Dict, Mapping
 
 from mmlabelcheck.core.outcome import Evidence
 from mmlabelcheck.core.recipes import spelled
-from mmlabelcheck.core.report import ERROR, MOST_SAMPLES, Conversion, Fix, Sample
+from mmlabelcheck.core.report import ERROR, Conversion, Fix, Sample
 from mmlabelcheck.core.scan_results import MaskFile, rgba
 from mmlabelcheck.core.sources import MaskSource
 from mmlabelcheck.core.words import agreeing, listed, plural
@@ -23,6 +22,7 @@ from mmlabelcheck.labels.encodings.levels import palette_mapping
 from mmlabelcheck.labels.masks import masks_read
 from mmlabelcheck.labels.patches import assign
 from mmlabelcheck.rules.judging import Results, check
+from mmlabelcheck.rules.listing import limit
 from mmlabelcheck.rules.masks.photos import IMAGES_THEMSELVES
 from mmlabelcheck.rules.masks.wording import mask_sample, offer_conversions, order_doubt
 from mmlabelcheck.rules.rule import Affected, Rule, Stock, interleave
@@ -85,7 +85,7 @@ def _samples(coloured: Coloured) -> list[Sample]:
     return interleave(
         [
             mask_sample(source, path, f'{file.mode}, {file.channels} channels')
-            for path, file in islice(files.items(), MOST_SAMPLES)
+            for path, file in limit(files.items())
         ]
         for source, files in coloured.items()
     )

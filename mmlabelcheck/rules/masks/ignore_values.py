@@ -33,6 +33,7 @@ IGNORE_MISMATCH = Rule(
     repair='Use one value everywhere; `mmlabelcheck fix` sets all its places.',
     blocks_checks=True,
     assumes=Stock.PIPELINE | Stock.LOSS_AND_METRIC | Stock.HEAD,
+    shows_examples=True,
 )
 IGNORE_ON_DATASET_ONLY = Rule(
     'ignore-on-dataset-only',
@@ -43,6 +44,7 @@ IGNORE_ON_DATASET_ONLY = Rule(
     repair='Set it on the heads, the padding and the evaluator.',
     blocks_checks=True,
     assumes=Stock.PIPELINE | Stock.LOSS_AND_METRIC,
+    shows_examples=True,
 )
 
 

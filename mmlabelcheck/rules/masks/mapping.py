@@ -13,6 +13,7 @@ from mmlabelcheck.labels.encodings.interpretations import interpret_without_acci
 from mmlabelcheck.labels.encodings.kinds import FinalIds, ZeroIsAClass, ZeroUndecided
 from mmlabelcheck.labels.encodings.mask_group import MaskGroup
 from mmlabelcheck.labels.patches import reduce_zero_patch, remove_remap
+from mmlabelcheck.rules.listing import limit
 from mmlabelcheck.rules.masks.interpretations import choice_note, offer_interpretations
 from mmlabelcheck.rules.masks.wording import (
     class_name,
@@ -56,6 +57,7 @@ REDUCE_ZERO_DROPS_CLASS = Rule(
     repair='Set reduce_zero_label=False everywhere.',
     blocks_checks=True,
     assumes=Stock.PIPELINE | Stock.LOSS_AND_METRIC,
+    shows_examples=True,
 )
 REDUCE_ZERO_INHERITED = Rule(
     'reduce-zero-inherited',
@@ -65,6 +67,7 @@ REDUCE_ZERO_INHERITED = Rule(
     example='Your config inherits from an ADE20K config, and 0 is sky in your masks.',
     repair='Choose an option with `mmlabelcheck fix --choose`.',
     assumes=Stock.PIPELINE | Stock.LOSS_AND_METRIC,
+    shows_examples=True,
 )
 LABEL_MAP_DISCARDS = Rule(
     'label-map-discards',
@@ -190,7 +193,7 @@ def reduce_zero_drops_class(found: ZeroIsAClass) -> Finding:
         config=[flag for m in mappings for flag in (m.reduce_zero, *m.reduce_zero_copies)],
         count=group.holding([0]),
         table=value_table(group),
-        samples=samples_with(group, [0])[:3],
+        samples=limit(samples_with(group, [0]), 3),
         notes=[f'The masks already hold {held} ({describe_coverage(group)}).'],
         fixes=[Fix('keep 0 as a class', patch, name='keep-zero', doubt=doubt)],
     )
@@ -207,7 +210,7 @@ def reduce_zero_inherited(found: ZeroUndecided) -> Finding:
         config=[source.mapping.reduce_zero for source in group.sources],
         count=group.holding([0]),
         table=value_table(group),
-        samples=samples_with(group, [0])[:3],
+        samples=limit(samples_with(group, [0]), 3),
         notes=[_describe_values(group), choice_note(len(found.interpretations))],
         fixes=offer_interpretations(group, found.interpretations),
     )

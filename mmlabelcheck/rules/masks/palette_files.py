@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from itertools import islice
 
 from mmlabelcheck.core.outcome import Evidence
 from mmlabelcheck.core.recipes import make_rgb, spelled
-from mmlabelcheck.core.report import MOST_SAMPLES, Finding
+from mmlabelcheck.core.report import Finding
 from mmlabelcheck.labels.conversions import mask_conversions
 from mmlabelcheck.labels.encodings.mask_group import MaskGroup, mask_groups
 from mmlabelcheck.labels.encodings.palette_files import PaletteConflict, palette_conflict
 from mmlabelcheck.rules.judging import Results, check
+from mmlabelcheck.rules.listing import limit
 from mmlabelcheck.rules.masks.values import MASK_VALUE_RULES
 from mmlabelcheck.rules.masks.wording import mask_sample, order_doubt
 from mmlabelcheck.rules.rule import Rule, Stock, proven
@@ -54,7 +54,7 @@ def _finding(group: MaskGroup, conflict: PaletteConflict) -> Finding:
             path,
             f'the index {i} has the colour {spelled(tuple(map(int, make_rgb(c))))}',
         )
-        for path, (i, c) in islice(conflict.at_odds.items(), MOST_SAMPLES)
+        for path, (i, c) in limit(conflict.at_odds.items())
     ]
     trains = converted_table(group.setup, group.first, conflict.pixels, conflict.recipe)
     conversions = mask_conversions(group.setup, group.sources, conflict.recipe)

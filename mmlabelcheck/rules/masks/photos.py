@@ -9,7 +9,7 @@ from typing import Mapping
 from mmlabelcheck.core.outcome import Evidence, MaskOutcome
 from mmlabelcheck.core.paths import find_common_folder
 from mmlabelcheck.core.regions import MANY_VALUES
-from mmlabelcheck.core.report import ERROR, MOST_SAMPLES
+from mmlabelcheck.core.report import ERROR
 from mmlabelcheck.core.scan_results import MaskFile
 from mmlabelcheck.core.shell import shell
 from mmlabelcheck.core.sources import LabelPlace
@@ -17,6 +17,7 @@ from mmlabelcheck.core.words import agreeing, plural
 from mmlabelcheck.labels.allowed_labels import class_count
 from mmlabelcheck.labels.masks import masks_read
 from mmlabelcheck.rules.judging import Results, check
+from mmlabelcheck.rules.listing import limit
 from mmlabelcheck.rules.masks.values import MASK_VALUE_RULES
 from mmlabelcheck.rules.masks.wording import mask_sample
 from mmlabelcheck.rules.rule import Affected, Rule, Stock, interleave
@@ -54,7 +55,7 @@ def check_photos_as_masks(evidence: Evidence) -> Results:
         return
     files = {path for own in read.values() for path in own}
     samples = interleave(
-        [mask_sample(source, path, 'is a photo') for path in paths[:MOST_SAMPLES]]
+        [mask_sample(source, path, 'is a photo') for path in limit(paths)]
         for source, paths in photos.items()
     )
     first = next(iter(photos))

@@ -6,11 +6,12 @@ from collections import Counter
 from typing import Iterator, NamedTuple, Tuple
 
 from mmlabelcheck.core.outcome import Evidence, MaskOutcome
-from mmlabelcheck.core.report import ERROR, MOST_SAMPLES, WARNING, Sample
+from mmlabelcheck.core.report import ERROR, WARNING, Sample
 from mmlabelcheck.core.scan_results import ScanResults
 from mmlabelcheck.core.sources import MaskSource
 from mmlabelcheck.core.words import agreeing, plural
 from mmlabelcheck.rules.judging import Results, check
+from mmlabelcheck.rules.listing import limit
 from mmlabelcheck.rules.observed.crashes import BATCH_FAILS
 from mmlabelcheck.rules.rule import Rule, Stock, interleave
 
@@ -127,8 +128,7 @@ def check_mask_sizes(evidence: Evidence) -> Results:
         by_source,
         count=count,
         samples=interleave(
-            [_sample(source, wrong) for wrong in own[:MOST_SAMPLES]]
-            for source, own in by_source.items()
+            [_sample(source, wrong) for wrong in limit(own)] for source, own in by_source.items()
         ),
         notes=notes,
     )
@@ -151,7 +151,7 @@ def check_one_image_size(evidence: Evidence) -> Results:
                 [source],
                 config=[source.needs_one_size],
                 count=len(odd),
-                samples=[Sample(p, '{} x {}'.format(*sizes[p])) for p in odd[:MOST_SAMPLES]],
+                samples=[Sample(p, '{} x {}'.format(*sizes[p])) for p in limit(odd)],
                 notes=['Give the data layer a new height and width, to which it resizes all.'],
             )
 

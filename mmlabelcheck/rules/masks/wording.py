@@ -9,7 +9,7 @@ from typing import Collection, Iterable, Mapping, Sequence
 
 from mmlabelcheck.core.outcome import MaskOutcome
 from mmlabelcheck.core.recipes import MaskRecipe, Stored
-from mmlabelcheck.core.report import MOST_SAMPLES, Conversion, Finding, Sample, Table
+from mmlabelcheck.core.report import Conversion, Finding, Sample, Table
 from mmlabelcheck.core.setting import Setting
 from mmlabelcheck.core.setup import Setup
 from mmlabelcheck.core.sources import MaskSource
@@ -18,6 +18,7 @@ from mmlabelcheck.labels.allowed_labels import ignore_values
 from mmlabelcheck.labels.conversions import mask_conversions
 from mmlabelcheck.labels.encodings.kinds import Encoding
 from mmlabelcheck.labels.encodings.mask_group import MaskGroup
+from mmlabelcheck.rules.listing import limit
 from mmlabelcheck.rules.rule import Affected, interleave
 from mmlabelcheck.rules.trains import conversion_doubt, converted_table
 
@@ -70,9 +71,7 @@ def count_settings(group: MaskGroup) -> list[Setting]:
 
 
 def mask_sample(source: MaskSource, path: str, detail: str, values: Sequence[float] = ()) -> Sample:
-    listing, image = source.listing, None
-    if listing and listing.images and path in listing.labels:
-        image = listing.images[listing.labels.index(path)]
+    image = source.listing.image_of_label.get(path) if source.listing else None
     return Sample(
         path,
         detail,
@@ -93,7 +92,7 @@ def samples_with(group: MaskGroup, values: Collection[float]) -> list[Sample]:
         return mask_sample(outcome.source, path, f'{verb} {detail}', stored or tuple(counts))
 
     return interleave(
-        [sample(outcome, path) for path in outcome.holders(values)[:MOST_SAMPLES]]
+        [sample(outcome, path) for path in limit(outcome.holders(values))]
         for outcome in group.distinct
     )
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from mmlabelcheck.core.outcome import Evidence
 from mmlabelcheck.core.reading import ReadError
-from mmlabelcheck.core.report import ERROR, INFO, MOST_SAMPLES, WARNING, Fix, Sample
+from mmlabelcheck.core.report import ERROR, INFO, WARNING, Fix, Sample
 from mmlabelcheck.core.scan_results import DecodedImage
 from mmlabelcheck.core.sources import Source
 from mmlabelcheck.core.words import agreeing, plural
@@ -12,6 +12,7 @@ from mmlabelcheck.labels.patches import assign
 from mmlabelcheck.rules.files.file_sets import decoded_images
 from mmlabelcheck.rules.files.unreadable import UNREADABLE_FILES, backend_note
 from mmlabelcheck.rules.judging import Results, check
+from mmlabelcheck.rules.listing import limit
 from mmlabelcheck.rules.rule import Rule
 
 BIT_DEPTH_LOST = Rule(
@@ -53,7 +54,7 @@ def check_image_pixels(evidence: Evidence) -> Results:
             sources,
             config=backends if note else (),
             count=len(failed),
-            samples=[Sample(path, failed[path][1].text) for path in sorted(failed)[:MOST_SAMPLES]],
+            samples=[Sample(path, failed[path][1].text) for path in limit(sorted(failed))],
             notes=[note],
             fixes=[Fix(f'decode images with {other}', assign(every, other))] if other else [],
         )
@@ -64,7 +65,7 @@ def check_image_pixels(evidence: Evidence) -> Results:
             'fills the rest with grey',
             short.values(),
             count=len(short),
-            samples=[Sample(path, 'is cut short') for path in sorted(short)[:MOST_SAMPLES]],
+            samples=[Sample(path, 'is cut short') for path in limit(sorted(short))],
         )
     if warned := {
         path: one for path, one in images.items() if one[1].warning and path not in short
@@ -74,9 +75,7 @@ def check_image_pixels(evidence: Evidence) -> Results:
             f'the decoder warns of damage in {len(warned):,} {among}, and still gives pixels',
             [source for source, _ in warned.values()],
             count=len(warned),
-            samples=[
-                Sample(path, warned[path][1].warning) for path in sorted(warned)[:MOST_SAMPLES]
-            ],
+            samples=[Sample(path, warned[path][1].warning) for path in limit(sorted(warned))],
             notes=['Look at the images. A part of each may be grey or shifted.'],
         )
     if deep := {path: entry for path, entry in images.items() if _loses_bits(*entry)}:
@@ -91,7 +90,7 @@ def check_image_pixels(evidence: Evidence) -> Results:
             count=len(deep),
             samples=[
                 Sample(path, f'is at most {deep[path][1].brightest:g}')
-                for path in sorted(deep)[:MOST_SAMPLES]
+                for path in limit(sorted(deep))
             ],
             notes=[
                 "Load them with color_type='unchanged' and to_float32=True, and scale mean and std."
