@@ -34,7 +34,7 @@ test-slow: $(VENV)/.ready
 # It needs chromium on PATH, or its path in CHROMIUM.
 test-browser: $(VENV)/.ready
 	$(VENV)/bin/python -m pip install -q -e '.[browser]'
-	$(VENV)/bin/python -m pytest -q -m browser tests/auditing
+	$(VENV)/bin/python -m pytest -q -m browser tests/auditing tests/report
 
 # It downloads the backbone of `audit`, once.
 test-weights: $(VENV)/.ready

@@ -1,8 +1,10 @@
 import gc
 import multiprocessing
 import os
+import shutil
 import sys
 from functools import partial
+from pathlib import Path
 
 import pytest
 import warm
@@ -101,3 +103,28 @@ def no_class_from_earlier_tests():
 def no_rule_from_earlier_tests():
     yield
     USER_RULES.clear()
+
+
+@pytest.fixture
+def open_page():
+    """A function that opens a file in a new tab of Chromium. No script may log or raise."""
+    from playwright.sync_api import sync_playwright
+
+    problems = []
+
+    def open_page(path, script=''):
+        page = context.new_page()
+        page.on('pageerror', lambda error: problems.append(error))
+        page.on('console', lambda message: problems.append(message.text))
+        page.add_init_script(script)
+        page.goto(Path(path).resolve().as_uri())
+        return page
+
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(
+            executable_path=os.environ.get('CHROMIUM') or shutil.which('chromium'),
+            args=['--disable-background-networking', '--disable-component-update'],
+        )
+        context = browser.new_context(offline=True, viewport=dict(width=1280, height=800))
+        yield open_page
+    assert problems == []

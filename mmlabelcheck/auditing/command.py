@@ -14,6 +14,7 @@ from mmlabelcheck.core.errors import CannotRun
 from mmlabelcheck.engine.options import FolderNames, Options, list_names
 from mmlabelcheck.engine.ranks import Ranks
 from mmlabelcheck.formats.common.text import read_text
+from mmlabelcheck.formats.review import read_review
 from mmlabelcheck.hosts.openmmlab.project import OpenMMLabProject
 from mmlabelcheck.hosts.openmmlab.runtime.environment import require
 from mmlabelcheck.hosts.registry import MMENGINE, choose_trainer, open_project
@@ -36,6 +37,7 @@ class Request(NamedTuple):
     checkpoint: str | None
     backbone: str | None
     device: str | None
+    reviewed: str | None  # This is the file of an earlier review.
 
 
 def audit(
@@ -60,20 +62,22 @@ def audit(
     root: str | os.PathLike[str] | None = None,
     model_cfg: str | os.PathLike[str] | None = None,
     writable: FolderNames = (),
+    reviewed: str | os.PathLike[str] | None = None,
 ) -> AuditReport:
     """Find the wrong labels of a config or an export. With a checkpoint, also explain a bad score.
 
     The keywords are the options of ``mmlabelcheck audit``, with ``imports`` for ``--import``.
     A ``ValueError`` means that the audit could not run.
     """
-    html, csv, coco, checkpoint, backbone = (
-        os.fspath(path) if path else None for path in (html, csv, coco, checkpoint, backbone)
+    html, csv, coco, checkpoint, backbone, reviewed = (
+        os.fspath(path) if path else None
+        for path in (html, csv, coco, checkpoint, backbone, reviewed)
     )
     opening = dict(
         cfg_options=cfg_options, imports=imports, trainer=trainer, root=root, model_cfg=model_cfg
     )
     aim = Aim(list_names(split or ()), list_names(only or ()))
-    request = Request(config, opening, aim, checkpoint, backbone, device)
+    request = Request(config, opening, aim, checkpoint, backbone, device, reviewed)
     options = Options(
         ignore=ignore,
         strict=strict,
@@ -81,7 +85,7 @@ def audit(
         use_cache=not no_cache,
         writable=writable,
     )
-    report, _ = run_audit(request, options, Outputs(html, csv, coco, top), Ranks())
+    report, _ = run_audit(request, options, Outputs(html, csv, coco, top, keeps_page=True), Ranks())
     assert report
     return report
 
@@ -90,14 +94,15 @@ def run_audit(
     request: Request, options: Options, outputs: Outputs, ranks: Ranks
 ) -> tuple[AuditReport | None, list[str]]:
     """The leader gets the report, and a note on each file that was written."""
+    review = read_review(request.reviewed) if request.reviewed else None
     with ExitStack() as cleanup:
         run = _start_audit(request, options, cleanup)
-        report = run.run(ranks)
-        return report, write_files(run, report, outputs) if report else []
+        report = run.run(ranks, review or ())
+        return write_files(run, report, outputs, review is not None) if report else (None, [])
 
 
 def _start_audit(request: Request, options: Options, cleanup: ExitStack) -> Audit:
-    config, opening, aim, checkpoint, backbone, device = request
+    config, opening, aim, checkpoint, backbone, device, _ = request
     if str(config).lower().endswith(('.pth', '.pt')):
         raise CannotRun('the config comes first, and then the checkpoint')
     if checkpoint and backbone:

@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Iterator, Sequence
 
 from mmlabelcheck.auditing.passes import predict_or_fail
 from mmlabelcheck.auditing.predictions import Prediction, make_empty_prediction
 from mmlabelcheck.auditing.report import review_coco
-from mmlabelcheck.auditing.report.crops import Canvas, Crops
 from mmlabelcheck.auditing.report.page import is_audit_page, render_audit
 from mmlabelcheck.auditing.report.result import AuditReport
-from mmlabelcheck.auditing.report.review_table import is_unreviewed_table, render_table
+from mmlabelcheck.auditing.report.scenes import Scene, draw_scene
 from mmlabelcheck.auditing.results import Suspect
 from mmlabelcheck.auditing.run import Audit
 from mmlabelcheck.core.errors import CannotRun
@@ -22,6 +21,10 @@ from mmlabelcheck.core.sources import Split
 from mmlabelcheck.core.words import plural
 from mmlabelcheck.formats.coco.writer import write_coco
 from mmlabelcheck.formats.common.output import write_atomically
+from mmlabelcheck.formats.review import is_unreviewed, render_review
+from mmlabelcheck.report.public import is_in_a_notebook
+
+_FEW_DRAWN = 5  # A page that may never be shown gets only so many suspects.
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,7 @@ class Outputs:
     csv: str | None
     coco: str | None
     top: int  # The page and the COCO file hold so many suspects.
+    keeps_page: bool = False  # The report gets a page, for a notebook.
 
     def __post_init__(self) -> None:
         """Refuse any file but what an audit wrote, so that no labels and no review are lost."""
@@ -42,25 +46,38 @@ class Outputs:
             raise CannotRun('--html, --csv and --coco each need a file name of their own')
         for path, is_ours in (
             (self.html, is_audit_page),
-            (self.csv, is_unreviewed_table),
+            (self.csv, is_unreviewed),
             (self.coco, review_coco.is_review_file),
         ):
             if path and os.path.isfile(path) and not is_ours(Path(path).read_bytes()):
                 raise CannotRun(f'{path} exists, and is not as an audit left it; choose a new name')
 
 
-def write_files(run: Audit, report: AuditReport, outputs: Outputs) -> list[str]:
-    """Write those that are wanted, and return a note on each."""
-    notes = []
+def write_files(
+    run: Audit, report: AuditReport, outputs: Outputs, is_reviewed: bool
+) -> tuple[AuditReport, list[str]]:
+    """Write those that are wanted. Return the report with its page, and a note on each file."""
+    rows, notes, page = run.reviewed.list_rows(report.suspects), [], None
+    if strangers := run.reviewed.strangers:
+        rest = f'{plural(len(strangers), "row")} for images that were not audited'
+        notes.append(f'the review has {rest}, such as {strangers[0].image}')
     if outputs.csv:
-        write_atomically(outputs.csv, render_table(report.suspects))
+        write_atomically(outputs.csv, render_review(rows))
         notes.append(f'all suspects: {outputs.csv}')
-    if outputs.html:
-        render_audit(report, _draw_suspects(run, report, outputs.top)).write(outputs.html)
+    if outputs.html or outputs.keeps_page:
+        top = outputs.top if outputs.html or is_in_a_notebook() else min(outputs.top, _FEW_DRAWN)
+        page = render_audit(report, rows, _draw_suspects(run, report, top), _list_images(run))
+    if page and outputs.html:
+        page.write(outputs.html)
         notes.append(f'to review them: {outputs.html}')
     if outputs.coco:
-        notes += _write_coco(run, report, outputs.top, outputs.coco)
-    return notes
+        suspects = run.reviewed.list_confirmed() if is_reviewed else report.suspects[: outputs.top]
+        notes += _write_coco(run, suspects, outputs.coco)
+    return replace(report, page=page), notes
+
+
+def _list_images(run: Audit) -> Iterator[str]:
+    return (path for one in run.passes.values() for path in one.selection.paths)
 
 
 def _predict_again(
@@ -77,28 +94,25 @@ def _predict_again(
         yield predict_or_fail(run.predictor, *place), own
 
 
-def _draw_suspects(run: Audit, report: AuditReport, top: int) -> list[tuple[Suspect, Crops]]:
-    crops = {}
+def _draw_suspects(run: Audit, report: AuditReport, top: int) -> list[Scene]:
+    scenes = []
     for prediction, suspects in _predict_again(run, report.suspects[:top]):
         first = suspects[0]
-        prediction = prediction or make_empty_prediction(
-            run.passes[first.split].sizes[first.position]
-        )
-        canvas = Canvas(first.image, prediction, report.scores[first.split])
-        crops.update({suspect: canvas.draw(suspect) for suspect in suspects})
-    return [(suspect, crops[suspect]) for suspect in report.suspects[:top]]
+        size = run.passes[first.split].sizes[first.position]
+        prediction = prediction or make_empty_prediction(size)
+        scenes.append(draw_scene(prediction, suspects, report.scores[first.split]))
+    return scenes
 
 
-def _write_coco(run: Audit, report: AuditReport, top: int, path: str) -> list[str]:
+def _write_coco(run: Audit, suspects: Sequence[Suspect], path: str) -> list[str]:
     items, failed = [], 0
-    for prediction, own in _predict_again(run, report.suspects[:top]):
+    for prediction, own in _predict_again(run, suspects):
         if prediction is None:
             failed += 1
             continue
-        items.append(
-            review_coco.make_review_item(prediction, own, report.scores[own[0].split].names)
-        )
-    names = [name for scores in report.scores.values() for name in scores.names]
+        classes = run.predictor.get_names(own[0].split)
+        items.append(review_coco.make_review_item(prediction, own, classes))
+    names = [name for one in run.passes.values() for name in one.names]
     names += sorted({shape.name for item in items for shape in item.shapes})
     folder = find_common_folder(os.path.dirname(os.path.abspath(item.image)) for item in items)
     folder = folder or os.getcwd()

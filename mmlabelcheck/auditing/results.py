@@ -7,9 +7,9 @@ from typing import Any, Literal, Mapping, NamedTuple, Sequence
 
 import numpy as np
 
+from mmlabelcheck.core.review import ReviewRow, SuspectKind, round_corners
 from mmlabelcheck.core.sources import Split
-
-SuspectKind = Literal['wrong-class', 'missing', 'spurious', 'misplaced']
+from mmlabelcheck.core.words import printable
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,21 @@ class Suspect:
     reason: str
     suggested_box: Sequence[float] | None = None
     likely: bool = False  # Most suspects as strong as this one are real errors.
+    fingerprint: str = ''  # Only a region of a mask has one.
+
+    def to_row(self) -> ReviewRow:
+        return ReviewRow(
+            printable(self.image),
+            self.split,
+            self.kind,
+            str(self.score),
+            printable(self.given or ''),
+            printable(self.suggested or ''),
+            round_corners(self.box),
+            printable(self.reason),
+            new_box=round_corners(self.suggested_box or ()),
+            fingerprint=self.fingerprint,
+        )
 
     def to_dict(self) -> dict[str, Any]:
         names = ('image', 'split', 'kind', 'score', 'likely', 'given', 'suggested', 'reason')

@@ -13,9 +13,11 @@ from mmlabelcheck.auditing.labels.doubts import rank_suspects
 from mmlabelcheck.auditing.passes import Predicting, SplitPass, run_passes
 from mmlabelcheck.auditing.report.result import AuditReport, name_split
 from mmlabelcheck.auditing.results import ClassMeans, FolderScores, SplitScores, Suspect
+from mmlabelcheck.auditing.reviewed import Reviewed
 from mmlabelcheck.auditing.rules.registry import TRAINED_REGISTRY
 from mmlabelcheck.core.outcome import Evidence
 from mmlabelcheck.core.report import Coverage
+from mmlabelcheck.core.review import ReviewRow
 from mmlabelcheck.core.sources import Split
 from mmlabelcheck.core.words import plural, quoted
 from mmlabelcheck.engine.options import Options
@@ -30,6 +32,7 @@ class Audit(ABC):
 
     predictor: Predicting
     passes: Passes
+    reviewed: Reviewed
 
     def __init__(self, options: Options, aim: Aim) -> None:
         self.options, self.aim = options, aim
@@ -50,7 +53,7 @@ class Audit(ABC):
     def explain_blindness(self, scores: SplitScores, label: int) -> str:
         """Return why a class has not been learned, in words that complete "since ..."."""
 
-    def run(self, ranks: Ranks) -> AuditReport | None:
+    def run(self, ranks: Ranks, review: Sequence[ReviewRow] = ()) -> AuditReport | None:
         selections = self.prepare(ranks)
         passes = run_passes(self.predictor, selections, ranks, self.options.progress)
         if passes is None:
@@ -59,11 +62,14 @@ class Audit(ABC):
         scores = {split: one.score() for split, one in passes.items() if one.audited}
         folders = [passes[split].score_folders() for split in scores]
         trust = self.trust_classes(self.passes)
+        self.reviewed, suspects = Reviewed(review, passes), _find_suspects(self.passes, trust)
+        still_open = [suspect for suspect in suspects if not self.reviewed.is_fine(suspect)]
         report = replace(
             self.report,
             scores=scores,
             folders={one.split: one.folders for one in folders},
-            suspects=_find_suspects(self.passes, trust),
+            suspects=still_open,
+            marked_fine=len(suspects) - len(still_open),
         )
         report = _add_coverage(report, passes, self.unreadable)
         return self._add_blindness(self._add_findings(report, folders), trust)

@@ -38,6 +38,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar='PATTERN',
         help="audit only files or folders of this name, such as 'batch2*'; this may be repeated",
     )
+    parser.add_argument(
+        '--reviewed',
+        metavar='FILE',
+        help='a saved review: leave out what is fine, and give --coco only the confirmed faults',
+    )
     options.add_format(parser)
     parser.add_argument('--html', metavar='FILE', help='write a page on which to review suspects')
     parser.add_argument('--csv', metavar='FILE', help='write all suspects for a spreadsheet')
@@ -78,6 +83,7 @@ def execute(arguments: argparse.Namespace) -> int:
         arguments.checkpoint,
         arguments.backbone,
         arguments.device,
+        arguments.reviewed,
     )
     with working('loading the labels and the model') as progress:
         wanted = options.options_from(arguments, progress)

@@ -27,6 +27,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         '--convert', action='store_true', help='also convert labels, into the new folder NEW_labels'
     )
+    parser.add_argument(
+        '--reviewed',
+        metavar='FILE',
+        help='also correct what this review of `audit` marks as wrong, in copies of the labels',
+    )
     parser.add_argument('--force', action='store_true', help='replace the output if it exists')
     parser.add_argument('--deep', action='store_true', help='also repair what `check --deep` finds')
     parser.add_argument(
@@ -53,10 +58,15 @@ def execute(arguments: argparse.Namespace) -> int:
             arguments.force,
             arguments.convert,
             arguments.imports,
+            arguments.reviewed,
         )
     notes = [Line(note) for note in fixed.notes]
     if not fixed.written:
-        why = 'the conversion failed'
+        why = (
+            'no row of the review could be applied'
+            if arguments.reviewed
+            else 'the conversion failed'
+        )
         if not fixed.failed:
             why = _explain_what_is_needed(fixed.report, arguments.convert)
         show([*report_lines(fixed.report), *notes, Line(f'nothing was written: {why}', 'bold')])

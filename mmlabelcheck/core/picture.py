@@ -30,6 +30,9 @@ class Picture(NamedTuple):
     width: int
     height: int
     marks: Sequence[Mark]
+    legend: Sequence[
+        tuple[str, str]
+    ] = ()  # Each painted class has its name, and its colour as seen.
 
 
 class Example(NamedTuple):

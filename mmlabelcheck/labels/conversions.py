@@ -180,7 +180,7 @@ def rename_conversions(
     sources = [o.source for o in outcomes if any(c.name in renames for c in o.data.categories)]
     files = [source.annotations.file for source in sources if source.format.convertible]
     conversions = list(coco_conversions(setup, files, recipe))
-    for folder in dict.fromkeys(filter(None, (_locate_voc_folder(setup, one) for one in sources))):
+    for folder in dict.fromkeys(filter(None, (locate_voc_folder(setup, one) for one in sources))):
         patch = moved_voc_folder(setup, folder, f'{folder}_fixed')
         conversions.append(Conversion.of(folder, f'{folder}_fixed', recipe, patch=patch))
     is_sure = all(plain_name(old) == plain_name(new) for old, new in renames.items())
@@ -199,7 +199,7 @@ def drop_merged_names(setup: Setup, renames: Mapping[str, str]) -> Patch:
     return {**names_patch(setup, sources, kept), **resize_patch(setup.box_heads, len(kept))}
 
 
-def _locate_voc_folder(setup: Setup, source: Source) -> str | None:
+def locate_voc_folder(setup: Setup, source: Source) -> str | None:
     if not isinstance(source, BoxSource) or source.format.reader != 'voc' or not setup.config:
         return None
     dataset = place_at(setup.config, source.key)
@@ -210,7 +210,7 @@ def _locate_voc_folder(setup: Setup, source: Source) -> str | None:
 def moved_voc_folder(setup: Setup, old: str, new: str) -> Patch:
     patch: Patch = {}
     for source in setup.every_source:
-        if setup.config and same_path(folder := _locate_voc_folder(setup, source), old):
+        if setup.config and same_path(folder := locate_voc_folder(setup, source), old):
             setting = place_at(setup.config, source.key).setting('ann_subdir', 'Annotations')
             patch.update(relocate(setting, folder or '', new))
     return patch

@@ -8,36 +8,29 @@ import numpy as np
 
 from mmlabelcheck.core.picture import AugmentedSample, Example, Mark, Picture
 from mmlabelcheck.core.report import Sample
-from mmlabelcheck.report.pictures import (
-    View,
-    encode_picture,
-    load_mask,
-    load_photo,
-    paint,
-    spell_tint,
-    tint,
-)
+from mmlabelcheck.report.painter import Painter, View, choose_colour
+from mmlabelcheck.report.pictures import load_mask, load_photo
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
 _SIDES = (240, 176, 128, 96, 64)  # the largest that fits into its share of the page is taken
 # A bright line within a dark one shows on any background.
-_OUTLINE, _HALO = (25, 230, 140), (0, 0, 0)
+_OUTLINE, _HALO = '#19e68c', '#000000'
 _MOST_BOXES = 40
 
 
 def draw_class_example(sample: Sample, most_bytes: int) -> Picture | None:
     """Its ``values`` or its box are marked, and it is cut to the part around them."""
     try:
-        image, marks = (_draw_region(sample), []) if sample.decoder else _draw_box(sample)
+        painter, photo = _draw_region(sample) if sample.decoder else _draw_box(sample)
     except Exception:  # the file's fault is in the report already; a picture is a courtesy
         return None
     for side in _SIDES:
-        picture = encode_picture(image.resize((side, side * 3 // 4)), marks, quality=72)
+        picture = painter.lay_on(photo, quality=72, shrinking=side / _SIDES[0])
         if len(picture.uri) * 3 / 4 <= most_bytes:
             break
-    return picture._replace(width=image.width, height=image.height)  # The marks have this scale.
+    return picture
 
 
 def _choose_view(box: np.ndarray, size: tuple[int, int]) -> View:
@@ -52,15 +45,16 @@ def _choose_view(box: np.ndarray, size: tuple[int, int]) -> View:
     return View(np.r_[start, start + extent].round(), (_SIDES[0], _SIDES[0] * 3 // 4))
 
 
-def _draw_box(sample: Sample) -> tuple[Image, list[Mark]]:
+def _draw_box(sample: Sample) -> tuple[Painter, Image]:
     photo = load_photo(sample)
     points = np.reshape(sample.boxes[0][1], (-1, 2)) * (photo.size if sample.relative else 1)
     view = _choose_view(np.r_[points.min(0), points.max(0)], photo.size)
-    mark = view.mark_box(points)._replace(colour='#' + bytes(_OUTLINE).hex())
-    return view.cut_image(photo), [mark]
+    painter = Painter(view)
+    painter.add_box(points, colour=_OUTLINE)
+    return painter, view.cut_image(photo)
 
 
-def _draw_region(sample: Sample) -> Image:
+def _draw_region(sample: Sample) -> tuple[Painter, Image]:
     """The class keeps its colours and gets an outline. The rest is dimmed."""
     from PIL import Image, ImageFilter
 
@@ -72,10 +66,12 @@ def _draw_region(sample: Sample) -> Image:
         photo = photo.resize(region.size)
     photo, region = view.cut_image(photo), view.cut_image(region)
     inside = np.asarray(region) > 60
-    pixels = np.where(inside[..., None], np.asarray(photo), np.asarray(photo) * 0.5)
+    painter = Painter(view)
+    painter.fill(~inside, _HALO, opacity=0.5)
     for colour, reach in ((_HALO, 9), (_OUTLINE, 5)):
-        pixels[(np.asarray(region.filter(ImageFilter.MaxFilter(reach))) > 60) & ~inside] = colour
-    return Image.fromarray(pixels.astype(np.uint8))
+        grown = np.asarray(region.filter(ImageFilter.MaxFilter(reach))) > 60
+        painter.fill(grown & ~inside, colour, opacity=1)
+    return painter, photo
 
 
 def draw_augmented(sample: AugmentedSample) -> Example:
@@ -83,22 +79,20 @@ def draw_augmented(sample: AugmentedSample) -> Example:
 
     pixels, mask, names = sample.pixels, sample.mask, sample.names
     height, width = pixels.shape[:2]
-    view = View.fit((0, 0, width, height))
-    colours = np.asarray(view.cut_image(Image.fromarray(pixels)), float)
-    marks = []
+    painter = Painter(View.fit((0, 0, width, height)))
     for label, corners in sample.boxes[:_MOST_BOXES]:
-        mark = view.mark_box(corners, names.get(label, str(label)))
-        marks.append(mark._replace(colour=spell_tint(label)))
+        painter.add_box(corners, names.get(label, str(label)), choose_colour(label))
     if mask is not None:
-        small = View(np.array([0, 0, *mask.shape[::-1]]), view.size).cut_mask(mask)
+        small = View(np.array([0, 0, *mask.shape[::-1]]), painter.view.size).cut_mask(mask)
         for label in np.unique(small).tolist():
-            region = small == label
-            paint(colours, region, tint(label) if label in names else 0)
+            region, name = small == label, names.get(label, 'ignored')
+            # The photo keeps its colours, since the augmentations change them.
+            painter.fill(region, choose_colour(label) if label in names else _HALO, opacity=0.4)
             if region.mean() > 0.01:
                 x, y = _inner_point(region)
-                colour = spell_tint(label) if label in names else '#cccccc'
-                marks.append(Mark('text', x, y, x, y, names.get(label, 'ignored'), colour=colour))
-    picture = encode_picture(colours, marks, quality=75)
+                colour = choose_colour(label) if label in names else '#cccccc'
+                painter.marks.append(Mark('text', x, y, x, y, name, colour=colour))
+    picture = painter.lay_on(painter.view.cut_image(Image.fromarray(pixels)), quality=75)
     return Example(picture, sample.path, f'{width} x {height}')
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import base64
+import hashlib
 import html
 import os
 from typing import NamedTuple, Optional, Sequence, Tuple
@@ -96,4 +98,8 @@ def render_template(name: str, report: Report, **values: object) -> Page:
     )
     template = environment.get_template(name)
     banner = make_banner(report)
-    return Page(template.render(report=report, verdict=verdict(report), banner=banner, **values))
+    page = template.render(report=report, verdict=verdict(report), banner=banner, **values)
+    # The page's policy lets only its own script run, which stands at the end.
+    script = page.rpartition('<script type="module">')[2].rpartition('</script>')[0]
+    checksum = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    return Page(page.replace('sha256-SCRIPT', f'sha256-{checksum}', 1))

@@ -1,9 +1,6 @@
 """What `audit` refuses, and the files that it writes."""
 
-import csv
 import json
-import os
-import shutil
 from pathlib import Path
 
 import numpy as np
@@ -11,17 +8,13 @@ import pytest
 import trained
 from kit import classes, write
 from PIL import Image
+from reviews import read_rows
 from trained import CHECKPOINT, edit_masks, exchange
 
 import mmlabelcheck
 
 AUDIT = f'audit config.py {CHECKPOINT}'
 ODD_NAMES = ('background', '=1+1', '</script><b>"é",葉')
-
-
-def read_rows(path):
-    with open(path, encoding='utf-8-sig', newline='') as file:
-        return list(csv.DictReader(file))
 
 
 @pytest.fixture
@@ -148,7 +141,7 @@ def test_the_table_keeps_names_as_text_and_a_review_is_never_replaced(odd_names)
     }
     assert names == {'background', "'=1+1", ODD_NAMES[2]}
     assert odd_names.run(f'{AUDIT} --csv review.csv').status == 0
-    reviewed = write('review.csv', Path('review.csv').read_bytes().replace(b',\r', b',fine\r', 1))
+    reviewed = write('review.csv', Path('review.csv').read_bytes().replace(b'.,,', b'.,fine,', 1))
     assert odd_names.run(f'{AUDIT} --csv review.csv').status == 2
     assert b'fine' in reviewed.read_bytes()
 
@@ -165,7 +158,9 @@ def test_the_coco_file_has_the_masks_and_the_suggestions(segmentor):
     by_name = {coco.cats[row['category_id']]['name']: row for row in coco.anns.values()}
     stored = np.array(Image.open('data/masks/train/5.png'))
     for label, name in enumerate(('background', 'leaf', 'stem')):
-        assert np.array_equal(coco.annToMask(by_name[name]), stored == label)
+        own = coco.loadAnns(coco.getAnnIds(catIds=coco.getCatIds([name])))
+        assert np.array_equal(np.any([*map(coco.annToMask, own)], 0), stored == label)
+    assert all(isinstance(row['segmentation'], list) for row in coco.anns.values())
     assert by_name['suggested: leaf']['bbox'] == pytest.approx(by_name['stem']['bbox'], abs=4)
 
 
@@ -178,45 +173,3 @@ def test_the_coco_file_has_the_boxes_as_they_are_stored(detector):
     keys = 'bbox', 'segmentation', 'category_id'
     assert [[row[k] for k in keys] for row in labels] == [[row[k] for k in keys] for row in stored]
     assert suggestion['category_id'] == 4
-
-
-@pytest.mark.browser
-def test_the_page_in_a_browser(odd_names):
-    from playwright.sync_api import sync_playwright
-
-    assert odd_names.run(f'{AUDIT} --html audit.html --csv all.csv').status == 0
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(
-            executable_path=os.environ.get('CHROMIUM') or shutil.which('chromium'),
-            args=['--disable-background-networking', '--disable-component-update'],
-        )
-        page, problems = browser.new_page(offline=True), []
-        page.on('pageerror', lambda error: problems.append(error))
-        page.on('console', lambda message: problems.append(message.text))
-        page.goto(Path('audit.html').resolve().as_uri())
-        shown = page.locator('.suspect:visible')
-        likely = shown.count()
-        page.check('#weaker')
-        total = shown.count()
-        assert 3 <= likely < total
-        assert page.evaluate('[...document.images].every(image => image.naturalWidth > 0)')
-        assert page.locator('.matrix').count() == 2
-
-        page.select_option('#kind', 'wrong-class')
-        assert shown.count() == 2 and ODD_NAMES[2] in shown.first.inner_text()
-        page.select_option('#split', 'val')
-        assert shown.count() == 0
-        page.select_option('#kind', '')
-        page.select_option('#class', '=1+1')
-        assert '2.jpg' in shown.first.inner_text()
-        shown.first.get_by_label('is fine').check()
-        shown.first.get_by_label('is wrong').check()
-
-        page.reload()
-        with page.expect_download() as download:
-            page.click('#save')
-        rows = read_rows(download.value.path())
-    (ticked,) = [row for row in rows if row['verdict']]
-    assert (ticked['verdict'], ticked['kind'], ticked['split']) == ('wrong', 'missing', 'val')
-    assert [dict(row, verdict='') for row in rows] == read_rows('all.csv')[:total]
-    assert problems == []

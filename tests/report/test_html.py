@@ -47,7 +47,7 @@ def test_single_pixel_is_ringed_and_names_stay_text(project):
         'config.py:2',
     ):
         assert words in page.text
-    assert not page.all('script')
+    assert page.all('script') == [{'type': 'module'}]
     assert all(image['src'].startswith('data:') for image in page.all('img'))
     assert not re.search(r'https?:|href=', Path('out/report.html').read_text())
 

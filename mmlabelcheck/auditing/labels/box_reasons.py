@@ -7,7 +7,8 @@ from typing import Any, Mapping
 from mmlabelcheck.auditing.labels.counts import MATCH
 from mmlabelcheck.auditing.labels.doubts import round_box
 from mmlabelcheck.auditing.predictions import overlap_boxes
-from mmlabelcheck.auditing.results import SplitScores, Suspect, SuspectKind
+from mmlabelcheck.auditing.results import SplitScores, Suspect
+from mmlabelcheck.core.review import SuspectKind
 
 SAME_OBJECT = 0.3  # Two detections with this IoU show one object.
 NEARBY, _WELL_PLACED = 0.15, 0.75  # Between these IoUs, a label is near its object but off it.

@@ -7,7 +7,9 @@ from typing import Callable, Iterable, NamedTuple, Sequence
 
 import numpy as np
 
+from mmlabelcheck.auditing.predictions import MaskPrediction
 from mmlabelcheck.auditing.results import Suspect
+from mmlabelcheck.core.review import round_corners, take_fingerprint
 
 _MOST_PER_IMAGE = 5
 _LISTED_SHARE = 0.5  # After the likely errors, the list ends once it has this share of the images.
@@ -68,6 +70,12 @@ def _convert_to_score(strength: float) -> float:
 
 def round_box(box: np.ndarray) -> tuple[float, ...]:
     return tuple(round(corner, 1) for corner in box.tolist())
+
+
+def fingerprint_region(one: MaskPrediction, label: int, box: np.ndarray) -> int:
+    """Return the checksum by which `fix` sees that the label in this box is still the same."""
+    labels = one.given if one.full_mask is None else one.full_mask
+    return take_fingerprint(labels, label, round_corners(box.astype(np.float32).tolist()))
 
 
 def group_rows(keys: np.ndarray) -> list[np.ndarray]:

@@ -9,14 +9,22 @@ from typing import Any, Mapping
 
 import numpy as np
 
-from mmlabelcheck.auditing.labels.doubts import Doubts, group_rows, round_box
+from mmlabelcheck.auditing.labels.doubts import Doubts, fingerprint_region, group_rows, round_box
 from mmlabelcheck.auditing.labels.regions import number_regions
 from mmlabelcheck.auditing.predictions import MaskPrediction
 from mmlabelcheck.auditing.results import SplitScores, Suspect
+from mmlabelcheck.core.review import spell_fingerprint
 
 # The model believes a label by `core` in the inside of its region, and by `rim` along its edge.
 RIM = np.dtype(
-    [('position', 'i4'), ('label', 'i4'), ('box', 'f4', 4), ('core', 'f4'), ('rim', 'f4')]
+    [
+        ('position', 'i4'),
+        ('label', 'i4'),
+        ('box', 'f4', 4),
+        ('fingerprint', 'u4'),
+        ('core', 'f4'),
+        ('rim', 'f4'),
+    ]
 )
 _RIM_WIDTH = 1 / 50  # This is a share of the mask's longer side.
 _LEAST_CORE = 0.002  # This is a share of the mask's area.
@@ -58,7 +66,8 @@ def measure_rims(position: int, one: MaskPrediction, belief: np.ndarray) -> np.n
         left, top, width, height = cv2.boundingRect(inside.view(np.uint8))
         box = np.array([left, top, left + width, top + height]) * one.pixel_size
         label = labels.flat[inside.argmax()]
-        rows.append((position, label, np.minimum(box, one.size * 2), *beliefs[number]))
+        box = np.minimum(box, one.size * 2)
+        rows.append((position, label, box, fingerprint_region(one, label, box), *beliefs[number]))
     return np.array(rows, RIM)
 
 
@@ -84,5 +93,14 @@ def _describe_rim(
     position, name, box = int(row['position']), scores.names[row['label']], round_box(row['box'])
     reason = f'The outline of this {name!r} is wider than the object that the model sees in it.'
     return Suspect(
-        images[position], scores.split, position, 'misplaced', score, box, name, None, reason
+        images[position],
+        scores.split,
+        position,
+        'misplaced',
+        score,
+        box,
+        name,
+        None,
+        reason,
+        fingerprint=spell_fingerprint(int(row['fingerprint'])),
     )

@@ -10,12 +10,13 @@ from typing import Any, Iterator, Mapping
 
 import numpy as np
 
-from mmlabelcheck.auditing.labels.doubts import Doubts, group_rows, round_box
+from mmlabelcheck.auditing.labels.doubts import Doubts, fingerprint_region, group_rows, round_box
 from mmlabelcheck.auditing.labels.loose_labels import RIM, doubt_rims, measure_rims
 from mmlabelcheck.auditing.labels.regions import find_nearby, find_offset, number_regions
 from mmlabelcheck.auditing.predictions import UNLABELLED, MaskPrediction
-from mmlabelcheck.auditing.results import SplitScores, Suspect, SuspectKind
+from mmlabelcheck.auditing.results import SplitScores, Suspect
 from mmlabelcheck.core.classes import is_background
+from mmlabelcheck.core.review import SuspectKind, spell_fingerprint
 from mmlabelcheck.core.words import plural
 
 _REGION = np.dtype(
@@ -24,6 +25,7 @@ _REGION = np.dtype(
         ('given', 'i4'),
         ('predicted', 'i4'),
         ('box', 'f4', 4),
+        ('fingerprint', 'u4'),
         ('evidence', 'f4'),
         ('label_support', 'f4'),  # The model agrees so much with the labelled region around it.
         ('prediction_support', 'f4'),  # The labels agree so much with the predicted region.
@@ -122,6 +124,7 @@ class MaskJudge:
                 position,
                 *divmod(pair, classes),
                 box,
+                fingerprint_region(one, pair // classes, box),
                 evidence[best],
                 *(s[best] for s in supports),
             )
@@ -221,7 +224,16 @@ def _describe_region(
     position = int(row['position'])
     box = round_box(row['box'])
     return Suspect(
-        images[position], scores.split, position, kind, score, box, given, predicted, reason
+        images[position],
+        scores.split,
+        position,
+        kind,
+        score,
+        box,
+        given,
+        predicted,
+        reason,
+        fingerprint=spell_fingerprint(int(row['fingerprint'])),
     )
 
 

@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import hashlib
-from typing import NamedTuple, Sequence
+import os
+from typing import Iterable, NamedTuple, Sequence
 
-import numpy as np
-
-from mmlabelcheck.auditing.report.crops import Crops
 from mmlabelcheck.auditing.report.result import (
     AuditReport,
     count_likely,
@@ -15,95 +13,101 @@ from mmlabelcheck.auditing.report.result import (
     explain_no_suspects,
     tabulate_folders,
 )
-from mmlabelcheck.auditing.report.review_table import COLUMNS, spell_row, spell_suspect
-from mmlabelcheck.auditing.results import SplitScores, Suspect
-from mmlabelcheck.core.report import Table
-from mmlabelcheck.core.words import share
+from mmlabelcheck.auditing.report.scenes import Place, Scene
+from mmlabelcheck.auditing.report.score_tables import make_matrix, tabulate_classes, tabulate_sizes
+from mmlabelcheck.auditing.results import Suspect
+from mmlabelcheck.core.review import ReviewRow
+from mmlabelcheck.core.words import printable
+from mmlabelcheck.formats.common.spreadsheet import NOT_READ_AS_TEXT
+from mmlabelcheck.formats.review import COLUMNS, TEXTS, name_cells
 from mmlabelcheck.report.html import Page, render_template
 
-_MOST_IN_A_MATRIX = 30
+
+class Question(NamedTuple):
+    """What the reviewer is asked, and the words for the two verdicts."""
+
+    text: str
+    wrong: str
+    fine: str
 
 
-class Cell(NamedTuple):
-    """One entry of a confusion matrix."""
+_QUESTIONS = {
+    'wrong-class': Question(
+        'Is this {given}?', 'No, it is another class', 'Yes, the label is fine'
+    ),
+    'missing': Question(
+        'Is there an object that lacks its label?', 'Yes, it is missing', 'No, nothing is missing'
+    ),
+    'spurious': Question(
+        'Is there really {given}?', 'No, it is not there', 'Yes, the label is fine'
+    ),
+    'misplaced': Question('Does the label fit its object?', 'No, it lies wrong', 'Yes, it fits'),
+}
 
-    share: float  # This is its share of the row.
-    title: str
 
+class Card(NamedTuple):
+    """One suspect that has pictures."""
 
-class Matrix(NamedTuple):
-    """A confusion matrix, or the part of it with the most mistakes."""
-
-    names: Sequence[str]
-    rows: Sequence[Sequence[Cell]]
-    left_out: int
+    suspect: Suspect
+    scene: int
+    place: Place
+    question: Question
 
 
 def is_audit_page(content: bytes) -> bool:
     return b'<title>mmlabelcheck audit: ' in content[:1000]
 
 
-def render_audit(report: AuditReport, drawn: Sequence[tuple[Suspect, Crops]]) -> Page:
-    suspects = [suspect for suspect, _ in drawn]
-    rows = list(map(spell_suspect, suspects))
+def render_audit(
+    report: AuditReport, rows: Sequence[ReviewRow], scenes: Sequence[Scene], images: Iterable[str]
+) -> Page:
+    """``rows`` begin with those of the suspects. ``images`` are the paths of the whole dataset."""
+    places = {
+        one: (n, place) for n, scene in enumerate(scenes) for one, place in scene.places.items()
+    }
+    cards = [Card(one, *places[one], _ask(one)) for one in report.suspects if one in places]
+    suspects = [card.suspect for card in cards]
+    review = dict(
+        columns=COLUMNS,
+        texts=TEXTS,
+        notText=NOT_READ_AS_TEXT.pattern,
+        rows=list(map(name_cells, rows)),
+        folders=_name_folders(images),
+    )
     return render_template(
         'auditing/report/audit.html.jinja',
         report=report,
         headline=count_likely(report) if report.suspects else explain_no_suspects(report),
         folders=tabulate_folders(report),
         summary=describe_scores(report),
-        cards=[(*pair, row) for pair, row in zip(drawn, rows)],
-        csv_header=spell_row(COLUMNS),
-        # The browser keeps the ticks under this name, so that another audit does not inherit them.
-        audit_id=hashlib.sha256(ascii(rows).encode()).hexdigest()[:16],
+        scenes=scenes,
+        cards=cards,
+        review=review,
+        classes=list(dict.fromkeys(name for one in report.scores.values() for name in one.names)),
         filters={
             'class': sorted({n for one in suspects for n in (one.given, one.suggested) if n}),
             'kind': sorted({one.kind for one in suspects}),
             'split': sorted({one.split for one in suspects}),
         },
         sections=[
-            (scores, _tabulate_classes(scores), _tabulate_sizes(scores), _make_matrix(scores))
+            (scores, tabulate_classes(scores), tabulate_sizes(scores), make_matrix(scores))
             for scores in report.scores.values()
         ],
     )
 
 
-def _tabulate_classes(scores: SplitScores) -> Table:
-    columns = scores.names, scores.scores, scores.labelled, scores.predicted, scores.images
-    rows = [
-        (name, '-' if np.isnan(score) else f'{100 * score:.1f}', *(f'{n:,}' for n in counts))
-        for name, score, *counts in zip(*columns)
-    ]
-    return Table(('class', scores.class_metric, 'labelled', 'predicted', 'images'), rows)
+def _ask(suspect: Suspect) -> Question:
+    question = _QUESTIONS[suspect.kind]
+    return question._replace(text=question.text.format(given=repr(suspect.given)))
 
 
-def _tabulate_sizes(scores: SplitScores) -> Table:
-    rows = [
-        (
-            f'{row.least} to {row.below}' if row.below else f'{row.least} and more',
-            f'{row.objects:,}',
-            share(row.found, row.objects),
-        )
-        for row in scores.by_size
-    ]
-    return Table(("size at the network's input", 'objects', 'found'), rows)
+def _name_folders(images: Iterable[str]) -> dict[str, str]:
+    """Return a name for each folder, under which the browser keeps the verdicts on its images.
 
-
-def _make_matrix(scores: SplitScores) -> Matrix:
-    confusion, classes = scores.confusion, len(scores.names)
-    mistakes = scores.labelled + scores.predicted - 2 * confusion.diagonal()[:-1]
-    shown = sorted(np.argsort(-mistakes, kind='stable')[:_MOST_IN_A_MATRIX].tolist())
-    left_out = classes - len(shown)
-    shown += [classes] if scores.unit == 'boxes' else []
-    names = [*scores.names, '(nothing)']
-    rows = [
-        [
-            Cell(
-                confusion[given, found] / max(1, confusion[given].sum()),
-                f'labelled {names[given]}, predicted {names[found]}: {confusion[given, found]:,}',
-            )
-            for found in shown
-        ]
-        for given in shown
-    ]
-    return Matrix([names[label] for label in shown], rows, left_out)
+    All local pages share one storage. So the name tells projects apart, without showing a path.
+    """
+    folders = {path[: len(path) - len(os.path.basename(path))] for path in images}
+    return {
+        printable(folder): hashlib.sha256(os.fsencode(os.path.abspath(folder))).hexdigest()[:12]
+        for folder in sorted(folders)
+    }

@@ -9,6 +9,7 @@ from mmlabelcheck.auditing.results import SplitScores, Suspect
 from mmlabelcheck.core.report import Report, Table
 from mmlabelcheck.core.sources import Split
 from mmlabelcheck.core.words import agreeing, listed, plural
+from mmlabelcheck.report.html import Page
 from mmlabelcheck.report.lines import Line, fit_lines, plain_text
 from mmlabelcheck.report.text import finding_lines, unseen
 from mmlabelcheck.report.verdict import verdict
@@ -19,7 +20,7 @@ _AGREEING_SCORE = 0.9
 
 @dataclass(frozen=True, repr=False)
 class AuditReport(Report):
-    """The result of an audit. It prints as the text report.
+    """The result of an audit. It prints as the text report, and is a page in a notebook.
 
     ``ok`` and ``to_dict()`` are for programs.
     """
@@ -31,6 +32,8 @@ class AuditReport(Report):
     folders: Mapping[Split, Mapping[str, SplitScores]] = field(default_factory=dict)
     suspects: Sequence[Suspect] = ()  # The likely errors come first.
     blind: Mapping[str, str] = field(default_factory=dict)  # Each unjudged class has its reason.
+    marked_fine: int = 0  # So many suspects are left out because of a review.
+    page: Page | None = field(default=None, compare=False)
 
     @property
     def likely(self) -> list[Suspect]:
@@ -59,12 +62,16 @@ class AuditReport(Report):
                 for name, scores in folders.items()
             ],
             'blind': dict(self.blind),
+            'marked_fine': self.marked_fine,
             'likely': len(self.likely),
             'suspects': [suspect.to_dict() for suspect in self.suspects],
         }
 
     def __repr__(self) -> str:
         return plain_text(lay_out_audit(self))
+
+    def _repr_html_(self) -> str | None:
+        return self.page.embed() if self.page else None
 
 
 def name_split(split: str, form: str = ' ({})') -> str:
@@ -114,11 +121,15 @@ def lay_out_audit(report: AuditReport, notes: Sequence[str] = ()) -> Iterator[Li
         yield from finding_lines(finding, '--ignore {}')
         yield Line()
     texts = [describe_scores(report), *_describe_folders(report), *unseen(report), *notes]
+    if report.marked_fine:
+        texts.append(f'left out {plural(report.marked_fine, "suspect")} that the review calls fine')
     yield from fit_lines(Line(text, 'dim') for text in texts)
     yield Line(verdict(report), 'bold')
 
 
 def explain_no_suspects(report: AuditReport) -> str:
+    if report.marked_fine:
+        return 'No suspect is left.'
     agrees = all(scores.mean > _AGREEING_SCORE for scores in report.scores.values())
     why = 'agrees with all labels' if agrees else 'has not learned enough to doubt one'
     return f'No label is a suspect, since the model {why}.'

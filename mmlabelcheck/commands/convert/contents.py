@@ -70,7 +70,7 @@ def _realign(request: Request, evidence: Evidence) -> Converted:
     if not changes:
         raise CannotRun(f'no mask in {request.source} fits far better in another place')
     masks.update({os.path.normpath(path): placement for path, placement in changes.items()})
-    void = _stored_void(evidence, sources[0])
+    void = find_stored_void(evidence, sources[0])
     if not request.dry_run:
         run_outside(write_result, request, _write_masks, masks, void)
     lines = [outcome_line(request, plural(len(masks), 'mask')), *_changes(changes, void)]
@@ -106,7 +106,7 @@ def _is_moved(fits: MaskFits, mask: str) -> bool:
     return mask in fits.misfits and fits.misfits[mask].move is not None
 
 
-def _stored_void(evidence: Evidence, source: MaskSource) -> int | None:
+def find_stored_void(evidence: Evidence, source: MaskSource) -> int | None:
     voids = ignore_values(evidence.setup, source.split)
     values = range(255, -1, -1) if not source.pipeline.custom else ()
     return next((one for one in values if trained_value(one, source.mapping.values) in voids), None)

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
+from contextlib import contextmanager
 from dataclasses import replace
-from typing import Mapping
+from typing import Iterator, Mapping
 
 from mmlabelcheck.commands.convert.contents import convert_by_contents
 from mmlabelcheck.commands.convert.steps import Converted, Request, convert_document, convert_folder
@@ -37,11 +38,17 @@ def convert(
     if request.dry_run:
         return _convert(request, recipe, patch, project, options)
     are_masks = isinstance(recipe, MaskRecipe) or recipe is ContentRecipe.REALIGN
+    with recording(request, are_masks, options):
+        return _convert(request, recipe, patch, project, options)
+
+
+@contextmanager
+def recording(request: Request, are_masks: bool, options: Options) -> Iterator[None]:
+    """Note what the copy that is written meanwhile is made from, so that a change there is seen."""
     scanner = Scanner(options.workers, options.use_cache, options.progress)
     files = record_files(request.source, lambda path: are_masks, scanner)
-    done = _convert(request, recipe, patch, project, options)
+    yield
     run_outside(_write_record, request, files)
-    return done
 
 
 def _write_record(request: Request, files: Mapping[str, RecordedFile]) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,9 @@ from mmlabelcheck.core.errors import CannotRun
 from mmlabelcheck.formats.common.limits import MOST_IMAGE_BYTES, own_pixel_limit
 from mmlabelcheck.formats.common.storage import read_bytes, read_failure
 from mmlabelcheck.formats.masks.reader import open_image
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
 
 
 class Placement(NamedTuple):
@@ -36,8 +39,6 @@ def realign_mask(placement: Placement, void: int | None) -> bytes:
 
 
 def _changed(data: bytes, placement: Placement, void: int | None) -> bytes:
-    from PIL import Image
-
     stored = open_image(data)
     stored.load()
     pixels, move = np.asarray(stored), placement.move
@@ -48,7 +49,14 @@ def _changed(data: bytes, placement: Placement, void: int | None) -> bytes:
         pixels = move.applied(pixels, fill)
     elif fill is not None:
         pixels = np.full_like(pixels, fill)
-    result = Image.fromarray(np.ascontiguousarray(pixels))
+    return encode_like(stored, pixels)
+
+
+def encode_like(stored: Image, pixels: np.ndarray) -> bytes:
+    """Return a file of these pixels, with the palette of the stored mask, and without loss."""
+    from PIL.Image import fromarray
+
+    result = fromarray(np.ascontiguousarray(pixels))
     if stored.mode == 'P':  # a short palette would make the file too narrow for void
         result.putpalette([*(stored.getpalette() or ()), *[255] * 768][:768])
     return encode_image(result, stored.format if stored.format in ('TIFF', 'BMP') else 'PNG')

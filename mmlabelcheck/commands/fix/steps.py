@@ -9,8 +9,10 @@ from typing import Sequence
 
 from mmlabelcheck.commands.fix.child_config import Change, child_config
 from mmlabelcheck.commands.fix.repairs import Repairs
+from mmlabelcheck.commands.fix.review.steps import apply_review
 from mmlabelcheck.core.errors import CannotRun
 from mmlabelcheck.core.report import Report, Table
+from mmlabelcheck.core.review import ReviewRow
 from mmlabelcheck.core.setting import Patch
 from mmlabelcheck.engine.fixes import FixTrial, name_changed_code, try_patch
 from mmlabelcheck.engine.options import Options
@@ -20,6 +22,7 @@ from mmlabelcheck.engine.variant import Variant
 from mmlabelcheck.engine.workplace import Subject, open_workplace
 from mmlabelcheck.formats.common.new_folder import Draft, choose_folder, open_draft
 from mmlabelcheck.formats.common.output import write_atomically
+from mmlabelcheck.formats.review import read_review
 from mmlabelcheck.hosts.base import Project
 from mmlabelcheck.hosts.imports import loading_user_code
 from mmlabelcheck.hosts.openmmlab.config import loading
@@ -38,7 +41,9 @@ class Fixed:
     report: Report  # of the new config, or of the old one if nothing was written
     notes: Sequence[str] = ()  # about the conversions
     trains: Table | None = None
-    failed: bool = False  # A conversion, or the real code, has failed. The notes say why.
+    failed: bool = (
+        False  # A conversion, a review's row or the real code has failed. The notes say why.
+    )
 
     @property
     def awaits_a_choice(self) -> bool:
@@ -55,16 +60,22 @@ def fix(
     force: bool = False,
     convert: bool = False,
     imports: Sequence[str] = (),
+    reviewed: str | None = None,
 ) -> Fixed:
     if (trainer := recognise(path)) is not MMENGINE:
         raise _refusal(path, trainer.name)
     if not output.endswith('.py'):
         raise CannotRun(f'the new config has to be a .py file, not {output}')
+    review = read_review(reviewed) if reviewed else None
+    if review is not None and (options.config_only or options.max_samples):
+        raise CannotRun('--reviewed needs all labels, so leave out --config-only and --max-samples')
     folder, replaces = choose_folder(output, force)
     with open_workplace() as workplace, open_draft(folder) as draft:
-        labels = draft if convert else None
+        labels = draft if convert or reviewed else None
         exists = os.path.exists(output)
-        task = _FixTask(path, output, exists, choices, force, labels, replaces, imports)
+        task = _FixTask(
+            path, output, exists, choices, force, labels, replaces, imports, convert, review
+        )
         subject = Subject.from_config(path, cfg_options=cfg_options, imports=imports)
         return workplace.run(subject, task, options)
 
@@ -78,19 +89,28 @@ class _FixTask:
     output_exists: bool  # It did so before the first worker, which a crash may have ended.
     choices: Sequence[str]
     force: bool
-    labels: Draft | None  # It takes the converted labels, where those are allowed.
+    labels: Draft | None  # It takes the converted and the corrected labels, if there may be any.
     replaces_labels: bool
     imports: Sequence[str]
+    converts: bool
+    review: Sequence[ReviewRow] | None
 
     def __call__(self, project: Project, options: Options) -> Fixed:
         if not isinstance(project, OpenMMLabProject):
             raise _refusal(self.path, 'MMSegmentation 0.x or MMDetection 2.x')
         self._check_output(project)
         plan = replace(Plan.from_options(options), tries_fixes_on_the_model=True)
-        folder = self.labels.path if self.labels else None
+        folder = self.labels.path if self.labels and self.converts else None
         repairs = Repairs(Variant.open(project, options), plan, self.choices, folder)
         changes, original = repairs.run(), repairs.original
         notes = list(map(self.labels.respell, repairs.notes)) if self.labels else repairs.notes
+        failed = False
+        if self.labels and self.review is not None:
+            corrections = apply_review(repairs.variant, self.review, self.labels.path)
+            changes, notes = changes + corrections.changes, notes + corrections.describe()
+            failed = bool(corrections.refusals)
+            if failed and not changes:
+                return Fixed([], False, finish_check(original, plan).report(), notes, failed=True)
         if not changes:
             report = finish_check(original, plan).report()
             unchanged = Fixed([], False, report, notes, failed=repairs.has_failed)
@@ -107,7 +127,12 @@ class _FixTask:
         if self.labels:
             changes = [one._replace(patch=_respell(one.patch, self.labels)) for one in changes]
         return Fixed(
-            changes, True, finish_check(written).report(), notes, trains, bool(trial.crash)
+            changes,
+            True,
+            finish_check(written).report(),
+            notes,
+            trains,
+            failed or bool(trial.crash),
         )
 
     def _check_output(self, project: OpenMMLabProject) -> None:

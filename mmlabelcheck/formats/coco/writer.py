@@ -13,7 +13,10 @@ from mmlabelcheck.formats.coco.repair import area_of
 def write_coco(
     items: Sequence[Item], names: Sequence[str], folder: str, description: str = ''
 ) -> bytes:
-    """The file names its images by their paths from ``folder``."""
+    """The file names its images by their paths from ``folder``.
+
+    A file with a ``description`` is meant for a labelling tool.
+    """
     ids = {name: number for number, name in enumerate(names, 1)}
     images = []
     rows: list[dict[str, Any]] = []
@@ -28,8 +31,8 @@ def write_coco(
                 bbox=list(shape.box),
                 iscrowd=int(shape.crowd),
             )
-            if shape.outline:
-                row['segmentation'] = shape.outline
+            if shape.outline or description:  # The importer of CVAT needs the key on a box too.
+                row['segmentation'] = shape.outline or []
             rows.append({**row, 'area': shape.area or area_of(row)})
     categories = [dict(id=number, name=name) for name, number in ids.items()]
     info = dict(description=description) if description else {}

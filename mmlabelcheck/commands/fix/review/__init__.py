@@ -1,0 +1,1 @@
+"""`fix --reviewed`: carry the verdicts of a review into copies of the labels."""
