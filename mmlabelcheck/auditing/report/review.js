@@ -29,6 +29,10 @@ function refresh() {
   if (!current) return;
   const place = queue.indexOf(current) + 1 + ' of ' + queue.length;
   byId('progress').textContent = place + ', ' + count(queue) + ' reviewed. ' + (hasStorage ? '' : unsafe);
+  // The model's choice of a class may be wrong too, so the button names what it will enter.
+  const choice = byId('correct').value && ': ' + byId('correct').value;
+  viewer.querySelector('[data-verdict=wrong] span').textContent = current.dataset.wrong + choice;
+  viewer.querySelector('[data-verdict=fine] span').textContent = current.dataset.fine;
   for (const button of viewer.querySelectorAll('button[data-verdict], button[data-view]')) {
     const { verdict, view } = button.dataset;
     button.setAttribute('aria-pressed', verdict ? verdict === current.dataset.verdict : view === viewer.dataset.view);
@@ -50,9 +54,6 @@ function show(card) {
   byId('stage').replaceChildren(...card.cloneNode(true).children);
   byId('stage').querySelector('.answer').remove();
   byId('question').textContent = card.dataset.question;
-  for (const verdict of ['wrong', 'fine']) {
-    viewer.querySelector('[data-verdict=' + verdict + '] span').textContent = card.dataset[verdict];
-  }
   const offered = row.kind === 'misplaced' ? '' : row.suggested;
   byId('correct').value = earlier?.verdict === 'wrong' ? earlier.correct_class : offered;
   byId('note').value = earlier?.note || '';
@@ -172,6 +173,7 @@ viewer.addEventListener('click', ({ target }) => ACTIONS[target.closest('button'
 byId('note').addEventListener('input', ({ target }) => record({ note: target.value }));
 byId('correct').addEventListener('change', ({ target }) => {
   if (current.dataset.verdict === 'wrong') record({ correct_class: target.value });
+  refresh();
 });
 for (const card of cards) card.addEventListener('click', () => openViewer(card));
 for (const id of ['class', 'kind', 'split', 'open', 'weaker']) byId(id).addEventListener('change', refresh);
