@@ -130,6 +130,28 @@ def coco() -> None:
     )
 
 
+def baseline() -> None:
+    """Each of 100,000 images has one box without area. The images themselves are not needed."""
+    data.write_coco(Path('coco.json'), 100_000, 300_000)
+    document = json.loads(Path('coco.json').read_text())
+    for image, row in zip(document['images'], document['annotations']):
+        row.update(image_id=image['id'], bbox=[5, 5, 0, 10])
+    Path('coco.json').write_text(json.dumps(document))
+    setup = (
+        'from mmlabelcheck.engine.check import CheckTask; '
+        'from mmlabelcheck.engine.options import Options; '
+        'from mmlabelcheck.cli.scan import CocoFile, Scanner, _read_coco; '
+        "project = CocoFile('coco.json', None, _read_coco('coco.json', Scanner(2, True)))"
+    )
+    measured(setup, "next(CheckTask(baseline_to_write='b.json')(project, Options()))")
+    plain, accepted = (
+        measured(setup, f'next(CheckTask()(project, Options(baseline={name!r})))')[0]
+        for name in (None, 'b.json')
+    )
+    entries = Path('b.json').read_text().count('\n')
+    print(f'baseline: {plain:.1f} s, and {accepted:.1f} s with a baseline of {entries:,} lines')
+
+
 def guard() -> None:
     import torch
     from torch import nn
@@ -195,6 +217,7 @@ BENCHMARKS = {
         scaling,
         transform,
         coco,
+        baseline,
         startup.start,
         guard,
         contents.deep,

@@ -50,7 +50,9 @@ class Outputs:
             (self.coco, review_coco.is_review_file),
         ):
             if path and os.path.isfile(path) and not is_ours(Path(path).read_bytes()):
-                raise CannotRun(f'{path} exists, and is not as an audit left it; choose a new name')
+                raise CannotRun(
+                    f'{path} is no file of an audit, or holds verdicts; choose a new name'
+                )
 
 
 def write_files(

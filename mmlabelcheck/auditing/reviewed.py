@@ -37,8 +37,11 @@ class Reviewed:
         return next(filter(suspect.to_row().is_at, rows), None)
 
     def is_fine(self, suspect: Suspect) -> bool:
-        row = self._find_row(suspect)
-        return bool(row and row.verdict == 'fine')
+        """Return True if it was marked fine, or if its label is what the reviewer has asked for."""
+        if row := self._find_row(suspect):
+            return row.verdict == 'fine'
+        corrected = (row.describe_result() for row in self._by_image.get(suspect.image, ()))
+        return any(map(suspect.to_row().is_at, filter(None, corrected)))
 
     def list_rows(self, suspects: Sequence[Suspect]) -> list[ReviewRow]:
         """Return a row for each suspect, and then the other reviewed ones, so that none is lost."""

@@ -46,6 +46,15 @@ class ReviewRow(NamedTuple):
         is_exact = self.given and not (self.fingerprint or other.fingerprint)
         return measure_overlap(self.box, other.box) >= (_SAME_LABEL if is_exact else _SAME_OBJECT)
 
+    def describe_result(self) -> ReviewRow | None:
+        """Return the label as it is once this row is carried out, or None if it leaves none."""
+        if self.verdict != 'wrong':
+            return None
+        if self.kind in ('missing', 'misplaced') and self.new_box:
+            name = self.correct_class or self.given or self.suggested
+            return self._replace(given=name, box=self.new_box)
+        return self._replace(given=self.correct_class) if self.correct_class else None
+
 
 def round_corners(box: Iterable[float]) -> tuple[int, ...]:
     """Whole numbers survive a spreadsheet in any language, where 12.5 may become a date."""

@@ -16,7 +16,8 @@ def list_affected(findings: Iterable[Finding], evidence: Evidence) -> Iterator[A
         splits = [split for split in finding.splits or paths if split != 'files']
         for sample in finding.samples:
             own = [split for split in splits if sample.path in paths.get(split, ())]
-            yield AffectedFile(*start, ' '.join(own), sample.path, sample.detail)
+            path = sample.path.replace('/./', '/')
+            yield AffectedFile(*start, ' '.join(own), path, sample.detail)
         detail = finding.message
         if finding.samples:
             detail = f'and {finding.count - len(finding.samples):,} more: {detail}'

@@ -7,12 +7,14 @@ import os
 import zlib
 from collections import defaultdict
 from dataclasses import replace
-from typing import Sequence
+from typing import Iterable, Mapping, Sequence
 
 from mmlabelcheck.core.errors import CannotRun
-from mmlabelcheck.core.exports import Export, Item, Omission, Task
+from mmlabelcheck.core.exports import Export, Item, NamedClasses, Omission, Shape, Task
+from mmlabelcheck.core.recipes import spelled
 from mmlabelcheck.core.words import listed, plural
 from mmlabelcheck.formats.checksum import compute_checksum
+from mmlabelcheck.formats.common.class_lists import read_exported_classes
 from mmlabelcheck.formats.common.export_folder import ExportFolder, stem_of
 from mmlabelcheck.formats.common.folders import IMAGE_SUFFIXES
 from mmlabelcheck.formats.recognition import find_export
@@ -30,13 +32,21 @@ def apply_corrections(
     """
     own = {name_within(folder.root, item.image): item for item in export.items}
     items, classes, notes, holding = dict(own), export.classes, list(export.notes), []
-    for path, bases in corrections:
+    for path, bases, meanings in corrections:
         if bases is not None:
             if gone := [name for name, old in bases.items() if _describe(own.get(name)) != old]:
                 notes.append(f'the export has newer labels than {path} for {listed(gone, 3)}')
             if not (bases := {name: old for name, old in bases.items() if name not in gone}):
                 continue
         delivery = _read_delivery(export, folder, path, task)
+        if export.has_masks or export.stores_ids:
+            own_classes = read_exported_classes(ExportFolder(path))
+            meanings = meanings or _list_meanings(own_classes or classes)
+            classes = _join_classes(classes, own_classes, meanings, export, path)
+            if classes and export.stores_ids:
+                delivery = _translate_ids(delivery, meanings, classes.names, path)
+        elif classes and delivery.classes:
+            classes = _add_names(classes, delivery.classes.names)
         new = {name_within(folder.root, item.image): item for item in delivery.items}
         if bases is None:
             bases = {name: _describe(own.get(name)) for name in new}
@@ -46,13 +56,55 @@ def apply_corrections(
             ]
         for name in bases.keys() & new.keys():
             items[name] = new[name]._replace(split=own.get(name, new[name]).split)
-        if classes and delivery.classes and not export.has_masks:
-            names = dict.fromkeys([*classes.names, *delivery.classes.names])
-            classes = classes._replace(names=list(names))
-        holding.append(Correction(path, bases))
+        holding.append(Correction(path, bases, meanings))
     documents = {} if holding else export.documents
     changes = dict(items=list(items.values()), classes=classes, documents=documents, notes=notes)
     return replace(export, **changes), holding  # type: ignore[arg-type]
+
+
+def _list_meanings(classes: NamedClasses | None) -> dict[str, str]:
+    if classes is None:
+        return {}
+    return dict(zip(map(spelled, classes.values or range(len(classes.names))), classes.names))
+
+
+def _add_names(classes: NamedClasses, names: Iterable[str]) -> NamedClasses:
+    new = [name for name in dict.fromkeys(names) if name not in classes.names]
+    return classes._replace(names=[*classes.names, *new], values=()) if new else classes
+
+
+def _join_classes(
+    classes: NamedClasses | None,
+    own: NamedClasses | None,
+    meanings: Mapping[str, str],
+    export: Export,
+    path: str,
+) -> NamedClasses | None:
+    """Return the classes of the export and of a delivery. In masks, their values have to agree."""
+    if classes is None or export.stores_ids:
+        return _add_names(classes, meanings.values()) if classes else own
+    known = _list_meanings(classes)
+    for value, name in meanings.items():
+        if known.get(value, name) != name:
+            raise CannotRun(
+                f'the value {value} is {name!r} in {path}, but {known[value]!r} in the export. Give '
+                'the corrected masks the values of the export, or put them into the export'
+            )
+    return own if own and meanings.keys() > known.keys() else classes
+
+
+def _translate_ids(
+    delivery: Export, meanings: Mapping[str, str], names: Sequence[str], path: str
+) -> Export:
+    """Give each shape the id that its class has in ``names``."""
+
+    def translate(shape: Shape) -> Shape:
+        if meanings and shape.name not in meanings:
+            raise CannotRun(f'{path} has the class id {shape.name}, which no list of classes names')
+        return shape._replace(name=str(names.index(meanings[shape.name]))) if meanings else shape
+
+    items = [item._replace(shapes=[*map(translate, item.shapes)]) for item in delivery.items]
+    return replace(delivery, items=items)
 
 
 def _describe(item: Item | None) -> int:

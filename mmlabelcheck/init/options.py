@@ -18,6 +18,7 @@ class Correction(NamedTuple):
     folder: str
     # Each corrected image has a checksum of the labels that were replaced. A new one has None.
     bases: Mapping[str, int] | None
+    meanings: Mapping[str, str] = {}  # Each id or stored value had this class when it was taken.
 
 
 @dataclass(frozen=True)

@@ -113,8 +113,8 @@ def write_record(arguments: InitOptions, places: Places, converted: Converted, v
     paths = dict(data=os.path.normpath(arguments.data), output=arguments.output, base=base.name)
     options = {**asdict(arguments), **{n: path.replace(os.sep, '/') for n, path in paths.items()}}
     options['corrections'] = [
-        (draft.respell(folder).replace(os.sep, '/'), bases)
-        for folder, bases in converted.corrections
+        one._replace(folder=draft.respell(one.folder).replace(os.sep, '/'))
+        for one in converted.corrections
     ]
     record = Record(
         version,

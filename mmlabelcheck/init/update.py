@@ -97,7 +97,12 @@ def _update(
         correction = _copy_patch(request.patch, draft)
         arguments = replace(arguments, corrections=[*arguments.corrections, correction])
     earlier = replace(_recall(record, given.get('classes')), keeps_val=request.keeps_val)
-    converted = convert_export(arguments, places, earlier, workplace, options)
+    try:
+        converted = convert_export(arguments, places, earlier, workplace, options)
+    except CannotRun as error:
+        if request.patch:  # The user knows the delivery, and not its copy.
+            error.args = (str(error).replace(arguments.corrections[-1].folder, request.patch),)
+        raise
     renames = _find_renames(record, converted.data, earlier)
     delivery = Delivery(record.images, converted.output.images, renames)
     if not given.get('leave_out'):

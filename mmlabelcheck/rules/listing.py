@@ -7,6 +7,7 @@ from contextvars import ContextVar
 from itertools import islice
 from typing import Iterable, Iterator, TypeVar
 
+from mmlabelcheck.core.garbage import pausing_the_collector
 from mmlabelcheck.core.report import MOST_SAMPLES
 
 Item = TypeVar('Item')
@@ -17,7 +18,8 @@ _LISTS_ALL = ContextVar('lists_all', default=False)
 def listing_all(is_wanted: bool) -> Iterator[None]:
     token = _LISTS_ALL.set(is_wanted)
     try:
-        yield
+        with pausing_the_collector(is_wanted):
+            yield
     finally:
         _LISTS_ALL.reset(token)
 

@@ -45,7 +45,7 @@ def test_a_review_by_keys_is_saved_with_all_rows_and_corrects_the_masks(audited,
     assert page.locator('.suspect:visible').count() == 3
     press(page, 'Enter', 'n')
     page.keyboard.type('=swapped, "twice"')
-    press(page, 'Enter', 'w', 'w', 'w')
+    press(page, 'Enter', 'c', 'Enter', 'w', 'w')
     rows = save(page)
     assert rows[0]['note'] == """'=swapped, "twice\"""" and rows[3]['verdict'] == ''
     blank = dict(verdict='', correct_class='', note='')

@@ -33,6 +33,10 @@ def test_what_is_fine_stays_out_with_another_model_and_only_faults_are_handed_on
     document = json.loads(Path('faults.json').read_text())
     assert [image['file_name'] for image in document['images']] == ['009.jpg']
     assert document['categories'][-1]['name'] == 'suggested: wedge'
+    edit_masks('train/009.png', lambda mask: np.where(mask == 2, 3, mask))
+    last = mmlabelcheck.audit('config.py', backbone='tiny.safetensors', reviewed='done.csv')
+    left = [one.box for one in last.likely if Path(one.image).stem == '009']
+    assert len(left) == 1 and round(left[0][0]) != int(first['009']['x1'])
 
 
 def test_among_40_classes_the_worst_is_shown_with_its_mistakes_in_both_directions():

@@ -51,6 +51,8 @@ def test_a_region_gets_its_class(project, kind):
     write('data/masks/train/1.png', with_palette(stored) if kind == 'palette' else stored)
     fix(project, [make_row(IMAGE, 'wrong-class', 'stem', (5, 5, 13, 11), correct_class='Leaf')])
     assert np.array_equal(load_mask(), draw_square(1))
+    again = project.run('fix new.py -o newer.py --reviewed review.csv')
+    assert again.status == 0 and '1 x label corrected before' in again.out
     write('data/masks/train/2.png', stored)
     assert rules(project.check('new.py')) == ['export-changed']
 
@@ -117,10 +119,13 @@ def test_boxes_are_renamed_moved_removed_and_added(project, layout):
     rows += [make_row(images[3], 'missing', '', (1, 1, 5, 7), suggested=name)] * 2
     truth[images[3]].append((name, [1, 1, 5, 7]))
     rows.append(make_row(images[4], 'spurious', *truth[images[4]][0], verdict='fine'))
-    rows.append(make_row(images[4], 'spurious', name, (1, 1, 9, 9)))
+    rows.append(make_row(images[4], 'spurious', name, np.add(truth[images[4]][0][1], [0, 0, 2, 0])))
     rows.append(make_row('elsewhere/0.jpg', 'spurious', name, box))
     said = fix(project, rows, status=1)
     assert load_boxes() == truth
+    assert (
+        '5 x label corrected before' in project.run('fix new.py -o n2.py --reviewed review.csv').out
+    )
     assert [line[:8] for line in said.split('refused:\n')[1].splitlines()[:3]] == [
         '  line 6',
         '  line 8',

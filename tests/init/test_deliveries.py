@@ -137,6 +137,35 @@ def test_a_patch_of_masks(project):
     assert [key for key in before if before[key] != after[key]] == [3]
 
 
+def test_the_ids_of_a_patch_keep_the_meaning_of_their_own_list(project):
+    deliver_yolo()
+    init(project, 'detection')
+    before = load(loaded_boxes)
+    text = Path('x/labels/3.txt').read_text()
+    exchanged = re.sub('(?m)^[01]', lambda match: str(1 - int(match[0])), text)
+    write('fixed/3.txt', exchanged + '\n2 0.8 0.8 0.2 0.2\n')
+    write('fixed/data.yaml', 'names: [dog, cat, ant]\n')
+    update(project, '--patch fixed')
+    after = load(loaded_boxes)
+    assert after[3].startswith(before[3][:-1]) and 'ant' in after[3]
+    write('x/classes.txt', 'cat\ndog\nbee\n')
+    write('x/labels/4.txt', '2 0.5 0.5 0.2 0.2\n')
+    update(project)
+    assert load(loaded_boxes)[3] == after[3] and 'bee' in load(loaded_boxes)[4]
+
+
+def test_masks_whose_values_mean_other_classes_are_refused(project):
+    exports.masks('x/masks/{}.png', 'x/images/{}.jpg')
+    write('x/classes.txt', 'background\ncat\ndog\n')
+    init(project, 'segmentation')
+    write('fixed/3.png', (np.array(Image.open('x/masks/3.png')) == 1) * np.uint8(3))
+    write('fixed/classes.txt', 'background\ndog\ncat\nant\n')
+    assert "1 is 'dog' in fixed, but 'cat'" in project.run('update new.py --patch fixed').err
+    write('fixed/classes.txt', 'background\ncat\ndog\nant\n')
+    update(project, '--patch fixed')
+    assert 'ant' in load(loaded_masks)[3]
+
+
 def test_newer_labels_of_the_export_end_a_patch(boxes):
     for number in (3, 4):
         patch_voc(number, f'fixed{number}')

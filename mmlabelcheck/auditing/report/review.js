@@ -134,6 +134,13 @@ for (const { dataset } of viewer.querySelectorAll('button[data-view]')) {
   };
 }
 
+// A class that is chosen with the keys is a verdict too.
+function confirmField() {
+  const isChosen = document.activeElement === byId('correct') && byId('correct').value;
+  viewer.focus();
+  if (isChosen) judge(isChosen === rowOf(current).given && rowOf(current).kind !== 'misplaced' ? 'fine' : 'wrong');
+}
+
 document.addEventListener('keydown', (event) => {
   const { key, target } = event;
   if (event.ctrlKey || event.metaKey || event.altKey) return;
@@ -142,8 +149,7 @@ document.addEventListener('keydown', (event) => {
     return;
   }
   const isTyping = target.matches('input, select');
-  const leave = key === 'Enter' || key === 'Escape' ? () => viewer.focus() : null;
-  const action = isTyping ? leave : ACTIONS[key.length === 1 ? key.toLowerCase() : key];
+  const action = isTyping ? { Enter: confirmField, Escape: () => viewer.focus() }[key] : ACTIONS[key.length === 1 ? key.toLowerCase() : key];
   if (!action) return;
   event.preventDefault();
   if (!event.repeat || key.startsWith('Arrow')) action(); // A key that is held judges only one.

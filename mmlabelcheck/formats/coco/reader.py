@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import io
 import json
 from functools import partial
@@ -11,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from mmlabelcheck.core.annotations import UNKNOWN_ENCODING, Annotations, Category, Flaw, FlawKind
+from mmlabelcheck.core.garbage import pausing_the_collector
 from mmlabelcheck.core.reading import ReadFailure
 from mmlabelcheck.formats.common.base import Job, Reader
 from mmlabelcheck.formats.common.limits import MOST_DOCUMENT_BYTES
@@ -23,20 +23,16 @@ def read_coco(job: Job) -> Annotations:
     from mmlabelcheck.formats.coco.columns import make_columns
     from mmlabelcheck.formats.coco.document import process_document
 
-    collecting = gc.isenabled()
-    gc.disable()  # it would walk millions of new objects again and again, and free none
     try:
         data = read_bytes(job.path, job.storage, MOST_DOCUMENT_BYTES)
-        return process_document(data, partial(make_columns, job.path))
+        with pausing_the_collector():
+            return process_document(data, partial(make_columns, job.path))
     except NotUtf8 as error:
         return Annotations(ReadFailure(str(error)), encoding=UNKNOWN_ENCODING)
     except ValueError as error:
         return Annotations(ReadFailure(str(error)))
     except Exception as error:
         return Annotations(read_failure(error, job.path))
-    finally:
-        if collecting:
-            gc.enable()
 
 
 def _dump(data: Annotations) -> bytes:

@@ -120,7 +120,7 @@ def _invalid(hits: Hits, faults: Faults) -> Finding:
     return BOXES_INVALID.found(
         severity,
         f'{hits.subject} {hits.verb("is", "are")} {words}',
-        affected=hits.affected(lambda outcome, index: _WORDS[faults[outcome][index]]),
+        affected=hits.affected(lambda outcome, index: _WORDS[faults[outcome][index].item()]),
         config=file_settings(source for source in hits.sources if source.format.in_document),
         notes=[effect],
     )

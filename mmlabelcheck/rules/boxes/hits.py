@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Callable, Iterable
+from typing import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -50,31 +50,36 @@ def convertible_files(sources: Iterable[BoxSource]) -> list[str]:
 
 
 def box_sample(outcome: BoxOutcome, index: int, remark: str = '') -> Sample:
-    data, source = outcome.data, outcome.source
-    image, category = int(data.image[index]), data.category[index]
-    picture = outcome.image_paths[image] if image >= 0 else None
-    name = str(data.categories[category].name) if category >= 0 else '?'
-    if data.label_files:
-        path, place = data.label_files[image], f'line {data.ids[index]}'
-    elif source.format.in_document:
-        file = source.annotations.file or ''
-        path, place = picture or file, f'annotation {data.ids[index]!r} of {file}'
-    else:
-        path, place = picture or '', 'a box'
-    numbers = ', '.join(f'{number:g}' for number in data.numbers[index])
-    detail = f'{place}: {name!r} [{numbers}]'
-    if remark:
-        detail += f', {remark}'
-    if source.format.layout is BoxLayout.XYXY and picture and np.isfinite(data.sizes[image]).all():
-        detail += '; the image is {:g} x {:g}'.format(*data.sizes[image])
-    return Sample(
-        path,
-        detail,
-        image=picture,
-        boxes=((name, outcome.shape(index)),),
-        relative=source.format.relative,
-        image_storage=source.image_loading.storage,
-    )
+    return next(_make_samples(outcome, [index], [remark]))
+
+
+def _make_samples(
+    outcome: BoxOutcome, indices: Sequence[int], remarks: Iterable[str]
+) -> Iterator[Sample]:
+    """Each column is read at once, since a baseline may ask for a hundred thousand boxes."""
+    data, source, file = outcome.data, outcome.source, outcome.source.annotations.file or ''
+    shapes = data.numbers if source.format.is_rotated else outcome.corners
+    columns = (one[indices].tolist() for one in (data.image, data.category, data.numbers, shapes))
+    spelling = ', '.join(['%g'] * data.numbers.shape[1])
+    in_document, shows_size = source.format.in_document, source.format.layout is BoxLayout.XYXY
+    relative, storage = source.format.relative, source.image_loading.storage
+    for index, remark, image, category, numbers, shape in zip(indices, remarks, *columns):
+        picture = outcome.image_paths[image] if image >= 0 else None
+        name = str(data.categories[category].name) if category >= 0 else '?'
+        if data.label_files:
+            path, place = data.label_files[image], f'line {data.ids[index]}'
+        elif in_document:
+            path, place = picture or file, f'annotation {data.ids[index]!r} of {file}'
+        else:
+            path, place = picture or '', 'a box'
+        detail = f'{place}: {name!r} [{spelling % tuple(numbers)}]'
+        if remark:
+            detail += f', {remark}'
+        if shows_size and picture and np.isfinite(data.sizes[image]).all():
+            detail += '; the image is {:g} x {:g}'.format(*data.sizes[image])
+        yield Sample(
+            path, detail, picture, boxes=((name, shape),), relative=relative, image_storage=storage
+        )
 
 
 @dataclass
@@ -123,10 +128,12 @@ class Hits:
         return agreeing(self.count, one, many)
 
     def affected(self, remark: Callable[[BoxOutcome, int], str] | None = None) -> Affected:
-        samples = interleave(
-            [box_sample(o, i, remark(o, i) if remark else '') for i in limit(self.indices[o])]
-            for o in distinct(self.indices)
-        )
+        def list_samples(outcome: BoxOutcome) -> list[Sample]:
+            indices = [*map(int, limit(self.indices[outcome]))]
+            remarks = (remark(outcome, index) if remark else '' for index in indices)
+            return list(_make_samples(outcome, indices, remarks))
+
+        samples = interleave(map(list_samples, distinct(self.indices)))
         return Affected(self.sources, self.count, samples)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from mmlabelcheck.commands.fix.review.box_files import CocoEditor, VocEditor
 from mmlabelcheck.commands.fix.review.outcomes import (
+    ALREADY_DONE,
     HAS_CHANGED,
     Done,
     Refused,
@@ -51,9 +52,14 @@ class BoxCorrector:
     def correct(self, image: str, row: ReviewRow) -> Done:
         position, correct = self._images[image], find_correct_label(row, self._names)
         own = np.flatnonzero(self._outcome.data.image == position)
+        index = self._find_annotation(own, row) if row.given else None
+        if index is None and self._is_done(own, row):
+            return ALREADY_DONE
         if not row.given:
             return self._add(position, own, row, correct)
-        index = self._find_annotation(own, row)
+        if index is None:
+            raise Refused(HAS_CHANGED)
+        self._used.add(index)
         is_renamed = correct is not None and correct != self._outcome.label[index]
         if is_renamed:
             assert correct is not None
@@ -69,6 +75,12 @@ class BoxCorrector:
             return Done('box removed')
         return Done(change, '' if is_renamed else 'enter the correct_class of this object')
 
+    def _is_done(self, own: np.ndarray, row: ReviewRow) -> bool:
+        if result := row.describe_result():
+            return self._find_annotation(own, result) is not None
+        overlaps = (measure_overlap(row.box, box) for box in self._outcome.corners[own])
+        return row.kind == 'spurious' and max(overlaps, default=0) < _SAME_OBJECT
+
     def _add(self, position: int, own: np.ndarray, row: ReviewRow, correct: int | None) -> Done:
         box = row.new_box or row.box
         present = [*self._outcome.corners[own], *(b for n, b in self._added if n == position)]
@@ -83,7 +95,7 @@ class BoxCorrector:
         self._added.append((position, box))
         return Done('box added')
 
-    def _find_annotation(self, own: np.ndarray, row: ReviewRow) -> int:
+    def _find_annotation(self, own: np.ndarray, row: ReviewRow) -> int | None:
         """An audit may have cut the box at the edges of its image."""
         outcome, label = self._outcome, find_label(row.given, self._names)
         for index in own[outcome.label[own] == label].tolist():
@@ -92,9 +104,8 @@ class BoxCorrector:
             )
             corners, reviewed = (np.clip(one, 0, ends) for one in (outcome.corners[index], row.box))
             if np.abs(corners - reviewed).max() <= _TOLERANCE and index not in self._used:
-                self._used.add(index)
                 return int(index)
-        raise Refused(HAS_CHANGED)
+        return None
 
     def _has_outline(self, index: int) -> bool:
         states = self._outcome.data.outline

@@ -7,6 +7,7 @@ import numpy as np
 from mmlabelcheck.commands.convert.contents import find_stored_void
 from mmlabelcheck.commands.convert.realign import encode_like
 from mmlabelcheck.commands.fix.review.outcomes import (
+    ALREADY_DONE,
     HAS_CHANGED,
     Done,
     Refused,
@@ -60,14 +61,19 @@ class MaskCorrector:
         is_given = np.isin(
             np.asarray(stored), [value for value in file.counts if table[value] == given]
         )
+        void = find_stored_void(self._evidence, source)
         now = spell_fingerprint(take_fingerprint(is_given, True, row.box))
         if row.fingerprint not in ('', now) or not cut_box(is_given, row.box).any():
+            wanted = [self._find_value(correct), void]
+            is_wanted = np.isin(
+                cut_box(np.asarray(stored), row.box), [v for v in wanted if v is not None]
+            )
+            if is_wanted.sum() > cut_box(is_given, row.box).sum():
+                return ALREADY_DONE
             raise Refused(HAS_CHANGED)
         region, is_whole = _find_region(is_given, row)
         is_certain = is_whole and correct not in (None, given)
-        value = (
-            self._find_value(correct) if is_certain else find_stored_void(self._evidence, source)
-        )
+        value = self._find_value(correct) if is_certain else void
         task = '' if is_certain else 'draw this region again'
         if value is None:
             return Done(task='draw this region again')

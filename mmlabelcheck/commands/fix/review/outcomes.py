@@ -21,6 +21,9 @@ class Done(NamedTuple):
     task: str = ''  # Only a person can do this.
 
 
+ALREADY_DONE = Done('label corrected before')  # The config reads the copies of an earlier round.
+
+
 def find_label(name: str, names: Sequence[str]) -> int | None:
     """Return the label with this name. Letter case counts only where two names differ by it."""
     for spell in (str.strip, lambda text: text.strip().lower()):

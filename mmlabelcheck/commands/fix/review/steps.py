@@ -12,7 +12,7 @@ from mmlabelcheck.commands.convert.steps import Request, write_file, write_resul
 from mmlabelcheck.commands.fix.child_config import Change
 from mmlabelcheck.commands.fix.review.boxes import BoxCorrector
 from mmlabelcheck.commands.fix.review.masks import MaskCorrector
-from mmlabelcheck.commands.fix.review.outcomes import Refused
+from mmlabelcheck.commands.fix.review.outcomes import ALREADY_DONE, Refused
 from mmlabelcheck.core.outcome import BoxOutcome, Evidence, MaskOutcome
 from mmlabelcheck.core.review import ImageIndex, ReviewRow
 from mmlabelcheck.core.setting import Patch
@@ -34,6 +34,7 @@ class Corrections:
     """What has become of a review."""
 
     counts: Counter[str] = field(default_factory=Counter)  # by the kind of change
+    done_before: int = 0
     tasks: list[str] = field(default_factory=list)
     refusals: list[str] = field(default_factory=list)
     patch: Patch = field(default_factory=dict)
@@ -46,6 +47,8 @@ class Corrections:
     def describe(self) -> list[str]:
         lines = [f'{count:,} x {change}' for change, count in self.counts.most_common()]
         lines = lines or ['the review changes no label']
+        if self.done_before:
+            lines.append(f'{self.done_before:,} x {ALREADY_DONE.change}')
         for title, rows in (('left for a person', self.tasks), ('refused', self.refusals)):
             lines += [f'{title}:', *(f'  {row}' for row in rows)] if rows else []
         return lines
@@ -76,7 +79,9 @@ def apply_review(variant: Variant, rows: Sequence[ReviewRow], folder: str) -> Co
             continue
         if done.task:
             result.tasks.append(f'{place}: {done.task}' + (f' ({row.note})' if row.note else ''))
-        if done.change:
+        if done is ALREADY_DONE:
+            result.done_before += 1
+        elif done.change:
             result.counts[done.change] += 1
             sharing += [] if corrector in sharing else [corrector]
     for sharing in filter(None, changed.values()):
