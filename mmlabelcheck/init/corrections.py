@@ -87,8 +87,8 @@ def _join_classes(
     for value, name in meanings.items():
         if known.get(value, name) != name:
             raise CannotRun(
-                f'the value {value} is {name!r} in {path}, but {known[value]!r} in the export. Give '
-                'the corrected masks the values of the export, or put them into the export'
+                f'the value {value} is {name!r} in {path}, but {known[value]!r} in the export. '
+                'Give the corrected masks the values of the export, or put them into the export'
             )
     return own if own and meanings.keys() > known.keys() else classes
 
