@@ -50,9 +50,9 @@ class ReviewRow(NamedTuple):
         """Return the label as it is once this row is carried out, or None if it leaves none."""
         if self.verdict != 'wrong':
             return None
-        if self.kind in ('missing', 'misplaced') and self.new_box:
+        if not self.given or (self.kind == 'misplaced' and self.new_box):
             name = self.correct_class or self.given or self.suggested
-            return self._replace(given=name, box=self.new_box)
+            return self._replace(given=name, box=self.new_box or self.box) if name else None
         return self._replace(given=self.correct_class) if self.correct_class else None
 
 

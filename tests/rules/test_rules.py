@@ -20,7 +20,8 @@ def each(repair=None):
 
 
 def test_every_rule_has_a_scenario():
-    elsewhere = {'palette-read-as-grey', 'loss-not-finite'}  # test_trainers.py, test_lost_loss.py
+    # These are in test_trainers.py, test_lost_loss.py and test_deliveries.py.
+    elsewhere = {'palette-read-as-grey', 'loss-not-finite', 'labels-lost'}
     assert {scenario.rule for scenario in SCENARIOS} == set(REGISTRY.rules) - elsewhere
 
 
