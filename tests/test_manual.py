@@ -54,7 +54,7 @@ def run_tutorial_line(project, monkeypatch, line):
         done = subprocess.run([sys.executable, *words], capture_output=True, text=True)
         result = Result(done.returncode, done.stdout, done.stderr)
     else:
-        result = project.run(line)
+        result = project.run(line.partition('#')[0])
     assert result.status == line.endswith('# fails'), (line, result.err)
     return result.out + result.err
 
