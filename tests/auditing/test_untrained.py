@@ -86,6 +86,14 @@ def test_an_image_that_was_skipped_is_a_likely_error(project):
     assert {one[:2] for one in list_likely(mmlabelcheck.audit('config.py'))} == {('004', 'missing')}
 
 
+@pytest.mark.weights
+def test_a_second_class_on_one_object_is_a_likely_error(project):
+    write_project('boxes', sides=(36, 56))
+    with project.edit() as document:
+        document['annotations'].append(dict(document['annotations'][3 * 4], id=999, category_id=3))
+    assert list_likely(mmlabelcheck.audit('config.py')) == {('004', 'wrong-class', 'wedge', 'disc')}
+
+
 def test_a_loose_box_is_a_likely_error(audit, project):
     write_project('boxes')
     with project.edit() as document:

@@ -46,6 +46,7 @@ _PART_OF_A_LABEL = 0.7  # A detection with so much of its area in a label shows 
 _EDGE = 0.012  # A box this near to the edge, as a share of the side, may show a cut object.
 _EDGE_WEIGHT = 0.8
 _COVERED = 0.6  # A box with so much of its area in another may show a hidden object.
+_SAME_BOX = 0.9  # Two labels with this IoU lie on one object, and neither hides the other.
 _RIVAL_WEIGHT = 0.6
 _EVEN_LABEL, _TAIL_WEIGHT = 1, 1.5  # These limit a strength by the share of labels as weak.
 _CLEAR_LOSS = 0.7
@@ -161,8 +162,7 @@ class BoxJudge:
 
 
 def _find_covered(boxes: np.ndarray) -> np.ndarray:
-    shared = intersect_boxes(boxes, boxes)
-    np.fill_diagonal(shared, 0)
+    shared = intersect_boxes(boxes, boxes) * (overlap_boxes(boxes, boxes) < _SAME_BOX)
     return np.asarray((shared > _COVERED * measure_areas(boxes)).any(0))
 
 
