@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from typing import Any, Mapping, Sequence
+from typing import Mapping, Sequence
 
 from mmlabelcheck.auditing.passes import SplitPass
 from mmlabelcheck.auditing.results import Suspect
@@ -52,11 +52,19 @@ class Reviewed:
 
     def list_confirmed(self) -> list[Suspect]:
         """Return the faults that the reviewer has confirmed, each with the class of that choice."""
-        confirmed = []
-        for path, rows in self._by_image.items():
-            for row in (row for row in rows if path and row.verdict == 'wrong'):
-                assert path
-                name = row.correct_class or row.suggested or None
-                parts: Any = row.kind, 1, row.box, row.given or None, name, row.reason, row.new_box
-                confirmed.append(Suspect(path, *self._places[path], *parts))
-        return confirmed
+        return [
+            Suspect(
+                path,
+                *self._places[path],
+                kind=row.kind,
+                score=1,
+                box=row.box,
+                given=row.given or None,
+                suggested=row.correct_class or row.suggested or None,
+                reason=row.reason,
+                suggested_box=row.new_box,
+            )
+            for path, rows in self._by_image.items()
+            for row in rows
+            if path and row.verdict == 'wrong'
+        ]

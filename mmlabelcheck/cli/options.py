@@ -174,12 +174,12 @@ def options_from(arguments: argparse.Namespace, progress: Progress | None = None
 
 
 def report_on(subject: Subject, task: CheckTask, arguments: argparse.Namespace) -> int:
-    require_files(options_from(arguments), arguments.csv, task.baseline_to_write)
+    wanted = replace(options_from(arguments), lists_all=bool(arguments.csv))
+    require_files(wanted, arguments.csv, task.baseline_to_write)
     with open_workplace() as workplace:
         checker = Checker(workplace, join_ranks(arguments.launcher))
         with working(LISTING if arguments.command == 'scan' else LOADING) as progress:
-            wanted = replace(options_from(arguments, progress), lists_all=bool(arguments.csv))
-            report = checker.report(subject, wanted, task)
+            report = checker.report(subject, replace(wanted, progress=progress), task)
         with checker.ranks.waiting_for_the_leader():
             if checker.ranks.leads:
                 give(report, arguments)

@@ -98,11 +98,6 @@ class BoxOutcome:
     def trains(self) -> np.ndarray:
         return self.fate == Fate.TRAINS
 
-    def shape(self, index: int) -> list[float]:
-        """To draw: two corners of an annotation, or the four of a rotated one."""
-        rows = self.data.numbers if self.source.format.is_rotated else self.corners
-        return list(rows[index].tolist())
-
     @property
     def image_size(self) -> np.ndarray:
         """The recorded width and height for each annotation; NaN where it has no image."""

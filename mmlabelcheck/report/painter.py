@@ -112,20 +112,19 @@ class Painter:
             photo = photo.convert('L')
         whole = alpha_composite(photo.convert('RGBA'), fromarray(self._layer)).convert('RGB')
         whole = whole.resize((round(whole.width * shrinking), round(whole.height * shrinking)))
-        return self._finish(encode_image(whole, 'JPEG', quality=quality))
+        return self._finish(make_data_uri(whole, 'JPEG', quality=quality))
 
     def lift_off(self) -> Picture:
         """Return the picture without a photo, for a page that shows several on one photo."""
         from PIL.Image import fromarray
 
-        return self._finish(encode_image(fromarray(self._layer), 'PNG') if self._legend else '')
+        return self._finish(make_data_uri(fromarray(self._layer), 'PNG') if self._legend else '')
 
     def _finish(self, uri: str) -> Picture:
         return Picture(uri, *self.view.size, self.marks, list(self._legend.items()))
 
 
-def encode_image(image: Image, kind: str, **options: Any) -> str:
-    """Return it as a data URI."""
+def make_data_uri(image: Image, kind: str, **options: Any) -> str:
     file = io.BytesIO()
     image.save(file, kind, optimize=kind == 'JPEG', **options)
     return f'data:image/{kind.lower()};base64,{base64.b64encode(file.getvalue()).decode()}'

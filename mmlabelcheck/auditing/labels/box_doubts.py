@@ -128,14 +128,7 @@ class BoxJudge:
             return describe_stray(strays[index - len(labels)], score, scores, images)
 
         is_alone &= scores.scores[strays['label']] >= _MASTERED
-        is_contested = rivals > _CLEAR_RIVAL * labels['own']['support']
-        is_clear = np.append(is_contested & ~labels['is_covered'], is_alone | is_unfinished)
-        # Missing labels lower the AP, but not the share of the labels that are found.
-        found = scores.confusion.diagonal()[:-1] / np.maximum(scores.labelled, 1)
-        is_mastered = np.fmax(scores.scores, found) >= _MASTERED
-        is_clear &= is_mastered[np.append(labels['label'], strays['label'])]
-        is_covered = np.append(labels['is_covered'], np.zeros(len(strays), bool))
-        least = np.select([is_clear, is_covered], [_LIKELY_IF_CLEAR, _LIKELY_IF_COVERED], _LIKELY)
+        least = _choose_limits(labels, rivals, strays, is_alone | is_unfinished, scores)
         return [Doubts(positions, strengths, strengths >= least, describe)]
 
     def _weigh_strays(self, strays: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -159,6 +152,24 @@ class BoxJudge:
             strengths[rows] = _EVEN_STRAY + _normal_quantile((near + 0.5) / (high - low + 1))
             is_alone[rows] = (high - low - near < 1.5) & (near >= _FEWEST_WITNESSES)
         return strengths, is_alone
+
+
+def _choose_limits(
+    labels: np.ndarray,
+    rivals: np.ndarray,
+    strays: np.ndarray,
+    is_clear_stray: np.ndarray,
+    scores: SplitScores,
+) -> np.ndarray:
+    """Return the strength from which each label, and then each stray, is a likely error."""
+    is_contested = rivals > _CLEAR_RIVAL * labels['own']['support']
+    is_clear = np.append(is_contested & ~labels['is_covered'], is_clear_stray)
+    # Missing labels lower the AP, but not the share of the labels that are found.
+    found = scores.confusion.diagonal()[:-1] / np.maximum(scores.labelled, 1)
+    is_mastered = np.fmax(scores.scores, found) >= _MASTERED
+    is_clear &= is_mastered[np.append(labels['label'], strays['label'])]
+    is_covered = np.append(labels['is_covered'], np.zeros(len(strays), bool))
+    return np.select([is_clear, is_covered], [_LIKELY_IF_CLEAR, _LIKELY_IF_COVERED], _LIKELY)
 
 
 def _find_covered(boxes: np.ndarray) -> np.ndarray:

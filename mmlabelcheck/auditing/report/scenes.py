@@ -13,7 +13,7 @@ from mmlabelcheck.core.picture import Picture
 from mmlabelcheck.core.report import Sample
 from mmlabelcheck.formats.common.limits import own_pixel_limit
 from mmlabelcheck.formats.common.outlines import region_of
-from mmlabelcheck.report.painter import Painter, View, choose_colour, encode_image
+from mmlabelcheck.report.painter import Painter, View, choose_colour, make_data_uri
 from mmlabelcheck.report.pictures import load_photo
 
 _SIDE = 1024  # A larger image is shrunk. The place of each suspect then gets a sharper patch.
@@ -59,7 +59,7 @@ def draw_scene(prediction: Prediction, suspects: Sequence[Suspect], scores: Spli
     legend = {mark.text: mark.colour for mark in (*given.marks, *predicted.marks)}
     legend = {**dict(given.legend), **dict(predicted.legend), **legend}
     places = {suspect: _locate(suspect, photo, view) for suspect in suspects}
-    uri = encode_image(view.cut_image(photo), 'JPEG', quality=85)
+    uri = make_data_uri(view.cut_image(photo), 'JPEG', quality=85)
     return Scene(uri, given, predicted, legend, places)
 
 
@@ -104,7 +104,7 @@ def _locate(suspect: Suspect, photo: Image.Image, view: View) -> Place:
     patch = ''
     if sides.max() * scale < 0.75 * min(_PATCH_SIDE, sides.max()):
         sharp = View.fit(window, min(_PATCH_SIDE, sides.max())).cut_image(photo)
-        patch = encode_image(sharp, 'JPEG', quality=85)
+        patch = make_data_uri(sharp, 'JPEG', quality=85)
 
     def to_rectangle(corners: Any) -> list[float]:
         return list((np.r_[corners[:2], corners[2:] - corners[:2]] * scale).round(2).tolist())

@@ -88,7 +88,7 @@ def _placements(
 ) -> dict[str, Placement]:
     assert source.listing
     mask_of = dict(zip(source.listing.images, source.listing.labels))
-    image_of = {mask: image for image, mask in mask_of.items()}
+    image_of = source.listing.image_of_label
     placements = {
         mask: Placement(mask, misfit.move, image_of[mask], not misfit.move, misfit.assumed)
         for mask, misfit in fits.misfits.items()

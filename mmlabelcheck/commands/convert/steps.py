@@ -59,6 +59,14 @@ class Request:
         return os.path.join(self.destination, os.path.relpath(path, self.source))
 
 
+def name_copy(source: str, folder: str, ending: str = '') -> str:
+    """Return a free path in ``folder`` for a copy of this source. A file keeps its own ending."""
+    stem = os.path.basename(os.path.abspath(source))
+    if os.path.isfile(source):
+        stem, ending = os.path.splitext(stem)
+    return find_free_name(os.path.join(folder, stem), ending)
+
+
 def write_result(request: Request, write: Callable[..., None], *arguments: Any) -> None:
     """Let ``write`` fill a draft, whose request it is given, and then move that into its place."""
     place = request.destination

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import os
 from dataclasses import replace
 from typing import Sequence
 
 from mmlabelcheck.commands.convert.for_config import convert
-from mmlabelcheck.commands.convert.steps import Request
+from mmlabelcheck.commands.convert.steps import Request, name_copy
 from mmlabelcheck.commands.fix.child_config import Change
 from mmlabelcheck.core.errors import CannotRun
 from mmlabelcheck.core.keys import combine_patches
@@ -19,7 +18,6 @@ from mmlabelcheck.engine.plan import Depth, Plan
 from mmlabelcheck.engine.repair_commands import full_title
 from mmlabelcheck.engine.run import finish_check
 from mmlabelcheck.engine.variant import Variant
-from mmlabelcheck.formats.common.new_folder import find_free_name
 from mmlabelcheck.labels.patches import merge_patches
 
 _MOST_ROUNDS = 25
@@ -117,13 +115,9 @@ class Repairs:
         return done.patch
 
     def _destination(self, conversion: Conversion) -> str:
-        source = conversion.source
-        stem, ending = os.path.basename(os.path.abspath(source)), ''
-        if os.path.isfile(source):
-            stem, ending = os.path.splitext(stem)
-        elif conversion.destination.endswith('.txt'):  # a list in the place of a folder
-            ending = '.txt'
-        return find_free_name(os.path.join(self.folder or '', stem), ending)
+        # A list may take the place of a folder.
+        ending = '.txt' if conversion.destination.endswith('.txt') else ''
+        return name_copy(conversion.source, self.folder or '', ending)
 
     def _refuse_unknown_choices(self) -> None:
         if unknown := [choice for choice in self.choices if choice not in self._offered]:

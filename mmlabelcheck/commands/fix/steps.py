@@ -41,9 +41,7 @@ class Fixed:
     report: Report  # of the new config, or of the old one if nothing was written
     notes: Sequence[str] = ()  # about the conversions
     trains: Table | None = None
-    failed: bool = (
-        False  # A conversion, a review's row or the real code has failed. The notes say why.
-    )
+    failed: bool = False  # A conversion, a row of the review or the real code has failed.
 
     @property
     def awaits_a_choice(self) -> bool:

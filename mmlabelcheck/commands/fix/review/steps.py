@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Mapping, Sequence, Union
 
 from mmlabelcheck.commands.convert.for_config import recording
-from mmlabelcheck.commands.convert.steps import Request, write_file, write_result
+from mmlabelcheck.commands.convert.steps import Request, name_copy, write_file, write_result
 from mmlabelcheck.commands.fix.child_config import Change
 from mmlabelcheck.commands.fix.review.boxes import BoxCorrector
 from mmlabelcheck.commands.fix.review.masks import MaskCorrector
@@ -20,7 +20,6 @@ from mmlabelcheck.core.words import plural
 from mmlabelcheck.engine.variant import Variant
 from mmlabelcheck.formats.common.folders import IMAGE_SUFFIXES, files_under
 from mmlabelcheck.formats.common.limits import MOST_IMAGE_BYTES
-from mmlabelcheck.formats.common.new_folder import find_free_name
 from mmlabelcheck.formats.common.output import write_draft_file
 from mmlabelcheck.formats.common.storage import read_bytes
 from mmlabelcheck.sandbox.outside import run_outside
@@ -114,10 +113,7 @@ def _open_corrector(evidence: Evidence, outcome: _Outcome) -> _Corrector:
 def _write(sharing: Sequence[_Corrector], folder: str, variant: Variant) -> Patch:
     source, are_masks = sharing[0].source, isinstance(sharing[0], MaskCorrector)
     files = {path: content for one in sharing for path, content in one.files.items()}
-    stem, ending = os.path.basename(os.path.abspath(source)), ''
-    if os.path.isfile(source):
-        stem, ending = os.path.splitext(stem)
-    request = Request(source, find_free_name(os.path.join(folder, stem), ending))
+    request = Request(source, name_copy(source, folder))
     with recording(request, are_masks, variant.options):
         if os.path.isfile(source):
             run_outside(write_result, request, write_file, files[source])
