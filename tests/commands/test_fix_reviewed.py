@@ -133,6 +133,18 @@ def test_boxes_are_renamed_moved_removed_and_added(project, layout):
     ]
 
 
+@pytest.mark.parametrize('box', [(20, 20, 5, 5), (900, 900, 950, 950)], ids=['inverted', 'outside'])
+def test_a_new_box_that_cannot_train_is_refused(project, box):
+    project.voc()
+    image, (first, *_) = next(iter(load_boxes('config.py').items()))
+    rows = [
+        make_row(image, 'misplaced', *first, new_box=box),
+        make_row(image, 'missing', '', box, suggested=first[0]),
+    ]
+    assert fix(project, rows, status=1).count('is inverted, empty or outside the image') == 2
+    assert not list(Path().glob('new*'))
+
+
 def test_an_outline_is_left_for_a_person(project):
     project.coco()
     before = json.loads(Path('data/train.json').read_text())

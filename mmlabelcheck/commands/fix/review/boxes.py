@@ -51,6 +51,8 @@ class BoxCorrector:
 
     def correct(self, image: str, row: ReviewRow) -> Done:
         position, correct = self._images[image], find_correct_label(row, self._names)
+        if not row.given or (row.kind == 'misplaced' and row.new_box):
+            self._require_inside(position, row.new_box or row.box)
         own = np.flatnonzero(self._outcome.data.image == position)
         index = self._find_annotation(own, row) if row.given else None
         if index is None and self._is_done(own, row):
@@ -58,7 +60,7 @@ class BoxCorrector:
         if not row.given:
             return self._add(position, own, row, correct)
         if index is None:
-            raise Refused(HAS_CHANGED)
+            raise Refused(f'{HAS_CHANGED}, or an earlier row is about the same label')
         self._used.add(index)
         is_renamed = correct is not None and correct != self._outcome.label[index]
         if is_renamed:
@@ -74,6 +76,16 @@ class BoxCorrector:
             self._editor.remove(index)
             return Done('box removed')
         return Done(change, '' if is_renamed else 'enter the correct_class of this object')
+
+    def _require_inside(self, position: int, box: Sequence[int]) -> None:
+        """Refuse a new box of which nothing lies in the image."""
+        left, top, right, bottom = self._clip(position, box)
+        if right <= left or bottom <= top:
+            raise Refused(f'the new box {list(box)} is inverted, empty or outside the image')
+
+    def _clip(self, position: int, box: Sequence[float]) -> np.ndarray:
+        size = np.nan_to_num(self._outcome.data.sizes[position], nan=np.inf)
+        return np.asarray(np.clip(box, 0, np.tile(size, 2)))
 
     def _is_done(self, own: np.ndarray, row: ReviewRow) -> bool:
         if result := row.describe_result():
@@ -99,10 +111,8 @@ class BoxCorrector:
         """An audit may have cut the box at the edges of its image."""
         outcome, label = self._outcome, find_label(row.given, self._names)
         for index in own[outcome.label[own] == label].tolist():
-            ends = np.tile(
-                np.nan_to_num(outcome.data.sizes[outcome.data.image[index]], nan=np.inf), 2
-            )
-            corners, reviewed = (np.clip(one, 0, ends) for one in (outcome.corners[index], row.box))
+            position = outcome.data.image[index]
+            corners, reviewed = (self._clip(position, b) for b in (outcome.corners[index], row.box))
             if np.abs(corners - reviewed).max() <= _TOLERANCE and index not in self._used:
                 return int(index)
         return None
