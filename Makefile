@@ -118,6 +118,7 @@ $(CLASSIC)/bin/python:
 
 $(CLASSIC)/.ready: $(SOURCES) | $(CLASSIC)/bin/python
 	$(CLASSIC)/bin/python -m pip install -q 'opencv-python-headless<4.11' -e '.[mmseg,mmdet,test]'
+	$(CLASSIC)/bin/python -m compileall -q mmlabelcheck
 	touch $@
 
 # In folders of their own, so that the classic stack stays as it is. MMYOLO and MMRotate refuse its

@@ -23,6 +23,7 @@ from mmlabelcheck.rules.registry import RULE_NAMES
 from mmlabelcheck.sandbox.outside import run_outside
 from mmlabelcheck.scan.machine import default_workers
 from mmlabelcheck.scan.scanner import Scanner, Share
+from mmlabelcheck.scan.stamps import compute_digest
 
 if TYPE_CHECKING:
     from mmlabelcheck.report.html import Page
@@ -91,7 +92,8 @@ class Checker:
             return self.workplace.run(subject, work, options)
 
         def judge(shares: Sequence[Share]) -> Report:
-            work = replace(wanted, already_read=(*wanted.already_read, *shares))
+            task = replace(wanted, already_read=(*wanted.already_read, *shares))
+            work = _allow_reuse(subject, task, options)
             self._results = self.workplace.stream(subject, work, options, seconds)
             return next(self._results)
 
@@ -104,6 +106,22 @@ class Checker:
         """Return the page of the last report. Only the leader has it."""
         page: Page = list(self._results)[-1]
         return page
+
+
+def _allow_reuse(subject: Subject, task: CheckTask, options: Options) -> Callable[..., Any]:
+    """Let a plain check in a worker give the report of an equal one."""
+    if not (subject.runs_code and options.use_cache and task == CheckTask()) or options.deep:
+        return task
+    import cloudpickle  # `scan` starts faster without it
+
+    request = cloudpickle.dumps((subject, replace(options, progress=None)))
+    return partial(_reuse_or_check, compute_digest(request), task)
+
+
+def _reuse_or_check(*arguments: Any) -> Iterator[Report]:
+    from mmlabelcheck.engine.saved_check import reuse_or_check  # Only the worker needs it.
+
+    return reuse_or_check(*arguments)
 
 
 def _read_share(

@@ -20,6 +20,7 @@ from mmlabelcheck.hosts.openmmlab.config.loading import make_config_dict
 from mmlabelcheck.hosts.openmmlab.config.node import Node
 from mmlabelcheck.hosts.openmmlab.runtime.environment import require
 from mmlabelcheck.probe.batches import Batch
+from mmlabelcheck.probe.shortcuts import Shortcuts
 from mmlabelcheck.sandbox.network import offline
 from mmlabelcheck.sandbox.refusals import RECORD, Offline, explain_by_the_sandbox
 
@@ -81,9 +82,16 @@ class MiniJob:
     """``folder`` is its work_dir, and ``datasets`` are those of the splits in use."""
 
     def __init__(
-        self, root: Node, model: Any, datasets: Mapping[Split, Any], folder: str, draws: bool = True
+        self,
+        root: Node,
+        model: Any,
+        datasets: Mapping[Split, Any],
+        folder: str,
+        confirms_failures: bool,
+        draws: bool = True,
     ) -> None:
         self.root, self.folder = root, folder
+        self.shortcuts = Shortcuts(model, confirms_failures)
         self.trains = 'train' in datasets and bool(root['optim_wrapper'] and root['train_cfg'])
         self.left_out: list[NotChecked] = []  # the user's hooks that cannot run here
         self._hooks: list[tuple[Node, Any]] = []
@@ -228,7 +236,8 @@ class MiniJob:
     def update_weights(self, batch: Any) -> None:
         """One real training step, with the backward pass and the optimiser."""
         self.call_hooks('before_train_iter', batch_idx=0, data_batch=batch)
-        outputs = self.runner.model.train_step(batch, self.runner.optim_wrapper)
+        model, optimiser = self.runner.model, self.runner.optim_wrapper
+        outputs = self.shortcuts.run(lambda data: model.train_step(data, optimiser), batch)
         self.call_hooks('after_train_iter', batch_idx=0, data_batch=batch, outputs=outputs)
 
     def run_to_the_end(self, batch: Batch) -> Node | None:

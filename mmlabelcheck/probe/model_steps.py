@@ -5,6 +5,7 @@ from __future__ import annotations
 import traceback
 from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import replace
+from functools import partial
 from typing import Any, Iterator, Sequence
 
 from mmlabelcheck.core.keys import is_within
@@ -78,7 +79,7 @@ def try_training(
                 model.train()
                 data = batch.fresh()
                 job.call_hooks('before_train_iter', batch_idx=0, data_batch=data)
-                losses.append(require_useful_loss(built, data))
+                losses.append(job.shortcuts.run(partial(require_useful_loss, built), data))
         except (Exception, Offline) as error:
             failure = failure or describe_failure(
                 error, Stage.TRAINING, 'train', batch.samples, job.root, job.runner.model
@@ -182,7 +183,7 @@ def try_evaluation(
                 data = batch.fresh()
                 job.call_hooks(f'before_{split}_iter', batch_idx=0, data_batch=data)
                 with nullcontext() if samples else _lift_thresholds(model):
-                    given = predict(model, split, data)
+                    given = job.shortcuts.run(partial(predict, model, split), data)
                 _require_image_size(given, root, split)
                 given = [_make_scorable(one, len(class_names(metainfo))) for one in given]
                 job.call_hooks(f'after_{split}_iter', batch_idx=0, data_batch=data, outputs=given)

@@ -151,7 +151,7 @@ class Rehearsal:
             data = self.data[split]
             yield Trying(Stage.TRAINING if split == 'train' else Stage.PREDICTION, split=split)
             if split == 'train':
-                with offline():
+                with offline(), job.shortcuts.taken():
                     planted = list(
                         label_trials(job.runner.model, self.root, data.batches[0], labels)
                     )
@@ -191,17 +191,17 @@ class Rehearsal:
         datasets = {split: self.data[split].source.watched.dataset for split in splits}
         try:
             with offline():
-                self._job = MiniJob(self.root, model, datasets, folder)
+                self._job = MiniJob(self.root, model, datasets, folder, self.thorough)
                 self._job.start()
         except (Exception, Offline) as error:
             yield model_steps.describe_failure(error, Stage.SETUP, first, (), self.root, model)
             # The steps can still be tried, without the hooks and the optimiser.
             with offline():
-                self._job = MiniJob(self.root, model, {}, folder, draws=False)
+                self._job = MiniJob(self.root, model, {}, folder, self.thorough, draws=False)
 
     def _try_evaluation(self, job: MiniJob, split: Split, data: _SplitData) -> Iterator[Event]:
         if self.thorough and own_code_before_metrics(self.root['model']):
-            with offline():
+            with offline(), job.shortcuts.taken():
                 job.runner.model.eval()
                 found = list(labels_at_the_metric(job.runner.model, split, data.batches[0]))
             yield from found

@@ -1,21 +1,39 @@
-"""A short text that changes when a file does."""
+"""Short texts that change when a file or a folder does."""
 
 from __future__ import annotations
 
+import hashlib
 import os
+import stat
 import time
 
 
 def stamp_path(path: str) -> str | None:
-    """Return the stamp of a file, or None if there is nothing at this path."""
+    """Return None if there is nothing at this path. A folder's stamp ignores its entries."""
     try:
         status = os.stat(path)
     except (OSError, ValueError):
         return None
+    if stat.S_ISDIR(status.st_mode):
+        return f'folder {status.st_ino} {status.st_mode}'
     _let_the_clock_tick(status.st_ctime_ns)
     # The change time catches a replacement that kept the size and the modification time, and
     # the inode a link that leads to another file.
     return f'{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}'
+
+
+def stamp_entries(folder: str) -> str | None:
+    """Return a stamp of the names in a folder, and of what kind each entry is."""
+    try:
+        with os.scandir(folder) as entries:
+            names = [(one.name, one.is_dir(), one.is_file()) for one in entries]
+    except (OSError, ValueError):
+        return None
+    return compute_digest(sorted(one for one in names if one[0] != '__pycache__'))
+
+
+def compute_digest(value: object) -> str:
+    return hashlib.blake2b(ascii(value).encode(), digest_size=16).hexdigest()
 
 
 def _let_the_clock_tick(changed_ns: int) -> None:

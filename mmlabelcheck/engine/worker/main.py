@@ -33,8 +33,6 @@ from mmlabelcheck.scan.machine import free_memory
 from mmlabelcheck.scan.scanner import Progress
 
 _WATCH_SECONDS = 0.1
-# Compiled code looks for its temporary folder in these. An optimiser makes the last one.
-_TEMPORARY_FOLDERS = ('TMPDIR', 'TEMP', 'TMP', 'TORCHINDUCTOR_CACHE_DIR')
 
 
 def main(folder: str, parent: int) -> NoReturn:
@@ -105,7 +103,7 @@ def _run(order: protocol.Order, messages: Mailbox, show_progress: Progress) -> p
         sys.path[:], sys.argv[:] = order.import_path, order.arguments
         os.environ.clear()
         os.environ.update(order.environment)
-        os.environ.update(dict.fromkeys(_TEMPORARY_FOLDERS, tempfile.gettempdir()))
+        os.environ.update(dict.fromkeys(protocol.TEMPORARY_FOLDERS, tempfile.gettempdir()))
         remember_secrets({})  # Loading the config may already fail with one in its message.
         for result in pickle.loads(order.task)(show_progress):
             messages.put(protocol.Result(result))

@@ -14,6 +14,8 @@ from mmlabelcheck.scan import cache
 from mmlabelcheck.scan.scanner import Progress
 
 OUTPUT = 'output'  # This file in a worker's folder takes all that it prints.
+# Compiled code looks for its temporary folder in these. An optimiser makes the last one.
+TEMPORARY_FOLDERS = ('TMPDIR', 'TEMP', 'TMP', 'TORCHINDUCTOR_CACHE_DIR')
 # What a worker runs. It yields ever fuller results.
 Task = Callable[[Progress], Iterator[Any]]
 

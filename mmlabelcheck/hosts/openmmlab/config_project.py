@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from typing import Mapping
 
 from mmlabelcheck.core.keys import Tree, apply_patch
@@ -33,11 +33,14 @@ class ConfigProject(Project):
         super().__init__(shorten_path(path) if path else None)
         self.tree, self.options = tree, dict(options or {})
         remember_secrets(tree)
+        self._given_path, self._elsewhere = path, elsewhere
+
+    @cached_property
+    def _provenance(self) -> Provenance:
+        path, options = self._given_path, tuple(self.options)
         traced = trace(path, loading.find_base) if path else Trace(Origin('', None))
         list_ancestors = lru_cache(None)(partial(loading.load_ancestors, path, bool(options)))
-        self._provenance = Provenance(
-            traced, tuple(self.options), elsewhere, list_ancestors=list_ancestors
-        )
+        return Provenance(traced, options, self._elsewhere, list_ancestors=list_ancestors)
 
     def files(self) -> set[str]:
         """The config and its bases."""

@@ -28,7 +28,8 @@ def open_config(given: str | Config, options: OpenOptions, as_legacy: bool = Fal
         if options.checkpoint:
             raise CannotRun('--checkpoint is only for configs of MMEngine')
         return LegacyProject(loading.apply_options(tree, values), path, values)
-    require('mmcv')
+    if not is_installed('mmcv'):
+        require('mmcv')  # It says what to install.
     if isinstance(given, str):
         loading.import_custom_modules(given, tree.get('custom_imports'))
     project = OpenMMLabProject(loading.apply_options(tree, values), path, values)

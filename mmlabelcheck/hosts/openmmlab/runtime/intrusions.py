@@ -15,7 +15,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Callable, Iterator
 
 from mmlabelcheck.core.sources import Split
-from mmlabelcheck.hosts.openmmlab.runtime.environment import is_installed, require
+from mmlabelcheck.hosts.openmmlab.runtime.environment import require
 
 if TYPE_CHECKING:
     from mmengine.runner import BaseLoop, Runner
@@ -120,8 +120,9 @@ def has_operators() -> bool:
 
 def allow_missing_operators() -> None:
     """With mmcv-lite, stand in for mmcv._ext: the hosts import it, but load data without it."""
-    require('mmcv')
-    if 'mmcv._ext' in sys.modules or is_installed('mmcv._ext'):
+    package = importlib.util.find_spec('mmcv') or require('mmcv')  # Importing it imports torch.
+    folders = package.submodule_search_locations
+    if 'mmcv._ext' in sys.modules or importlib.machinery.PathFinder.find_spec('mmcv._ext', folders):
         return
 
     def operator(name: str) -> Callable[..., None]:

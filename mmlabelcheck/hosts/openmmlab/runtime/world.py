@@ -14,7 +14,7 @@ from mmlabelcheck.core.errors import CannotRun
 from mmlabelcheck.core.paths import is_library_file
 from mmlabelcheck.core.user_rules import USER_RULES, UserRule
 from mmlabelcheck.hosts.imports import loading_user_code
-from mmlabelcheck.hosts.openmmlab.code.classes import STOCK_PACKAGES, package_of
+from mmlabelcheck.hosts.openmmlab.code.classes import STOCK_PACKAGES, is_stock, package_of
 from mmlabelcheck.hosts.openmmlab.code.released import RELEASES
 from mmlabelcheck.hosts.openmmlab.runtime.environment import is_installed, require
 from mmlabelcheck.hosts.openmmlab.runtime.intrusions import allow_missing_operators
@@ -164,6 +164,12 @@ def replaying_imports() -> Iterator[None]:
     finally:
         os.chdir(folder)
         os.environ.update(variables)
+
+
+def has_own_code() -> bool:
+    """Return True if the hosts in this process have been given a class, a backend or a patch."""
+    has_classes = not all(is_stock(cls) for _, cls in _own_classes())
+    return has_classes or bool([*_own_backends(), *_patches()])
 
 
 def _prepare_the_hosts() -> None:
