@@ -7,7 +7,7 @@ DOWNSTREAM := $(abspath $(CLASSIC))/downstream
 # The release that the tests were last run with. Set TORCH=torch for the newest one.
 TORCH ?= torch==2.13.0; python_version >= '3.11'
 JOBS ?= 2
-SOURCES := setup.cfg setup.py mmlabelcheck/formats/masks/_pixels.c
+SOURCES := setup.cfg setup.py $(wildcard mmlabelcheck/formats/*/*.c)
 
 # Without the overrides, Wine's own C++ libraries are loaded, and torch aborts on import.
 WINE := WINEPREFIX=$(abspath $(WINDOWS))/wine WINEDEBUG=-all LC_ALL=C.UTF-8 \

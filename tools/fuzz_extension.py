@@ -1,7 +1,12 @@
-"""Random rows and sizes for a sanitised build of the extension; see fuzz.sh."""
+"""Random rows and sizes for sanitised builds of the extensions; see fuzz.sh."""
+
+import json
+import random
 
 import _pixels
+import _rows
 import numpy as np
+from mangling import mangled
 from pngs import damaged, filtered, random_mask
 
 ROUNDS = 100_000
@@ -31,3 +36,12 @@ for number in range(ROUNDS):
         rows, int(dice.choice([1, 8])), int(dice.integers(1, 300)), int(dice.choice(EXTREMES))
     )
 print(f'{ROUNDS} inputs, {counted} of them regular; no sanitiser report')
+
+row = dict(id=1, image_id=2, category_id=3, bbox=[1, 2.5, 1 / 3, -4], area=5, iscrowd=0, note='"\\')
+rows = [row, dict(row, segmentation=[[0.25] * 60]), dict(row, segmentation=dict(counts='[{'))]
+document, choices, scanned = json.dumps(dict(images=[], annotations=rows)), random.Random(0), 0
+for _ in range(ROUNDS):
+    data = mangled(document.encode(), choices)
+    scanned += bool(_rows.scan_rows(data))
+    _rows.scan_rows(data[: choices.randrange(len(data) + 1)])
+print(f'{2 * ROUNDS} COCO files, {scanned} of them regular; no sanitiser report')

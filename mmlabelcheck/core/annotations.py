@@ -121,5 +121,10 @@ class Annotations:
     unknown_categories: Sequence[Id] = ()
     unknown_images: Sequence[Id] = ()
 
+    def list_image_sizes(self) -> np.ndarray:
+        """Return the width and the height for each annotation, or NaN where it has no image."""
+        sides = np.vstack([self.sizes, [np.nan, np.nan]]).T
+        return sides.take(self.image, axis=1).T  # Tests on each row are quicker in this order.
+
     def flaw(self, kind: FlawKind) -> Flaw | None:
         return next((flaw for flaw in self.flaws if flaw.kind is kind), None)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Collection, Mapping, NamedTuple, Sequence
 
 import numpy as np
@@ -98,10 +99,14 @@ class BoxOutcome:
     def trains(self) -> np.ndarray:
         return self.fate == Fate.TRAINS
 
-    @property
+    @cached_property
+    def trained_labels(self) -> frozenset[int]:
+        return frozenset(self.label[self.trains].tolist())
+
+    @cached_property
     def image_size(self) -> np.ndarray:
         """The recorded width and height for each annotation; NaN where it has no image."""
-        return np.vstack([self.data.sizes, [np.nan, np.nan]])[self.data.image]
+        return self.data.list_image_sizes()
 
 
 @dataclass(frozen=True)

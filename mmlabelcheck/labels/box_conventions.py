@@ -34,7 +34,7 @@ def other_convention(outcome: BoxOutcome) -> BoxConvention | None:
     if not usable.any() or form.is_rotated:
         return None
     with np.errstate(all='ignore'):
-        if not form.relative and _are_fractions(data.numbers[usable]):
+        if not form.relative and _are_fractions(data.numbers, usable):
             return BoxConvention(_layout_of_fractions(data.numbers), normalised=True)
         if form.in_memory or form.has_stuff:
             return None
@@ -59,8 +59,9 @@ def are_in_fractions(outcome: BoxOutcome) -> np.ndarray:
         return np.all(np.abs(numbers) <= 1.01, 1) & np.any(numbers % 1 != 0, 1)
 
 
-def _are_fractions(numbers: np.ndarray) -> bool:
-    return bool((np.abs(numbers).max(1) <= 1.01).mean() >= 0.9 and ((numbers % 1) != 0).any())
+def _are_fractions(numbers: np.ndarray, usable: np.ndarray) -> bool:
+    are_small = np.all((numbers >= -1.01) & (numbers <= 1.01), 1)
+    return bool(are_small[usable].mean() >= 0.9 and (numbers[usable] % 1 != 0).any())
 
 
 def _layout_of_fractions(numbers: np.ndarray) -> BoxLayout:

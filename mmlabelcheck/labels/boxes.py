@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import os
 from dataclasses import replace
+from itertools import compress
 from typing import Callable, Sequence
 
 import numpy as np
@@ -156,7 +157,7 @@ def _fates(
     """For each annotation, the first of the loader's tests that applies."""
 
     def no_overlap() -> np.ndarray:
-        size = np.vstack([data.sizes, [0, 0]])[data.image]
+        size = data.list_image_sizes()
         inside = np.minimum(corners[:, 2:], size) - np.maximum(corners[:, :2], 0)
         return ~(inside > 0).all(1)
 
@@ -234,7 +235,7 @@ def _chosen(images: np.ndarray, wanted: int | Sequence[int]) -> np.ndarray:
 
 
 def kept_images(outcome: BoxOutcome) -> list[str]:
-    return [outcome.image_paths[index] for index in np.flatnonzero(outcome.image_kept).tolist()]
+    return list(compress(outcome.image_paths, outcome.image_kept.tolist()))
 
 
 def images_with_each_label(outcome: BoxOutcome) -> list[str]:

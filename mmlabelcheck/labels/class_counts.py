@@ -58,7 +58,7 @@ def _labels(evidence: Evidence, sources: Sequence[Source]) -> set[int] | None:
     boxes = [outcome for outcome in evidence.boxes if outcome.source in sources]
     labels = {label for outcome in masks for label in outcome.table.values()}
     for outcome in boxes:
-        labels |= set(outcome.label[outcome.trains].tolist())
+        labels |= outcome.trained_labels
     return labels or None
 
 

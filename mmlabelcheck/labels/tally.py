@@ -117,7 +117,8 @@ def _box_tally(outcomes: list[BoxOutcome], setup: Setup) -> Tally:
         trains = (outcome.trains | stuff) & (outcome.label >= 0) & (outcome.label < count)
         label = outcome.label[trains]
         boxes += np.bincount(label, minlength=count)
-        occurs = np.unique(data.image[trains].astype(np.int64) * count + label)
+        pairs = data.image[trains].astype(np.int64) * count + label
+        occurs, _ = np.unique(pairs, return_counts=True)  # With counts it sorts, which is quicker.
         images += np.bincount(occurs % count, minlength=count)
         stored_names = [*(str(entry.name) for entry in data.categories), '(no such category)']
         for fate in map(Fate, np.unique(outcome.fate[~(outcome.trains | stuff)]).tolist()):

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import importlib
+import importlib.util
+import sys
 from functools import partial
 from typing import Any, Callable
-
-from wrapt import register_post_import_hook
 
 # Name -> MMEngine's registry, and our module.
 CLASSES = {
@@ -35,6 +35,29 @@ def register() -> None:
     What is registered are factories, because the classes import torch, and that takes seconds.
     MMEngine is not imported for it either: scan, convert and the loss guard do without.
     """
+    if 'mmengine' in sys.modules:
+        _add_import_hooks()
+    else:
+        sys.meta_path.insert(0, _WaitForMMEngine())
+
+
+class _WaitForMMEngine:
+    """A finder that acts once. It puts off importing wrapt, which takes a fifth of a start."""
+
+    def __init__(self) -> None:
+        self._has_acted = False
+
+    def find_spec(self, name: str, *arguments: object) -> Any:
+        if name != 'mmengine' or self._has_acted:
+            return None
+        self._has_acted = True
+        _add_import_hooks()
+        return importlib.util.find_spec(name)
+
+
+def _add_import_hooks() -> None:
+    from wrapt import register_post_import_hook
+
     register_post_import_hook(_register_now, 'mmengine')
     register_post_import_hook(_watch_model_building, 'mmengine.runner')
 

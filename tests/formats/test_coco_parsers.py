@@ -1,4 +1,4 @@
-"""msgspec and Python's json give the same columns, whatever the file holds."""
+"""The C extension, msgspec and Python's json give the same columns, whatever the file holds."""
 
 import json
 import os
@@ -12,7 +12,7 @@ from mangling import mangled
 
 from mmlabelcheck.core.annotations import FlawKind, Outline
 from mmlabelcheck.core.reading import AS_COCO
-from mmlabelcheck.formats.coco import columns, document
+from mmlabelcheck.formats.coco import columns, document, plain_rows
 from mmlabelcheck.formats.coco.reader import read_coco
 from mmlabelcheck.formats.common.base import Job
 
@@ -33,6 +33,11 @@ ODD_VALUES = [
     '{"size": [1, 1], "counts": [1]}',
     '[{"id": 1, "category_id": 1, "bbox": [1, 2, 3, 4], "area": 2}, 3]',
     '1, "id": 7',
+    '1, "\\u0069d": 7',
+    '[], "annotations": []',
+    '"]}, \\""',
+    '[[1, 2, 3, 4, 5, 99999999.5], [ 1,2,3,4,5,6 ]]',
+    '[[1, 2, 3, 4, 5, -100000000]]',
 ]
 FURTHER_KEYS = ['ignore', 'segments_info', 'isthing', 'info', 'unknown']
 
@@ -86,10 +91,12 @@ def make_odd_file(dice):
 def read(path):
     """As text, in which NaN equals NaN and 1 differs from 1.0."""
     fields = vars(read_coco(Job(AS_COCO, path)))
-    return repr({k: v.tolist() if isinstance(v, np.ndarray) else v for k, v in fields.items()})
+    return repr({k: v.tolist() if hasattr(v, 'tolist') else v for k, v in fields.items()})
 
 
-def test_both_parsers_agree_on_odd_and_mangled_files(monkeypatch):
+@pytest.mark.parametrize('with_extension', [True, False])
+def test_the_parsers_agree_on_odd_and_mangled_files(monkeypatch, with_extension):
+    monkeypatch.setattr(plain_rows, 'AVAILABLE', plain_rows.AVAILABLE and with_extension)
     monkeypatch.setattr(columns, 'ROWS_AT_ONCE', 3)
     dice, plain_calls, outcomes = random.Random(0), [], Counter()
     parse_plainly = document.parse_plainly
@@ -106,6 +113,19 @@ def test_both_parsers_agree_on_odd_and_mangled_files(monkeypatch):
             assert read('coco.json') == usual, data
     assert outcomes['msgspec', True] > ROUNDS / 3
     assert min(outcomes['json', True], outcomes['json', False]) > ROUNDS / 50
+
+
+@pytest.mark.skipif(not plain_rows.AVAILABLE, reason='needs the C extension')
+def test_the_extension_reads_each_number_as_python_does():
+    dice, tables = random.Random(0), make_document(5000)
+    for row in tables['annotations']:
+        row['bbox'] = [round(dice.uniform(-1, 1) * 10**n, dice.randrange(18)) for n in range(1, 5)]
+        row.update(area=dice.randrange(10**18), id=dice.randrange(-(10**17), 10**18))
+    rows = plain_rows.scan_rows(json.dumps(tables, indent=1).encode()).values
+    plain = [row for row, is_plain in zip(tables['annotations'], rows['is_plain']) if is_plain]
+    assert len(plain) > 4500
+    for key, kind in dict(bbox=list, area=float, id=int).items():
+        assert rows[key][rows['is_plain']].tolist() == [kind(row[key]) for row in plain]
 
 
 @pytest.mark.parametrize('point', [1e8, float('nan')])

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from array import array
 from collections import Counter
-from itertools import chain, repeat
+from functools import cached_property
+from itertools import chain, groupby, repeat
 from operator import attrgetter
-from typing import Any, Iterable, Sequence
+from typing import Any, Iterable, Iterator, MutableSequence, Sequence
 
 import numpy as np
 
@@ -21,6 +23,7 @@ from mmlabelcheck.core.annotations import (
 from mmlabelcheck.core.outlines import FATAL_REACH, reaches
 from mmlabelcheck.core.words import brief
 from mmlabelcheck.formats.coco.document import Document, Row, SafeRow, convert_rows
+from mmlabelcheck.formats.coco.plain_rows import NO_ROWS
 from mmlabelcheck.formats.coco.repair import parse_numbers
 
 ROWS_AT_ONCE = 500  # So few stay in the cache of the CPU until they are freed again.
@@ -28,6 +31,8 @@ _NUMBER: frozenset[type] = frozenset([int, float, bool])
 _KEY: frozenset[type] = _NUMBER | {str, type(None)}
 _NO_BOX = (float('nan'),) * 4
 _OUTLINES_MEASURED = 200
+_SMALL_ID = 2**22
+_OUTLINE_OF_A_PLAIN_ROW = np.array([Outline.ABSENT, Outline.POLYGON], np.uint8)
 
 
 def make_columns(path: str, document: Document) -> Annotations:
@@ -38,13 +43,18 @@ def make_columns(path: str, document: Document) -> Annotations:
     is_panoptic = bool(first) and first[0].segments_info is not ...
     if is_panoptic:
         segments = _list_segments(document.decode_rows(document.annotations), flaws)
-        document = document._replace(annotations=segments, decode_rows=convert_rows)
+        document = document._replace(
+            annotations=segments, decode_rows=convert_rows, scanned=NO_ROWS
+        )
 
     table = _AnnotationTable(image_ids, sizes, [entry.id for entry in categories], flaws)
-    for start in range(0, len(document.annotations) or 1, ROWS_AT_ONCE):
-        table.add(document.decode_rows(document.annotations[start : start + ROWS_AT_ONCE]))
+    for part, is_plain in _list_parts(document):
+        if is_plain:
+            table.add_plain(document.scanned[part])
+        else:
+            table.add(document.decode_rows(document.annotations[part]))
     columns: dict[str, Any] = table.join_parts()
-    if not is_panoptic:
+    if not is_panoptic and not _have_rising_ids(document.scanned):
         ids = table.ids
         if table.images.unknown:
             ids = [ids[index] for index in np.flatnonzero(columns['image'] >= 0)]
@@ -63,6 +73,19 @@ def make_columns(path: str, document: Document) -> Annotations:
         unknown_images=list(table.images.unknown),
         **columns,
     )
+
+
+def _list_parts(document: Document) -> Iterator[tuple[slice, bool]]:
+    """Yield the annotations in parts, and whether all rows of a part are plain."""
+    starts = range(0, len(document.annotations) or 1, ROWS_AT_ONCE)
+    parts = [slice(start, start + ROWS_AT_ONCE) for start in starts]
+    flags = document.scanned['is_plain']
+    for are_plain, run in groupby(parts, lambda part: bool(len(flags) and flags[part].all())):
+        own = list(run)
+        if are_plain:
+            yield slice(own[0].start, own[-1].stop), True
+        else:
+            yield from zip(own, repeat(False))
 
 
 class _Flaws:
@@ -88,7 +111,7 @@ class _Flaws:
             fault = f'has {key} = {brief(value)}'
         self.note(kind, f'{table}[{index}] {fault}', f'{table}.{key}')
 
-    def note_repeats(self, kind: FlawKind, what: str, values: list[Id]) -> None:
+    def note_repeats(self, kind: FlawKind, what: str, values: Sequence[Id]) -> None:
         if len(set(values)) < len(values):
             for value, count in Counter(values).items():
                 if count > 1 and value is not None:
@@ -97,17 +120,17 @@ class _Flaws:
     def take_column(
         self,
         table: str,
-        rows: Sequence[Row] | Sequence[dict[str, Any]],
+        rows: Sequence[Any],
         key: str,
         types: frozenset[type] = _KEY,
         stand_in: object = None,
         first_index: int = 0,
     ) -> list[Any]:
         """A value of another type is noted, and replaced with ``stand_in``."""
-        if rows and isinstance(rows[0], Row):
+        if rows and not isinstance(rows[0], dict):
             values = list(map(attrgetter(key), rows))
         else:
-            values = [row.get(key, ...) for row in rows]  # type: ignore[union-attr]
+            values = [row.get(key, ...) for row in rows]
         if not types.issuperset(map(type, values)):
             for index, value in enumerate(values):
                 if type(value) not in types:
@@ -137,6 +160,22 @@ class _Index:
         self.unknown.update((one, None) for one in unknown if one is not None)
         return positions
 
+    def look_up_numbers(self, ids: np.ndarray) -> np.ndarray:
+        """Do the same for an array of whole numbers, through a table of the usual ids."""
+        table = self._table_of_small_ids
+        positions = table[np.clip(ids, -1, len(table) - 1)]
+        others = np.flatnonzero(positions < 0)
+        positions[others] = self.look_up(ids[others].tolist())
+        return positions
+
+    @cached_property
+    def _table_of_small_ids(self) -> np.ndarray:
+        """It holds -1 for an unknown id, and in its last place."""
+        ids = [one for one in self.positions if type(one) is int and 0 <= one < _SMALL_ID]
+        table = np.full(max(ids, default=0) + 2, -1, np.int32)
+        table[ids] = [self.positions[one] for one in ids]
+        return table
+
 
 class _AnnotationTable:
     """The columns of the annotations, which are added part by part."""
@@ -146,7 +185,7 @@ class _AnnotationTable:
     ) -> None:
         self.images, self.categories = _Index(image_ids), _Index(category_ids)
         self.sizes, self.flaws = sizes, flaws
-        self.ids: list[Id] = []
+        self.ids: MutableSequence[Any] = array('q')  # It is a list once a row is not plain.
         self.parts: list[dict[str, np.ndarray]] = []
 
     def add(self, rows: Sequence[Row]) -> None:
@@ -163,11 +202,31 @@ class _AnnotationTable:
                 skipped=np.array([bool(row.ignore) for row in rows], bool),
             )
         )
+        self.ids = list(self.ids) if isinstance(self.ids, array) else self.ids
         self.ids += ids
 
+    def add_plain(self, rows: np.ndarray) -> None:
+        """Add rows that the C extension has read. They have no flaw."""
+        self.parts.append(
+            dict(
+                image=self.images.look_up_numbers(rows['image_id']),
+                category=self.categories.look_up_numbers(rows['category_id']),
+                crowd=rows['is_crowd'],
+                outline=_OUTLINE_OF_A_PLAIN_ROW[rows['has_polygons'].view(np.uint8)],
+                area=rows['area'],
+                numbers=rows['bbox'],
+                skipped=np.zeros(len(rows), bool),
+            )
+        )
+        self.ids += array('q', rows['id'].tobytes())
+
     def join_parts(self) -> dict[str, np.ndarray]:
-        names = list(self.parts[0])
-        return {name: np.concatenate([part.pop(name) for part in self.parts]) for name in names}
+        """Each of the four numbers lies in one piece, which makes the rules far quicker."""
+        columns = {}
+        for name, first in dict(self.parts[0]).items():
+            whole = np.empty((len(self.ids), *first.shape[1:]), first.dtype, order='F')
+            columns[name] = np.concatenate([part.pop(name) for part in self.parts], out=whole)
+        return columns
 
     def _take(
         self, rows: Sequence[Row], key: str, types: frozenset[type] = _KEY, stand_in: object = None
@@ -206,6 +265,11 @@ class _AnnotationTable:
         return states
 
 
+def _have_rising_ids(rows: np.ndarray) -> bool:
+    """Return True if the rows show that no id is repeated. That saves a set of all ids."""
+    return bool(len(rows) and rows['is_plain'].all() and (np.diff(rows['id']) > 0).all())
+
+
 def _is_box(value: object) -> bool:
     return type(value) is list and len(value) == 4 and _NUMBER.issuperset(map(type, value))
 
@@ -218,9 +282,7 @@ def _list_categories(rows: list[dict[str, Any]], flaws: _Flaws) -> list[Category
     ]
 
 
-def _list_images(
-    rows: list[dict[str, Any]], flaws: _Flaws
-) -> tuple[list[Id], list[str], np.ndarray]:
+def _list_images(rows: Sequence[Any], flaws: _Flaws) -> tuple[list[Id], list[str], np.ndarray]:
     """The ids, the names and the sizes."""
     ids = flaws.take_column('images', rows, 'id')
     names = flaws.take_column('images', rows, 'file_name', frozenset([str]), '')

@@ -7,12 +7,15 @@ file is broken, and what is wrong with it.
 from __future__ import annotations
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Callable, Dict, List, NamedTuple, Sequence, TypeVar, Union
 
 import msgspec
+import numpy as np
 from typing_extensions import Annotated
 
 from mmlabelcheck.core.outlines import FATAL_REACH
+from mmlabelcheck.formats.coco.plain_rows import NO_ROWS, scan_rows
 from mmlabelcheck.formats.coco.repair import NotCoco
 from mmlabelcheck.formats.common.limits import OverLimit
 from mmlabelcheck.formats.common.text import decode_text, get_system_encoding, name_encoding_mark
@@ -44,21 +47,34 @@ class SafeRow(Row, gc=False):
     segmentation: _SafeMask = None
 
 
+class ImageRow(msgspec.Struct, gc=False):
+    """One image, with its values as they are stored."""
+
+    id: Any = ...
+    file_name: Any = ...
+    width: Any = ...
+    height: Any = ...
+
+
 class Document(NamedTuple):
     """The tables of a COCO file. The annotations are large, so they are decoded part by part."""
 
     categories: _Table
-    images: _Table
+    images: Sequence[ImageRow] | _Table
     annotations: Sequence[Any]
     decode_rows: Callable[[Sequence[Any]], Sequence[Row]]  # It takes a part of the annotations.
     has_info: bool
     encoding: str  # It is named only if pycocotools fails on it.
+    scanned: np.ndarray = NO_ROWS  # With the C extension, it has a row for each annotation.
+
+
+_ImageTable = List[ImageRow]
 
 
 class _Tables(msgspec.Struct):
     categories: _Table
-    images: _Table
-    annotations: _RawTable = []
+    images: _ImageTable
+    annotations: msgspec.Raw = msgspec.Raw(b'[]')
     info: Any = ...
 
 
@@ -73,11 +89,18 @@ def process_document(data: bytes, process: Callable[[Document], Result]) -> Resu
 
 def parse_quickly(data: bytes) -> Document:
     data, encoding = _convert_to_utf8(data)
-    tables = msgspec.json.decode(data, type=_Tables)
+    with ThreadPoolExecutor(1) as pool:
+        scanning = pool.submit(scan_rows, data)
+        tables = msgspec.json.decode(data, type=_Tables)
     has_info = tables.info is not ...
-    return Document(
-        tables.categories, tables.images, tables.annotations, _decode_raw_rows, has_info, encoding
-    )
+    document = Document(tables.categories, tables.images, (), _decode_raw_rows, has_info, encoding)
+    if rows := scanning.result():
+        return document._replace(
+            annotations=range(len(rows.values)),
+            decode_rows=lambda indices: _decode_raw_rows(list(map(rows.cut_out, indices))),
+            scanned=rows.values,
+        )
+    return document._replace(annotations=msgspec.json.decode(tables.annotations, type=_RawTable))
 
 
 def parse_plainly(data: bytes) -> Document:
@@ -94,7 +117,7 @@ def convert_rows(rows: Sequence[dict[str, Any]]) -> list[Row]:
     return [Row(**{key: row[key] for key in fields.intersection(row)}) for row in rows]
 
 
-def _decode_raw_rows(rows: Sequence[msgspec.Raw]) -> Sequence[Row]:
+def _decode_raw_rows(rows: Sequence[Any]) -> Sequence[Row]:
     data = b'[' + b','.join(rows) + b']'
     try:
         return msgspec.json.decode(data, type=List[SafeRow])

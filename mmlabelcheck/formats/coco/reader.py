@@ -40,7 +40,7 @@ def _dump(data: Annotations) -> bytes:
     file = io.BytesIO()
     np.savez(file, **arrays)
     rest = {name: value for name, value in vars(data).items() if name not in arrays}
-    return json.dumps(rest).encode() + b'\n' + file.getvalue()
+    return json.dumps(rest, default=list).encode() + b'\n' + file.getvalue()
 
 
 def _load(data: bytes) -> Annotations:

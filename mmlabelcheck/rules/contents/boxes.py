@@ -123,9 +123,13 @@ def check_repeated_boxes(evidence: Evidence) -> Results:
 
 def _repeats(outcome: BoxOutcome) -> np.ndarray:
     data, rows = outcome.data, np.flatnonzero(outcome.trains)
-    table = np.column_stack([data.image[rows], data.category[rows], data.numbers[rows]])
+    columns = [data.image, data.category, *data.numbers.T]
     # Sorting one number for each box is far quicker than sorting whole rows.
-    order = sort_repeated(table @ np.sqrt(np.arange(2, 2 + table.shape[1]) + 0.1))
+    keys = np.zeros(len(outcome.fate))
+    for place, column in enumerate(columns):
+        keys += np.sqrt(place + 2.1) * column
+    order = rows[sort_repeated(keys[rows])]
+    table = np.column_stack([column[order] for column in columns])
     repeats = np.zeros(len(outcome.fate), bool)
-    repeats[rows[order[1:]]] = (table[order[1:]] == table[order[:-1]]).all(1)
+    repeats[order[1:]] = (table[1:] == table[:-1]).all(1)
     return repeats

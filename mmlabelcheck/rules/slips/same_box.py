@@ -41,9 +41,8 @@ def _find_copies(evidence: Evidence, outcome: BoxOutcome) -> np.ndarray:
     if outcome.source.format.relative or len(rows) < _FEWEST_PHOTOS:
         return is_copy
     # One number for each box makes the search quick. Equal boxes get the same one.
-    keys = (
-        outcome.corners[rows] @ np.array([1, np.pi, np.e, np.sqrt(2)]) * 1e3 + outcome.label[rows]
-    )
+    x1, y1, x2, y2 = outcome.corners.T
+    keys = ((x1 + np.pi * y1 + np.e * x2 + np.sqrt(2) * y2) * 1e3 + outcome.label)[rows]
     order = sort_repeated(keys)
     starts = np.flatnonzero(np.r_[True, np.diff(keys[order]) != 0, True])
     for group in np.flatnonzero(np.diff(starts) >= _FEWEST_PHOTOS).tolist():
