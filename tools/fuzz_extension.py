@@ -37,11 +37,13 @@ for number in range(ROUNDS):
     )
 print(f'{ROUNDS} inputs, {counted} of them regular; no sanitiser report')
 
-row = dict(id=1, image_id=2, category_id=3, bbox=[1, 2.5, 1 / 3, -4], area=5, iscrowd=0, note='"\\')
+row = dict(
+    id=1, image_id=2, category_id=3, bbox=[1, 2.5, 1 / 3, -4], area=5, iscrowd=0, note=[{'a': 0}]
+)
 rows = [row, dict(row, segmentation=[[0.25] * 60]), dict(row, segmentation=dict(counts='[{'))]
-document, choices, scanned = json.dumps(dict(images=[], annotations=rows)), random.Random(0), 0
+document, choices, scanned = json.dumps(rows), random.Random(0), 0
 for _ in range(ROUNDS):
     data = mangled(document.encode(), choices)
     scanned += bool(_rows.scan_rows(data))
     _rows.scan_rows(data[: choices.randrange(len(data) + 1)])
-print(f'{2 * ROUNDS} COCO files, {scanned} of them regular; no sanitiser report')
+print(f'{2 * ROUNDS} lists of annotations, {scanned} of them regular; no sanitiser report')

@@ -41,7 +41,7 @@ class Naming:
     def unlisted(self) -> list[str]:
         """The names that have boxes, and that the config lacks."""
         wanted = set(self.wanted)
-        used = np.flatnonzero(np.bincount(self.data.category[self.data.category >= 0]))
+        used = np.flatnonzero(np.bincount(self.data.category[self.data.category >= 0])).tolist()
         return [name for index in used if (name := self.data.categories[index].name) not in wanted]
 
 

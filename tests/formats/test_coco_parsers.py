@@ -1,5 +1,6 @@
 """The C extension, msgspec and Python's json give the same columns, whatever the file holds."""
 
+import io
 import json
 import os
 import random
@@ -35,6 +36,11 @@ ODD_VALUES = [
     '1, "id": 7',
     '1, "\\u0069d": 7',
     '[], "annotations": []',
+    '{"annotations": [{"id": 1}, {"id": 2}]}',
+    '"}, {"',
+    '[1, 2, 3, 4,]',
+    '{"a": [true, {"b": null}], "c": -0.5}',
+    '{"a" 1}',
     '"]}, \\""',
     '[[1, 2, 3, 4, 5, 99999999.5], [ 1,2,3,4,5,6 ]]',
     '[[1, 2, 3, 4, 5, -100000000]]',
@@ -98,6 +104,7 @@ def read(path):
 def test_the_parsers_agree_on_odd_and_mangled_files(monkeypatch, with_extension):
     monkeypatch.setattr(plain_rows, 'AVAILABLE', plain_rows.AVAILABLE and with_extension)
     monkeypatch.setattr(columns, 'ROWS_AT_ONCE', 3)
+    monkeypatch.setattr(plain_rows, 'BLOCK_BYTES', 200)
     dice, plain_calls, outcomes = random.Random(0), [], Counter()
     parse_plainly = document.parse_plainly
     monkeypatch.setattr(
@@ -109,7 +116,7 @@ def test_the_parsers_agree_on_odd_and_mangled_files(monkeypatch, with_extension)
         usual = read(str(write('coco.json', data)))
         outcomes['json' if plain_calls else 'msgspec', "'error': None" in usual] += 1
         with monkeypatch.context() as patch:
-            patch.setattr(document, 'parse_quickly', parse_plainly)
+            patch.setattr(document, 'parse_quickly', lambda file: parse_plainly(file.read()))
             assert read('coco.json') == usual, data
     assert outcomes['msgspec', True] > ROUNDS / 3
     assert min(outcomes['json', True], outcomes['json', False]) > ROUNDS / 50
@@ -121,7 +128,7 @@ def test_the_extension_reads_each_number_as_python_does():
     for row in tables['annotations']:
         row['bbox'] = [round(dice.uniform(-1, 1) * 10**n, dice.randrange(18)) for n in range(1, 5)]
         row.update(area=dice.randrange(10**18), id=dice.randrange(-(10**17), 10**18))
-    rows = plain_rows.scan_rows(json.dumps(tables, indent=1).encode()).values
+    rows = plain_rows.scan_file(io.BytesIO(json.dumps(tables, indent=1).encode())).rows
     plain = [row for row, is_plain in zip(tables['annotations'], rows['is_plain']) if is_plain]
     assert len(plain) > 4500
     for key, kind in dict(bbox=list, area=float, id=int).items():

@@ -27,8 +27,6 @@ from mmlabelcheck.engine.run import finish_check
 from mmlabelcheck.engine.variant import Variant
 from mmlabelcheck.formats.coco.document import process_document
 from mmlabelcheck.formats.common.base import Job
-from mmlabelcheck.formats.common.limits import MOST_DOCUMENT_BYTES
-from mmlabelcheck.formats.common.storage import read_bytes
 from mmlabelcheck.hosts.base import Project
 from mmlabelcheck.hosts.openmmlab.project import OpenMMLabProject
 from mmlabelcheck.labels.masks import masks_read
@@ -221,7 +219,8 @@ def _read_outlines(outcome: BoxOutcome) -> dict[int, Any]:
     if source.format.has_stuff or outcome.data.error:
         return {}
     by_id = process_document(
-        read_bytes(file, source.storage, MOST_DOCUMENT_BYTES),
+        file,
+        source.storage,
         lambda tables: {row.id: row.segmentation for row in tables.decode_rows(tables.annotations)},
     )
     return dict(enumerate(map(by_id.get, outcome.data.ids)))

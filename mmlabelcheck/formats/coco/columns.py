@@ -57,7 +57,7 @@ def make_columns(path: str, document: Document) -> Annotations:
     if not is_panoptic and not _have_rising_ids(document.scanned):
         ids = table.ids
         if table.images.unknown:
-            ids = [ids[index] for index in np.flatnonzero(columns['image'] >= 0)]
+            ids = [ids[index] for index in np.flatnonzero(columns['image'] >= 0).tolist()]
         flaws.note_repeats(FlawKind.REPEATED_ANNOTATION_ID, 'annotation id', ids)
     return Annotations(
         encoding=document.encoding,
@@ -287,11 +287,14 @@ def _list_images(rows: Sequence[Any], flaws: _Flaws) -> tuple[list[Id], list[str
     ids = flaws.take_column('images', rows, 'id')
     names = flaws.take_column('images', rows, 'file_name', frozenset([str]), '')
     sides = [flaws.take_column('images', rows, key, _NUMBER, np.inf) for key in ('width', 'height')]
+    sizes = np.array(sides, float).T
+    if len(set(ids)) == len(ids):
+        return ids, names, sizes
     flaws.note_repeats(FlawKind.REPEATED_IMAGE_ID, 'image id', ids)
     # A repeated id keeps its first place and its last entry, as in a dict.
     last = {number: index for index, number in enumerate(ids)}
     kept = list(last.values())
-    return list(last), [names[index] for index in kept], np.array(sides, float).T[kept]
+    return list(last), [names[index] for index in kept], sizes[kept]
 
 
 def _list_segments(rows: Sequence[Row], flaws: _Flaws) -> list[dict[str, Any]]:

@@ -7,17 +7,20 @@ file is broken, and what is wrong with it.
 from __future__ import annotations
 
 import json
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any, Callable, Dict, List, NamedTuple, Sequence, TypeVar, Union
+import uuid
+from contextlib import suppress
+from typing import Any, BinaryIO, Callable, Dict, List, NamedTuple, Sequence, TypeVar, Union
 
 import msgspec
 import numpy as np
 from typing_extensions import Annotated
 
 from mmlabelcheck.core.outlines import FATAL_REACH
-from mmlabelcheck.formats.coco.plain_rows import NO_ROWS, scan_rows
+from mmlabelcheck.core.reading import Storage
+from mmlabelcheck.formats.coco.plain_rows import NO_ROWS, scan_file
 from mmlabelcheck.formats.coco.repair import NotCoco
-from mmlabelcheck.formats.common.limits import OverLimit
+from mmlabelcheck.formats.common.limits import MOST_DOCUMENT_BYTES, OverLimit
+from mmlabelcheck.formats.common.storage import open_file
 from mmlabelcheck.formats.common.text import decode_text, get_system_encoding, name_encoding_mark
 
 Result = TypeVar('Result')
@@ -74,33 +77,42 @@ _ImageTable = List[ImageRow]
 class _Tables(msgspec.Struct):
     categories: _Table
     images: _ImageTable
-    annotations: msgspec.Raw = msgspec.Raw(b'[]')
+    annotations: _RawTable = []
     info: Any = ...
 
 
-def process_document(data: bytes, process: Callable[[Document], Result]) -> Result:
+def process_document(path: str, storage: Storage, process: Callable[[Document], Result]) -> Result:
     """``process`` is called again if msgspec refuses one of the annotations."""
-    try:
-        return process(parse_quickly(data))
-    except (msgspec.MsgspecError, RecursionError, UnicodeError):
-        pass
-    return process(parse_plainly(data))
+    file, _ = open_file(path, storage, MOST_DOCUMENT_BYTES)
+    with file:
+        with suppress(msgspec.MsgspecError, OverflowError, RecursionError, UnicodeError):
+            return process(parse_quickly(file))
+        file.seek(0)
+        return process(parse_plainly(file.read()))
 
 
-def parse_quickly(data: bytes) -> Document:
+def parse_quickly(file: BinaryIO) -> Document:
+    """The document may still read from the file."""
+    if scanned := scan_file(file):
+        mark = b'["%s"]' % uuid.uuid4().hex.encode()  # It shows which list was scanned.
+        document = _parse_tables(scanned.before + mark + scanned.after)
+        if list(map(bytes, document.annotations[:2])) == [mark[1:-1]]:
+            return document._replace(
+                annotations=range(len(scanned.rows)),
+                decode_rows=lambda indices: _decode_raw_rows(scanned.cut_out(indices)),
+                scanned=scanned.rows,
+            )
+    file.seek(0)
+    return _parse_tables(file.read())
+
+
+def _parse_tables(data: bytes) -> Document:
     data, encoding = _convert_to_utf8(data)
-    with ThreadPoolExecutor(1) as pool:
-        scanning = pool.submit(scan_rows, data)
-        tables = msgspec.json.decode(data, type=_Tables)
+    tables = msgspec.json.decode(data, type=_Tables)
     has_info = tables.info is not ...
-    document = Document(tables.categories, tables.images, (), _decode_raw_rows, has_info, encoding)
-    if rows := scanning.result():
-        return document._replace(
-            annotations=range(len(rows.values)),
-            decode_rows=lambda indices: _decode_raw_rows(list(map(rows.cut_out, indices))),
-            scanned=rows.values,
-        )
-    return document._replace(annotations=msgspec.json.decode(tables.annotations, type=_RawTable))
+    return Document(
+        tables.categories, tables.images, tables.annotations, _decode_raw_rows, has_info, encoding
+    )
 
 
 def parse_plainly(data: bytes) -> Document:

@@ -13,8 +13,7 @@ from mmlabelcheck.core.annotations import UNKNOWN_ENCODING, Annotations, Categor
 from mmlabelcheck.core.garbage import pausing_the_collector
 from mmlabelcheck.core.reading import ReadFailure
 from mmlabelcheck.formats.common.base import Job, Reader
-from mmlabelcheck.formats.common.limits import MOST_DOCUMENT_BYTES
-from mmlabelcheck.formats.common.storage import read_bytes, read_failure
+from mmlabelcheck.formats.common.storage import read_failure
 from mmlabelcheck.formats.common.text import NotUtf8
 
 
@@ -24,9 +23,8 @@ def read_coco(job: Job) -> Annotations:
     from mmlabelcheck.formats.coco.document import process_document
 
     try:
-        data = read_bytes(job.path, job.storage, MOST_DOCUMENT_BYTES)
         with pausing_the_collector():
-            return process_document(data, partial(make_columns, job.path))
+            return process_document(job.path, job.storage, partial(make_columns, job.path))
     except NotUtf8 as error:
         return Annotations(ReadFailure(str(error)), encoding=UNKNOWN_ENCODING)
     except ValueError as error:
