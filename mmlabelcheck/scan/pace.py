@@ -26,6 +26,7 @@ class Pace:
         self.one_thread = False
         self._last = start
         self._rate_of_all = 0.0
+        self._slow_turns = 0
         self._next_trial = start.seconds
         self._pause = 0.25  # it doubles, so that trials which fail cost ever less
 
@@ -33,11 +34,15 @@ class Pace:
         seconds, files = now.seconds - self._last.seconds, now.files - self._last.files
         if seconds < _SECONDS_TO_MEASURE:
             return
-        are_quick = now.cpu_seconds - self._last.cpu_seconds < _QUICK_SECONDS * files
+        cpu_seconds = now.cpu_seconds - self._last.cpu_seconds
+        are_quick, has_waited = cpu_seconds < _QUICK_SECONDS * files, cpu_seconds < seconds / 2
         rate, self._last = files / seconds, now
-        if self.one_thread and rate < self._rate_of_all:
+        self._slow_turns = self._slow_turns + 1 if rate < self._rate_of_all else 0
+        # A busy turn may be slow only because Python has collected its garbage.
+        if self.one_thread and self._slow_turns >= (1 if has_waited else 2):
             self.one_thread = False
             self._next_trial = now.seconds + self._pause
             self._pause = min(2 * self._pause, 4)
         elif not self.one_thread and are_quick and now.seconds >= self._next_trial:
             self.one_thread, self._rate_of_all = True, rate
+            self._slow_turns = 0

@@ -70,3 +70,12 @@ def test_paused_threads_lose_no_work_and_end(monkeypatch, fails):
         thread.join(60)
         assert not thread.is_alive()
     assert sorted(done) == list(range(len(done))) and len(done) >= (51 if fails else 100)
+
+
+def test_one_collection_of_garbage_leaves_the_others_paused():
+    pace = Pace(Moment(0, 0, 0))
+    pace.update(Moment(0.1, 0.1, 1000))
+    pace.update(Moment(0.2, 0.2, 1100))
+    assert pace.one_thread
+    pace.update(Moment(0.3, 0.3, 1200))
+    assert not pace.one_thread
