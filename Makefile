@@ -74,7 +74,7 @@ deep-sweep: $(CLASSIC)/.ready
 
 # To repeat a run: make mutants SEED=7
 mutants: $(CLASSIC)/.ready
-	$(CLASSIC)/bin/python tools/mutants.py $(if $(SEED),--seed $(SEED))
+	$(CLASSIC)/bin/python tools/mutants.py $(if $(SEED),--seed $(SEED)) $(if $(COUNT),--count $(COUNT))
 
 init-sweep: $(CLASSIC)/.ready
 	$(CLASSIC)/bin/python tools/init_sweep.py
@@ -85,8 +85,10 @@ downstream: $(DOWNSTREAM)/.ready
 	PYTHONPATH=$(DOWNSTREAM)/new OLD_HOSTS=$(DOWNSTREAM)/old \
 	  $(CLASSIC)/bin/python -m pytest -q -n $(JOBS) tests/downstream
 
+# For some of them: make benchmarks ONLY='coco start'
 benchmarks: $(VENV)/.ready
-	$(VENV)/bin/python benchmarks/run.py
+	$(VENV)/bin/python -m pip install -q ultrafast-pycocotools
+	$(VENV)/bin/python benchmarks/run.py $(ONLY)
 
 fuzz: $(VENV)/.ready
 	PYTHON=$(VENV)/bin/python sh tools/fuzz.sh

@@ -8,17 +8,19 @@ import statistics
 import subprocess
 import sys
 import tempfile
-import time
 import timeit
 import warnings
 from pathlib import Path
 
+import commands
 import contents
 import data
 import numpy as np
+import shipped_model
 import startup
 import trained_model
 from PIL import Image
+from timing import seconds
 
 SCRIPT = """
 import glob, multiprocessing, sys
@@ -39,12 +41,6 @@ exec(sys.argv[2])
 print(json.dumps([time.perf_counter() - start, kilobytes('VmHWM') - before]), file=sys.stderr)
 """
 CLI = 'from mmlabelcheck.cli import main, scan'
-
-
-def seconds(*words: str) -> float:
-    start = time.perf_counter()
-    subprocess.run([sys.executable, *words], check=True, stdout=subprocess.DEVNULL)
-    return time.perf_counter() - start
 
 
 def measured(setup: str, code: str) -> tuple[float, int]:
@@ -121,13 +117,15 @@ def transform() -> None:
 def coco() -> None:
     data.write_coco(Path('coco.json'), 100_000, 800_000)
     ours = f"{CLI}; assert not main(['scan', 'coco.json', '--no-cache'])"
-    theirs = "from pycocotools.coco import COCO; COCO('coco.json')"
-    rounds = [(*measured('', ours), *measured('', theirs)) for _ in range(3)]
-    own, own_memory, peer, peer_memory = map(statistics.median, zip(*rounds))
-    print(
-        f'coco: scan {own:.1f} s and {own_memory / 1024:.0f} MB, pycocotools {peer:.1f} s and '
-        f'{peer_memory / 1024:.0f} MB, {peer / own:.1f} times as fast'
-    )
+    print(f'coco: scan {_describe_runs(ours)}')
+    for peer in ('ultrafast_pycocotools', 'pycocotools.coco'):
+        loading = f"from {peer} import COCO; COCO('coco.json')"
+        print(f'coco: {peer} only loads it in {_describe_runs(loading)}')
+
+
+def _describe_runs(code: str) -> str:
+    elapsed, kilobytes = map(statistics.median, zip(*(measured('', code) for _ in range(3))))
+    return f'{elapsed:.2f} s and {kilobytes / 1024:.0f} MB'
 
 
 def baseline() -> None:
@@ -219,10 +217,13 @@ BENCHMARKS = {
         coco,
         baseline,
         startup.start,
+        commands.commands,
+        shipped_model.job,
         guard,
         contents.deep,
         contents.leaks,
         audit,
+        shipped_model.prediction,
         untrained,
         validation,
     )

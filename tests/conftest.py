@@ -3,6 +3,7 @@ import multiprocessing
 import os
 import shutil
 import sys
+from collections import Counter
 from functools import partial
 from pathlib import Path
 
@@ -35,6 +36,17 @@ def pytest_configure(config):
     if config.getoption('--require-operators') and not HAS_OPERATORS:
         raise pytest.UsageError('this mmcv has no compiled operators')
     allow_missing_operators()
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Of a test that is mostly slow, every fifth case stays in `make test`."""
+    cases = Counter()
+    for item in items:
+        if item.get_closest_marker('mostly_slow'):
+            if cases[item.function] % 5:
+                item.add_marker('slow')
+            cases[item.function] += 1
 
 
 def pytest_runtest_setup(item):

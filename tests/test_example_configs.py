@@ -15,6 +15,7 @@ def with_data(project, path):
         project.masks((0, 1), root='data/cracks')
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize('path', EXAMPLES, ids=lambda path: path.stem)
 def test_example_checks_clean(project, path):
     with_data(project, path)
@@ -23,6 +24,7 @@ def test_example_checks_clean(project, path):
     assert list(report['coverage']) == ['train', 'val', 'test']
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     'path',
     [

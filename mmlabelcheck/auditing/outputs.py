@@ -97,7 +97,9 @@ def _read_probabilities(sample: Any, predicted: np.ndarray, classes: int) -> np.
     # Mask2Former and its like give sums of probabilities under the name of logits.
     are_logits = bool(scores.min() < 0)
     chances = _to_array(scores.softmax(0) if are_logits else scores / (scores.sum(0) + 1e-12))
-    return np.pad(chances[:classes], [(0, max(0, classes - len(chances))), (0, 0), (0, 0)])
+    if len(chances) >= classes:
+        return chances[:classes]
+    return np.pad(chances, [(0, classes - len(chances)), (0, 0), (0, 0)])
 
 
 def encode_mask(mask: np.ndarray) -> Any:

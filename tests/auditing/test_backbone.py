@@ -43,6 +43,7 @@ def audit(**options):
     return mmlabelcheck.audit('config.py', backbone='tiny.safetensors', **options).to_dict()
 
 
+@pytest.mark.slow
 def test_only_new_and_changed_images_cost_time(scenes, described):
     first = audit()
     assert len(described) == 15 and audit() == first and len(described) == 15
@@ -52,6 +53,7 @@ def test_only_new_and_changed_images_cost_time(scenes, described):
     assert audit(no_cache=True) == changed and len(described) >= 31
 
 
+@pytest.mark.slow
 def test_the_cache_stays_within_its_limit(scenes, monkeypatch):
     monkeypatch.setenv('MMLABELCHECK_CACHE_MB', '1')
     assert audit() == audit(no_cache=True)
@@ -59,6 +61,7 @@ def test_the_cache_stays_within_its_limit(scenes, monkeypatch):
     assert 2**19 < sum(file.stat().st_size for file in files) <= 2**20
 
 
+@pytest.mark.slow
 def test_without_a_network_it_says_which_file_to_fetch(scenes):
     variables = dict(os.environ, HF_HUB_OFFLINE='1', HF_HOME='hub', HF_HUB_CACHE='hub')
     command = [sys.executable, '-m', 'mmlabelcheck', 'audit', 'config.py']
@@ -70,6 +73,7 @@ def test_without_a_network_it_says_which_file_to_fetch(scenes):
     )
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize(
     'words, message',
     [
@@ -91,6 +95,7 @@ def test_bad_arguments_are_refused(scenes, words, message):
     assert result.status == 2 and message in ' '.join(result.err.split())
 
 
+@pytest.mark.slow
 def test_specks_in_huge_images_are_refused(scenes):
     write_scenes({'train': 10, 'val': 1}, size=(2400, 1800), sides=(6, 8))
     result = scenes.run(AUDIT)

@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import numpy as np
+import pytest
 from reviews import read_rows, write_rows
 from scenes import write_backbone, write_config, write_scenes
 from trained import edit_masks
@@ -13,6 +14,7 @@ from mmlabelcheck.auditing.report.score_tables import make_matrix, tabulate_clas
 from mmlabelcheck.auditing.results import SplitScores
 
 
+@pytest.mark.slow
 def test_what_is_fine_stays_out_with_another_model_and_only_faults_are_handed_on():
     write_scenes({'train': 24, 'val': 8})
     write_config('masks')

@@ -23,6 +23,7 @@ def paint_a_stem(mask):
     return mask
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize(
     'damage, kinds, names',
     [
@@ -73,6 +74,7 @@ def test_the_score_of_val_is_that_of_the_host(segmentor):
     assert audit()['scores']['val']['mean'] == pytest.approx(runner.val()['mIoU'], abs=0.01)
 
 
+@pytest.mark.slow
 def test_a_class_that_was_never_learned_gives_no_suspects(project):
     def add_a_speck(mask):
         top, left = np.argwhere(mask == 0)[mask.argmax() % 200 * 3]

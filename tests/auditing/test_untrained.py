@@ -46,6 +46,7 @@ def widen(box, factor):
     return [left - side * (factor - 1) / 2, top - side * (factor - 1) / 2, *[side * factor] * 2]
 
 
+@pytest.mark.slow
 def test_wrong_masks_are_the_only_likely_errors(audit):
     write_project('masks')
     clean = audit()
@@ -63,6 +64,7 @@ def test_wrong_masks_are_the_only_likely_errors(audit):
     assert report.to_dict()['likely'] == 3 < len(report.to_dict()['suspects'])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize('task', ['boxes', 'instances'])
 def test_wrong_objects_are_the_only_likely_errors(audit, project, task):
     write_project(task)
@@ -104,6 +106,7 @@ def test_a_loose_box_is_a_likely_error(audit, project):
     assert 'times the area' in found.reason
 
 
+@pytest.mark.slow
 def test_a_loose_outline_is_a_likely_error(audit):
     from scipy.ndimage import distance_transform_edt
 
@@ -113,6 +116,7 @@ def test_a_loose_outline_is_a_likely_error(audit):
     assert found == {('007', 'misplaced', 'disc')}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     'pattern, place',
     [
@@ -128,6 +132,7 @@ def test_exchanged_ids_are_a_finding(audit, pattern, place):
     assert "'disc' and 'tile'" in finding.message and place in finding.message
 
 
+@pytest.mark.slow
 def test_a_bad_delivery_is_a_finding_and_can_be_audited_alone(audit, project):
     write_project('boxes', {'train/may': 30, 'train/june': 10, 'test': 4})
     assert not audit().findings
@@ -144,6 +149,7 @@ def test_a_bad_delivery_is_a_finding_and_can_be_audited_alone(audit, project):
     assert audit(split='test').to_dict()['coverage'] == {'test': dict(checked=4, total=4)}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize('kept', [(), (1, 2)], ids=['no label', 'no wedge'])
 def test_a_delivery_that_leaves_out_classes_is_a_finding(audit, project, kept):
     write_project('boxes', {'train/may': 30, 'train/june': 10})
@@ -155,6 +161,7 @@ def test_a_delivery_that_leaves_out_classes_is_a_finding(audit, project, kept):
         assert 'june has no label of' in finding.notes[0] and "'wedge'" in finding.notes[0]
 
 
+@pytest.mark.slow
 def test_a_folder_without_the_objects_of_a_class_is_no_finding(audit, project):
     write_project('masks', {'train/june': 10}, count=2)
     write_project('masks', {'train/may': 30})
@@ -162,6 +169,7 @@ def test_a_folder_without_the_objects_of_a_class_is_no_finding(audit, project):
     assert report.findings == () and len(report.folders['train']) == 2
 
 
+@pytest.mark.slow
 def test_images_of_16_bits_share_one_scale(audit):
     write_project('masks', count=1)
     for path in Path('data/masks').glob('*/*'):
@@ -175,6 +183,7 @@ def test_images_of_16_bits_share_one_scale(audit):
     assert audit().scores['val'].mean > 0.75
 
 
+@pytest.mark.slow
 def test_objects_that_are_smaller_than_a_cell_give_no_suspects(audit):
     write_project('boxes', size=(336, 252), sides=(5, 8), count=9)
     report = audit()
@@ -182,6 +191,7 @@ def test_objects_that_are_smaller_than_a_cell_give_no_suspects(audit):
     assert 'smaller than a cell' in repr(report) and 'no likely error' not in repr(report)
 
 
+@pytest.mark.slow
 def test_a_class_that_no_image_shows_is_not_judged(audit):
     def add_a_patch(mask):
         top, left = np.argwhere(mask[:-16, :-16] == 0)[int(mask.sum()) * 7 % 9000]
@@ -194,6 +204,7 @@ def test_a_class_that_no_image_shows_is_not_judged(audit):
     assert list(report.blind) == ['wedge'] and report.gaps and not report.likely
 
 
+@pytest.mark.slow
 def test_small_objects_in_large_images_are_seen_in_tiles(audit, project):
     write_project('boxes', {'train': 12}, size=(700, 520), sides=(24, 32), count=12)
     with project.edit() as document:
@@ -202,6 +213,7 @@ def test_small_objects_in_large_images_are_seen_in_tiles(audit, project):
     assert report.tiles == 4 and list_likely(report) == {('005', 'wrong-class', 'tile', 'disc')}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize('kind', ['coco', 'masks', 'ultralytics'])
 def test_an_export_or_another_trainer_needs_no_config_of_mmengine(audit, project, kind):
     write_scenes({'train': 24}, sides=(18, 20))

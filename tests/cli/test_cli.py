@@ -31,6 +31,7 @@ def test_exit_statuses(project):
     assert 'did you mean head-too-small?' in result.out
 
 
+@pytest.mark.slow
 def test_standard_output_is_only_json(project):
     project.coco("print('chatter')", names=('ant', 'Bee', 'fly'))
     result = python('-m', 'mmlabelcheck', 'check', 'config.py', '--format', 'json')
@@ -84,6 +85,7 @@ def test_mistake_in_a_config(project, line, words):
     assert 'Traceback' not in result.err
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize(
     'command, words',
     [
@@ -139,6 +141,7 @@ def test_missing_libgl(project):
     assert (result.returncode, b'opencv-python-headless' in result.stderr) == (2, True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize('absent, build', [('mmdet', 'seg'), ('mmseg', 'coco')])
 def test_either_host_may_be_absent(project, absent, build):
     getattr(project, build)()
@@ -158,6 +161,7 @@ assert not {'cv2', 'jinja2', 'mmengine', 'msgspec', 'torch'} & set(sys.modules)
     assert result.returncode == 0, result.stderr
 
 
+@pytest.mark.slow
 def test_import_registers_and_patches_nothing():
     code = """
 import sys, mmlabelcheck

@@ -40,6 +40,7 @@ def test_weights(project, uneven, method, expected):
     )
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize(
     'lines, values, length',
     [

@@ -51,6 +51,7 @@ def test_only_a_new_file_counts_also_in_a_clone(accepted, monkeypatch, tmp_path_
     assert 'leak7.jpg' in repr(report) and 'leak8.jpg' not in repr(report)
 
 
+@pytest.mark.slow
 def test_the_hook_and_the_command_share_the_options_of_the_config(accepted):
     options = "fail_on='warning', time_budget=None, baseline='accepted.json'"
     accepted.config('segmentation', HOOK.format(options))

@@ -43,6 +43,7 @@ def draw_square(value, offset=0):
     return mask + offset
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize('kind', ['plain', 'palette', 'from one'])
 def test_a_region_gets_its_class(project, kind):
     offset = int(kind == 'from one')
@@ -57,6 +58,7 @@ def test_a_region_gets_its_class(project, kind):
     assert rules(project.check('new.py')) == ['export-changed']
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize(
     'kind, given, box, correct',
     [

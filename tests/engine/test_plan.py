@@ -26,6 +26,7 @@ def report():
     return json.loads(Path('work/mmlabelcheck.json').read_text())
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize(
     'stage, split, gap',
     [
@@ -54,6 +55,7 @@ def test_a_stage_that_ends_in_silence_is_a_gap(project, monkeypatch, no_worker, 
     assert result['gaps'] == [f'not checked: {gap}'] and result['not_checked']
 
 
+@pytest.mark.slow
 def test_a_silenced_crash_is_no_all_clear(project):
     project.seg("model = dict(test_cfg=dict(mode='slide'))")
     assert 'the model (val)' in project.check(deep=True, ignore='model-fails')['gaps'][0]
@@ -66,6 +68,7 @@ def test_a_model_that_cannot_be_built_here_is_a_gap(project):
     assert 'LossOfTheScript is not registered' in str(result['not_checked'])
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize(
     'failure, is_a_finding',
     [
@@ -147,6 +150,7 @@ def replace_the_head(runner):
     runner.model.decode_head = MODELS.build(dict(runner.cfg.model.decode_head, num_classes=5))
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize(
     'change, key',
     [
@@ -177,6 +181,7 @@ def test_a_script_may_look_at_samples_and_convert_norms(project):
     assert report()['gaps'] == []
 
 
+@pytest.mark.slow
 def test_a_new_argument_of_an_own_step_stops_no_job(project):
     imports = project.module("""
         @TRANSFORMS.register_module(force=True)
@@ -196,6 +201,7 @@ def test_a_new_argument_of_an_own_step_stops_no_job(project):
     assert 'train_dataloader.dataset.pipeline' in report()['gaps'][-1]
 
 
+@pytest.mark.slow
 def test_an_outdated_config_stops_no_job(project):
     hook = HOOK.format("time_budget=None, fail_on='warning'")
     lines = (
@@ -223,6 +229,7 @@ def test_a_test_run_says_that_it_has_not_looked_for_leaks(project):
 SLOW_IN_THE_WORKER = "import sys, time; 'kit' in sys.modules or time.sleep({})"
 
 
+@pytest.mark.slow
 def test_the_job_waits_past_its_budget_for_the_tested_fix(project):
     imports = project.module(SLOW_IN_THE_WORKER.format(4))
     project.seg(
@@ -234,6 +241,7 @@ def test_the_job_waits_past_its_budget_for_the_tested_fix(project):
     assert log.index('the run will stop') < log.index('fix (tested)') and not project.losses
 
 
+@pytest.mark.slow
 def test_the_job_does_not_wait_for_a_fix_for_ever(project, monkeypatch):
     monkeypatch.setattr(supervisor, '_SECONDS_FOR_THE_FIX', 1)
     imports = project.module(SLOW_IN_THE_WORKER.format(600))

@@ -108,6 +108,7 @@ def test_a_stalled_trial_is_left_out(monkeypatch):
     assert [one.text for one in found] == ['the test, since the time ran out in the pipeline']
 
 
+@pytest.mark.slow
 def test_a_worker_that_gives_way_to_the_job_gets_more_time(monkeypatch):
     monkeypatch.setitem(worker._PATIENCE, Stage.PIPELINE, 0.6)
     with closing(worker.Worker(Limits(0.9))) as own:
@@ -116,6 +117,7 @@ def test_a_worker_that_gives_way_to_the_job_gets_more_time(monkeypatch):
         assert list(own.results()) == [None]
 
 
+@pytest.mark.slow
 def test_a_trial_that_takes_too_much_memory_is_left_out():
     found = run(partial(tasks.try_out, tasks.devour, 'MODEL'), memory_share=2**29 / free_memory())
     assert found[0].text == 'the test, since the free memory ran short in building the model'

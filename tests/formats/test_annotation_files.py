@@ -59,6 +59,7 @@ def test_json_that_is_no_coco_file(project, document):
     assert 'not a COCO file' in project.check()['findings'][0]['samples'][0]['detail']
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize('point', [float('nan'), float('inf'), 1e20, -(10**400), None, 'x', [1]])
 def test_polygon_that_would_kill_the_loader(project, point):
     project.coco(WITH_MASKS)
@@ -81,6 +82,7 @@ def test_rle_of_an_enormous_size(project):
     assert rules(project.check()) == ['instance-masks-unusable']
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     'build, file',
     [

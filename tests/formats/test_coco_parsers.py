@@ -100,6 +100,7 @@ def read(path):
     return repr({k: v.tolist() if hasattr(v, 'tolist') else v for k, v in fields.items()})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize('with_extension', [True, False])
 def test_the_parsers_agree_on_odd_and_mangled_files(monkeypatch, with_extension):
     monkeypatch.setattr(plain_rows, 'AVAILABLE', plain_rows.AVAILABLE and with_extension)

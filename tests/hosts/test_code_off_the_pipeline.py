@@ -131,6 +131,7 @@ def test_a_dataset_that_maps_them(project, name):
     assert finding['severity'] == 'error' and not finding['conversions']
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize('line', IN_THE_MODEL)
 def test_a_model_that_maps_them_is_observed(project, line):
     project.seg(*with_hook(project, line), values=LEVELS)

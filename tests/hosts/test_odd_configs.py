@@ -36,6 +36,7 @@ def places(tree, name=''):
         yield from places(tree[key], key)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize('build', ['seg', 'coco', 'voc'])
 def test_mangled_values_give_no_traceback(project, build):
     getattr(project, build)()

@@ -21,6 +21,7 @@ def the_alarm(project):
     return finding
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize(
     'build, settings',
     [
@@ -42,6 +43,7 @@ def test_valid_config(project, build, settings):
     assert 'class_weight' in project.run('stats old.py').out
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize('head', ['FCNHead', 'SegFormerHead'])
 @pytest.mark.parametrize(
     'settings, rule, words',
@@ -77,6 +79,7 @@ def test_a_stray_value_is_certain_only_for_a_released_head(project):
         assert the_alarm(project)['severity'] == severity
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize(
     'settings, rule, severity',
     [

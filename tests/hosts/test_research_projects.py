@@ -48,6 +48,7 @@ def classic_fault(project, fault, *lines):
 FAULTS = ['none', 'stray', '0/255', 'reduce zero', 'count', 'name']
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize('fault', FAULTS)
 @pytest.mark.parametrize('part', PARTS)
 def test_one_harmless_override(project, part, fault):
@@ -56,6 +57,7 @@ def test_one_harmless_override(project, part, fault):
     assert says(report, *words) and len(alarms(report)) == (fault != 'none'), alarms(report)
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize('fault', FAULTS)
 def test_a_script_does_the_importing(project, fault):
     imports = project.module("""
@@ -99,6 +101,7 @@ def test_an_import_that_fails(project, name, words):
         project.check(imports=name)
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize(
     'fault, words',
     [
@@ -135,6 +138,7 @@ def test_change_detection_is_clean_and_trains(project):
     assert project.train()
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize(
     'settings, words',
     [
@@ -168,6 +172,7 @@ def test_the_second_image_of_a_pair_is_missing(project):
     assert [sample['path'] for sample in finding['samples']] == ['data/images/train_later/4.jpg']
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize(
     'fault, expected',
     [

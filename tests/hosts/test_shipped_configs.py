@@ -33,6 +33,7 @@ def checker():
         yield Checker(workplace)
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize('key', ONE_PER_FAMILY, ids='/'.join)
 def test_no_false_alarm(checker, key):
     kind, details = verdict(checker, ONE_PER_FAMILY[key])

@@ -139,6 +139,7 @@ LABEL_FAULTS = [
 ]
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize(
     'build, settings, rule, mentions',
     [
@@ -270,6 +271,7 @@ def test_yaml_that_expands_without_bound(project):
     assert 'expands to more than' in project.run('check data.yaml').err
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize(
     'build, file',
     [

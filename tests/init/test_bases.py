@@ -40,6 +40,7 @@ def test_a_shipped_base(project, host, name):
     assert config.default_hooks.label_sanity.type == 'LabelSanityHook'
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize(
     'layout, base, words',
     [
@@ -57,6 +58,7 @@ def test_what_cannot_be_adapted_is_refused(project, layout, base, words):
     assert words in init(project, base, status=2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     'layout, model',
     [

@@ -45,6 +45,7 @@ def boxes(project):
     return project
 
 
+@pytest.mark.slow
 def test_a_dry_run_changes_nothing_and_says_what_the_update_then_does(boxes):
     deliver_voc(range(10, 14))
     write('x/Annotations/1.xml', Path('x/Annotations/1.xml').read_text().replace('dog', 'ant'))
@@ -105,6 +106,7 @@ def deliver_yolo():
     write('x/classes.txt', 'cat\ndog\n')
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     'deliver, patch',
     [
@@ -137,6 +139,7 @@ def test_a_patch_of_masks(project):
     assert [key for key in before if before[key] != after[key]] == [3]
 
 
+@pytest.mark.slow
 def test_the_ids_of_a_patch_keep_the_meaning_of_their_own_list(project):
     deliver_yolo()
     init(project, 'detection')
@@ -154,6 +157,7 @@ def test_the_ids_of_a_patch_keep_the_meaning_of_their_own_list(project):
     assert load(loaded_boxes)[3] == after[3] and 'bee' in load(loaded_boxes)[4]
 
 
+@pytest.mark.slow
 def test_masks_whose_values_mean_other_classes_are_refused(project):
     exports.masks('x/masks/{}.png', 'x/images/{}.jpg')
     write('x/classes.txt', 'background\ncat\ndog\n')
@@ -166,6 +170,7 @@ def test_masks_whose_values_mean_other_classes_are_refused(project):
     assert 'ant' in load(loaded_masks)[3]
 
 
+@pytest.mark.slow
 def test_newer_labels_of_the_export_end_a_patch(boxes):
     for number in (3, 4):
         patch_voc(number, f'fixed{number}')

@@ -37,6 +37,7 @@ def assert_a_sound_split(splits):
     assert all(any(number % 2 for number in numbers) for numbers in splits.values())  # the dogs
 
 
+@pytest.mark.mostly_slow
 @each([*exports.OF_BOXES, *exports.OF_OUTLINES, exports.labelme])
 def test_boxes(project, layout):
     layout()
@@ -47,6 +48,7 @@ def test_boxes(project, layout):
         assert boxes == exports.objects(number)
 
 
+@pytest.mark.mostly_slow
 @each([*exports.OF_MASKS, *exports.OF_OUTLINES])
 def test_masks(project, layout):
     layout()
@@ -339,6 +341,7 @@ BRUSH = dict(label='cat', shape_type='mask', mask=base64.b64encode(b'P5 1 1 255 
 BRUSH_AT_INFINITY = json.dumps(dict(shapes=[dict(BRUSH, points=[[math.inf, 0]])]))
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize(
     'layout, file, content, words',
     [
@@ -364,6 +367,7 @@ def test_a_broken_file_is_named(project, layout, file, content, words):
     assert words in init(project, 'detection', status=2)
 
 
+@pytest.mark.mostly_slow
 @each([*exports.OF_BOXES, *exports.OF_OUTLINES, *exports.OF_MASKS, exports.labelme])
 def test_scan_says_what_it_holds(project, layout):
     layout()
@@ -375,6 +379,7 @@ def test_scan_says_what_it_holds(project, layout):
     assert 'mmlabelcheck init x' in project.run('scan x').out
 
 
+@pytest.mark.mostly_slow
 @each([*exports.OF_BOXES, *exports.OF_OUTLINES, *exports.OF_MASKS, exports.labelme])
 def test_mangled_exports_give_no_traceback(project, layout):
     layout()

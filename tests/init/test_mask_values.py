@@ -36,6 +36,7 @@ def trains_as(*names, least=1):
     return len(masks) == 10 and np.mean(equal) >= least
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize(
     'save, options, names',
     [
@@ -70,6 +71,7 @@ def test_masks_that_were_saved_as_jpeg(project):
     assert trains_as('soil', 'cat', 'dog', least=0.999)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     'save, options, readings',
     [

@@ -44,6 +44,7 @@ def test_an_update_passes_over_a_folder_of_the_user(boxes):
     assert count_images() == 12
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize('option', ['', '--force'])
 def test_the_labels_of_a_renamed_config_stay_and_can_be_updated(boxes, option):
     os.rename('new.py', 'pets.py')
@@ -74,6 +75,7 @@ def test_a_folder_without_a_list_of_its_files_is_kept_whole(boxes):
     assert sorted(read_files('new_labels_old').values()) == sorted(before.values())
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize('command', [f'{INIT} --force', 'update new.py', f'{INIT} -o a/b/c.py'])
 @pytest.mark.parametrize('fault', ['cancelled', 'refused'])
 def test_a_command_that_does_not_finish_leaves_the_old_state(boxes, monkeypatch, command, fault):
@@ -115,6 +117,7 @@ def test_an_export_with_repeated_boxes_is_repaired(project):
     assert rules(project.check('new.py')) == []
 
 
+@pytest.mark.slow
 def test_a_record_of_schema_1_still_opens(boxes):
     record = json.loads(Path('new_labels/record.json').read_text())
     files = {name: [size, 12345, checksum] for name, (size, checksum) in record['files'].items()}
@@ -154,6 +157,7 @@ def test_a_list_of_classes_counts_where_the_masks_are_read_in_place(project):
     assert 'export-changed' in rules(project.check('new.py'))
 
 
+@pytest.mark.slow
 def test_a_copy_knows_its_source_in_a_clone(project, monkeypatch):
     os.mkdir('first')
     monkeypatch.chdir('first')

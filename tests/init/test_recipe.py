@@ -45,6 +45,7 @@ def measure_resizing(config, split, path):
     return Compose(steps[:2])(dict(img_path=path))['scale_factor'][0]
 
 
+@pytest.mark.slow
 def test_a_detector_on_a_small_dataset(project):
     exports.voc('x/{}.xml', 'x/{}.jpg', range(25))
     said = init(project, RTMDET)
@@ -68,6 +69,7 @@ def test_it_says_so_if_this_mmcv_cannot_train(project):
     assert ('only mmcv-lite is here' in init(project, 'detection')) == (not HAS_OPERATORS)
 
 
+@pytest.mark.slow
 def test_the_schedule_of_the_base_can_be_kept_and_is_then_warned_of(project):
     exports.voc_of_cvat()
     init(project, RTMDET, '--keep-schedule')
@@ -76,6 +78,7 @@ def test_the_schedule_of_the_base_can_be_kept_and_is_then_warned_of(project):
     assert rules(project.check('new.py')) == ['warm-up-too-long']
 
 
+@pytest.mark.slow
 def test_small_boxes_in_large_photos_get_a_larger_input(project):
     exports.coco('x/all.json', range(10), 'x/{}.jpg', '{}.jpg')
     document = json.loads(Path('x/all.json').read_text())
@@ -90,6 +93,7 @@ def test_small_boxes_in_large_photos_get_a_larger_input(project):
     assert config.custom_hooks[1].switch_pipeline[3].crop_size == (1280, 1280)
 
 
+@pytest.mark.slow
 def test_small_regions_get_a_larger_scale_and_the_same_crop(project):
     mask = np.zeros((600, 6144), np.uint8)
     mask[20:30, 40:50] = 1

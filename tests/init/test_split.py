@@ -12,6 +12,7 @@ from mmlabelcheck.labels.contents.sequences import link_frames
 from mmlabelcheck.labels.contents.splitting import held_out
 
 
+@pytest.mark.slow
 def test_copies_stay_on_one_side(project):
     for number in range(24):
         image, ids = photos.shapes(number // 3)
@@ -71,6 +72,7 @@ def test_unlike_images_are_linked_only_if_their_folder_speaks_of_video(folder, l
     assert len(link_frames(list(images), images)) == links
 
 
+@pytest.mark.slow
 def test_later_frames_join_their_video(project):
     def deliver(frames):
         for clip in range(5):

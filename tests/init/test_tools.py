@@ -122,6 +122,7 @@ def table(header, *rows):
 SMALL, LARGE = square(20, 20, 30, 30), square(10, 10, 60, 60)
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize(
     'export',
     [
@@ -154,6 +155,7 @@ def test_the_parts_of_a_group_are_one_object():
     assert boxes() == [('cat', 20, 10, 32, 20)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize('is_painted_later', [False, True])
 def test_painted_objects_train_with_the_small_model(project, is_painted_later):
     from mmengine import Config
@@ -200,6 +202,7 @@ def test_labels_of_a_turned_copy_are_not_scaled_and_painted_ones_are():
     assert boxes(other_size='scale') == [('cat', 20, 20, 20, 20)]
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize(
     'export, words',
     [

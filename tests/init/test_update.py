@@ -41,6 +41,7 @@ def boxes(project):
     return project
 
 
+@pytest.mark.slow
 def test_splits_ids_and_edits_stay(boxes):
     edited = write(
         'new.py', Path('new.py').read_text() + 'randomness = dict(seed=77)\n'
@@ -97,6 +98,7 @@ def test_a_repeat_joins_the_split_of_its_original(boxes):
     assert sorted(loaded_boxes()['val']) == [*val, *(number + 50 for number in val)]
 
 
+@pytest.mark.slow
 def test_a_new_grey_level_between_two_old_ones_comes_last(project):
     exports.masks('x/masks/{}.png', 'x/images/{}.jpg', lambda mask: (mask == 1) * np.uint8(200))
     init(project, 'segmentation')
@@ -109,6 +111,7 @@ def test_a_new_grey_level_between_two_old_ones_comes_last(project):
         assert np.array_equal(mask, names[exports.ids(number)])
 
 
+@pytest.mark.slow
 def test_a_tool_that_reorders_its_classes_changes_no_id(project):
     exports.masks_of_roboflow()
     init(project, 'segmentation')
@@ -122,6 +125,7 @@ def test_a_tool_that_reorders_its_classes_changes_no_id(project):
         assert np.array_equal(mask, NAMES[exports.ids(number)])
 
 
+@pytest.mark.slow
 def test_a_second_zip_with_another_top_folder(project):
     deliver_voc(range(10))
     project.config('detection')
@@ -159,6 +163,7 @@ def test_a_config_without_a_record_is_told_how_to_go_on(boxes):
     assert get_classes() == ('cat', 'dog', 'ant')
 
 
+@pytest.mark.slow
 def test_a_copy_that_fix_made_is_known_to_be_old(project):
     deliver_voc(range(12))
     rename('x/Annotations/1.xml', 'dog', 'Cat')
@@ -181,6 +186,7 @@ def test_a_child_with_other_data_is_not_concerned(boxes):
     assert 'export-changed' not in rules(boxes.check('child.py'))
 
 
+@pytest.mark.slow
 def test_renamed_classes_keep_their_ids(boxes):
     assert 'and 0 with changed labels' in update(boxes, '--classes cat=tiger')
     assert get_classes() == ('tiger', 'dog')
@@ -207,6 +213,7 @@ def test_a_delivery_without_the_old_images_needs_consent(boxes):
     assert '10 removed' in update(boxes, '--data y --leave-out')
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize('was_emptied_before', [False, True])
 def test_a_class_that_is_empty_again_can_be_removed(boxes, was_emptied_before):
     edited = write('new.py', Path('new.py').read_text() + 'randomness = dict(seed=7)\n').read_text()
@@ -266,6 +273,7 @@ def test_a_new_grey_level_without_a_name_is_asked_about(project):
     assert_masks_mean(NAMES)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize('has_list', [True, False])
 def test_renames_of_masks_add_up(project, has_list):
     deliver_levels((0, 1, 2), NAMES)
@@ -279,6 +287,7 @@ def test_renames_of_masks_add_up(project, has_list):
     assert_masks_mean(get_classes())
 
 
+@pytest.mark.slow
 def test_renames_and_merges_add_up(project):
     deliver_voc(range(10))
     rename('x/Annotations/2.xml', 'cat', 'Cat')

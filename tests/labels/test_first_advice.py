@@ -109,6 +109,7 @@ def judge(drawn, follow):
     return best
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize('part', range(PARTS))
 @pytest.mark.parametrize('follow', [follow_fix, follow_init])
 def test_the_true_labels_train_or_are_an_option(project, follow, part):

@@ -88,6 +88,7 @@ def random_dataset_settings(dice, names, **filters):
     return f'train_dataloader = dict(dataset={settings})'
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize('seed', range(12))
 def test_coco_dataset(project, seed):
     dice, names = random.Random(seed), ['ant', 'bee', 'fly', 'gnat']
@@ -121,6 +122,7 @@ def test_coco_dataset(project, seed):
     compare_with_the_dataset(project)
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize('seed', range(8))
 def test_xml_dataset(project, seed):
     dice, names = random.Random(seed), ['ant', 'bee', 'fly', 'Fly']
@@ -139,6 +141,7 @@ def test_xml_dataset(project, seed):
     compare_with_the_dataset(project)
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize(
     'resize',
     [

@@ -66,6 +66,7 @@ def test_testing_does_not_touch_training_data(project):
         project.runner().test()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize('workers', [0, 2])
 def test_losses_are_bit_identical(project, workers):
     noisy = [
@@ -123,6 +124,7 @@ def test_a_crash_with_another_cause_is_left_alone(project):
     assert 'Nonsense' in report()['gaps'][-1]
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize(
     'options', ["fail_on='never'", 'enabled=False', "ignore=['reduce-zero-drops-class']"]
 )
@@ -132,6 +134,7 @@ def test_ways_to_go_on(project, options):
     assert ('error[reduce-zero' in log()) == ('never' in options)
 
 
+@pytest.mark.slow
 def test_warning_stops_only_on_request(project):
     project.seg(HOOK.format(''), heads('num_classes=19'))
     assert len(project.train()) == 6
@@ -210,6 +213,7 @@ def test_run_without_validation_keeps_its_report(project):
     assert len(own_lines()) == 1
 
 
+@pytest.mark.slow
 def test_report_holds_every_check_of_a_job_and_none_of_the_job_before(project):
     project.seg(HOOK.format(''), WITH_TEST, heads('num_classes=19'))
     runner = project.runner()

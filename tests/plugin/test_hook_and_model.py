@@ -91,6 +91,7 @@ def test_results_are_identical_with_generators_of_the_user(project):
     assert report()['not_checked'] == []
 
 
+@pytest.mark.slow
 def test_a_failure_of_the_first_validation_stops_the_job_at_its_start(project):
     project.seg(HOOK.format('time_budget=None'), "model = dict(test_cfg=dict(mode='slide'))")
     with pytest.raises(LabelCheckError, match='(?s)model-fails.*a validation step.*stride'):

@@ -265,6 +265,7 @@ def test_code_that_the_config_runs_counts(project):
     assert report()['not_checked'] == []
 
 
+@pytest.mark.slow
 @pytest.mark.windows
 def test_a_fault_in_the_files_stops_the_job_even_if_the_worker_has_no_torch(project):
     block = "import sys\nif sys.argv[0] == '-m': sys.modules['torch'] = None"
@@ -277,6 +278,7 @@ def test_a_fault_in_the_files_stops_the_job_even_if_the_worker_has_no_torch(proj
     assert 'the fixes, since' in Path('work/mmlabelcheck.html').read_text(encoding='utf-8')
 
 
+@pytest.mark.slow
 @pytest.mark.fresh_worker
 @pytest.mark.windows
 def test_a_late_error_stops_the_job_and_its_worker(project):
@@ -329,6 +331,7 @@ def test_the_worker_ends_with_a_job_that_fails(project):
     assert not workers()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     'action, cause', [('time.sleep(600)', 'the time ran out'), ('os._exit(9)', 'exit status 9')]
 )
@@ -340,6 +343,7 @@ def test_a_model_that_ends_the_worker_costs_only_its_trial(project, monkeypatch,
     assert note.startswith('the model, since') and cause in note and report()['best_scores']
 
 
+@pytest.mark.slow
 def test_a_model_that_is_too_slow_to_try_does_not_cost_the_fix(project, monkeypatch):
     monkeypatch.setattr(supervisor, '_SECONDS_FOR_THE_FIX', 8)
     source = BACKBONE.format('in_the_job or time.sleep(600)')
@@ -358,6 +362,7 @@ def test_only_the_job_calls_its_model(project):
     assert len(Path('log/True').read_text()) == 6 + 3 and Path('log/False').exists()
 
 
+@pytest.mark.slow
 def test_a_model_that_trains_only_in_the_job_raises_no_alarm(project):
     source = BACKBONE.format("assert in_the_job, 'a quirk of the CPU'")
     project.seg(project.module(source), OWN_BACKBONE, hook(f"{WHOLE}, fail_on='warning'"))
@@ -365,6 +370,7 @@ def test_a_model_that_trains_only_in_the_job_raises_no_alarm(project):
     assert 'a quirk of the CPU' in report()['not_checked'][0]
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize(
     'text',
     [
@@ -447,6 +453,7 @@ def test_augmentation_at_test_time(project):
     assert rules(report()) == [] and 'the model' not in str(report()['not_checked'])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     'norm, ranks, stops', [('SyncBN', 2, False), ('SyncBN', 1, True), ('BN', 2, True)]
 )

@@ -109,6 +109,7 @@ def words(count):
     return [''.join(dice.choices(string.ascii_lowercase, k=9)) for _ in range(count)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize('slip', ['{}s'.format, 'x{}'.format, str.upper])
 def test_hundreds_of_misspelt_names_are_all_repaired(project, slip):
     names = words(300)

@@ -12,6 +12,7 @@ assert type(sys.modules['mmengine'].__loader__).__name__ == 'SourceFileLoader'
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     'start',
     [

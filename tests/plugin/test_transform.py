@@ -34,6 +34,7 @@ def test_error_arrives_whole(project, start):
         assert words in str(stop.value)
 
 
+@pytest.mark.slow
 def test_takes_the_ignore_value_of_the_heads(project):
     lines = step(2, CHECK), step(2, CHECK, 'val'), heads('ignore_index=7')
     project.seg(*lines, 'train_dataloader = dict(num_workers=1)', values=(0, 1, 2, 7))

@@ -35,6 +35,7 @@ def test_a_healthy_job_hears_nothing_and_has_the_same_weights(project):
     assert all(plain[name].equal(watched[name]) for name in plain) and read_warnings() == []
 
 
+@pytest.mark.slow
 def test_exchanged_ids_are_logged_once_and_stop_nothing(project):
     write_squares()
     edit_masks('val/*', exchange)

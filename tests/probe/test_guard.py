@@ -114,6 +114,7 @@ def run(*words):
     return subprocess.run(command, capture_output=True, text=True)
 
 
+@pytest.mark.slow
 def test_script_sees_its_own_arguments_and_exit_status():
     write('app/helper.py', 'STATUS = 7')
     write('app/train.py', 'import sys, helper\nprint(__name__, sys.argv)\nsys.exit(helper.STATUS)')
@@ -124,6 +125,7 @@ def test_script_sees_its_own_arguments_and_exit_status():
     )
 
 
+@pytest.mark.slow
 def test_script_with_a_bad_label():
     write('train.py', 'import torch\ntorch.nn.functional.one_hot(torch.tensor([5]), 3)')
     result = run('train.py')

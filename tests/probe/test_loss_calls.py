@@ -51,6 +51,7 @@ RESHAPES = {
 }
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize('way', RESHAPES)
 def test_a_warning_becomes_an_error(project, way):
     own_heads(project, RESHAPES[way])
@@ -68,12 +69,14 @@ def test_the_hook_stops_before_the_first_step_completes(project):
     assert project.losses == []
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize('way', COPES)
 def test_code_that_copes_is_never_stopped(project, way):
     own_heads(project, COPES[way])
     assert len(project.train(**{'train_cfg.max_iters': 15, 'train_cfg.val_interval': 99})) == 15
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize('way', ['in place', 'with a copy', 'only if it must'])
 def test_code_that_is_seen_to_cope_has_no_warning(project, way):
     own_heads(project, COPES[way])

@@ -24,6 +24,7 @@ def best(report):
     return {score['metric']: score['value'] for score in report['best_scores']}
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize(
     'arguments',
     [
@@ -67,6 +68,7 @@ def test_a_flip_of_detection_images_is_not_undone(project):
     assert rules(report) == ['best-score-low'] and best(report)['bbox_mAP'] < 20
 
 
+@pytest.mark.slow
 @pytest.mark.fresh_worker
 def test_voc_metric_in_a_worker_of_a_pool(project):
     """Such a worker may start no process, and VOCMetric starts four."""

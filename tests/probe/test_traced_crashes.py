@@ -25,6 +25,7 @@ MISTAKES = {
 }
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize('key', MISTAKES)
 def test_the_first_error_names_the_key_and_its_fix_trains(project, key):
     project.seg(MISTAKES[key])
@@ -36,6 +37,7 @@ def test_the_first_error_names_the_key_and_its_fix_trains(project, key):
     assert len(project.train('config_fixed.py')) == 6
 
 
+@pytest.mark.slow
 def test_a_statement_names_its_key_where_no_value_cures_it(project):
     source = """
         from mmseg.models import ResNet

@@ -41,6 +41,7 @@ OWN = """
 """
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize('arguments', FOR_MASKS)
 def test_stock_steps_on_masks(project, arguments):
     project.seg(step(2, arguments), size=LARGE)
@@ -48,6 +49,7 @@ def test_stock_steps_on_masks(project, arguments):
     assert (rules(report), not_observed(report)) == ([], [])
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize('arguments', FOR_BOXES)
 def test_stock_steps_on_boxes(project, arguments):
     project.coco(step(3, arguments))
@@ -64,6 +66,7 @@ def with_own_step(project, body):
     return rules(project.check())
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize(
     'body',
     [
@@ -79,6 +82,7 @@ def test_valid_steps_of_the_user(project, body):
     assert with_own_step(project, body) == []
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize(
     'body',
     [

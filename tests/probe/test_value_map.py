@@ -23,6 +23,7 @@ def steps(project, *bodies):
     return project.module(source), *lines
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize('moves', ['pass', FLIP, CROP])
 def test_one_bad_file_among_many_behind_a_map(project, moves):
     *lines, _ = steps(project, f'{MASK} //= 50', moves)  # val is not moved

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import photos
+import pytest
 import yaml
 from kit import ROOT, classes, heads, photo, write
 from PIL import Image
@@ -54,6 +55,7 @@ def test_boxes_are_shown_with_their_names(project):
     assert page.count('33.3%') == 6
 
 
+@pytest.mark.slow
 def test_150_classes_of_noise_stay_under_5_megabytes(project):
     project.config('segmentation', classes(*map(str, range(150))), heads('num_classes=150'))
     cells = np.arange(150, dtype=np.uint8).reshape(10, 15)

@@ -67,6 +67,7 @@ def test_unreadable_samples_get_no_picture(project):
     assert 'not an image' in Page('report.html').text
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize(
     'lines, options, tone, headline',
     [

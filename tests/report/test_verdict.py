@@ -72,6 +72,7 @@ def test_a_test_split_without_data_is_not_in_use(project):
     )
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize(
     'name, text, words',
     [

@@ -1,22 +1,21 @@
 """Every rule fires on its fault, spares the nearest valid neighbour, and its repair works."""
 
-import hashlib
 import json
 import re
 import shlex
-from pathlib import Path
 
 import pytest
 from claims import prove_claimed_failure, require_known_keys
-from kit import alarms, can_train, rules
+from kit import alarms, can_train, read_files, rules
 from scenarios import SCENARIOS
 
 from mmlabelcheck.rules.registry import REGISTRY
 
+VALID_REPORTS = {}
 
-def each(repair=None):
-    chosen = [scenario for scenario in SCENARIOS if repair in (None, scenario.repair)]
-    return pytest.mark.parametrize('scenario', chosen, ids=lambda scenario: scenario.build.__name__)
+
+def each(scenarios=SCENARIOS):
+    return pytest.mark.parametrize('scenario', scenarios, ids=lambda one: one.build.__name__)
 
 
 def test_every_rule_has_a_scenario():
@@ -37,7 +36,7 @@ def test_fault_gives_one_finding(project, scenario):
     report = scenario.report(project, True)
     expected = [] if scenario.severity == 'info' else [scenario.rule]
     assert rules(report) == expected, (
-        'for a second rule, see "One cause, one finding" in docs/architecture.md'
+        'for a second rule, see "One cause, one finding" in docs/contributing.md'
     )
     (finding,) = [finding for finding in report['findings'] if finding['rule'] == scenario.rule]
     assert finding['severity'] == scenario.severity
@@ -46,65 +45,52 @@ def test_fault_gives_one_finding(project, scenario):
     prove_claimed_failure(project, finding)
     require_known_keys(project, finding)
     require_readable(repr(project.last_report))
+    if scenario.repair == 'fix':
+        (fix,) = finding['fixes']
+        assert fix['verified'] and '--choose' not in fix['command']
+    if scenario.repair == 'convert':
+        require_working_conversions(project, finding)
+    offers_a_repair = bool(list_fix_commands(alarms(report)))
+    assert offers_a_repair == bool(scenario.repair), 'give the scenario its `repair`'
 
 
 @each()
 def test_valid_neighbour_gives_none(project, scenario):
-    report = scenario.report(project, False)
+    scenario.prepare(project, False)
+    # Many scenarios have the same neighbour, which is checked once.
+    key = hash((scenario.deep, *sorted(read_files('.').items())))
+    report = VALID_REPORTS[key] = VALID_REPORTS.get(key) or project.check(deep=scenario.deep)
     assert alarms(report) == []
     assert scenario.rule not in [finding['rule'] for finding in report['findings']]
 
 
-def fixed_configs(project, findings):
-    """Runs each `fix` command that the findings print, and yields the new config."""
-    commands = {}
-    for finding in findings:
-        commands.update(dict.fromkeys(fix['command'] for fix in finding['fixes']))
-        commands.update(dict.fromkeys(one['fix_command'] for one in finding['conversions']))
-    for command in commands:
-        result = project.run(f'{command} --force')
-        assert result.status == 0, result.out + result.err
-        yield 'config_fixed.py'
+def list_fix_commands(findings):
+    fixes = [fix['command'] for finding in findings for fix in finding['fixes']]
+    conversions = [one['fix_command'] for finding in findings for one in finding['conversions']]
+    return list(dict.fromkeys([*fixes, *conversions]))
 
 
-@each('fix')
-def test_fix_repairs_it_and_trains(project, scenario):
-    scenario.build(project, True)
-    findings = alarms(project.check())
-    (fix,) = findings[0]['fixes']
-    assert fix['verified'] and '--choose' not in fix['command']
-    for config in fixed_configs(project, findings):
-        assert alarms(project.check(config)) == []
-        if not scenario.untrainable and can_train(config):
-            assert project.train_and_validate(config)
-    if fix['cfg_options']:
-        assert project.run(f'check config.py --strict {fix["cfg_options"]}').status == 0
-
-
-@each('convert')
-def test_printed_conversion_repairs_it(project, scenario):
-    scenario.build(project, True)
-    originals = {
-        path: hashlib.sha256(path.read_bytes()).digest() for path in Path('data').rglob('*.*')
-    }
-    options = []
-    for conversion in alarms(project.check())[0]['conversions']:
+def require_working_conversions(project, finding):
+    originals, options = read_files('data'), []
+    for conversion in finding['conversions']:
         result = project.run(conversion['command'])
         assert result.status == 0, result.err
         assert conversion['cfg_options'] in result.out
         options += shlex.split(conversion['cfg_options'])[1:]
     assert alarms(project.check(cfg_options=options)) == []
-    assert originals == {path: hashlib.sha256(path.read_bytes()).digest() for path in originals}
+    assert originals.items() <= read_files('data').items()
 
 
-@pytest.mark.parametrize(
-    'scenario',
-    [scenario for scenario in SCENARIOS if scenario.repair != 'fix' and not scenario.untrainable],
-    ids=lambda scenario: scenario.build.__name__,
-)
 @pytest.mark.slow
-def test_every_other_fixed_config_trains(project, scenario):
-    scenario.build(project, True)
-    findings = alarms(project.check())
-    scores = [project.train_and_validate(config) for config in fixed_configs(project, findings)]
-    assert all(scores) and (scores or not scenario.repair)
+@each([scenario for scenario in SCENARIOS if scenario.repair])
+def test_each_printed_repair_runs_and_trains(project, scenario):
+    findings = alarms(scenario.report(project, True))
+    for command in list_fix_commands(findings):
+        result = project.run(f'{command} --force')
+        assert result.status == 0, result.out + result.err
+        if scenario.repair == 'fix':
+            assert alarms(project.check('config_fixed.py')) == []
+        if not scenario.untrainable and can_train('config_fixed.py'):
+            assert project.train_and_validate('config_fixed.py')
+    if scenario.repair == 'fix' and (options := findings[0]['fixes'][0]['cfg_options']):
+        assert project.run(f'check config.py --strict {options}').status == 0

@@ -171,6 +171,7 @@ def shows(report, fault):
     return fault.marker in json.dumps(own)
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize('task, name', ALONE)
 def test_a_silenced_fault_does_not_return_under_another_name(project, task, name):
     options, fault = build(project, task, name), FAULTS[task][name]
@@ -180,6 +181,7 @@ def test_a_silenced_fault_does_not_return_under_another_name(project, task, name
     assert set(left) <= {'dataset-build-failed', 'pipeline-fails'} - {fault.rule}
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize('task, one, other', PAIRS)
 def test_silencing_one_fault_leaves_the_other(project, task, one, other):
     options = build(project, task, one, other)

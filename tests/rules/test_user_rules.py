@@ -88,6 +88,7 @@ def test_the_hook_stops_before_the_first_step(project):
     assert project.losses == []
 
 
+@pytest.mark.slow
 def test_the_hook_applies_a_slow_rule_of_a_script_to_every_sample(project):
     seconds = run._FIRST_ROUND_SECONDS / 4
 
@@ -173,6 +174,7 @@ def test_one_rule_cannot_change_what_the_next_sees(project):
     assert rules(project.check()) == []
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize(
     'body, words',
     [

@@ -82,6 +82,7 @@ def list_those_that_change_files(layer, folder, attempts):
     return [one for one, place, old in zip(attempts, places, before) if read_files(place) != old]
 
 
+@pytest.mark.slow
 @pytest.mark.windows
 def test_the_guard_in_python_alone():
     attempts = [*IN_PYTHON, *(WITH_LINKS if sys.platform != 'win32' else ())]
@@ -89,6 +90,7 @@ def test_the_guard_in_python_alone():
     assert list_those_that_change_files('python', 'closed', attempts + PROGRAMS) == []
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not HAS_LANDLOCK, reason='needs a kernel with Landlock')
 def test_landlock_alone():
     attempts = [*IN_PYTHON, *WITH_LINKS, *PROGRAMS, *COMPILED]

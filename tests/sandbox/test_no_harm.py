@@ -138,6 +138,7 @@ def train(project, monkeypatch):
     return ''.join(path.read_text(encoding='utf-8') for path in Path('work').glob('*/*.log'))
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize('command, deeds', draw_cases())
 def test_the_project_stays_as_it_is_and_is_not_called_clean(project, monkeypatch, command, deeds):
     hook = "dict(type='LabelSanityHook', time_budget=None, writable='marks')"

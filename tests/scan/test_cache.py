@@ -85,6 +85,7 @@ def unwritable(path):
     os.environ['MMLABELCHECK_CACHE_DIR'] = os.path.join(path, 'below-a-file')
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize('harm', [corrupt, torn, of_another_layout, locked, unwritable])
 def test_broken_cache_costs_a_rescan(project, reads, harm):
     project.seg()

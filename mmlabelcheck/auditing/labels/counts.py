@@ -8,7 +8,7 @@ from typing import Any, Collection, Sequence, Union
 
 import numpy as np
 
-from mmlabelcheck.auditing.labels.regions import number_regions
+from mmlabelcheck.auditing.labels.regions import number_given_regions
 from mmlabelcheck.auditing.predictions import (
     UNLABELLED,
     BoxPrediction,
@@ -78,7 +78,7 @@ class MaskCounts:
             differs = first != second
             borders = np.concatenate([first[differs], second[differs]])
             self.outlines += np.bincount(borders[borders != UNLABELLED], minlength=classes) * pixel
-        regions = number_regions(given).ravel()
+        regions = number_given_regions(one).ravel()
         areas = np.bincount(regions)[1:]
         right = np.bincount(regions, (given == one.predicted).ravel())[1:]
         sizes, is_object = _bin_sizes(areas * pixel**2), areas >= _LEAST_REGION

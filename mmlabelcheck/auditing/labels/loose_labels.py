@@ -10,7 +10,7 @@ from typing import Any, Mapping
 import numpy as np
 
 from mmlabelcheck.auditing.labels.doubts import Doubts, fingerprint_region, group_rows, round_box
-from mmlabelcheck.auditing.labels.regions import number_regions
+from mmlabelcheck.auditing.labels.regions import number_given_regions
 from mmlabelcheck.auditing.predictions import MaskPrediction
 from mmlabelcheck.auditing.results import SplitScores, Suspect
 from mmlabelcheck.core.review import spell_fingerprint
@@ -55,7 +55,7 @@ def measure_rims(position: int, one: MaskPrediction, belief: np.ndarray) -> np.n
     side = 2 * max(1, round(max(one.given.shape) * _RIM_WIDTH)) + 1
     disc, labels = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (side, side)), one.given
     is_rim = cv2.morphologyEx(labels.astype(np.float32), cv2.MORPH_GRADIENT, disc) > 0
-    regions = number_regions(labels)
+    regions = number_given_regions(one)
     parts, length = (2 * regions + is_rim).ravel(), 2 * regions.max() + 2
     areas = np.bincount(parts, minlength=length).reshape(-1, 2)
     beliefs = np.bincount(parts, belief.ravel(), length).reshape(-1, 2) / np.maximum(areas, 1)

@@ -12,7 +12,13 @@ import numpy as np
 
 from mmlabelcheck.auditing.labels.doubts import Doubts, fingerprint_region, group_rows, round_box
 from mmlabelcheck.auditing.labels.loose_labels import RIM, doubt_rims, measure_rims
-from mmlabelcheck.auditing.labels.regions import find_nearby, find_offset, number_regions
+from mmlabelcheck.auditing.labels.regions import (
+    find_nearby,
+    find_offset,
+    find_window,
+    number_given_regions,
+    number_regions,
+)
 from mmlabelcheck.auditing.predictions import UNLABELLED, MaskPrediction
 from mmlabelcheck.auditing.results import SplitScores, Suspect
 from mmlabelcheck.core.classes import is_background
@@ -57,12 +63,12 @@ _LIKELY_EVIDENCE, _LIKELY_GAIN = 0.01, 0.1
 
 
 def _pick(probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    return np.take_along_axis(probabilities, np.maximum(labels, 0)[None], 0)[0]
+    places = np.maximum(labels, 0) * labels.size + np.arange(labels.size).reshape(labels.shape)
+    return probabilities.take(places)
 
 
-def _average_by_region(labels: np.ndarray, values: np.ndarray) -> np.ndarray:
+def _average_by_region(regions: np.ndarray, values: np.ndarray) -> np.ndarray:
     """Each pixel gets the mean of the values in its region."""
-    regions = number_regions(labels)
     sums, areas = np.bincount(regions.ravel(), values.ravel()), np.bincount(regions.ravel())
     return (sums / np.maximum(areas, 1))[regions]
 
@@ -99,25 +105,29 @@ class MaskJudge:
             differs &= inside
         else:
             margin *= _BORDER_WEIGHT
-        label_support = _average_by_region(given, belief)
-        prediction_support = _average_by_region(predicted, predicted == given)
+        label_support = _average_by_region(number_given_regions(one), belief)
+        prediction_support = _average_by_region(number_regions(predicted), predicted == given)
 
         pairs = np.where(differs, given * classes + predicted, -1)
         totals = np.bincount(pairs[differs], margin[differs])
         present = np.flatnonzero(totals)
         for pair in present[np.argsort(-totals[present])[:_MOST_PAIRS]]:
             pixels = pairs == pair
+            window = find_window(pixels)
+            pixels = pixels[window]
             _, regions, boxes, _ = cv2.connectedComponentsWithStats(pixels.view(np.uint8))
             numbers, areas = regions[pixels] - 1, boxes[1:, cv2.CC_STAT_AREA]
             supports = [
-                np.bincount(numbers, one[pixels]) / areas
+                np.bincount(numbers, one[window][pixels]) / areas
                 for one in (label_support, prediction_support)
             ]
             # A person gets a whole region wrong, while a model mostly errs on a part of one.
             lack = 1 - np.array(supports)
-            evidence = np.bincount(numbers, margin[pixels]) * (lack**2).mean(0) * lack.max(0)
+            evidence = np.bincount(numbers, margin[window][pixels])
+            evidence = evidence * (lack**2).mean(0) * lack.max(0)
             best = evidence.argmax()
             left, top, width, height = boxes[best + 1, :4]
+            left, top = left + window[1].start, top + window[0].start
             box = np.array([left, top, left + width, top + height]) * one.pixel_size
             box = np.minimum(box, one.size * 2)
             yield (

@@ -24,6 +24,7 @@ def blurred(image):
     return cv2.GaussianBlur(image, (3, 3), 0)
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize(
     'save, suffix, lines',
     [
@@ -87,6 +88,7 @@ def test_dense_does_not_make_classes_of_blended_edges(project):
     assert 'Add --stray nearest' in project.run('convert in out --dense').err
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize(
     'save, suffix',
     [

@@ -13,6 +13,7 @@ default_hooks.update(label_sanity=dict(type=LabelSanityHook))
 """
 
 
+@pytest.mark.slow
 def test_writes_a_short_child_that_trains(project):
     project.seg(HOOK.format(''), heads('num_classes=2'), values=(0, 1, 2, 250), photos='.png')
     before = Path('config.py').read_bytes()
@@ -26,6 +27,7 @@ def test_writes_a_short_child_that_trains(project):
     assert Path('work/mmlabelcheck.json').exists()
 
 
+@pytest.mark.slow
 def test_does_not_guess_between_two_readings(project):
     project.seg(values=range(4))
     result = project.run('fix config.py -o fixed.py')

@@ -22,6 +22,7 @@ def readings(project):
     return {fix['name']: fix for fix in finding['fixes']}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize('flag', ['', LOADERS_REDUCE], ids=['no-flag', 'inherited-flag'])
 def test_each_reading_trains_what_it_says(project, flag):
     stored = np.array(scenes(lambda ids: ids, count=4))
@@ -39,6 +40,7 @@ def test_each_reading_trains_what_it_says(project, flag):
         ]
 
 
+@pytest.mark.slow
 def test_a_forgotten_background_is_offered_and_nothing_is_chosen_unasked(project):
     truth = scenes(lambda ids: ids)
     project.config('segmentation', classes('crop', 'weed'), heads('num_classes=2'))
@@ -240,6 +242,7 @@ def some_in_colour():
     return lambda ids: next(kinds)(ids)
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize(
     'saver',
     [
@@ -293,6 +296,7 @@ OPEN_QUESTIONS = {
 }
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize('name', OPEN_QUESTIONS)
 def test_fix_waits_where_the_files_leave_a_question_open(project, name):
     save, count, lines = OPEN_QUESTIONS[name]

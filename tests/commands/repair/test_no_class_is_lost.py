@@ -131,6 +131,7 @@ def written(project, mode, seed, options):
     return command, classes.ids, np.asarray(Image.open(f'out{seed}/a.png'))
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize('mode', MODES)
 def test_any_options_keep_the_classes_apart_or_are_refused(project, mode):
     for seed in range(60):
@@ -143,6 +144,7 @@ def test_any_options_keep_the_classes_apart_or_are_refused(project, mode):
         assert len(set(kept)) == len(kept) >= 2, command
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize('mode', [name for name, mode in MODES.items() if mode.right_options])
 def test_the_right_options_give_the_true_ids(project, mode):
     for seed in range(5):

@@ -55,6 +55,7 @@ def find_secret(folder='.'):
     return [name for name, data in read_files(folder).items() if data and SECRET.encode() in data]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize('fault', FAULTS)
 def test_no_command_shows_or_writes_it(project, monkeypatch, fault):
     if 'quotes' in fault:
@@ -74,6 +75,7 @@ def test_the_json_gives_a_whole_list_only_if_the_config_spells_it_out(project, l
     assert [edit['action'] for edit in fix['edits']] == ([] if is_whole else ['move'])
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize('name', ['MY_TOKEN', 'PGPASSWORD', 'DB_PASS'])
 @pytest.mark.parametrize(
     'line',

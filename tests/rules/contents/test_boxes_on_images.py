@@ -7,6 +7,7 @@ from kit import alarms, rules
 WIDTH, HEIGHT = photos.SIZE
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize(
     'change, words',
     [
@@ -24,6 +25,7 @@ def test_a_change_of_all_boxes(project, change, words):
     assert finding['splits'] == ['train']
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize('margin', [-3, 0, 4])
 def test_boxes_that_are_drawn_loosely_or_tightly(project, margin):
     photos.detection(

@@ -31,6 +31,7 @@ class Trap:
         return os.mkdir, ('sprung',)
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize('zipped', [True, False])
 @pytest.mark.parametrize(
     'trained_on, expected',
@@ -50,6 +51,7 @@ def test_a_tested_checkpoint(project, trained_on, expected, zipped):
     assert project.run('check config.py --checkpoint old.pth').status == (expected == ['error'])
 
 
+@pytest.mark.slow
 def test_one_that_the_host_wrote(project, monkeypatch):
     # Since torch 2.6, MMEngine cannot load its own checkpoints without this.
     monkeypatch.setenv('TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD', '1')
@@ -86,6 +88,7 @@ def test_its_tensors_are_not_read(project):
     assert rules(project.check(checkpoint='old.pth')) == ['checkpoint-differs']
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize('content', [b'', b'text', b'PK\x03\x04 cut', pickle.dumps([1])])
 def test_one_that_cannot_be_read_is_not_checked(project, content):
     project.seg("load_from = 'old.pth'")

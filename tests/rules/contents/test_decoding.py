@@ -40,6 +40,7 @@ def loads(project, path='config.py'):
         return False
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize('backend', ['cv2', 'pillow'])
 @pytest.mark.parametrize('kind', FILES)
 def test_the_verdict_is_the_loaders(project, kind, backend):

@@ -42,6 +42,7 @@ def fixed_camera(split, number):
     return image.clip(0, 255).astype(np.uint8), ids
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize('kind', COPIES)
 def test_copies_are_named_and_left_out(project, kind):
     photos.segmentation(project)
@@ -54,6 +55,7 @@ def test_copies_are_named_and_left_out(project, kind):
     assert val_images(project) == [f'{number:02}.jpg' for number in range(10)]
 
 
+@pytest.mark.slow
 def test_an_exact_copy_is_left_out_of_a_coco_file(project):
     photos.detection(project)
     shutil.copy('data/images/train3.jpg', 'data/images/val2.jpg')

@@ -35,6 +35,7 @@ def repaired(project):
     return np.array([np.asarray(Image.open(path)) for path in paths])
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize('whole', [True, False])
 @pytest.mark.parametrize('name', MOVES)
 def test_an_arrangement(project, name, whole):
@@ -47,6 +48,7 @@ def test_an_arrangement(project, name, whole):
     assert np.array_equal(repaired(project), TRUE)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize('right, down', [(12, 0), (-7, 9), (0, -25)])
 def test_a_shift_is_undone_to_the_pixel(project, right, down):
     photos.segmentation(project, change=lambda n, ids: np.roll(ids, (down, right), (0, 1)))
@@ -57,6 +59,7 @@ def test_a_shift_is_undone_to_the_pixel(project, right, down):
     assert known.sum() == 24 * (192 - abs(right)) * (144 - abs(down))
 
 
+@pytest.mark.slow
 def test_masks_that_have_the_name_of_their_neighbour(project):
     photos.segmentation(project, change=lambda n, ids: TRUE[(n + 1) % 24])
     (finding,) = alarms(project.check())
@@ -132,6 +135,7 @@ def test_deep_decodes_each_image_once(project, monkeypatch, no_worker):
     assert len(calls) == 34
 
 
+@pytest.mark.slow
 def test_masks_that_were_exchanged_between_train_and_val(project):
     of_val = photos.truth('val', 4)[1]
     photos.segmentation(project, change=lambda n, ids: of_val if n == 2 else ids)
@@ -142,6 +146,7 @@ def test_masks_that_were_exchanged_between_train_and_val(project):
     assert np.array_equal(Image.open('fixed_labels/val/04.png'), of_val)
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize('dark', [1, 5, 20])
 def test_dark_images_of_a_fixed_camera_keep_their_masks(project, dark):
     def draw(split, number):
@@ -158,6 +163,7 @@ def with_a_band(ids):
     return np.where(cv2.dilate(ids, square) == cv2.erode(ids, square), ids, np.uint8(255))
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize(
     'change',
     [
@@ -186,6 +192,7 @@ def test_a_faint_image_keeps_its_mask_where_others_are_right(project):
     assert np.array_equal(repaired(project), TRUE)
 
 
+@pytest.mark.slow
 def test_empty_masks_move_with_their_neighbours(project):
     def draw(split, number):
         image, ids = photos.truth(split, number)

@@ -13,15 +13,18 @@ class Scenario(NamedTuple):
     rule: str
     severity: str
     mentions: tuple
-    repair: Optional[str]  # 'fix' or 'convert'
+    repair: Optional[str]  # 'fix', 'convert', or 'offered' for options and for a partial repair
     untrainable: Optional[str]  # why the host cannot train even the valid project here
     deep: bool  # only the model shows it
     operators: bool  # and only with an mmcv that has compiled operators
 
-    def report(self, project, bad):
+    def prepare(self, project, bad):
         if self.operators and not HAS_OPERATORS:
             pytest.skip('needs compiled operators')
         self.build(project, bad)
+
+    def report(self, project, bad):
+        self.prepare(project, bad)
         return project.check(deep=self.deep)
 
 

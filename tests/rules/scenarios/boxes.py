@@ -44,7 +44,7 @@ def names_of_another_dataset(p, bad):
     p.coco('' if bad else classes('nut', 'bolt', 'screw'), names=('nut', 'bolt', 'screw'))
 
 
-@fault('class-name-mismatch', 'error', 'more than one way')
+@fault('class-name-mismatch', 'error', 'more than one way', repair='offered')
 def one_class_under_two_spellings(p, bad):
     p.coco(names=('ant', 'bee', 'fly', 'Fly' if bad else 'fry'))
 
@@ -54,7 +54,7 @@ def voc_case(p, bad):
     p.voc(names=('ant', 'Bee' if bad else 'bee', 'fly'))
 
 
-@fault('class-name-mismatch', 'warning', 'train2.xml')
+@fault('class-name-mismatch', 'warning', 'train2.xml', repair='offered')
 def voc_case_in_one_file(p, bad):
     p.voc()
     p.xml('train2', [('Bee' if bad else 'wasp', (5, 5, 40, 40)), ('ant', (5, 5, 40, 40))])
@@ -247,7 +247,13 @@ def background_is_counted(p, bad):
     p.coco(head(3 + bad))
 
 
-@fault('head-channels', 'warning', 'train_cfg.assigner.num_classes', untrainable='no such types')
+@fault(
+    'head-channels',
+    'warning',
+    'train_cfg.assigner.num_classes',
+    untrainable='no such types',
+    repair='offered',
+)
 def assigner_of_a_library_that_is_not_installed(p, bad):
     p.coco(f"""
         _base_.model = dict(
@@ -275,7 +281,7 @@ def weights_without_background(p, bad):
     )
 
 
-@fault('label-out-of-range', 'error', 'train0.png', 'semantic_head.num_classes')
+@fault('label-out-of-range', 'error', 'train0.png', 'semantic_head.num_classes', repair='offered')
 def semantic_map_against_its_head(p, bad):
     p.coco(
         MASKS,
@@ -330,7 +336,13 @@ def panoptic_stuff_first(p, bad):
     panoptic(p, names, names)
 
 
-@fault('class-name-mismatch', 'error', "'sea'", untrainable='it has no panoptic model')
+@fault(
+    'class-name-mismatch',
+    'error',
+    "'sea'",
+    untrainable='it has no panoptic model',
+    repair='offered',
+)
 def panoptic_category_is_not_listed(p, bad):
     panoptic(p, ('ant', 'bee', 'sky', 'sea')[: 3 + bad], ('ant', 'bee', 'sky'))
 
@@ -470,7 +482,7 @@ def wrong_name_in_a_subset_is_not_guessed(p, bad):
     p.coco(classes('ant', 'wasp' if bad else 'fly'), head(2))
 
 
-@fault('categories-differ', 'error', "lacks 'bee'")
+@fault('categories-differ', 'error', "lacks 'bee'", repair='offered')
 def second_dataset_with_a_similar_name(p, bad):
     p.coco(names=('ant', 'bed', 'fly') if bad else ('ant', 'bee', 'fry'), root='more')
     p.coco("""
@@ -532,7 +544,7 @@ def val_without_annotations(p, bad):
         del document['annotations'][0 if bad else 3 :]
 
 
-@fault('missing-files', 'error', 'but data/train.json exists')
+@fault('missing-files', 'error', 'but data/train.json exists', repair='offered')
 def root_joined_twice(p, bad):
     p.coco("train_dataloader = dict(dataset=dict(ann_file='data/train.json'))" * bad)
 

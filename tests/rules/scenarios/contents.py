@@ -52,7 +52,7 @@ def a_smaller_copy_in_val(p, bad):
     write('data/masks/val/copy.png', Image.fromarray(ids).resize((128, 96), Image.NEAREST))
 
 
-@fault('export-names-differ', 'warning', 'class_names.txt', 'stem')
+@fault('export-names-differ', 'warning', 'class_names.txt', 'stem', repair='offered')
 def names_in_another_order_than_the_export(p, bad):
     p.seg()
     write(

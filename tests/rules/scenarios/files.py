@@ -10,7 +10,7 @@ from . import fault
 LISTED = "train_dataloader = dict(dataset=dict(ann_file='list.txt'))"
 
 
-@fault('missing-files', 'error', 'train/2.png')
+@fault('missing-files', 'error', 'train/2.png', repair='offered')
 def missing_mask(p, bad):
     p.seg()
     Path('data/masks/train/2.png' if bad else 'data/images/train/2.jpg').unlink()
@@ -159,7 +159,7 @@ def no_such_folder(p, bad):
     )
 
 
-@fault('train-val-overlap', 'warning', 'a copy of data/images/train/4.jpg')
+@fault('train-val-overlap', 'warning', 'a copy of data/images/train/4.jpg', repair='offered')
 def copied_image(p, bad):
     p.seg()
     blank = np.zeros((32, 48, 3), np.uint8)
@@ -186,12 +186,12 @@ def wrapped(arguments, inner='_base_.train_dataloader.dataset'):
     return f'train_dataloader = dict(dataset={wrapper})'
 
 
-@fault('unknown-argument', 'error', "RepeatDataset has no argument 'ann_file'")
+@fault('unknown-argument', 'error', "RepeatDataset has no argument 'ann_file'", repair='offered')
 def wrapper_with_an_argument_of_its_dataset(p, bad):
     p.coco(wrapped("type='RepeatDataset', times=2" + (", ann_file='train.json'" if bad else '')))
 
 
-@fault('missing-argument', 'error', "RepeatDataset needs the argument 'times'")
+@fault('missing-argument', 'error', "RepeatDataset needs the argument 'times'", repair='offered')
 def wrapper_that_lacks_an_argument(p, bad):
     p.seg(wrapped("type='RepeatDataset'" + ('' if bad else ', times=2')))
 
@@ -226,7 +226,7 @@ def empty_dataset_under_a_wrapper(p, bad):
     Path('data/images/train').mkdir(exist_ok=True)
 
 
-@fault('unknown-argument', 'error', "argument 'filter_empty_gt'")
+@fault('unknown-argument', 'error', "argument 'filter_empty_gt'", repair='offered')
 def argument_of_an_older_version(p, bad):
     p.coco('train_dataloader = dict(dataset=dict(filter_empty_gt=True))' if bad else '')
 

@@ -29,7 +29,7 @@ def several_ignore_values(p, bad):
     p.seg(heads(f'ignore_index={[0, 255] if bad else 255}'), values=(0, 1, 2, 255))
 
 
-@fault(RULE, 'error', 'val_evaluator.ignore_index')
+@fault(RULE, 'error', 'val_evaluator.ignore_index', repair='offered')
 def ignore_value_as_text(p, bad):
     p.seg(f'val_evaluator = dict(ignore_index={"255" if bad else 255!r})', values=(0, 1, 2, 255))
 

@@ -106,7 +106,7 @@ def knet(p, bad):
     )
 
 
-@fault('head-too-small', 'error')
+@fault('head-too-small', 'error', repair='offered')
 def void_has_a_name_but_no_output(p, bad):
     void = '' if bad else 'ignore_index=3'
     p.seg(
@@ -244,7 +244,7 @@ def dead_data_root(p, bad):
     p.seg("data_root = 'new'", '' if bad else both('data_root=data_root'))
 
 
-@fault('variable-has-no-effect', 'warning', 'data_root')
+@fault('variable-has-no-effect', 'warning', 'data_root', repair='offered')
 def dead_data_root_in_a_base(p, bad):
     p.masks(root='new')
     p.masks(root='old')
@@ -270,12 +270,12 @@ def transform_too_early(p, bad):
     p.seg(step(2 - bad, "type='CheckLabelRange'"))
 
 
-@fault('labels-not-loaded', 'error', 'LoadAnnotations')
+@fault('labels-not-loaded', 'error', 'LoadAnnotations', repair='offered')
 def no_loader(p, bad):
     p.seg(f'_base_.train_dataloader.dataset.pipeline.pop({1 if bad else 3})')
 
 
-@fault('labels-not-loaded', 'error', 'no masks')
+@fault('labels-not-loaded', 'error', 'no masks', repair='offered')
 def no_mask_folder(p, bad):
     p.seg("_base_.val_dataloader.dataset.data_prefix.pop('seg_map_path')" if bad else '')
 
@@ -285,12 +285,12 @@ def val_mask_is_resized(p, bad):
     p.seg(step(1 + bad, "type='Resize', scale=(96, 64)", 'val'))
 
 
-@fault('unknown-argument', 'error', "no argument 'angle', and needs 'degree'")
+@fault('unknown-argument', 'error', "no argument 'angle', and needs 'degree'", repair='offered')
 def transform_with_a_wrong_argument(p, bad):
     p.seg(step(2, f"type='RandomRotate', prob=0.5, {'angle' if bad else 'degree'}=10"))
 
 
-@fault('dataset-build-failed', 'error', 'ignore_keys')
+@fault('dataset-build-failed', 'error', 'ignore_keys', repair='offered')
 def concatenation_of_unlike_datasets(p, bad):
     p.masks(values=(1, 2, 3), root='more')
     keys = '' if bad else ", ignore_keys=['reduce_zero_label']"

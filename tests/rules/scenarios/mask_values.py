@@ -26,7 +26,7 @@ def stray_pixel_just_beyond_the_classes(p, bad):
     write('data/masks/train/17.png', stripes((0, 1, 2, 3) if bad else (0, 1)))
 
 
-@fault('label-out-of-range', 'warning', "on_error='ignore'")
+@fault('label-out-of-range', 'warning', "on_error='ignore'", repair='offered')
 def stray_pixel_that_the_transform_removes(p, bad):
     p.seg(step(2, "type='CheckLabelRange', on_error='ignore'"), train=30)
     write('data/masks/train/17.png', stripes((0, 1, 9 if bad else 2)))
@@ -58,7 +58,7 @@ def one_based_only_in_val(p, bad):
     p.seg(flag, values={'train': (0, 1, 2), 'val': (1, 2, 3)})
 
 
-@fault('one-based-ids', 'warning', "no mask has a pixel of 'background'")
+@fault('one-based-ids', 'warning', "no mask has a pixel of 'background'", repair='offered')
 def one_based_with_the_last_class_absent(p, bad):
     p.seg(classes('background' if bad else 'soil', 'leaf', 'stem'), values=(1, 2))
 
@@ -73,7 +73,7 @@ def void_value_only_in_val(p, bad):
     p.seg(values={'train': (0, 1, 2), 'val': (0, 1, 2, 250 if bad else 255)})
 
 
-@fault('void-not-ignored', 'error', 'reduce-zero', 'more than one thing')
+@fault('void-not-ignored', 'error', 'reduce-zero', 'more than one thing', repair='offered')
 def void_or_unlabelled(p, bad):
     p.seg(both(f'reduce_zero_label={not bad}'), values=(0, 1, 2, 3))
 
@@ -258,7 +258,7 @@ def palette_through_opencv(p, bad):
     p.seg(backend, save=with_palette if bad else None)
 
 
-@fault('reduce-zero-drops-class', 'warning')
+@fault('reduce-zero-drops-class', 'warning', repair='offered')
 def a_subset_proves_no_absence(p, bad):
     p.seg(both(f'reduce_zero_label=True, indices={2 if bad else None}'))
     write('data/masks/train/5.png', stripes((0, 3)))
@@ -275,7 +275,13 @@ def void_beside_a_reduced_zero(p, bad):
     p.seg(both('reduce_zero_label=True'), values=(0, 1, 2, 3, 254 if bad else 255))
 
 
-@fault('reduce-zero-inherited', 'warning', 'base_of_other_data.py', 'more than one thing')
+@fault(
+    'reduce-zero-inherited',
+    'warning',
+    'base_of_other_data.py',
+    'more than one thing',
+    repair='offered',
+)
 def flag_of_another_dataset(p, bad):
     p.seg(both('reduce_zero_label=True'), values=range(4), root='mine')
     Path('config.py').rename('base_of_other_data.py')
@@ -284,7 +290,7 @@ def flag_of_another_dataset(p, bad):
     write('config.py', f"_base_ = ['base_of_other_data.py']\n{both(own + flag)}\n")
 
 
-@fault('void-not-ignored', 'error', "add 'background'", '--choose background')
+@fault('void-not-ignored', 'error', "add 'background'", '--choose background', repair='offered')
 def background_was_forgotten(p, bad):
     names = ('crop', 'weed') if bad else ('soil', 'crop', 'weed')
     p.seg(classes(*names), heads(f'num_classes={len(names)}'))
@@ -313,7 +319,13 @@ def one_palette_mask_was_saved_as_colours(p, bad):
     write('data/masks/train/3.png', with_palette(stripes((0, 2))).convert('RGB' if bad else 'P'))
 
 
-@fault('palette-differs', 'warning', 'index 1 has the colour #800000', 'only for display')
+@fault(
+    'palette-differs',
+    'warning',
+    'index 1 has the colour #800000',
+    'only for display',
+    repair='offered',
+)
 def palette_in_another_order(p, bad):
     colours = [[0, 0, 0], [128, 0, 0], [0, 128, 0]]
     palette = [colours[0], *colours[:0:-1]] if bad else colours

@@ -52,7 +52,7 @@ def argument_that_fails_only_when_a_checkpoint_is_saved(p, bad):
     p.seg(f'default_hooks = dict(checkpoint=dict(_delete_=True, {hook}))')
 
 
-@fault('batch-fails', 'error', 'cannot be stacked')
+@fault('batch-fails', 'error', 'cannot be stacked', repair='offered')
 def random_sizes_from_images_of_one_size(p, bad):
     resize = "type='RandomResize', scale=(96, 64), ratio_range=(1.0, 1.5), keep_ratio=True"
     p.seg(step(3 if bad else 2, resize))
@@ -73,14 +73,26 @@ def argument_one_level_too_deep(p, bad):
     p.seg(f'train_dataloader = dict({"sampler=dict(drop_last=True)" if bad else "drop_last=True"})')
 
 
-@fault('unknown-argument', 'error', "no argument 'nesterov' or 'dampening'", 'has SGD here')
+@fault(
+    'unknown-argument',
+    'error',
+    "no argument 'nesterov' or 'dampening'",
+    'has SGD here',
+    repair='offered',
+)
 def arguments_of_the_inherited_class(p, bad):
     p.seg(f"optim_wrapper = dict(optimizer=dict(type='{'RMSprop' if bad else 'SGD'}'))")
     arguments = 'lr=0.01, momentum=0.9, nesterov=True, dampening=0'
     Path('base.py').write_text(Path('base.py').read_text().replace('lr=0.01', arguments))
 
 
-@fault('missing-argument', 'error', "RandomCrop needs the argument 'crop_size'", '[32, 48]')
+@fault(
+    'missing-argument',
+    'error',
+    "RandomCrop needs the argument 'crop_size'",
+    '[32, 48]',
+    repair='offered',
+)
 def argument_left_out(p, bad):
     p.seg(f"{CROP}.pop('crop_size')" if bad else '')
 
@@ -96,7 +108,7 @@ def folder_in_other_letters(p, bad):
     p.seg(f"train_dataloader = dict(dataset=dict(data_prefix=dict(img_path='{folder}/train')))")
 
 
-@fault('missing-files', 'error', 'use masks/val, where the files are')
+@fault('missing-files', 'error', 'use masks/val, where the files are', repair='offered')
 def folder_beside_the_right_one(p, bad):
     folder = 'masks/validation' if bad else 'masks/val'
     p.seg(f"val_dataloader = dict(dataset=dict(data_prefix=dict(seg_map_path='{folder}')))")

@@ -53,13 +53,20 @@ def own_step(p, body):
     return imports, step(2, "type='Mine'")
 
 
-@fault('batch-fails', 'error', 'train/4.png', 'cannot be stacked', 'data_preprocessor.size')
+@fault(
+    'batch-fails',
+    'error',
+    'train/4.png',
+    'cannot be stacked',
+    'data_preprocessor.size',
+    repair='offered',
+)
 def one_image_is_larger_than_the_padding(p, bad):
     p.seg(NO_CROP if bad else '')
     resized('train', 4, 64, 40)
 
 
-@fault('batch-fails', 'error', 'val_dataloader.batch_size', '64 x 40')
+@fault('batch-fails', 'error', 'val_dataloader.batch_size', '64 x 40', repair='offered')
 def val_images_of_two_sizes_in_a_batch(p, bad):
     p.seg(f'val_dataloader = dict(batch_size={1 + bad})')
     resized('val', 1, 64, 40)
@@ -70,17 +77,24 @@ def four_bands_and_three_means(p, bad):
     four_bands(p, bands(4, 4 - bad))
 
 
-@fault('model-fails', 'error', 'the backbone takes 3', 'in_channels', deep=True)
+@fault('model-fails', 'error', 'the backbone takes 3', 'in_channels', deep=True, repair='offered')
 def four_bands_and_a_backbone_for_three(p, bad):
     four_bands(p, bands(4 - bad, 4))
 
 
-@fault('model-fails', 'error', 'decode_head.in_channels', 'in_channels = 8', deep=True)
+@fault(
+    'model-fails',
+    'error',
+    'decode_head.in_channels',
+    'in_channels = 8',
+    deep=True,
+    repair='offered',
+)
 def head_of_a_wider_backbone(p, bad):
     p.seg(f'model = dict(decode_head=dict(in_channels={16 if bad else 8}))')
 
 
-@fault('model-fails', 'error', 'last batch', 'drop_last', deep=True)
+@fault('model-fails', 'error', 'last batch', 'drop_last', deep=True, repair='offered')
 def last_batch_of_one_under_global_pooling(p, bad):
     sampler = f"sampler=dict(type='DefaultSampler'), drop_last={not bad}"
     p.seg(
@@ -90,7 +104,15 @@ def last_batch_of_one_under_global_pooling(p, bad):
     )
 
 
-@fault('model-fails', 'error', 'a validation step', '47 x 31', 'size_divisor', deep=True)
+@fault(
+    'model-fails',
+    'error',
+    'a validation step',
+    '47 x 31',
+    'size_divisor',
+    deep=True,
+    repair='offered',
+)
 def odd_val_image_in_a_unet(p, bad):
     stages = 'num_stages=2, strides=(1, 1), enc_num_convs=(1, 1), enc_dilations=(1, 1)'
     stages += ', dec_num_convs=(1,), dec_dilations=(1,), downsamples=(True,)'
@@ -111,7 +133,7 @@ def binary_loss_on_two_channels(p, bad):
     p.seg(classes('background', 'crack'), heads(f'num_classes=2, {loss}'), values=(0, 1))
 
 
-@fault('unknown-argument', 'error', "FCNHead has no argument 'chanels'")
+@fault('unknown-argument', 'error', "FCNHead has no argument 'chanels'", repair='offered')
 def misspelt_argument_of_a_head(p, bad):
     p.seg(f'model = dict(decode_head=dict({"chanels" if bad else "channels"}=4))')
 
@@ -305,7 +327,7 @@ def misspelt_nms_behind_a_threshold(p, bad):
     p.coco(f'model = dict(test_cfg=dict(score_thr=0.99, nms={nms}))')
 
 
-@fault('model-fails', 'error', 'batch_sampler.drop_last', deep=True)
+@fault('model-fails', 'error', 'batch_sampler.drop_last', deep=True, repair='offered')
 def last_batch_of_one_from_a_batch_sampler(p, bad):
     batcher = f"dict(type='AspectRatioBatchSampler', drop_last={not bad})"
     p.coco(

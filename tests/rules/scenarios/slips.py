@@ -43,7 +43,9 @@ def many_boxes_with_wide_letters(p, bad):
     write_boxes_of(p, 'ａｎｔ' if bad else 'cat', 15)
 
 
-@fault('stray-class', 'warning', "'atn' (1 box) looks like a misspelling of 'ant'")
+@fault(
+    'stray-class', 'warning', "'atn' (1 box) looks like a misspelling of 'ant'", repair='offered'
+)
 def one_box_with_two_letters_exchanged(p, bad):
     write_boxes_of(p, 'atn' if bad else 'art')
 
@@ -81,7 +83,7 @@ def a_mask_that_was_never_drawn(p, bad):
         write(f'data/masks/train/{number}.png', stripes((0,)))
 
 
-@fault('warm-up-too-long', 'warning', 'has 500 steps', 'ends after 36')
+@fault('warm-up-too-long', 'warning', 'has 500 steps', 'ends after 36', repair='offered')
 def the_warm_up_of_a_large_dataset(p, bad):
     warm_up = f"dict(type='LinearLR', start_factor=0.001, by_epoch=False, end={500 if bad else 36})"
     p.coco(f'param_scheduler = [{warm_up}]', 'train_cfg = dict(max_epochs=12)')

@@ -23,18 +23,18 @@ def batch_larger_than_the_dataset(p, bad):
     p.coco(f'train_dataloader = dict(drop_last=True, batch_size={7 if bad else 6})')
 
 
-@fault('unknown-argument', 'error', 'optim_wrapper.optimizer.momentum')
+@fault('unknown-argument', 'error', 'optim_wrapper.optimizer.momentum', repair='offered')
 def argument_of_another_optimiser(p, bad):
     kind = 'AdamW' if bad else 'SGD'
     p.seg(f'optim_wrapper = dict(optimizer=dict(type={kind!r}, momentum=0.9))')
 
 
-@fault('job-fails', 'error', 'persistent_workers option needs num_workers')
+@fault('job-fails', 'error', 'persistent_workers option needs num_workers', repair='offered')
 def workers_that_persist_without_workers(p, bad):
     p.seg(f'train_dataloader = dict(num_workers=0, persistent_workers={bad})')
 
 
-@fault('weights-unused', 'warning', 'whole.pth', '"backbone."', deep=True)
+@fault('weights-unused', 'warning', 'whole.pth', '"backbone."', deep=True, repair='offered')
 def checkpoint_of_a_whole_model_for_the_backbone(p, bad):
     import torch
     from mmseg.models import ResNet
@@ -45,7 +45,7 @@ def checkpoint_of_a_whole_model_for_the_backbone(p, bad):
     p.seg(f'model = dict(backbone=dict(init_cfg={given}))')
 
 
-@fault('random-weights-frozen', 'warning', 'frozen_stages=1')
+@fault('random-weights-frozen', 'warning', 'frozen_stages=1', repair='offered')
 def frozen_without_weights(p, bad):
     p.coco(f'model = dict(backbone=dict(frozen_stages={1 if bad else -1}))')
 

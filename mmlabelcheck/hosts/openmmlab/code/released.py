@@ -87,5 +87,6 @@ def _recorded_hashes(package: str) -> dict[str, str]:
     for record in site.glob(f'*{package}*.dist-info/RECORD'):
         if not record.with_name('direct_url.json').exists():  # that of somebody's own folder
             rows = csv.reader(record.read_text(encoding='utf-8').splitlines())
-            hashes.update({str(site / row[0]): row[1] for row in rows if row[0].endswith('.py')})
+            for name, digest, *_ in filter(None, rows):
+                hashes[os.path.normpath(os.path.join(site, name))] = digest
     return hashes

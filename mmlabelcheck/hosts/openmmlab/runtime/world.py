@@ -33,8 +33,10 @@ from mmlabelcheck.sandbox.refusals import Abandoned
 
 _BACKENDS = 'mmengine.fileio.backends'
 _PATCHED_PACKAGES = ('mmcv', 'mmengine.dataset', 'mmengine.fileio', 'mmengine.model', *RELEASES)
+_LIBRARIES = ('torch', *STOCK_PACKAGES)
+_LIBRARY_PREFIXES = tuple(f'{package}.' for package in _LIBRARIES)
 # What a patch may be wrapped in, and the attribute that holds its function.
-_WRAPPERS = {
+_WRAPPERS: dict[type, str] = {
     staticmethod: '__func__',
     classmethod: '__func__',
     property: 'fget',
@@ -202,7 +204,7 @@ def _own_classes() -> Iterator[tuple[_Registered, object]]:
     """MMEngine registers the optimisers of other libraries itself, and the worker needs none."""
     for address, registry in list_registries().items():
         for name, cls in registry.module_dict.items() if address[0] != 'OPTIMIZERS' else ():
-            if package_of(cls) not in ('torch', *STOCK_PACKAGES) or _is_outside_the_host(cls):
+            if package_of(cls) not in _LIBRARIES or _is_outside_the_host(cls):
                 yield _Registered(address, name), cls
 
 
@@ -237,13 +239,12 @@ def _metainfos() -> Iterator[tuple[_Attribute, object]]:
 
 
 def _is_own_function(value: object) -> bool:
-    for kind, attribute in _WRAPPERS.items():
-        if type(value) is kind:
-            return _is_own_function(getattr(value, attribute))
+    while attribute := _WRAPPERS.get(type(value)):
+        value = getattr(value, attribute)
     if not isinstance(value, types.FunctionType):
         return False
     module = value.__globals__.get('__name__') or ''
-    if module not in sys.modules or module.partition('.')[0] in ('torch', *STOCK_PACKAGES):
+    if module.startswith(_LIBRARY_PREFIXES) or module in _LIBRARIES or module not in sys.modules:
         return False
     return not is_library_file(value.__code__.co_filename)
 

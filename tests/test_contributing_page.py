@@ -1,4 +1,4 @@
-"""The examples of docs/architecture.md work as they are written."""
+"""The examples of docs/contributing.md work as they are written."""
 
 import re
 import sys
@@ -15,7 +15,9 @@ from mmlabelcheck.hosts.registry import TRAINERS
 from mmlabelcheck.rules.judging import Registry
 from mmlabelcheck.rules.registry import REGISTRY
 
-PAGE = (ROOT / 'docs' / 'architecture.md').read_text()
+PAGE = ''.join(
+    (ROOT / 'docs' / name).read_text() for name in ('architecture.md', 'contributing.md')
+)
 
 
 def example(words, monkeypatch, start=''):
