@@ -90,7 +90,7 @@ def _list_not_checked(standing: Standing) -> Iterator[NotChecked]:
     for missing in _list_missing_ticks(standing):
         if not any(note.is_gap or note.stage in (Stage.MODEL, Stage.METRIC) for note in notes):
             yield NotChecked(f'{missing.split}: {missing.what}', 'it did not run to its end')
-    has_real_code = evidence.setup.config is not None
+    has_real_code = evidence.setup.config is not None or standing.plan.is_for_a_job
     if skipped := [one for one in standing.skipped if has_real_code or one is not Part.PIPELINES]:
         why = (
             'until the errors are repaired' if standing.judgement.has_errors else 'as the job stops'

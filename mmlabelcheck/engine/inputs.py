@@ -28,7 +28,8 @@ _STAT_CALLS = (
     (os.path, ('exists', 'isfile', 'isdir')),  # On Windows, these do not call os.stat.
     (Path, ('stat',)),  # Before Python 3.10, it holds a reference to the original os.stat.
 )
-_KERNEL_FOLDERS = ('/proc/', '/sys/', '/dev/')
+_KERNEL_FOLDERS = ('/proc/', '/sys/')  # Not /dev, since people keep data in /dev/shm.
+_LINKS_OUT = frozenset(['..', 'cwd', 'root'])
 _BATCH = 256
 
 
@@ -93,7 +94,7 @@ class _Recorder:
     def __init__(self) -> None:
         self.inputs, self.is_on = Inputs(), True
         worker_folder = os.path.dirname(tempfile.gettempdir())  # It is a new one each time.
-        self._no_inputs = (*_KERNEL_FOLDERS, worker_folder, cache.location())
+        self._no_inputs = (worker_folder, cache.location())
 
     def wrap(self, function: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(function)
@@ -119,6 +120,12 @@ class _Recorder:
         if path.endswith('.pyc'):
             with suppress(ValueError):  # Not every such file stands for a source file.
                 path = importlib.util.source_from_cache(path)
-        if path not in stamps and not path.startswith(self._no_inputs):
-            stamps[path] = None  # Taking the stamp looks at the path, and so comes back here.
-            stamps[path] = stamp(path)
+        if path in stamps or path.startswith(self._no_inputs) or _is_of_the_kernel(path):
+            return
+        stamps[path] = None  # Taking the stamp looks at the path, and so comes back here.
+        stamps[path] = stamp(path)
+
+
+def _is_of_the_kernel(path: str) -> bool:
+    """Return True for a file about the machine. Some links there lead to ordinary folders."""
+    return path.startswith(_KERNEL_FOLDERS) and _LINKS_OUT.isdisjoint(path.split('/'))

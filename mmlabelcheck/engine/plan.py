@@ -36,7 +36,7 @@ class Part(Enum):
     FIXES = 'the fixes'
     TRIALS_OF_FIXES = 'the fixes on the real code'
     USER_RULES = 'your own rules'
-    IMAGES = 'the pixels of the other images'
+    IMAGES = 'the pixels of all images'
 
 
 @dataclass(frozen=True)
@@ -59,6 +59,18 @@ class Plan:
         if options.deep:
             return cls(Depth.MODEL, decodes_all=True, experiment_seconds=_EXPERIMENT_SECONDS_DEEP)
         return cls()
+
+    def list_parts(self, has_user_rules: bool) -> list[Part]:
+        """Return the steps that a check without errors takes."""
+        is_planned = {
+            Part.LABELS: True,
+            Part.PIPELINES: self.depth >= Depth.PIPELINES,
+            Part.MODEL: self.depth >= Depth.MODEL,
+            Part.FIXES: True,
+            Part.USER_RULES: has_user_rules,
+            Part.IMAGES: self.decodes_all and self.is_for_a_job,
+        }
+        return [part for part in Part if is_planned.get(part)]
 
     def list_ticks(self, setup: Setup) -> Iterator[Passed]:
         """Yield each stage of the real code that has to pass, for each split."""

@@ -66,15 +66,7 @@ class _Check:
         self.variant, self.plan = variant, plan
         self.user_rules = UserRuleRunner(USER_RULES.values() if plan.applies_user_rules else ())
         self.baseline = Baseline(path) if (path := variant.options.baseline) else None
-        is_planned = {
-            Part.LABELS: True,
-            Part.PIPELINES: plan.depth >= Depth.PIPELINES,
-            Part.MODEL: plan.depth >= Depth.MODEL,
-            Part.FIXES: True,
-            Part.USER_RULES: not self.user_rules.is_done,
-            Part.IMAGES: plan.decodes_all and plan.is_for_a_job,
-        }
-        self.todo = [part for part in Part if is_planned.get(part)]
+        self.todo = plan.list_parts(has_user_rules=not self.user_rules.is_done)
         self.images: list[Observation] | None = None  # It is None until they are compared.
         self.rehearsed: list[Observation] = []
 

@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Sequence, Sized
 
 from mmlabelcheck.core.report import Coverage, Report
 from mmlabelcheck.core.sources import Split
+from mmlabelcheck.core.user_rules import USER_RULES
 from mmlabelcheck.core.words import listed
 from mmlabelcheck.engine.job_check import JobCheck, PartialReport
 from mmlabelcheck.engine.options import Options
-from mmlabelcheck.engine.plan import Plan
+from mmlabelcheck.engine.plan import Part, Plan
 from mmlabelcheck.engine.worker.parent import Worker
 from mmlabelcheck.engine.worker.protocol import Limits
 from mmlabelcheck.hosts.openmmlab.data.datasets import live_leaves
@@ -36,8 +37,10 @@ class JobWorker:
         self.latest: PartialReport | None = None
         self._worker: Worker | None = None
         self._why_ended = ''
+        self._planned: Sequence[Part] = ()
 
     def start(self, options: Options, plan: Plan) -> None:
+        self._planned = plan.list_parts(has_user_rules=bool(USER_RULES))
         try:
             # The interpreter starts while we pack the job.
             self._worker = Worker(Limits.from_options(options, _MEMORY_SHARE))
@@ -80,6 +83,8 @@ class JobWorker:
         if self.latest is None:
             return self._report_nothing_read(why)
         report, pending = self.latest.report, self.latest.pending
+        if not report.alarms and len(pending) > 1:
+            pending = [part for part in pending if part is not Part.FIXES]
         notes = [f'{listed(part.value for part in pending)}, since {why}'] if pending else []
         return replace(report, not_checked=(*report.not_checked, *notes))
 
@@ -108,8 +113,10 @@ class JobWorker:
             split: Coverage(0, sum(len(one) for one in live_leaves(d) if isinstance(one, Sized)))
             for split, d in datasets_of(self.runner, self.splits).items()
         }
+        later = [part.value for part in self._planned if part not in (Part.LABELS, Part.FIXES)]
+        parts = listed([f'the labels of {listed(self.splits)}', *later])
         return Report(
             coverage=coverage,
             gaps=(f'{listed(self.splits)}: no labels were read',),
-            not_checked=(f'the labels of {listed(self.splits)}, since {why}',),
+            not_checked=(f'{parts}, since {why}',),
         )

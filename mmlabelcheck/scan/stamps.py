@@ -14,8 +14,8 @@ def stamp_path(path: str) -> str | None:
         status = os.stat(path)
     except (OSError, ValueError):
         return None
-    if stat.S_ISDIR(status.st_mode):
-        return f'folder {status.st_ino} {status.st_mode}'
+    if not stat.S_ISREG(status.st_mode):  # It is a folder, or a device such as /dev/null.
+        return f'no file {status.st_ino} {status.st_mode}'
     _let_the_clock_tick(status.st_ctime_ns)
     # The change time catches a replacement that kept the size and the modification time, and
     # the inode a link that leads to another file.

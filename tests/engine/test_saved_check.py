@@ -90,6 +90,16 @@ def test_a_new_fault_is_found_and_is_then_reused(project):
 
 
 @pytest.mark.slow
+@pytest.mark.skipif(sys.platform != 'linux', reason='these folders are those of Linux')
+@pytest.mark.parametrize('start', ['/dev/shm/../..{}', '/proc/self/cwd'])
+def test_data_below_a_folder_of_the_kernel_counts(project, start):
+    project.seg(both(f"data_root='{start.format(os.getcwd())}/data'"))
+    assert check().returncode == 0
+    write('data/masks/train/1.png', stripes([0, 1, 77]))
+    assert check().returncode == 1
+
+
+@pytest.mark.slow
 def test_the_config_is_evaluated_and_the_options_count(project):
     write('size.txt', '3')
     project.seg("model = dict(decode_head=dict(num_classes=int(open('size.txt').read())))")

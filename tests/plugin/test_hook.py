@@ -183,7 +183,8 @@ def test_own_bug_does_not_kill_the_job(project, monkeypatch):
         project.train()
     monkeypatch.delenv('MMLABELCHECK_DEBUG')
     assert len(project.train()) == 6
-    assert 'the labels of train and val, since mmlabelcheck failed with TypeError' in log()
+    assert 'the labels of train and val, the pipelines on real samples' in log()
+    assert 'the pixels of all images, since mmlabelcheck failed with TypeError' in log()
     assert report()['gaps'] == ['train and val: no labels were read']
 
 

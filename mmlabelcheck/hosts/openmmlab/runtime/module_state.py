@@ -28,7 +28,7 @@ class ModuleState(NamedTuple):
 def capture_module_states() -> Iterator[tuple[str, ModuleState]]:
     for name, module in list(sys.modules.items()):
         file = vars(module).get('__file__') if isinstance(module, ModuleType) else None
-        is_stock = name.partition('.')[0] in ('__main__', 'torch', *STOCK_PACKAGES)
+        is_stock = name.partition('.')[0] in ('__main__', '__mp_main__', 'torch', *STOCK_PACKAGES)
         if is_stock or not isinstance(file, str) or is_library_file(file):
             continue
         state = ModuleState({}, [])
