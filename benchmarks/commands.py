@@ -44,7 +44,7 @@ _STEPS = {
     'update': (*_PROGRAM, 'update', 'new.py'),
     'a job of one step': (
         '-c',
-        _JOB.format(changes={**_ONE_STEP, 'default_hooks.label_sanity': None}),
+        _JOB.format(changes={**_ONE_STEP, 'default_hooks.label_sanity.enabled': False}),
     ),
     'the same with the hook': ('-c', _JOB.format(changes=_ONE_STEP)),
 }
