@@ -14,7 +14,7 @@ WINE := WINEPREFIX=$(abspath $(WINDOWS))/wine WINEDEBUG=-all LC_ALL=C.UTF-8 \
   WINEDLLOVERRIDES='msvcp140,vcruntime140,vcruntime140_1,ucrtbase,concrt140,vcomp140=n,b' \
   PYTHONPATH='Z:$(CURDIR)' wine $(WINDOWS)/python/python.exe
 WINDOWS_TESTS := tests/windows tests/engine/test_worker.py tests/core/test_shell.py \
-  tests/plugin/test_jobs.py tests/sandbox
+  tests/plugin/test_jobs.py tests/sandbox tests/engine/test_saved_check.py
 
 SHELL := bash
 .SHELLFLAGS := -o pipefail -c

@@ -85,9 +85,11 @@ def require_working_conversions(project, finding):
 @each([scenario for scenario in SCENARIOS if scenario.repair])
 def test_each_printed_repair_runs_and_trains(project, scenario):
     findings = alarms(scenario.report(project, True))
+    revealed = [rule for finding in findings for fix in finding['fixes'] for rule in fix['reveals']]
     for command in list_fix_commands(findings):
         result = project.run(f'{command} --force')
-        assert result.status == 0, result.out + result.err
+        is_announced = any(f'error[{rule}]' in result.out for rule in revealed)
+        assert result.status == is_announced, result.out + result.err
         if scenario.repair == 'fix':
             assert alarms(project.check('config_fixed.py')) == []
         if not scenario.untrainable and can_train('config_fixed.py'):
